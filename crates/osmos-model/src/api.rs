@@ -1,0 +1,275 @@
+//! Requests and replies, as every door carries them.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{AgentName, Event, EventType, Role, Room, Seq, SpaceName, Timestamp};
+
+/// The reply header that carries a post's [`Cost`], as `readers=3, tokens=120`.
+pub const COST_HEADER: &str = "osmos-cost";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BriefRequest {
+    /// The most tokens in `text`: 100 or more. The agent's own budget by default.
+    pub budget: Option<u32>,
+    /// The last receipt.
+    pub ack: Option<String>,
+    /// How long to wait for something new.
+    pub wait_s: Option<f64>,
+    /// A self-contained brief instead of a delta.
+    pub fresh: Option<bool>,
+    /// Wait through talk that is not addressed to you, subscribed to or about your work.
+    pub quiet: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Brief {
+    pub text: String,
+    /// The size of `text`, in `o200k_base` tokens.
+    pub tokens: u32,
+    /// The events shown.
+    pub events: Vec<Seq>,
+    /// Those of `events` that are shown only in part.
+    pub cut: Vec<Seq>,
+    /// How many new, readable events were left out.
+    pub omitted: u64,
+    /// Whether something new concerns you: mail, a ready task, a subscription or your own work.
+    pub wakes: bool,
+    pub receipt: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PageQuery {
+    /// Start after this seq.
+    pub after: Option<Seq>,
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Page {
+    pub events: Vec<Event>,
+    /// The `after` of the next page. The end is when it stops advancing.
+    pub next: Seq,
+}
+
+/// What a post costs those who can read it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cost {
+    pub readers: usize,
+    /// An estimate, at four bytes a token, if each of them reads it whole.
+    pub tokens: usize,
+}
+
+impl Cost {
+    pub fn to_header(self) -> String {
+        format!("readers={}, tokens={}", self.readers, self.tokens)
+    }
+
+    pub fn from_header(header: &str) -> Option<Self> {
+        let (readers, tokens) = header.strip_prefix("readers=")?.split_once(", tokens=")?;
+        Some(Self { readers: readers.parse().ok()?, tokens: tokens.parse().ok()? })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Delivery {
+    pub cost: Cost,
+    /// How far the event has got with each addressee.
+    pub to: BTreeMap<AgentName, Progress>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Queued,
+    Shown,
+    Acknowledged,
+    /// The addressee was removed, or had too much unread mail.
+    Undelivered,
+}
+
+/// Why an event is in an agent's brief, or is not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Why {
+    pub readable: bool,
+    /// The gate that let it through or kept it out.
+    pub gate: String,
+    /// Whether the agent's next delta shows it.
+    pub shown: bool,
+    /// What the brief does or did with it.
+    pub verdict: String,
+    /// What gives it value to this reader, from 0 to 1 each.
+    pub score: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RenewRequest {
+    /// Only these: the seqs of takes and of intents. All of the caller's by default.
+    pub leases: Option<Vec<Seq>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Leases {
+    pub leases: Vec<Lease>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Lease {
+    /// The seq of the take, or of the intent.
+    pub lease: Seq,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Seq>,
+    pub lease_s: u64,
+    pub until: Timestamp,
+}
+
+/// A space as the caller may see it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Status {
+    pub space: SpaceName,
+    /// The seq of the newest event.
+    pub head: Seq,
+    pub you: AgentName,
+    pub rooms: Vec<Room>,
+    pub leases: Vec<Lease>,
+    pub agents: Vec<Member>,
+    pub intents: Vec<IntentStatus>,
+    /// Your own requests and questions that have no reply or answer yet.
+    pub awaiting: Vec<Seq>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Member {
+    pub name: AgentName,
+    pub roles: Vec<Role>,
+    pub human: bool,
+    pub description: Option<String>,
+    /// Shown for yourself, and to the admin.
+    pub unread: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct IntentStatus {
+    pub event: Event,
+    pub stage: IntentStage,
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum IntentStage {
+    AwaitingHuman,
+    Reserved,
+    Held,
+}
+
+/// A page of open tasks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tasks {
+    pub tasks: Vec<TaskStatus>,
+    pub next: Seq,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TaskStatus {
+    pub event: Event,
+    pub stage: TaskStage,
+    pub holder: Option<AgentName>,
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskStage {
+    Blocked,
+    Ready,
+    Held,
+    AwaitingHuman,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    Failed,
+    Cancelled,
+}
+
+/// The types that the caller may post, each with the JSON Schema of its body.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Types {
+    pub types: BTreeMap<EventType, Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spaces {
+    /// Oldest first.
+    pub spaces: Vec<SpaceName>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TeamApplied {
+    pub space: SpaceName,
+    pub created: bool,
+    pub changed: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TokenRequest {
+    /// Revoke the earlier tokens, which fences any process that still uses one.
+    pub replace: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct JoinRequest {
+    /// The role's name and a number, by default.
+    pub name: Option<AgentName>,
+    /// The invitation's role by default, or else the only one on offer.
+    pub role: Option<Role>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Token {
+    /// Shown once: only its hash is stored.
+    pub token: String,
+    /// The first 12 hex digits of that hash, by which the token can be revoked.
+    pub id: String,
+    /// Absent from an invitation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentName>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RevokeQuery {
+    /// Only the token with this id. All of them by default.
+    pub id: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Revoked {
+    /// How many tokens no longer work.
+    pub revoked: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WhyQuery {
+    pub agent: String,
+}
+
+/// An enum's name as JSON spells it, for people to read.
+pub fn word(value: &impl Serialize) -> String {
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|name| Some(name.as_str()?.replace('_', " ")))
+        .unwrap_or_default()
+}

@@ -1,0 +1,262 @@
+//! The bodies of the built-in types that agents post. A body may carry further fields of its own.
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{Body, Code, Kind, Refusal, Seq, draft::too_deep, limits, text::grouped};
+
+/// Say something.
+#[derive(Deserialize, JsonSchema)]
+pub struct Message {
+    pub text: String,
+}
+
+/// Ask the agents in `to` a question. They owe a reply, and you are told if none comes.
+#[derive(Deserialize, JsonSchema)]
+pub struct Request {
+    pub text: String,
+    pub options: Option<Vec<String>>,
+    pub deadline_s: Option<u64>,
+}
+
+/// Reply to a request.
+#[derive(Deserialize, JsonSchema)]
+pub struct Reply {
+    pub event: Seq,
+    pub text: String,
+}
+
+/// State a finding, in any fields. A later claim with the same `topic` and `about` replaces it.
+#[derive(Deserialize, JsonSchema)]
+pub struct Claim {
+    pub topic: Option<String>,
+    pub ttl_s: Option<u64>,
+}
+
+/// Withdraw a claim of yours. Those who read it are told.
+#[derive(Deserialize, JsonSchema)]
+pub struct Retract {
+    pub event: Seq,
+    pub reason: String,
+}
+
+/// Keep a private note for your fresh briefs. A later note with the same `topic` replaces it.
+#[derive(Deserialize, JsonSchema)]
+pub struct Note {
+    pub text: String,
+    pub topic: Option<String>,
+}
+
+/// Pin what the room now believes to its fresh briefs, in place of the last summary.
+#[derive(Deserialize, JsonSchema)]
+pub struct Summary {
+    pub text: String,
+}
+
+/// Offer work to the team. Its outcome returns to you.
+#[derive(Deserialize, JsonSchema)]
+pub struct Task {
+    pub title: String,
+    pub class: Option<String>,
+    /// Tasks that must be done first.
+    pub after: Option<Vec<Seq>>,
+    pub lease_s: Option<u64>,
+    /// How many times `task.fail` reopens it.
+    pub retries: Option<u32>,
+    /// False sends a lapsed lease to a human instead of reopening the task.
+    pub repeatable: Option<bool>,
+    /// The task that this is a part of: one that you hold.
+    pub under: Option<Seq>,
+}
+
+/// Take a ready task: the one named, or else the oldest.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Take {
+    pub task: Option<Seq>,
+}
+
+/// The fields by which a holder names its task. `task` may be left out by an agent that holds one.
+#[derive(Deserialize, JsonSchema)]
+pub struct Held {
+    pub task: Option<Seq>,
+    /// The seq of your `task.take`.
+    pub lease: Option<Seq>,
+}
+
+/// Finish a task that you hold.
+#[derive(Deserialize, JsonSchema)]
+pub struct Done {
+    pub task: Option<Seq>,
+    pub result: Option<Value>,
+    pub lease: Option<Seq>,
+}
+
+/// Report that you can't finish a task that you hold.
+#[derive(Deserialize, JsonSchema)]
+pub struct Fail {
+    pub task: Option<Seq>,
+    pub reason: Option<String>,
+    pub lease: Option<Seq>,
+}
+
+/// Leave a note on a task for whoever holds it next.
+#[derive(Deserialize, JsonSchema)]
+pub struct TaskNote {
+    pub task: Option<Seq>,
+    pub text: String,
+}
+
+/// Cancel a task that you made, and every task under it.
+#[derive(Deserialize, JsonSchema)]
+pub struct Cancel {
+    pub task: Seq,
+    pub reason: Option<String>,
+}
+
+/// Hold the resources in `about` before you act on them. With `start`, only reserve them.
+#[derive(Deserialize, JsonSchema)]
+pub struct Intent {
+    pub action: String,
+    pub mode: Option<Mode>,
+    pub ttl_s: Option<u64>,
+    /// An RFC 3339 time, Unix seconds, or a delay such as `+3m`.
+    pub start: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Exclusive,
+    Shared,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct OnIntent {
+    pub intent: Seq,
+}
+
+/// A human's answer to an event that needs one.
+#[derive(Deserialize, JsonSchema)]
+pub struct Answer {
+    pub event: Seq,
+    pub approve: Option<bool>,
+    pub text: Option<String>,
+    pub option: Option<String>,
+}
+
+/// Record what a model call spent.
+#[derive(Deserialize, JsonSchema)]
+pub struct Usage {
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    /// The total, where it is not split.
+    pub tokens: Option<u64>,
+    pub cost: Option<f64>,
+    pub task: Option<Seq>,
+    /// Who spent it. Only the admin may name another agent.
+    pub agent: Option<String>,
+}
+
+impl Usage {
+    pub fn total_tokens(&self) -> u64 {
+        let split = self.input_tokens.unwrap_or(0).saturating_add(self.output_tokens.unwrap_or(0));
+        self.tokens.unwrap_or(split)
+    }
+}
+
+/// Reads the fields that the medium acts on.
+pub fn read<T: DeserializeOwned>(body: &Body) -> Result<T, Refusal> {
+    T::deserialize(body).or_else(|_| {
+        serde_path_to_error::deserialize(body).map_err(|error| {
+            let path = format!("body.{}", error.path());
+            Refusal::misshapen(path.trim_end_matches('.'), &error.inner().to_string())
+        })
+    })
+}
+
+/// The JSON Schema of a built-in type's body, if agents post that type.
+pub fn schema(kind: Kind) -> Option<Value> {
+    fn of<T: JsonSchema>() -> Value {
+        let settings = SchemaSettings::draft2020_12().with(|settings| {
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
+        });
+        let mut schema = settings.into_generator().into_root_schema_for::<T>();
+        schema.remove("title");
+        schema.to_value()
+    }
+    let described = |mut schema: Value, description: &str| {
+        schema["description"] = description.into();
+        schema
+    };
+    Some(match kind {
+        Kind::Message => of::<Message>(),
+        Kind::Request => of::<Request>(),
+        Kind::Reply => of::<Reply>(),
+        Kind::Claim => of::<Claim>(),
+        Kind::Retract => of::<Retract>(),
+        Kind::Note => of::<Note>(),
+        Kind::Summary => of::<Summary>(),
+        Kind::Task => of::<Task>(),
+        Kind::Delegate => {
+            described(of::<Task>(), "Give work to the one agent in `to`. Its outcome returns to you.")
+        }
+        Kind::TaskTake => of::<Take>(),
+        Kind::TaskDone => of::<Done>(),
+        Kind::TaskFail => of::<Fail>(),
+        Kind::TaskRelease => described(of::<Held>(), "Give back a task that you hold, using up no attempt."),
+        Kind::TaskNote => of::<TaskNote>(),
+        Kind::TaskCancel => of::<Cancel>(),
+        Kind::Intent => of::<Intent>(),
+        Kind::IntentBegin => described(of::<OnIntent>(), "Begin an intent that you reserved."),
+        Kind::IntentRelease => described(of::<OnIntent>(), "End an intent of yours."),
+        Kind::Answer => of::<Answer>(),
+        Kind::Usage => of::<Usage>(),
+        _ => return None,
+    })
+}
+
+/// Refuses a body that is too large or too deep.
+pub fn check_size(body: &Body) -> Result<(), Refusal> {
+    fn is_deeper(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper(item, levels - 1)),
+            Value::Object(fields) => levels == 0 || fields.values().any(|field| is_deeper(field, levels - 1)),
+            _ => false,
+        }
+    }
+    if body.values().any(|value| is_deeper(value, limits::BODY_LEVELS - 1)) {
+        return Err(too_deep());
+    }
+    match bytes(body) {
+        size if size > limits::BODY_BYTES => Err(Refusal::new(
+            Code::TooLarge,
+            format!("the body is {} bytes", grouped(size as u64)),
+            format!("send at most {}, or split it", grouped(limits::BODY_BYTES as u64)),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// The size of a body as compact JSON.
+pub fn bytes(body: &Body) -> usize {
+    struct Counter(usize);
+
+    impl std::io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut counter = Counter(0);
+    _ = serde_json::to_writer(&mut counter, body);
+    counter.0
+}

@@ -1,0 +1,139 @@
+//! Event types: the built-in ones, and the names that a team may declare.
+
+use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use crate::{Refusal, limits, name::checked_string, text::quoted};
+
+checked_string!(
+    /// A built-in type such as `claim`, or one that the team file declares.
+    EventType,
+    check
+);
+
+macro_rules! kinds {
+    (posted { $($posted:ident = $posted_name:literal,)* } medium { $($own:ident = $own_name:literal,)* }) => {
+        /// What the kernel knows an event type as.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Kind {
+            $($posted,)*
+            $($own,)*
+            Declared,
+        }
+
+        impl Kind {
+            /// The built-in types that agents post. The rest are the medium's own.
+            pub const POSTED: &[Self] = &[$(Self::$posted),*];
+            pub const MEDIUM: &[Self] = &[$(Self::$own),*];
+
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$posted => $posted_name,)*
+                    $(Self::$own => $own_name,)*
+                    Self::Declared => "declared",
+                }
+            }
+        }
+
+        impl EventType {
+            pub fn kind(&self) -> Kind {
+                match &**self {
+                    $($posted_name => Kind::$posted,)*
+                    $($own_name => Kind::$own,)*
+                    _ => Kind::Declared,
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    posted {
+        Message = "message",
+        Request = "request",
+        Reply = "reply",
+        Claim = "claim",
+        Retract = "retract",
+        Note = "note",
+        Summary = "summary",
+        Task = "task",
+        Delegate = "delegate",
+        TaskTake = "task.take",
+        TaskDone = "task.done",
+        TaskFail = "task.fail",
+        TaskRelease = "task.release",
+        TaskNote = "task.note",
+        TaskCancel = "task.cancel",
+        Intent = "intent",
+        IntentBegin = "intent.begin",
+        IntentRelease = "intent.release",
+        Answer = "answer",
+        Usage = "usage",
+    }
+    medium {
+        Notice = "notice",
+        Escalation = "escalation",
+        TaskReopened = "task.reopened",
+        TaskClosed = "task.closed",
+        IntentEnded = "intent.ended",
+        Ack = "ack",
+        SpaceCreated = "space.created",
+        TeamSet = "team.set",
+        AgentJoined = "agent.joined",
+        AgentRemoved = "agent.removed",
+        TokenIssued = "token.issued",
+        TokenRevoked = "token.revoked",
+    }
+}
+
+/// Kept free, so that no team's own type can collide with one that a later release builds in.
+const KEPT_FAMILIES: &[&str] = &[
+    "admin", "artifact", "decision", "doc", "erase", "group", "halt", "osmos", "proposal", "protocol",
+    "resume", "room", "vote",
+];
+
+impl Kind {
+    /// Events that run the space. Only the admin reads them, and no brief shows them.
+    pub fn is_bookkeeping(self) -> bool {
+        use Kind::*;
+        matches!(self, Ack | SpaceCreated | TeamSet | AgentJoined | AgentRemoved | TokenIssued | TokenRevoked)
+    }
+}
+
+impl EventType {
+    /// Whether the part before the first dot belongs to the medium.
+    pub fn is_reserved(&self) -> bool {
+        let mut built_in = Kind::POSTED.iter().chain(Kind::MEDIUM);
+        self.is_kept() || built_in.any(|kind| family(kind.name()) == family(self))
+    }
+
+    pub(crate) fn is_kept(&self) -> bool {
+        KEPT_FAMILIES.contains(&family(self))
+    }
+}
+
+fn family(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
+}
+
+impl From<Kind> for EventType {
+    fn from(kind: Kind) -> Self {
+        Self(SmolStr::new_static(kind.name()))
+    }
+}
+
+fn check(text: &str) -> Result<SmolStr, Refusal> {
+    let is_type = text.len() <= limits::NAME_CHARS
+        && text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b".-_".contains(&b));
+    if !is_type {
+        return Err(Refusal::invalid(
+            format!("{} is not the name of a type", quoted(text)),
+            format!("use up to {} letters, digits, dots, - and _, such as task.done", limits::NAME_CHARS),
+        ));
+    }
+    Ok(smol_str::StrExt::to_ascii_lowercase_smolstr(text))
+}

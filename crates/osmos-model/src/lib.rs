@@ -1,0 +1,32 @@
+//! The vocabulary of Osmos: drafts, events, ids, the team file, refusals and limits.
+//!
+//! This crate is internal. Its Rust API may change in any release.
+
+pub mod api;
+pub mod body;
+pub mod limits;
+pub mod line;
+pub mod medium;
+pub mod record;
+pub mod suggest;
+pub mod team;
+pub mod text;
+pub mod words;
+
+mod digest;
+mod draft;
+mod event;
+mod kind;
+mod name;
+mod refusal;
+mod resource;
+mod time;
+
+pub use digest::Digest;
+pub use draft::{Draft, Drafts, parse_json};
+pub use event::{Body, Event, Seq};
+pub use kind::{EventType, Kind};
+pub use name::{AgentName, Role, Room, SpaceName};
+pub use refusal::{Code, Facts, Refusal};
+pub use resource::Resource;
+pub use time::Timestamp;

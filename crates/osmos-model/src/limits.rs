@@ -1,0 +1,91 @@
+//! Every fixed bound. `docs/limits.md` is checked against [`ALL`].
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+const MINUTE: u64 = 60;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
+
+macro_rules! limits {
+    ($(#[doc = $meaning:literal] $name:ident: $type:ty = $value:expr;)*) => {
+        $(#[doc = $meaning] pub const $name: $type = $value;)*
+
+        /// Each limit's meaning and value.
+        pub const ALL: &[(&str, u64)] = &[$(($meaning, $name as u64)),*];
+    };
+}
+
+limits! {
+    /// Bytes in an event's body
+    BODY_BYTES: usize = MIB;
+    /// Levels of nesting in an event's body
+    BODY_LEVELS: usize = 64;
+    /// Bytes in the body of a claim that is about a resource
+    FINDING_BYTES: usize = 8 * KIB;
+    /// Drafts in an array
+    BATCH_DRAFTS: usize = 1_000;
+    /// Bytes in a request
+    REQUEST_BYTES: usize = 8 * MIB;
+    /// Bytes in a team file
+    TEAM_BYTES: usize = MIB;
+    /// Characters in the name of a space, agent, role, room or type
+    NAME_CHARS: usize = 64;
+    /// Bytes in a resource's name, a `key` or a `topic`
+    LABEL_BYTES: usize = 512;
+    /// Entries in `to`, `parents` or `after`
+    LINKS: usize = 1_000;
+    /// Entries in `about`
+    ABOUT: usize = 64;
+    /// Agents in a space
+    AGENTS: usize = 10_000;
+    /// Live tokens of one agent, or invitations to one role
+    TOKENS: usize = 1_000;
+    /// Open tasks in a space
+    OPEN_TASKS: usize = 20_000;
+    /// Live claims in a space
+    LIVE_CLAIMS: usize = 200_000;
+    /// Intents of one agent that have not ended
+    INTENTS: usize = 10_000;
+    /// Events of one agent that wait for a human or for a reply
+    OPEN_QUESTIONS: usize = 10_000;
+    /// Unread events addressed to one agent
+    UNREAD: usize = 20_000;
+    /// Private notes of one agent, and notes kept on one task; the oldest gives way
+    NOTES: usize = 32;
+    /// Least tokens in a brief's budget
+    BUDGET_MIN: u32 = 100;
+    /// Most tokens in a brief's budget
+    BUDGET_MAX: u32 = 1_000_000;
+    /// Tokens in a brief's budget, by default
+    BUDGET_DEFAULT: u32 = 2_000;
+    /// Newest readable events that a brief ranks; older ones are counted
+    BRIEF_WINDOW: usize = 512;
+    /// Seconds that a brief waits; a longer wait is shortened
+    WAIT_S: u64 = 50;
+    /// Events in a page of the log
+    PAGE_EVENTS: usize = 1_000;
+    /// Bytes after which a page of the log ends
+    PAGE_BYTES: usize = 4 * MIB;
+    /// Claims in a `stale_view` refusal
+    STALE_PAGE_CLAIMS: usize = 32;
+    /// Retries in a row that meet newer claims before a human is asked
+    STALE_RETRIES: u32 = 3;
+    /// Lapsed leases on one task before a human is asked
+    TASK_LAPSES: u32 = 5;
+    /// Most `retries` of a task
+    TASK_RETRIES: u32 = 20;
+    /// Messages of bare thanks or assent in a row between two agents
+    PLEASANTRIES: u32 = 6;
+    /// Seconds in a task's lease, by default
+    LEASE_S: u64 = 5 * MINUTE;
+    /// Seconds that an intent lasts, by default
+    INTENT_TTL_S: u64 = 5 * MINUTE;
+    /// Seconds that a claim lives, by default
+    CLAIM_TTL_S: u64 = DAY;
+    /// Seconds before an unanswered request or an untaken delegation is reported, by default
+    DEADLINE_S: u64 = HOUR;
+    /// Most seconds in any duration
+    DURATION_S: u64 = 366 * DAY;
+    /// Requests that wait for one space's writer
+    WRITER_QUEUE: usize = 4_096;
+}

@@ -1,0 +1,70 @@
+//! An event as one line of text, for briefs, refusals and terminals.
+//!
+//! An agent's words appear only as JSON after the colon, with line breaks escaped. So they can't start
+//! a line, and can't pass for another event or for the medium's voice.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::{
+    AgentName, Event, Resource, Room,
+    text::{clip, one_line},
+};
+
+const LISTED: usize = 4;
+
+pub fn whole(event: &Event) -> String {
+    format!("{}: {}", head(event), body(event))
+}
+
+/// Such as `#41 claim from detector to maintenance about host/db-7`.
+pub fn head(event: &Event) -> String {
+    let mut head = short_head(event);
+    if !event.to.is_empty() {
+        _ = write!(head, " to {}", few(&event.to, ToString::to_string));
+    }
+    if event.room != Room::MAIN && event.room.as_pair().is_none() {
+        _ = write!(head, " in {}", event.room);
+    }
+    if !event.about.is_empty() {
+        _ = write!(head, " about {}", resources(&event.about));
+    }
+    if event.needs_human {
+        head.push_str(" (needs a human)");
+    }
+    head
+}
+
+pub fn short_head(event: &Event) -> String {
+    format!("{} {} from {}", event.seq, event.r#type, event.from)
+}
+
+/// The body as JSON, its words first, so that a cut keeps what matters most.
+pub fn body(event: &Event) -> String {
+    let lead = ["text", "title", "action"].into_iter().find_map(|name| event.body.get_key_value(name));
+    let json = match lead {
+        Some((name, Value::String(text))) if name == "text" && event.from == AgentName::OSMOS => text.clone(),
+        Some((name, text)) if name == "text" && text.is_string() && event.body.len() == 1 => text.to_string(),
+        _ => {
+            let rest = event.body.iter().filter(|(name, _)| lead.is_none_or(|(first, _)| first != *name));
+            let field = |(name, value): (&String, &Value)| format!("{}:{value}", Value::from(name.as_str()));
+            format!("{{{}}}", lead.into_iter().chain(rest).map(field).collect::<Vec<_>>().join(","))
+        }
+    };
+    one_line(&json)
+}
+
+/// Resources as a short list. One that could be read as more than a name is quoted.
+pub fn resources(about: &[Resource]) -> String {
+    few(about, |resource| {
+        let name = clip(resource, 120);
+        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "/-_.@".contains(c));
+        if is_plain { name } else { Value::from(name).to_string() }
+    })
+}
+
+fn few<T>(items: &[T], show: impl Fn(&T) -> String) -> String {
+    let shown = items.iter().take(LISTED).map(show).collect::<Vec<_>>().join(", ");
+    if items.len() > LISTED { format!("{shown} and {} more", items.len() - LISTED) } else { shown }
+}

@@ -1,0 +1,198 @@
+//! Checks that a team's parts refer to each other, and settles each name on one spelling.
+
+use std::collections::BTreeSet;
+
+use super::{Agent, Patterns, Team, Who, covers};
+use crate::{AgentName, Kind, Refusal, Room, limits, suggest, text::quoted};
+
+/// A refusal, and the keys that lead to its cause.
+pub(super) struct Fault {
+    pub(super) path: Vec<String>,
+    pub(super) refusal: Refusal,
+}
+
+type Path<'a> = &'a [&'a dyn ToString];
+
+fn fault(path: Path<'_>, detail: impl Into<String>, hint: impl Into<String>) -> Fault {
+    Fault {
+        path: path.iter().map(|step| step.to_string()).collect(),
+        refusal: Refusal::invalid(detail, hint),
+    }
+}
+
+pub(super) fn resolve(team: &mut Team) -> Result<(), Fault> {
+    if team.agents.len() > limits::AGENTS {
+        return Err(fault(&[&"agents"], "too many agents", format!("a space holds {}", limits::AGENTS)));
+    }
+    team.agents.iter().try_for_each(|(name, agent)| check_agent(name, agent))?;
+    check_types(team)?;
+    check_resources(team)?;
+    settle_roles(team);
+
+    let known = Known::of(team);
+    for (index, rule) in team.allow.iter_mut().enumerate() {
+        known.who(&mut rule.who, &[&"allow", &index, &"who"])?;
+        known.types(&mut rule.post, &[&"allow", &index, &"post"])?;
+        known.types(&mut rule.read, &[&"allow", &index, &"read"])?;
+        if rule.fields.is_some() && rule.read.0.is_empty() {
+            let hint = "add `read` to this rule, or remove `fields`";
+            return Err(fault(
+                &[&"allow", &index, &"fields"],
+                "`fields` narrows `read`, and there is none",
+                hint,
+            ));
+        }
+    }
+    for (index, rule) in team.subscribe.iter_mut().enumerate() {
+        known.who(&mut rule.who, &[&"subscribe", &index, &"who"])?;
+        known.who(&mut rule.from, &[&"subscribe", &index, &"from"])?;
+        known.types(&mut rule.types, &[&"subscribe", &index, &"types"])?;
+        for room in &mut rule.rooms {
+            *room = find(room, &known.rooms, "room", &[&"subscribe", &index, &"rooms"])?.clone();
+        }
+    }
+    for (name, room) in &mut team.rooms {
+        if name.eq_ignore_ascii_case(&Room::MAIN) || name.as_pair().is_some() {
+            let hint = "`main` and each pair's own room exist without being declared";
+            return Err(fault(&[&"rooms", name], format!("a room can't be called {name}"), hint));
+        }
+        known.who(&mut room.members, &[&"rooms", name, &"members"])?;
+    }
+    if let Some(lead) = &mut team.run.lead {
+        *lead = find(lead, &known.agents, "agent", &[&"run", &"lead"])?.clone();
+    }
+    Ok(())
+}
+
+fn check_agent(name: &AgentName, agent: &Agent) -> Result<(), Fault> {
+    let at = |key: &str, detail: &str, hint: &str| Err(fault(&[&"agents", name, &key], detail, hint));
+    if name.is_reserved() {
+        return at("", &format!("the name {name} is reserved"), "choose one unlike `admin` and `osmos`");
+    }
+    if agent.budget.is_some_and(|budget| !(limits::BUDGET_MIN..=limits::BUDGET_MAX).contains(&budget)) {
+        let hint = format!("use {} to {} tokens", limits::BUDGET_MIN, limits::BUDGET_MAX);
+        return at("budget", "this budget is out of range", &hint);
+    }
+    if agent.description.as_ref().is_some_and(|text| text.len() > limits::LABEL_BYTES) {
+        return at("description", "this description is too long", "the roster shows it: keep it to a line");
+    }
+    if agent.timeout_s.is_some_and(|seconds| !(1..=limits::DURATION_S).contains(&seconds)) {
+        return at("timeout_s", "this timeout is out of range", "use at least 1 second and at most a year");
+    }
+    match &agent.command {
+        Some(command) if command.is_empty() => {
+            at("command", "the command is empty", r#"write ["sh", "agent.sh"]"#)
+        }
+        Some(_) if agent.is_model() => at(
+            "command",
+            "an agent is a command or a model, not both",
+            "remove `command`, or `model` and `prompt`",
+        ),
+        _ if agent.human && agent.is_model() => {
+            at("human", "a model can't be a human", "remove `human`, or `model` and `prompt`")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_types(team: &Team) -> Result<(), Fault> {
+    for (name, declared) in &team.types {
+        if name.is_reserved() {
+            let hint = "choose a name whose first part is not that of a built-in type";
+            return Err(fault(&[&"types", name], format!("the type {name} is reserved"), hint));
+        }
+        if let Err(error) = declared.json_schema() {
+            let hint = "write the schema as a table, or as JSON in a string";
+            return Err(fault(
+                &[&"types", name, &"schema"],
+                format!("this schema is not JSON: {error}"),
+                hint,
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_resources(team: &Team) -> Result<(), Fault> {
+    let mut taken: BTreeSet<_> = team.resources.keys().collect();
+    for (name, declared) in &team.resources {
+        if let Some(alias) = declared.aliases.iter().find(|alias| !taken.insert(alias)) {
+            let detail = format!("{} already names a resource", quoted(alias));
+            return Err(fault(&[&"resources", name, &"aliases"], detail, "an alias must mean one thing"));
+        }
+        if let Some(host) = declared.runs_on.iter().find(|host| !team.resources.contains_key(*host)) {
+            let hint = suggest::hint(host, "declared resources", team.resources.keys().map(AsRef::as_ref));
+            return Err(fault(
+                &[&"resources", name, &"runs_on"],
+                format!("{} is not declared", quoted(host)),
+                hint,
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Roles are declared only by being used, so `Analyst` and `analyst` would silently be two.
+fn settle_roles(team: &mut Team) {
+    for role in team.agents.values_mut().flat_map(|agent| &mut agent.roles).chain(&mut team.join) {
+        *role = role.to_ascii_lowercase().parse().unwrap_or_else(|_| role.clone());
+    }
+    team.join.sort();
+    team.join.dedup();
+}
+
+/// The names that rules may use.
+struct Known {
+    agents: BTreeSet<AgentName>,
+    roles: BTreeSet<String>,
+    rooms: BTreeSet<Room>,
+    types: BTreeSet<String>,
+}
+
+impl Known {
+    fn of(team: &Team) -> Self {
+        let roles = team.agents.values().flat_map(|agent| &agent.roles).chain(&team.join);
+        let built_in = Kind::POSTED.iter().chain(Kind::MEDIUM).map(|kind| kind.name());
+        Self {
+            agents: team.agents.keys().cloned().chain([AgentName::ADMIN]).collect(),
+            roles: roles.map(ToString::to_string).collect(),
+            rooms: team.rooms.keys().cloned().chain([Room::MAIN]).collect(),
+            types: built_in.chain(team.types.keys().map(AsRef::as_ref)).map(str::to_owned).collect(),
+        }
+    }
+
+    fn who(&self, who: &mut Who, path: Path<'_>) -> Result<(), Fault> {
+        for (index, entry) in who.0.iter_mut().enumerate().filter(|(_, entry)| *entry != "*") {
+            let path = [path, &[&index]].concat();
+            *entry = match entry.to_lowercase().strip_prefix("role:") {
+                Some(role) => format!("role:{}", find(role, &self.roles, "role", &path)?),
+                None => find(entry, &self.agents, "agent", &path)?.to_string(),
+            };
+        }
+        Ok(())
+    }
+
+    fn types(&self, patterns: &mut Patterns, path: Path<'_>) -> Result<(), Fault> {
+        for (index, pattern) in patterns.0.iter_mut().enumerate() {
+            pattern.make_ascii_lowercase();
+            let is_kept =
+                pattern.trim_end_matches('*').parse().is_ok_and(|name: crate::EventType| name.is_kept());
+            if !is_kept && !self.types.iter().any(|name| covers(pattern, name)) {
+                let hint = suggest::hint(pattern, "types", self.types.iter().map(String::as_str));
+                let path = [path, &[&index]].concat();
+                return Err(fault(&path, format!("{} covers no type", quoted(pattern)), hint));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn find<'a, N>(typed: &str, known: &'a BTreeSet<N>, what: &str, path: Path<'_>) -> Result<&'a N, Fault>
+where
+    N: AsRef<str> + std::borrow::Borrow<str> + Ord,
+{
+    known.get(typed).or_else(|| suggest::only_match(typed, known)).ok_or_else(|| {
+        let hint = suggest::hint(typed, &format!("{what}s"), known.iter().map(AsRef::as_ref));
+        fault(path, format!("no {what} is called {}", quoted(typed)), hint)
+    })
+}

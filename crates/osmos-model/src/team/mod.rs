@@ -1,0 +1,236 @@
+//! The team file, `team.toml`.
+//!
+//! Settings that start agents are read from it and never written: not to the log, and not to a server.
+
+mod check;
+mod parse;
+mod preset;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::preset::PRESETS;
+use crate::{AgentName, EventType, Resource, Role, Room, SpaceName, draft::one_or_many};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Team {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<SpaceName>,
+    /// Parsing expands it, so that a stored team means the same when a preset changes.
+    #[serde(skip_serializing)]
+    pub preset: Option<String>,
+    /// The roles under which agents may join at run time.
+    pub join: Vec<Role>,
+    pub agents: BTreeMap<AgentName, Agent>,
+    pub allow: Vec<Allow>,
+    pub subscribe: Vec<Subscribe>,
+    pub rooms: BTreeMap<Room, DeclaredRoom>,
+    pub resources: BTreeMap<Resource, DeclaredResource>,
+    pub types: BTreeMap<EventType, DeclaredType>,
+    pub guards: Guards,
+    pub limits: Limits,
+    pub immune: Immune,
+    #[serde(skip_serializing)]
+    pub run: Run,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Agent {
+    pub roles: Vec<Role>,
+    pub human: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<u32>,
+
+    #[serde(skip_serializing)]
+    pub command: Option<Vec<String>>,
+    #[serde(skip_serializing)]
+    pub secrets: Vec<String>,
+    #[serde(skip_serializing)]
+    pub model: Option<String>,
+    #[serde(skip_serializing)]
+    pub prompt: Option<String>,
+    #[serde(skip_serializing)]
+    pub base_url: Option<String>,
+    #[serde(skip_serializing)]
+    pub key_env: Option<String>,
+    #[serde(skip_serializing)]
+    pub max_output_tokens: Option<u32>,
+    #[serde(skip_serializing)]
+    pub timeout_s: Option<u64>,
+    #[serde(skip_serializing)]
+    pub fresh: Option<bool>,
+}
+
+impl Agent {
+    pub fn is_model(&self) -> bool {
+        self.model.is_some() || self.prompt.is_some()
+    }
+}
+
+/// A gate rule. Rules add up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Allow {
+    pub who: Who,
+    #[serde(default)]
+    pub post: Patterns,
+    #[serde(default)]
+    pub read: Patterns,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fields: Option<Vec<String>>,
+}
+
+/// What an agent listens for. A list that is empty matches everything.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Subscribe {
+    pub who: Who,
+    #[serde(default)]
+    pub types: Patterns,
+    #[serde(default)]
+    pub about: Vec<Resource>,
+    #[serde(default)]
+    pub rooms: Vec<Room>,
+    #[serde(default)]
+    pub from: Who,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fields: Option<Vec<String>>,
+}
+
+/// Names, `role:NAME` or `*`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Who(#[serde(deserialize_with = "one_or_many")] pub Vec<String>);
+
+impl Who {
+    pub fn includes(&self, name: &str, roles: &[Role]) -> bool {
+        self.0.iter().any(|who| match who.strip_prefix("role:") {
+            Some(role) => roles.iter().any(|held| **held == *role),
+            None => who == "*" || who == name,
+        })
+    }
+}
+
+/// Names of types. A final `*` stands for any ending.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Patterns(#[serde(deserialize_with = "one_or_many")] pub Vec<String>);
+
+impl Patterns {
+    pub fn cover(&self, r#type: &str) -> bool {
+        self.0.iter().any(|pattern| covers(pattern, r#type))
+    }
+}
+
+fn covers(pattern: &str, r#type: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == r#type, |start| r#type.starts_with(start))
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeclaredRoom {
+    pub members: Who,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct DeclaredResource {
+    pub aliases: Vec<Resource>,
+    pub runs_on: Vec<Resource>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct DeclaredType {
+    /// The JSON Schema of the body: a table, or JSON in a string.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
+    /// Check it as an intent is checked.
+    pub informed: bool,
+}
+
+impl DeclaredType {
+    pub fn json_schema(&self) -> Result<Value, serde_json::Error> {
+        match &self.schema {
+            Some(Value::String(json)) => serde_json::from_str(json),
+            Some(schema) => Ok(schema.clone()),
+            None => Ok(serde_json::json!({"type": "object"})),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Guards {
+    pub look_before_acting: bool,
+    pub refuse_repeats: bool,
+}
+
+impl Default for Guards {
+    fn default() -> Self {
+        Self { look_before_acting: true, refuse_repeats: false }
+    }
+}
+
+/// The bounds that a team may set. The fixed ones are in [`crate::limits`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub depth: u32,
+    pub fan_out: u32,
+    pub tree_tasks: u32,
+    pub tree_tokens: u64,
+    pub max_hold_s: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { depth: 5, fan_out: 25, tree_tasks: 100, tree_tokens: 10_000_000, max_hold_s: 8 * 3600 }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Immune {
+    pub mode: ImmuneMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ImmuneMode {
+    #[default]
+    Enforce,
+    Observe,
+    Off,
+}
+
+/// Settings of `osmos run`.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Run {
+    pub goal: Option<String>,
+    pub lead: Option<AgentName>,
+    pub max_turns: u32,
+    pub max_tokens: u64,
+    pub max_s: u64,
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self { goal: None, lead: None, max_turns: 100, max_tokens: 500_000, max_s: 4 * 3600 }
+    }
+}
+
+impl Team {
+    /// The team as a server may know it: nothing that starts an agent is written.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("a team that was read from TOML can be written as TOML")
+    }
+}

@@ -1,0 +1,109 @@
+//! Reads a team file, and points at what is wrong in one.
+
+use std::{borrow::Cow, ops::Range};
+
+use serde::Deserialize;
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+use super::{Team, check, preset};
+use crate::{Code, Refusal, limits, text};
+
+/// Tables whose keys are names that the user chose.
+const NAMED: &[&str] = &["agents", "rooms", "resources", "types"];
+
+impl Team {
+    pub fn parse(bytes: &[u8]) -> Result<Self, Refusal> {
+        let source = read(bytes)?;
+        let at = |span, refusal| point_at(&source, span, refusal);
+
+        let mut file = DeTable::parse(&source).map_err(|error| {
+            let hint = "a team file is TOML: text goes in straight double quotes, and each key appears once";
+            at(error.span(), Refusal::invalid(error.message(), hint))
+        })?;
+        lower_keys(file.get_mut(), 0, false).map_err(|span| {
+            at(Some(span), Refusal::invalid("this key appears twice, in other letter case", "keep one"))
+        })?;
+        let own = DeValue::Table(file.get_ref().clone());
+        if let Some(name) = own.get("preset").and_then(|name| name.get_ref().as_str()) {
+            preset::expand(file.get_mut(), name).map_err(|refusal| at(locate(&own, &["preset"]), refusal))?;
+        }
+
+        let mut team = Self::deserialize(toml::de::Deserializer::from(file))
+            .map_err(|error| at(error.span(), Refusal::misshapen(".", error.message())))?;
+        team.preset = None;
+        check::resolve(&mut team).map_err(|fault| at(locate(&own, &fault.path), fault.refusal))?;
+        Ok(team)
+    }
+}
+
+fn read(bytes: &[u8]) -> Result<String, Refusal> {
+    if bytes.len() > limits::TEAM_BYTES {
+        let hint = format!("keep it to {} bytes", text::grouped(limits::TEAM_BYTES as u64));
+        return Err(Refusal::new(Code::TooLarge, "the team file is too large", hint));
+    }
+    let source =
+        text::decode(bytes).ok_or(Refusal::invalid("the team file is not UTF-8", "save it as UTF-8"))?;
+    if source.trim().is_empty() {
+        return Err(Refusal::invalid("the team file is empty", "`osmos init` writes one to start from"));
+    }
+    Ok(source.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Lowers the case of our own keys and keywords, and leaves the user's names and schemas alone.
+fn lower_keys(table: &mut DeTable<'_>, depth: usize, keys_are_names: bool) -> Result<(), Range<usize>> {
+    for (mut key, mut value) in std::mem::take(table) {
+        if !keys_are_names {
+            *key.get_mut() = Cow::Owned(key.get_ref().to_lowercase());
+        }
+        let name = if keys_are_names { "" } else { key.get_ref() };
+        match value.get_mut() {
+            _ if name == "schema" => {}
+            DeValue::String(word) if matches!(name, "preset" | "mode") => *word = word.to_lowercase().into(),
+            DeValue::Table(inner) => lower_keys(inner, depth + 1, depth == 0 && NAMED.contains(&name))?,
+            DeValue::Array(items) => {
+                for item in items.iter_mut() {
+                    if let DeValue::Table(inner) = item.get_mut() {
+                        lower_keys(inner, depth + 1, false)?;
+                    }
+                }
+            }
+            _ => {}
+        }
+        let span = key.span();
+        if table.insert(key, value).is_some() {
+            return Err(span);
+        }
+    }
+    Ok(())
+}
+
+/// The span of as much of `path` as the file holds.
+fn locate(file: &DeValue<'_>, path: &[impl AsRef<str>]) -> Option<Range<usize>> {
+    let mut found: Option<&Spanned<DeValue<'_>>> = None;
+    for step in path.iter().map(AsRef::as_ref) {
+        let value = found.map_or(file, Spanned::get_ref);
+        let Some(next) = value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?)) else { break };
+        found = Some(next);
+    }
+    found.map(Spanned::span)
+}
+
+/// Adds the line to a refusal, with a caret beneath the mistake.
+fn point_at(source: &str, span: Option<Range<usize>>, mut refusal: Refusal) -> Refusal {
+    let Some(span) = span else { return refusal };
+    let Some((before, rest)) = source.split_at_checked(span.start) else { return refusal };
+    let shown = |part: &str| text::one_line(&part.replace('\t', " "));
+
+    let line = before.matches('\n').count() + 1;
+    let lead = before.rsplit('\n').next().unwrap_or_default();
+    let lead = shown(&lead[lead.ceil_char_boundary(lead.len().saturating_sub(80))..]);
+    let rest = shown(&text::clip(rest.lines().next().unwrap_or_default(), 80));
+    let caret = "^".repeat(span.len().min(rest.chars().count()).max(1));
+    let (margin, indent) = (" ".repeat(line.to_string().len()), " ".repeat(lead.chars().count()));
+    refusal.detail =
+        format!("line {line}: {}\n  {line} | {lead}{rest}\n  {margin} | {indent}{caret}", refusal.detail);
+    refusal
+}

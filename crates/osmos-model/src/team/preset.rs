@@ -1,0 +1,39 @@
+//! Teams that come with Osmos, for a file to build on.
+
+use toml::de::{DeTable, DeValue};
+
+use crate::{Refusal, suggest, text::quoted};
+
+/// Each preset's name and team file.
+pub const PRESETS: &[(&str, &str)] = &[
+    ("open", include_str!("../../presets/open.toml")),
+    ("coding", include_str!("../../presets/coding.toml")),
+    ("research", include_str!("../../presets/research.toml")),
+];
+
+/// Adds a preset to the file. Lists of rules add up, and the file's own values win.
+pub(super) fn expand(file: &mut DeTable<'_>, name: &str) -> Result<(), Refusal> {
+    let Some((_, source)) = PRESETS.iter().find(|(preset, _)| *preset == name) else {
+        let hint = suggest::hint(name, "presets", PRESETS.iter().map(|(preset, _)| *preset));
+        return Err(Refusal::invalid(format!("no preset is called {}", quoted(name)), hint));
+    };
+    let preset = DeTable::parse(source).expect("presets are tested");
+    merge(file, preset.into_inner(), true);
+    Ok(())
+}
+
+fn merge<'i>(file: &mut DeTable<'i>, preset: DeTable<'i>, is_root: bool) {
+    for (key, value) in preset {
+        let Some(own) = file.get_mut(key.get_ref().as_ref()) else {
+            file.insert(key, value);
+            continue;
+        };
+        match (own.get_mut(), value.into_inner()) {
+            (DeValue::Table(own), DeValue::Table(preset)) => merge(own, preset, false),
+            (DeValue::Array(own), DeValue::Array(preset)) if is_root => {
+                preset.into_iter().for_each(|item| own.push(item));
+            }
+            _ => {}
+        }
+    }
+}

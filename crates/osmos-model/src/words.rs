@@ -1,0 +1,55 @@
+//! The words of a body, as relevance and the word index both count them.
+
+use std::collections::BTreeSet;
+
+use rust_stemmers::{Algorithm, Stemmer};
+use serde_json::Value;
+
+use crate::Body;
+
+/// Only the start of each string is read. The bound is on each string and not on the body, so a
+/// field's words never depend on what other fields hold.
+const STRING_BYTES: usize = 8 * 1024;
+const WORD_BYTES: usize = 48;
+
+const COMMON: &str = "a about after all also an and any are as at be been before but by can could did do does \
+    for from had has have he her his how i if in into is it its may me more must my no not now of on only or \
+    our out over please she should so some than that the their them then there these they this to up us was \
+    we were what when where which who why will with would you your";
+
+const PLEASANT: &str = "a ack acknowledged again agreed all anytime appreciate appreciated awesome best bye \
+    cheers course done for glad good goodbye got great help i it kind kindly likewise lot many much my no \
+    noted of ok okay perfect pleasure problem re roger so sounds sure thank thanks that the too understood \
+    very welcome will worries you your youre";
+
+/// The distinct stems of the strings in `body`. Field names are left out.
+pub fn stems(body: &Body) -> BTreeSet<String> {
+    let mut words = BTreeSet::new();
+    body.values().for_each(|value| collect(value, &mut words));
+    let stemmer = Stemmer::create(Algorithm::English);
+    let is_common = |word: &str| word.len() <= 6 && COMMON.split(' ').any(|common| common == word);
+    words.iter().filter(|word| !is_common(word)).map(|word| stemmer.stem(word).into_owned()).collect()
+}
+
+/// Whether `text` is bare thanks or assent.
+pub fn is_pleasantry(text: &str) -> bool {
+    let is_pleasant = |word: String| PLEASANT.split(' ').any(|pleasant| pleasant == word);
+    text.len() <= 120 && !text.contains('?') && split(text).next().is_some() && split(text).all(is_pleasant)
+}
+
+/// The words of `text` in lower case, in order.
+pub fn split(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+}
+
+fn collect(value: &Value, words: &mut BTreeSet<String>) {
+    match value {
+        Value::String(text) => {
+            let start = &text[..text.floor_char_boundary(STRING_BYTES)];
+            words.extend(split(start).filter(|word| (2..=WORD_BYTES).contains(&word.len())));
+        }
+        Value::Array(items) => items.iter().for_each(|item| collect(item, words)),
+        Value::Object(fields) => fields.values().for_each(|field| collect(field, words)),
+        _ => {}
+    }
+}

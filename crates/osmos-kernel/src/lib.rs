@@ -1,1 +1,119 @@
+//! Every rule of Osmos, as a deterministic state machine.
+//!
+//! [`Kernel::decide`] turns a request into a reply and events, [`Turn::tick`] does the same for the
+//! passing of time, and [`Kernel::apply`] replays an event. A [`Reader`] is the one way out.
+//! There is no clock, randomness or I/O here: the node passes in the time, a seed and any history.
+//!
+//! This crate is internal. Its Rust API may change in any release.
 
+mod brief;
+mod coordination;
+mod gate;
+mod history;
+mod medium;
+mod state;
+mod table;
+mod timer;
+mod turn;
+mod view;
+
+use osmos_model::{
+    Digest, Refusal, Seq, SpaceName, Timestamp,
+    record::{Damaged, Logged},
+};
+
+pub use self::{
+    brief::{Backlog, Briefing, count_tokens},
+    gate::{Reader, Seen},
+    history::{History, Lookup, Stop},
+    medium::{Credential, Posted, check_team},
+    turn::{Entry, Turn},
+};
+use self::{state::State, timer::Timers};
+
+/// One space. A clone shares its maps with the original, so it costs almost nothing.
+#[derive(Clone)]
+pub struct Kernel {
+    space: SpaceName,
+    state: State,
+    soft: Soft,
+}
+
+/// What decisions may read and replay never does. A restart loses it.
+#[derive(Clone, Default)]
+struct Soft {
+    /// Salts and the space's secret derive from this.
+    seed: Digest,
+    timers: Timers,
+    streaks: coordination::Streaks,
+    pleasantries: medium::Pleasantries,
+}
+
+/// A reply, and the events that must be durable before anyone hears it.
+pub struct Decision<T> {
+    pub reply: Result<T, Refusal>,
+    pub entries: Vec<Entry>,
+}
+
+impl Kernel {
+    /// A space with an empty log.
+    pub fn new(space: SpaceName) -> Self {
+        Self { space, state: State::default(), soft: Soft::default() }
+    }
+
+    /// The space as of a snapshot, unless that is damaged or from another release.
+    pub fn restore(space: SpaceName, snapshot: &[u8]) -> Option<Self> {
+        Some(Self { state: State::from_snapshot(snapshot)?, ..Self::new(space) })
+    }
+
+    pub fn snapshot(&self) -> Vec<u8> {
+        self.state.to_snapshot()
+    }
+
+    /// Replays the next event of the log.
+    pub fn apply(&mut self, logged: &Logged) -> Result<(), Damaged> {
+        self.state.apply(logged)
+    }
+
+    /// Ends the replay. Every lease starts afresh, so that its holder has time to renew it.
+    pub fn start(&mut self, seed: Digest, now: Timestamp) {
+        self.soft = Soft { seed, timers: Timers::of(&self.state, now), ..Soft::default() };
+    }
+
+    /// Runs one request. If it needs more of the log than `history` holds, nothing changes.
+    pub fn decide<T>(
+        &mut self,
+        now: Timestamp,
+        history: &History,
+        request: impl FnOnce(&mut Turn<'_>) -> Result<T, Stop>,
+    ) -> Result<Decision<T>, Lookup> {
+        let mut turn = Turn::new(self, now, history);
+        let reply = match request(&mut turn) {
+            Ok(reply) => Ok(reply),
+            Err(Stop::Refused(refusal)) => Err(refusal),
+            Err(Stop::Needs(lookup)) => return Err(lookup),
+        };
+        let (kernel, entries) = turn.finish();
+        *self = kernel;
+        Ok(Decision { reply, entries })
+    }
+
+    /// When [`Turn::tick`] next has work.
+    pub fn next_timer(&self) -> Option<Timestamp> {
+        self.soft.timers.next()
+    }
+
+    pub fn space(&self) -> &SpaceName {
+        &self.space
+    }
+
+    /// The seq of the newest event.
+    pub fn head(&self) -> Seq {
+        self.state.head
+    }
+
+    /// The id of the newest event.
+    pub fn head_id(&self) -> Digest {
+        self.state.head_id
+    }
+}

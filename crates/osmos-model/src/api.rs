@@ -109,7 +109,7 @@ pub struct Why {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct RenewRequest {
+pub struct LeaseRequest {
     /// Only these: the seqs of takes and of intents. All of the caller's by default.
     pub leases: Option<Vec<Seq>>,
 }
@@ -199,6 +199,8 @@ pub enum Outcome {
     Done,
     Failed,
     Cancelled,
+    /// Its tree passed a cap on tokens.
+    CutOff,
 }
 
 /// The types that the caller may post, each with the JSON Schema of its body.

@@ -110,7 +110,8 @@ impl EventType {
         self.is_kept() || built_in.any(|kind| family(kind.name()) == family(self))
     }
 
-    pub(crate) fn is_kept(&self) -> bool {
+    /// Whether the name is kept for a later release.
+    pub fn is_kept(&self) -> bool {
         KEPT_FAMILIES.contains(&family(self))
     }
 }

@@ -60,6 +60,8 @@ limits! {
     BUDGET_DEFAULT: u32 = 2_000;
     /// Newest readable events that a brief ranks; older ones are counted
     BRIEF_WINDOW: usize = 512;
+    /// Live claims that a brief looks up for each word of your task
+    WORD_MATCHES: usize = 64;
     /// Seconds that a brief waits; a longer wait is shortened
     WAIT_S: u64 = 50;
     /// Events in a page of the log
@@ -84,6 +86,8 @@ limits! {
     CLAIM_TTL_S: u64 = DAY;
     /// Seconds before an unanswered request or an untaken delegation is reported, by default
     DEADLINE_S: u64 = HOUR;
+    /// Seconds in which a sender that kept meeting newer claims can use a human's approval
+    APPROVAL_S: u64 = HOUR;
     /// Most seconds in any duration
     DURATION_S: u64 = 366 * DAY;
     /// Requests that wait for one space's writer

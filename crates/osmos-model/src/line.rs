@@ -44,7 +44,9 @@ pub fn short_head(event: &Event) -> String {
 pub fn body(event: &Event) -> String {
     let lead = ["text", "title", "action"].into_iter().find_map(|name| event.body.get_key_value(name));
     let json = match lead {
-        Some((name, Value::String(text))) if name == "text" && event.from == AgentName::OSMOS => text.clone(),
+        Some((name, Value::String(text))) if name == "text" && event.from == AgentName::OSMOS => {
+            event.body.get("copy").map_or_else(|| text.clone(), |copy| format!("{text} {copy}"))
+        }
         Some((name, text)) if name == "text" && text.is_string() && event.body.len() == 1 => text.to_string(),
         _ => {
             let rest = event.body.iter().filter(|(name, _)| lead.is_none_or(|(first, _)| first != *name));

@@ -91,7 +91,7 @@ pub enum Ending {
 }
 
 /// What an agent acknowledged: the log's record of who knew what, and when.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ack {
     /// Events that were shown, whole or cut.
@@ -106,9 +106,11 @@ pub struct Ack {
     /// The next delta starts after this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<Seq>,
-    /// From a fresh brief: claims that were read before this no longer count as read.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub forget_before: Option<Seq>,
+    /// The newest event when the view was made.
+    pub head: Seq,
+    /// From a fresh brief: claims that were read in older views no longer count as read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fresh: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -43,6 +43,21 @@ pub struct Marks {
     /// The task that this ends for good.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub closes: Option<(Seq, Outcome)>,
+    /// The seconds of a lease, a life or a deadline, with the default filled in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub span_s: Option<u64>,
+    /// When a reservation's window opens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Timestamp>,
+    /// The task that a new task is a part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub under: Option<Seq>,
+    /// The root of the tree of tasks that this joins or is charged to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub root: Option<Seq>,
+    /// The approved escalation that this uses up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spends: Option<Seq>,
     /// A keyed hash of the draft, to tell a retry from a reused key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<Digest>,

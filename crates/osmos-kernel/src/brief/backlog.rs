@@ -1,0 +1,62 @@
+//! A running count of what an agent has yet to be briefed on, so that no brief scans the log twice.
+
+use std::collections::VecDeque;
+
+use osmos_model::{Kind, Seq, limits, record::Logged};
+
+use crate::Reader;
+
+/// The readable events after an agent's cursor that are neither its mail nor its own.
+#[derive(Clone, Default)]
+pub struct Backlog {
+    /// The cursor, the rules and the agent that it was counted for.
+    basis: (Seq, Seq, Seq),
+    counted_to: Seq,
+    pub(super) count: u64,
+    pub(super) newest: VecDeque<Seq>,
+    /// Kept apart, so that other talk never crowds them out.
+    pub(super) subscribed: VecDeque<Seq>,
+}
+
+impl Backlog {
+    /// The seq after which events are still to be counted. It starts over if it no longer applies.
+    pub fn resume(&mut self, reader: &Reader<'_>) -> Seq {
+        let state = &reader.kernel.state;
+        let basis = (state.mail.cursor(reader.name()), state.rules_since, reader.viewer.agent.since);
+        if self.basis != basis || self.counted_to > state.head {
+            *self = Self { basis, counted_to: basis.0, ..Self::default() };
+        }
+        self.counted_to
+    }
+
+    /// Counts the next event of the log. Returns whether it could change a brief.
+    pub fn count(&mut self, reader: &Reader<'_>, logged: &Logged) -> bool {
+        let seq = logged.event.seq;
+        self.counted_to = seq;
+        if reader.is_news(logged) {
+            self.count += 1;
+            push(&mut self.newest, seq);
+            if reader.subscriptions_to(&logged.event).next().is_some() {
+                push(&mut self.subscribed, seq);
+            }
+        }
+        // A hidden event can still make a readable task ready.
+        reader.could_be_briefed(logged)
+            || logged.event.r#type.starts_with("task.")
+            || logged.event.kind() == Kind::TeamSet
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn is_news(&self, logged: &Logged) -> bool {
+        let is_mail = logged.marks.mail.iter().any(|(agent, _)| agent == self.name());
+        logged.event.from != *self.name() && !is_mail && self.could_be_briefed(logged)
+    }
+}
+
+fn push(window: &mut VecDeque<Seq>, seq: Seq) {
+    if window.len() == limits::BRIEF_WINDOW {
+        window.pop_front();
+    }
+    window.push_back(seq);
+}

@@ -1,0 +1,119 @@
+//! Asking a human, and what a human's answer does.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use osmos_model::{
+    AgentName, Kind, Refusal, Seq,
+    api::Outcome,
+    body, limits,
+    medium::{Ending, Escalation, Notice, Reopening},
+    record::{Logged, Rank},
+    suggest,
+    text::quoted,
+};
+use serde_json::Value;
+
+use super::questions::{Subject, subject_of};
+use crate::{Stop, Turn, turn::New};
+
+impl Turn<'_> {
+    /// Puts a question about a task or an intent to every human, and tells `also`.
+    pub(crate) fn escalate(&mut self, escalation: &Escalation, text: String, also: Option<Vec<AgentName>>) {
+        let Some(subject) = subject_of(escalation) else { return };
+        // A lapse has to be recorded, so it replaces an open question. The others wait their turn.
+        if also.is_none() && self.state().questions.is_escalated(subject) {
+            return;
+        }
+        let told = self.state().roster.humans().chain(also.into_iter().flatten());
+        let mut new =
+            New::by_medium(Kind::Escalation, escalation).saying(text).telling(told, Rank::Addressed);
+        new.to.retain(|agent| self.state().roster.get(agent).is_some());
+        new.needs_human = true;
+        // Timers follow the `task` and `event` fields, which every such escalation has.
+        new.derive_from(subject);
+        self.emit(new);
+    }
+
+    pub(crate) fn answer(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let body::Answer { event: seq, approve, text, option } = body::read(&new.body)?;
+        let cited = self.cited(&new.from, seq)?;
+        let (asker, subject) = match (self.state().questions.get(seq), self.state().talk.request(seq)) {
+            (Some(question), _) => (question.asker.clone(), question.subject.clone()),
+            (None, Some(request)) => (request.from.clone(), Subject::Other),
+            (None, None) => {
+                let hint = "it may have been answered already; `osmos inbox` lists those that wait";
+                return Err(Refusal::invalid(format!("{seq} is not waiting for an answer"), hint).into());
+            }
+        };
+        let is_yes_or_no = matches!(subject, Subject::Intent | Subject::Escalation(_));
+        if approve.is_none() && (is_yes_or_no || (text.is_none() && option.is_none())) {
+            let hint = if is_yes_or_no {
+                "set `approve` to true or false"
+            } else {
+                "give `approve`, `text` or `option`"
+            };
+            return Err(Refusal::invalid(format!("this doesn't answer {seq}"), hint).into());
+        }
+        if let Some(option) = option {
+            let option = self.check_option(&new.from, &cited, option)?;
+            new.body.insert("option".into(), option.into());
+        }
+        new.body.insert("event".into(), seq.into());
+        new.follow(seq, &cited.event.room);
+        if let Subject::Claim(_) = subject {
+            new.about.clone_from(&cited.event.about);
+            (new.marks.answers_claim, new.marks.span_s) = (true, Some(limits::CLAIM_TTL_S));
+            self.wake_holders(&mut new)?;
+        }
+        self.check_addressees(&new, Some(&asker))?;
+        if self.state().roster.get(&asker).is_some() {
+            new.return_to(&asker);
+        }
+
+        let settled = self.state().questions.with_copies(seq);
+        let waiters: BTreeSet<_> =
+            settled.iter().flat_map(|(_, question)| &question.waiters).cloned().collect();
+        let answer = self.accept_checked(new)?;
+        self.act_on_answer(seq, &subject, approve == Some(true));
+        self.reopen_windows(&cited.event.about);
+        let text = format!("A human has answered {seq}. You may try again.");
+        let waiters = waiters.into_iter().filter(|agent| *agent != asker).collect();
+        self.notify(waiters, Rank::Addressed, &Notice::Freed { event: seq }, text);
+        Ok(answer)
+    }
+
+    fn check_option(&self, human: &AgentName, question: &Logged, typed: String) -> Result<String, Stop> {
+        let seen = self.reader(human)?.see(question);
+        let Some(Value::Array(options)) = seen.as_ref().and_then(|seen| seen.body.get("options")) else {
+            return Ok(typed);
+        };
+        let options: Vec<_> = options.iter().filter_map(Value::as_str).collect();
+        if options.contains(&typed.as_str()) {
+            return Ok(typed);
+        }
+        suggest::only_match(&typed, options.iter().copied()).map(str::to_owned).ok_or_else(|| {
+            let shown: Vec<_> = options.iter().map(|option| quoted(option)).collect();
+            let hint = format!("choose one of {}", shown[..shown.len().min(12)].join(", "));
+            Refusal::invalid(format!("{} is not an option", quoted(&typed)), hint).into()
+        })
+    }
+
+    fn act_on_answer(&mut self, seq: Seq, subject: &Subject, approve: bool) {
+        use Escalation::*;
+        match (subject, approve) {
+            (Subject::Intent, true) => self.overrule_contested(seq),
+            (Subject::Intent, false) => self.end_intent(seq, Ending::Denied),
+            (Subject::Escalation(OutcomeUnknown { task } | KeepsLapsing { task }), true) => {
+                self.reopen_task(*task, Reopening::Approved);
+            }
+            (Subject::Escalation(OutcomeUnknown { task } | KeepsLapsing { task }), false) => {
+                self.close_task(*task, Outcome::Failed, "a human chose not to try it again");
+            }
+            (Subject::Escalation(LongHold { event } | Deadlock { event }), false) => {
+                self.reopen_task(*event, Reopening::Denied);
+                self.end_intent(*event, Ending::Denied);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Look before you act: the three checks on an intent, its beginning, or an informed event.
+
+use std::collections::BTreeSet;
+
+use osmos_model::{
+    AgentName, Code, Digest, Refusal, Resource, Seq, Timestamp, api::IntentStage, body::Mode, limits, line,
+    medium::Ack, text::counted,
+};
+
+use super::{Intent, Obstacle, Streak};
+use crate::{
+    Reader, Stop, Turn,
+    medium::{Claim, Print},
+    turn::New,
+};
+
+/// What an agent is about to do.
+pub(super) struct Act {
+    pub(super) about: Vec<Resource>,
+    pub(super) mode: Mode,
+    pub(super) window: Window,
+    /// The reservation that it begins, and when that was to start.
+    pub(super) begins: Option<(Timestamp, Seq)>,
+    /// A contester passes the last two checks, because a human decides for it.
+    pub(super) contests: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub(super) start: Timestamp,
+    pub(super) end: Timestamp,
+}
+
+impl Window {
+    pub(super) fn new(start: Timestamp, seconds: u64) -> Self {
+        Self { start, end: start.plus_s(seconds) }
+    }
+
+    pub(super) fn overlaps(self, other: Self) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+}
+
+impl Turn<'_> {
+    pub(super) fn look(&mut self, new: &mut New, act: &Act) -> Result<(), Stop> {
+        if !self.state().rules.team.guards.look_before_acting {
+            return Ok(());
+        }
+        let reach = self.state().rules.reach(&act.about);
+        let draft =
+            Print::digest(&self.state().secret, &(&new.r#type, &act.about, new.needs_human), &new.body);
+        new.marks.spends = self.state().questions.pass_for(&new.from, &draft, self.now);
+        if new.marks.spends.is_none() {
+            self.check_not_starved(&new.from, &reach)?;
+            self.check_view(new, act, &reach, draft)?;
+        }
+        if !act.contests {
+            self.check_answered(&new.from, &reach)?;
+            self.check_conflict(&new.from, act, &reach)?;
+        }
+        self.kernel.soft.streaks.remove(&new.from);
+        Ok(())
+    }
+
+    fn check_not_starved(&self, agent: &AgentName, reach: &[Resource]) -> Result<(), Refusal> {
+        match self.state().questions.blocking(agent, reach).find(|(_, question)| question.is_starvation()) {
+            Some(_) => Err(starved()),
+            None => Ok(()),
+        }
+    }
+
+    fn check_view(&mut self, new: &New, act: &Act, reach: &[Resource], draft: Digest) -> Result<(), Stop> {
+        let reader = self.reader(&new.from)?;
+        let unread = self.unread_claims(&reader, reach)?;
+        let Some(oldest) = unread.first() else { return Ok(()) };
+
+        // Paging through old claims is progress. Only a retry that meets nothing but newer ones counts.
+        let retries = match self.kernel.soft.streaks.get(&new.from).filter(|streak| streak.draft == draft) {
+            Some(streak) => streak.retries + u32::from(*oldest > streak.head),
+            None => 0,
+        };
+        if retries >= limits::STALE_RETRIES {
+            self.obstacle = Some(Obstacle::starvation(new, &act.about, draft));
+            return Err(starved().into());
+        }
+
+        let page = &unread[..unread.len().min(limits::STALE_PAGE_CLAIMS)];
+        self.history.require_events(page.iter().copied())?;
+        let detail = format!(
+            "you have not read {} about {}",
+            counted(unread.len(), "claim"),
+            line::resources(&act.about)
+        );
+        let mut hint =
+            "read them; if you still mean to act, try again with this `receipt` as `ack`".to_owned();
+        if unread.len() > page.len() {
+            hint += &format!(". These are the first {}: narrow `about` to meet fewer", page.len());
+        }
+        let mut refusal = Refusal::new(Code::StaleView, detail, hint);
+        for seq in page {
+            let seen = self.event(*seq)?.and_then(|claim| reader.accept(&claim));
+            refusal.facts.claims.extend(seen.map(crate::Seen::into_event));
+        }
+        let head = self.base_head();
+        refusal.facts.receipt =
+            Some(reader.receipt(&Ack { shown: page.to_vec(), read: page.to_vec(), head, ..Ack::default() }));
+        self.obstacle = Some(Obstacle::Claims(Streak { draft, head, retries }));
+        Err(refusal.into())
+    }
+
+    /// Others' live claims that the reader may read and has not, oldest first and without repeats.
+    fn unread_claims(&self, reader: &Reader<'_>, reach: &[Resource]) -> Result<Vec<Seq>, Stop> {
+        let (claims, me) = (&self.state().claims, reader.name());
+        let is_theirs = |claim: &Claim| claim.from != *me && reader.viewer.can_read(&claim.heading());
+        let readable: Vec<_> = claims.about(reach, self.now).filter(|(_, claim)| is_theirs(claim)).collect();
+        if readable.iter().all(|(seq, _)| claims.has_read(me, *seq)) {
+            return Ok(Vec::new());
+        }
+
+        // Repeats are judged on what the reader sees, so that a hidden field never makes one news.
+        let narrowed = readable.iter().filter(|(_, claim)| !reader.accepts_whole(&claim.heading()));
+        let versions =
+            narrowed.flat_map(|(seq, _)| [Some(*seq), claims.reading(me, *seq).map(|read| read.version)]);
+        self.history.require_events(versions.flatten())?;
+        let print = |claim: &Claim, version: Seq, whole: Print| -> Result<_, Stop> {
+            let narrowed = if reader.accepts_whole(&claim.heading()) { None } else { self.event(version)? };
+            let seen = narrowed.and_then(|logged| reader.accept(&logged));
+            Ok((claim.from.clone(), seen.map_or(whole, |seen| Print::of(&seen))))
+        };
+
+        let mut known = BTreeSet::new();
+        for (seq, claim) in &readable {
+            if let Some(reading) = claims.reading(me, *seq) {
+                known.insert(print(claim, reading.version, reading.print)?);
+            }
+        }
+        let mut unread = Vec::new();
+        for (seq, claim) in readable.iter().rev() {
+            if known.insert(print(claim, *seq, claim.print)?) {
+                unread.push(*seq);
+            }
+        }
+        unread.reverse();
+        Ok(unread)
+    }
+
+    fn check_answered(&mut self, agent: &AgentName, reach: &[Resource]) -> Result<(), Refusal> {
+        let Some((seq, _)) = self.state().questions.blocking(agent, reach).next() else { return Ok(()) };
+        self.obstacle = Some(Obstacle::Question(seq));
+        let detail = format!("{seq} is about the same resource, and waits for a human");
+        Err(Refusal::new(Code::AwaitingHuman, detail, "don't act; you are told when a human has answered"))
+    }
+
+    fn check_conflict(&mut self, agent: &AgentName, act: &Act, reach: &[Resource]) -> Result<(), Refusal> {
+        let is_in_the_way = |(seq, other): &(Seq, &Intent)| {
+            let yields = match other.stage {
+                IntentStage::AwaitingHuman => true,
+                // Of two reservations that have both run late, the one that was due first goes first.
+                IntentStage::Reserved => act.begins.is_some_and(|own| own < (other.start, *seq)),
+                IntentStage::Held => false,
+            };
+            !yields && other.excludes(agent, act.mode) && self.window_of(*seq, other).overlaps(act.window)
+        };
+        let Some((seq, other)) = self.state().intents.about(reach).find(is_in_the_way) else { return Ok(()) };
+        let (holder, until) = (&other.holder, self.window_of(seq, other).end);
+        let verb = if other.stage == IntentStage::Held { "holds" } else { "has reserved" };
+        let detail =
+            format!("{holder} {verb} an overlapping resource, under {seq}, until {}", until.to_second());
+        let hint =
+            "you are told when it ends; or reserve a later `start`, or set `needs_human` to contest it";
+        let refusal = Refusal::new(Code::Conflict, detail, hint).held_by(holder, until);
+        self.obstacle = Some(Obstacle::Intent(seq));
+        Err(refusal)
+    }
+
+    pub(super) fn window_of(&self, seq: Seq, intent: &Intent) -> Window {
+        // One that has not begun can begin no sooner than now.
+        let sliding = Window::new(intent.start.max(self.now), intent.ttl_s);
+        self.kernel.soft.timers.until(seq).map_or(sliding, |end| Window { start: intent.start, end })
+    }
+}
+
+impl Intent {
+    pub(super) fn excludes(&self, agent: &AgentName, mode: Mode) -> bool {
+        self.holder != *agent && (self.mode, mode) != (Mode::Shared, Mode::Shared)
+    }
+}
+
+fn starved() -> Refusal {
+    let detail = "new claims about this resource keep arriving as you retry, so a human is asked";
+    Refusal::new(
+        Code::AwaitingHuman,
+        detail,
+        "you are told the answer; after a yes, send the very same draft",
+    )
+}

@@ -1,0 +1,162 @@
+//! The intents that have not ended.
+
+mod announce;
+mod end;
+mod look;
+mod obstacle;
+
+use imbl::{OrdMap, OrdSet};
+use osmos_model::{
+    AgentName, Digest, Event, Kind, Refusal, Resource, Room, Seq, Timestamp,
+    api::IntentStage,
+    body::{self, Mode},
+    medium::Notice,
+    record::{Logged, Marks},
+};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::obstacle::Obstacle;
+use crate::{
+    table::{Index, Table},
+    timer::Timer,
+};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Intents {
+    open: Table<Intent>,
+    by_holder: Index<AgentName>,
+    by_resource: Index<Resource>,
+    /// The intents that each agent was refused for.
+    waits: Index<AgentName>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Intent {
+    pub(crate) holder: AgentName,
+    pub(crate) room: Room,
+    pub(crate) about: Vec<Resource>,
+    pub(crate) stage: IntentStage,
+    pub(crate) ttl_s: u64,
+    mode: Mode,
+    /// When its window opens, or when it began.
+    start: Timestamp,
+    is_approved: bool,
+    /// Whether its holder knows that the window is open.
+    is_due: bool,
+    waiters: OrdSet<AgentName>,
+    /// The authors of claims about it who know of it.
+    told: OrdSet<AgentName>,
+}
+
+/// Each agent's current run of `stale_view` refusals.
+pub(crate) type Streaks = OrdMap<AgentName, Streak>;
+
+#[derive(Clone)]
+pub(crate) struct Streak {
+    draft: Digest,
+    /// The newest event at the last refusal.
+    head: Seq,
+    retries: u32,
+}
+
+impl Intents {
+    pub(crate) fn get(&self, seq: Seq) -> Option<&Intent> {
+        self.open.get(seq)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Seq, &Intent)> {
+        self.open.iter()
+    }
+
+    pub(crate) fn seqs(&self) -> impl Iterator<Item = Seq> {
+        self.iter().map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn of<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Intent)> {
+        self.open.rows(self.by_holder.get(agent))
+    }
+
+    pub(crate) fn about(&self, reach: &[Resource]) -> impl Iterator<Item = (Seq, &Intent)> + use<'_> {
+        self.open.rows(self.by_resource.overlapping(reach))
+    }
+
+    pub(crate) fn held_since(&self, seq: Seq) -> Option<Timestamp> {
+        self.get(seq).filter(|intent| intent.stage == IntentStage::Held).map(|intent| intent.start)
+    }
+
+    pub(crate) fn restart_hold(&mut self, seq: Seq, now: Timestamp) {
+        self.open.get_mut(seq).into_iter().for_each(|intent| intent.start = now);
+    }
+
+    pub(crate) fn timer(&self, seq: Seq, now: Timestamp) -> Option<(Timer, Timestamp)> {
+        let intent = self.get(seq)?;
+        match intent.stage {
+            IntentStage::AwaitingHuman => None,
+            IntentStage::Reserved if !intent.is_due => Some((Timer::Due, intent.start)),
+            IntentStage::Reserved => Some((Timer::Window, intent.start.max(now).plus_s(intent.ttl_s))),
+            IntentStage::Held => Some((Timer::IntentLease, now.plus_s(intent.ttl_s))),
+        }
+    }
+
+    pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
+        let named = event.cites("intent").unwrap_or_default();
+        match event.kind() {
+            Kind::Intent => self.add(event, marks)?,
+            Kind::IntentBegin => self.open.get_mut(named).into_iter().for_each(|intent| {
+                (intent.stage, intent.start) = (IntentStage::Held, event.time);
+                intent.told.clear();
+            }),
+            Kind::IntentRelease | Kind::IntentEnded => self.end(named),
+            Kind::Answer if event.body.get("approve") == Some(&true.into()) => {
+                if let Some(intent) = event.cites("event").and_then(|seq| self.open.get_mut(seq)) {
+                    (intent.stage, intent.is_approved) = (IntentStage::Reserved, true);
+                    (intent.is_due, intent.start) =
+                        (intent.start <= event.time, intent.start.max(event.time));
+                }
+            }
+            Kind::Notice => match (body::read(&event.body)?, self.open.get_mut(named)) {
+                (Notice::Conflict { agent, .. }, Some(intent)) => {
+                    self.waits.insert(&agent, named);
+                    intent.waiters.insert(agent);
+                }
+                (Notice::Held { .. }, Some(intent)) => intent.told.extend(event.to.iter().cloned()),
+                (Notice::Due { .. }, Some(intent)) => intent.is_due = true,
+                _ => {}
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, event: &Event, marks: &Marks) -> Result<(), Refusal> {
+        let start = marks.start.unwrap_or(event.time);
+        let intent = Intent {
+            holder: event.from.clone(),
+            room: event.room.clone(),
+            about: event.about.clone(),
+            stage: match marks.start {
+                _ if event.needs_human => IntentStage::AwaitingHuman,
+                Some(_) => IntentStage::Reserved,
+                None => IntentStage::Held,
+            },
+            ttl_s: marks.span_s.unwrap_or_default(),
+            mode: body::read::<body::Intent>(&event.body)?.mode.unwrap_or_default(),
+            start,
+            is_approved: false,
+            is_due: start <= event.time,
+            waiters: OrdSet::new(),
+            told: OrdSet::new(),
+        };
+        self.by_holder.insert(&intent.holder, event.seq);
+        self.by_resource.insert_all(&intent.about, event.seq);
+        self.open.insert(event.seq, intent);
+        Ok(())
+    }
+
+    fn end(&mut self, seq: Seq) {
+        let Some(intent) = self.open.remove(seq) else { return };
+        self.by_holder.remove(&intent.holder, seq);
+        self.by_resource.remove_all(&intent.about, seq);
+        intent.waiters.iter().for_each(|agent| self.waits.remove(agent, seq));
+    }
+}

@@ -1,0 +1,12 @@
+//! Who holds which task and resource, and what waits for a human.
+
+mod answers;
+mod intents;
+mod questions;
+mod tasks;
+
+pub(crate) use self::{
+    intents::{Intents, Obstacle, Streaks},
+    questions::Questions,
+    tasks::{Stage, Task, Tasks},
+};

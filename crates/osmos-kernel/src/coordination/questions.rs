@@ -1,0 +1,208 @@
+//! The events that wait for a human. They are kept apart from their subjects, so that withdrawing a
+//! claim or an intent lifts no block.
+
+use imbl::{OrdMap, OrdSet};
+use osmos_model::{
+    AgentName, Digest, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, body, limits,
+    medium::{Escalation, Notice},
+    record::Logged,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    medium::Print,
+    table::{Index, Table},
+};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Questions {
+    open: Table<Question>,
+    asked: Index<AgentName>,
+    by_resource: Index<Resource>,
+    by_print: Index<Print>,
+    /// The open escalation about each task or intent.
+    by_subject: OrdMap<Seq, Seq>,
+    /// Approvals of starved senders, by the seq of the escalation.
+    passes: Table<Pass>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Question {
+    /// Who gets the answer.
+    pub(crate) asker: AgentName,
+    pub(crate) subject: Subject,
+    room: Room,
+    blocks: Vec<Resource>,
+    /// Who was refused because of it.
+    pub(crate) waiters: OrdSet<AgentName>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Subject {
+    Claim(Print),
+    Intent,
+    Escalation(Escalation),
+    Other,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Pass {
+    agent: AgentName,
+    draft: Digest,
+    until: Timestamp,
+}
+
+impl Questions {
+    pub(crate) fn get(&self, seq: Seq) -> Option<&Question> {
+        self.open.get(seq)
+    }
+
+    pub(crate) fn after(&self, seq: Seq) -> impl Iterator<Item = Seq> {
+        self.open.after(seq).map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn asked(&self) -> &Index<AgentName> {
+        &self.asked
+    }
+
+    /// The questions that keep `agent` from acting on `reach`, oldest first.
+    pub(crate) fn blocking<'a>(
+        &'a self,
+        agent: &'a AgentName,
+        reach: &[Resource],
+    ) -> impl Iterator<Item = (Seq, &'a Question)> + use<'a> {
+        let overlapping = self.open.rows(self.by_resource.overlapping(reach));
+        overlapping.filter(move |(_, question)| !question.is_starvation() || question.asker == *agent)
+    }
+
+    /// The question at `seq`, and the copies of it that one answer settles too.
+    pub(crate) fn with_copies(&self, seq: Seq) -> Vec<(Seq, &Question)> {
+        let Some(question) = self.get(seq) else { return Vec::new() };
+        let Subject::Claim(print) = &question.subject else { return vec![(seq, question)] };
+        let is_copy =
+            |(_, other): &(Seq, &Question)| other.asker == question.asker && other.room == question.room;
+        self.open.rows(self.by_print.get(print)).filter(is_copy).collect()
+    }
+
+    pub(crate) fn is_escalated(&self, subject: Seq) -> bool {
+        self.by_subject.contains_key(&subject)
+    }
+
+    pub(crate) fn pass_for(&self, agent: &AgentName, draft: &Digest, now: Timestamp) -> Option<Seq> {
+        let fits = |pass: &Pass| pass.agent == *agent && pass.draft == *draft && pass.until > now;
+        self.passes.iter().find(|(_, pass)| fits(pass)).map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn void_passes(&mut self) {
+        self.passes = Table::default();
+    }
+
+    /// Returns the escalation that this event approves, if any.
+    pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged) -> Result<Option<Escalation>, Refusal> {
+        marks.spends.iter().for_each(|pass| _ = self.passes.remove(*pass));
+        let mut approved = None;
+        match event.kind() {
+            Kind::Answer => approved = self.answer(event),
+            Kind::Notice => {
+                if let Notice::Blocked { event, agent } = body::read(&event.body)? {
+                    self.open.get_mut(event).map(|question| question.waiters.insert(agent));
+                }
+            }
+            // A question about a hold is moot once that hold ends.
+            Kind::TaskDone
+            | Kind::TaskFail
+            | Kind::TaskRelease
+            | Kind::TaskCancel
+            | Kind::TaskReopened
+            | Kind::TaskClosed => {
+                self.drop_escalation(event.cites("task"));
+            }
+            Kind::IntentRelease | Kind::IntentEnded => self.drop_escalation(event.cites("intent")),
+            _ => {}
+        }
+        if event.needs_human {
+            self.ask(event)?;
+        }
+        Ok(approved)
+    }
+
+    fn ask(&mut self, event: &Event) -> Result<(), Refusal> {
+        let subject = match event.kind() {
+            Kind::Claim => Subject::Claim(Print::of(event)),
+            Kind::Intent => Subject::Intent,
+            Kind::Escalation => Subject::Escalation(body::read(&event.body)?),
+            _ => Subject::Other,
+        };
+        let mut asker = event.from.clone();
+        match &subject {
+            Subject::Claim(print) => self.by_print.insert(print, event.seq),
+            Subject::Escalation(Escalation::Starved { agent, .. }) => asker = agent.clone(),
+            Subject::Escalation(escalation) => {
+                self.drop_escalation(subject_of(escalation));
+                self.by_subject.extend(subject_of(escalation).map(|subject| (subject, event.seq)));
+            }
+            _ => {}
+        }
+        let blocks = if matches!(subject, Subject::Other) { Vec::new() } else { event.about.clone() };
+        self.by_resource.insert_all(&blocks, event.seq);
+        self.asked.insert(&asker, event.seq);
+        let room = event.room.clone();
+        self.open.insert(event.seq, Question { asker, subject, room, blocks, waiters: OrdSet::new() });
+        Ok(())
+    }
+
+    fn answer(&mut self, answer: &Event) -> Option<Escalation> {
+        let seq = answer.cites("event")?;
+        let subject = self.get(seq)?.subject.clone();
+        let settled: Vec<_> = self.with_copies(seq).into_iter().map(|(seq, _)| seq).collect();
+        settled.into_iter().for_each(|seq| self.close(seq));
+
+        let Subject::Escalation(escalation) = subject else { return None };
+        answer.body.get("approve")?.as_bool().filter(|approve| *approve)?;
+        if let Escalation::Starved { agent, draft } = escalation.clone() {
+            let lapsed: Vec<_> = self
+                .passes
+                .iter()
+                .filter(|(_, pass)| pass.until <= answer.time)
+                .map(|(seq, _)| seq)
+                .collect();
+            lapsed.into_iter().for_each(|seq| _ = self.passes.remove(seq));
+            self.passes.insert(seq, Pass { agent, draft, until: answer.time.plus_s(limits::APPROVAL_S) });
+        }
+        Some(escalation)
+    }
+
+    fn drop_escalation(&mut self, subject: Option<Seq>) {
+        if let Some(seq) = subject.and_then(|subject| self.by_subject.get(&subject)) {
+            self.close(*seq);
+        }
+    }
+
+    fn close(&mut self, seq: Seq) {
+        let Some(question) = self.open.remove(seq) else { return };
+        self.asked.remove(&question.asker, seq);
+        self.by_resource.remove_all(&question.blocks, seq);
+        match &question.subject {
+            Subject::Claim(print) => self.by_print.remove(print, seq),
+            Subject::Escalation(escalation) => {
+                _ = subject_of(escalation).map(|subject| self.by_subject.remove(&subject));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Question {
+    pub(crate) fn is_starvation(&self) -> bool {
+        matches!(self.subject, Subject::Escalation(Escalation::Starved { .. }))
+    }
+}
+
+/// The task or intent that an escalation is about.
+pub(super) fn subject_of(escalation: &Escalation) -> Option<Seq> {
+    match escalation {
+        Escalation::OutcomeUnknown { task } | Escalation::KeepsLapsing { task } => Some(*task),
+        Escalation::LongHold { event } | Escalation::Deadlock { event } => Some(*event),
+        Escalation::Starved { .. } => None,
+    }
+}

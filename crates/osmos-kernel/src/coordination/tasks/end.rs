@@ -1,0 +1,105 @@
+//! How a task ends, and what ends with it.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use osmos_model::{
+    Code, Kind, Refusal, Seq,
+    api::{Outcome, word},
+    body,
+    medium::TaskClosed,
+    record::{Logged, Rank},
+};
+
+use crate::{Stop, Turn, turn::New};
+
+/// Tasks that end because another did: each with its outcome and the cause.
+type Fallout = VecDeque<(Seq, Outcome, String)>;
+
+impl Turn<'_> {
+    pub(crate) fn finish_task(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let (seq, _) = self.follow_held(&mut new)?;
+        self.end_by_draft(new, seq, Outcome::Done)
+    }
+
+    pub(crate) fn fail_task(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        body::read::<body::Fail>(&new.body)?;
+        match self.follow_held(&mut new)? {
+            (seq, task) if task.retries == 0 => self.end_by_draft(new, seq, Outcome::Failed),
+            _ => self.accept(new),
+        }
+    }
+
+    pub(crate) fn cancel_task(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let body::Cancel { task: seq, .. } = body::read(&new.body)?;
+        self.cited_task(&new.from, seq)?;
+        let tasks = &self.state().tasks;
+        let Some(task) = tasks.get(seq) else { return Err(self.ended(seq, Code::Taken)?.into()) };
+        let mut above = std::iter::successors(Some(task), |task| tasks.get(task.under?)).skip(1);
+        let is_in_charge = above.any(|task| task.maker == new.from || task.holder() == Some(&new.from));
+        if task.maker != new.from && !is_in_charge && !self.state().roster.is_human(&new.from) {
+            let hint = "ask its maker or a human; a holder gives up with task.fail or task.release";
+            return Err(Refusal::new(Code::Denied, format!("{seq} is {}'s task", task.maker), hint).into());
+        }
+        new.body.insert("task".into(), seq.into());
+        new.follow(seq, &task.room);
+        self.end_by_draft(new, seq, Outcome::Cancelled)
+    }
+
+    fn end_by_draft(&mut self, mut new: New, seq: Seq, outcome: Outcome) -> Result<Arc<Logged>, Stop> {
+        let task =
+            self.state().tasks.get(seq).ok_or_else(|| Refusal::invalid("no such task", "check its seq"))?;
+        let (maker, room) = (task.maker.clone(), task.room.clone());
+        let worker = task.holder().or(task.assignee.as_ref()).filter(|worker| **worker != new.from).cloned();
+        self.check_addressees(&new, Some(&maker))?;
+        new.marks.closes = Some((seq, outcome));
+        new.return_to(&maker);
+
+        let fallout = self.fallout(seq, outcome);
+        let ending = self.accept_checked(new)?;
+        // The medium tells the worker itself, so that no gate can hide a cancellation.
+        if let Some(worker) = worker {
+            let text = format!(
+                "The task {seq} was cancelled by {}, in {}. Stop working on it.",
+                ending.event.from, ending.event.seq
+            );
+            let mut closed =
+                New::by_medium(Kind::TaskClosed, &TaskClosed { task: seq, outcome }).saying(text);
+            closed.follow(seq, &room);
+            self.emit(closed.telling([worker], Rank::Urgent));
+        }
+        self.close_all(fallout);
+        Ok(ending)
+    }
+
+    /// Ends a task in the medium's name. `cause` completes "It has ended, because".
+    pub(crate) fn close_task(&mut self, seq: Seq, outcome: Outcome, cause: &str) {
+        self.close_all(Fallout::from([(seq, outcome, cause.to_owned())]));
+    }
+
+    /// A queue and not recursion, because a chain of dependants may be thousands long.
+    fn close_all(&mut self, mut fallout: Fallout) {
+        while let Some((seq, outcome, cause)) = fallout.pop_front() {
+            let Some(task) = self.state().tasks.get(seq) else { continue };
+            let mut new = New::by_medium(Kind::TaskClosed, &TaskClosed { task: seq, outcome })
+                .saying(format!("The task {seq} has ended as {}: {cause}.", word(&outcome)))
+                .telling(task.holder().or(task.assignee.as_ref()).cloned(), Rank::Urgent);
+            new.return_to(&task.maker);
+            new.follow(seq, &task.room);
+            new.marks.closes = Some((seq, outcome));
+            fallout.extend(self.fallout(seq, outcome));
+            self.emit(new);
+        }
+    }
+
+    fn fallout(&self, seq: Seq, outcome: Outcome) -> Fallout {
+        if outcome == Outcome::Done {
+            return Fallout::new();
+        }
+        let (tasks, word) = (&self.state().tasks, word(&outcome));
+        let cause = |link: &str| format!("it {link} {seq}, whose outcome is {word}");
+        let children = tasks.children.get(&seq).map(|child| (child, Outcome::Cancelled, cause("is part of")));
+        children
+            .chain(tasks.dependants.get(&seq).map(|next| (next, Outcome::Failed, cause("comes after"))))
+            .collect()
+    }
+}

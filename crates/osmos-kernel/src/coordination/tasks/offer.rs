@@ -1,0 +1,176 @@
+//! Making a task or a delegation, within the caps of its tree, and charging that tree.
+
+use std::sync::Arc;
+
+use osmos_model::{
+    AgentName, Code, Kind, Refusal, Seq,
+    api::{Outcome, word},
+    body, limits,
+    medium::Notice,
+    record::{Key, Logged, Rank},
+    text::grouped,
+};
+
+use super::{Stage, Task};
+use crate::{Lookup, Stop, Turn, medium::span_s, turn::New};
+
+impl Turn<'_> {
+    pub(crate) fn offer_task(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let offer: body::Task = body::read(&new.body)?;
+        new.marks.span_s = Some(span_s(Some(&new.body), "lease_s", offer.lease_s, limits::LEASE_S)?);
+        if offer.retries.is_some_and(|retries| retries > limits::TASK_RETRIES) {
+            let hint = format!("use at most {}", limits::TASK_RETRIES);
+            return Err(Refusal::invalid("`retries` is out of range", hint).into());
+        }
+        if new.r#type.kind() == Kind::Delegate {
+            self.check_assignee(&new)?;
+        }
+        if self.state().tasks.open.len() >= limits::OPEN_TASKS {
+            let detail = format!("the space has {} open tasks", grouped(limits::OPEN_TASKS as u64));
+            return Err(Refusal::new(Code::Throttled, detail, "finish or cancel some first").into());
+        }
+        let under = match offer.under {
+            Some(under) => Some(self.held_task(&new.from, Some(under), None)?),
+            None => self.newest_hold(&new.from),
+        };
+        if let Some((seq, parent)) = under {
+            self.check_tree(seq, parent)?;
+            (new.marks.under, new.marks.root) = (Some(seq), Some(parent.root));
+            new.derive_from(seq);
+        }
+        let failed = self.follow_dependencies(&mut new, &offer.after.unwrap_or_default())?;
+
+        let task = self.accept(new)?;
+        if let Some((first, outcome)) = failed {
+            let cause = format!("it comes after {first}, whose outcome is {}", word(&outcome));
+            self.close_task(task.event.seq, Outcome::Failed, &cause);
+        }
+        Ok(task)
+    }
+
+    fn check_assignee(&self, new: &New) -> Result<(), Stop> {
+        let [assignee] = new.to.as_slice() else {
+            let hint = "put one agent in `to`, or post a `task` for anyone to take";
+            return Err(Refusal::invalid("a delegation goes to exactly one agent", hint).into());
+        };
+        if !self.reader(assignee)?.viewer.can_post(&Kind::TaskTake.into()) {
+            let hint = "choose another agent, or ask the admin to let it post `task*`";
+            return Err(
+                Refusal::new(Code::Unreachable, format!("{assignee} may not take tasks"), hint).into()
+            );
+        }
+        Ok(())
+    }
+
+    fn newest_hold<'a>(&'a self, agent: &'a AgentName) -> Option<(Seq, &'a Task)> {
+        self.state().tasks.held_by(agent).max_by_key(|(_, task)| task.lease())
+    }
+
+    fn check_tree(&self, seq: Seq, parent: &Task) -> Result<(), Refusal> {
+        let (tasks, caps) = (&self.state().tasks, &self.state().rules.team.limits);
+        let made = tasks.trees.get(parent.root).map_or(0, |tree| tree.tasks);
+        let (detail, cap) = match () {
+            () if parent.depth >= caps.depth => (format!("{seq} is {} levels deep", caps.depth), "depth"),
+            () if tasks.children.count(&seq) >= caps.fan_out as usize => {
+                (format!("{seq} has {} open tasks under it", caps.fan_out), "fan_out")
+            }
+            () if made >= caps.tree_tasks => {
+                (format!("{made} tasks were made under {}", parent.root), "tree_tasks")
+            }
+            () => return Ok(()),
+        };
+        Err(Refusal::new(
+            Code::Throttled,
+            detail,
+            format!("do this part yourself; the cap is `{cap}` in [limits]"),
+        ))
+    }
+
+    /// Adds each task in `after`, or its outcome, to the parents. Returns one that has ended undone.
+    fn follow_dependencies(&self, new: &mut New, after: &[Seq]) -> Result<Option<(Seq, Outcome)>, Stop> {
+        if after.len() > limits::LINKS {
+            let hint = format!("use at most {}", limits::LINKS);
+            return Err(
+                Refusal::new(Code::TooLarge, format!("`after` has {} entries", after.len()), hint).into()
+            );
+        }
+        let closed = after.iter().filter(|seq| self.state().tasks.get(**seq).is_none());
+        let seqs = after.iter().copied().filter(|seq| *seq <= self.base_head()).collect();
+        self.history.require(Lookup { seqs, keys: closed.map(|seq| Key::outcome(*seq)).collect() })?;
+
+        let mut failed = None;
+        for &first in after {
+            self.cited_task(&new.from, first)?;
+            new.derive_from(first);
+            if let Some((at, outcome)) = self.outcome_of(first)? {
+                new.derive_from(at);
+                failed = failed.or((outcome != Outcome::Done).then_some((first, outcome)));
+            }
+        }
+        Ok(failed)
+    }
+
+    pub(super) fn cited_task(&self, sender: &AgentName, seq: Seq) -> Result<Arc<Logged>, Stop> {
+        let cited = self.cited(sender, seq)?;
+        if !matches!(cited.event.kind(), Kind::Task | Kind::Delegate) {
+            let hint = "a task's number is the seq of its `task` or `delegate` event";
+            return Err(
+                Refusal::invalid(format!("{seq} is a {}, not a task", cited.event.r#type), hint).into()
+            );
+        }
+        Ok(cited)
+    }
+
+    /// The event that ended a task, and how.
+    pub(super) fn outcome_of(&self, task: Seq) -> Result<Option<(Seq, Outcome)>, Stop> {
+        if self.state().tasks.get(task).is_some() {
+            return Ok(None);
+        }
+        Ok(self.keyed(Key::outcome(task))?.and_then(|end| Some((end.event.seq, end.marks.closes?.1))))
+    }
+
+    pub(crate) fn report_untaken(&mut self, seq: Seq) {
+        let Some(task) = self.state().tasks.get(seq) else { return };
+        if let Stage::Blocked { .. } = task.stage {
+            return self.kernel.soft.timers.postpone(seq, self.now.plus_s(limits::DEADLINE_S));
+        }
+        let text = format!("Your delegation {seq} has not been taken. Wait on, or cancel it.");
+        self.notify(vec![task.maker.clone()], Rank::Addressed, &Notice::Untaken { task: seq }, text);
+    }
+
+    /// Charges usage to a tree of tasks. A tree past its cap is cut off.
+    pub(crate) fn charge(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let usage: body::Usage = body::read(&new.body)?;
+        if usage.cost.is_some_and(|cost| cost < 0.0) {
+            return Err(Refusal::invalid("`cost` is negative", "report what was spent").into());
+        }
+        let spender = match &usage.agent {
+            Some(typed) => self.state().roster.resolve(typed)?.clone(),
+            None => new.from.clone(),
+        };
+        if spender != new.from && new.from != AgentName::ADMIN {
+            let hint = "leave out `agent`";
+            return Err(
+                Refusal::new(Code::Denied, "only the admin records another agent's usage", hint).into()
+            );
+        }
+        let root = match usage.task {
+            Some(task) => Some(self.cited_task(&new.from, task)?.marks.root.unwrap_or(task)),
+            None => self.newest_hold(&spender).map(|(_, task)| task.root),
+        };
+        // Otherwise any agent could cut off a tree in which it has no part.
+        let has_part = |root: &Seq| self.state().tasks.held_by(&spender).any(|(_, task)| task.root == *root);
+        new.marks.root = root.filter(|root| self.state().roster.is_human(&new.from) || has_part(root));
+
+        let usage = self.accept(new)?;
+        let (tasks, cap) = (&self.state().tasks, self.state().rules.team.limits.tree_tokens);
+        let is_spent = |root: &Seq| tasks.trees.get(*root).is_some_and(|tree| tree.tokens > cap);
+        if let Some(root) = usage.marks.root.filter(is_spent) {
+            let cause = format!("the work under {root} passed {} tokens", grouped(cap));
+            for member in tasks.members.get(&root).collect::<Vec<_>>() {
+                self.close_task(member, Outcome::CutOff, &cause);
+            }
+        }
+        Ok(usage)
+    }
+}

@@ -1,0 +1,173 @@
+//! The rules of the gate. They read envelopes only, so live state can ask without a body.
+
+use osmos_model::{
+    AgentName, Code, EventType, Kind, Refusal, Room,
+    record::Logged,
+    team::{Allow, Subscribe, Team},
+    text::listed,
+};
+
+use crate::{medium::Agent, state::State};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Viewer<'k> {
+    pub(crate) name: &'k AgentName,
+    pub(crate) agent: &'k Agent,
+    team: &'k Team,
+}
+
+/// All of an event that decides who reads it.
+pub(crate) struct Heading<'a> {
+    pub(crate) from: &'a AgentName,
+    pub(crate) r#type: &'a EventType,
+    pub(crate) room: &'a Room,
+    pub(crate) to: &'a [AgentName],
+    pub(crate) asker: Option<&'a AgentName>,
+    pub(crate) answers_claim: bool,
+}
+
+/// How much of an event a reader gets, and why.
+pub(crate) enum View<'k> {
+    Whole(&'static str),
+    Fields(Vec<&'k str>),
+    Hidden(&'static str),
+}
+
+impl<'k> Viewer<'k> {
+    pub(crate) fn of(state: &'k State, name: &str) -> Option<Self> {
+        state.roster.get(name).map(|(name, agent)| Self::new(state, name, agent))
+    }
+
+    pub(crate) fn new(state: &'k State, name: &'k AgentName, agent: &'k Agent) -> Self {
+        Self { name, agent, team: &state.rules.team }
+    }
+
+    pub(crate) fn view(&self, event: &Heading<'_>) -> View<'k> {
+        let (kind, is_mediums) = (event.r#type.kind(), *event.from == AgentName::OSMOS);
+        match () {
+            () if self.is_admin() => View::Whole("the admin reads everything"),
+            () if kind.is_bookkeeping() => View::Hidden("only the admin reads the space's bookkeeping"),
+            () if event.from == self.name => View::Whole("an agent reads its own events"),
+            () if event.asker == Some(self.name) => View::Whole("it answers what this agent asked"),
+            () if is_mediums && event.to.contains(self.name) => {
+                View::Whole("the medium addressed it to this agent")
+            }
+            () if matches!(kind, Kind::Notice | Kind::Escalation) => {
+                View::Hidden("it is addressed to others")
+            }
+            () if !self.is_in(event.room) => View::Hidden("this agent is not in its room"),
+            () => self.view_by_rules(event),
+        }
+    }
+
+    fn view_by_rules(&self, event: &Heading<'_>) -> View<'k> {
+        let reads = |rule: &&Allow| {
+            rule.read.cover(event.r#type) || (event.answers_claim && rule.read.cover(Kind::Claim.name()))
+        };
+        let mut paths = None;
+        for rule in self.rules().filter(reads) {
+            match &rule.fields {
+                // The medium's sentences hold no agent's words, so fields don't narrow them.
+                Some(fields) if *event.from != AgentName::OSMOS => {
+                    let open = || event.open_fields().to_vec();
+                    paths.get_or_insert_with(open).extend(fields.iter().map(String::as_str));
+                }
+                _ => return View::Whole("an [[allow]] rule reads its type"),
+            }
+        }
+        paths.map_or(View::Hidden("no [[allow]] rule lets this agent read its type"), View::Fields)
+    }
+
+    pub(crate) fn can_read(&self, event: &Heading<'_>) -> bool {
+        !matches!(self.view(event), View::Hidden(_))
+    }
+
+    pub(crate) fn can_post(&self, r#type: &EventType) -> bool {
+        let is_for_agents = !Kind::MEDIUM.contains(&r#type.kind()) && !r#type.is_kept();
+        let is_allowed = || self.is_admin() || self.rules().any(|rule| rule.post.cover(r#type));
+        is_for_agents && (self.agent.human || r#type.kind() != Kind::Answer) && is_allowed()
+    }
+
+    pub(crate) fn check_post(&self, r#type: &EventType) -> Result<(), Refusal> {
+        if self.can_post(r#type) {
+            return Ok(());
+        }
+        let (detail, hint) = match r#type.kind() {
+            Kind::Answer if !self.agent.human => {
+                ("only a human can answer".to_owned(), "to ask one, post with `needs_human`".to_owned())
+            }
+            _ => {
+                let hint = match listed(self.postable()) {
+                    types if types.is_empty() => {
+                        "the team file needs an [[allow]] rule with `post`".to_owned()
+                    }
+                    types => format!("you may post: {types}"),
+                };
+                (format!("{} may not post {type}", self.name), hint)
+            }
+        };
+        Err(Refusal::new(Code::Denied, detail, hint))
+    }
+
+    pub(crate) fn postable(&self) -> impl Iterator<Item = EventType> {
+        let built_in = Kind::POSTED.iter().map(|kind| EventType::from(*kind));
+        built_in.chain(self.team.types.keys().cloned()).filter(|r#type| self.can_post(r#type))
+    }
+
+    pub(crate) fn is_in(&self, room: &Room) -> bool {
+        let is_member = || match room.as_pair() {
+            Some((one, other)) => [one, other].contains(&&**self.name),
+            None => self
+                .team
+                .rooms
+                .get(room)
+                .is_some_and(|room| room.members.includes(self.name, &self.agent.roles)),
+        };
+        *room == Room::MAIN || self.is_admin() || is_member()
+    }
+
+    /// `main`, and the declared rooms that the agent is in.
+    pub(crate) fn rooms(&self) -> Vec<Room> {
+        [Room::MAIN]
+            .into_iter()
+            .chain(self.team.rooms.keys().filter(|room| self.is_in(room)).cloned())
+            .collect()
+    }
+
+    pub(crate) fn subscriptions(&self) -> impl Iterator<Item = &'k Subscribe> + use<'k> {
+        let team = self.team;
+        self.agent.subscribe.iter().filter_map(move |index| team.subscribe.get(*index))
+    }
+
+    fn rules(&self) -> impl Iterator<Item = &'k Allow> {
+        self.agent.allow.iter().filter_map(|index| self.team.allow.get(*index))
+    }
+
+    fn is_admin(&self) -> bool {
+        *self.name == AgentName::ADMIN
+    }
+}
+
+impl<'a> Heading<'a> {
+    pub(crate) fn new(from: &'a AgentName, r#type: &'a EventType, room: &'a Room) -> Self {
+        Self { from, r#type, room, to: &[], asker: None, answers_claim: false }
+    }
+
+    pub(crate) fn of(Logged { event, marks }: &'a Logged) -> Self {
+        Self {
+            to: &event.to,
+            asker: marks.asker.as_ref(),
+            answers_claim: marks.answers_claim,
+            ..Self::new(&event.from, &event.r#type, &event.room)
+        }
+    }
+
+    /// The fields that every reader sees, because the medium's treatment of the event shows them anyway.
+    pub(super) fn open_fields(&self) -> &'static [&'static str] {
+        match self.r#type.kind() {
+            Kind::Claim => &["topic", "ttl_s"],
+            Kind::Answer => &["event", "approve"],
+            _ => &[],
+        }
+    }
+}

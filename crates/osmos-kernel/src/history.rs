@@ -1,0 +1,59 @@
+//! What the kernel knows of the past: only what the node has looked up for it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use osmos_model::{
+    Refusal, Seq,
+    record::{Key, Logged},
+};
+
+/// Answers to lookups. `None` means that the log was searched and has no such event.
+#[derive(Default)]
+pub struct History {
+    pub events: BTreeMap<Seq, Option<Arc<Logged>>>,
+    pub keys: BTreeMap<Key, Option<Arc<Logged>>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Lookup {
+    pub seqs: Vec<Seq>,
+    pub keys: Vec<Key>,
+}
+
+/// Why a request has no reply.
+#[derive(Debug)]
+pub enum Stop {
+    Refused(Refusal),
+    /// Add these to the history, and ask again.
+    Needs(Lookup),
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl History {
+    /// Asks for all that is missing at once, which spares a retry for each.
+    pub(crate) fn require(&self, mut lookup: Lookup) -> Result<(), Stop> {
+        lookup.seqs.retain(|seq| !self.events.contains_key(seq));
+        lookup.keys.retain(|key| !self.keys.contains_key(key));
+        if lookup.seqs.is_empty() && lookup.keys.is_empty() { Ok(()) } else { Err(Stop::Needs(lookup)) }
+    }
+
+    pub(crate) fn require_events(&self, seqs: impl IntoIterator<Item = Seq>) -> Result<(), Stop> {
+        self.require(Lookup { seqs: seqs.into_iter().collect(), keys: Vec::new() })
+    }
+
+    pub(crate) fn event(&self, seq: Seq) -> Result<Option<Arc<Logged>>, Stop> {
+        self.events
+            .get(&seq)
+            .cloned()
+            .ok_or_else(|| Stop::Needs(Lookup { seqs: vec![seq], keys: Vec::new() }))
+    }
+
+    pub(crate) fn keyed(&self, key: Key) -> Result<Option<Arc<Logged>>, Stop> {
+        self.keys.get(&key).cloned().ok_or_else(|| Stop::Needs(Lookup { seqs: Vec::new(), keys: vec![key] }))
+    }
+}

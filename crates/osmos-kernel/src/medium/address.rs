@@ -1,0 +1,142 @@
+//! Where a draft goes: its addressees, resources, parents and room, each resolved to one name.
+
+use std::sync::Arc;
+
+use osmos_model::{
+    AgentName, Body, Code, Draft, Kind, Refusal, Room, Seq, limits,
+    record::Logged,
+    suggest,
+    text::{grouped, quoted},
+};
+use serde::Deserialize;
+
+use crate::{
+    Stop, Turn,
+    gate::{Heading, View, Viewer},
+    turn::New,
+};
+
+impl Turn<'_> {
+    pub(super) fn address(&self, sender: &AgentName, draft: &Draft) -> Result<New, Stop> {
+        check_lengths(draft)?;
+        let state = self.state();
+        let mut new = New::by(sender.clone(), draft.r#type.clone(), draft.body.clone());
+        (new.needs_human, new.key) = (draft.needs_human, draft.key.clone());
+        new.to = distinct(draft.to.iter().map(|typed| state.roster.resolve(typed).cloned()))?;
+        new.about = distinct(draft.about.iter().map(|typed| state.rules.resolve(typed)))?;
+        new.parents = distinct(draft.parents.iter().map(|seq| self.cited(sender, *seq).map(|_| *seq)))?;
+        new.room_is_chosen = draft.room.is_some();
+        new.room = match &draft.room {
+            Some(typed) => self.chosen_room(sender, typed)?,
+            None => self.default_room(&new)?,
+        };
+        Ok(new)
+    }
+
+    /// The event that a draft names. A hidden one is refused in the same words as a missing one.
+    pub(crate) fn cited(&self, sender: &AgentName, seq: Seq) -> Result<Arc<Logged>, Stop> {
+        self.readable(sender, seq)?.ok_or_else(|| {
+            let hint = "cite events by the seq that your brief shows, such as 41 for #41";
+            Refusal::invalid(format!("there is no event {seq} that you can read"), hint).into()
+        })
+    }
+
+    fn readable(&self, sender: &AgentName, seq: Seq) -> Result<Option<Arc<Logged>>, Stop> {
+        Ok(self.event(seq)?.filter(|logged| self.can_read(sender, &Heading::of(logged))))
+    }
+
+    fn chosen_room(&self, sender: &AgentName, typed: &str) -> Result<Room, Stop> {
+        let (viewer, roster) = (self.reader(sender)?.viewer, &self.state().roster);
+        let room = match typed.split_once('+') {
+            Some((one, other)) => Room::pair(roster.resolve(one)?, roster.resolve(other)?),
+            None => {
+                let rooms: Vec<_> =
+                    self.state().rules.team.rooms.keys().chain([&Room::MAIN]).cloned().collect();
+                let exact = rooms.iter().find(|room| ***room == *typed);
+                exact.or_else(|| suggest::only_match(typed, &rooms)).cloned().ok_or_else(|| {
+                    let hint = suggest::hint(
+                        typed,
+                        "rooms that you are in",
+                        viewer.rooms().iter().map(AsRef::as_ref),
+                    );
+                    Refusal::invalid(format!("no room is called {}", quoted(typed)), hint)
+                })?
+            }
+        };
+        if !viewer.is_in(&room) {
+            let hint = "post in a room that you are in, or address one of its members";
+            return Err(
+                Refusal::new(Code::Denied, format!("{sender} is not in the room {room}"), hint).into()
+            );
+        }
+        Ok(room)
+    }
+
+    fn default_room(&self, new: &New) -> Result<Room, Stop> {
+        for seq in references(&new.body) {
+            if let Some(logged) = self.readable(&new.from, seq)?
+                && logged.event.from != AgentName::OSMOS
+                && self.reader(&new.from)?.viewer.is_in(&logged.event.room)
+            {
+                return Ok(logged.event.room.clone());
+            }
+        }
+        // A finding is never private by accident.
+        let is_finding = new.r#type.kind() == Kind::Claim && !new.about.is_empty();
+        Ok(match new.to.as_slice() {
+            [addressee] if !is_finding => Room::pair(&new.from, addressee),
+            _ => Room::MAIN,
+        })
+    }
+
+    /// Refuses an event that an addressee could never read, or has no room for. An `asker` always can.
+    pub(crate) fn check_addressees(&self, new: &New, asker: Option<&AgentName>) -> Result<(), Refusal> {
+        for agent in new.to.iter().filter(|agent| Some(*agent) != asker) {
+            let viewer = Viewer::of(self.state(), agent).ok_or_else(|| self.state().roster.unknown(agent))?;
+            if let View::Hidden(cause) = viewer.view(&new.heading()) {
+                let detail = format!("{agent} could never read this {} in {}: {cause}", new.r#type, new.room);
+                let hint = "choose another addressee, type or room, or ask the admin to widen the gates";
+                return Err(Refusal::new(Code::Unreachable, detail, hint));
+            }
+            if self.state().mail.unread_count(agent) >= limits::UNREAD {
+                let detail = format!("{agent} has {} unread events", grouped(limits::UNREAD as u64));
+                return Err(Refusal::new(Code::Throttled, detail, "wait until it has read some"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The events that a body names in the fields that the medium knows.
+pub(super) fn references(body: &Body) -> impl Iterator<Item = Seq> {
+    ["event", "task", "intent"].into_iter().filter_map(|field| Seq::deserialize(body.get(field)?).ok())
+}
+
+fn check_lengths(draft: &Draft) -> Result<(), Refusal> {
+    let lengths = [
+        ("`to`", draft.to.len(), limits::LINKS, "entries"),
+        ("`parents`", draft.parents.len(), limits::LINKS, "entries"),
+        ("`about`", draft.about.len(), limits::ABOUT, "entries"),
+        ("`key`", draft.key.as_ref().map_or(0, String::len), limits::LABEL_BYTES, "bytes"),
+        ("a name in `to`", draft.to.iter().map(String::len).max().unwrap_or(0), limits::LABEL_BYTES, "bytes"),
+    ];
+    match lengths.into_iter().find(|(_, length, limit, _)| length > limit) {
+        Some((what, length, limit, unit)) => Err(Refusal::new(
+            Code::TooLarge,
+            format!("{what} has {length} {unit}"),
+            format!("use at most {limit}"),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn distinct<T: PartialEq, E>(items: impl Iterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {
+    let mut kept = Vec::new();
+    for item in items {
+        let item = item?;
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    Ok(kept)
+}

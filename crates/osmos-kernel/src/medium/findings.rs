@@ -1,0 +1,102 @@
+//! Posting a claim, and withdrawing one.
+
+use std::sync::Arc;
+
+use osmos_model::{
+    Code, Kind, Refusal, body, limits,
+    medium::Notice,
+    record::{Logged, Rank},
+    text::grouped,
+};
+
+use super::{Print, span_s};
+use crate::{Stop, Turn, gate::View, turn::New};
+
+impl Turn<'_> {
+    pub(super) fn claim(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let body::Claim { topic, ttl_s } = body::read(&new.body)?;
+        new.marks.span_s = Some(span_s(None, "ttl_s", ttl_s, limits::CLAIM_TTL_S)?);
+        if topic.as_ref().is_some_and(|topic| topic.len() > limits::LABEL_BYTES) {
+            let hint = format!("use at most {} bytes", limits::LABEL_BYTES);
+            return Err(Refusal::new(Code::TooLarge, "`topic` is too long", hint).into());
+        }
+        let claims = &self.state().claims;
+        let supersedes =
+            topic.as_ref().and_then(|topic| claims.superseded_by(&new.from, &new.room, &new.about, topic));
+        if supersedes.is_none() && claims.len() >= limits::LIVE_CLAIMS {
+            let detail = format!("the space has {} live claims", grouped(limits::LIVE_CLAIMS as u64));
+            let hint = "retract some, or give claims a `topic` or a shorter `ttl_s`";
+            return Err(Refusal::new(Code::Throttled, detail, hint).into());
+        }
+        // Repeating a claim under its topic keeps it alive, so that does add something.
+        if topic.is_none() {
+            self.refuse_known_finding(&new)?;
+        }
+        self.wake_holders(&mut new)?;
+
+        let claim = self.accept(new)?;
+        self.tell_author_of_holds(&claim.event);
+        Ok(claim)
+    }
+
+    /// A claim about a resource is mail for whoever holds it, and must be small enough to show whole.
+    pub(crate) fn wake_holders(&self, new: &mut New) -> Result<(), Refusal> {
+        if new.about.is_empty() {
+            return Ok(());
+        }
+        let bytes = body::bytes(&new.body);
+        if bytes > limits::FINDING_BYTES {
+            let detail =
+                format!("this {} is about a resource, and is {} bytes", new.r#type, grouped(bytes as u64));
+            let hint = format!(
+                "keep it to {}, since others must read it whole; post the detail apart and cite it in `parents`",
+                grouped(limits::FINDING_BYTES as u64)
+            );
+            return Err(Refusal::new(Code::TooLarge, detail, hint));
+        }
+        let (state, reach) = (self.state(), self.state().rules.reach(&new.about));
+        let holders = state.intents.about(&reach).map(|(_, intent)| &intent.holder);
+        let holders = holders.chain(state.tasks.holders_about(&reach));
+        new.marks.mail.extend(holders.map(|holder| (holder.clone(), Rank::News)));
+        Ok(())
+    }
+
+    fn refuse_known_finding(&self, new: &New) -> Result<(), Stop> {
+        if !self.state().rules.team.guards.refuse_repeats || !new.to.is_empty() || new.needs_human {
+            return Ok(());
+        }
+        // Only a claim that the sender reads whole can be held against it: any other would leak.
+        let sender = self.reader(&new.from)?.viewer;
+        let mut same = self.state().claims.printed(Print::of_content(&new.about, false, &new.body), self.now);
+        match same.find(|(_, claim)| {
+            claim.room == new.room && matches!(sender.view(&claim.heading()), View::Whole(_))
+        }) {
+            Some((seq, _)) => Err(super::say::redundant(format!("{seq} says this already")).into()),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn retract(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let body::Retract { event: seq, .. } = body::read(&new.body)?;
+        let cited = self.cited(&new.from, seq)?;
+        let is_claim = cited.event.kind() == Kind::Claim;
+        let Some(claim) = self.state().claims.get(seq, self.now).filter(|_| is_claim) else {
+            let hint = "name a claim that has not expired, been superseded or been retracted";
+            return Err(Refusal::invalid(format!("{seq} is not a live claim"), hint).into());
+        };
+        if claim.from != new.from && !self.state().roster.is_human(&new.from) {
+            let hint = "post a claim of your own that disputes it, with it in `parents`";
+            return Err(Refusal::new(Code::Denied, format!("{seq} is {}'s claim", claim.from), hint).into());
+        }
+        let readers = claim.readers.iter().chain([&claim.from]);
+        let told = readers.filter(|agent| **agent != new.from && self.can_read(agent, &claim.heading()));
+        let told = told.cloned().collect();
+        new.follow(seq, &claim.room);
+
+        let retraction = self.accept(new)?;
+        let (by, at) = (&retraction.event.from, retraction.event.seq);
+        let text = format!("{by} retracted the claim {seq}, in {at}. Don't rely on it.");
+        self.notify(told, Rank::Addressed, &Notice::Retracted { event: seq }, text);
+        Ok(retraction)
+    }
+}

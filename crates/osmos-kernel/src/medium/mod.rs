@@ -1,0 +1,26 @@
+//! The medium itself: who is in a space, how a draft becomes an event, and how events reach agents.
+
+mod address;
+mod admin;
+mod claims;
+mod findings;
+mod mail;
+mod post;
+mod print;
+mod receipt;
+mod roster;
+mod rules;
+mod say;
+mod talk;
+
+pub(crate) use self::{
+    claims::{Claim, Claims},
+    mail::Mail,
+    post::span_s,
+    print::Print,
+    roster::{Agent, Roster},
+    rules::Rules,
+    say::Pleasantries,
+    talk::Talk,
+};
+pub use self::{post::Posted, roster::Credential, rules::check_team};

@@ -1,0 +1,112 @@
+//! Receipts. Each lists what was shown and is signed, so handing one out stores nothing.
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
+use osmos_model::{
+    AgentName, Kind, Refusal, Seq,
+    medium::{Ack, Acked},
+};
+
+use crate::{Credential, Reader, Stop, Turn, turn::New};
+
+const SIGNATURE_BYTES: usize = 10;
+/// The format's version. It also keeps a receipt from starting with `-`, like a flag.
+const PREFIX: &str = "r";
+
+impl Reader<'_> {
+    pub(crate) fn receipt(&self, ack: &Ack) -> String {
+        let mut bytes = Vec::new();
+        write(u64::from(ack.fresh) | u64::from(ack.cursor.is_some()) << 1, &mut bytes);
+        write(ack.head.0, &mut bytes);
+        // Each seq is its distance from the one before, with what became of it in the two low bits.
+        let fate = |seq: &Seq| (*seq, u64::from(ack.read.binary_search(seq).is_ok()));
+        let mut seqs: Vec<_> =
+            ack.shown.iter().map(fate).chain(ack.passed.iter().map(|seq| (*seq, 2))).collect();
+        seqs.sort();
+        let mut last = 0;
+        for (Seq(seq), fate) in seqs {
+            write((seq - last) << 2 | fate, &mut bytes);
+            last = seq;
+        }
+        bytes.extend(self.sign(&bytes));
+        format!("{PREFIX}{}", BASE64.encode(bytes))
+    }
+
+    fn open_receipt(&self, receipt: &str) -> Option<Ack> {
+        let bytes = BASE64.decode(receipt.strip_prefix(PREFIX)?).ok()?;
+        let (mut rest, signature) = bytes.split_last_chunk::<SIGNATURE_BYTES>()?;
+        let difference = self.sign(rest).iter().zip(signature).fold(0, |bits, (a, b)| bits | (a ^ b));
+        if difference != 0 {
+            return None;
+        }
+        let (flags, head) = (read(&mut rest)?, Seq(read(&mut rest)?));
+        let mut ack =
+            Ack { head, fresh: flags & 1 != 0, cursor: (flags & 2 != 0).then_some(head), ..Ack::default() };
+        let mut seq = Seq(0);
+        while let Some(step) = read(&mut rest) {
+            seq.0 += step >> 2;
+            match step & 3 {
+                0 => ack.shown.push(seq),
+                1 => [&mut ack.shown, &mut ack.read].into_iter().for_each(|list| list.push(seq)),
+                _ => ack.passed.push(seq),
+            }
+        }
+        // A head in the future comes from a log that was since restored from a backup.
+        (head <= self.kernel.head()).then_some(ack)
+    }
+
+    /// The acknowledgements in `receipts`, which has spaces between them.
+    pub(crate) fn open_receipts(&self, receipts: &str) -> Result<Vec<Ack>, Refusal> {
+        let open = |receipt| {
+            self.open_receipt(receipt).ok_or_else(|| {
+                let hint =
+                    "send `receipt` exactly as you got it, or leave out `ack` to be shown those events again";
+                Refusal::invalid(format!("`ack` is not a receipt that {} was given", self.name()), hint)
+            })
+        };
+        receipts.split_whitespace().map(open).collect()
+    }
+
+    /// Whether acknowledging would change anything. If not, the writer need not hear of it.
+    pub fn is_unacknowledged(&self, receipts: &str) -> Result<bool, Refusal> {
+        Ok(self.open_receipts(receipts)?.iter().any(|ack| self.would_change(ack)))
+    }
+
+    fn would_change(&self, ack: &Ack) -> bool {
+        let state = &self.kernel.state;
+        state.mail.would_change(self.name(), ack) || state.claims.would_change(self.name(), ack)
+    }
+
+    fn sign(&self, bytes: &[u8]) -> [u8; SIGNATURE_BYTES] {
+        let since = self.viewer.agent.since.0.to_le_bytes();
+        self.kernel.state.secret.keyed(&[b"receipt", self.name().as_bytes(), &since, bytes]).prefix()
+    }
+}
+
+impl Turn<'_> {
+    pub fn acknowledge(&mut self, credential: &Credential, receipts: &str) -> Result<(), Stop> {
+        let reader = self.kernel.reader(credential)?;
+        let (agent, acks) = (reader.name().clone(), reader.open_receipts(receipts)?);
+        acks.into_iter().try_for_each(|ack| self.record_ack(&agent, ack))
+    }
+
+    pub(crate) fn record_ack(&mut self, agent: &AgentName, ack: Ack) -> Result<(), Stop> {
+        if self.reader(agent)?.would_change(&ack) {
+            self.emit(New::by_medium(Kind::Ack, &Acked { agent: agent.clone(), ack }));
+        }
+        Ok(())
+    }
+}
+
+/// LEB128.
+fn write(mut number: u64, bytes: &mut Vec<u8>) {
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
+fn read(bytes: &mut &[u8]) -> Option<u64> {
+    let number = bytes.split_off(..=bytes.iter().position(|byte| *byte < 0x80)?)?;
+    Some(number.iter().rev().fold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)))
+}

@@ -1,0 +1,164 @@
+//! The agents of a space, and the hashes of their tokens.
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+use osmos_model::{
+    AgentName, Code, Digest, Refusal, Role, Seq,
+    medium::Bearer,
+    suggest,
+    team::{self, Team},
+    text::quoted,
+};
+use serde::{Deserialize, Serialize};
+
+/// Who is asking. The node knows the admin's token; every other is looked up by its hash.
+#[derive(Clone, Copy, Debug)]
+pub enum Credential {
+    Admin,
+    Token(Digest),
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Roster {
+    agents: OrdMap<AgentName, Arc<Agent>>,
+    /// Names whose agents were removed. Their pair rooms are still in the log.
+    retired: OrdSet<AgentName>,
+    bearers: OrdMap<Digest, Bearer>,
+    tokens: OrdMap<Bearer, OrdSet<Digest>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Agent {
+    pub(crate) roles: Vec<Role>,
+    pub(crate) human: bool,
+    pub(crate) description: Option<String>,
+    pub(crate) budget: Option<u32>,
+    /// Whether it joined at run time, and so is not in the team file.
+    pub(crate) joined: bool,
+    /// The event that added it. Receipts are bound to this, so none outlives its agent.
+    pub(crate) since: Seq,
+    /// Its places in the team's `allow` and `subscribe`.
+    pub(crate) allow: Vec<usize>,
+    pub(crate) subscribe: Vec<usize>,
+}
+
+impl Roster {
+    pub(crate) fn get(&self, name: &str) -> Option<(&AgentName, &Agent)> {
+        self.agents.get_key_value(name).map(|(name, agent)| (name, &**agent))
+    }
+
+    /// Everyone, the admin included.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&AgentName, &Agent)> {
+        self.agents.iter().map(|(name, agent)| (name, &**agent))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.agents.len()
+    }
+
+    pub(crate) fn humans(&self) -> impl Iterator<Item = AgentName> {
+        self.iter().filter(|(_, agent)| agent.human).map(|(name, _)| name.clone())
+    }
+
+    pub(crate) fn is_human(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|(_, agent)| agent.human)
+    }
+
+    pub(crate) fn was_removed(&self, name: &str) -> bool {
+        self.retired.contains(name)
+    }
+
+    /// The agent that `typed` means, whatever its case, separators, quotes and brackets.
+    pub(crate) fn resolve(&self, typed: &str) -> Result<&AgentName, Refusal> {
+        let exact = self.get(typed).map(|(name, _)| name);
+        exact.or_else(|| suggest::only_match(typed, self.agents.keys())).ok_or_else(|| self.unknown(typed))
+    }
+
+    pub(crate) fn unknown(&self, typed: &str) -> Refusal {
+        let hint = suggest::hint(typed, "agents", self.agents.keys().map(AsRef::as_ref));
+        Refusal::new(Code::UnknownAgent, format!("no agent is called {}", quoted(typed)), hint)
+    }
+
+    pub(crate) fn bearer(&self, credential: &Credential) -> Result<&Bearer, Refusal> {
+        static ADMIN: Bearer = Bearer::Agent(AgentName::ADMIN);
+        match credential {
+            Credential::Admin => Ok(&ADMIN),
+            Credential::Token(hash) => self.bearers.get(hash).ok_or_else(Credential::unknown),
+        }
+    }
+
+    pub(crate) fn agent_of(&self, credential: &Credential) -> Result<&AgentName, Refusal> {
+        match self.bearer(credential)? {
+            Bearer::Agent(name) => Ok(name),
+            Bearer::Invited(_) => {
+                let hint = "join with it first, and use the token that you get";
+                Err(Refusal::new(Code::Denied, "this token is an invitation", hint))
+            }
+        }
+    }
+
+    pub(crate) fn tokens_of(&self, bearer: &Bearer) -> Vec<Digest> {
+        self.tokens.get(bearer).into_iter().flatten().copied().collect()
+    }
+
+    pub(crate) fn set_team(&mut self, team: &Team, seq: Seq) {
+        let admin = team::Agent { human: true, ..team::Agent::default() };
+        for (name, declared) in team.agents.iter().chain([(&AgentName::ADMIN, &admin)]) {
+            let agent = Agent {
+                roles: declared.roles.clone(),
+                human: declared.human,
+                description: declared.description.clone(),
+                budget: declared.budget,
+                since: self.get(name).map_or(seq, |(_, agent)| agent.since),
+                ..Agent::default()
+            };
+            self.agents.insert(name.clone(), Arc::new(agent));
+        }
+        let ruled = |(name, agent): (&AgentName, &Agent)| (name.clone(), agent.clone().under(name, team));
+        self.agents = self.iter().map(ruled).collect();
+    }
+
+    pub(crate) fn join(&mut self, name: AgentName, role: Role, team: &Team, seq: Seq) {
+        let agent =
+            Agent { roles: vec![role], joined: true, since: seq, ..Agent::default() }.under(&name, team);
+        self.agents.insert(name, agent);
+    }
+
+    pub(crate) fn remove(&mut self, name: &AgentName) {
+        self.revoke(&self.tokens_of(&Bearer::Agent(name.clone())));
+        self.agents.remove(name);
+        self.retired.insert(name.clone());
+    }
+
+    pub(crate) fn issue(&mut self, bearer: Bearer, hash: Digest) {
+        self.tokens.entry(bearer.clone()).or_default().insert(hash);
+        self.bearers.insert(hash, bearer);
+    }
+
+    pub(crate) fn revoke(&mut self, hashes: &[Digest]) {
+        for hash in hashes {
+            if let Some(tokens) = self.bearers.remove(hash).and_then(|bearer| self.tokens.get_mut(&bearer)) {
+                tokens.remove(hash);
+            }
+        }
+    }
+}
+
+impl Agent {
+    fn under(mut self, name: &str, team: &Team) -> Arc<Self> {
+        let applies = |who: &team::Who| who.includes(name, &self.roles);
+        self.allow = (0..team.allow.len()).filter(|&index| applies(&team.allow[index].who)).collect();
+        self.subscribe =
+            (0..team.subscribe.len()).filter(|&index| applies(&team.subscribe[index].who)).collect();
+        Arc::new(self)
+    }
+}
+
+impl Credential {
+    /// The refusal for a token that opens nothing. It doesn't say whether the space exists.
+    pub fn unknown() -> Refusal {
+        let hint = "it may be revoked, or for another space; the admin makes one with `osmos token AGENT`";
+        Refusal::new(Code::Unauthenticated, "this token is not valid here", hint)
+    }
+}

@@ -1,0 +1,129 @@
+//! A team file, compiled: the schemas of its types, and the links between its resources.
+
+use std::collections::BTreeMap;
+
+use jsonschema::{PatternOptions, Validator};
+use osmos_model::{
+    Body, EventType, Kind, Refusal, Resource, suggest,
+    team::{DeclaredType, Team},
+    text::{clip, one_line, quoted},
+};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
+
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Team")]
+pub(crate) struct Rules {
+    pub(crate) team: Team,
+    validators: BTreeMap<EventType, Validator>,
+}
+
+/// Refuses a team that no space could be given.
+pub fn check_team(team: &Team) -> Result<(), Refusal> {
+    team.types.iter().try_for_each(|(name, declared)| compile(name, declared).map(drop))
+}
+
+impl TryFrom<Team> for Rules {
+    type Error = Refusal;
+
+    fn try_from(team: Team) -> Result<Self, Refusal> {
+        let compiled = team.types.iter().map(|(name, declared)| Ok((name.clone(), compile(name, declared)?)));
+        Ok(Self { validators: compiled.collect::<Result<_, Refusal>>()?, team })
+    }
+}
+
+impl Serialize for Rules {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.team.serialize(serializer)
+    }
+}
+
+fn compile(name: &EventType, declared: &DeclaredType) -> Result<Validator, Refusal> {
+    let invalid = |cause: String| {
+        let detail = format!("the schema of {name} can't be used: {}", one_line(&clip(&cause, 300)));
+        Refusal::invalid(detail, "write a JSON Schema that refers to nothing outside itself")
+    };
+    let schema = declared.json_schema().map_err(|error| invalid(error.to_string()))?;
+    // This engine matches in linear time, so no body can stall the writer.
+    let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
+    options.build(&schema).map_err(|error| invalid(error.to_string()))
+}
+
+impl Rules {
+    /// Checks the body of a type that is not built in.
+    pub(crate) fn check_declared(&self, r#type: &EventType, body: &Body) -> Result<&DeclaredType, Refusal> {
+        let (Some(declared), Some(validator)) = (self.team.types.get(r#type), self.validators.get(r#type))
+        else {
+            let known =
+                Kind::POSTED.iter().map(|kind| kind.name()).chain(self.team.types.keys().map(AsRef::as_ref));
+            let hint = suggest::hint(r#type, "types", known);
+            return Err(Refusal::invalid(format!("no type is called {}", quoted(r#type)), hint));
+        };
+        validator.validate(&Value::Object(body.clone())).map_err(|error| {
+            let detail = format!("body{}: {}", error.instance_path().to_string().replace('/', "."), error);
+            Refusal::invalid(one_line(&clip(&detail, 400)), format!("match the team's schema for {type}"))
+        })?;
+        Ok(declared)
+    }
+
+    /// The one name of the resource that `typed` means.
+    pub(crate) fn resolve(&self, typed: &str) -> Result<Resource, Refusal> {
+        let resource = self.unalias(typed.parse()?)?;
+        let kin = || self.team.resources.keys().filter(|declared| declared.kind() == resource.kind());
+        if kin().next().is_none() || kin().any(|declared| declared.overlaps(&resource)) {
+            return Ok(resource);
+        }
+        let hint = suggest::hint(&resource, "declared ones", kin().map(AsRef::as_ref));
+        Err(Refusal::invalid(format!("no {} is called {}", resource.kind(), quoted(&resource)), hint))
+    }
+
+    fn unalias(&self, resource: Resource) -> Result<Resource, Refusal> {
+        let aliases = self.team.resources.iter().flat_map(|(name, declared)| {
+            declared
+                .aliases
+                .iter()
+                .filter(|alias| alias.covers(&resource))
+                .map(move |alias| (alias.len(), name))
+        });
+        match aliases.max() {
+            Some((alias_len, name)) => format!("{name}{}", &resource[alias_len..]).parse(),
+            None => Ok(resource),
+        }
+    }
+
+    /// `about`, with what it runs on and what runs on it. Two things on one host don't reach each other.
+    pub(crate) fn reach(&self, about: &[Resource]) -> Vec<Resource> {
+        let about: Vec<_> =
+            about.iter().map(|name| self.unalias(name.clone()).unwrap_or(name.clone())).collect();
+        let links = || {
+            let resources = self.team.resources.iter();
+            resources.flat_map(|(guest, declared)| declared.runs_on.iter().map(move |host| (guest, host)))
+        };
+        let mut reach = follow(about.clone(), links);
+        reach.extend(follow(about, || links().map(|(guest, host)| (host, guest))));
+        reach.sort();
+        reach.dedup();
+        reach
+    }
+
+    pub(crate) fn overlap(&self, some: &[Resource], others: &[Resource]) -> bool {
+        !others.is_empty()
+            && self.reach(some).iter().any(|one| others.iter().any(|other| one.overlaps(other)))
+    }
+}
+
+fn follow<'a, L>(mut found: Vec<Resource>, links: impl Fn() -> L) -> Vec<Resource>
+where
+    L: Iterator<Item = (&'a Resource, &'a Resource)>,
+{
+    let mut next = 0;
+    while let Some(resource) = found.get(next).cloned() {
+        for (_, to) in links().filter(|(from, _)| from.overlaps(&resource)) {
+            if !found.contains(to) {
+                found.push(to.clone());
+            }
+        }
+        next += 1;
+    }
+    found
+}

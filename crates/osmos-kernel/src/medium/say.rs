@@ -1,0 +1,142 @@
+//! Messages, requests, replies and notes, and the guards against talk that adds nothing.
+
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use osmos_model::{
+    AgentName, Code, Kind, Refusal, Room, Seq, body, limits,
+    medium::Notice,
+    record::{Logged, Rank},
+    team::ImmuneMode,
+    text::listed,
+    words,
+};
+
+use super::{Print, span_s};
+use crate::{
+    Stop, Turn,
+    gate::{Heading, View},
+    turn::New,
+};
+
+/// For each conversation: who last sent bare thanks, and how many times they have changed hands.
+pub(crate) type Pleasantries = OrdMap<Room, (AgentName, u32)>;
+
+impl Turn<'_> {
+    pub(super) fn message(&mut self, new: New) -> Result<Arc<Logged>, Stop> {
+        let body::Message { text } = body::read(&new.body)?;
+        self.refuse_empty_broadcast(&new, &text)?;
+        self.accept(new)
+    }
+
+    pub(super) fn request(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let body::Request { deadline_s, .. } = body::read(&new.body)?;
+        new.marks.span_s = Some(span_s(Some(&new.body), "deadline_s", deadline_s, limits::DEADLINE_S)?);
+        if self.state().talk.asked().count(&new.from) >= limits::OPEN_QUESTIONS {
+            let detail = format!("{} of your requests have no reply", limits::OPEN_QUESTIONS);
+            return Err(
+                Refusal::new(Code::Throttled, detail, "wait for replies, or for their deadlines").into()
+            );
+        }
+        self.accept(new)
+    }
+
+    pub(super) fn reply(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let body::Reply { event: seq, .. } = body::read(&new.body)?;
+        let cited = self.cited(&new.from, seq)?;
+        new.body.insert("event".into(), seq.into());
+        new.derive_from(seq);
+        // Only asking earns the right to read a reply whatever the gates say.
+        if cited.event.kind() == Kind::Request {
+            self.check_addressees(&new, Some(&cited.event.from))?;
+            new.return_to(&cited.event.from);
+            return self.accept_checked(new);
+        }
+        if cited.event.from != new.from
+            && cited.event.from != AgentName::OSMOS
+            && !new.to.contains(&cited.event.from)
+        {
+            new.to.push(cited.event.from.clone());
+        }
+        self.accept(new)
+    }
+
+    pub(super) fn note(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let body::Note { topic, .. } = body::read(&new.body)?;
+        if !new.to.is_empty() || new.room_is_chosen {
+            return Err(Refusal::invalid(
+                "a note is private",
+                "leave out `to` and `room`, or post a message",
+            )
+            .into());
+        }
+        if topic.is_some_and(|topic| topic.len() > limits::LABEL_BYTES) {
+            let hint = format!("use at most {} bytes", limits::LABEL_BYTES);
+            return Err(Refusal::new(Code::TooLarge, "`topic` is too long", hint).into());
+        }
+        new.room = Room::pair(&new.from, &new.from);
+        self.accept(new)
+    }
+
+    pub(crate) fn report_no_reply(&mut self, seq: Seq) {
+        let Some(request) = self.state().talk.request(seq) else { return };
+        let silent = if request.owed_by.is_empty() { "anyone".to_owned() } else { listed(&request.owed_by) };
+        let text = format!("Your request {seq} passed its deadline with no reply from {silent}.");
+        self.notify(vec![request.from.clone()], Rank::Addressed, &Notice::NoReply { event: seq }, text);
+    }
+
+    fn refuse_empty_broadcast(&self, new: &New, text: &str) -> Result<(), Stop> {
+        if !self.state().rules.team.guards.refuse_repeats || !new.to.is_empty() || new.needs_human {
+            return Ok(());
+        }
+        if words::is_pleasantry(text) && new.body.len() == 1 {
+            return Err(redundant("this is bare thanks or assent".into()).into());
+        }
+        let (sender, print) =
+            (self.reader(&new.from)?.viewer, Print::of_content(&new.about, false, &new.body));
+        let is_known =
+            |from| matches!(sender.view(&Heading::new(from, &new.r#type, &new.room)), View::Whole(_));
+        match self
+            .state()
+            .talk
+            .broadcasts(&new.room)
+            .find(|(other, _, from)| *other == print && is_known(from))
+        {
+            Some((_, seq, _)) => Err(redundant(format!("{seq} says this already")).into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Stops agents that would thank each other for ever. Anything else that they say resets the count.
+    pub(super) fn count_pleasantry(&mut self, new: &New) -> Result<(), Refusal> {
+        let is_talk = matches!(new.r#type.kind(), Kind::Message | Kind::Reply) && new.body.len() <= 2;
+        let text = new.body.get("text").and_then(|text| text.as_str());
+        // A reply to a request is owed, however short it is.
+        let is_pleasantry = is_talk && new.marks.asker.is_none() && text.is_some_and(words::is_pleasantry);
+        let is_enforced = self.state().rules.team.immune.mode == ImmuneMode::Enforce;
+        let counts = &mut self.kernel.soft.pleasantries;
+        if !is_pleasantry && counts.is_empty() {
+            return Ok(());
+        }
+        let conversation = match new.to.as_slice() {
+            [other] => Room::pair(&new.from, other),
+            _ => new.room.clone(),
+        };
+        let count = match counts.remove(&conversation) {
+            _ if !is_pleasantry => return Ok(()),
+            Some((last, count)) => count + u32::from(last != new.from),
+            None => 1,
+        };
+        if count > limits::PLEASANTRIES && is_enforced {
+            let detail =
+                format!("the last {} messages here were bare thanks or assent", limits::PLEASANTRIES);
+            return Err(Refusal::new(Code::Throttled, detail, "no reply is needed; post when you have news"));
+        }
+        counts.insert(conversation, (new.from.clone(), count));
+        Ok(())
+    }
+}
+
+pub(super) fn redundant(detail: String) -> Refusal {
+    Refusal::new(Code::Redundant, detail, "post only what is new, or address it to whoever needs it")
+}

@@ -1,0 +1,130 @@
+//! What is live of the talk: requests that are owed a reply, private notes and pinned summaries.
+
+use imbl::{OrdMap, Vector};
+use osmos_model::{
+    AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::Notice, record::Logged,
+    team::Guards,
+};
+use serde::{Deserialize, Serialize};
+
+use super::Print;
+use crate::{
+    table::{Index, Table},
+    timer::Timer,
+};
+
+/// How many of a room's broadcasts a new one is compared with.
+const RECENT: usize = 64;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Talk {
+    requests: Table<Request>,
+    asked: Index<AgentName>,
+    owed: Index<AgentName>,
+    /// Each note's seq and topic, oldest first.
+    notes: OrdMap<AgentName, Vec<(Seq, Option<String>)>>,
+    summaries: OrdMap<Room, Seq>,
+    /// Kept only while the team refuses repeats.
+    broadcasts: OrdMap<Room, Vector<(Print, Seq, AgentName)>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub(crate) from: AgentName,
+    /// Empty if it was put to the whole room, where any one reply settles it.
+    pub(crate) owed_by: Vec<AgentName>,
+    deadline: Timestamp,
+}
+
+impl Talk {
+    pub(crate) fn request(&self, seq: Seq) -> Option<&Request> {
+        self.requests.get(seq)
+    }
+
+    pub(crate) fn requests(&self) -> impl Iterator<Item = Seq> {
+        self.requests.iter().map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn asked(&self) -> &Index<AgentName> {
+        &self.asked
+    }
+
+    pub(crate) fn owed(&self) -> &Index<AgentName> {
+        &self.owed
+    }
+
+    pub(crate) fn notes(&self, agent: &AgentName) -> impl DoubleEndedIterator<Item = Seq> + use<'_> {
+        self.notes.get(agent).into_iter().flatten().map(|(seq, _)| *seq)
+    }
+
+    pub(crate) fn summary(&self, room: &Room) -> Option<Seq> {
+        self.summaries.get(room).copied()
+    }
+
+    pub(crate) fn broadcasts(&self, room: &Room) -> impl Iterator<Item = &(Print, Seq, AgentName)> + use<'_> {
+        self.broadcasts.get(room).into_iter().flatten()
+    }
+
+    pub(crate) fn timer(&self, request: Seq) -> Option<(Timer, Timestamp)> {
+        Some((Timer::NoReply, self.requests.get(request)?.deadline))
+    }
+
+    pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged, guards: &Guards) -> Result<(), Refusal> {
+        match event.kind() {
+            Kind::Request => {
+                let deadline = event.time.plus_s(marks.span_s.unwrap_or_default());
+                self.asked.insert(&event.from, event.seq);
+                event.to.iter().for_each(|agent| self.owed.insert(agent, event.seq));
+                self.requests.insert(
+                    event.seq,
+                    Request { from: event.from.clone(), owed_by: event.to.clone(), deadline },
+                );
+            }
+            Kind::Reply | Kind::Answer => self.settle(event),
+            Kind::Notice => {
+                if let Notice::NoReply { event } = body::read(&event.body)? {
+                    self.close(event);
+                }
+            }
+            Kind::Note => self.keep_note(event),
+            Kind::Summary => _ = self.summaries.insert(event.room.clone(), event.seq),
+            Kind::Message
+                if guards.refuse_repeats && event.to.is_empty() && event.room.as_pair().is_none() =>
+            {
+                let recent = self.broadcasts.entry(event.room.clone()).or_default();
+                recent.push_front((Print::of(event), event.seq, event.from.clone()));
+                recent.truncate(recent.len().min(RECENT));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, reply: &Event) {
+        let Some(seq) = reply.cites("event") else { return };
+        let Some(request) = self.requests.get_mut(seq) else { return };
+        request.owed_by.retain(|agent| *agent != reply.from);
+        self.owed.remove(&reply.from, seq);
+        if request.owed_by.is_empty() {
+            self.close(seq);
+        }
+    }
+
+    fn close(&mut self, seq: Seq) {
+        let Some(request) = self.requests.remove(seq) else { return };
+        self.asked.remove(&request.from, seq);
+        request.owed_by.iter().for_each(|agent| self.owed.remove(agent, seq));
+    }
+
+    fn keep_note(&mut self, note: &Event) {
+        let topic = note.text("topic").map(str::to_owned);
+        let notes = self.notes.entry(note.from.clone()).or_default();
+        notes.retain(|(_, other)| topic.is_none() || *other != topic);
+        notes.push((note.seq, topic));
+        notes.drain(..notes.len().saturating_sub(limits::NOTES));
+    }
+
+    pub(crate) fn forget_notes(&mut self, agent: &AgentName) {
+        self.notes.remove(agent);
+    }
+}

@@ -1,0 +1,111 @@
+//! Live state: a function of the log, and of nothing else.
+
+use std::sync::Arc;
+
+use osmos_model::{
+    Digest, Kind, Refusal, Seq, Timestamp, body,
+    medium::{Acked, AgentJoined, AgentRemoved, Escalation, TeamSet, TokenIssued, TokenRevoked},
+    record::{Damaged, Logged},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    coordination::{Intents, Questions, Tasks},
+    medium::{Claims, Mail, Roster, Rules, Talk},
+};
+
+/// Raise this with any change to the state's shape or to `apply`. Older snapshots are then ignored.
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct State {
+    pub(crate) head: Seq,
+    pub(crate) head_id: Digest,
+    pub(crate) time: Timestamp,
+    /// Signs receipts.
+    pub(crate) secret: Digest,
+    pub(crate) rules: Arc<Rules>,
+    /// The seq of the event that set the rules.
+    pub(crate) rules_since: Seq,
+    pub(crate) roster: Roster,
+    pub(crate) mail: Mail,
+    pub(crate) claims: Claims,
+    pub(crate) talk: Talk,
+    pub(crate) tasks: Tasks,
+    pub(crate) intents: Intents,
+    pub(crate) questions: Questions,
+}
+
+impl State {
+    pub(crate) fn apply(&mut self, logged: &Logged) -> Result<(), Damaged> {
+        let event = &logged.event;
+        (self.head, self.head_id, self.time) = (event.seq, event.id, event.time);
+        self.claims.expire(event.time);
+        let applied =
+            if event.kind().is_bookkeeping() { self.keep_books(logged) } else { self.coordinate(logged) };
+        applied.map_err(|refusal| Damaged { seq: event.seq, cause: refusal.detail })
+    }
+
+    fn coordinate(&mut self, logged: &Logged) -> Result<(), Refusal> {
+        self.mail.deliver(logged);
+        self.claims.apply(logged);
+        self.talk.apply(logged, &self.rules.team.guards)?;
+        self.tasks.apply(logged)?;
+        self.intents.apply(logged)?;
+        if let Some(Escalation::LongHold { event }) = self.questions.apply(logged)? {
+            self.tasks.restart_hold(event, logged.event.time);
+            self.intents.restart_hold(event, logged.event.time);
+        }
+        Ok(())
+    }
+
+    fn keep_books(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
+        match event.kind() {
+            Kind::SpaceCreated => self.secret = marks.secret.unwrap_or_default(),
+            Kind::TeamSet => {
+                let TeamSet { team } = body::read(&event.body)?;
+                (self.rules, self.rules_since) = (Arc::new(Rules::try_from(team)?), event.seq);
+                self.roster.set_team(&self.rules.team, event.seq);
+                self.questions.void_passes();
+            }
+            Kind::AgentJoined => {
+                let AgentJoined { agent, role } = body::read(&event.body)?;
+                self.roster.join(agent, role, &self.rules.team, event.seq);
+            }
+            Kind::AgentRemoved => {
+                let AgentRemoved { agent } = body::read(&event.body)?;
+                self.roster.remove(&agent);
+                self.mail.remove(&agent);
+                self.claims.forget_reader(&agent);
+                self.talk.forget_notes(&agent);
+                self.tasks.forget_holder(&agent);
+            }
+            Kind::TokenIssued => {
+                let TokenIssued { bearer, hash } = body::read(&event.body)?;
+                self.roster.issue(bearer, hash);
+            }
+            Kind::TokenRevoked => self.roster.revoke(&body::read::<TokenRevoked>(&event.body)?.hashes),
+            _ => {
+                let Acked { agent, ack } = body::read(&event.body)?;
+                self.mail.acknowledge(&agent, &ack);
+                self.claims.acknowledge(&agent, &ack);
+            }
+        }
+        Ok(())
+    }
+
+    /// A checksum, then MessagePack.
+    pub(crate) fn to_snapshot(&self) -> Vec<u8> {
+        let packed = rmp_serde::to_vec_named(self).expect("state holds only plain data");
+        [&checksum(&packed).0, packed.as_slice()].concat()
+    }
+
+    pub(crate) fn from_snapshot(snapshot: &[u8]) -> Option<Self> {
+        let (sum, packed) = snapshot.split_first_chunk()?;
+        (checksum(packed).0 == *sum).then(|| rmp_serde::from_slice(packed).ok())?
+    }
+}
+
+fn checksum(packed: &[u8]) -> Digest {
+    Digest::of(SNAPSHOT_VERSION.as_bytes()).keyed(&[packed])
+}

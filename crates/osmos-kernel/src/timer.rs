@@ -1,0 +1,149 @@
+//! Deadlines. Each task, intent and request has at most one, and its stage says which.
+
+use imbl::{OrdMap, OrdSet};
+use osmos_model::{
+    AgentName, Event, Seq, Timestamp,
+    api::{Lease, Leases},
+    limits,
+    medium::Escalation,
+};
+
+use crate::{Credential, Stop, Turn, state::State};
+
+/// Timers that fire in one turn, so that a backlog of them never makes one huge commit.
+const TICK_TIMERS: usize = 1_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Timer {
+    /// The lease with this seq lapses.
+    TaskLease(Seq),
+    Untaken,
+    /// A reservation's window opens.
+    Due,
+    /// A reservation's window closes.
+    Window,
+    IntentLease,
+    NoReply,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Timers {
+    by_subject: OrdMap<Seq, (Timer, Timestamp)>,
+    by_time: OrdSet<(Timestamp, Seq)>,
+}
+
+impl Timers {
+    pub(crate) fn of(state: &State, now: Timestamp) -> Self {
+        let mut timers = Self::default();
+        let subjects = state.tasks.seqs().chain(state.intents.seqs()).chain(state.talk.requests());
+        subjects.for_each(|subject| timers.rearm(state, subject, now));
+        timers
+    }
+
+    /// Keeps the timers true to the state that `event` has just changed.
+    pub(crate) fn follow(&mut self, state: &State, event: &Event) {
+        let cited = ["task", "intent", "event"].into_iter().filter_map(|field| event.cites(field));
+        cited.chain([event.seq]).for_each(|subject| self.rearm(state, subject, event.time));
+    }
+
+    pub(crate) fn next(&self) -> Option<Timestamp> {
+        self.by_time.get_min().map(|(at, _)| *at)
+    }
+
+    /// When the lease or the window of `subject` ends.
+    pub(crate) fn until(&self, subject: Seq) -> Option<Timestamp> {
+        let (timer, at) = self.by_subject.get(&subject)?;
+        matches!(timer, Timer::TaskLease(_) | Timer::IntentLease | Timer::Window).then_some(*at)
+    }
+
+    /// Moves a timer later, and never earlier.
+    pub(crate) fn postpone(&mut self, subject: Seq, to: Timestamp) {
+        if let Some(&(timer, at)) = self.by_subject.get(&subject) {
+            self.set(subject, Some((timer, at.max(to))));
+        }
+    }
+
+    fn rearm(&mut self, state: &State, subject: Seq, now: Timestamp) {
+        let wanted = (state.tasks.timer(subject, now))
+            .or_else(|| state.intents.timer(subject, now))
+            .or_else(|| state.talk.timer(subject));
+        // A timer that is already running keeps its deadline: only a renewal extends a lease.
+        if wanted.map(|(timer, _)| timer) != self.by_subject.get(&subject).map(|(timer, _)| *timer) {
+            self.set(subject, wanted);
+        }
+    }
+
+    fn set(&mut self, subject: Seq, timer: Option<(Timer, Timestamp)>) {
+        if let Some((_, at)) = self.by_subject.remove(&subject) {
+            self.by_time.remove(&(at, subject));
+        }
+        if let Some((timer, at)) = timer {
+            self.by_subject.insert(subject, (timer, at));
+            self.by_time.insert((at, subject));
+        }
+    }
+
+    fn due(&self, now: Timestamp) -> Option<(Seq, Timer)> {
+        let (_, subject) = self.by_time.get_min().filter(|(at, _)| *at <= now)?;
+        Some((*subject, self.by_subject.get(subject)?.0))
+    }
+}
+
+impl Turn<'_> {
+    /// Acts on the deadlines that have passed.
+    pub fn tick(&mut self) {
+        for _ in 0..TICK_TIMERS {
+            let Some((subject, timer)) = self.kernel.soft.timers.due(self.now) else { return };
+            match timer {
+                Timer::TaskLease(_) => self.lapse_task(subject),
+                Timer::Untaken => self.report_untaken(subject),
+                Timer::Due => self.report_due(subject),
+                Timer::Window => self.close_window(subject),
+                Timer::IntentLease => self.lapse_intent(subject),
+                Timer::NoReply => self.report_no_reply(subject),
+            }
+        }
+    }
+
+    /// Renews the caller's leases, or `only` some. That writes nothing, unless one is held too long.
+    pub fn renew(&mut self, credential: &Credential, only: Option<&[Seq]>) -> Result<Leases, Stop> {
+        let (holder, mut leases) = self.leases_of(credential, only)?;
+        let max_hold_s = self.state().rules.team.limits.max_hold_s.min(limits::DURATION_S);
+        for Lease { lease, task, lease_s, until } in &mut leases {
+            let subject = task.unwrap_or(*lease);
+            *until = self.now.plus_s(*lease_s).max(*until);
+            self.kernel.soft.timers.postpone(subject, *until);
+
+            let since = self.state().tasks.held_since(subject).or(self.state().intents.held_since(subject));
+            if since.is_some_and(|since| since.plus_s(max_hold_s) < self.now) {
+                let text = format!("{holder} has held {subject} for over {max_hold_s} s. May it go on?");
+                self.escalate(&Escalation::LongHold { event: subject }, text, None);
+            }
+        }
+        Ok(Leases { leases })
+    }
+
+    /// Ends the caller's leases as if their time had run out: for a holder whose work has crashed.
+    pub fn lapse(&mut self, credential: &Credential, only: Option<&[Seq]>) -> Result<Leases, Stop> {
+        let (_, mut leases) = self.leases_of(credential, only)?;
+        for lease in &mut leases {
+            lease.until = self.now;
+            match lease.task {
+                Some(task) => self.lapse_task(task),
+                None => self.lapse_intent(lease.lease),
+            }
+        }
+        Ok(Leases { leases })
+    }
+
+    fn leases_of(
+        &self,
+        credential: &Credential,
+        only: Option<&[Seq]>,
+    ) -> Result<(AgentName, Vec<Lease>), Stop> {
+        let reader = self.kernel.reader(credential)?;
+        let mut leases = reader.leases();
+        leases.retain(|lease| only.is_none_or(|only| only.contains(&lease.lease)));
+        Ok((reader.name().clone(), leases))
+    }
+}

@@ -1,0 +1,174 @@
+//! Lists of live state, as one reader may see them.
+
+use std::collections::BTreeSet;
+
+use osmos_model::{
+    AgentName, Code, Event, Kind, Refusal, Seq,
+    api::{
+        Cost, Delivery, IntentStage, IntentStatus, Lease, Member, Page, Progress, Status, TaskStage,
+        TaskStatus, Tasks, Types,
+    },
+    body, limits,
+    record::Logged,
+};
+
+use crate::{
+    History, Reader, Seen, Stop,
+    coordination::{Stage, Task},
+    gate::{Heading, Viewer},
+    medium::Print,
+};
+
+impl Reader<'_> {
+    pub fn status(&self, history: &History) -> Result<Status, Stop> {
+        let (state, me, r#type) = (&self.kernel.state, self.name(), Kind::Intent.into());
+        let readable = state
+            .intents
+            .iter()
+            .filter(|(_, it)| self.viewer.can_read(&Heading::new(&it.holder, &r#type, &it.room)));
+        let intents: Vec<_> = readable.take(limits::PAGE_EVENTS).collect();
+        let events = self.events(history, intents.iter().map(|(seq, _)| *seq))?;
+        let intents = intents.into_iter().zip(events).map(|((seq, intent), event)| IntentStatus {
+            event,
+            stage: intent.stage,
+            until: self.kernel.soft.timers.until(seq),
+        });
+
+        let agents =
+            state.roster.iter().filter(|(name, _)| **name != AgentName::ADMIN).map(|(name, agent)| Member {
+                name: name.clone(),
+                roles: agent.roles.clone(),
+                human: agent.human,
+                description: agent.description.clone(),
+                unread: (name == me || *me == AgentName::ADMIN).then(|| state.mail.unread_count(name)),
+            });
+        let awaiting: BTreeSet<_> =
+            state.talk.asked().get(me).chain(state.questions.asked().get(me)).collect();
+        Ok(Status {
+            space: self.kernel.space.clone(),
+            head: state.head,
+            you: me.clone(),
+            rooms: self.viewer.rooms(),
+            leases: self.leases(),
+            agents: agents.collect(),
+            intents: intents.collect(),
+            awaiting: awaiting.into_iter().collect(),
+        })
+    }
+
+    pub(crate) fn leases(&self) -> Vec<Lease> {
+        let (state, timers) = (&self.kernel.state, &self.kernel.soft.timers);
+        let tasks = state.tasks.held_by(self.name()).filter_map(|(seq, task)| {
+            Some(Lease {
+                lease: task.lease()?,
+                task: Some(seq),
+                lease_s: task.lease_s,
+                until: timers.until(seq)?,
+            })
+        });
+        let held = state.intents.of(self.name()).filter(|(_, intent)| intent.stage == IntentStage::Held);
+        let intents = held.filter_map(|(seq, intent)| {
+            Some(Lease { lease: seq, task: None, lease_s: intent.ttl_s, until: timers.until(seq)? })
+        });
+        tasks.chain(intents).collect()
+    }
+
+    /// A page of the open tasks.
+    pub fn tasks(&self, history: &History, after: Seq, limit: usize) -> Result<Tasks, Stop> {
+        let readable =
+            self.kernel.state.tasks.after(after).filter(|(_, task)| self.viewer.can_read(&task.heading()));
+        let page: Vec<_> = readable.take(limit).collect();
+        let status = |((seq, task), event): ((Seq, &Task), Event)| TaskStatus {
+            event,
+            stage: match task.stage {
+                Stage::Blocked { .. } => TaskStage::Blocked,
+                Stage::Ready { .. } => TaskStage::Ready,
+                Stage::Held { .. } => TaskStage::Held,
+                Stage::AwaitingHuman => TaskStage::AwaitingHuman,
+            },
+            holder: task.holder().cloned(),
+            until: self.kernel.soft.timers.until(seq),
+        };
+        let next = page.last().map_or(after, |(seq, _)| *seq);
+        let events = self.events(history, page.iter().map(|(seq, _)| *seq))?;
+        Ok(Tasks { tasks: page.into_iter().zip(events).map(status).collect(), next })
+    }
+
+    /// A page of what waits for the reader: requests that it owes a reply, and for a human, questions.
+    pub fn inbox(&self, history: &History, after: Seq, limit: usize) -> Result<Page, Stop> {
+        let state = &self.kernel.state;
+        let questions = state.questions.after(after).filter(|_| self.viewer.agent.human);
+        let waiting: BTreeSet<_> =
+            state.talk.owed().get(self.name()).filter(|seq| *seq > after).chain(questions).collect();
+        let waiting: Vec<_> = waiting.into_iter().collect();
+
+        let (mut page, mut prints) = (Page { events: Vec::new(), next: after }, BTreeSet::new());
+        for chunk in waiting.chunks(limit.max(64)) {
+            for event in self.events(history, chunk.iter().copied())? {
+                // One answer settles every copy of a claim, so one stands for all.
+                let is_copy =
+                    event.kind() == Kind::Claim && !prints.insert((event.from.clone(), Print::of(&event)));
+                if page.events.len() == limit {
+                    return Ok(page);
+                }
+                page.next = event.seq;
+                page.events.extend((!is_copy).then_some(event));
+            }
+        }
+        Ok(page)
+    }
+
+    /// The types that the reader may post, with the schemas of their bodies.
+    pub fn types(&self) -> Types {
+        let declared = &self.kernel.state.rules.team.types;
+        let described = self.viewer.postable().filter_map(|r#type| {
+            let schema = body::schema(r#type.kind()).or_else(|| declared.get(&r#type)?.json_schema().ok())?;
+            Some((r#type, schema))
+        });
+        Types { types: described.collect() }
+    }
+
+    /// What one of the reader's own events costs the others.
+    pub fn cost(&self, own: &Logged) -> Cost {
+        let (state, heading) = (&self.kernel.state, Heading::of(own));
+        let others =
+            state.roster.iter().filter(|(name, _)| ![&own.event.from, &AgentName::ADMIN].contains(name));
+        let readers =
+            others.filter(|(name, agent)| Viewer::new(state, name, agent).can_read(&heading)).count();
+        // A line's head is about ten tokens.
+        Cost { readers, tokens: readers * (body::bytes(&own.event.body) / 4 + 10) }
+    }
+
+    /// How far an event has got. `was_shown` says whether a brief has shown it to an agent.
+    pub fn delivery(
+        &self,
+        logged: &Logged,
+        was_shown: impl Fn(&AgentName) -> bool,
+    ) -> Result<Delivery, Refusal> {
+        let (state, event) = (&self.kernel.state, &logged.event);
+        if ![&event.from, &AgentName::ADMIN].contains(&self.name()) {
+            let hint = "ask about events that you posted";
+            return Err(Refusal::new(Code::Denied, format!("{} is not your event", event.seq), hint));
+        }
+        let progress = |agent: &AgentName| {
+            let was_queued = logged.marks.mail.iter().any(|(addressee, _)| addressee == agent);
+            let is_present = state.roster.get(agent).is_some_and(|(_, it)| it.since < event.seq);
+            match state.mail.is_unread(agent, event.seq) {
+                _ if !was_queued || !is_present => Progress::Undelivered,
+                false => Progress::Acknowledged,
+                true if was_shown(agent) => Progress::Shown,
+                true => Progress::Queued,
+            }
+        };
+        Ok(Delivery {
+            cost: self.cost(logged),
+            to: event.to.iter().map(|agent| (agent.clone(), progress(agent))).collect(),
+        })
+    }
+
+    fn events(&self, history: &History, seqs: impl Iterator<Item = Seq> + Clone) -> Result<Vec<Event>, Stop> {
+        history.require_events(seqs.clone())?;
+        let logged = seqs.filter_map(|seq| history.events.get(&seq)?.as_ref());
+        Ok(logged.filter_map(|logged| self.see(logged)).map(Seen::into_event).collect())
+    }
+}

@@ -1,1 +1,160 @@
+//! Runs the spaces of Osmos: a writer for each, its timers, and reads off the published state.
+//!
+//! This crate is internal. Its Rust API may change in any release.
 
+mod admin;
+mod brief;
+mod caller;
+mod clock;
+mod entropy;
+mod log;
+mod space;
+mod writer;
+
+use std::{collections::HashMap, sync::Arc};
+
+use osmos_kernel::{Credential, check_team};
+use osmos_model::{
+    Code, Digest, Refusal, SpaceName,
+    api::{Spaces, TeamApplied},
+    suggest,
+    team::Team,
+    text::quoted,
+};
+use osmos_store::Store;
+use parking_lot::RwLock;
+use tokio_util::sync::CancellationToken;
+
+use self::space::Space;
+pub use self::{
+    admin::Holder,
+    caller::{Caller, Posted},
+    clock::Clock,
+    entropy::Entropy,
+};
+
+pub struct Node {
+    context: Arc<Context>,
+    admin_token: Digest,
+    spaces: RwLock<HashMap<SpaceName, Arc<Space>>>,
+    /// Held while a space is opened, so that it never gets two writers.
+    opening: tokio::sync::Mutex<()>,
+}
+
+/// What every space shares.
+struct Context {
+    store: Arc<dyn Store>,
+    clock: Clock,
+    entropy: Entropy,
+    /// Ends waits and streams. Writers go on, so that requests in flight can finish.
+    draining: CancellationToken,
+    stopping: CancellationToken,
+}
+
+impl Node {
+    /// Opens every space in the store, since each may have deadlines to keep.
+    pub async fn open(
+        store: Arc<dyn Store>,
+        admin_token: &str,
+        clock: Clock,
+        entropy: Entropy,
+    ) -> osmos_store::Result<Self> {
+        let stopping = CancellationToken::new();
+        let context = Arc::new(Context { store, clock, entropy, draining: stopping.child_token(), stopping });
+        let node = Self {
+            context,
+            admin_token: Digest::of(admin_token.as_bytes()),
+            spaces: RwLock::default(),
+            opening: tokio::sync::Mutex::default(),
+        };
+        for name in node.context.store.spaces().await? {
+            node.open_space(name).await?;
+        }
+        Ok(node)
+    }
+
+    /// The bearer of `token` in a space. Only the admin learns whether the space exists.
+    pub fn caller(&self, space: &str, token: &str) -> Result<Caller, Refusal> {
+        let (credential, spaces) = (self.credential(token), self.spaces.read());
+        match (spaces.get(space).filter(|space| space.exists()), credential) {
+            (Some(space), _) => Caller::new(space.clone(), credential),
+            (None, Credential::Token(_)) => Err(Credential::unknown()),
+            (None, Credential::Admin) => {
+                let mut known: Vec<_> = spaces.keys().map(AsRef::as_ref).collect();
+                known.sort_unstable();
+                let hint = format!("{}; `osmos apply` makes one", suggest::hint(space, "spaces", known));
+                Err(Refusal::new(Code::NotFound, format!("no space is called {}", quoted(space)), hint))
+            }
+        }
+    }
+
+    /// Creates or updates a space from a team file.
+    pub async fn set_team(&self, space: &str, token: &str, file: &[u8]) -> Result<TeamApplied, Refusal> {
+        self.require_admin(token)?;
+        let (name, team) = (space.parse()?, Team::parse(file)?);
+        check_team(&team)?;
+        let space = self.open_space(name).await.map_err(|error| unavailable(&error))?;
+        space.write(move |turn| turn.set_team(&team)).await
+    }
+
+    /// The spaces that `token` opens: all of them for the admin, and its own for an agent.
+    pub async fn spaces(&self, token: &str) -> Result<Spaces, Refusal> {
+        let mut spaces = self.context.store.spaces().await.map_err(|error| unavailable(&error))?;
+        spaces.retain(|space| self.caller(space, token).is_ok());
+        match self.credential(token) {
+            Credential::Token(_) if spaces.is_empty() => Err(Credential::unknown()),
+            _ => Ok(Spaces { spaces }),
+        }
+    }
+
+    pub fn require_admin(&self, token: &str) -> Result<(), Refusal> {
+        let credential = self.credential(token);
+        let is_known = |space: &Arc<Space>| space.kernel().knows(&credential);
+        match credential {
+            Credential::Token(_) if !self.spaces.read().values().any(is_known) => Err(Credential::unknown()),
+            _ => credential.require_admin(),
+        }
+    }
+
+    /// Ends every wait and stream, now and from now on.
+    pub fn drain(&self) {
+        self.context.draining.cancel();
+    }
+
+    /// Lets each writer finish its commit and save a snapshot.
+    pub async fn stop(&self) {
+        self.context.stopping.cancel();
+        let spaces: Vec<_> = self.spaces.read().values().cloned().collect();
+        for space in spaces {
+            space.stopped().await;
+        }
+    }
+
+    fn credential(&self, token: &str) -> Credential {
+        let hash = Digest::of(token.as_bytes());
+        if hash.matches(&self.admin_token) { Credential::Admin } else { Credential::Token(hash) }
+    }
+
+    async fn open_space(&self, name: SpaceName) -> osmos_store::Result<Arc<Space>> {
+        let _opening = self.opening.lock().await;
+        if let Some(space) = self.spaces.read().get(&name) {
+            return Ok(space.clone());
+        }
+        let space = Arc::new(Space::open(name.clone(), self.context.clone()).await?);
+        self.spaces.write().insert(name, space.clone());
+        Ok(space)
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.context.stopping.cancel();
+    }
+}
+
+/// The cause goes to the server's own log: it may name paths that are no agent's business.
+fn unavailable(error: &dyn std::fmt::Display) -> Refusal {
+    tracing::error!("{error}");
+    let hint = "a draft may have committed, so retry with the same `key`; the server's log has the cause";
+    Refusal::new(Code::Unavailable, "the store can't be read or written; its disk may be full", hint)
+}

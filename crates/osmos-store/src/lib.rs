@@ -1,1 +1,118 @@
+//! Where Osmos keeps its logs. A store holds bytes in order, and knows no rule.
+//!
+//! This crate is internal. Its Rust API may change in any release.
 
+mod memory;
+mod sqlite;
+
+use std::{collections::BTreeSet, ops::Range, path::PathBuf};
+
+use async_trait::async_trait;
+use osmos_model::{
+    Kind, Seq, SpaceName,
+    record::{Damaged, Key, Record},
+    words,
+};
+
+pub use self::{
+    memory::Memory,
+    sqlite::{FORMAT, Sqlite, Verified, verify},
+};
+
+/// A read ends after this many bytes, so that a run of large events never fills the memory.
+const READ_BYTES: usize = 4 << 20;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Oldest first.
+    async fn spaces(&self) -> Result<Vec<SpaceName>>;
+
+    /// Adds `records`, all or none, if the log ends at `head`. They are durable when this returns.
+    async fn append(&self, space: &SpaceName, head: Seq, records: Vec<Record>) -> Result<()>;
+
+    /// Up to `limit` records from one end of `range`. Only an empty reply means that there are no more.
+    async fn read(
+        &self,
+        space: &SpaceName,
+        range: Range<Seq>,
+        from: End,
+        limit: usize,
+    ) -> Result<Vec<Record>>;
+
+    /// Those of `seqs` that exist, in the order asked.
+    async fn fetch(&self, space: &SpaceName, seqs: Vec<Seq>) -> Result<Vec<Record>>;
+
+    /// For each key, the event that has it.
+    async fn find(&self, space: &SpaceName, keys: Vec<Key>) -> Result<Vec<Option<Seq>>>;
+
+    /// Up to `limit` claims in `range` that have the stem `word`, newest first. No gate has seen them.
+    async fn nominate(
+        &self,
+        space: &SpaceName,
+        word: &str,
+        range: Range<Seq>,
+        limit: usize,
+    ) -> Result<Vec<Seq>>;
+
+    /// Replaces the space's snapshot. It may be lost at any time.
+    async fn save_snapshot(&self, space: &SpaceName, snapshot: Vec<u8>) -> Result<()>;
+
+    async fn snapshot(&self, space: &SpaceName) -> Result<Option<Vec<u8>>>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Oldest,
+    Newest,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the log has grown past {expected}\n  hint: another writer has this space")]
+    Moved { expected: Seq },
+    #[error("{} is in use by another osmos\n  hint: stop that one, talk to it with --url, or choose another --data", .0.display())]
+    Locked(PathBuf),
+    #[error("{} has format {found}, and this osmos reads up to {FORMAT}\n  hint: upgrade osmos; nothing was changed", path.display())]
+    Newer { path: PathBuf, found: u32 },
+    #[error("{} is not an Osmos log\n  hint: check --data, or restore the file from a backup", .0.display())]
+    Foreign(PathBuf),
+    #[error("there is no log in {}\n  hint: check --data", .0.display())]
+    Missing(PathBuf),
+    #[error("{} can't hold a write-ahead log: {cause}\n  hint: put --data on a local disk, not on NFS or on a Windows drive under WSL", path.display())]
+    NoWal { path: PathBuf, cause: String },
+    #[error("can't use {}: {cause}\n  hint: check that it is a folder that you may write to, on a disk with room", path.display())]
+    Folder { path: PathBuf, cause: std::io::Error },
+    #[error("in the space {space}, {damage}\n  hint: restore the data folder from a backup")]
+    Damaged { space: SpaceName, damage: Damaged },
+    #[error("the store failed: {0}\n  hint: check the disk's free space and health")]
+    Failed(String),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+/// What the word index holds for a record: the stems of a claim, and nothing for any other type.
+fn stems(record: &Record) -> BTreeSet<String> {
+    let is_claim = record.envelope().is_ok_and(|envelope| envelope.r#type.kind() == Kind::Claim);
+    let claim = is_claim.then(|| record.open().ok()).flatten();
+    claim.map(|claim| words::stems(&claim.event.body)).unwrap_or_default()
+}
+
+/// Collects records up to `limit`, or until they pass [`READ_BYTES`].
+fn page(records: impl Iterator<Item = Result<Record>>, limit: usize) -> Result<Vec<Record>> {
+    let (mut page, mut bytes) = (Vec::new(), 0);
+    for record in records.take(limit) {
+        let record = record?;
+        bytes += record.bytes();
+        page.push(record);
+        if bytes >= READ_BYTES {
+            break;
+        }
+    }
+    Ok(page)
+}

@@ -1,0 +1,70 @@
+//! Joining and leaving a space, and its tokens. A token is made here, and only its hash goes further.
+
+use osmos_kernel::Kernel;
+use osmos_model::{
+    AgentName, Digest, Refusal,
+    api::{JoinRequest, RevokeQuery, Revoked, Token, TokenRequest},
+    medium::Bearer,
+};
+
+use crate::Caller;
+
+/// Whom tokens are for, as the admin typed it.
+pub enum Holder {
+    Agent(String),
+    /// Invitations to join under this role.
+    Role(String),
+}
+
+impl Holder {
+    fn bearer(&self, kernel: &Kernel) -> Result<Bearer, Refusal> {
+        match self {
+            Self::Agent(name) => kernel.agent_bearer(name),
+            Self::Role(role) => kernel.role_bearer(role),
+        }
+    }
+}
+
+impl Caller {
+    pub async fn join(&self, request: JoinRequest) -> Result<Token, Refusal> {
+        let (credential, (token, hash)) = (self.credential, self.new_token());
+        let agent = self.space.write(move |turn| turn.join(&credential, &request, hash)).await?;
+        Ok(issued(token, &hash, Some(agent)))
+    }
+
+    pub async fn issue(
+        &self,
+        holder: Holder,
+        TokenRequest { replace }: TokenRequest,
+    ) -> Result<Token, Refusal> {
+        self.credential.require_admin()?;
+        let (token, hash) = self.new_token();
+        let bearer = self.space.write(move |turn| {
+            let bearer = holder.bearer(turn.kernel())?;
+            turn.issue(bearer.clone(), hash, replace).map(|()| bearer)
+        });
+        Ok(issued(token, &hash, if let Bearer::Agent(agent) = bearer.await? { Some(agent) } else { None }))
+    }
+
+    pub async fn revoke(&self, holder: Holder, RevokeQuery { id }: RevokeQuery) -> Result<Revoked, Refusal> {
+        self.credential.require_admin()?;
+        self.space.write(move |turn| Ok(turn.revoke(&holder.bearer(turn.kernel())?, id.as_deref()))).await
+    }
+
+    pub async fn remove(&self, agent: String) -> Result<Revoked, Refusal> {
+        self.credential.require_admin()?;
+        let (name, revoked) = self.space.write(move |turn| turn.dismiss(&agent)).await?;
+        self.space.attention.lock().remove(&name);
+        Ok(revoked)
+    }
+
+    fn new_token(&self) -> (String, Digest) {
+        let token = self.space.context.entropy.token();
+        let hash = Digest::of(token.as_bytes());
+        (token, hash)
+    }
+}
+
+fn issued(token: String, hash: &Digest, agent: Option<AgentName>) -> Token {
+    Token { token, id: hash.to_string()[..12].to_owned(), agent }
+}

@@ -1,0 +1,148 @@
+//! Fetches what a brief needs, and waits until there is something to say.
+
+use std::{ops::ControlFlow, time::Duration};
+
+use osmos_kernel::{Backlog, Briefing, Reader};
+use osmos_model::{
+    Refusal, Seq,
+    api::{Brief, BriefRequest, Why},
+    limits,
+    record::Logged,
+};
+use osmos_store::End;
+use tokio::time::{Instant, timeout_at};
+
+use crate::{Caller, space::Space, unavailable};
+
+/// What a node remembers of an agent's briefs. Losing it costs only a recount.
+#[derive(Default)]
+pub(crate) struct Attention {
+    backlog: Backlog,
+    shown: Vec<Seq>,
+}
+
+impl Attention {
+    pub(crate) fn has_shown(&self, seq: Seq) -> bool {
+        self.shown.contains(&seq)
+    }
+}
+
+impl Caller {
+    pub async fn brief(&self, request: BriefRequest) -> Result<Brief, Refusal> {
+        let (credential, space) = (self.credential, &*self.space);
+        let deadline = Instant::now() + wait(request.wait_s)?;
+        let kernel = space.kernel();
+        let reader = kernel.reader(&credential)?;
+        reader.budget(&request)?;
+        let mut backlog = space.backlog(&reader);
+        if let Some(ack) = request.ack.clone()
+            && reader.is_unacknowledged(&ack)?
+        {
+            space.write(move |turn| turn.acknowledge(&credential, &ack)).await?;
+        }
+        drop(kernel);
+
+        let (mut published, mut is_first) = (space.published.clone(), true);
+        loop {
+            // Marked as it is read, so an event that lands from here on wakes the wait below.
+            let kernel = published.borrow_and_update().clone();
+            let reader = kernel.reader(&credential)?;
+            let is_last = Instant::now() >= deadline || space.context.draining.is_cancelled();
+            let has_changed = space.catch_up(&reader, kernel.head(), &mut backlog).await?;
+            if is_first || is_last || has_changed {
+                let briefing = space.gather(&reader, kernel.head(), &request, &backlog).await?;
+                let brief = briefing.finish();
+                if is_last || briefing.ends_wait(&brief, request.quiet == Some(true)) {
+                    let attention = Attention { backlog, shown: brief.events.clone() };
+                    space.attention.lock().insert(reader.name().clone(), attention);
+                    return Ok(brief);
+                }
+            }
+            is_first = false;
+            drop(kernel);
+            space.context.draining.run_until_cancelled(timeout_at(deadline, published.changed())).await;
+        }
+    }
+
+    /// For the admin: why an event is in `agent`'s next delta, or is not.
+    pub async fn why(&self, seq: Seq, agent: &str) -> Result<Why, Refusal> {
+        let kernel = self.space.kernel();
+        let reader = kernel.reader_for(&self.credential, agent)?;
+        let (logged, _) = self.readable(&kernel.reader(&self.credential)?, kernel.head(), seq).await?;
+        let mut backlog = self.space.backlog(&reader);
+        self.space.catch_up(&reader, kernel.head(), &mut backlog).await?;
+        Ok(self
+            .space
+            .gather(&reader, kernel.head(), &BriefRequest::default(), &backlog)
+            .await?
+            .explain(&logged))
+    }
+}
+
+impl Space {
+    fn backlog(&self, reader: &Reader<'_>) -> Backlog {
+        self.attention
+            .lock()
+            .get(reader.name())
+            .map(|attention| attention.backlog.clone())
+            .unwrap_or_default()
+    }
+
+    /// Counts what is new. Returns whether any of it could change the reader's brief.
+    async fn catch_up(&self, reader: &Reader<'_>, head: Seq, backlog: &mut Backlog) -> Result<bool, Refusal> {
+        let (range, mut has_changed) = (backlog.resume(reader).next()..head.next(), false);
+        let count = |logged: &Logged| {
+            has_changed |= backlog.count(reader, logged);
+            ControlFlow::Continue(())
+        };
+        self.log.scan(range, End::Oldest, count).await.map_err(|error| unavailable(&error))?;
+        Ok(has_changed)
+    }
+
+    async fn gather<'k>(
+        &self,
+        reader: &Reader<'k>,
+        head: Seq,
+        request: &BriefRequest,
+        backlog: &Backlog,
+    ) -> Result<Briefing<'k>, Refusal> {
+        let mut briefing = reader.briefing(request, backlog, self.context.clock.now())?;
+        self.fill(&mut briefing, head).await.map_err(|error| unavailable(&error))?;
+        Ok(briefing)
+    }
+
+    async fn fill(&self, briefing: &mut Briefing<'_>, head: Seq) -> osmos_store::Result<()> {
+        while let Some(wanted) = Some(briefing.wanted()).filter(|wanted| !wanted.is_empty()) {
+            self.log.fetch(&wanted).await?.iter().for_each(|logged| briefing.offer(logged));
+        }
+        if briefing.is_fresh() {
+            self.log.scan(Seq(1)..head.next(), End::Newest, |logged| briefing.look_back(logged)).await?;
+        }
+        let (words, after) = briefing.words();
+        for word in words {
+            // Only matches in the gated text count towards the limit, so hidden ones crowd out nothing.
+            let (mut range, mut matches) = (after.next()..head.next(), 0);
+            while matches < limits::WORD_MATCHES {
+                let mut seqs = self
+                    .log
+                    .store
+                    .nominate(&self.log.space, &word, range.clone(), limits::WORD_MATCHES)
+                    .await?;
+                let Some(&oldest) = seqs.last() else { break };
+                range.end = oldest;
+                seqs.retain(|seq| briefing.could_use(*seq));
+                let claims = self.log.fetch(&seqs).await?;
+                let found = claims.iter().filter(|claim| briefing.nominate(&word, claim));
+                matches += found.take(limits::WORD_MATCHES - matches).count();
+            }
+        }
+        Ok(())
+    }
+}
+
+fn wait(seconds: Option<f64>) -> Result<Duration, Refusal> {
+    match seconds.unwrap_or(0.0) {
+        seconds if seconds >= 0.0 => Ok(Duration::from_secs_f64(seconds.min(limits::WAIT_S as f64))),
+        _ => Err(Refusal::invalid("`wait_s` is negative", format!("use 0 to {}", limits::WAIT_S))),
+    }
+}

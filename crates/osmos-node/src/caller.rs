@@ -1,0 +1,156 @@
+//! What the bearer of a token can do in its space. Every door calls this, and nothing beneath it.
+
+use std::{ops::ControlFlow, sync::Arc};
+
+use osmos_kernel::{Credential, Reader, Seen};
+use osmos_model::{
+    Drafts, Event, Refusal, Seq,
+    api::{Cost, Delivery, LeaseRequest, Leases, Page, PageQuery, Status, Tasks, Types},
+    body, limits,
+    record::Logged,
+};
+use osmos_store::End;
+
+use crate::{space::Space, unavailable};
+
+/// Entries in a page for which no `limit` is given.
+const PAGE_DEFAULT: usize = 100;
+
+/// Each call checks the token again, so a revocation also ends waits and streams.
+#[derive(Clone)]
+pub struct Caller {
+    pub(crate) space: Arc<Space>,
+    pub(crate) credential: Credential,
+}
+
+pub struct Posted {
+    pub events: Vec<Event>,
+    /// Whether every draft was a retry.
+    pub replayed: bool,
+    pub cost: Cost,
+}
+
+impl Caller {
+    pub(crate) fn new(space: Arc<Space>, credential: Credential) -> Result<Self, Refusal> {
+        if !space.published.borrow().knows(&credential) {
+            return Err(Credential::unknown());
+        }
+        Ok(Self { space, credential })
+    }
+
+    pub async fn post(&self, drafts: Drafts) -> Result<Posted, Refusal> {
+        let (credential, before) = (self.credential, self.space.kernel());
+        let reader = before.reader(&credential)?;
+        let posted = self.space.write(move |turn| turn.post(&credential, &drafts)).await?;
+
+        let costs = posted.events.iter().map(|own| reader.cost(own));
+        let cost = costs.fold(Cost::default(), |sum, cost| Cost {
+            readers: sum.readers.max(cost.readers),
+            tokens: sum.tokens + cost.tokens,
+        });
+        let events = posted.events.iter().filter_map(|own| reader.see(own)).map(Seen::into_event).collect();
+        Ok(Posted { events, replayed: posted.replayed, cost })
+    }
+
+    pub async fn renew(&self, LeaseRequest { leases }: LeaseRequest) -> Result<Leases, Refusal> {
+        let credential = self.credential;
+        self.space.write(move |turn| turn.renew(&credential, leases.as_deref())).await
+    }
+
+    pub async fn lapse(&self, LeaseRequest { leases }: LeaseRequest) -> Result<Leases, Refusal> {
+        let credential = self.credential;
+        self.space.write(move |turn| turn.lapse(&credential, leases.as_deref())).await
+    }
+
+    /// A page of the log, oldest first.
+    pub async fn events(&self, query: &PageQuery) -> Result<Page, Refusal> {
+        let (kernel, (after, limit)) = (self.space.kernel(), bounds(query)?);
+        let reader = kernel.reader(&self.credential)?;
+        let (mut page, mut bytes) = (Page { events: Vec::new(), next: after }, 0);
+        let add = |logged: &Logged| {
+            page.next = logged.event.seq;
+            if let Some(seen) = reader.see(logged) {
+                bytes += body::bytes(&seen.body);
+                page.events.push(seen.into_event());
+            }
+            if page.events.len() < limit && bytes < limits::PAGE_BYTES {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        };
+        let range = after.next()..kernel.head().next();
+        self.space.log.scan(range, End::Oldest, add).await.map_err(|error| unavailable(&error))?;
+        Ok(page)
+    }
+
+    /// The next page that has any events, however long that takes. `None` when the node is stopping.
+    pub async fn follow(&self, mut after: Seq) -> Result<Option<Page>, Refusal> {
+        let (mut published, draining) = (self.space.published.clone(), &self.space.context.draining);
+        while !draining.is_cancelled() {
+            // Marked before the read, so an event that lands during it still wakes the wait.
+            published.mark_unchanged();
+            let page =
+                self.events(&PageQuery { after: Some(after), limit: Some(limits::PAGE_EVENTS) }).await?;
+            if !page.events.is_empty() {
+                return Ok(Some(page));
+            }
+            after = page.next;
+            if !matches!(draining.run_until_cancelled(published.changed()).await, Some(Ok(()))) {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn event(&self, seq: Seq) -> Result<Event, Refusal> {
+        let kernel = self.space.kernel();
+        Ok(self.readable(&kernel.reader(&self.credential)?, kernel.head(), seq).await?.1.into_event())
+    }
+
+    pub async fn delivery(&self, seq: Seq) -> Result<Delivery, Refusal> {
+        let kernel = self.space.kernel();
+        let reader = kernel.reader(&self.credential)?;
+        let (logged, _) = self.readable(&reader, kernel.head(), seq).await?;
+        let attention = self.space.attention.lock();
+        reader
+            .delivery(&logged, |agent| attention.get(agent).is_some_and(|attention| attention.has_shown(seq)))
+    }
+
+    pub async fn status(&self) -> Result<Status, Refusal> {
+        self.space.read(|kernel, history| kernel.reader(&self.credential)?.status(history)).await
+    }
+
+    pub async fn tasks(&self, query: &PageQuery) -> Result<Tasks, Refusal> {
+        let (after, limit) = bounds(query)?;
+        self.space.read(|kernel, history| kernel.reader(&self.credential)?.tasks(history, after, limit)).await
+    }
+
+    pub async fn inbox(&self, query: &PageQuery) -> Result<Page, Refusal> {
+        let (after, limit) = bounds(query)?;
+        self.space.read(|kernel, history| kernel.reader(&self.credential)?.inbox(history, after, limit)).await
+    }
+
+    pub fn types(&self) -> Result<Types, Refusal> {
+        Ok(self.space.kernel().reader(&self.credential)?.types())
+    }
+
+    pub(crate) async fn readable(
+        &self,
+        reader: &Reader<'_>,
+        head: Seq,
+        seq: Seq,
+    ) -> Result<(Arc<Logged>, Seen), Refusal> {
+        let seqs = Vec::from_iter((seq <= head).then_some(seq));
+        let logged = self.space.log.fetch(&seqs).await.map_err(|error| unavailable(&error))?.pop();
+        let seen = logged.and_then(|logged| Some((logged.clone(), reader.see(&logged)?)));
+        seen.ok_or_else(|| Reader::missing(seq))
+    }
+}
+
+fn bounds(query: &PageQuery) -> Result<(Seq, usize), Refusal> {
+    match query.limit.unwrap_or(PAGE_DEFAULT) {
+        0 => Err(Refusal::invalid("`limit` is 0", "ask for at least one")),
+        limit => Ok((query.after.unwrap_or_default(), limit.min(limits::PAGE_EVENTS))),
+    }
+}

@@ -1,0 +1,135 @@
+//! A space's events: the newest from memory, and the rest from the store.
+
+use std::{
+    collections::VecDeque,
+    ops::{ControlFlow, Range},
+    sync::Arc,
+};
+
+use osmos_kernel::{History, Lookup};
+use osmos_model::{
+    Seq, SpaceName,
+    record::{Logged, Record},
+};
+use osmos_store::{End, Error, Result, Store};
+use parking_lot::RwLock;
+
+/// Stored bytes of the newest events that stay in memory. Parsed, they take a few times as much.
+const TAIL_BYTES: usize = 2 << 20;
+/// A scan starts with short reads, since most stop early, and works up to long ones.
+const SCAN_STEPS: Range<usize> = 64..2_048;
+
+pub(crate) struct Log {
+    pub(crate) space: SpaceName,
+    pub(crate) store: Arc<dyn Store>,
+    tail: RwLock<Tail>,
+}
+
+/// Consecutive events, each with its stored size.
+#[derive(Default)]
+struct Tail {
+    events: VecDeque<(Arc<Logged>, usize)>,
+    bytes: usize,
+}
+
+impl Log {
+    pub(crate) fn new(space: SpaceName, store: Arc<dyn Store>) -> Self {
+        Self { space, store, tail: RwLock::default() }
+    }
+
+    /// Keeps events that have just become durable.
+    pub(crate) fn keep(&self, events: impl IntoIterator<Item = (Arc<Logged>, usize)>) {
+        let mut tail = self.tail.write();
+        for (logged, bytes) in events {
+            if tail.events.back().is_some_and(|(last, _)| last.event.seq.next() != logged.event.seq) {
+                *tail = Tail::default();
+            }
+            tail.bytes += bytes;
+            tail.events.push_back((logged, bytes));
+        }
+        while tail.bytes > TAIL_BYTES {
+            tail.bytes -= tail.events.pop_front().map_or(0, |(_, bytes)| bytes);
+        }
+    }
+
+    /// Those of `seqs` that exist, in the order asked.
+    pub(crate) async fn fetch(&self, seqs: &[Seq]) -> Result<Vec<Arc<Logged>>> {
+        let kept: Vec<_> = {
+            let tail = self.tail.read();
+            seqs.iter().map(|seq| tail.get(*seq)).collect()
+        };
+        let missing: Vec<_> =
+            seqs.iter().zip(&kept).filter(|(_, kept)| kept.is_none()).map(|(seq, _)| *seq).collect();
+        let stored =
+            if missing.is_empty() { Vec::new() } else { self.store.fetch(&self.space, missing).await? };
+        let mut stored = stored.iter().peekable();
+        let found = seqs.iter().zip(kept).filter_map(|(seq, kept)| {
+            kept.map(Ok)
+                .or_else(|| stored.next_if(|record| record.seq == *seq).map(|record| self.open(record)))
+        });
+        found.collect()
+    }
+
+    /// Shows `visit` the events in `range`, from one end, until it breaks.
+    pub(crate) async fn scan(
+        &self,
+        mut range: Range<Seq>,
+        from: End,
+        mut visit: impl FnMut(&Logged) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut step = SCAN_STEPS.start;
+        while !range.is_empty() {
+            let mut events = self.tail.read().within(&range, from, step);
+            if events.is_empty() {
+                let records = self.store.read(&self.space, range.clone(), from, step).await?;
+                events = records.iter().map(|record| self.open(record)).collect::<Result<_>>()?;
+            }
+            let Some(last) = events.last().map(|last| last.event.seq) else { break };
+            if events.iter().try_for_each(|logged| visit(logged)).is_break() {
+                break;
+            }
+            range = if from == End::Oldest { last.next()..range.end } else { range.start..last };
+            step = SCAN_STEPS.end.min(step * 2);
+        }
+        Ok(())
+    }
+
+    /// Adds what the kernel asked for to `history`, from the log as it stands up to `head`.
+    pub(crate) async fn look_up(&self, lookup: Lookup, head: Seq, history: &mut History) -> Result<()> {
+        let Lookup { mut seqs, keys } = lookup;
+        let keyed =
+            if keys.is_empty() { Vec::new() } else { self.store.find(&self.space, keys.clone()).await? };
+        seqs.extend(keyed.iter().flatten());
+        seqs.sort_unstable();
+        seqs.dedup();
+        history.events.extend(seqs.iter().map(|seq| (*seq, None)));
+        seqs.retain(|seq| *seq <= head);
+        history
+            .events
+            .extend(self.fetch(&seqs).await?.into_iter().map(|logged| (logged.event.seq, Some(logged))));
+        for (key, seq) in keys.into_iter().zip(keyed) {
+            history.keys.insert(key, seq.and_then(|seq| history.events.get(&seq).cloned().flatten()));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn open(&self, record: &Record) -> Result<Arc<Logged>> {
+        record.open().map(Arc::new).map_err(|damage| Error::Damaged { space: self.space.clone(), damage })
+    }
+}
+
+impl Tail {
+    fn get(&self, seq: Seq) -> Option<Arc<Logged>> {
+        let index = seq.0.checked_sub(self.events.front()?.0.event.seq.0)?;
+        self.events.get(usize::try_from(index).ok()?).map(|(logged, _)| logged.clone())
+    }
+
+    /// Empty unless it holds the very end of `range` that is asked for.
+    fn within(&self, range: &Range<Seq>, from: End, limit: usize) -> Vec<Arc<Logged>> {
+        let seqs = (range.start.0..range.end.0).map(Seq);
+        match from {
+            End::Oldest => seqs.map_while(|seq| self.get(seq)).take(limit).collect(),
+            End::Newest => seqs.rev().map_while(|seq| self.get(seq)).take(limit).collect(),
+        }
+    }
+}

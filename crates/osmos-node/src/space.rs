@@ -1,0 +1,80 @@
+//! One running space: the way to its writer, and the state that the writer last published.
+
+use std::{collections::HashMap, sync::Arc};
+
+use osmos_kernel::{History, Kernel, Stop, Turn};
+use osmos_model::{AgentName, Code, Refusal, SpaceName, limits};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+
+use crate::{
+    Context,
+    brief::Attention,
+    log::Log,
+    unavailable,
+    writer::{Job, Request, Writer},
+};
+
+pub(crate) struct Space {
+    pub(crate) context: Arc<Context>,
+    pub(crate) log: Arc<Log>,
+    /// Only ever holds what is durable. Its receivers wake when the log grows.
+    pub(crate) published: watch::Receiver<Arc<Kernel>>,
+    pub(crate) attention: Mutex<HashMap<AgentName, Attention>>,
+    jobs: mpsc::Sender<Box<dyn Job>>,
+}
+
+impl Space {
+    pub(crate) async fn open(name: SpaceName, context: Arc<Context>) -> osmos_store::Result<Self> {
+        let log = Arc::new(Log::new(name, context.store.clone()));
+        let (writer, published) = Writer::open(context.clone(), log.clone()).await?;
+        let (jobs, queue) = mpsc::channel(limits::WRITER_QUEUE);
+        tokio::spawn(writer.run(queue));
+        Ok(Self { context, log, published, attention: Mutex::default(), jobs })
+    }
+
+    pub(crate) fn kernel(&self) -> Arc<Kernel> {
+        self.published.borrow().clone()
+    }
+
+    /// False until its first team file has committed.
+    pub(crate) fn exists(&self) -> bool {
+        self.published.borrow().head().0 > 0
+    }
+
+    /// Runs `request` on the writer, and replies once its events are durable. It may run more than once.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        request: impl Fn(&mut Turn<'_>) -> Result<T, Stop> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let stopping =
+            || Refusal::new(Code::Unavailable, "the server is stopping", "retry with the same `key`");
+        let (job, reply) = Request::new(request);
+        self.jobs.send(Box::new(job)).await.map_err(|_| stopping())?;
+        reply.await.map_err(|_| stopping())?
+    }
+
+    /// Runs `view` on the published state, with whatever history it asks for.
+    pub(crate) async fn read<T>(
+        &self,
+        view: impl Fn(&Kernel, &History) -> Result<T, Stop>,
+    ) -> Result<T, Refusal> {
+        let (kernel, mut history) = (self.kernel(), History::default());
+        loop {
+            let lookup = match view(&kernel, &history) {
+                Ok(reply) => return Ok(reply),
+                Err(Stop::Refused(refusal)) => return Err(refusal),
+                Err(Stop::Needs(lookup)) => lookup,
+            };
+            self.log
+                .look_up(lookup, kernel.head(), &mut history)
+                .await
+                .map_err(|error| unavailable(&error))?;
+        }
+    }
+
+    pub(crate) async fn stopped(&self) {
+        let mut published = self.published.clone();
+        while published.changed().await.is_ok() {}
+    }
+}

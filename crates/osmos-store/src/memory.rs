@@ -1,0 +1,112 @@
+//! A store that lasts as long as its process, for tests and simulations.
+
+use std::{collections::HashMap, ops::Range};
+
+use async_trait::async_trait;
+use osmos_model::{
+    Seq, SpaceName,
+    record::{Key, Record},
+};
+use parking_lot::Mutex;
+
+use crate::{End, Error, Result, Store, page, stems};
+
+#[derive(Default)]
+pub struct Memory(Mutex<Vec<(SpaceName, Log)>>);
+
+#[derive(Default)]
+struct Log {
+    records: Vec<Record>,
+    keys: HashMap<Key, Seq>,
+    words: HashMap<String, Vec<Seq>>,
+    snapshot: Option<Vec<u8>>,
+}
+
+impl Memory {
+    fn with<T>(&self, space: &SpaceName, work: impl FnOnce(&mut Log) -> T) -> T {
+        match self.0.lock().iter_mut().find(|(name, _)| name == space) {
+            Some((_, log)) => work(log),
+            None => work(&mut Log::default()),
+        }
+    }
+}
+
+impl Log {
+    fn within(&self, range: Range<Seq>) -> &[Record] {
+        let place = |seq| self.records.partition_point(|record| record.seq < seq);
+        self.records.get(place(range.start)..place(range.end)).unwrap_or_default()
+    }
+}
+
+#[async_trait]
+impl Store for Memory {
+    async fn spaces(&self) -> Result<Vec<SpaceName>> {
+        Ok(self.0.lock().iter().map(|(name, _)| name.clone()).collect())
+    }
+
+    async fn append(&self, space: &SpaceName, head: Seq, records: Vec<Record>) -> Result<()> {
+        if head == Seq(0) {
+            let mut spaces = self.0.lock();
+            if !spaces.iter().any(|(name, _)| name == space) {
+                spaces.push((space.clone(), Log::default()));
+            }
+        }
+        self.with(space, |log| {
+            if log.records.last().map_or(Seq(0), |last| last.seq) != head {
+                return Err(Error::Moved { expected: head });
+            }
+            for record in records {
+                log.keys.extend(record.keys.iter().map(|key| (*key, record.seq)));
+                stems(&record)
+                    .into_iter()
+                    .for_each(|word| log.words.entry(word).or_default().push(record.seq));
+                log.records.push(record);
+            }
+            Ok(())
+        })
+    }
+
+    async fn read(
+        &self,
+        space: &SpaceName,
+        range: Range<Seq>,
+        from: End,
+        limit: usize,
+    ) -> Result<Vec<Record>> {
+        self.with(space, |log| match from {
+            End::Oldest => page(log.within(range).iter().cloned().map(Ok), limit),
+            End::Newest => page(log.within(range).iter().rev().cloned().map(Ok), limit),
+        })
+    }
+
+    async fn fetch(&self, space: &SpaceName, seqs: Vec<Seq>) -> Result<Vec<Record>> {
+        Ok(self
+            .with(space, |log| seqs.iter().flat_map(|seq| log.within(*seq..seq.next())).cloned().collect()))
+    }
+
+    async fn find(&self, space: &SpaceName, keys: Vec<Key>) -> Result<Vec<Option<Seq>>> {
+        Ok(self.with(space, |log| keys.iter().map(|key| log.keys.get(key).copied()).collect()))
+    }
+
+    async fn nominate(
+        &self,
+        space: &SpaceName,
+        word: &str,
+        range: Range<Seq>,
+        limit: usize,
+    ) -> Result<Vec<Seq>> {
+        Ok(self.with(space, |log| {
+            let claims = log.words.get(word).into_iter().flatten().rev();
+            claims.filter(|seq| range.contains(seq)).take(limit).copied().collect()
+        }))
+    }
+
+    async fn save_snapshot(&self, space: &SpaceName, snapshot: Vec<u8>) -> Result<()> {
+        self.with(space, |log| log.snapshot = Some(snapshot));
+        Ok(())
+    }
+
+    async fn snapshot(&self, space: &SpaceName) -> Result<Option<Vec<u8>>> {
+        Ok(self.with(space, |log| log.snapshot.clone()))
+    }
+}

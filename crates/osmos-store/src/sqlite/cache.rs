@@ -1,0 +1,225 @@
+//! `cache.db`: the indexes and snapshots. It is written off the commit path, and can be deleted.
+//!
+//! Each index has a mark that says how much of the log it covers. Keys past their mark are in memory,
+//! and words past theirs are indexed when a brief first asks.
+
+use std::{collections::HashMap, ops::Range, path::Path};
+
+use osmos_model::{Seq, record::Key};
+use parking_lot::{Mutex, RwLock};
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::{
+    folder,
+    log::{self, SpaceId},
+    pool::Pool,
+};
+use crate::{End, Error, Result, stems};
+
+const FILE: &str = "cache.db";
+/// A cache of any other version is deleted and rebuilt.
+const VERSION: u32 = 1;
+/// Keys of one space that may wait in memory.
+const TAIL_KEYS: usize = 32_768;
+/// Events whose words, or whose keys, are indexed in one transaction.
+const WORD_STEP: usize = 4_096;
+const KEY_STEP: u64 = 262_144;
+
+const SCHEMA: &str = "
+    CREATE TABLE marks (space INTEGER, name TEXT, seq INTEGER, id BLOB, PRIMARY KEY (space, name));
+    CREATE TABLE keys (space INTEGER, key BLOB, seq INTEGER, PRIMARY KEY (space, key)) WITHOUT ROWID;
+    CREATE VIRTUAL TABLE words USING fts5(stems, content = '', detail = none, columnsize = 0, tokenize = ascii);
+    CREATE TABLE snapshots (space INTEGER PRIMARY KEY, state BLOB);";
+
+pub(super) struct Cache {
+    readers: Pool,
+    writer: Mutex<Connection>,
+    tails: RwLock<HashMap<SpaceId, Tail>>,
+}
+
+#[derive(Default)]
+struct Tail {
+    keys: HashMap<Key, Seq>,
+    /// Whether the file has any key of this space.
+    has_spilled: bool,
+}
+
+impl Cache {
+    pub(super) fn open(
+        folder: &Path,
+        log: &Connection,
+        spaces: impl Iterator<Item = SpaceId> + Clone,
+    ) -> Result<Self> {
+        Self::open_as_found(folder, log, spaces.clone()).or_else(|error| {
+            tracing::info!("rebuilding {FILE}: {error}");
+            for suffix in ["", "-wal", "-shm"] {
+                _ = std::fs::remove_file(folder.join(format!("{FILE}{suffix}")));
+            }
+            Self::open_as_found(folder, log, spaces)
+        })
+    }
+
+    fn open_as_found(folder: &Path, log: &Connection, spaces: impl Iterator<Item = SpaceId>) -> Result<Self> {
+        let path = folder.join(FILE);
+        folder::create_private(&path).map_err(|cause| Error::Folder { path: path.clone(), cause })?;
+        let db = Connection::open(&path)?;
+        folder::use_wal(&db, folder)?;
+        db.execute_batch("PRAGMA synchronous = NORMAL")?;
+        match db.query_row("PRAGMA user_version", [], |row| row.get(0))? {
+            0 => db.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT;"))?,
+            VERSION => {}
+            _ => return Err(Error::Failed("it is from another release".into())),
+        }
+        check_marks(&db, log)?;
+
+        let cache = Self { readers: Pool::new(path), writer: Mutex::new(db), tails: RwLock::default() };
+        for space in spaces {
+            let indexed = mark(&cache.writer.lock(), space, "keys")?;
+            if log::head(log, space)?.0 - indexed.0 > KEY_STEP {
+                cache.index_keys(log, space)?;
+            }
+            let db = cache.writer.lock();
+            let keys =
+                log::keys(log, space, mark(&db, space, "keys")?.next()..Seq::MAX)?.into_iter().collect();
+            let has_spilled = db.prepare("SELECT 1 FROM keys WHERE space = ?")?.exists([space.0])?;
+            cache.tails.write().insert(space, Tail { keys, has_spilled });
+        }
+        Ok(cache)
+    }
+
+    pub(super) fn close(&self) {
+        self.readers.close();
+    }
+
+    pub(super) fn remember(&self, space: SpaceId, keys: impl IntoIterator<Item = (Key, Seq)>) {
+        self.tails.write().entry(space).or_default().keys.extend(keys);
+    }
+
+    /// A space that has too many keys in memory.
+    pub(super) fn crowded(&self) -> Option<SpaceId> {
+        self.tails.read().iter().find(|(_, tail)| tail.keys.len() > TAIL_KEYS).map(|(space, _)| *space)
+    }
+
+    /// `None` if the file has to be asked too.
+    pub(super) fn find_in_memory(&self, space: SpaceId, keys: &[Key]) -> Option<Vec<Option<Seq>>> {
+        let tails = self.tails.read();
+        let tail = tails.get(&space).filter(|tail| !tail.has_spilled)?;
+        Some(keys.iter().map(|key| tail.keys.get(key).copied()).collect())
+    }
+
+    /// Memory first: a key leaves it only once it is in the file.
+    pub(super) fn find(&self, space: SpaceId, keys: &[Key]) -> Result<Vec<Option<Seq>>> {
+        let in_memory = |key| self.tails.read().get(&space)?.keys.get(key).copied();
+        self.readers.with(|db| {
+            let mut select = db.prepare_cached("SELECT seq FROM keys WHERE space = ? AND key = ?")?;
+            let mut in_file = |key: &Key| {
+                select.query_row(params![space.0, key.0], |row| row.get(0).map(log::seq_at)).optional()
+            };
+            keys.iter()
+                .map(|key| Ok(if let Some(seq) = in_memory(key) { Some(seq) } else { in_file(key)? }))
+                .collect()
+        })
+    }
+
+    pub(super) fn index_keys(&self, log: &Connection, space: SpaceId) -> Result<()> {
+        let (head, mut db) = (log::head(log, space)?, self.writer.lock());
+        while let Some(indexed) = Some(mark(&db, space, "keys")?).filter(|indexed| *indexed < head) {
+            let last = head.min(Seq(indexed.0 + KEY_STEP));
+            let mut keys = log::keys(log, space, indexed.next()..last.next())?;
+            // In key order, each page of the index is written once.
+            keys.sort_unstable();
+            let transaction = db.transaction()?;
+            for (key, seq) in &keys {
+                let mut insert =
+                    transaction.prepare_cached("INSERT OR REPLACE INTO keys VALUES (?, ?, ?)")?;
+                insert.execute(params![space.0, key.0, seq.0 as i64])?;
+            }
+            set_mark(&transaction, log, space, "keys", last)?;
+            transaction.commit()?;
+            if let Some(tail) = self.tails.write().get_mut(&space) {
+                tail.has_spilled |= !keys.is_empty();
+                tail.keys.retain(|_, seq| *seq > last);
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings the word index up to just before `end`.
+    pub(super) fn index_words(&self, log: &Connection, space: SpaceId, end: Seq) -> Result<()> {
+        while self.readers.with(|db| mark(db, space, "words"))?.next() < end {
+            let mut db = self.writer.lock();
+            let transaction = db.transaction()?;
+            let range = mark(&transaction, space, "words")?.next()..end;
+            let records = log::read(log, space, range, End::Oldest, WORD_STEP)?;
+            let Some(last) = records.last() else { break };
+            for (record, stems) in
+                records.iter().map(|record| (record, stems(record))).filter(|(_, stems)| !stems.is_empty())
+            {
+                let mut insert =
+                    transaction.prepare_cached("INSERT INTO words (rowid, stems) VALUES (?, ?)")?;
+                insert.execute(params![space.place(record.seq), Vec::from_iter(stems).join(" ")])?;
+            }
+            set_mark(&transaction, log, space, "words", last.seq)?;
+            transaction.commit()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn nominate(
+        &self,
+        space: SpaceId,
+        word: &str,
+        range: Range<Seq>,
+        limit: usize,
+    ) -> Result<Vec<Seq>> {
+        // A stem is letters and digits. Anything else would be the index's query language.
+        if word.is_empty() || word.chars().any(|c| c.is_ascii() && !c.is_ascii_alphanumeric()) {
+            return Ok(Vec::new());
+        }
+        self.readers.with(|db| {
+            let sql = "SELECT rowid FROM words WHERE words MATCH ? AND rowid >= ? AND rowid < ? ORDER BY rowid DESC";
+            let mut select = db.prepare_cached(sql)?;
+            let bounds = params![format!("\"{word}\""), space.place(range.start), space.place(range.end)];
+            let seqs = select.query_map(bounds, |row| row.get(0).map(log::seq_at))?;
+            Ok(seqs.take(limit).collect::<rusqlite::Result<_>>()?)
+        })
+    }
+
+    pub(super) fn save_snapshot(&self, space: SpaceId, snapshot: &[u8]) -> Result<()> {
+        self.writer
+            .lock()
+            .execute("INSERT OR REPLACE INTO snapshots VALUES (?, ?)", params![space.0, snapshot])?;
+        Ok(())
+    }
+
+    pub(super) fn snapshot(&self, space: SpaceId) -> Result<Option<Vec<u8>>> {
+        let select = "SELECT state FROM snapshots WHERE space = ?";
+        self.readers.with(|db| Ok(db.query_row(select, [space.0], |row| row.get(0)).optional()?))
+    }
+}
+
+fn mark(db: &Connection, space: SpaceId, name: &str) -> Result<Seq> {
+    let mut select = db.prepare_cached("SELECT seq FROM marks WHERE space = ? AND name = ?")?;
+    Ok(select
+        .query_row(params![space.0, name], |row| row.get(0).map(log::seq_at))
+        .optional()?
+        .unwrap_or_default())
+}
+
+fn set_mark(db: &Connection, log: &Connection, space: SpaceId, name: &str, seq: Seq) -> Result<()> {
+    let row = params![space.0, name, seq.0 as i64, log::id_at(log, space, seq)?];
+    db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)", row)?;
+    Ok(())
+}
+
+/// A log that was restored from a backup must not be read through the indexes of the one it replaced.
+fn check_marks(db: &Connection, log: &Connection) -> Result<()> {
+    let mut select = db.prepare("SELECT space, seq, id FROM marks")?;
+    let mut marks = select.query([])?;
+    while let Some(mark) = marks.next()? {
+        if log::id_at(log, SpaceId(mark.get(0)?), log::seq_at(mark.get(1)?))? != Some(mark.get(2)?) {
+            return Err(Error::Failed("it belongs to another log".into()));
+        }
+    }
+    Ok(())
+}

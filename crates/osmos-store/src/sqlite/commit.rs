@@ -1,0 +1,94 @@
+//! The one thread that writes the log. Whatever queues up during a sync shares the next one.
+
+use std::{
+    sync::{Arc, mpsc},
+    thread::{self, JoinHandle},
+};
+
+use osmos_model::{Seq, SpaceName, record::Record};
+use rusqlite::{Connection, TransactionBehavior};
+use tokio::sync::oneshot;
+
+use super::{
+    Shared,
+    log::{self, SpaceId},
+};
+use crate::{Error, Result};
+
+pub(super) struct Append {
+    pub(super) space: SpaceName,
+    pub(super) head: Seq,
+    pub(super) records: Vec<Record>,
+    pub(super) done: oneshot::Sender<Result<()>>,
+}
+
+pub(super) fn run(mut db: Connection, queue: &mpsc::Receiver<Append>, shared: &Arc<Shared>) {
+    let mut indexer: Option<JoinHandle<()>> = None;
+    while let Ok(first) = queue.recv() {
+        let group: Vec<_> = [first].into_iter().chain(queue.try_iter()).collect();
+        match commit(&mut db, &group, shared) {
+            Ok(ids) => group.into_iter().zip(ids).for_each(|(append, id)| publish(append, id, shared)),
+            Err(error) => {
+                // The commit may have reached the disk all the same, and its keys must then be found.
+                recover(&db, &group, shared);
+                let cause = if let Error::Failed(cause) = error { cause } else { error.to_string() };
+                group.into_iter().for_each(|append| _ = append.done.send(Err(Error::Failed(cause.clone()))));
+            }
+        }
+        if indexer.as_ref().is_none_or(JoinHandle::is_finished)
+            && let Some(space) = shared.cache.crowded()
+        {
+            let shared = shared.clone();
+            let index = move || {
+                if let Err(error) = shared.log.with(|log| shared.cache.index_keys(log, space)) {
+                    tracing::warn!("retry keys stay in memory for now: {error}");
+                }
+            };
+            indexer = thread::Builder::new().name("osmos-keys".into()).spawn(index).ok();
+        }
+    }
+    _ = indexer.map(JoinHandle::join);
+    shared.log.close();
+    shared.cache.close();
+}
+
+/// For each append, its space, or `None` if the log doesn't end where it expected.
+fn commit(db: &mut Connection, group: &[Append], shared: &Shared) -> Result<Vec<Option<SpaceId>>> {
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let mut ids = Vec::with_capacity(group.len());
+    for Append { space, head, records, .. } in group {
+        let known = shared.spaces.read().get(space).copied();
+        let id = match known {
+            None if *head == Seq(0) => Some(log::space_or_new(&transaction, space)?),
+            known => known,
+        };
+        let id = match id {
+            Some(id) if log::head(&transaction, id)? == *head => Some(id),
+            _ => None,
+        };
+        id.map(|id| log::insert(&transaction, id, records)).transpose()?;
+        ids.push(id);
+    }
+    transaction.commit()?;
+    Ok(ids)
+}
+
+fn publish(Append { space, head, records, done }: Append, id: Option<SpaceId>, shared: &Shared) {
+    if let Some(id) = id {
+        let keys = records.iter().flat_map(|record| record.keys.iter().map(|key| (*key, record.seq)));
+        shared.cache.remember(id, keys);
+        if head == Seq(0) {
+            shared.spaces.write().insert(space, id);
+        }
+    }
+    _ = done.send(id.map(drop).ok_or(Error::Moved { expected: head }));
+}
+
+fn recover(db: &Connection, group: &[Append], shared: &Shared) {
+    shared.spaces.write().extend(log::spaces(db).unwrap_or_default());
+    for append in group {
+        if let Some(&id) = shared.spaces.read().get(&append.space) {
+            shared.cache.remember(id, log::keys(db, id, append.head.next()..Seq::MAX).unwrap_or_default());
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The data folder: its lock, and the format of its log.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::Read,
+    path::Path,
+};
+
+use rusqlite::Connection;
+
+use crate::{Error, Result};
+
+/// The version of the data format, kept in the log's `user_version`.
+pub const FORMAT: u32 = 1;
+
+pub(super) const LOG: &str = "log.db";
+const APPLICATION_ID: u32 = u32::from_be_bytes(*b"Osmo");
+
+const SCHEMA: &str = "
+    CREATE TABLE spaces (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+    CREATE TABLE events (
+        place INTEGER PRIMARY KEY,
+        id BLOB NOT NULL,
+        salt BLOB NOT NULL,
+        keys BLOB NOT NULL,
+        envelope TEXT NOT NULL,
+        body TEXT NOT NULL
+    );";
+
+/// Locks the folder, and opens its log for writing.
+pub(super) fn open(folder: &Path) -> Result<(File, Connection)> {
+    let unusable = |cause| Error::Folder { path: folder.to_owned(), cause };
+    let path = folder.join(LOG);
+    check_header(&path)?;
+
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).map_err(unusable)?;
+    let lock = create_private(&folder.join("lock")).map_err(unusable)?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => Error::Locked(folder.to_owned()),
+        TryLockError::Error(cause) => Error::NoWal { path: folder.to_owned(), cause: cause.to_string() },
+    })?;
+
+    create_private(&path).map_err(unusable)?;
+    let db = Connection::open(&path)?;
+    if check_format(&db, &path)? == 0 {
+        let mark = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};");
+        db.execute_batch(&format!("BEGIN; {SCHEMA} {mark} COMMIT;"))?;
+    }
+    use_wal(&db, folder)?;
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000;")?;
+    Ok((lock, db))
+}
+
+/// SQLite gives its other files the mode of the first, so gated text is never readable by other users.
+pub(super) fn create_private(path: &Path) -> std::io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).open(path)
+}
+
+pub(super) fn use_wal(db: &Connection, folder: &Path) -> Result<()> {
+    // The read makes SQLite map its shared memory, which is the step that such file systems fail.
+    let mode = db.query_row("PRAGMA journal_mode = WAL", [], |row| row.get::<_, String>(0));
+    let cause = match mode.and_then(|mode| db.execute_batch("PRAGMA schema_version").map(|()| mode)) {
+        Ok(mode) if mode == "wal" => return Ok(()),
+        Ok(mode) => format!("the journal stays in mode {mode}"),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::NoWal { path: folder.to_owned(), cause })
+}
+
+/// Reads the file's header as plain bytes, because even opening a database can write to it.
+pub(super) fn check_header(path: &Path) -> Result<()> {
+    let mut header = Vec::new();
+    if File::open(path).and_then(|file| file.take(72).read_to_end(&mut header)).is_err() || header.is_empty()
+    {
+        return Ok(());
+    }
+    let field =
+        |at: usize| header.get(at..).and_then(<[u8]>::first_chunk).map(|bytes| u32::from_be_bytes(*bytes));
+    match (field(68), field(60)) {
+        (Some(APPLICATION_ID), Some(found)) if found > FORMAT => {
+            Err(Error::Newer { path: path.to_owned(), found })
+        }
+        (Some(APPLICATION_ID), _) => Ok(()),
+        _ => Err(Error::Foreign(path.to_owned())),
+    }
+}
+
+/// The format of an open log, or 0 for an empty file. Its header may lag behind its write-ahead log.
+pub(super) fn check_format(db: &Connection, path: &Path) -> Result<u32> {
+    match db.query_row("PRAGMA user_version", [], |row| row.get(0))? {
+        found if found > FORMAT => Err(Error::Newer { path: path.to_owned(), found }),
+        found => Ok(found),
+    }
+}

@@ -1,0 +1,165 @@
+//! The embedded store: `log.db` holds the truth, and `cache.db` what can be rebuilt from it.
+
+mod cache;
+mod commit;
+mod folder;
+mod log;
+mod pool;
+mod verify;
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    ops::Range,
+    path::Path,
+    sync::{Arc, mpsc},
+    thread::JoinHandle,
+};
+
+use async_trait::async_trait;
+use osmos_model::{
+    Seq, SpaceName,
+    record::{Key, Record},
+};
+use parking_lot::RwLock;
+use tokio::sync::oneshot;
+
+use self::{cache::Cache, commit::Append, log::SpaceId, pool::Pool};
+pub use self::{
+    folder::FORMAT,
+    verify::{Verified, verify},
+};
+use crate::{End, Error, Result, Store};
+
+pub struct Sqlite {
+    shared: Arc<Shared>,
+    committer: Option<(mpsc::Sender<Append>, JoinHandle<()>)>,
+    /// The system releases this lock when the process ends, however it ends.
+    _lock: File,
+}
+
+struct Shared {
+    spaces: RwLock<HashMap<SpaceName, SpaceId>>,
+    log: Pool,
+    cache: Cache,
+}
+
+impl Sqlite {
+    /// Opens the store in `folder`, making it if need be. One process has a folder at a time.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let (lock, writer) = folder::open(folder)?;
+        let spaces = log::spaces(&writer)?;
+        let cache = Cache::open(folder, &writer, spaces.iter().map(|(_, id)| *id))?;
+        let log = Pool::new(folder.join(folder::LOG));
+        let shared = Arc::new(Shared { spaces: RwLock::new(spaces.into_iter().collect()), log, cache });
+
+        let (appends, queue) = mpsc::channel();
+        let commit = {
+            let shared = shared.clone();
+            move || commit::run(writer, &queue, &shared)
+        };
+        let thread = std::thread::Builder::new().name("osmos-commit".into()).spawn(commit).map_err(failed)?;
+        Ok(Self { shared, committer: Some((appends, thread)), _lock: lock })
+    }
+
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(folder::LOG).is_file()
+    }
+
+    /// Runs `work` off the async threads. A space that doesn't exist has nothing in it.
+    async fn blocking<T: Default + Send + 'static>(
+        &self,
+        space: &SpaceName,
+        work: impl FnOnce(&Shared, SpaceId) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (Some(id), shared) = (self.id(space), self.shared.clone()) else { return Ok(T::default()) };
+        tokio::task::spawn_blocking(move || work(&shared, id)).await.map_err(failed)?
+    }
+
+    fn id(&self, space: &SpaceName) -> Option<SpaceId> {
+        self.shared.spaces.read().get(space).copied()
+    }
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    async fn spaces(&self) -> Result<Vec<SpaceName>> {
+        let mut spaces: Vec<_> =
+            self.shared.spaces.read().iter().map(|(name, id)| (*id, name.clone())).collect();
+        spaces.sort();
+        Ok(spaces.into_iter().map(|(_, name)| name).collect())
+    }
+
+    async fn append(&self, space: &SpaceName, head: Seq, records: Vec<Record>) -> Result<()> {
+        let (done, result) = oneshot::channel();
+        if let Some((appends, _)) = &self.committer {
+            appends.send(Append { space: space.clone(), head, records, done }).map_err(failed)?;
+        }
+        result.await.map_err(failed)?
+    }
+
+    async fn read(
+        &self,
+        space: &SpaceName,
+        range: Range<Seq>,
+        from: End,
+        limit: usize,
+    ) -> Result<Vec<Record>> {
+        self.blocking(space, move |shared, id| shared.log.with(|db| log::read(db, id, range, from, limit)))
+            .await
+    }
+
+    async fn fetch(&self, space: &SpaceName, seqs: Vec<Seq>) -> Result<Vec<Record>> {
+        self.blocking(space, move |shared, id| shared.log.with(|db| log::fetch(db, id, &seqs))).await
+    }
+
+    async fn find(&self, space: &SpaceName, keys: Vec<Key>) -> Result<Vec<Option<Seq>>> {
+        match self.id(space).map(|id| self.shared.cache.find_in_memory(id, &keys)) {
+            None => Ok(vec![None; keys.len()]),
+            Some(Some(found)) => Ok(found),
+            Some(None) => self.blocking(space, move |shared, id| shared.cache.find(id, &keys)).await,
+        }
+    }
+
+    async fn nominate(
+        &self,
+        space: &SpaceName,
+        word: &str,
+        range: Range<Seq>,
+        limit: usize,
+    ) -> Result<Vec<Seq>> {
+        let word = word.to_owned();
+        self.blocking(space, move |shared, id| {
+            shared.log.with(|log| shared.cache.index_words(log, id, range.end))?;
+            shared.cache.nominate(id, &word, range, limit)
+        })
+        .await
+    }
+
+    async fn save_snapshot(&self, space: &SpaceName, snapshot: Vec<u8>) -> Result<()> {
+        self.blocking(space, move |shared, id| {
+            // The next start then reads no more of the log for keys than it does for state.
+            shared.log.with(|log| shared.cache.index_keys(log, id))?;
+            shared.cache.save_snapshot(id, &snapshot)
+        })
+        .await
+    }
+
+    async fn snapshot(&self, space: &SpaceName) -> Result<Option<Vec<u8>>> {
+        self.blocking(space, |shared, id| shared.cache.snapshot(id)).await
+    }
+}
+
+/// The lock must outlast the last write.
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        if let Some((appends, thread)) = self.committer.take() {
+            drop(appends);
+            _ = thread.join();
+        }
+    }
+}
+
+fn failed(error: impl std::fmt::Display) -> Error {
+    Error::Failed(error.to_string())
+}

@@ -1,1 +1,233 @@
+//! The typed HTTP client that the command line and the runner use.
+//!
+//! This crate is internal. Its Rust API may change in any release.
 
+mod follow;
+mod transport;
+
+use osmos_model::{
+    Code, Draft, Drafts, Event, Refusal, Seq,
+    api::{
+        Brief, BriefRequest, COST_HEADER, Cost, Delivery, JoinRequest, LeaseRequest, Leases, Page, Revoked,
+        Spaces, Status, TaskStatus, Tasks, TeamApplied, Token, TokenRequest, Types, Why,
+    },
+    limits,
+};
+use reqwest::{Method, RequestBuilder, Url};
+
+use self::transport::{read, receive, send};
+pub use self::{
+    follow::Follow,
+    transport::{cause, http_client, is_loopback},
+};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("no reply from Osmos at {url}: {cause}\n  hint: start it with `osmos serve`, or check OSMOS_URL")]
+    NoReply { url: String, cause: String },
+}
+
+/// One token's way into one space.
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    url: Url,
+    space: String,
+    token: String,
+}
+
+pub struct Posted {
+    pub events: Vec<Event>,
+    pub cost: Cost,
+}
+
+/// Whom tokens are for.
+#[derive(Clone, Copy)]
+pub enum Holder<'a> {
+    Agent(&'a str),
+    /// Invitations to join under this role.
+    Role(&'a str),
+}
+
+impl Error {
+    pub fn code(&self) -> Code {
+        match self {
+            Self::Refused(refusal) => refusal.code,
+            Self::NoReply { .. } => Code::Unavailable,
+        }
+    }
+}
+
+impl Client {
+    pub fn new(url: &str, space: &str, token: &str) -> Result<Self> {
+        let parsed =
+            Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+                Refusal::invalid(
+                    format!("{} is not a URL", osmos_model::text::quoted(url)),
+                    "write one such as http://127.0.0.1:7447",
+                )
+            })?;
+        let http =
+            http_client(url).map_err(|error| Error::NoReply { url: url.to_owned(), cause: cause(&error) })?;
+        Ok(Self { http, url: parsed, space: space.to_owned(), token: token.trim().to_owned() })
+    }
+
+    pub fn in_space(&self, space: &str) -> Self {
+        Self { space: space.to_owned(), ..self.clone() }
+    }
+
+    pub fn with_token(&self, token: &str) -> Self {
+        Self { token: token.to_owned(), ..self.clone() }
+    }
+
+    /// The variables by which a child process is this client too.
+    pub fn environment(&self) -> [(&'static str, &str); 3] {
+        let url = self.url.as_str().trim_end_matches('/');
+        [("OSMOS_URL", url), ("OSMOS_SPACE", &self.space), ("OSMOS_TOKEN", &self.token)]
+    }
+
+    pub fn space(&self) -> &str {
+        &self.space
+    }
+
+    pub async fn spaces(&self) -> Result<Spaces> {
+        receive(self.at(Method::GET, &["v1", "spaces"])).await
+    }
+
+    pub async fn set_team(&self, file: String) -> Result<TeamApplied> {
+        receive(self.request(Method::PUT, &[]).header("content-type", "application/toml").body(file)).await
+    }
+
+    pub async fn status(&self) -> Result<Status> {
+        receive(self.request(Method::GET, &[])).await
+    }
+
+    /// Drafts that all have keys are sent again while the server is unavailable, since that is safe.
+    pub async fn post(&self, drafts: &Drafts) -> Result<Posted> {
+        let request = || self.request(Method::POST, &["events"]).json(drafts);
+        let is_safe = drafts.as_slice().iter().all(|draft| draft.key.is_some());
+        let response =
+            if is_safe { transport::send_patiently(request).await? } else { send(request()).await? };
+        let cost =
+            response.headers().get(COST_HEADER).and_then(|cost| Cost::from_header(cost.to_str().ok()?));
+        let events = match drafts {
+            Drafts::One(_) => vec![read(response).await?],
+            Drafts::Many(_) => read(response).await?,
+        };
+        Ok(Posted { events, cost: cost.unwrap_or_default() })
+    }
+
+    pub async fn post_one(&self, draft: Draft) -> Result<Event> {
+        Ok(self.post(&draft.into()).await?.events.swap_remove(0))
+    }
+
+    pub async fn brief(&self, request: &BriefRequest) -> Result<Brief> {
+        receive(self.request(Method::POST, &["brief"]).json(request)).await
+    }
+
+    pub async fn renew(&self, leases: Option<Vec<Seq>>) -> Result<Leases> {
+        receive(self.request(Method::POST, &["renew"]).json(&LeaseRequest { leases })).await
+    }
+
+    pub async fn lapse(&self, leases: Option<Vec<Seq>>) -> Result<Leases> {
+        receive(self.request(Method::POST, &["lapse"]).json(&LeaseRequest { leases })).await
+    }
+
+    pub async fn events(&self, after: Seq) -> Result<Page> {
+        receive(self.page("events", after)).await
+    }
+
+    /// The events after `after`, as they come.
+    pub fn follow(&self, after: Seq) -> Follow {
+        Follow::new(self.clone(), after)
+    }
+
+    pub async fn event(&self, seq: Seq) -> Result<Event> {
+        receive(self.request(Method::GET, &["events", &seq.0.to_string()])).await
+    }
+
+    pub async fn delivery(&self, seq: Seq) -> Result<Delivery> {
+        receive(self.request(Method::GET, &["events", &seq.0.to_string(), "delivery"])).await
+    }
+
+    pub async fn why(&self, seq: Seq, agent: &str) -> Result<Why> {
+        receive(self.request(Method::GET, &["events", &seq.0.to_string(), "why"]).query(&[("agent", agent)]))
+            .await
+    }
+
+    /// Every open task.
+    pub async fn tasks(&self) -> Result<Vec<TaskStatus>> {
+        let mut all = Tasks { tasks: Vec::new(), next: Seq(0) };
+        loop {
+            let page: Tasks = receive(self.page("tasks", all.next)).await?;
+            if page.next == all.next {
+                return Ok(all.tasks);
+            }
+            all.tasks.extend(page.tasks);
+            all.next = page.next;
+        }
+    }
+
+    /// All that waits for the caller's reply or answer.
+    pub async fn inbox(&self) -> Result<Vec<Event>> {
+        let mut all = Page { events: Vec::new(), next: Seq(0) };
+        loop {
+            let page: Page = receive(self.page("inbox", all.next)).await?;
+            if page.next == all.next {
+                return Ok(all.events);
+            }
+            all.events.extend(page.events);
+            all.next = page.next;
+        }
+    }
+
+    pub async fn types(&self) -> Result<Types> {
+        receive(self.request(Method::GET, &["types"])).await
+    }
+
+    pub async fn join(&self, request: &JoinRequest) -> Result<Token> {
+        receive(self.request(Method::POST, &["agents"]).json(request)).await
+    }
+
+    pub async fn remove(&self, agent: &str) -> Result<Revoked> {
+        receive(self.request(Method::DELETE, &["agents", agent])).await
+    }
+
+    pub async fn issue(&self, holder: Holder<'_>, replace: bool) -> Result<Token> {
+        receive(self.tokens(Method::POST, holder).json(&TokenRequest { replace })).await
+    }
+
+    pub async fn revoke(&self, holder: Holder<'_>, id: Option<&str>) -> Result<Revoked> {
+        receive(self.tokens(Method::DELETE, holder).query(&[("id", id)])).await
+    }
+
+    fn tokens(&self, method: Method, holder: Holder<'_>) -> RequestBuilder {
+        match holder {
+            Holder::Agent(agent) => self.request(method, &["agents", agent, "tokens"]),
+            Holder::Role(role) => self.request(method, &["roles", role, "invitations"]),
+        }
+    }
+
+    fn page(&self, list: &str, after: Seq) -> RequestBuilder {
+        self.request(Method::GET, &[list]).query(&[("after", after.0), ("limit", limits::PAGE_EVENTS as u64)])
+    }
+
+    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.at(method, &[&["v1", "spaces", &self.space], path].concat())
+    }
+
+    /// Each segment is escaped, so a typed name can't lead to another route.
+    fn at(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments
+                .pop_if_empty()
+                .extend(path.iter().map(|name| if name.trim_matches('.').is_empty() { "-" } else { name }));
+        }
+        self.http.request(method, url).bearer_auth(&self.token)
+    }
+}

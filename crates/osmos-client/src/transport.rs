@@ -1,0 +1,84 @@
+//! Sending a request, and reading a reply or a refusal.
+
+use std::{net::IpAddr, time::Duration};
+
+use osmos_model::{Code, limits, text::one_line};
+use reqwest::{RequestBuilder, Response, Url, redirect::Policy};
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result};
+
+/// Pauses between attempts: about six seconds in all, which outlasts a restart.
+const PAUSES_MS: [u64; 6] = [100, 200, 400, 800, 1600, 3200];
+
+/// An HTTP client for `url`. It follows no redirect, so a secret goes only where it was sent.
+pub fn http_client(url: &str) -> reqwest::Result<reqwest::Client> {
+    #[allow(deprecated, reason = "`ring` has no post-quantum key exchange, but builds far faster")]
+    let provider = rustls::crypto::ring::default_provider();
+    _ = provider.install_default();
+    let mut builder =
+        reqwest::Client::builder().redirect(Policy::none()).connect_timeout(Duration::from_secs(10));
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    if url.starts_with("http://") {
+        // Loading the system's roots is slow, and fails on a machine that has none.
+        builder = builder.tls_certs_only([]);
+    }
+    builder.build()
+}
+
+pub fn is_loopback(url: &str) -> bool {
+    let url = Url::parse(url).ok();
+    let host = url.as_ref().and_then(Url::host_str).unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+/// The innermost cause, such as "Connection refused".
+pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |error| error.source()).last();
+    one_line(&innermost.unwrap_or(error).to_string())
+}
+
+pub(crate) async fn receive<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+    read(send(request).await?).await
+}
+
+pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
+    open(request.timeout(Duration::from_secs(limits::WAIT_S + 40))).await
+}
+
+/// As [`send`], with no bound on how long the reply's body takes.
+pub(crate) async fn open(request: RequestBuilder) -> Result<Response> {
+    let response = request.send().await.map_err(|error| no_reply(error.url(), cause(&error)))?;
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let (url, status) = (response.url().clone(), response.status());
+    let refusal = response
+        .json()
+        .await
+        .map_err(|_| no_reply(Some(&url), format!("something else answered {status}")))?;
+    Err(Error::Refused(refusal))
+}
+
+pub(crate) async fn send_patiently(request: impl Fn() -> RequestBuilder) -> Result<Response> {
+    for pause_ms in PAUSES_MS {
+        match send(request()).await {
+            Err(error) if error.code() == Code::Unavailable => {
+                tokio::time::sleep(Duration::from_millis(pause_ms)).await;
+            }
+            settled => return settled,
+        }
+    }
+    send(request()).await
+}
+
+pub(crate) async fn read<T: DeserializeOwned>(response: Response) -> Result<T> {
+    let url = response.url().clone();
+    response.json().await.map_err(|error| no_reply(Some(&url), cause(&error)))
+}
+
+pub(crate) fn no_reply(url: Option<&Url>, cause: String) -> Error {
+    Error::NoReply { url: url.map_or("its URL".to_owned(), |url| url.origin().ascii_serialization()), cause }
+}

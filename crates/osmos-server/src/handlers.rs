@@ -1,0 +1,158 @@
+//! A function for each route.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::State,
+    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
+};
+use osmos_model::{
+    Code, Drafts, Refusal,
+    api::{
+        BriefRequest, COST_HEADER, JoinRequest, LeaseRequest, PageQuery, RevokeQuery, TokenRequest, WhyQuery,
+    },
+    text::quoted,
+};
+use osmos_node::{Holder, Node};
+
+use crate::{
+    stream,
+    wire::{Bearer, Bytes, Json, Named, Problem, Query, Reply, Token, json, ok},
+};
+
+pub(crate) async fn health() -> Reply {
+    ok(&serde_json::json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))
+}
+
+pub(crate) async fn openapi() -> Reply {
+    ok(&crate::openapi())
+}
+
+pub(crate) async fn no_route(method: Method, uri: Uri) -> Problem {
+    let detail = format!("there is no route {method} {}", quoted(uri.path()));
+    Refusal::new(Code::NotFound, detail, "/v1/openapi.json lists the routes").into()
+}
+
+pub(crate) async fn spaces(State(node): State<Arc<Node>>, Token(token): Token) -> Reply {
+    ok(&node.spaces(&token).await?)
+}
+
+pub(crate) async fn set_team(
+    State(node): State<Arc<Node>>,
+    Token(token): Token,
+    Named(space): Named,
+    Bytes(file): Bytes,
+) -> Reply {
+    let applied = node.set_team(&space, &token, &file).await?;
+    Ok(json(if applied.created { StatusCode::CREATED } else { StatusCode::OK }, &applied))
+}
+
+pub(crate) async fn status(Bearer(caller): Bearer) -> Reply {
+    ok(&caller.status().await?)
+}
+
+pub(crate) async fn join(Bearer(caller): Bearer, Json(request): Json<JoinRequest>) -> Reply {
+    Ok(json(StatusCode::CREATED, &caller.join(request).await?))
+}
+
+pub(crate) async fn remove(Bearer(caller): Bearer, Named(agent): Named) -> Reply {
+    ok(&caller.remove(agent).await?)
+}
+
+pub(crate) async fn issue(
+    Bearer(caller): Bearer,
+    Named(agent): Named,
+    Json(request): Json<TokenRequest>,
+) -> Reply {
+    Ok(json(StatusCode::CREATED, &caller.issue(Holder::Agent(agent), request).await?))
+}
+
+pub(crate) async fn revoke(
+    Bearer(caller): Bearer,
+    Named(agent): Named,
+    Query(query): Query<RevokeQuery>,
+) -> Reply {
+    ok(&caller.revoke(Holder::Agent(agent), query).await?)
+}
+
+pub(crate) async fn invite(
+    Bearer(caller): Bearer,
+    Named(role): Named,
+    Json(request): Json<TokenRequest>,
+) -> Reply {
+    Ok(json(StatusCode::CREATED, &caller.issue(Holder::Role(role), request).await?))
+}
+
+pub(crate) async fn uninvite(
+    Bearer(caller): Bearer,
+    Named(role): Named,
+    Query(query): Query<RevokeQuery>,
+) -> Reply {
+    ok(&caller.revoke(Holder::Role(role), query).await?)
+}
+
+pub(crate) async fn post(Bearer(caller): Bearer, Bytes(body): Bytes) -> Reply {
+    let drafts = Drafts::parse(&body)?;
+    let is_array = matches!(drafts, Drafts::Many(_));
+    let posted = caller.post(drafts).await?;
+    let status = if posted.replayed { StatusCode::OK } else { StatusCode::CREATED };
+    let mut response =
+        if is_array { json(status, &posted.events) } else { json(status, &posted.events.first()) };
+    if let Ok(cost) = HeaderValue::try_from(posted.cost.to_header()) {
+        response.headers_mut().insert(COST_HEADER, cost);
+    }
+    Ok(response)
+}
+
+pub(crate) async fn events(
+    Bearer(caller): Bearer,
+    headers: HeaderMap,
+    Query(query): Query<PageQuery>,
+) -> Reply {
+    let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if !text(header::ACCEPT.as_str()).to_ascii_lowercase().contains("text/event-stream") {
+        return ok(&caller.events(&query).await?);
+    }
+    // A browser that reconnects sends its first URL again, so the header has to win.
+    let after = match text("last-event-id") {
+        "" => query.after,
+        id => Some(id.parse().map_err(|hint| Refusal::invalid("`Last-Event-ID` is not a seq", hint))?),
+    };
+    stream::open(caller, after).await
+}
+
+pub(crate) async fn event(Bearer(caller): Bearer, named: Named) -> Reply {
+    ok(&caller.event(named.seq()?).await?)
+}
+
+pub(crate) async fn delivery(Bearer(caller): Bearer, named: Named) -> Reply {
+    ok(&caller.delivery(named.seq()?).await?)
+}
+
+pub(crate) async fn why(Bearer(caller): Bearer, named: Named, Query(query): Query<WhyQuery>) -> Reply {
+    ok(&caller.why(named.seq()?, &query.agent).await?)
+}
+
+pub(crate) async fn brief(Bearer(caller): Bearer, Json(request): Json<BriefRequest>) -> Reply {
+    ok(&caller.brief(request).await?)
+}
+
+pub(crate) async fn renew(Bearer(caller): Bearer, Json(request): Json<LeaseRequest>) -> Reply {
+    ok(&caller.renew(request).await?)
+}
+
+pub(crate) async fn lapse(Bearer(caller): Bearer, Json(request): Json<LeaseRequest>) -> Reply {
+    ok(&caller.lapse(request).await?)
+}
+
+pub(crate) async fn tasks(Bearer(caller): Bearer, Query(query): Query<PageQuery>) -> Reply {
+    ok(&caller.tasks(&query).await?)
+}
+
+pub(crate) async fn inbox(Bearer(caller): Bearer, Query(query): Query<PageQuery>) -> Reply {
+    ok(&caller.inbox(&query).await?)
+}
+
+pub(crate) async fn types(Bearer(caller): Bearer) -> Reply {
+    ok(&caller.types()?)
+}

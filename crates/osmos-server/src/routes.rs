@@ -1,0 +1,138 @@
+//! Every route, once. The router and the OpenAPI document are both made from this table.
+
+use std::sync::Arc;
+
+use axum::{
+    handler::Handler,
+    routing::{MethodFilter, MethodRouter, on},
+};
+use osmos_model::{Drafts, Event, api::*};
+use osmos_node::Node;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::Value;
+
+use crate::handlers as h;
+
+pub(crate) type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
+
+pub(crate) struct Route {
+    pub(crate) method: &'static str,
+    pub(crate) path: &'static str,
+    pub(crate) handler: MethodRouter<Arc<Node>>,
+    pub(crate) summary: &'static str,
+    pub(crate) is_open: bool,
+    pub(crate) query: Option<SchemaOf>,
+    /// A media type and a schema.
+    pub(crate) request: Option<(&'static str, SchemaOf)>,
+    pub(crate) statuses: &'static [u16],
+    pub(crate) reply: SchemaOf,
+    pub(crate) streams: bool,
+}
+
+/// The event, or for an array of drafts the array of events.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code, reason = "it only describes a reply")]
+enum Posted {
+    One(Box<Event>),
+    Many(Vec<Event>),
+}
+
+#[rustfmt::skip]
+pub(crate) fn all() -> Vec<Route> {
+    vec![
+        route::<Value, _>("get", "/healthz", h::health, "Whether the server is up").open(),
+        route::<Value, _>("get", "/v1/openapi.json", h::openapi, "The OpenAPI document").open(),
+        route::<Spaces, _>("get", "/v1/spaces", h::spaces, "The spaces that the token opens"),
+        route::<TeamApplied, _>("put", "/v1/spaces/{space}", h::set_team,
+            "Admin: create or update the space from a team file").takes_toml().replies(&[200, 201]),
+        route::<Status, _>("get", "/v1/spaces/{space}", h::status,
+            "The agents, the intents, and your leases"),
+        route::<Posted, _>("post", "/v1/spaces/{space}/events", h::post,
+            "Post a draft, or an array that commits together").takes::<Drafts>().replies(&[200, 201]),
+        route::<Page, _>("get", "/v1/spaces/{space}/events", h::events,
+            "A page of the log, or a stream of it").asks::<PageQuery>().streams(),
+        route::<Event, _>("get", "/v1/spaces/{space}/events/{seq}", h::event, "One event"),
+        route::<Delivery, _>("get", "/v1/spaces/{space}/events/{seq}/delivery", h::delivery,
+            "What your event costs, and how far it has got"),
+        route::<Why, _>("get", "/v1/spaces/{space}/events/{seq}/why", h::why,
+            "Admin: why an agent's brief shows the event, or doesn't").asks::<WhyQuery>(),
+        route::<Brief, _>("post", "/v1/spaces/{space}/brief", h::brief,
+            "Your brief").takes::<BriefRequest>(),
+        route::<Leases, _>("post", "/v1/spaces/{space}/renew", h::renew,
+            "Renew your leases").takes::<LeaseRequest>(),
+        route::<Leases, _>("post", "/v1/spaces/{space}/lapse", h::lapse,
+            "Let your leases lapse now, after a crash").takes::<LeaseRequest>(),
+        route::<Tasks, _>("get", "/v1/spaces/{space}/tasks", h::tasks,
+            "A page of the open tasks").asks::<PageQuery>(),
+        route::<Page, _>("get", "/v1/spaces/{space}/inbox", h::inbox,
+            "A page of what waits for your reply or answer").asks::<PageQuery>(),
+        route::<Types, _>("get", "/v1/spaces/{space}/types", h::types,
+            "The types that you may post, with their schemas"),
+        route::<Token, _>("post", "/v1/spaces/{space}/agents", h::join,
+            "Join, with an invitation or the admin's token").takes::<JoinRequest>().replies(&[201]),
+        route::<Revoked, _>("delete", "/v1/spaces/{space}/agents/{agent}", h::remove,
+            "Admin: remove an agent"),
+        route::<Token, _>("post", "/v1/spaces/{space}/agents/{agent}/tokens", h::issue,
+            "Admin: make a token").takes::<TokenRequest>().replies(&[201]),
+        route::<Revoked, _>("delete", "/v1/spaces/{space}/agents/{agent}/tokens", h::revoke,
+            "Admin: revoke an agent's tokens").asks::<RevokeQuery>(),
+        route::<Token, _>("post", "/v1/spaces/{space}/roles/{role}/invitations", h::invite,
+            "Admin: make an invitation").takes::<TokenRequest>().replies(&[201]),
+        route::<Revoked, _>("delete", "/v1/spaces/{space}/roles/{role}/invitations", h::uninvite,
+            "Admin: revoke a role's invitations").asks::<RevokeQuery>(),
+    ]
+}
+
+fn route<R: JsonSchema, T: 'static>(
+    method: &'static str,
+    path: &'static str,
+    handler: impl Handler<T, Arc<Node>>,
+    summary: &'static str,
+) -> Route {
+    let filter = match method {
+        "post" => MethodFilter::POST,
+        "put" => MethodFilter::PUT,
+        "delete" => MethodFilter::DELETE,
+        _ => MethodFilter::GET,
+    };
+    let (handler, reply) = (on(filter, handler), SchemaGenerator::subschema_for::<R>);
+    Route {
+        method,
+        path,
+        handler,
+        summary,
+        is_open: false,
+        query: None,
+        request: None,
+        statuses: &[200],
+        reply,
+        streams: false,
+    }
+}
+
+impl Route {
+    fn open(self) -> Self {
+        Self { is_open: true, ..self }
+    }
+
+    fn asks<Q: JsonSchema>(self) -> Self {
+        Self { query: Some(Q::json_schema), ..self }
+    }
+
+    fn takes<B: JsonSchema>(self) -> Self {
+        Self { request: Some(("application/json", SchemaGenerator::subschema_for::<B>)), ..self }
+    }
+
+    fn takes_toml(self) -> Self {
+        Self { request: Some(("application/toml", String::json_schema)), ..self }
+    }
+
+    fn replies(self, statuses: &'static [u16]) -> Self {
+        Self { statuses, ..self }
+    }
+
+    fn streams(self) -> Self {
+        Self { streams: true, ..self }
+    }
+}

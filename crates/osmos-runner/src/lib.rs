@@ -1,1 +1,97 @@
+//! Starts and feeds the agents of a team: commands and models. It is a client like any other.
+//!
+//! This crate is internal. Its Rust API may change in any release.
 
+mod command;
+mod conductor;
+mod decode;
+mod goal;
+mod idle;
+mod leases;
+mod ledger;
+mod model;
+mod seat;
+mod turn;
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use osmos_client::Client;
+use osmos_model::{AgentName, Event, team::Team};
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::sync::CancellationToken;
+
+pub use self::{
+    goal::{Goal, Input, open_goal},
+    leases::keep_leases,
+    ledger::{Ledger, Spend},
+    model::{Endpoint, Models},
+};
+
+pub struct Plan {
+    pub team: Team,
+    /// Where commands run: the team file's folder.
+    pub folder: PathBuf,
+    /// A scratch folder that lasts as long as the run does, resumes included.
+    pub work: PathBuf,
+    /// Posted unless the space already has an open goal.
+    pub goal: Option<Goal>,
+    pub models: Models,
+    pub caps: Caps,
+    /// Whether an idle team stays.
+    pub watch: bool,
+    /// Whether a person is at the terminal to answer for the humans.
+    pub is_attended: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Caps {
+    pub turns: u32,
+    pub tokens: u64,
+    pub seconds: Option<u64>,
+}
+
+/// What a run has to show as it goes.
+pub enum Progress {
+    Event(Box<Event>),
+    /// A line that a command wrote, which was no draft.
+    Said(AgentName, String),
+    /// The runner's own word about an agent.
+    Noted(AgentName, String),
+    /// The agents whose turns are running, and the tokens spent so far.
+    Busy(Vec<AgentName>, u64),
+    /// The goal is done, with this result.
+    Result(Value),
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub status: Status,
+    /// Why the run ended, unless it is done.
+    pub reason: Option<String>,
+    pub result: Option<Value>,
+    pub turns: u64,
+    pub tokens: u64,
+    pub agents: BTreeMap<AgentName, Spend>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Done,
+    Stuck,
+    CutOff,
+    Failed,
+    Interrupted,
+}
+
+/// Runs the team in `admin`'s space, which has its team file already, until it ends or `stop`.
+pub async fn run(
+    admin: Client,
+    plan: Plan,
+    progress: UnboundedSender<Progress>,
+    stop: CancellationToken,
+) -> osmos_client::Result<Summary> {
+    conductor::Conductor::start(admin, plan, progress).await?.conduct(stop).await
+}

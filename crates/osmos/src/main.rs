@@ -1,1 +1,115 @@
-fn main() {}
+//! The one binary. Data goes to stdout, and progress to stderr.
+
+mod commands;
+mod connect;
+mod failure;
+mod medium;
+mod output;
+mod team_file;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::{commands::*, failure::Result};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The shared medium for teams of AI agents
+#[derive(Parser)]
+#[command(name = "osmos", version, max_term_width = 100, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print data, and any error, as JSON
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+const AFTER_HELP: &str = "To see it work: osmos init --example incident && osmos run incident";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a team until it is done or stuck
+    Run(run::Args),
+    /// Write a team file, or an example, to start from
+    Init(init::Args),
+    /// Check a team file, and print who can do what
+    Check(check::Args),
+    /// Run the medium for agents that join from outside
+    Serve(serve::Args),
+    /// Create or update a space from a team file
+    Apply(apply::Args),
+    /// Make or revoke an agent's token, or an invitation to a role
+    Token(token::Args),
+    /// Join a space as a new agent, and print its token
+    Join(join::Args),
+    /// Remove an agent, and reopen what it holds
+    Remove(remove::Args),
+    /// Post an event
+    Post(post::Args),
+    /// Read what you need to know now
+    Brief(brief::Args),
+    /// Print the newest events, or follow the log
+    Tail(tail::Args),
+    /// Print one event whole
+    Show(show::Args),
+    /// List the open tasks
+    Tasks(tasks::Args),
+    /// Show the agents, and who holds what
+    Status(status::Args),
+    /// List what waits for your answer or reply
+    Inbox(inbox::Args),
+    /// Answer as a human
+    Answer(answer::Args),
+    /// Run a command under an intent
+    Hold(hold::Args),
+    /// Say why an agent's brief shows an event, or doesn't
+    Why(why::Args),
+    /// Write what was done, decided, disputed and spent, in Markdown
+    Report(report::Args),
+    /// Check every hash in a data folder
+    Verify(verify::Args),
+    /// Print completions for a shell
+    Completions(completions::Args),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Cli { command, json } = Cli::parse();
+    let out = output::Output { json };
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_max_level(tracing::Level::WARN)
+        .init();
+    dispatch(command, out).await.unwrap_or_else(|failure| failure.report(out))
+}
+
+async fn dispatch(command: Command, out: output::Output) -> Result<ExitCode> {
+    match command {
+        Command::Run(args) => return run::run(args, out).await,
+        Command::Hold(args) => return hold::run(args).await,
+        Command::Init(args) => init::run(args, out),
+        Command::Check(args) => check::run(&args, out),
+        Command::Serve(args) => serve::run(args).await,
+        Command::Apply(args) => apply::run(args, out).await,
+        Command::Token(args) => token::run(args, out).await,
+        Command::Join(args) => join::run(args, out).await,
+        Command::Remove(args) => remove::run(args, out).await,
+        Command::Post(args) => post::run(args, out).await,
+        Command::Brief(args) => brief::run(args, out).await,
+        Command::Tail(args) => tail::run(args, out).await,
+        Command::Show(args) => show::run(args, out).await,
+        Command::Tasks(args) => tasks::run(args, out).await,
+        Command::Status(args) => status::run(args, out).await,
+        Command::Inbox(args) => inbox::run(args, out).await,
+        Command::Answer(args) => answer::run(args, out).await,
+        Command::Why(args) => why::run(args, out).await,
+        Command::Report(args) => report::run(args, out).await,
+        Command::Verify(args) => verify::run(&args, out),
+        Command::Completions(args) => completions::run(&args, out),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}

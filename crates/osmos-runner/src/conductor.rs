@@ -1,0 +1,327 @@
+//! The run's one loop: follow the log, give a turn to whoever is woken, and decide when it is over.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use osmos_client::{Client, Follow, Result};
+use osmos_model::{AgentName, Event, Kind, Seq, limits, text::grouped};
+use serde_json::{Value, json};
+use tokio::{
+    sync::mpsc::UnboundedSender,
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Ledger, Plan, Progress, Status, Summary, goal,
+    idle::Lull,
+    keep_leases,
+    seat::{Seat, Stage},
+    turn::{self, Ending},
+};
+
+/// Crashes in a row after which an agent gets no more turns.
+const CRASHES: u32 = 3;
+/// Extra turns for a model that holds a task and has gone quiet.
+const NUDGES: u32 = 2;
+/// How long other turns may go on once the goal has ended.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub(crate) struct Conductor {
+    stage: Arc<Stage>,
+    players: BTreeMap<AgentName, Player>,
+    turns: JoinSet<(AgentName, Result<Ending>)>,
+    /// Dropping this stops the renewals.
+    keepers: JoinSet<()>,
+    log: Follow,
+    /// The newest event that has been acted on.
+    seen: Seq,
+    goal: Option<Seq>,
+    /// How the goal ended, with its result or the reason.
+    outcome: Option<(Status, Value)>,
+    requests_to_humans: BTreeSet<Seq>,
+    nudges: BTreeMap<Seq, u32>,
+    /// The cap that kept an agent from its turn.
+    cut_off: Option<(AgentName, String)>,
+}
+
+struct Player {
+    seat: Arc<Seat>,
+    is_busy: bool,
+    /// Its next turn goes ahead though nothing new is there.
+    is_prompted: bool,
+    crashes: u32,
+    /// Why it gets no more turns.
+    benched: Option<String>,
+}
+
+impl Conductor {
+    pub(crate) async fn start(
+        admin: Client,
+        plan: Plan,
+        progress: UnboundedSender<Progress>,
+    ) -> Result<Self> {
+        let stage =
+            Arc::new(Stage { admin: admin.clone(), plan, progress, ledger: Mutex::new(Ledger::default()) });
+        let mut conductor = Self {
+            players: BTreeMap::new(),
+            turns: JoinSet::new(),
+            keepers: JoinSet::new(),
+            log: admin.follow(Seq(0)),
+            seen: Seq(0),
+            goal: goal::open_goal(&admin).await?.map(|goal| goal.seq),
+            outcome: None,
+            requests_to_humans: BTreeSet::new(),
+            nudges: BTreeMap::new(),
+            cut_off: None,
+            stage: stage.clone(),
+        };
+        let head = admin.status().await?.head;
+        while conductor.seen < head {
+            let event = conductor.log.next().await?;
+            stage.ledger().add(&event);
+            conductor.track(&event);
+        }
+
+        let plan = &stage.plan;
+        let is_run = |agent: &osmos_model::team::Agent| {
+            agent.is_model() || (agent.command.is_some() && !(agent.human && plan.is_attended))
+        };
+        for (name, agent) in plan.team.agents.iter().filter(|(_, agent)| is_run(agent)) {
+            conductor.seat(Arc::new(Seat::new(stage.clone(), name.clone(), agent.clone()).await?)).await?;
+        }
+        if let (None, Some(goal)) = (conductor.goal, &plan.goal) {
+            conductor.goal = Some(goal.post(&admin, plan.team.run.lead.as_ref()).await?);
+        }
+        Ok(conductor)
+    }
+
+    async fn seat(&mut self, seat: Arc<Seat>) -> Result<()> {
+        if seat.agent.human {
+            seat.note("is a scripted stand-in, because there is no terminal to ask a person at");
+        }
+        if seat.model().is_none() {
+            seat.lapse_unsafe_holds().await?;
+        }
+        let is_prompted = self.goal.is_some() && seat.has_unfinished_work().await?;
+        let keeper = seat.clone();
+        self.keepers.spawn(async move {
+            loop {
+                keep_leases(&keeper.client, None, &keeper.leased).await;
+                keeper.leased.notified().await;
+            }
+        });
+        self.players.insert(
+            seat.name.clone(),
+            Player { seat, is_busy: false, is_prompted, crashes: 0, benched: None },
+        );
+        Ok(())
+    }
+
+    pub(crate) async fn conduct(mut self, stop: CancellationToken) -> Result<Summary> {
+        let seconds = self.stage.plan.caps.seconds.unwrap_or(u64::MAX).min(limits::DURATION_S);
+        let deadline = Instant::now() + Duration::from_secs(seconds);
+        let (status, reason) = tokio::select! {
+            ended = self.play() => ended?,
+            () = sleep_until(deadline) => {
+                let reason = format!("the cap of {seconds} s is reached; raise it with --max-s");
+                let busy = self.players.values().find(|player| player.is_busy);
+                self.cut_off = busy.map(|player| (player.seat.name.clone(), reason.clone()));
+                (Status::CutOff, reason)
+            }
+            () = stop.cancelled() => (Status::Interrupted, "run the same command to resume".to_owned()),
+        };
+        self.turns.shutdown().await;
+        if let Some((agent, reason)) = self.cut_off.take().filter(|_| status == Status::CutOff) {
+            self.players[&agent].seat.record(json!({"cut_off": reason})).await?;
+        }
+        self.catch_up().await?;
+
+        // A goal that ended has the last word, unless a cap stopped a team that was watching on.
+        let (status, reason, result) = match self.outcome.take() {
+            Some((Status::Done, result)) if status == Status::CutOff && self.stage.plan.watch => {
+                (status, Some(reason), Some(result))
+            }
+            Some((Status::Done, result)) => (Status::Done, None, Some(result)),
+            Some((status, reason)) => (status, reason.as_str().map(str::to_owned), None),
+            None => (status, Some(reason), None),
+        };
+        let ledger = self.stage.ledger().clone();
+        Ok(Summary {
+            status,
+            reason,
+            result,
+            turns: ledger.turns(),
+            tokens: ledger.tokens(),
+            agents: ledger.agents,
+        })
+    }
+
+    async fn play(&mut self) -> Result<(Status, String)> {
+        loop {
+            self.catch_up().await?;
+            if let (Some((status, _)), false) = (&self.outcome, self.stage.plan.watch) {
+                _ = timeout(GRACE, async { while self.turns.join_next().await.is_some() {} }).await;
+                return Ok((*status, String::new()));
+            }
+            self.launch().await?;
+            if self.turns.is_empty() {
+                if let Some((_, reason)) = &self.cut_off {
+                    return Ok((Status::CutOff, reason.clone()));
+                }
+                let lull = Lull::observe(&self.stage.admin, self.requests_to_humans.iter().copied()).await?;
+                if lull.head > self.seen || self.nudge(&lull) {
+                    continue;
+                }
+                let plan = &self.stage.plan;
+                if !plan.watch && !lull.will_pass(plan.is_attended, |agent| self.players.contains_key(agent))
+                {
+                    let benched = self
+                        .players
+                        .iter()
+                        .filter_map(|(name, player)| Some(format!("{name} {}; ", player.benched.as_ref()?)));
+                    return Ok((Status::Stuck, benched.collect::<String>() + &lull.describe()));
+                }
+            }
+            tokio::select! {
+                event = self.log.next() => self.show(event?),
+                Some(turn) = self.turns.join_next() => {
+                    let (agent, ending) = turn.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+                    self.end_turn(&agent, ending).await?;
+                }
+            }
+        }
+    }
+
+    async fn catch_up(&mut self) -> Result<()> {
+        let head = self.stage.admin.status().await?.head;
+        while self.seen < head {
+            let event = self.log.next().await?;
+            self.show(event);
+        }
+        Ok(())
+    }
+
+    fn show(&mut self, event: Event) {
+        // The runner's own records went into the ledger as it made them.
+        if event.from != AgentName::ADMIN {
+            self.stage.ledger().add(&event);
+        }
+        self.track(&event);
+        let outcome =
+            self.goal.filter(|_| self.outcome.is_none()).and_then(|goal| goal::outcome(goal, &event));
+        self.stage.tell(Progress::Event(Box::new(event)));
+        if let Some((Status::Done, result)) = &outcome {
+            self.stage.tell(Progress::Result(result.clone()));
+        }
+        self.outcome = self.outcome.take().or(outcome);
+    }
+
+    fn track(&mut self, event: &Event) {
+        self.seen = event.seq;
+        let is_human =
+            |name: &AgentName| self.stage.plan.team.agents.get(name).is_some_and(|agent| agent.human);
+        match event.kind() {
+            Kind::Request if event.to.iter().any(is_human) => _ = self.requests_to_humans.insert(event.seq),
+            Kind::Reply | Kind::Answer | Kind::Notice
+                if event.from == AgentName::OSMOS
+                    || event.from == AgentName::ADMIN
+                    || is_human(&event.from) =>
+            {
+                event.cites("event").inspect(|request| _ = self.requests_to_humans.remove(request));
+            }
+            Kind::TaskTake | Kind::Intent | Kind::IntentBegin => {
+                self.players.get(&event.from).inspect(|player| player.seat.leased.notify_one());
+            }
+            _ => {}
+        }
+    }
+
+    async fn launch(&mut self) -> Result<()> {
+        let caps = self.stage.plan.caps;
+        for (name, player) in
+            self.players.iter_mut().filter(|(_, player)| !player.is_busy && player.benched.is_none())
+        {
+            if self.cut_off.is_some()
+                || !(player.is_prompted || player.seat.is_woken().await.or_else(is_unseated)?)
+            {
+                continue;
+            }
+            let (turns, tokens) = (self.stage.ledger().turns(), self.stage.ledger().tokens());
+            // A running turn may not be in the ledger yet, so it is counted again until it ends.
+            let reason = match () {
+                () if tokens >= caps.tokens => token_cap(caps.tokens),
+                () if turns + (self.turns.len() as u64) < caps.turns.into() => {
+                    let (seat, prompted, crashes) =
+                        (player.seat.clone(), std::mem::take(&mut player.is_prompted), player.crashes);
+                    player.is_busy = true;
+                    self.turns.spawn(async move {
+                        sleep(Duration::from_millis(200) * crashes).await;
+                        (seat.name.clone(), turn::take(&seat, prompted).await)
+                    });
+                    continue;
+                }
+                () if !self.turns.is_empty() => continue,
+                () => format!("the cap of {} turns is reached; raise it with --max-turns", caps.turns),
+            };
+            self.cut_off = Some((name.clone(), reason));
+        }
+        let busy = self.players.iter().filter(|(_, player)| player.is_busy).map(|(name, _)| name.clone());
+        self.stage.tell(Progress::Busy(busy.collect(), self.stage.ledger().tokens()));
+        Ok(())
+    }
+
+    async fn end_turn(&mut self, agent: &AgentName, ending: Result<Ending>) -> Result<()> {
+        let Some(player) = self.players.get_mut(agent) else { return Ok(()) };
+        player.is_busy = false;
+        match ending
+            .or_else(|error| is_unseated(error).map(|_| Ending::Unfit("has lost its token".into())))?
+        {
+            Ending::Over => player.crashes = 0,
+            Ending::CutOff => self.cut_off = Some((agent.clone(), token_cap(self.stage.plan.caps.tokens))),
+            Ending::Crashed(cause) => {
+                player.seat.note(&cause);
+                player.crashes += 1;
+                player.benched =
+                    (player.crashes >= CRASHES).then(|| format!("{cause}, {CRASHES} times in a row"));
+                player.seat.record(json!({"failure": cause})).await?;
+                player.seat.client.lapse(None).await?;
+            }
+            Ending::Unfit(cause) => {
+                player.seat.note(&cause);
+                player.benched = Some(cause);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives another turn to a model that holds a task and waits for nothing.
+    fn nudge(&mut self, lull: &Lull) -> bool {
+        let models = self
+            .players
+            .values_mut()
+            .filter(|player| player.benched.is_none() && player.seat.model().is_some());
+        let mut nudged = false;
+        for player in models {
+            let Some(task) = lull.unfinished_by(&player.seat.name) else { continue };
+            let nudges = self.nudges.entry(task).or_default();
+            player.is_prompted = *nudges < NUDGES;
+            *nudges += u32::from(player.is_prompted);
+            nudged |= player.is_prompted;
+        }
+        nudged
+    }
+}
+
+fn token_cap(tokens: u64) -> String {
+    format!("the cap of {} tokens is reached; raise it with --max-tokens", grouped(tokens))
+}
+
+/// The admin may revoke an agent's token in the middle of a run. The others go on.
+fn is_unseated(error: osmos_client::Error) -> Result<bool> {
+    if error.code() == osmos_model::Code::Unauthenticated { Ok(false) } else { Err(error) }
+}

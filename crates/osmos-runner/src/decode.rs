@@ -1,0 +1,182 @@
+//! Finds the drafts in what a command prints or a model writes.
+
+use osmos_model::{Draft, Refusal, Seq, parse_json};
+use serde::Deserialize;
+use serde_json::Value;
+
+/// What a model asks for in one step.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Step {
+    pub(crate) drafts: Vec<Draft>,
+    /// Events to see whole, before it decides.
+    pub(crate) open: Vec<Seq>,
+}
+
+/// The drafts, and the lines that are plain talk. A draft starts at the start of a line.
+pub(crate) fn command_output(output: &str) -> (Result<Vec<Draft>, Refusal>, Vec<&str>) {
+    let (mut values, mut talk, mut rest) = (Vec::new(), Vec::new(), output.trim_start());
+    while !rest.is_empty() {
+        if starts_json(rest) {
+            match leading_value(rest) {
+                Ok((Value::Array(items), after)) => (values, rest) = ([values, items].concat(), after),
+                Ok((value, after)) => (_, rest) = (values.push(value), after),
+                Err(refusal) => return (Err(refusal), talk),
+            }
+        } else {
+            let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
+            // A bare seq is what `osmos post` prints.
+            talk.extend(line.parse::<Seq>().is_err().then_some(line));
+            rest = after;
+        }
+        rest = rest.trim_start();
+    }
+    // The medium's own replies, which a script lets through to its stdout, are no drafts.
+    let is_reply = |value: &Value| {
+        ["seq", "code", "receipt", "leases", "next"].iter().any(|field| value.get(field).is_some())
+    };
+    (values.iter().filter(|value| !is_reply(value)).map(draft).collect(), talk)
+}
+
+pub(crate) fn model_output(output: &str) -> Result<Step, Refusal> {
+    let (mut rest, mut step) = (without_reasoning(output), None::<Step>);
+    while let Some(start) = rest.find(['{', '[']) {
+        rest = &rest[start..];
+        if !starts_json(rest) {
+            rest = &rest[1..];
+            continue;
+        }
+        // A broken value fails the whole reply. Drafts picked out of it would be half a decision.
+        let value;
+        (value, rest) = leading_value(rest)?;
+        match &value {
+            Value::Object(fields) if fields.contains_key("drafts") || fields.contains_key("open") => {
+                step = Some(envelope(&value)?);
+            }
+            Value::Object(fields) if fields.contains_key("type") => {
+                step.get_or_insert_default().drafts.push(draft(&value)?);
+            }
+            Value::Array(items) if !items.is_empty() => {
+                step = Some(Step {
+                    drafts: items.iter().map(draft).collect::<Result<_, _>>()?,
+                    open: Vec::new(),
+                });
+            }
+            _ => {}
+        }
+    }
+    let is_empty_array = without_reasoning(output).trim() == "[]";
+    step.or(is_empty_array.then(Step::default))
+        .ok_or_else(|| Refusal::invalid("the reply has no drafts in it", SHAPE))
+}
+
+/// A short secret is left alone, since it would match ordinary words.
+pub(crate) fn redact(text: String, secret: &str) -> String {
+    if secret.len() >= 8 && text.contains(secret) { text.replace(secret, "[secret]") } else { text }
+}
+
+const SHAPE: &str = r#"reply with one JSON object: {"drafts": [{"type": "…", "body": {…}}]}"#;
+
+/// What follows the reasoning. Some templates open the block themselves, and some replies never close it.
+fn without_reasoning(output: &str) -> &str {
+    if serde_json::from_str::<serde::de::IgnoredAny>(output).is_ok() {
+        return output;
+    }
+    ["think", "thinking", "reasoning"].into_iter().fold(output, |text, tag| {
+        let after = text.rsplit_once(&format!("</{tag}>")).map_or(text, |(_, after)| after);
+        after.split_once(&format!("<{tag}>")).map_or(after, |(before, _)| before)
+    })
+}
+
+/// Whether this is meant as JSON, unlike `[INFO]` or `{name}`.
+fn starts_json(text: &str) -> bool {
+    let mut marks = text.chars().filter(|c| !c.is_whitespace());
+    matches!(
+        (marks.next(), marks.next()),
+        (Some('{'), Some('"' | '\'' | '}') | None) | (Some('['), Some('{' | ']'))
+    )
+}
+
+fn leading_value(text: &str) -> Result<(Value, &str), Refusal> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    match values.next() {
+        Some(Ok(value)) => Ok((value, &text[values.byte_offset()..])),
+        Some(Err(error)) if !error.is_eof() => {
+            Err(Refusal::invalid(format!("the JSON is broken: {error}"), "write it again"))
+        }
+        _ => Err(Refusal::invalid("the JSON is cut off", "write less, and close every bracket")),
+    }
+}
+
+fn envelope(value: &Value) -> Result<Step, Refusal> {
+    let list = |field| match &value[field] {
+        Value::Array(items) => items.clone(),
+        Value::Null => Vec::new(),
+        one => vec![one.clone()],
+    };
+    let seq = |seq: &Value| {
+        Seq::deserialize(seq).map_err(|_| Refusal::invalid("`open` is not a list of seqs", "write [41]"))
+    };
+    Ok(Step {
+        drafts: list("drafts").iter().map(draft).collect::<Result<_, _>>()?,
+        open: list("open").iter().map(seq).collect::<Result<_, _>>()?,
+    })
+}
+
+fn draft(value: &Value) -> Result<Draft, Refusal> {
+    parse_json(value.to_string().as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DONE: &str = r#"{"type": "task.done", "body": {"result": "a } and a </think>"}}"#;
+    const FAIL: &str = r#"{"type": "task.fail", "body": {}}"#;
+
+    fn types(drafts: &[Draft]) -> Vec<&str> {
+        drafts.iter().map(|draft| &*draft.r#type).collect()
+    }
+
+    #[test]
+    fn drafts_are_found_in_fences_in_prose_and_after_reasoning() {
+        let done = DONE.replace("</think>", "");
+        for reply in [
+            format!(r#"{{"drafts": [{DONE}]}}"#),
+            format!("[{DONE}]"),
+            format!("```json\n{{\"drafts\": [{done}]}}\n```"),
+            format!("Sure [1], for {{you}}: {done} Anything else?"),
+            format!("<think>perhaps {FAIL}</think>\n{done}"),
+            format!("perhaps {FAIL}</think>{done}"),
+        ] {
+            assert_eq!(types(&model_output(&reply).unwrap().drafts), ["task.done"], "{reply}");
+        }
+    }
+
+    #[test]
+    fn no_decision_is_taken_from_reasoning_or_from_half_a_reply() {
+        for (reply, cause) in [
+            (format!("<think>{FAIL}</think> I am not sure."), "no drafts"),
+            (format!("<think>so I will send {FAIL} and"), "no drafts"),
+            (format!(r#"{{"drafts": [{FAIL}, {{"type": "mess"#), "cut off"),
+            (format!(r#"{{"drafts": [{FAIL} {FAIL}]}}"#), "broken"),
+            (r#"{"drafts": [{"type": "message", "text": "hi"}]}"#.to_owned(), "\"text\" is unknown"),
+            (String::new(), "no drafts"),
+        ] {
+            let refusal = model_output(&reply).unwrap_err();
+            assert!(refusal.detail.contains(cause), "{reply}: {refusal}");
+        }
+    }
+
+    #[test]
+    fn a_commands_drafts_are_told_from_its_talk() {
+        let output = format!(
+            "[INFO] starting\r\n{FAIL}\r\n12\n{{\"seq\": 12, \"type\": \"claim\"}}\n[\n  {DONE}\n]\nbye"
+        );
+        let (drafts, talk) = command_output(&output);
+        assert_eq!(
+            (types(&drafts.unwrap()), talk),
+            (vec!["task.fail", "task.done"], vec!["[INFO] starting\r", "bye"])
+        );
+        assert!(command_output("{\"typo\": \"claim\"}").0.is_err());
+    }
+}

@@ -1,0 +1,67 @@
+//! What to make of a team in which no turn is running and nobody is woken.
+
+use osmos_client::{Client, Result};
+use osmos_model::{
+    AgentName, Event, Kind, Seq,
+    api::{IntentStage, TaskStage, TaskStatus},
+    text::listed,
+};
+
+/// The state of the space, as the admin sees it.
+pub(crate) struct Lull {
+    pub(crate) head: Seq,
+    tasks: Vec<TaskStatus>,
+    /// Questions, and requests to humans.
+    for_humans: Vec<Seq>,
+    /// Whether a reservation's window has yet to open, which will wake its holder.
+    has_future_window: bool,
+}
+
+impl Lull {
+    pub(crate) async fn observe(
+        admin: &Client,
+        requests_to_humans: impl Iterator<Item = Seq>,
+    ) -> Result<Self> {
+        let for_humans =
+            admin.inbox().await?.iter().map(|event: &Event| event.seq).chain(requests_to_humans).collect();
+        let (tasks, status) = (admin.tasks().await?, admin.status().await?);
+        let has_future_window =
+            status.intents.iter().any(|it| it.stage == IntentStage::Reserved && it.until.is_none());
+        Ok(Self { head: status.head, tasks, for_humans, has_future_window })
+    }
+
+    /// Whether something is bound to happen without the runner.
+    pub(crate) fn will_pass(&self, is_attended: bool, is_seated: impl Fn(&AgentName) -> bool) -> bool {
+        let outsider_works =
+            self.tasks.iter().filter_map(|task| task.holder.as_ref()).any(|holder| !is_seated(holder));
+        self.has_future_window || outsider_works || (is_attended && !self.for_humans.is_empty())
+    }
+
+    /// A task that `agent` holds, if it waits for no task of its own making and for no human.
+    pub(crate) fn unfinished_by(&self, agent: &AgentName) -> Option<Seq> {
+        let waits = |task: &TaskStatus| task.event.from == *agent && task.holder.as_ref() != Some(agent);
+        let held = self.tasks.iter().find(|task| task.holder.as_ref() == Some(agent))?;
+        (self.for_humans.is_empty() && !self.tasks.iter().any(waits)).then_some(held.event.seq)
+    }
+
+    /// Why nothing moves, and what would help.
+    pub(crate) fn describe(&self) -> String {
+        if !self.for_humans.is_empty() {
+            let questions = listed(self.for_humans.iter().take(8));
+            return format!(
+                "no human has answered {questions}; use `osmos inbox` and `osmos answer`, then run again"
+            );
+        }
+        let describe = |TaskStatus { event, stage, holder, .. }: &TaskStatus| match (holder, stage) {
+            (Some(holder), _) => Some(format!("{holder} holds {} and has not finished it", event.seq)),
+            (_, TaskStage::Ready) if event.kind() == Kind::Delegate => {
+                Some(format!("{} has not taken {}", listed(&event.to), event.seq))
+            }
+            (_, TaskStage::Ready) => {
+                Some(format!("nobody has taken {} (`osmos check` shows who may)", event.seq))
+            }
+            _ => None,
+        };
+        self.tasks.iter().rev().filter_map(describe).take(4).collect::<Vec<_>>().join("; ")
+    }
+}

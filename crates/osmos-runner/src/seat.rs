@@ -1,0 +1,133 @@
+//! One agent that the runner runs, and what all of them share.
+
+use std::sync::{
+    Arc, Mutex, MutexGuard, PoisonError,
+    atomic::{AtomicU32, Ordering},
+};
+
+use osmos_client::{Client, Holder, Result};
+use osmos_model::{
+    AgentName, Draft, Event, Kind,
+    api::{Brief, BriefRequest, Lease, TaskStage, TaskStatus},
+    limits,
+    team::Agent,
+};
+use serde_json::{Value, json};
+use tokio::sync::{Notify, mpsc::UnboundedSender};
+
+use crate::{Endpoint, Ledger, Plan, Progress};
+
+pub(crate) struct Stage {
+    pub(crate) admin: Client,
+    pub(crate) plan: Plan,
+    pub(crate) progress: UnboundedSender<Progress>,
+    pub(crate) ledger: Mutex<Ledger>,
+}
+
+pub(crate) struct Seat {
+    pub(crate) stage: Arc<Stage>,
+    pub(crate) name: AgentName,
+    pub(crate) agent: Agent,
+    pub(crate) client: Client,
+    /// Shrinks when a model's server turns out to cut long prompts.
+    pub(crate) budget: AtomicU32,
+    /// Told when the agent has taken a lease.
+    pub(crate) leased: Notify,
+}
+
+impl Stage {
+    pub(crate) fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn tell(&self, progress: Progress) {
+        _ = self.progress.send(progress);
+    }
+}
+
+impl Seat {
+    /// The new token revokes the old ones, which fences whatever an earlier run left running.
+    pub(crate) async fn new(stage: Arc<Stage>, name: AgentName, agent: Agent) -> Result<Self> {
+        let client = stage.admin.with_token(&stage.admin.issue(Holder::Agent(&name), true).await?.token);
+        let budget = AtomicU32::new(agent.budget.unwrap_or(limits::BUDGET_DEFAULT));
+        Ok(Self { stage, name, agent, client, budget, leased: Notify::new() })
+    }
+
+    pub(crate) fn model(&self) -> Option<&Endpoint> {
+        self.stage.plan.models.agents.get(&self.name)
+    }
+
+    /// Whether there is something for the agent. Asking acknowledges nothing.
+    pub(crate) async fn is_woken(&self) -> Result<bool> {
+        Ok(self.client.brief(&BriefRequest::default()).await?.wakes)
+    }
+
+    pub(crate) async fn brief(&self) -> Result<Brief> {
+        // A model call remembers nothing, whatever the file says.
+        let fresh = Some(self.model().is_some() || self.agent.fresh != Some(false));
+        self.client
+            .brief(&BriefRequest {
+                budget: Some(self.budget.load(Ordering::Relaxed)),
+                fresh,
+                ..BriefRequest::default()
+            })
+            .await
+    }
+
+    /// Takes what was delegated to a model, or if it is free any task, so that no call is spent on a race.
+    pub(crate) async fn take_work(&self) -> Result<bool> {
+        let tasks = self.client.tasks().await?;
+        let is_free = !tasks.iter().any(|task| task.holder.as_ref() == Some(&self.name));
+        let is_mine =
+            |task: &&TaskStatus| self.is_offered(task) && (is_free || task.event.kind() == Kind::Delegate);
+        for task in tasks.iter().filter(is_mine).take(8) {
+            if self.client.post_one(Draft::new(Kind::TaskTake, json!({"task": task.event.seq}))).await.is_ok()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// On a resume: whether it holds something, or has left a task untaken.
+    pub(crate) async fn has_unfinished_work(&self) -> Result<bool> {
+        let may_take = self.client.types().await?.types.contains_key(Kind::TaskTake.name());
+        let has_offer = may_take && self.client.tasks().await?.iter().any(|task| self.is_offered(task));
+        Ok(has_offer || !self.client.status().await?.leases.is_empty())
+    }
+
+    fn is_offered(&self, TaskStatus { event, stage, .. }: &TaskStatus) -> bool {
+        let is_for_it = if event.kind() == Kind::Delegate {
+            event.to.contains(&self.name)
+        } else {
+            event.from != self.name
+        };
+        *stage == TaskStage::Ready && is_for_it
+    }
+
+    /// Ends the holds that a command may have left half done, so that nobody repeats them unawares.
+    pub(crate) async fn lapse_unsafe_holds(&self) -> Result<()> {
+        let tasks = self.client.tasks().await?;
+        let is_repeatable = |seq| {
+            tasks
+                .iter()
+                .any(|task| task.event.seq == seq && task.event.body.get("repeatable") != Some(&false.into()))
+        };
+        let leases = self.client.status().await?.leases.into_iter();
+        let unsafe_ones =
+            leases.filter(|lease| !lease.task.is_some_and(is_repeatable)).map(|Lease { lease, .. }| lease);
+        self.client.lapse(Some(unsafe_ones.collect())).await.map(drop)
+    }
+
+    /// The admin records it, so that no agent needs leave to post `usage`, or can leave it out.
+    pub(crate) async fn record(&self, mut usage: Value) -> Result<Event> {
+        usage["agent"] = self.name.as_ref().into();
+        let event = self.stage.admin.post_one(Draft::new(Kind::Usage, usage)).await?;
+        self.stage.ledger().add(&event);
+        Ok(event)
+    }
+
+    pub(crate) fn note(&self, text: impl Into<String>) {
+        self.stage.tell(Progress::Noted(self.name.clone(), text.into()));
+    }
+}

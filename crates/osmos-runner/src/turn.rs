@@ -1,0 +1,108 @@
+//! One turn: an agent reads a brief, and what it drafts commits together with the receipt.
+
+use osmos_client::{Error, Result};
+use osmos_model::{
+    Code, Draft, Drafts, Kind, Refusal, Seq,
+    api::{Brief, BriefRequest, Lease},
+};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::seat::Seat;
+
+/// How many times in one turn an agent may be refused, or give output that can't be read.
+pub(crate) const ATTEMPTS: u32 = 3;
+
+pub(crate) struct Turn<'a> {
+    pub(crate) seat: &'a Seat,
+    pub(crate) brief: Brief,
+    /// What the agent held as the turn began.
+    pub(crate) leases: Vec<Lease>,
+    /// The brief's, and those of the claims that refusals have shown the agent since.
+    receipts: Vec<String>,
+    /// Unique in the space, so that keys made from it are too.
+    id: Seq,
+    commits: u32,
+}
+
+pub(crate) enum Ending {
+    /// Its brief is acknowledged, or will come again.
+    Over,
+    /// It crashed, and may do better next time.
+    Crashed(String),
+    /// It can't work until someone mends its set-up.
+    Unfit(String),
+    /// The run's tokens are spent.
+    CutOff,
+}
+
+/// Runs a turn. One that is `prompted` goes ahead though nothing new is there.
+pub(crate) async fn take(seat: &Seat, prompted: bool) -> Result<Ending> {
+    if seat.model().is_some() && !seat.take_work().await? && !prompted && !seat.is_woken().await? {
+        return Ok(Ending::Over);
+    }
+    let brief = seat.brief().await?;
+    let id = seat.record(json!({"turns": 1, "brief_tokens": brief.tokens})).await?.seq;
+    let (leases, receipts) = (seat.client.status().await?.leases, vec![brief.receipt.clone()]);
+    let turn = Turn { seat, brief, leases, receipts, id, commits: 0 };
+    match seat.model() {
+        Some(endpoint) => turn.ask_model(endpoint).await,
+        None => turn.run_command().await,
+    }
+}
+
+impl Turn<'_> {
+    /// Returns the refusal, if any. The caller shows it to the agent before any further attempt.
+    pub(crate) async fn commit(&mut self, mut drafts: Vec<Draft>) -> Result<Option<Refusal>> {
+        let (client, receipts) = (&self.seat.client, self.receipts.join(" "));
+        let Some(first) = drafts.first_mut() else {
+            return client
+                .brief(&BriefRequest { ack: Some(receipts), ..BriefRequest::default() })
+                .await
+                .map(|_| None);
+        };
+        first.ack = Some(format!("{receipts} {}", first.ack.take().unwrap_or_default()));
+        self.commits += 1;
+        let takes = drafts.iter().any(|draft| draft.r#type.kind() == Kind::TaskTake);
+        for (index, draft) in drafts.iter_mut().enumerate() {
+            draft.key.get_or_insert_with(|| format!("turn-{}-{}-{index}", self.id.0, self.commits));
+            self.fence(draft, takes);
+        }
+        match client.post(&Drafts::Many(drafts)).await {
+            Ok(_) => Ok(None),
+            Err(Error::Refused(refusal))
+                if !matches!(refusal.code, Code::Unavailable | Code::Unauthenticated) =>
+            {
+                self.seat.note(format!("was refused ({}): {}", refusal.code, refusal.detail));
+                self.receipts.extend(refusal.facts.receipt.clone());
+                Ok(Some(refusal))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Acknowledges the brief alone. The claims of the last refusal were never shown, so they stay unread.
+    pub(crate) async fn give_up(&mut self, drafts: Vec<Draft>) -> Result<Ending> {
+        self.receipts.truncate(1);
+        if self.commit(drafts).await?.is_some() {
+            self.commit(Vec::new()).await?;
+        }
+        Ok(Ending::Over)
+    }
+
+    /// Names the lease that the work was done under, in case the task has changed hands since.
+    fn fence(&self, draft: &mut Draft, array_takes: bool) {
+        if !matches!(draft.r#type.kind(), Kind::TaskDone | Kind::TaskFail | Kind::TaskRelease) || array_takes
+        {
+            return;
+        }
+        let named = draft.body.get("task").and_then(|task| Seq::deserialize(task).ok());
+        let mut held = self
+            .leases
+            .iter()
+            .filter(|lease| lease.task.is_some() && (named.is_none() || lease.task == named));
+        if let (Some(lease), None) = (held.next(), held.next()) {
+            draft.body.entry("lease").or_insert(lease.lease.into());
+        }
+    }
+}

@@ -1,0 +1,132 @@
+use std::path::PathBuf;
+
+use anstream::eprintln;
+use osmos_model::{
+    Kind,
+    team::{Agent, Subscribe, Team},
+    text::{listed, one_line},
+};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{
+    failure::Result,
+    output::{ALERT, BOLD, Output},
+    team_file::{self, TeamFile},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A team file, or its folder
+    #[arg(default_value = team_file::NAME)]
+    team: PathBuf,
+}
+
+/// What the rules give one agent, or whoever joins under one role.
+#[derive(Serialize)]
+struct Rights {
+    name: String,
+    kind: &'static str,
+    posts: Vec<String>,
+    reads: Vec<String>,
+    rooms: Vec<String>,
+    listens: Vec<String>,
+}
+
+pub(crate) fn run(args: &Args, out: Output) -> Result {
+    let TeamFile { team, name, .. } = TeamFile::load(&args.team)?;
+    let joiners = team
+        .join
+        .iter()
+        .map(|role| (format!("role:{role}"), Agent { roles: vec![role.clone()], ..Agent::default() }));
+    let agents: Vec<_> =
+        team.agents.iter().map(|(name, agent)| (name.to_string(), agent.clone())).chain(joiners).collect();
+    let rights: Vec<_> = agents.iter().map(|(name, agent)| Rights::of(&team, name, agent)).collect();
+    let mut warnings: Vec<_> =
+        agents.iter().filter_map(|(name, agent)| warning(&team, name, agent)).collect();
+    if agents.is_empty() {
+        warnings.push("the team has no agents, and offers no role in `join`".into());
+    }
+    out.print(&json!({"name": name, "agents": rights, "warnings": warnings}), || {
+        rights.iter().map(Rights::describe).collect()
+    })?;
+    warnings.iter().for_each(|warning| eprintln!("{ALERT}warning:{ALERT:#} {warning}"));
+    Ok(())
+}
+
+impl Rights {
+    fn of(team: &Team, name: &str, agent: &Agent) -> Self {
+        let rules = || team.allow.iter().filter(|rule| rule.who.includes(name, &agent.roles));
+        let rooms = team.rooms.iter().filter(|(_, room)| room.members.includes(name, &agent.roles));
+        let reads = rules().flat_map(|rule| {
+            rule.read.0.iter().map(|pattern| format!("{pattern}{}", only(rule.fields.as_ref())))
+        });
+        Self {
+            name: name.to_owned(),
+            kind: match agent {
+                Agent { human: true, .. } => "human",
+                Agent { command: Some(_), .. } => "command",
+                _ if agent.is_model() => "model",
+                _ => "joins from outside",
+            },
+            posts: rules().flat_map(|rule| rule.post.0.clone()).collect(),
+            reads: reads.collect(),
+            rooms: ["main".to_owned()].into_iter().chain(rooms.map(|(room, _)| room.to_string())).collect(),
+            listens: team
+                .subscribe
+                .iter()
+                .filter(|rule| rule.who.includes(name, &agent.roles))
+                .map(listening)
+                .collect(),
+        }
+    }
+
+    fn describe(&self) -> String {
+        let row = |label: &str, items: &[String], none: &str| {
+            format!(
+                "  {label:8}{}\n",
+                if items.is_empty() { none.to_owned() } else { one_line(&listed(items)) }
+            )
+        };
+        let rows = [
+            row("posts", &self.posts, "nothing"),
+            row("reads", &self.reads, "only its own events, and answers to them"),
+            row("rooms", &self.rooms, ""),
+            row("hears", &self.listens, "all that it reads, as its budget allows"),
+        ];
+        format!("{BOLD}{}{BOLD:#} ({})\n{}", self.name, self.kind, rows.concat())
+    }
+}
+
+fn listening(rule: &Subscribe) -> String {
+    let part = |word: &str, items: String| if items.is_empty() { items } else { format!(" {word} {items}") };
+    let types = if rule.types.0.is_empty() { "anything".to_owned() } else { rule.types.0.join(" or ") };
+    let parts = [
+        part("from", listed(&rule.from.0)),
+        part("in", listed(&rule.rooms)),
+        part("about", listed(&rule.about)),
+    ];
+    format!("{types}{}{}", parts.concat(), only(rule.fields.as_ref()))
+}
+
+fn only(fields: Option<&Vec<String>>) -> String {
+    fields.map(|fields| format!(" (only: {})", fields.join(" "))).unwrap_or_default()
+}
+
+fn warning(team: &Team, name: &str, agent: &Agent) -> Option<String> {
+    let rules = || team.allow.iter().filter(|rule| rule.who.includes(name, &agent.roles));
+    let posts = |kind: Kind| rules().any(|rule| rule.post.cover(kind.name()));
+    let reads = |kind: Kind| rules().any(|rule| rule.read.cover(kind.name()));
+    let problem = match () {
+        () if rules().next().is_none() => "is in no [[allow]] rule, so it can post and read nothing",
+        () if agent.human && !posts(Kind::Answer) => "is a human who may not post `answer`",
+        () if posts(Kind::TaskTake) && !reads(Kind::Task) && !reads(Kind::Delegate) => {
+            "may take tasks, but reads neither `task` nor `delegate`"
+        }
+        () if posts(Kind::Intent) && !reads(Kind::Claim) => {
+            "may post intents, but reads no `claim`, so no finding stops it"
+        }
+        () => return None,
+    };
+    Some(format!("{name} {problem}"))
+}

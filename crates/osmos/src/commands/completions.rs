@@ -1,0 +1,17 @@
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::{Cli, failure::Result, output::Output};
+
+#[derive(clap::Args)]
+#[command(after_help = "For bash, add this to ~/.bashrc: eval \"$(osmos completions bash)\"")]
+pub(crate) struct Args {
+    shell: Shell,
+}
+
+pub(crate) fn run(args: &Args, out: Output) -> Result {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "osmos", &mut script);
+    let script = String::from_utf8_lossy(&script).into_owned();
+    out.print(&serde_json::json!({"script": script}), || script.clone())
+}

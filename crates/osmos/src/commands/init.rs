@@ -1,0 +1,67 @@
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use osmos_model::team::PRESETS;
+use serde_json::json;
+
+use crate::{
+    failure::{Failure, Result},
+    output::Output,
+    team_file,
+};
+
+macro_rules! incident {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../examples/incident/", $name)))),*] };
+}
+
+const INCIDENT: [(&str, &str); 8] = incident![
+    "team.toml",
+    "README.md",
+    "brief.sh",
+    "host.sh",
+    "shift.sh",
+    "detector.sh",
+    "maintenance.sh",
+    "oncall.sh"
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Where to write it [default: here, or for an example a folder of its name]
+    folder: Option<PathBuf>,
+    /// The team to start from. It is written out in full, for you to edit
+    #[arg(long, default_value = "research", ignore_case = true, value_parser = PRESETS.iter().map(|(name, _)| *name).collect::<Vec<_>>())]
+    preset: String,
+    /// A whole example, with scripted agents
+    #[arg(long, ignore_case = true, value_parser = ["incident"], conflicts_with = "preset")]
+    example: Option<String>,
+}
+
+pub(crate) fn run(Args { folder, preset, example }: Args, out: Output) -> Result {
+    let preset = PRESETS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&preset)).unwrap_or(&PRESETS[0]);
+    let (folder, files) = match &example {
+        Some(_) => (folder.unwrap_or("incident".into()), INCIDENT.to_vec()),
+        None => (folder.unwrap_or(".".into()), vec![(team_file::NAME, preset.1)]),
+    };
+    let paths: Vec<_> = files.iter().map(|(name, _)| folder.join(name)).collect();
+    if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
+        return Err(Failure::invalid(
+            format!("{} exists already", taken.display()),
+            "name another folder; nothing was written",
+        ));
+    }
+    fs::create_dir_all(&folder).map_err(|error| Failure::file("make", &folder, &error))?;
+    for (path, (_, content)) in paths.iter().zip(&files) {
+        fs::write(path, content).map_err(|error| Failure::file("write", path, &error))?;
+    }
+    let team = if folder == Path::new(".") { team_file::NAME.into() } else { folder.display().to_string() };
+    let next = match preset.0 {
+        _ if example.is_some() => format!("osmos run {team}"),
+        "research" => format!("osmos run {team} \"YOUR GOAL\""),
+        _ => format!("osmos apply {team} && osmos serve"),
+    };
+    let files: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+    out.print(&json!({"files": files}), || format!("Wrote {team}. Next: {next}"))
+}

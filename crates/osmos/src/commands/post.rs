@@ -1,0 +1,154 @@
+use std::io::{IsTerminal, Read};
+
+use anstream::eprintln;
+use osmos_model::{
+    Body, Code, Draft, Drafts, EventType, Kind, Refusal, Seq, body, limits, parse_json,
+    text::{self, counted, grouped, quoted},
+};
+use serde_json::Value;
+
+use crate::{
+    connect::{Connect, Needs},
+    failure::{Failure, Result},
+    output::Output,
+};
+
+const EXAMPLES: &str = "Examples:
+  osmos post message 'The build is red' --to reviewer
+  osmos post claim --about host/db-7 evidence='40 GB outbound' confidence:=0.9
+  osmos post task.done task=12 lease=14 'All tests pass'
+  osmos post - < drafts.json";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The event's type, or - to read a JSON draft, or an array of them, from stdin
+    r#type: String,
+    /// The body: NAME=TEXT, NAME:=JSON, or bare text for the type's main field
+    #[arg(value_name = "FIELD")]
+    fields: Vec<String>,
+    /// An agent to wake
+    #[arg(long, value_name = "AGENT", value_delimiter = ',')]
+    to: Vec<String>,
+    /// A resource that it is about
+    #[arg(long, value_name = "RESOURCE")]
+    about: Vec<String>,
+    /// The room
+    #[arg(long)]
+    room: Option<String>,
+    /// An event that it derives from
+    #[arg(long = "parent", value_name = "SEQ", value_delimiter = ',')]
+    parents: Vec<Seq>,
+    /// Ask for a human's answer
+    #[arg(long)]
+    needs_human: bool,
+    /// Makes a retry safe
+    #[arg(long)]
+    key: Option<String>,
+    /// A receipt to acknowledge first
+    #[arg(long, value_name = "RECEIPT")]
+    ack: Option<String>,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+pub(crate) async fn run(args: Args, out: Output) -> Result {
+    let Args { r#type, fields, to, about, room, parents, needs_human, key, ack, connect } = args;
+    let drafts = if r#type == "-" {
+        if !(fields.is_empty() && to.is_empty() && about.is_empty() && parents.is_empty())
+            || room.or(key).or(ack).is_some()
+            || needs_human
+        {
+            return Err(Failure::invalid(
+                "with -, the drafts come whole from stdin",
+                "put the other fields in the JSON",
+            ));
+        }
+        read_drafts()?
+    } else {
+        let r#type: EventType = r#type.parse()?;
+        Draft {
+            body: body_of(r#type.kind(), &fields)?,
+            r#type,
+            room,
+            to,
+            about,
+            parents,
+            needs_human,
+            key,
+            ack,
+        }
+        .into()
+    };
+    let posted = connect.with(Needs::Space, async |client| Ok(client.post(&drafts).await?)).await?;
+    if std::io::stderr().is_terminal() {
+        eprintln!(
+            "It costs {} about {} tokens.",
+            counted(posted.cost.readers, "reader"),
+            grouped(posted.cost.tokens as u64)
+        );
+    }
+    // A take also names its task, which the taker may not have chosen.
+    let seqs = || {
+        let line =
+            |event: &osmos_model::Event| match event.cites("task").filter(|_| event.kind() == Kind::TaskTake)
+            {
+                Some(task) => format!("{} {}\n", event.seq.0, task.0),
+                None => format!("{}\n", event.seq.0),
+            };
+        posted.events.iter().map(line).collect()
+    };
+    match drafts {
+        Drafts::One(_) => out.print(&posted.events.first(), seqs),
+        Drafts::Many(_) => out.print(&serde_json::json!({"events": posted.events}), seqs),
+    }
+}
+
+fn read_drafts() -> Result<Drafts> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(limits::REQUEST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limits::REQUEST_BYTES {
+        let hint = format!("send at most {} bytes at a time", grouped(limits::REQUEST_BYTES as u64));
+        return Err(Refusal::new(Code::TooLarge, "the input is too large", hint).into());
+    }
+    let json = text::decode(&bytes).ok_or(Failure::invalid("the input is not UTF-8", "save it as UTF-8"))?;
+    Ok(Drafts::parse(json.as_bytes())?)
+}
+
+fn body_of(kind: Kind, fields: &[String]) -> Result<Body> {
+    let (schema, mut body) = (body::schema(kind).unwrap_or_default(), Body::new());
+    for field in fields {
+        let is_name = |name: &str| {
+            !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        let named = field.split_once('=').filter(|(name, _)| is_name(name.strip_suffix(':').unwrap_or(name)));
+        let (name, value) = named.unwrap_or((main_field(kind), field));
+        // Where a built-in type takes no text, `task=12` can only mean the number.
+        let known = &schema["properties"][name]["type"];
+        let takes_json = known.as_str().or(known[0].as_str()).is_some_and(|r#type| r#type != "string");
+        let (name, value) = match name.strip_suffix(':') {
+            Some(name) => (name, parse_json(value.as_bytes())?),
+            None if takes_json => (name, parse_json(value.as_bytes()).unwrap_or(Value::from(value))),
+            None => (name, value.into()),
+        };
+        if body.insert(name.to_owned(), value).is_some() {
+            return Err(Failure::invalid(
+                format!("{} is given twice", quoted(name)),
+                "put text that has spaces in quotes",
+            ));
+        }
+    }
+    Ok(body)
+}
+
+fn main_field(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Task | Kind::Delegate => "title",
+        Kind::TaskTake | Kind::TaskRelease => "task",
+        Kind::TaskDone => "result",
+        Kind::TaskFail | Kind::TaskCancel | Kind::Retract => "reason",
+        Kind::Intent => "action",
+        Kind::IntentBegin | Kind::IntentRelease => "intent",
+        _ => "text",
+    }
+}

@@ -1,0 +1,196 @@
+use std::collections::BTreeMap;
+
+use osmos_model::{
+    Event, Kind, Seq, line,
+    text::{clip, grouped, one_line},
+};
+use osmos_runner::{Ledger, Spend};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::tail::each_event;
+use crate::{
+    connect::{Connect, Needs},
+    failure::Result,
+    output::Output,
+};
+
+const QUOTED_CHARS: usize = 600;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    connect: Connect,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    done: Vec<Entry>,
+    unfinished: Vec<Entry>,
+    decided: Vec<Entry>,
+    disputed: Vec<Entry>,
+    /// The words of the open tasks, questions and claims, until something cites them.
+    #[serde(skip)]
+    tasks: BTreeMap<Seq, String>,
+    #[serde(skip)]
+    questions: BTreeMap<Seq, String>,
+    #[serde(skip)]
+    ledger: Ledger,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    seq: Seq,
+    subject: String,
+    outcome: String,
+}
+
+pub(crate) async fn run(args: Args, out: Output) -> Result {
+    let mut report = Report::default();
+    let work = async |client: &osmos_client::Client| {
+        let add = |event| {
+            report.add(&event);
+            Ok(())
+        };
+        each_event(client, Seq(0), add).await?;
+        Ok((client.space().to_owned(), client.tasks().await?, client.inbox().await?))
+    };
+    let (space, open, waiting) = args.connect.with(Needs::Space, work).await?;
+    let entry = |event: &Event, outcome: &str| Entry {
+        seq: event.seq,
+        subject: words(event),
+        outcome: outcome.to_owned(),
+    };
+    report.unfinished.extend(open.iter().map(|task| entry(&task.event, "still open")));
+    report.unfinished.extend(waiting.iter().map(|question| entry(question, "has no answer yet")));
+
+    let mut data = json!(report);
+    (data["space"], data["spent"]) = (json!(space), json!(report.ledger.agents));
+    out.print(&data, || report.to_markdown(&space))
+}
+
+impl Report {
+    fn add(&mut self, event: &Event) {
+        self.ledger.add(event);
+        let (from, task) = (&event.from, event.cites("task").unwrap_or_default());
+        let with = |verdict: String, field: &str| {
+            event.body.get(field).map_or(verdict.clone(), |value| format!("{verdict}: {}", quote(value)))
+        };
+        let on_task = |outcome| Entry {
+            seq: task,
+            subject: self.tasks.get(&task).cloned().unwrap_or_default(),
+            outcome,
+        };
+        let own = |outcome| Entry { seq: event.seq, subject: String::new(), outcome };
+        let said = || event.text("text").unwrap_or_default().to_owned();
+        match (event.kind(), event.text("kind")) {
+            (Kind::Task | Kind::Delegate, _) => _ = self.tasks.insert(event.seq, words(event)),
+            (Kind::TaskDone, _) => self.done.push(on_task(with(format!("done by {from}"), "result"))),
+            (Kind::TaskFail, _) => self.unfinished.push(on_task(with(format!("failed by {from}"), "reason"))),
+            (Kind::TaskCancel, _) => {
+                self.unfinished.push(on_task(with(format!("cancelled by {from}"), "reason")));
+            }
+            (Kind::TaskClosed, _) => self.unfinished.push(on_task(said())),
+            (Kind::Usage, _) => {
+                let agent = event.text("agent").unwrap_or(from);
+                self.unfinished
+                    .extend(event.text("cut_off").map(|cap| own(format!("{agent} was cut off: {cap}"))));
+                self.disputed.extend(
+                    event.text("failure").map(|cause| own(format!("a turn of {agent} failed: {cause}"))),
+                );
+            }
+            (Kind::Answer, _) => {
+                let verb = event
+                    .body
+                    .get("approve")
+                    .map_or("answered", |yes| if *yes == true { "approved" } else { "refused" });
+                let seq = event.cites("event").unwrap_or_default();
+                let outcome = with(
+                    format!("{verb} by {from}"),
+                    if event.body.contains_key("option") { "option" } else { "text" },
+                );
+                self.decided.push(Entry {
+                    seq,
+                    subject: self.questions.remove(&seq).unwrap_or_default(),
+                    outcome,
+                });
+            }
+            (Kind::Retract, _) => {
+                self.disputed.push(own(with(
+                    format!("{from} retracted {}", event.cites("event").unwrap_or_default()),
+                    "reason",
+                )));
+            }
+            (Kind::Notice, Some("conflict" | "contested" | "blocked")) => {
+                self.disputed.push(own(format!("to {}: {}", osmos_model::text::listed(&event.to), said())));
+            }
+            (Kind::IntentEnded | Kind::TaskReopened, _) => self.disputed.push(own(said())),
+            _ => {}
+        }
+        if event.needs_human || event.kind() == Kind::Request {
+            let about = if event.about.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", line::resources(&event.about))
+            };
+            self.questions.insert(event.seq, format!("{from}: {}{about}", words(event)));
+        }
+    }
+
+    fn to_markdown(&self, space: &str) -> String {
+        let list = |heading: &str, entries: &[Entry]| {
+            let line = |Entry { seq, subject, outcome }: &Entry| match subject.as_str() {
+                "" => format!("- **\\{seq}** {}\n", escape(outcome)),
+                subject => format!("- **\\{seq}** {}\n  - {}\n", escape(subject), escape(outcome)),
+            };
+            let lines =
+                if entries.is_empty() { "Nothing.\n".to_owned() } else { entries.iter().map(line).collect() };
+            format!("## {heading}\n\n{lines}\n")
+        };
+        let row = |(agent, Spend { turns, brief_tokens, tokens, cost, estimated }): (
+            &osmos_model::AgentName,
+            &Spend,
+        )| {
+            let (about, cost) = (
+                if *estimated { "about " } else { "" },
+                if *cost > 0.0 { format!("{cost:.4}") } else { String::new() },
+            );
+            format!(
+                "| {} | {turns} | {} | {about}{} | {cost} |\n",
+                escape(agent),
+                grouped(*brief_tokens),
+                grouped(*tokens)
+            )
+        };
+        let spent = match self.ledger.agents.iter().map(row).collect::<String>() {
+            rows if rows.is_empty() => "No usage is recorded.\n".to_owned(),
+            rows => format!(
+                "| Agent | Turns | Brief tokens | Model tokens | Cost |\n| --- | ---: | ---: | ---: | ---: |\n{rows}"
+            ),
+        };
+        let lists = [
+            list("Done", &self.done),
+            list("Not done", &self.unfinished),
+            list("Decided", &self.decided),
+            list("Disputed", &self.disputed),
+        ];
+        format!("# Report on {}\n\n{}## Spent\n\n{spent}", escape(space), lists.concat())
+    }
+}
+
+fn words(event: &Event) -> String {
+    let lead = ["title", "action", "text"].into_iter().find_map(|field| event.text(field));
+    lead.map_or_else(|| clip(&line::body(event), QUOTED_CHARS), |text| clip(text, QUOTED_CHARS))
+}
+
+fn quote(value: &Value) -> String {
+    clip(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), QUOTED_CHARS)
+}
+
+/// An agent's words must not become a link, an image, HTML or a table cell.
+fn escape(text: &str) -> String {
+    let line = one_line(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let escaped: String =
+        line.chars().flat_map(|c| ["\\`*_[]<>|&~$".contains(c).then_some('\\'), Some(c)]).flatten().collect();
+    escaped.replace("://", "\\://")
+}

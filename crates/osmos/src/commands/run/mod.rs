@@ -1,0 +1,203 @@
+//! The main job: start the medium and the agents, and show the team at work.
+
+mod files;
+mod human;
+mod timeline;
+
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+
+use anstream::eprintln;
+use osmos_client::Client;
+use osmos_model::text::{grouped, listed, printable};
+use osmos_runner::{Caps, Goal, Models, Plan, Status, Summary, open_goal};
+use serde_json::json;
+
+use self::{human::Human, timeline::Timeline};
+use crate::{
+    failure::{Failure, Result, exit},
+    medium::{self, Medium},
+    output::{ALERT, BAD, BOLD, GOOD, Output, table},
+    team_file::TeamFile,
+};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exit codes: 0 done, 3 stuck, 4 cut off by a cap, 5 the goal failed, 130 interrupted."
+)]
+pub(crate) struct Args {
+    /// A team file, or its folder
+    team: PathBuf,
+    /// The root task [default: that of an unfinished run, or `goal` in [run]]
+    goal: Option<String>,
+    /// The model of every model agent, such as ollama/qwen3 or anthropic/claude-sonnet-4-5
+    #[arg(long)]
+    model: Option<String>,
+    /// A file, or a folder of files, for the team to work on
+    #[arg(long = "in", value_name = "PATH")]
+    inputs: Vec<PathBuf>,
+    /// A file to write the result to
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Stay when the team is idle, at no cost, for events from outside
+    #[arg(long)]
+    watch: bool,
+    /// Start afresh, though an unfinished run could resume
+    #[arg(long)]
+    new: bool,
+    /// Turn off look-before-you-act, to see what it prevents
+    #[arg(long)]
+    unguarded: bool,
+    /// The most turns, for all agents together
+    #[arg(long, value_name = "N")]
+    max_turns: Option<u32>,
+    /// The most model tokens, for all agents together
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// The most seconds
+    #[arg(long, value_name = "N")]
+    max_s: Option<u64>,
+    /// The data folder
+    #[arg(long, env = "OSMOS_DATA", hide_env_values = true, value_name = "DIR", default_value = medium::DATA)]
+    data: PathBuf,
+    /// The address for agents that join from outside
+    #[arg(long, value_name = "ADDR", default_value = medium::ANY_PORT)]
+    listen: String,
+}
+
+pub(crate) async fn run(args: Args, out: Output) -> Result<ExitCode> {
+    let mut file = TeamFile::load(&args.team)?;
+    file.team.guards.look_before_acting &= !args.unguarded;
+    let inputs = files::find(&args.inputs)?;
+    args.out.as_deref().map(files::check_out).transpose()?;
+    let models = Models::for_team(&file.team, args.model.as_deref()).await?;
+
+    let medium = Medium::open(&args.data, Some(&args.listen)).await?;
+    let summary =
+        play(&args, file, models, &inputs, &Client::new(&medium.url, "", &medium.admin_token)?).await;
+    medium.stop().await?;
+    let (space, summary) = summary?;
+    conclude(&space, &summary, out)
+}
+
+async fn play(
+    args: &Args,
+    file: TeamFile,
+    models: Models,
+    inputs: &[files::Supplied],
+    admin: &Client,
+) -> Result<(String, Summary)> {
+    let TeamFile { team, name, folder } = file;
+    let typed = args.goal.as_deref().filter(|goal| !goal.trim().is_empty());
+    let goal = typed.or(team.run.goal.as_deref());
+    let (admin, resumes) = choose_space(admin, &name, typed, args.new, args.watch && goal.is_none()).await?;
+    if goal.is_none() && !resumes && !args.watch {
+        return Err(Failure::invalid(
+            "there is no goal",
+            "give one after the team file, or pass --watch to wait for work",
+        ));
+    }
+    admin.set_team(team.to_toml()).await?;
+    let work = std::path::absolute(args.data.join("runs").join(admin.space()))?;
+    let inputs = files::supply(inputs, &work)?;
+
+    let plan = Plan {
+        goal: goal.map(|text| Goal { text: text.to_owned(), inputs }),
+        caps: Caps {
+            turns: args.max_turns.unwrap_or(team.run.max_turns),
+            tokens: args.max_tokens.unwrap_or(team.run.max_tokens),
+            seconds: args.max_s.or((!args.watch).then_some(team.run.max_s)),
+        },
+        is_attended: std::io::stdin().is_terminal() && std::io::stderr().is_terminal(),
+        watch: args.watch,
+        team,
+        folder,
+        work,
+        models,
+    };
+    introduce(&plan, &admin, resumes);
+    let human = if plan.is_attended { Some(Human::seat(&admin, &plan.team).await?) } else { None };
+    let (progress, shown) = tokio::sync::mpsc::unbounded_channel();
+    let running = osmos_runner::run(admin.clone(), plan, progress, medium::interruption(true)?);
+    let (summary, saved) = tokio::join!(running, Timeline::new(human, args.out.clone()).show(shown));
+    // If --out can't be written, the result must still reach the user.
+    if let (Err(_), Ok(Summary { result: Some(result), .. })) = (&saved, &summary) {
+        eprintln!("{}", printable(&files::text_of(result)));
+    }
+    saved.and(Ok((admin.space().to_owned(), summary?)))
+}
+
+/// Each run has a space of its own, so that nothing from a stopped one passes as work in the next.
+async fn choose_space(
+    admin: &Client,
+    name: &str,
+    goal: Option<&str>,
+    is_new: bool,
+    only_watches: bool,
+) -> Result<(Client, bool)> {
+    let name = &name[..name.len().min(56)];
+    let spaces = admin.spaces().await?.spaces;
+    let last = spaces
+        .iter()
+        .filter_map(|space| space.strip_prefix(name)?.strip_prefix('-')?.parse::<u32>().ok())
+        .max();
+    let space = |number: u32| admin.in_space(&format!("{name}-{number}"));
+    if let Some(last) = last.filter(|_| !is_new).map(space) {
+        let open = open_goal(&last).await?;
+        if only_watches || open.is_some_and(|open| goal.is_none() || open.text("title") == goal) {
+            return Ok((last, true));
+        }
+    }
+    Ok((space(last.unwrap_or(0).saturating_add(1)), false))
+}
+
+fn introduce(plan: &Plan, admin: &Client, resumes: bool) {
+    let Caps { turns, tokens, seconds } = plan.caps;
+    let time = seconds.map(|seconds| format!(", {} s", grouped(seconds))).unwrap_or_default();
+    eprintln!("{BOLD}Spend cap:{BOLD:#} {} model tokens, {turns} turns{time}.", grouped(tokens));
+    let agents = plan.team.agents.iter().map(|(name, agent)| match plan.models.agents.get(name) {
+        Some(model) => format!("{name} ({model})"),
+        None if agent.human && plan.is_attended => format!("{name} (you)"),
+        None if agent.human => format!("{name} (human)"),
+        None if agent.command.is_some() => format!("{name} (command)"),
+        None => format!("{name} (from outside)"),
+    });
+    eprintln!("{BOLD}Team:{BOLD:#} {}.", listed(agents));
+    plan.models.found.iter().for_each(|found| eprintln!("{BOLD}Model:{BOLD:#} {found}."));
+    let [(_, url), ..] = admin.environment();
+    let resumed = if resumes { ", resumed (--new starts afresh)" } else { "" };
+    eprintln!("{BOLD}Space:{BOLD:#} {} at {url}{resumed}.", admin.space());
+    if !plan.team.guards.look_before_acting {
+        eprintln!("{ALERT}Unguarded:{ALERT:#} intents are not checked against claims, humans or each other.");
+    }
+    eprintln!();
+}
+
+fn conclude(space: &str, summary: &Summary, out: Output) -> Result<ExitCode> {
+    let (style, word, code) = match summary.status {
+        Status::Done => (GOOD, "Done", 0),
+        Status::Stuck => (ALERT, "Stuck", exit::STUCK),
+        Status::CutOff => (ALERT, "Cut off", exit::CUT_OFF),
+        Status::Failed => (BAD, "Failed", exit::FAILED),
+        Status::Interrupted => (ALERT, "Interrupted", exit::INTERRUPTED),
+    };
+    let reason =
+        summary.reason.as_deref().map_or(".".to_owned(), |reason| format!(": {}", printable(reason)));
+    eprintln!("\n{style}{word}{style:#}{reason}");
+    let mut data = json!(summary);
+    data["space"] = space.into();
+    out.print(&data, || {
+        summary.result.as_ref().map(|result| printable(&files::text_of(result))).unwrap_or_default()
+    })?;
+
+    let rows = summary.agents.iter().map(|(agent, spend)| {
+        let about = if spend.estimated { "about " } else { "" };
+        [
+            agent.to_string(),
+            spend.turns.to_string(),
+            grouped(spend.brief_tokens),
+            format!("{about}{}", grouped(spend.tokens)),
+        ]
+    });
+    eprintln!("\n{}", table(["AGENT", "TURNS", "BRIEF TOKENS", "MODEL TOKENS"], rows).trim_end());
+    Ok(ExitCode::from(code))
+}

@@ -1,0 +1,105 @@
+//! The run as it goes, on stderr.
+
+use std::{path::PathBuf, time::Duration};
+
+use anstream::eprintln;
+use indicatif::ProgressBar;
+use osmos_model::{
+    Kind,
+    text::{grouped, listed, one_line},
+};
+use osmos_runner::Progress;
+use tokio::{sync::mpsc::UnboundedReceiver, time::sleep};
+
+use super::{files, human::Human};
+use crate::{
+    failure::Result,
+    output::{ALERT, DIM, event_line},
+};
+
+/// A question is put once the timeline has been still for this long, so that it stays in sight.
+const STILL: Duration = Duration::from_millis(250);
+
+pub(super) struct Timeline {
+    human: Option<Human>,
+    out: Option<PathBuf>,
+    spinner: Option<ProgressBar>,
+}
+
+impl Timeline {
+    pub(super) fn new(human: Option<Human>, out: Option<PathBuf>) -> Self {
+        Self { human, out, spinner: None }
+    }
+
+    /// Runs until the runner has no more to say. It fails only if the result can't be saved.
+    pub(super) async fn show(mut self, mut progress: UnboundedReceiver<Progress>) -> Result {
+        let (mut saved, mut may_ask) = (Ok(()), true);
+        loop {
+            tokio::select! {
+                next = progress.recv() => match next {
+                    None => break,
+                    Some(Progress::Result(result)) => saved = self.out.as_ref().map_or(Ok(()), |path| files::save(path, &result)),
+                    Some(next) => may_ask |= self.print(next),
+                },
+                () = sleep(STILL), if may_ask && self.human.is_some() => {
+                    may_ask = false;
+                    self.ask().await;
+                }
+                line = Human::typed(&mut self.human) => {
+                    may_ask = true;
+                    if let Some(human) = &mut self.human {
+                        human.answer(&line).await;
+                    }
+                }
+            }
+        }
+        self.spin(None);
+        if let Some(human) = self.human {
+            human.leave().await;
+        }
+        saved
+    }
+
+    /// Returns whether it printed a line.
+    fn print(&mut self, progress: Progress) -> bool {
+        let line = match progress {
+            Progress::Event(event) if event.kind().is_bookkeeping() || event.kind() == Kind::Usage => {
+                return false;
+            }
+            Progress::Event(event) => event_line(&event),
+            Progress::Said(agent, text) => format!("{DIM}{:9} {agent} says: {}{DIM:#}", "", one_line(&text)),
+            Progress::Noted(agent, text) => format!("{:9} {ALERT}{agent}{ALERT:#} {}", "", one_line(&text)),
+            Progress::Busy(agents, tokens) => {
+                let is_shown = !agents.is_empty() && !self.human.as_ref().is_some_and(Human::is_asked);
+                self.spin(
+                    is_shown
+                        .then(|| format!("{} at work; {} tokens so far", listed(agents), grouped(tokens))),
+                );
+                return false;
+            }
+            Progress::Result(_) => return false,
+        };
+        match &self.spinner {
+            Some(spinner) => spinner.suspend(|| eprintln!("{line}")),
+            None => eprintln!("{line}"),
+        }
+        true
+    }
+
+    async fn ask(&mut self) {
+        let Some(human) = &mut self.human else { return };
+        if let Some(prompt) = human.prompt().await {
+            self.spin(None);
+            eprintln!("{prompt}");
+        }
+    }
+
+    fn spin(&mut self, message: Option<String>) {
+        let Some(message) = message else {
+            return self.spinner.take().into_iter().for_each(|spinner| spinner.finish_and_clear());
+        };
+        let spinner = self.spinner.get_or_insert_with(ProgressBar::new_spinner);
+        spinner.set_message(message);
+        spinner.enable_steady_tick(Duration::from_millis(120));
+    }
+}

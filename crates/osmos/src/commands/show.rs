@@ -1,0 +1,44 @@
+use osmos_model::{
+    Seq,
+    api::word,
+    line,
+    text::{counted, grouped, listed, printable},
+};
+
+use crate::{
+    connect::{Connect, Needs},
+    failure::Result,
+    output::{BOLD, Output},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The event's seq
+    event: Seq,
+    /// Show what your event costs, and whether it is queued, shown or acknowledged
+    #[arg(long)]
+    delivery: bool,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+pub(crate) async fn run(Args { event: seq, delivery, connect }: Args, out: Output) -> Result {
+    if delivery {
+        let delivery = connect.with(Needs::Space, async |client| Ok(client.delivery(seq).await?)).await?;
+        let progress: String =
+            delivery.to.iter().map(|(agent, progress)| format!("{agent}: {}\n", word(progress))).collect();
+        let (readers, tokens) =
+            (counted(delivery.cost.readers, "reader"), grouped(delivery.cost.tokens as u64));
+        return out.print(&delivery, || format!("{progress}It costs {readers} about {tokens} tokens."));
+    }
+    let event = connect.with(Needs::Space, async |client| Ok(client.event(seq).await?)).await?;
+    out.print(&event, || {
+        let parents = if event.parents.is_empty() {
+            String::new()
+        } else {
+            format!(", after {}", listed(&event.parents))
+        };
+        let body = printable(&serde_json::to_string_pretty(&event.body).unwrap_or_default());
+        format!("{BOLD}{}{BOLD:#}\n{} in {}{parents}\n{body}", line::head(&event), event.time, event.room)
+    })
+}

@@ -1,0 +1,52 @@
+use osmos_model::{
+    api::{IntentStatus, Member, word},
+    line,
+    text::{counted, listed},
+};
+
+use crate::{
+    connect::{Connect, Needs},
+    failure::Result,
+    output::{Output, summary, table},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    connect: Connect,
+}
+
+pub(crate) async fn run(args: Args, out: Output) -> Result {
+    let work = async |client: &osmos_client::Client| {
+        Ok((client.status().await?, client.tasks().await?, client.inbox().await?))
+    };
+    let (status, tasks, inbox) = args.connect.with(Needs::Space, work).await?;
+    let agent = |Member { name, roles, human, unread, .. }: &Member| {
+        let held = tasks.iter().filter(|task| task.holder.as_ref() == Some(name)).map(|task| task.event.seq);
+        let roles = listed(human.then_some("human").into_iter().chain(roles.iter().map(AsRef::as_ref)));
+        [name.to_string(), roles, listed(unread), listed(held.take(8))]
+    };
+    let intent = |IntentStatus { event, stage, until }: &IntentStatus| {
+        let until = until.map(|until| until.clock()).unwrap_or_default();
+        [
+            event.seq.to_string(),
+            word(stage),
+            event.from.to_string(),
+            line::resources(&event.about),
+            until,
+            summary(event),
+        ]
+    };
+    out.print(&status, || {
+        let (open, waiting) = (counted(tasks.len(), "open task"), inbox.len());
+        let parts = [
+            format!(
+                "You are {} in {}, at {}: {open}, {waiting} in your inbox.\n",
+                status.you, status.space, status.head
+            ),
+            table(["AGENT", "ROLES", "UNREAD", "TASKS"], status.agents.iter().map(agent)),
+            table(["INTENT", "STAGE", "HOLDER", "ABOUT", "UNTIL", "BODY"], status.intents.iter().map(intent)),
+        ];
+        parts.join("\n")
+    })
+}

@@ -1,0 +1,100 @@
+//! Why a command failed, and the exit codes.
+
+use std::{fmt::Display, path::Path, process::ExitCode};
+
+use anstream::eprintln;
+use osmos_model::{Code, Refusal, line, text::printable};
+
+use crate::output::{BAD, BOLD, Output};
+
+pub(crate) mod exit {
+    pub(crate) const ERROR: u8 = 1;
+    pub(crate) const STUCK: u8 = 3;
+    pub(crate) const CUT_OFF: u8 = 4;
+    pub(crate) const FAILED: u8 = 5;
+    /// A refusal with the status 409: something is in the way for now.
+    pub(crate) const REFUSED: u8 = 6;
+    pub(crate) const INTERRUPTED: u8 = 130;
+}
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    Refused(Refusal),
+    /// Whatever read stdout has had enough, as `head` does.
+    PipeClosed,
+}
+
+impl Failure {
+    pub(crate) fn invalid(detail: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Refused(Refusal::invalid(detail, hint))
+    }
+
+    pub(crate) fn file(verb: &str, path: &Path, error: &std::io::Error) -> Self {
+        Self::invalid(
+            format!("can't {verb} {}: {error}", path.display()),
+            "check the path and its permissions",
+        )
+    }
+
+    /// From an error whose text ends in a hint.
+    fn unavailable(error: &impl Display) -> Self {
+        let text = error.to_string();
+        let (detail, hint) = text.split_once("\n  hint: ").unwrap_or((&text, "try again"));
+        Self::Refused(Refusal::new(Code::Unavailable, detail, hint))
+    }
+
+    pub(crate) fn report(self, out: Output) -> ExitCode {
+        let Self::Refused(refusal) = self else { return ExitCode::SUCCESS };
+        let is_in_the_way = refusal.code.http_status() == 409;
+        let code = if matches!(refusal.code, Code::Invalid | Code::Unavailable) {
+            String::new()
+        } else {
+            format!(" ({})", refusal.code)
+        };
+        let place = refusal.facts.index.map(|index| format!("draft {}: ", index + 1)).unwrap_or_default();
+        eprintln!("{BAD}error{code}:{BAD:#} {place}{}", printable(&refusal.detail));
+        refusal.facts.claims.iter().for_each(|claim| eprintln!("  {}", line::whole(claim)));
+        match &refusal.facts.receipt {
+            Some(receipt) => eprintln!(
+                "  {BOLD}hint:{BOLD:#} read them; if you still mean to act, add --ack {}",
+                printable(receipt)
+            ),
+            None => eprintln!("  {BOLD}hint:{BOLD:#} {}", printable(&refusal.hint)),
+        }
+        _ = out.print(&refusal, String::new);
+        ExitCode::from(if is_in_the_way { exit::REFUSED } else { exit::ERROR })
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<osmos_client::Error> for Failure {
+    fn from(error: osmos_client::Error) -> Self {
+        match error {
+            osmos_client::Error::Refused(refusal) => Self::Refused(refusal),
+            error => Self::unavailable(&error),
+        }
+    }
+}
+
+impl From<osmos_store::Error> for Failure {
+    fn from(error: osmos_store::Error) -> Self {
+        Self::unavailable(&error)
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        if error.kind() == std::io::ErrorKind::BrokenPipe {
+            Self::PipeClosed
+        } else {
+            Self::unavailable(&error)
+        }
+    }
+}

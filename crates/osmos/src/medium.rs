@@ -1,0 +1,146 @@
+//! Starts the medium on a data folder, in this process.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    net::SocketAddr,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use osmos_node::{Clock, Entropy, Node};
+use osmos_store::Sqlite;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    task::JoinHandle,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::failure::{Failure, Result};
+
+pub(crate) const DATA: &str = ".osmos";
+pub(crate) const ADDRESS: &str = "127.0.0.1:7447";
+pub(crate) const ANY_PORT: &str = "127.0.0.1:0";
+const TOKEN_FILE: &str = "admin.token";
+const URL_FILE: &str = "url";
+
+pub(crate) struct Medium {
+    pub(crate) url: String,
+    pub(crate) admin_token: String,
+    url_file: PathBuf,
+    stop: CancellationToken,
+    server: JoinHandle<std::io::Result<()>>,
+}
+
+impl Medium {
+    /// With an address, it is a server that others can find. With none, it is this command's own.
+    pub(crate) async fn open(data: &Path, listen: Option<&str>) -> Result<Self> {
+        let is_new = !data.exists();
+        let store = Sqlite::open(data)?;
+        if is_new {
+            // The folder holds the admin's token, and often sits in a repository.
+            fs::write(data.join(".gitignore"), "*\n")?;
+        }
+        Self::start(store, data, listen).await
+    }
+
+    pub(crate) async fn start(store: Sqlite, data: &Path, listen: Option<&str>) -> Result<Self> {
+        let (url_file, is_public, listen) =
+            (data.join(URL_FILE), listen.is_some(), listen.unwrap_or(ANY_PORT));
+        _ = fs::remove_file(&url_file);
+        let listener = TcpListener::bind(listen).await.map_err(|error| {
+            Failure::invalid(
+                format!("can't listen on {listen}: {error}"),
+                format!("give --listen a free address, such as {ANY_PORT}"),
+            )
+        })?;
+        let entropy = Entropy::from_system()?;
+        let admin_token = match admin_token(data)? {
+            Some(token) => token,
+            None => save_token(data, entropy.token())?,
+        };
+        let url = format!("http://{}", reachable(listener.local_addr()?));
+        if is_public {
+            fs::write(&url_file, &url).map_err(|error| Failure::file("write", &url_file, &error))?;
+        }
+
+        let node = Arc::new(Node::open(Arc::new(store), &admin_token, Clock::System, entropy).await?);
+        let stop = CancellationToken::new();
+        let server = tokio::spawn(osmos_server::serve(node, listener, stop.clone()));
+        Ok(Self { url, admin_token, url_file, stop, server })
+    }
+
+    pub(crate) async fn stop(self) -> Result {
+        _ = fs::remove_file(&self.url_file);
+        self.stop.cancel();
+        Ok(self.server.await.map_err(std::io::Error::other)??)
+    }
+}
+
+/// Where the process that has this folder locked is listening.
+pub(crate) fn served_at(data: &Path) -> Option<String> {
+    fs::read_to_string(data.join(URL_FILE)).ok().filter(|url| !url.is_empty())
+}
+
+pub(crate) fn admin_token(data: &Path) -> Result<Option<String>> {
+    let path = data.join(TOKEN_FILE);
+    let token = match (variable("OSMOS_ADMIN_TOKEN"), fs::read(&path)) {
+        (Some(token), _) => token,
+        (None, Ok(bytes)) => osmos_model::text::decode(&bytes).unwrap_or_default().trim().to_owned(),
+        (None, Err(error)) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
+        (None, Err(error)) => return Err(Failure::file("read", &path, &error)),
+    };
+    if !token.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
+        return Err(Failure::invalid(
+            "the admin's token can't be sent in a header",
+            "use printable ASCII, on one line",
+        ));
+    }
+    Ok(Some(token).filter(|token| !token.is_empty()))
+}
+
+fn save_token(data: &Path, token: String) -> Result<String> {
+    let path = data.join(TOKEN_FILE);
+    let saved = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path).and_then(
+        |mut file| {
+            writeln!(file, "{token}")?;
+            file.sync_all()
+        },
+    );
+    saved.map(|()| token).map_err(|error| Failure::file("write", &path, &error))
+}
+
+/// A variable that is set and not blank.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Is cancelled by Ctrl-C or SIGTERM, and with `hangup` by the terminal closing.
+pub(crate) fn interruption(hangup: bool) -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in
+        [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup.then(SignalKind::hangup))
+    {
+        let (mut signal, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}
+
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address {
+        SocketAddr::V4(_) if address.ip().is_unspecified() => {
+            address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
+        }
+        SocketAddr::V6(_) if address.ip().is_unspecified() => {
+            address.set_ip(std::net::Ipv6Addr::LOCALHOST.into());
+        }
+        _ => {}
+    }
+    address
+}

@@ -1,0 +1,72 @@
+//! What goes to stdout: JSON for a script, or text for a person.
+
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use osmos_model::{
+    Event, line,
+    text::{clip, one_line},
+};
+use serde::Serialize;
+
+use crate::failure::Result;
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const ALERT: Style = AnsiColor::Yellow.on_default().bold();
+
+/// How much of a body a list shows. `osmos show` prints it all.
+const LISTED_CHARS: usize = 240;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Output {
+    pub(crate) json: bool,
+}
+
+impl Output {
+    pub(crate) fn print(self, data: &impl Serialize, text: impl FnOnce() -> String) -> Result {
+        // Control characters that JSON leaves bare are escaped too, since a terminal may show this.
+        let text = if self.json {
+            one_line(&serde_json::to_string(data).map_err(std::io::Error::from)?)
+        } else {
+            text()
+        };
+        if !text.is_empty() {
+            writeln!(anstream::stdout(), "{}", text.trim_end_matches('\n'))?;
+        }
+        Ok(())
+    }
+}
+
+/// An event as one line of a timeline.
+pub(crate) fn event_line(event: &Event) -> String {
+    let style = if event.needs_human { ALERT } else { BOLD };
+    format!("{DIM}{}{DIM:#} {style}{}{style:#}: {}", event.time.clock(), line::head(event), summary(event))
+}
+
+pub(crate) fn summary(event: &Event) -> String {
+    clip(&line::body(event), LISTED_CHARS)
+}
+
+/// Aligned columns. With no rows it is empty, so that a script can test for that.
+pub(crate) fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    if rows.is_empty() {
+        return String::new();
+    }
+    let header = header.map(str::to_owned);
+    let width = |column: usize| {
+        rows.iter().chain([&header]).map(|row| row[column].chars().count()).max().unwrap_or(0)
+    };
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned()
+    };
+    format!("{DIM}{}{DIM:#}\n", line(&header)) + &rows.iter().map(|row| line(row) + "\n").collect::<String>()
+}

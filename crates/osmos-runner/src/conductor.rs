@@ -83,7 +83,7 @@ impl Conductor {
         let head = admin.status().await?.head;
         while conductor.seen < head {
             let event = conductor.log.next().await?;
-            stage.ledger().add(&event);
+            stage.charge(&event);
             conductor.track(&event);
         }
 
@@ -150,7 +150,7 @@ impl Conductor {
             Some((status, reason)) => (status, reason.as_str().map(str::to_owned), None),
             None => (status, Some(reason), None),
         };
-        let ledger = self.stage.ledger().clone();
+        let ledger = self.stage.ledger();
         Ok(Summary {
             status,
             reason,
@@ -209,7 +209,7 @@ impl Conductor {
     fn show(&mut self, event: Event) {
         // The runner's own records went into the ledger as it made them.
         if event.from != AgentName::ADMIN {
-            self.stage.ledger().add(&event);
+            self.stage.charge(&event);
         }
         self.track(&event);
         let outcome =

@@ -1,7 +1,7 @@
 //! One agent that the runner runs, and what all of them share.
 
 use std::sync::{
-    Arc, Mutex, MutexGuard, PoisonError,
+    Arc, Mutex, PoisonError,
     atomic::{AtomicU32, Ordering},
 };
 
@@ -36,8 +36,13 @@ pub(crate) struct Seat {
 }
 
 impl Stage {
-    pub(crate) fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    /// A copy, so that no caller ever holds the lock.
+    pub(crate) fn ledger(&self) -> Ledger {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(crate) fn charge(&self, event: &Event) {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner).add(event);
     }
 
     pub(crate) fn tell(&self, progress: Progress) {
@@ -123,7 +128,7 @@ impl Seat {
     pub(crate) async fn record(&self, mut usage: Value) -> Result<Event> {
         usage["agent"] = self.name.as_ref().into();
         let event = self.stage.admin.post_one(Draft::new(Kind::Usage, usage)).await?;
-        self.stage.ledger().add(&event);
+        self.stage.charge(&event);
         Ok(event)
     }
 

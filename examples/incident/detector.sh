@@ -11,6 +11,7 @@ finish() {
 if ! event 'delegate from shift to detector \(lease' >/dev/null; then
   event 'delegate from shift to detector:' >/dev/null || exit 0
   echo '{"type": "task.take"}'
+  sleep "${WATCH_S:-1}"
   [ -n "$traffic" ] || { finish "Nothing odd." && exit; }
   echo "{\"type\": \"claim\", \"about\": [\"host/db-7\"], \"body\": {\"evidence\": \"$traffic\", \"conclusion\": \"exfiltration\"}}"
   echo '{"type": "intent", "about": ["host/db-7"], "needs_human": true, "body": {"action": "isolate db-7"}}'

@@ -17,6 +17,6 @@ elif intent=$(event 'intent from maintenance [^:]*\(reserved\)'); then
   echo "{\"type\": \"intent.release\", \"body\": {\"intent\": $intent}}"
   echo '{"type": "task.done", "body": {"result": "Patched and restarted db-7."}}'
 elif ! refused awaiting_human && ! refused conflict; then
-  # Two seconds stand for the three minutes until the window.
-  echo "{\"type\": \"intent\", \"about\": [\"host/db-7\"], \"body\": {\"action\": \"patch and restart\", \"start\": \"+${WINDOW_S:-2}s\"}}"
+  # Three seconds stand for the three minutes until the window.
+  echo "{\"type\": \"intent\", \"about\": [\"host/db-7\"], \"body\": {\"action\": \"patch and restart\", \"start\": \"+${WINDOW_S:-3}s\"}}"
 fi

@@ -1,0 +1,91 @@
+//! What every store must do.
+
+use osmos_model::Seq;
+use osmos_store::{End, Error, Memory, Sqlite, Store};
+
+use crate::records::*;
+
+macro_rules! contract {
+    ($($case:ident),*) => {$(
+        mod $case {
+            #[tokio::test]
+            async fn memory() {
+                super::$case(&super::Memory::default()).await;
+            }
+
+            #[tokio::test]
+            async fn sqlite() {
+                let folder = tempfile::tempdir().unwrap();
+                super::$case(&super::Sqlite::open(folder.path()).unwrap()).await;
+            }
+        }
+    )*};
+}
+
+contract!(
+    appends_only_at_the_expected_seq,
+    reads_from_either_end,
+    keeps_spaces_apart,
+    nominates_claims_by_word,
+    bounds_a_read
+);
+
+async fn appends_only_at_the_expected_seq(store: &dyn Store) {
+    let (a, log) = (space("a"), chain(["one", "two", "three"]));
+    assert!(matches!(store.append(&a, Seq(1), log[1..].to_vec()).await, Err(Error::Moved { .. })));
+    assert_eq!(store.spaces().await.unwrap(), []);
+    let (first, second) =
+        tokio::join!(store.append(&a, Seq(0), log[..1].to_vec()), store.append(&a, Seq(0), log.clone()));
+    assert!(first.is_ok() && matches!(second, Err(Error::Moved { .. })));
+    assert_eq!(store.find(&a, vec![key(2), key(1)]).await.unwrap(), [None, Some(Seq(1))]);
+    store.append(&a, Seq(1), log[1..].to_vec()).await.unwrap();
+    assert_eq!(store.read(&a, Seq(0)..Seq::MAX, End::Oldest, 10).await.unwrap(), log);
+}
+
+async fn reads_from_either_end(store: &dyn Store) {
+    let (a, log) = (space("a"), chain(["x"; 9]));
+    store.append(&a, Seq(0), log.clone()).await.unwrap();
+    assert_eq!(store.read(&a, Seq(3)..Seq(7), End::Oldest, 2).await.unwrap(), log[2..4]);
+    assert_eq!(store.read(&a, Seq(3)..Seq(7), End::Newest, 1).await.unwrap(), log[5..6]);
+    assert_eq!(store.read(&a, Seq(10)..Seq::MAX, End::Oldest, 5).await.unwrap(), []);
+    assert_eq!(
+        store.fetch(&a, vec![Seq(5), Seq::MAX, Seq(2)]).await.unwrap(),
+        [log[4].clone(), log[1].clone()]
+    );
+}
+
+async fn keeps_spaces_apart(store: &dyn Store) {
+    let (b, a, missing) = (space("b"), space("a"), space("missing"));
+    store.append(&b, Seq(0), chain(["apple"])).await.unwrap();
+    store.append(&a, Seq(0), chain(["pear", "pear"])).await.unwrap();
+    store.save_snapshot(&a, vec![1]).await.unwrap();
+    store.save_snapshot(&a, vec![2]).await.unwrap();
+    assert_eq!((store.snapshot(&a).await.unwrap(), store.snapshot(&b).await.unwrap()), (Some(vec![2]), None));
+    for other in [&b, &missing] {
+        assert_eq!(store.find(other, vec![key(2)]).await.unwrap(), [None]);
+        assert_eq!(store.nominate(other, "pear", Seq(0)..Seq(3), 9).await.unwrap(), []);
+        assert_eq!(store.read(other, Seq(2)..Seq::MAX, End::Newest, 9).await.unwrap(), []);
+    }
+    assert_eq!(store.spaces().await.unwrap(), [b, a]);
+}
+
+async fn nominates_claims_by_word(store: &dyn Store) {
+    let (a, log) =
+        (space("a"), chain(["Rounding größe", "rounded", "other", "x", "it rounds", "x", "round"]));
+    let nominated = async |word, end, limit| store.nominate(&a, word, Seq(0)..Seq(end), limit).await.unwrap();
+    store.append(&a, Seq(0), log[..5].to_vec()).await.unwrap();
+    assert_eq!(nominated("round", 6, 9).await, [Seq(5), Seq(1)]);
+    store.append(&a, Seq(5), log[5..].to_vec()).await.unwrap();
+    assert_eq!(
+        (nominated("round", 8, 1).await, nominated("round", 5, 9).await),
+        (vec![Seq(7)], vec![Seq(1)])
+    );
+    assert_eq!(nominated("größe", 8, 9).await, [Seq(1)]);
+    assert_eq!(nominated("x\" OR \"round", 8, 9).await, []);
+}
+
+async fn bounds_a_read(store: &dyn Store) {
+    let (a, large) = (space("a"), " ".repeat(1 << 20));
+    store.append(&a, Seq(0), chain([large.as_str(); 6])).await.unwrap();
+    assert_eq!(store.read(&a, Seq(0)..Seq::MAX, End::Oldest, 100).await.unwrap().len(), 4);
+}

@@ -1,0 +1,5 @@
+#![allow(clippy::unwrap_used)]
+
+mod contract;
+mod records;
+mod sqlite;

@@ -1,0 +1,33 @@
+//! A real model server. Its model is tiny: this proves the wire, the decoding and the counts, and not quality.
+
+use crate::scratch::*;
+
+#[test]
+#[ignore = "needs the Ollama that .ci/with-ollama starts"]
+fn a_team_of_models_runs_against_a_real_ollama() {
+    let host = std::env::var("OSMOS_TEST_OLLAMA").expect("run this under .ci/with-ollama");
+    let file = r#"
+        run.lead = "lead"
+        agents.lead = { prompt = "Finish your task with a short answer.", max_output_tokens = 300 }
+        agents.poet = { prompt = "Finish your task with one short sentence.", max_output_tokens = 300 }
+        allow = [{ who = "*", post = ["task.take", "task.done"], read = "*" }]"#;
+    let scratch = Scratch::with(&[("team.toml", file)]);
+    let run = scratch.start(
+        scratch.osmos(&["run", ".", "Name one colour.", "--watch", "--json"]).env("OLLAMA_HOST", host),
+    );
+    until("the run has begun", || run.stderr().contains("delegate from admin"));
+    scratch.run(&["post", "delegate", "Say hello.", "--to", "poet", "--admin"]).ok();
+    until("both tasks have ended", || scratch.run(&["tasks", "--admin"]).ok().is_empty());
+    run.signal(rustix::process::Signal::INT);
+
+    let ran = run.wait().says("Model: ollama/");
+    for agent in ["lead", "poet"] {
+        let spend = &ran.json()["agents"][agent];
+        assert!(
+            spend["tokens"].as_u64() > spend["brief_tokens"].as_u64() && spend["estimated"] == false,
+            "{ran:?}"
+        );
+    }
+    let done = scratch.events("task.done");
+    assert!(done.len() == 2 && done.iter().all(|event| event["body"]["result"].is_string()), "{ran:?}");
+}

@@ -1,0 +1,45 @@
+//! Real teams' traces, which are not in the repository.
+
+use osmos_model::{Draft, Drafts, Kind};
+use serde_json::json;
+
+use crate::{replay::*, server::Server};
+
+#[tokio::test]
+#[ignore = "needs the traces; see CONTRIBUTING.md"]
+async fn all_92_transcripts_replay_with_nothing_lost() {
+    let (transcripts, mut read) = (transcripts(""), Read::default());
+    assert_eq!(transcripts.len(), 92);
+    for transcript in &transcripts {
+        replay(transcript, 1_000, false, &mut read).await;
+    }
+    assert!(read.whole > 0 && read.cut > 0, "the budget must be small enough to test cutting");
+}
+
+#[tokio::test]
+#[ignore = "needs the traces; see CONTRIBUTING.md"]
+async fn real_messages_with_the_wrong_separator_reach_their_agent() {
+    let csv = std::fs::read_to_string(traces().join("traffic/spec.csv")).unwrap();
+    let rows = csv.lines().map(|line| line.split(',').collect::<Vec<_>>());
+    let is_mistyped = |to: &&str| {
+        to.strip_prefix("agent")
+            .is_some_and(|rest| !rest.starts_with('-') && rest.ends_with(char::is_numeric))
+    };
+    let mistyped: Vec<_> =
+        rows.filter(|row| row[3] == "message").map(|row| row[5]).filter(is_mistyped).collect();
+    assert!(mistyped.len() > 300, "{}", mistyped.len());
+
+    let roster: Vec<_> = (0..=16).map(|number| format!("agent-{number}")).collect();
+    let server = Server::of(&roster.iter().map(String::as_str).collect::<Vec<_>>());
+    let draft =
+        |to: &&str| Draft { to: vec![(*to).into()], ..Draft::new(Kind::Message, json!({"text": "hello"})) };
+    let events = server
+        .client("oncall")
+        .post(&Drafts::Many(mistyped.iter().map(draft).collect()))
+        .await
+        .unwrap()
+        .events;
+    for (typed, event) in mistyped.iter().zip(events) {
+        assert_eq!(*event.to[0], format!("agent-{}", typed.trim_start_matches(|c: char| !c.is_numeric())));
+    }
+}

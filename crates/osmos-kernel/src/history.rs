@@ -11,12 +11,16 @@ use osmos_model::{
 #[derive(Default)]
 pub struct History {
     pub events: BTreeMap<Seq, Option<Arc<Logged>>>,
+    /// Events with their bodies left out.
+    pub envelopes: BTreeMap<Seq, Option<Arc<Logged>>>,
     pub keys: BTreeMap<Key, Option<Arc<Logged>>>,
 }
 
 #[derive(Debug, Default)]
 pub struct Lookup {
     pub seqs: Vec<Seq>,
+    /// A draft may cite a thousand large events, and the gate needs none of their bodies.
+    pub envelopes: Vec<Seq>,
     pub keys: Vec<Key>,
 }
 
@@ -38,22 +42,34 @@ impl History {
     /// Asks for all that is missing at once, which spares a retry for each.
     pub(crate) fn require(&self, mut lookup: Lookup) -> Result<(), Stop> {
         lookup.seqs.retain(|seq| !self.events.contains_key(seq));
+        lookup.envelopes.retain(|seq| !self.envelopes.contains_key(seq));
         lookup.keys.retain(|key| !self.keys.contains_key(key));
-        if lookup.seqs.is_empty() && lookup.keys.is_empty() { Ok(()) } else { Err(Stop::Needs(lookup)) }
+        let is_met = lookup.seqs.is_empty() && lookup.envelopes.is_empty() && lookup.keys.is_empty();
+        if is_met { Ok(()) } else { Err(Stop::Needs(lookup)) }
     }
 
     pub(crate) fn require_events(&self, seqs: impl IntoIterator<Item = Seq>) -> Result<(), Stop> {
-        self.require(Lookup { seqs: seqs.into_iter().collect(), keys: Vec::new() })
+        self.require(Lookup { seqs: seqs.into_iter().collect(), ..Lookup::default() })
     }
 
     pub(crate) fn event(&self, seq: Seq) -> Result<Option<Arc<Logged>>, Stop> {
         self.events
             .get(&seq)
             .cloned()
-            .ok_or_else(|| Stop::Needs(Lookup { seqs: vec![seq], keys: Vec::new() }))
+            .ok_or_else(|| Stop::Needs(Lookup { seqs: vec![seq], ..Lookup::default() }))
+    }
+
+    pub(crate) fn envelope(&self, seq: Seq) -> Result<Option<Arc<Logged>>, Stop> {
+        self.envelopes
+            .get(&seq)
+            .cloned()
+            .ok_or_else(|| Stop::Needs(Lookup { envelopes: vec![seq], ..Lookup::default() }))
     }
 
     pub(crate) fn keyed(&self, key: Key) -> Result<Option<Arc<Logged>>, Stop> {
-        self.keys.get(&key).cloned().ok_or_else(|| Stop::Needs(Lookup { seqs: Vec::new(), keys: vec![key] }))
+        self.keys
+            .get(&key)
+            .cloned()
+            .ok_or_else(|| Stop::Needs(Lookup { keys: vec![key], ..Lookup::default() }))
     }
 }

@@ -91,6 +91,11 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// As [`Self::event`], but its body may be left out.
+    pub(crate) fn envelope(&self, seq: Seq) -> Result<Option<Arc<Logged>>, Stop> {
+        if seq > self.base_head() { self.event(seq) } else { self.history.envelope(seq) }
+    }
+
     pub(crate) fn keyed(&self, key: Key) -> Result<Option<Arc<Logged>>, Stop> {
         match self.entries.iter().find(|entry| entry.record.keys.contains(&key)) {
             Some(entry) => Ok(Some(entry.logged.clone())),
@@ -206,6 +211,7 @@ impl New {
             to: &self.to,
             asker: self.marks.asker.as_ref(),
             answers_claim: self.marks.answers_claim,
+            needs_human: self.needs_human,
             ..Heading::new(&self.from, &self.r#type, &self.room)
         }
     }

@@ -27,7 +27,12 @@ impl Reader<'_> {
             .iter()
             .filter(|(_, it)| self.viewer.can_read(&Heading::new(&it.holder, &r#type, &it.room)));
         let intents: Vec<_> = readable.take(limits::PAGE_EVENTS).collect();
-        let events = self.events(history, intents.iter().map(|(seq, _)| *seq))?;
+        let events = self.events(
+            history,
+            &Vec::from_iter(intents.iter().map(|(seq, _)| *seq)),
+            limits::PAGE_EVENTS,
+            |_| true,
+        )?;
         let intents = intents.into_iter().zip(events).map(|((seq, intent), event)| IntentStatus {
             event,
             stage: intent.stage,
@@ -89,33 +94,28 @@ impl Reader<'_> {
             holder: task.holder().cloned(),
             until: self.kernel.soft.timers.until(seq),
         };
-        let next = page.last().map_or(after, |(seq, _)| *seq);
-        let events = self.events(history, page.iter().map(|(seq, _)| *seq))?;
+        let events =
+            self.events(history, &Vec::from_iter(page.iter().map(|(seq, _)| *seq)), limit, |_| true)?;
+        let next = events.last().map_or(after, |event| event.seq);
         Ok(Tasks { tasks: page.into_iter().zip(events).map(status).collect(), next })
     }
 
     /// A page of what waits for the reader: requests that it owes a reply, and for a human, questions.
     pub fn inbox(&self, history: &History, after: Seq, limit: usize) -> Result<Page, Stop> {
         let state = &self.kernel.state;
-        let questions = state.questions.after(after).filter(|_| self.viewer.agent.human);
+        let questions = state.questions.seqs().filter(|_| self.viewer.agent.human);
         let waiting: BTreeSet<_> =
             state.talk.owed().get(self.name()).filter(|seq| *seq > after).chain(questions).collect();
-        let waiting: Vec<_> = waiting.into_iter().collect();
 
-        let (mut page, mut prints) = (Page { events: Vec::new(), next: after }, BTreeSet::new());
-        for chunk in waiting.chunks(limit.max(64)) {
-            for event in self.events(history, chunk.iter().copied())? {
-                // One answer settles every copy of a claim, so one stands for all.
-                let is_copy =
-                    event.kind() == Kind::Claim && !prints.insert((event.from.clone(), Print::of(&event)));
-                if page.events.len() == limit {
-                    return Ok(page);
-                }
-                page.next = event.seq;
-                page.events.extend((!is_copy).then_some(event));
-            }
-        }
-        Ok(page)
+        // One answer settles every copy of a claim, so the first stands for all, on whichever page it is.
+        let mut prints = BTreeSet::new();
+        let is_new = |event: &Event| {
+            let is_copy =
+                event.kind() == Kind::Claim && !prints.insert((event.from.clone(), Print::of(event)));
+            !is_copy && event.seq > after
+        };
+        let events = self.events(history, &Vec::from_iter(waiting), limit, is_new)?;
+        Ok(Page { next: events.last().map_or(after, |event| event.seq), events })
     }
 
     /// The types that the reader may post, with the schemas of their bodies.
@@ -166,9 +166,26 @@ impl Reader<'_> {
         })
     }
 
-    fn events(&self, history: &History, seqs: impl Iterator<Item = Seq> + Clone) -> Result<Vec<Event>, Stop> {
-        history.require_events(seqs.clone())?;
-        let logged = seqs.filter_map(|seq| history.events.get(&seq)?.as_ref());
-        Ok(logged.filter_map(|logged| self.see(logged)).map(Seen::into_event).collect())
+    /// Those of `seqs` that the reader sees and `keeps`, until a page is full in number or in bytes.
+    fn events(
+        &self,
+        history: &History,
+        seqs: &[Seq],
+        limit: usize,
+        mut keeps: impl FnMut(&Event) -> bool,
+    ) -> Result<Vec<Event>, Stop> {
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        for chunk in seqs.chunks(64) {
+            history.require_events(chunk.iter().copied())?;
+            let seen = chunk.iter().filter_map(|seq| self.see(history.events.get(seq)?.as_ref()?));
+            for event in seen.map(Seen::into_event).filter(&mut keeps) {
+                bytes += body::bytes(&event.body);
+                events.push(event);
+                if events.len() == limit || bytes >= limits::PAGE_BYTES {
+                    return Ok(events);
+                }
+            }
+        }
+        Ok(events)
     }
 }

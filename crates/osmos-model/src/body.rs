@@ -221,13 +221,6 @@ pub fn schema(kind: Kind) -> Option<Value> {
 
 /// Refuses a body that is too large or too deep.
 pub fn check_size(body: &Body) -> Result<(), Refusal> {
-    fn is_deeper(value: &Value, levels: usize) -> bool {
-        match value {
-            Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper(item, levels - 1)),
-            Value::Object(fields) => levels == 0 || fields.values().any(|field| is_deeper(field, levels - 1)),
-            _ => false,
-        }
-    }
     if body.values().any(|value| is_deeper(value, limits::BODY_LEVELS - 1)) {
         return Err(too_deep());
     }
@@ -259,4 +252,13 @@ pub fn bytes(body: &Body) -> usize {
     let mut counter = Counter(0);
     _ = serde_json::to_writer(&mut counter, body);
     counter.0
+}
+
+/// Whether `value` has more than `levels` levels of nesting.
+pub fn is_deeper(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper(item, levels - 1)),
+        Value::Object(fields) => levels == 0 || fields.values().any(|field| is_deeper(field, levels - 1)),
+        _ => false,
+    }
 }

@@ -18,7 +18,7 @@ macro_rules! limits {
 limits! {
     /// Bytes in an event's body
     BODY_BYTES: usize = MIB;
-    /// Levels of nesting in an event's body
+    /// Levels of nesting in an event's body, or in a type's schema
     BODY_LEVELS: usize = 64;
     /// Bytes in the body of a claim that is about a resource
     FINDING_BYTES: usize = 8 * KIB;
@@ -34,6 +34,8 @@ limits! {
     LABEL_BYTES: usize = 512;
     /// Entries in `to`, `parents` or `after`
     LINKS: usize = 1_000;
+    /// Receipts in one `ack`
+    RECEIPTS: usize = 16;
     /// Entries in `about`
     ABOUT: usize = 64;
     /// Agents in a space

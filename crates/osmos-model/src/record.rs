@@ -154,6 +154,11 @@ impl Record {
         Ok(self.envelope()?.with(self.id, body))
     }
 
+    /// The event without its body, which is by far the larger part to parse.
+    pub fn open_envelope(&self) -> Result<Logged, Damaged> {
+        Ok(self.envelope()?.with(self.id, Body::new()))
+    }
+
     pub fn envelope(&self) -> Result<Envelope, Damaged> {
         serde_json::from_slice(&self.envelope).map_err(|error| self.damaged(error))
     }

@@ -17,10 +17,11 @@ const COMMON: &str = "a about after all also an and any are as at be been before
     our out over please she should so some than that the their them then there these they this to up us was \
     we were what when where which who why will with would you your";
 
-const PLEASANT: &str = "a ack acknowledged again agreed all anytime appreciate appreciated awesome best bye \
-    cheers course done for glad good goodbye got great help i it kind kindly likewise lot many much my no \
-    noted of ok okay perfect pleasure problem re roger so sounds sure thank thanks that the too understood \
-    very welcome will worries you your youre";
+/// A pleasantry has one of the first, and no word that is in neither.
+const THANKS: &str = "ack acknowledged appreciate appreciated bye cheers goodbye got likewise noted ok okay pleasure \
+    roger thank thanks understood welcome worries";
+const FILLER: &str = "a again all anytime awesome for glad good great i it lot many much my no perfect re so sounds \
+    that the too very you youre";
 
 /// The distinct stems of the strings in `body`. Field names are left out.
 pub fn stems(body: &Body) -> BTreeSet<String> {
@@ -33,8 +34,9 @@ pub fn stems(body: &Body) -> BTreeSet<String> {
 
 /// Whether `text` is bare thanks or assent.
 pub fn is_pleasantry(text: &str) -> bool {
-    let is_pleasant = |word: String| PLEASANT.split(' ').any(|pleasant| pleasant == word);
-    text.len() <= 120 && !text.contains('?') && split(text).next().is_some() && split(text).all(is_pleasant)
+    let is_in = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+    let is_bare = || split(text).all(|word| is_in(THANKS, &word) || is_in(FILLER, &word));
+    text.len() <= 120 && !text.contains('?') && is_bare() && split(text).any(|word| is_in(THANKS, &word))
 }
 
 /// The words of `text` in lower case, in order.

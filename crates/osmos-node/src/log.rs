@@ -9,7 +9,7 @@ use std::{
 use osmos_kernel::{History, Lookup};
 use osmos_model::{
     Seq, SpaceName,
-    record::{Logged, Record},
+    record::{Damaged, Logged, Record},
 };
 use osmos_store::{End, Error, Result, Store};
 use parking_lot::RwLock;
@@ -96,7 +96,8 @@ impl Log {
 
     /// Adds what the kernel asked for to `history`, from the log as it stands up to `head`.
     pub(crate) async fn look_up(&self, lookup: Lookup, head: Seq, history: &mut History) -> Result<()> {
-        let Lookup { mut seqs, keys } = lookup;
+        let Lookup { mut seqs, envelopes, keys } = lookup;
+        self.look_up_envelopes(envelopes, history).await?;
         let keyed =
             if keys.is_empty() { Vec::new() } else { self.store.find(&self.space, keys.clone()).await? };
         seqs.extend(keyed.iter().flatten());
@@ -113,8 +114,26 @@ impl Log {
         Ok(())
     }
 
-    pub(crate) fn open(&self, record: &Record) -> Result<Arc<Logged>> {
-        record.open().map(Arc::new).map_err(|damage| Error::Damaged { space: self.space.clone(), damage })
+    async fn look_up_envelopes(&self, mut seqs: Vec<Seq>, history: &mut History) -> Result<()> {
+        seqs.sort_unstable();
+        seqs.dedup();
+        history.envelopes.extend(seqs.iter().map(|seq| (*seq, self.tail.read().get(*seq))));
+        seqs.retain(|seq| history.envelopes[seq].is_none());
+        for chunk in seqs.chunks(SCAN_STEPS.start) {
+            for record in self.store.fetch(&self.space, chunk.to_vec()).await? {
+                let logged = record.open_envelope().map_err(|damage| self.damaged(damage))?;
+                history.envelopes.insert(record.seq, Some(Arc::new(logged)));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn damaged(&self, damage: Damaged) -> Error {
+        Error::Damaged { space: self.space.clone(), damage }
+    }
+
+    fn open(&self, record: &Record) -> Result<Arc<Logged>> {
+        record.open().map(Arc::new).map_err(|damage| self.damaged(damage))
     }
 }
 

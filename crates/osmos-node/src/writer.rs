@@ -1,7 +1,7 @@
 //! A space's one writer: queue, decide, commit as a group, publish, reply.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     ops::ControlFlow,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
@@ -12,7 +12,7 @@ use osmos_model::{
     Refusal, Seq, Timestamp,
     record::{Key, Logged, Record},
 };
-use osmos_store::{End, Error, Result};
+use osmos_store::{End, Result};
 use tokio::{
     sync::{mpsc, oneshot, watch},
     task::JoinHandle,
@@ -155,7 +155,7 @@ impl Writer {
         };
         self.log.scan(first..Seq::MAX, End::Oldest, apply).await?;
         if let Some(damage) = damage {
-            return Err(Error::Damaged { space: self.log.space.clone(), damage });
+            return Err(self.log.damaged(damage));
         }
         // Replay doesn't see sizes, and a typical event's is close enough to decide when to save.
         self.unsaved += (kernel.head().next().0 - first.0) as usize * 512;
@@ -192,18 +192,16 @@ impl Group {
     async fn decide(&mut self, job: &mut dyn Job, now: Timestamp, log: &Log) -> Result<()> {
         let mut history = History::default();
         let entries = loop {
-            let Lookup { mut seqs, mut keys } = match job.decide(&mut self.kernel, now, &history) {
+            let mut lookup = match job.decide(&mut self.kernel, now, &history) {
                 Ok(entries) => break entries,
                 Err(lookup) => lookup,
             };
-            let pending = |seq: &Seq| self.events.get(seq.0.checked_sub(self.head.next().0)? as usize);
-            seqs.retain(|seq| {
-                pending(seq).map(|(logged, _)| history.events.insert(*seq, Some(logged.clone()))).is_none()
-            });
-            keys.retain(|key| {
-                self.keys.get(key).map(|logged| history.keys.insert(*key, Some(logged.clone()))).is_none()
-            });
-            log.look_up(Lookup { seqs, keys }, self.head, &mut history).await?;
+            let pending =
+                |seq: &Seq| Some(self.events.get(seq.0.checked_sub(self.head.next().0)? as usize)?.0.clone());
+            settle(&mut lookup.seqs, &mut history.events, pending);
+            settle(&mut lookup.envelopes, &mut history.envelopes, pending);
+            settle(&mut lookup.keys, &mut history.keys, |key| self.keys.get(key).cloned());
+            log.look_up(lookup, self.head, &mut history).await?;
         };
         for Entry { logged, record } in entries {
             self.keys.extend(record.keys.iter().map(|key| (*key, logged.clone())));
@@ -212,6 +210,15 @@ impl Group {
         }
         Ok(())
     }
+}
+
+/// Answers from the group's own events what it can, and leaves the rest `wanted`.
+fn settle<K: Ord + Copy>(
+    wanted: &mut Vec<K>,
+    answers: &mut BTreeMap<K, Option<Arc<Logged>>>,
+    pending: impl Fn(&K) -> Option<Arc<Logged>>,
+) {
+    wanted.retain(|key| pending(key).map(|logged| answers.insert(*key, Some(logged))).is_none());
 }
 
 impl<T, F> Request<T, F> {

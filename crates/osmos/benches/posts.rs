@@ -129,7 +129,8 @@ impl Server {
 
     async fn round(&self, clients: usize) -> Round {
         let (began, is_whole, mut running) = (Instant::now(), self.is_whole, JoinSet::new());
-        for request in self.requests[..clients].iter().cloned() {
+        for request in &self.requests[..clients] {
+            let request = request.clone();
             let mut stream = TcpStream::connect(&self.address).await.unwrap();
             stream.set_nodelay(true).unwrap();
             running.spawn(async move {

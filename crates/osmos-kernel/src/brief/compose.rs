@@ -2,14 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use osmos_model::{
-    AgentName, Seq,
-    api::{Brief, Why},
-    medium::Ack,
-    record::{Logged, Rank},
-    text::{listed, one_line},
-};
-use serde_json::Value;
+use osmos_model::{Seq, api::Brief, medium::Ack, record::Rank};
 
 use super::{
     Briefing, count_tokens,
@@ -17,21 +10,20 @@ use super::{
     item::Item,
     sheet::{Section, Sheet},
 };
-use crate::gate::{Heading, View};
 
 /// Mail is shown with at least 200 characters of its text, or it waits. The rest covers a field's name.
 const MAIL_CHARS: usize = 220;
 /// A cut shorter than this says too little to be worth its tokens.
-const LEAST_TOKENS: usize = 32;
+pub(super) const LEAST_TOKENS: usize = 32;
 
 /// A sheet, and what went into it.
-struct Packed<'a> {
-    sheet: Sheet,
+pub(super) struct Packed<'a> {
+    pub(super) sheet: Sheet,
     /// Mail that is delivered without being shown.
     passed: Vec<Seq>,
     /// How much mail is left for the next brief.
     waiting: usize,
-    scores: BTreeMap<Seq, (&'a Item, Score)>,
+    pub(super) scores: BTreeMap<Seq, (&'a Item, Score)>,
     /// Whether anything other than mail had its chance, so that the cursor may move.
     reached_rest: bool,
     wakes: bool,
@@ -43,8 +35,10 @@ impl Briefing<'_> {
         let (mut text, events) = sheet.render();
         let shown =
             || sheet.shown().iter().filter_map(|(seq, is_whole)| Some((self.items.get(seq)?, *is_whole)));
+        let is_left = |item: &&Item| !sheet.shown().contains_key(&item.seq);
+        let counted = self.backlog - shown().filter(|(item, _)| item.is_counted).count() as u64;
         let left_out =
-            self.backlog - shown().filter(|(item, _)| item.is_counted).count() as u64 + passed.len() as u64;
+            counted + (passed.len() + self.standing_items().filter(is_left).count() + self.unplanned) as u64;
         text += &self.footer(waiting, left_out);
 
         let head = self.reader.kernel.head();
@@ -81,58 +75,11 @@ impl Briefing<'_> {
         brief.wakes || (has_news && !quiet)
     }
 
-    /// Why this brief shows an event, or doesn't.
-    pub fn explain(&mut self, logged: &Logged) -> Why {
-        let (seq, me) = (logged.event.seq, self.reader.name());
-        let (readable, gate) = match self.reader.viewer.view(&Heading::of(logged)) {
-            View::Whole(cause) => (true, cause.to_owned()),
-            View::Hidden(cause) => (false, cause.to_owned()),
-            View::Fields(paths) => {
-                (true, format!("an [[allow]] rule reads only these fields: {}", paths.join(", ")))
-            }
-        };
-        self.offer(logged);
-        let Packed { sheet, scores, .. } = self.pack();
-        let (item, shown) = (self.items.get(&seq), sheet.shown().get(&seq));
-        let was_mail = logged.marks.mail.iter().any(|(agent, _)| agent == me);
-        let is_unread = self.reader.kernel.state.mail.is_unread(me, seq);
-        let verdict = match (shown, scores.get(&seq)) {
-            _ if !readable => "the gate keeps it out",
-            (Some(_), _) if is_unread => "it is unread mail, which comes first",
-            (Some(_), _) if self.ready.contains(&seq) => "it is a task that this agent may take now",
-            (Some(true), _) => "its value justifies its tokens",
-            (Some(false), _) => "its value justifies part of its tokens, so it is cut",
-            _ if logged.event.from == *me => "deltas leave out an agent's own events",
-            _ if !self.reader.could_be_briefed(logged) => "briefs never show this type",
-            _ if was_mail && !is_unread => "it was mail, and is acknowledged",
-            _ if item.is_some_and(|item| self.is_stale(item)) => {
-                "it is no longer live, or it or a repeat of it has been read"
-            }
-            _ if is_unread => "it is unread mail, and waits behind other mail",
-            (_, Some((_, score))) if score.value() == 0.0 => {
-                "it matches no subscription, and has no tie to this agent's work"
-            }
-            (_, Some(_)) => "events with more value for each token took the budget",
-            _ if seq <= self.cursor => {
-                "it is older than the last acknowledged brief, which showed it or counted it as left out"
-            }
-            _ if self.rest.contains(&seq) => "a newer claim repeats it",
-            _ => "it is too far back in the backlog to be ranked, and is counted as left out",
-        };
-        let unranked = item.map(|item| Score::of(item, &self.matches(), 0, self.now, self.ambient()));
-        let score =
-            scores.get(&seq).map(|(_, score)| score).or(unranked.as_ref()).into_iter().flat_map(|score| {
-                let parts = score.parts.iter().map(|(name, worth)| (*name, *worth));
-                parts.chain([("age", score.age), ("value", score.value().min(1.0))])
-            });
-        let score = score.map(|(name, worth)| (name.to_owned(), (worth * 100.0).round() / 100.0)).collect();
-        Why { readable, gate, shown: shown.is_some(), verdict: verdict.to_owned(), score }
-    }
-
-    fn pack(&self) -> Packed<'_> {
+    pub(super) fn pack(&self) -> Packed<'_> {
         let (mail, passed) = self.sort_mail();
         let unread = self.reader.kernel.state.mail.unread_count(self.reader.name());
-        let footer = count_tokens(&self.footer(unread.saturating_sub(1), self.backlog + passed.len() as u64));
+        let at_most = self.backlog + (passed.len() + self.standing_items().count() + self.unplanned) as u64;
+        let footer = count_tokens(&self.footer(unread.saturating_sub(1), at_most));
         let mut sheet = Sheet::new(self.budget.saturating_sub(footer));
 
         // The first piece of mail is placed before all else, so that every brief delivers something.
@@ -187,68 +134,6 @@ impl Briefing<'_> {
             }
         }
         (mail, passed)
-    }
-
-    /// Who the reader is, what it holds and what it should keep in mind. `shares` leaves room for news.
-    fn put_context(&self, sheet: &mut Sheet, shares: bool) {
-        let kept = sheet.room() / if shares { 3 } else { 5 };
-        let is_due = |(section, item): &(Section, &Item)| match section {
-            Section::Goal => item.is_goal,
-            Section::TaskNotes => !self.is_stale(item) && (self.fresh || !item.ties.own),
-            _ => true,
-        };
-        let items = self.context.iter().filter_map(|(section, seq)| Some((*section, self.items.get(seq)?)));
-        let items: Vec<_> = items.filter(is_due).collect();
-        if self.fresh {
-            let me = self.reader.name();
-            if !sheet.say(Section::You, format!("You are {}.\n", self.introduce(me, true)), sheet.room() / 3)
-            {
-                sheet.say(Section::You, format!("You are {me}.\n"), usize::MAX);
-            }
-            self.put_roster(sheet);
-        }
-        // Short ones leave what they don't need to the long ones, which share it evenly.
-        let mut sizes: Vec<_> = items.iter().map(|(_, item)| item.tokens()).collect();
-        sizes.sort_unstable();
-        let (mut spare, mut share) = (sheet.room().saturating_sub(kept), usize::MAX);
-        for (index, size) in sizes.iter().enumerate() {
-            share = spare / (sizes.len() - index);
-            spare -= share.min(*size);
-            if *size > share {
-                break;
-            }
-        }
-        for (section, item) in items {
-            let most = share.max(2 * LEAST_TOKENS).min(sheet.room().saturating_sub(kept));
-            sheet.put(section, item, most, LEAST_TOKENS / 2);
-        }
-    }
-
-    fn put_roster(&self, sheet: &mut Sheet) {
-        let me = self.reader.name();
-        let roster = self.reader.kernel.state.roster.iter().map(|(name, _)| name);
-        let others: Vec<_> = roster.filter(|name| ![me, &AgentName::ADMIN].contains(name)).collect();
-        let line = |count: usize, described: bool| {
-            let named = others.iter().take(count).map(|name| self.introduce(name, described));
-            let more = (others.len() > count).then(|| format!("{} more", others.len() - count));
-            format!("Team: {}.\n", named.chain(more).collect::<Vec<_>>().join("; "))
-        };
-        let most = sheet.room() / 4;
-        let counts = std::iter::successors(Some(others.len().min(most)), |count| Some(count * 2 / 3))
-            .take_while(|count| *count > 0);
-        let mut attempts =
-            counts.clone().take(1).map(|count| (count, true)).chain(counts.map(|count| (count, false)));
-        attempts.any(|(count, described)| sheet.say(Section::Team, line(count, described), most));
-    }
-
-    fn introduce(&self, name: &AgentName, described: bool) -> String {
-        let Some((_, agent)) = self.reader.kernel.state.roster.get(name) else { return name.to_string() };
-        let traits =
-            listed(agent.human.then_some("human").into_iter().chain(agent.roles.iter().map(AsRef::as_ref)));
-        let traits = if traits.is_empty() { traits } else { format!(" ({traits})") };
-        let description =
-            agent.description.as_deref().filter(|_| described).map(|text| format!(" {}", Value::from(text)));
-        one_line(&format!("{name}{traits}{}", description.unwrap_or_default()))
     }
 
     /// An agent that already has work keeps most of its budget for what bears on that work.
@@ -312,7 +197,7 @@ impl Briefing<'_> {
     }
 
     /// How many candidates have each word of the focus.
-    fn matches(&self) -> Vec<usize> {
+    pub(super) fn matches(&self) -> Vec<usize> {
         let mut matches = vec![0; self.focus.words.len()];
         let words = self.rest.iter().filter_map(|seq| self.items.get(seq)).flat_map(|item| &item.ties.words);
         words.for_each(|word| matches[*word] += 1);
@@ -320,7 +205,7 @@ impl Briefing<'_> {
     }
 
     /// An agent with subscriptions has said what it listens for.
-    fn ambient(&self) -> f64 {
+    pub(super) fn ambient(&self) -> f64 {
         if self.reader.viewer.subscriptions().next().is_some() { 0.0 } else { AMBIENT }
     }
 
@@ -340,13 +225,33 @@ impl Briefing<'_> {
         self.ready.iter().any(is_new)
     }
 
-    fn is_mail(&self, seq: Seq) -> bool {
+    /// For a fresh brief: what is not new, and still stands. It is counted too if it doesn't fit.
+    fn standing_items(&self) -> impl Iterator<Item = &Item> {
+        let is_live =
+            |item: &Item| item.print.is_some() && item.from != *self.reader.name() && !self.is_stale(item);
+        let is_context = |item: &Item| {
+            self.context.iter().any(|(section, seq)| *seq == item.seq && self.is_due(*section, item))
+        };
+        let old = self
+            .items
+            .values()
+            .take_while(|_| self.fresh)
+            .filter(|item| !item.is_counted && !self.is_mail(item.seq));
+        old.filter(move |item| {
+            (is_live(item) && self.rest.contains(&item.seq))
+                || self.ready.contains(&item.seq)
+                || is_context(item)
+        })
+    }
+
+    pub(super) fn is_mail(&self, seq: Seq) -> bool {
         self.reader.kernel.state.mail.is_unread(self.reader.name(), seq)
     }
 
     fn footer(&self, waiting: usize, left_out: u64) -> String {
         let waiting = if waiting > 0 { format!("Waiting for you: {waiting} more.\n") } else { String::new() };
-        let after = if self.cursor.0 > 0 { format!(", after {}", self.cursor) } else { String::new() };
+        let after =
+            if self.cursor.0 > 0 && !self.fresh { format!(", after {}", self.cursor) } else { String::new() };
         if left_out > 0 { format!("{waiting}Left out: {left_out}{after}.\n") } else { waiting }
     }
 }

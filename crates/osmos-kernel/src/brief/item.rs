@@ -24,6 +24,8 @@ pub(super) struct Item {
     pub(super) is_addressed: bool,
     pub(super) is_pleasantry: bool,
     pub(super) is_goal: bool,
+    /// Whether it waits for this reader's answer, and so matters even if it is no longer live.
+    pub(super) is_question: bool,
     /// Whether it is among the events that the backlog counts.
     pub(super) is_counted: bool,
     pub(super) ties: Ties,
@@ -65,6 +67,7 @@ impl Item {
             is_addressed: seen.to.contains(reader),
             is_pleasantry: is_talk && seen.text("text").is_some_and(words::is_pleasantry),
             is_goal: seen.text("class") == Some("goal"),
+            is_question: false,
             is_counted: false,
             ties: Ties::default(),
             tokens: OnceCell::new(),

@@ -5,9 +5,11 @@
 
 mod backlog;
 mod compose;
+mod context;
 mod focus;
 mod item;
 mod sheet;
+mod why;
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -27,7 +29,7 @@ use self::{
     item::{Item, Ties},
     sheet::Section,
 };
-use crate::{Reader, coordination::Stage, medium::Print};
+use crate::{Reader, coordination::Stage, gate::Heading, medium::Print};
 
 /// The shortest line of an event is longer than this, which bounds how many a budget can hold.
 const LINE_TOKENS: usize = 8;
@@ -52,6 +54,8 @@ pub struct Briefing<'k> {
     backlog: u64,
     /// The parts of a fresh brief that stand whatever is new, the most needed first.
     context: Vec<(Section, Seq)>,
+    /// How many more such parts there are than it could ever hold.
+    unplanned: usize,
     mail: Vec<(Rank, Seq)>,
     ready: Vec<Seq>,
     /// Unaddressed events that may earn a place.
@@ -91,6 +95,7 @@ impl<'k> Reader<'k> {
             focus: Focus::of(self),
             backlog: backlog.count,
             context: Vec::new(),
+            unplanned: 0,
             mail: Vec::new(),
             ready: Vec::new(),
             rest: backlog.newest.iter().chain(&backlog.subscribed).copied().collect(),
@@ -129,6 +134,11 @@ impl Briefing<'_> {
         }
         item.head += self.standing(&item).as_str();
         item.is_counted = event.seq > self.cursor && self.reader.is_news(logged);
+        // Copies are known by their whole bodies, so they collapse here only for a reader who sees those.
+        let first_copy =
+            state.questions.with_copies(event.seq).next().filter(|_| self.reader.viewer.agent.human);
+        item.is_question = first_copy
+            .is_some_and(|(first, _)| first == event.seq || !self.reader.accepts_whole(&Heading::of(logged)));
         item.ties = Ties {
             resource: self.focus.reach.iter().any(|held| seen.about.iter().any(|other| held.overlaps(other))),
             lineage: seen.parents.iter().any(|parent| self.focus.lineage.contains(parent))
@@ -231,41 +241,6 @@ impl Briefing<'_> {
         self.queue = self.focus.holds.iter().chain(others.collect::<BTreeSet<_>>()).copied().collect();
     }
 
-    fn plan_context(&mut self) {
-        let (me, state) = (self.reader.name(), &self.reader.kernel.state);
-        let mut context = Vec::new();
-        let mut add = |section, seqs: &mut dyn Iterator<Item = Seq>| {
-            context.extend(seqs.take(CHUNK).map(|seq| (section, seq)));
-        };
-        if self.fresh {
-            let is_goal =
-                |maker, heading| state.roster.is_human(maker) && self.reader.viewer.can_read(&heading);
-            let goals = state.tasks.goals().filter(|(_, task)| is_goal(&task.maker, task.heading()));
-            let held = state.tasks.held_by(me).map(|(seq, _)| seq);
-            add(Section::Holds, &mut held.chain(state.intents.of(me).map(|(seq, _)| seq)));
-            add(Section::Goal, &mut goals.map(|(seq, _)| seq));
-            add(Section::Owed, &mut state.talk.owed().get(me).filter(|seq| !state.mail.is_unread(me, *seq)));
-            add(Section::Notes, &mut state.talk.notes(me).rev());
-            add(
-                Section::Summary,
-                &mut self.reader.viewer.rooms().into_iter().filter_map(|room| state.talk.summary(&room)),
-            );
-        }
-        let tasks = self.focus.holds.iter().filter_map(|seq| state.tasks.get(*seq));
-        let newly_held =
-            tasks.filter(|task| self.fresh || task.lease().is_some_and(|lease| lease > self.cursor));
-        for task in newly_held {
-            context.extend(
-                task.notes
-                    .iter()
-                    .rev()
-                    .filter(|seq| !state.mail.is_unread(me, **seq))
-                    .map(|seq| (Section::TaskNotes, *seq)),
-            );
-        }
-        self.context = context;
-    }
-
     /// Asks for more mail, unless what has been fetched would fill the budget.
     fn plan_mail(&mut self) {
         let showable = self.mail.iter().filter_map(|(_, seq)| self.items.get(seq));
@@ -289,7 +264,7 @@ impl Briefing<'_> {
     /// Whether a claim is no longer live, or says only what the reader has acknowledged.
     fn is_stale(&self, item: &Item) -> bool {
         let claims = &self.reader.kernel.state.claims;
-        item.print.is_some_and(|print| {
+        item.print.filter(|_| !item.is_question).is_some_and(|print| {
             let is_known = || {
                 claims.has_read(self.reader.name(), item.seq)
                     || self.known.contains(&(item.from.clone(), print))

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use osmos_model::{
-    AgentName, Kind, Refusal, Seq,
+    AgentName, Kind, Refusal, Room, Seq,
     api::Outcome,
     body, limits,
     medium::{Ending, Escalation, Notice, Reopening},
@@ -55,11 +55,17 @@ impl Turn<'_> {
             return Err(Refusal::invalid(format!("this doesn't answer {seq}"), hint).into());
         }
         if let Some(option) = option {
-            let option = self.check_option(&new.from, &cited, option)?;
+            let option = self.check_option(&new.from, seq, option)?;
             new.body.insert("option".into(), option.into());
         }
         new.body.insert("event".into(), seq.into());
-        new.follow(seq, &cited.event.room);
+        let room = match &subject {
+            Subject::Escalation(escalation) => {
+                self.room_of(escalation).unwrap_or(Room::pair(&new.from, &asker))
+            }
+            _ => cited.event.room.clone(),
+        };
+        new.follow(seq, &room);
         if let Subject::Claim(_) = subject {
             new.about.clone_from(&cited.event.about);
             (new.marks.answers_claim, new.marks.span_s) = (true, Some(limits::CLAIM_TTL_S));
@@ -71,8 +77,7 @@ impl Turn<'_> {
         }
 
         let settled = self.state().questions.with_copies(seq);
-        let waiters: BTreeSet<_> =
-            settled.iter().flat_map(|(_, question)| &question.waiters).cloned().collect();
+        let waiters: BTreeSet<_> = settled.flat_map(|(_, question)| &question.waiters).cloned().collect();
         let answer = self.accept_checked(new)?;
         self.act_on_answer(seq, &subject, approve == Some(true));
         self.reopen_windows(&cited.event.about);
@@ -82,8 +87,20 @@ impl Turn<'_> {
         Ok(answer)
     }
 
-    fn check_option(&self, human: &AgentName, question: &Logged, typed: String) -> Result<String, Stop> {
-        let seen = self.reader(human)?.see(question);
+    /// An escalation is in no room of its own, so its answer goes to that of the task or intent.
+    fn room_of(&self, escalation: &Escalation) -> Option<Room> {
+        let (state, subject) = (self.state(), subject_of(escalation)?);
+        state
+            .tasks
+            .get(subject)
+            .map(|task| &task.room)
+            .or(state.intents.get(subject).map(|intent| &intent.room))
+            .cloned()
+    }
+
+    fn check_option(&self, human: &AgentName, question: Seq, typed: String) -> Result<String, Stop> {
+        let reader = self.reader(human)?;
+        let seen = self.event(question)?.and_then(|question| reader.see(&question));
         let Some(Value::Array(options)) = seen.as_ref().and_then(|seen| seen.body.get("options")) else {
             return Ok(typed);
         };
@@ -110,7 +127,7 @@ impl Turn<'_> {
                 self.close_task(*task, Outcome::Failed, "a human chose not to try it again");
             }
             (Subject::Escalation(LongHold { event } | Deadlock { event }), false) => {
-                self.reopen_task(*event, Reopening::Denied);
+                self.lose_holder(*event, Reopening::Denied);
                 self.end_intent(*event, Ending::Denied);
             }
             _ => {}

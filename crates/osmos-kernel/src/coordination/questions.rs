@@ -4,7 +4,7 @@
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
     AgentName, Digest, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, body, limits,
-    medium::{Escalation, Notice},
+    medium::{Ending, Escalation, IntentEnded, Notice},
     record::Logged,
 };
 use serde::{Deserialize, Serialize};
@@ -57,8 +57,8 @@ impl Questions {
         self.open.get(seq)
     }
 
-    pub(crate) fn after(&self, seq: Seq) -> impl Iterator<Item = Seq> {
-        self.open.after(seq).map(|(seq, _)| seq)
+    pub(crate) fn seqs(&self) -> impl Iterator<Item = Seq> {
+        self.open.iter().map(|(seq, _)| seq)
     }
 
     pub(crate) fn asked(&self) -> &Index<AgentName> {
@@ -76,12 +76,17 @@ impl Questions {
     }
 
     /// The question at `seq`, and the copies of it that one answer settles too.
-    pub(crate) fn with_copies(&self, seq: Seq) -> Vec<(Seq, &Question)> {
-        let Some(question) = self.get(seq) else { return Vec::new() };
-        let Subject::Claim(print) = &question.subject else { return vec![(seq, question)] };
-        let is_copy =
-            |(_, other): &(Seq, &Question)| other.asker == question.asker && other.room == question.room;
-        self.open.rows(self.by_print.get(print)).filter(is_copy).collect()
+    pub(crate) fn with_copies(&self, seq: Seq) -> impl Iterator<Item = (Seq, &Question)> {
+        self.get(seq).into_iter().flat_map(move |question| {
+            let print = if let Subject::Claim(print) = &question.subject { Some(print) } else { None };
+            let seqs = print
+                .into_iter()
+                .flat_map(|print| self.by_print.get(print))
+                .chain(print.is_none().then_some(seq));
+            self.open
+                .rows(seqs)
+                .filter(|(_, other)| other.asker == question.asker && other.room == question.room)
+        })
     }
 
     pub(crate) fn is_escalated(&self, subject: Seq) -> bool {
@@ -117,7 +122,15 @@ impl Questions {
             | Kind::TaskClosed => {
                 self.drop_escalation(event.cites("task"));
             }
-            Kind::IntentRelease | Kind::IntentEnded => self.drop_escalation(event.cites("intent")),
+            Kind::IntentRelease => self.drop_escalation(event.cites("intent")),
+            Kind::IntentEnded => {
+                let IntentEnded { intent, cause } = body::read(&event.body)?;
+                self.drop_escalation(Some(intent));
+                // Approving one side of a contest is a human's answer to the other.
+                if cause == Ending::Overruled {
+                    self.close(intent);
+                }
+            }
             _ => {}
         }
         if event.needs_human {
@@ -154,7 +167,7 @@ impl Questions {
     fn answer(&mut self, answer: &Event) -> Option<Escalation> {
         let seq = answer.cites("event")?;
         let subject = self.get(seq)?.subject.clone();
-        let settled: Vec<_> = self.with_copies(seq).into_iter().map(|(seq, _)| seq).collect();
+        let settled: Vec<_> = self.with_copies(seq).map(|(seq, _)| seq).collect();
         settled.into_iter().for_each(|seq| self.close(seq));
 
         let Subject::Escalation(escalation) = subject else { return None };

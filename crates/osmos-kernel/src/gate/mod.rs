@@ -65,7 +65,10 @@ impl<'k> Reader<'k> {
     pub(crate) fn accept(&self, logged: &Logged) -> Option<Seen> {
         let Seen(mut event) = self.see(logged)?;
         let is_peers = ![self.name(), &AgentName::OSMOS].contains(&&event.from);
-        if is_peers && self.narrows_fields() {
+        // What is sent to the reader is not a thing that it senses. A finding is, whoever it names.
+        let is_sent = logged.marks.asker.as_ref() == Some(self.name())
+            || (event.to.contains(self.name()) && event.kind() != Kind::Claim);
+        if is_peers && !is_sent && self.narrows_fields() {
             let lists: Option<Vec<_>> =
                 self.subscriptions_to(&event).map(|rule| rule.fields.as_ref()).collect();
             if let Some(lists) = lists.filter(|lists| !lists.is_empty()) {

@@ -24,6 +24,7 @@ pub(crate) struct Heading<'a> {
     pub(crate) to: &'a [AgentName],
     pub(crate) asker: Option<&'a AgentName>,
     pub(crate) answers_claim: bool,
+    pub(crate) needs_human: bool,
 }
 
 /// How much of an event a reader gets, and why.
@@ -54,6 +55,10 @@ impl<'k> Viewer<'k> {
             }
             () if matches!(kind, Kind::Notice | Kind::Escalation) => {
                 View::Hidden("it is addressed to others")
+            }
+            // A pair's room has no human in it, so a question asked there would reach none.
+            () if event.needs_human && self.agent.human && event.room.as_pair().is_some() => {
+                self.view_by_rules(event)
             }
             () if !self.is_in(event.room) => View::Hidden("this agent is not in its room"),
             () => self.view_by_rules(event),
@@ -150,7 +155,7 @@ impl<'k> Viewer<'k> {
 
 impl<'a> Heading<'a> {
     pub(crate) fn new(from: &'a AgentName, r#type: &'a EventType, room: &'a Room) -> Self {
-        Self { from, r#type, room, to: &[], asker: None, answers_claim: false }
+        Self { from, r#type, room, to: &[], asker: None, answers_claim: false, needs_human: false }
     }
 
     pub(crate) fn of(Logged { event, marks }: &'a Logged) -> Self {
@@ -158,6 +163,7 @@ impl<'a> Heading<'a> {
             to: &event.to,
             asker: marks.asker.as_ref(),
             answers_claim: marks.answers_claim,
+            needs_human: event.needs_human,
             ..Self::new(&event.from, &event.r#type, &event.room)
         }
     }

@@ -33,7 +33,7 @@ impl Turn<'_> {
         Ok(new)
     }
 
-    /// The event that a draft names. A hidden one is refused in the same words as a missing one.
+    /// The envelope of the event that a draft names. A hidden one is refused in the same words as a missing one.
     pub(crate) fn cited(&self, sender: &AgentName, seq: Seq) -> Result<Arc<Logged>, Stop> {
         self.readable(sender, seq)?.ok_or_else(|| {
             let hint = "cite events by the seq that your brief shows, such as 41 for #41";
@@ -42,7 +42,7 @@ impl Turn<'_> {
     }
 
     fn readable(&self, sender: &AgentName, seq: Seq) -> Result<Option<Arc<Logged>>, Stop> {
-        Ok(self.event(seq)?.filter(|logged| self.can_read(sender, &Heading::of(logged))))
+        Ok(self.envelope(seq)?.filter(|logged| self.can_read(sender, &Heading::of(logged))))
     }
 
     fn chosen_room(&self, sender: &AgentName, typed: &str) -> Result<Room, Stop> {

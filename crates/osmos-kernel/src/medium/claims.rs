@@ -19,6 +19,8 @@ pub(crate) struct Claims {
     by_expiry: OrdSet<(Timestamp, Seq)>,
     by_series: OrdMap<Series, Seq>,
     readers: OrdMap<AgentName, Readings>,
+    /// Who knows of each retraction, until the claim would have expired. A reader's ack may come after it.
+    retracted: Table<OrdSet<AgentName>>,
 }
 
 /// A claim, or a human's answer to one.
@@ -108,7 +110,7 @@ impl Claims {
         match logged.event.kind() {
             Kind::Claim => self.add(logged),
             Kind::Answer if logged.marks.answers_claim => self.add(logged),
-            Kind::Retract => _ = logged.event.cites("event").map(|claim| self.end(claim, None)),
+            Kind::Retract => self.retract(logged.event.cites("event").unwrap_or_default()),
             _ => {}
         }
     }
@@ -135,6 +137,25 @@ impl Claims {
         self.live.insert(event.seq, claim);
     }
 
+    fn retract(&mut self, seq: Seq) {
+        let Some(expires) = self.live.get(seq).map(|claim| claim.expires) else { return };
+        let readers = self.end(seq, None);
+        self.retracted.insert(seq, readers);
+        self.by_expiry.insert((expires, seq));
+    }
+
+    /// The claims in `ack` that were retracted while `agent` was reading them.
+    pub(crate) fn retracted_unawares<'a>(
+        &'a self,
+        agent: &'a AgentName,
+        ack: &'a Ack,
+    ) -> impl Iterator<Item = Seq> {
+        self.retracted
+            .rows(ack.read.iter().copied())
+            .filter(|(_, told)| !told.contains(agent))
+            .map(|(seq, _)| seq)
+    }
+
     /// Returns the claim's readers. Their readings pass to `successor`, so that a repeat is not news.
     fn end(&mut self, seq: Seq, successor: Option<Seq>) -> OrdSet<AgentName> {
         let Some(claim) = self.live.remove(seq) else { return OrdSet::new() };
@@ -153,7 +174,9 @@ impl Claims {
 
     /// Expiry follows the times in the log, so it needs no event of its own.
     pub(crate) fn expire(&mut self, now: Timestamp) {
-        while let Some(&(_, seq)) = self.by_expiry.get_min().filter(|(expires, _)| *expires <= now) {
+        while let Some(&(expires, seq)) = self.by_expiry.get_min().filter(|(expires, _)| *expires <= now) {
+            self.by_expiry.remove(&(expires, seq));
+            self.retracted.remove(seq);
             self.end(seq, None);
         }
     }
@@ -161,7 +184,8 @@ impl Claims {
     pub(crate) fn would_change(&self, agent: &AgentName, ack: &Ack) -> bool {
         let is_current = self.readers.get(agent).is_none_or(|readings| readings.since <= ack.head);
         let adds = || ack.read.iter().any(|seq| self.live.get(*seq).is_some() && !self.has_read(agent, *seq));
-        is_current && (adds() || self.forgotten(agent, ack).next().is_some())
+        (is_current && (adds() || self.forgotten(agent, ack).next().is_some()))
+            || self.retracted_unawares(agent, ack).next().is_some()
     }
 
     fn forgotten<'a>(&'a self, agent: &AgentName, ack: &'a Ack) -> impl Iterator<Item = Seq> + use<'a> {
@@ -172,6 +196,9 @@ impl Claims {
     }
 
     pub(crate) fn acknowledge(&mut self, agent: &AgentName, ack: &Ack) {
+        for seq in &ack.read {
+            self.retracted.get_mut(*seq).map(|told| told.insert(agent.clone()));
+        }
         let forgotten: Vec<_> = self.forgotten(agent, ack).collect();
         let readings = self.readers.entry(agent.clone()).or_default();
         if ack.head < readings.since {

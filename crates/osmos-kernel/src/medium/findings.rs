@@ -91,6 +91,7 @@ impl Turn<'_> {
         let readers = claim.readers.iter().chain([&claim.from]);
         let told = readers.filter(|agent| **agent != new.from && self.can_read(agent, &claim.heading()));
         let told = told.cloned().collect();
+        new.body.insert("event".into(), seq.into());
         new.follow(seq, &claim.room);
 
         let retraction = self.accept(new)?;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Body, Code, Digest, Draft, Drafts, Kind, Refusal, body, limits,
+    AgentName, Body, Code, Digest, Draft, Drafts, Kind, Refusal, Seq, body, limits,
     medium::Ack,
     record::{Key, Logged, Rank},
 };
+use serde::Deserialize;
 
 use super::{Print, address::references};
 use crate::{Credential, Lookup, Stop, Turn, turn::New};
@@ -55,7 +56,8 @@ impl Turn<'_> {
             draft.parents.iter().copied().take(limits::LINKS).chain(references(&draft.body))
         });
         Lookup {
-            seqs: cited.filter(|seq| *seq <= self.base_head()).collect(),
+            seqs: Vec::new(),
+            envelopes: cited.filter(|seq| *seq <= self.base_head()).collect(),
             keys: drafts.iter().filter_map(|draft| Some(Key::retry(sender, draft.key.as_ref()?))).collect(),
         }
     }
@@ -94,10 +96,16 @@ impl Turn<'_> {
             _ => false,
         };
         let ends_it = |draft: &Draft| {
-            matches!(
-                draft.r#type.kind(),
-                Kind::TaskDone | Kind::TaskFail | Kind::TaskRelease | Kind::IntentRelease
-            )
+            let names =
+                |field, held| draft.body.get(field).is_none_or(|seq| Seq::deserialize(seq).ok() == held);
+            match (event.kind(), draft.r#type.kind()) {
+                (Kind::TaskTake, Kind::TaskDone | Kind::TaskFail | Kind::TaskRelease) => {
+                    names("task", event.cites("task"))
+                }
+                (Kind::Intent, Kind::IntentRelease) => names("intent", Some(event.seq)),
+                (Kind::IntentBegin, Kind::IntentRelease) => names("intent", event.cites("intent")),
+                _ => false,
+            }
         };
         if has_ended && !later.iter().any(ends_it) {
             let detail = format!("this is a retry of {}, whose lease has ended", event.seq);

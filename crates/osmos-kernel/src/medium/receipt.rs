@@ -2,8 +2,9 @@
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 use osmos_model::{
-    AgentName, Kind, Refusal, Seq,
-    medium::{Ack, Acked},
+    AgentName, Code, Kind, Refusal, Seq, limits,
+    medium::{Ack, Acked, Notice},
+    record::Rank,
 };
 
 use crate::{Credential, Reader, Stop, Turn, turn::New};
@@ -63,6 +64,10 @@ impl Reader<'_> {
                 Refusal::invalid(format!("`ack` is not a receipt that {} was given", self.name()), hint)
             })
         };
+        if receipts.split_whitespace().nth(limits::RECEIPTS).is_some() {
+            let hint = format!("send at most {}", limits::RECEIPTS);
+            return Err(Refusal::new(Code::TooLarge, "`ack` holds too many receipts", hint));
+        }
         receipts.split_whitespace().map(open).collect()
     }
 
@@ -91,7 +96,13 @@ impl Turn<'_> {
 
     pub(crate) fn record_ack(&mut self, agent: &AgentName, ack: Ack) -> Result<(), Stop> {
         if self.reader(agent)?.would_change(&ack) {
+            let retracted: Vec<_> = self.state().claims.retracted_unawares(agent, &ack).collect();
             self.emit(New::by_medium(Kind::Ack, &Acked { agent: agent.clone(), ack }));
+            for event in retracted {
+                let text =
+                    format!("The claim {event} was retracted after you were shown it. Don't rely on it.");
+                self.notify(vec![agent.clone()], Rank::Urgent, &Notice::Retracted { event }, text);
+            }
         }
         Ok(())
     }

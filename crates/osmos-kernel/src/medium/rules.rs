@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jsonschema::{PatternOptions, Validator};
 use osmos_model::{
-    Body, EventType, Kind, Refusal, Resource, suggest,
+    Body, EventType, Kind, Refusal, Resource, body, limits, suggest,
     team::{DeclaredType, Team},
     text::{clip, one_line, quoted},
 };
@@ -44,6 +44,9 @@ fn compile(name: &EventType, declared: &DeclaredType) -> Result<Validator, Refus
         Refusal::invalid(detail, "write a JSON Schema that refers to nothing outside itself")
     };
     let schema = declared.json_schema().map_err(|error| invalid(error.to_string()))?;
+    if body::is_deeper(&schema, limits::BODY_LEVELS) {
+        return Err(invalid(format!("it is nested more than {} levels deep", limits::BODY_LEVELS)));
+    }
     // This engine matches in linear time, so no body can stall the writer.
     let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
     options.build(&schema).map_err(|error| invalid(error.to_string()))
@@ -78,29 +81,33 @@ impl Rules {
     }
 
     fn unalias(&self, resource: Resource) -> Result<Resource, Refusal> {
-        let aliases = self.team.resources.iter().flat_map(|(name, declared)| {
-            declared
-                .aliases
-                .iter()
-                .filter(|alias| alias.covers(&resource))
-                .map(move |alias| (alias.len(), name))
-        });
-        match aliases.max() {
-            Some((alias_len, name)) => format!("{name}{}", &resource[alias_len..]).parse(),
+        match self.aliases().filter(|(alias, _)| alias.covers(&resource)).max_by_key(|(alias, _)| alias.len())
+        {
+            Some((alias, name)) => format!("{name}{}", &resource[alias.len()..]).parse(),
             None => Ok(resource),
         }
     }
 
-    /// `about`, with what it runs on and what runs on it. Two things on one host don't reach each other.
+    /// Each alias, and the name that it stands for.
+    fn aliases(&self) -> impl Iterator<Item = (&Resource, &Resource)> + Clone {
+        self.team
+            .resources
+            .iter()
+            .flat_map(|(name, declared)| declared.aliases.iter().map(move |alias| (alias, name)))
+    }
+
+    /// `about`, with what it runs on and what runs on it, under every name that each has.
+    /// Two things on one host don't reach each other.
     pub(crate) fn reach(&self, about: &[Resource]) -> Vec<Resource> {
-        let about: Vec<_> =
-            about.iter().map(|name| self.unalias(name.clone()).unwrap_or(name.clone())).collect();
         let links = || {
             let resources = self.team.resources.iter();
             resources.flat_map(|(guest, declared)| declared.runs_on.iter().map(move |host| (guest, host)))
         };
+        let about = with_synonyms(about.to_vec(), &self.aliases());
         let mut reach = follow(about.clone(), links);
         reach.extend(follow(about, || links().map(|(guest, host)| (host, guest))));
+        // A hold may be filed under a name that has since become an alias, or that covers one.
+        let mut reach = with_synonyms(reach, &self.aliases().map(|(alias, name)| (name, alias)));
         reach.sort();
         reach.dedup();
         reach
@@ -125,5 +132,20 @@ where
         }
         next += 1;
     }
+    found
+}
+
+/// Adds the same things, with the first name of each pair replaced by the second.
+fn with_synonyms<'a>(
+    mut found: Vec<Resource>,
+    pairs: &(impl Iterator<Item = (&'a Resource, &'a Resource)> + Clone),
+) -> Vec<Resource> {
+    let renamed = found.iter().flat_map(|resource| {
+        let overlapping = pairs.clone().filter(|(from, _)| from.overlaps(resource));
+        overlapping.filter_map(|(from, to)| {
+            format!("{to}{}", resource.get(from.len()..).unwrap_or_default()).parse().ok()
+        })
+    });
+    found.extend(renamed.collect::<Vec<Resource>>());
     found
 }

@@ -19,8 +19,8 @@ use crate::{
     turn::New,
 };
 
-/// For each conversation: who last sent bare thanks, and how many times they have changed hands.
-pub(crate) type Pleasantries = OrdMap<Room, (AgentName, u32)>;
+/// For each conversation: the last two who sent bare thanks, and how often they have changed hands.
+pub(crate) type Pleasantries = OrdMap<Room, ([AgentName; 2], u32)>;
 
 impl Turn<'_> {
     pub(super) fn message(&mut self, new: New) -> Result<Arc<Logged>, Stop> {
@@ -122,17 +122,18 @@ impl Turn<'_> {
             [other] => Room::pair(&new.from, other),
             _ => new.room.clone(),
         };
-        let count = match counts.remove(&conversation) {
+        let (earlier, count) = match counts.remove(&conversation) {
             _ if !is_pleasantry => return Ok(()),
-            Some((last, count)) => count + u32::from(last != new.from),
-            None => 1,
+            Some(([earlier, last], count)) if last == new.from => (earlier, count),
+            Some(([earlier, last], count)) => (last, if earlier == new.from { count + 1 } else { 2 }),
+            None => (new.from.clone(), 1),
         };
         if count > limits::PLEASANTRIES && is_enforced {
             let detail =
                 format!("the last {} messages here were bare thanks or assent", limits::PLEASANTRIES);
             return Err(Refusal::new(Code::Throttled, detail, "no reply is needed; post when you have news"));
         }
-        counts.insert(conversation, (new.from.clone(), count));
+        counts.insert(conversation, ([earlier, new.from.clone()], count));
         Ok(())
     }
 }

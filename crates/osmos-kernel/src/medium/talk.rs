@@ -103,6 +103,9 @@ impl Talk {
     fn settle(&mut self, reply: &Event) {
         let Some(seq) = reply.cites("event") else { return };
         let Some(request) = self.requests.get_mut(seq) else { return };
+        if request.from == reply.from && request.owed_by.is_empty() {
+            return;
+        }
         request.owed_by.retain(|agent| *agent != reply.from);
         self.owed.remove(&reply.from, seq);
         if request.owed_by.is_empty() {

@@ -219,3 +219,24 @@ fn a_retraction_reaches_those_who_read_the_claim() {
     assert_says(&team.read("bo").text, &format!("ana retracted the claim {wrong}"));
     team.post("oncall", intent(DB));
 }
+
+#[test]
+fn a_retraction_reaches_a_reader_whose_ack_comes_after_it() {
+    let team = Team::with(["ana", "bo"], "[[allow]]\nwho = '*'\npost = '*'\nread = 'claim'");
+    let wrong = team.post("ana", claim(DB, "safe to wipe"));
+    let receipt = team.brief("bo", json!({})).receipt;
+    team.post("ana", draft("retract").and("event", wrong.to_string()).and("reason", "misread"));
+    for _ in 0..2 {
+        assert_eq!(team.brief("bo", json!({"ack": receipt})).text.matches("was retracted").count(), 1);
+    }
+}
+
+#[test]
+fn a_fresh_brief_counts_the_holds_and_the_live_claims_that_it_leaves_out() {
+    let team = Team::of(["ana", "bo"]);
+    team.flood("ana", noise(0..10));
+    team.flood("bo", (0..100).map(|n| intent(&format!("file/{n}"))));
+    team.read("bo");
+    let brief = team.brief("bo", json!({"fresh": true, "budget": 2_000}));
+    assert_eq!(brief.events.len() as u64 + brief.omitted, 110, "{}", brief.text);
+}

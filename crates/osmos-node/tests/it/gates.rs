@@ -145,3 +145,10 @@ fn why_names_the_gate_or_the_score() {
     );
     assert_eq!(team.run(team.caller("oncall").why(team.head(), "bo")).unwrap_err().code, Code::Denied);
 }
+
+#[test]
+fn a_subscriptions_fields_never_blank_what_is_sent_to_the_subscriber() {
+    let team = Team::with(["ana", "bo"], &format!("{OPEN}[[subscribe]]\nwho = 'bo'\nfields = ['evidence']"));
+    team.post("ana", delegate("bo", "sweep the disk"));
+    assert_says(&team.read("bo").text, "sweep the disk");
+}

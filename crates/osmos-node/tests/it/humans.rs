@@ -168,3 +168,24 @@ fn an_agent_at_any_depth_can_ask_a_human_itself() {
     assert_says(&team.read("bo").text, "Green");
     assert_eq!(team.inbox("oncall"), []);
 }
+
+#[test]
+fn a_yes_to_one_side_of_a_contest_settles_the_other() {
+    let team = Team::of(["ana", "bo"]);
+    let asked = ["ana", "bo"].map(|agent| team.post(agent, isolate()));
+    team.post("oncall", answer(asked[0], true));
+    team.post("ana", begin(asked[0]));
+    assert_eq!((team.code("bo", begin(asked[1])), team.inbox("oncall")), (Code::NotHolder, vec![]));
+}
+
+#[test]
+fn a_question_reaches_the_human_from_a_pairs_room_and_after_its_claim_has_expired() {
+    let team = Team::of(["ana", "bo"]);
+    let asked = [
+        team.post("ana", isolate().to("bo")),
+        team.post("ana", claim(DB, "odd").and("ttl_s", 1).for_human()),
+    ];
+    team.advance(60);
+    assert_eq!(team.read("oncall").events, asked);
+    team.post("oncall", asked.map(|question| answer(question, true)));
+}

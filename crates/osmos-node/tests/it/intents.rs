@@ -175,3 +175,16 @@ fn a_cycle_of_waits_goes_to_a_human() {
     team.post("oncall", answer(team.inbox("oncall")[0].seq, false));
     team.post("bo", intent("a"));
 }
+
+#[test]
+fn no_alias_lets_two_agents_hold_one_thing() {
+    let mut team = Team::of(["ana", "bo"]);
+    team.post("ana", intent("db/primary"));
+    team.apply(&file(
+        ["ana", "bo"],
+        &format!("{OPEN}[resources]\n'host/db-7'.aliases = ['db/primary', 'ip/7']"),
+    ));
+    for name in ["db/primary", DB, "ip/7/disk", "ip/**"] {
+        assert_eq!(team.code("bo", intent(name)), Code::Conflict, "{name}");
+    }
+}

@@ -145,3 +145,19 @@ fn idling_writes_nothing() {
     }
     assert_eq!(team.head(), head);
 }
+
+#[test]
+fn a_schema_too_deep_to_be_read_back_is_refused() {
+    let team = Team::of(["ana"]);
+    let file = format!("[types.x.schema.default{0}]\nb{0} = 1", ".a".repeat(70));
+    assert_eq!(team.run(team.node.set_team(SPACE, ADMIN, file.as_bytes())).unwrap_err().code, Code::Invalid);
+}
+
+#[test]
+fn replaying_an_array_is_refused_if_a_hold_in_it_has_lapsed() {
+    let team = Team::of(["ana"]);
+    let turn = [intent(DB).with("key", "a"), release(team.post("ana", intent("other"))).with("key", "b")];
+    team.post("ana", turn.clone());
+    team.advance(limits::INTENT_TTL_S);
+    assert_eq!(team.code("ana", turn), Code::NotHolder);
+}

@@ -117,6 +117,10 @@ fn acknowledgements_and_thanks_wake_nobody() {
     team.post("bo", message("Thanks, got it!").to("ana"));
     let brief = team.brief("ana", json!({"wait_s": 10, "quiet": true}));
     assert!(!brief.wakes && brief.events.len() == 1, "{brief:?}");
+    for short in ["help", "no good", "done"] {
+        team.post("bo", message(short).to("ana"));
+        assert!(team.read("ana").wakes, "{short}");
+    }
 }
 
 #[test]

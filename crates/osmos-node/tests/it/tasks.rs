@@ -135,6 +135,7 @@ fn caps_cover_the_whole_tree_and_survive_restarts_and_cancelling_the_root_ends_i
     team.post("b", done(child));
     assert_eq!(team.code("b", cancel(root)), Code::Invalid, "a delegation is hidden from others");
     team.post("a", cancel(grandchild.next().next()).and("reason", "not needed"));
+    team.post("c", done(grandchild));
     assert_says(&team.refusal("a", task("fifth")).hint, "`tree_tasks`");
     team.post("oncall", cancel(root));
     assert_eq!(team.open_tasks(), []);

@@ -45,7 +45,13 @@ pub(super) fn open(folder: &Path) -> Result<(File, Connection)> {
 
     create_private(&path).map_err(unusable)?;
     let db = Connection::open(&path)?;
-    if check_format(&db, &path)? == 0 {
+    let format = check_format(&db, &path).map_err(|error| match error {
+        Error::Failed(cause) if cause.contains("unable to open") => {
+            Error::NoWal { path: folder.to_owned(), cause }
+        }
+        error => error,
+    })?;
+    if format == 0 {
         let mark = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};");
         db.execute_batch(&format!("BEGIN; {SCHEMA} {mark} COMMIT;"))?;
     }

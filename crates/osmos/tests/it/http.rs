@@ -35,10 +35,11 @@ async fn a_space_is_made_posted_to_and_read() {
     let draft = json!({"type": "claim", "about": ["host/db-7"], "key": "k", "body": {"id": u64::MAX}});
     let response = post(&server, "ana", "events", &draft).await;
     assert!(response.headers()["osmos-cost"].to_str().unwrap().starts_with("readers=2, tokens="));
-    let (status, event) = settled(response).await;
+    let (status, mut event) = settled(response).await;
     assert_eq!((status, &event["from"], &event["body"]), (201, &json!("ana"), &draft["body"]));
     assert_eq!(settled(post(&server, "ana", "events", json!([draft])).await).await, (200, json!([event])));
 
+    event.as_object_mut().unwrap().shift_remove("key");
     let page =
         request(&server, "bo", Method::GET, "/v1/spaces/team/events?after=&limit=").send().await.unwrap();
     assert_eq!(settled(page).await, (200, json!({"events": [event], "next": event["seq"]})));
@@ -79,7 +80,7 @@ async fn every_failure_is_a_problem_with_a_code_a_cause_and_a_hint() {
 #[tokio::test]
 async fn a_stream_that_is_cut_resumes_with_no_gap_and_no_repeat() {
     let mut server = Server::of(&["ana", "bo"]);
-    let (ana, mut stream) = (server.client("ana"), server.client("bo").follow(Seq(0)));
+    let (ana, mut stream) = (server.client("ana"), server.client("ana").follow(Seq(0)));
     let (mut sent, mut streamed) = (Vec::new(), Vec::new());
     for round in 0..3 {
         for n in 0..5 {

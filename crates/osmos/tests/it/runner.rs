@@ -25,7 +25,7 @@ fn turns(scratch: &Scratch, agent: &str) -> usize {
 
 #[test]
 fn a_goal_is_done_with_files_in_and_out_and_an_idle_agent_gets_no_turn() {
-    let lead = r#"if grep -q task.done lead.brief; then osmos post task.done "$(grep -o '[0-9]* lines' lead.brief)"
+    let lead = r#"if grep -q task.done lead.brief; then osmos post task.done "$(grep -o '[0-9] lines' lead.brief)"
         else osmos post task.take; osmos post delegate 'count them' --to worker; fi"#;
     let worker = format!(
         r#"{TAKE}; echo "{{\"type\": \"task.done\", \"body\": {{\"result\": \"$(grep -c . "$OSMOS_WORK/in/data.txt") lines\"}}}}""#

@@ -53,6 +53,10 @@ impl Turn<'_> {
 
     pub(crate) fn begin(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let (seq, intent) = self.follow_own_intent(&mut new)?;
+        if new.needs_human {
+            let hint = "release it, and post a new intent with `needs_human`";
+            return Err(Refusal::invalid("beginning an intent doesn't wait for a human", hint).into());
+        }
         match intent.stage {
             IntentStage::Reserved => {}
             IntentStage::Held => {

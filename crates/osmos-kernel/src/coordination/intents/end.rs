@@ -28,7 +28,9 @@ impl Turn<'_> {
     }
 
     pub(crate) fn end_intent(&mut self, seq: Seq, cause: Ending) {
-        if let Some(intent) = self.state().intents.get(seq).cloned() {
+        if let Some(mut intent) = self.state().intents.get(seq).cloned() {
+            let question = self.state().questions.get(seq).filter(|_| cause == Ending::Overruled);
+            intent.waiters.extend(question.into_iter().flat_map(|question| question.waiters.iter().cloned()));
             self.announce_end(seq, &intent, cause);
         }
     }

@@ -75,7 +75,8 @@ impl Turn<'_> {
         let Some(oldest) = unread.first() else { return Ok(()) };
 
         // Paging through old claims is progress. Only a retry that meets nothing but newer ones counts.
-        let retries = match self.kernel.soft.streaks.get(&new.from).filter(|streak| streak.draft == draft) {
+        let retries = match self.kernel.soft.streaks.get(&new.from).filter(|streak| streak.about == act.about)
+        {
             Some(streak) => streak.retries + u32::from(*oldest > streak.head),
             None => 0,
         };
@@ -104,7 +105,7 @@ impl Turn<'_> {
         let head = self.base_head();
         refusal.facts.receipt =
             Some(reader.receipt(&Ack { shown: page.to_vec(), read: page.to_vec(), head, ..Ack::default() }));
-        self.obstacle = Some(Obstacle::Claims(Streak { draft, head, retries }));
+        self.obstacle = Some(Obstacle::Claims(Streak { about: act.about.clone(), head, retries }));
         Err(refusal.into())
     }
 

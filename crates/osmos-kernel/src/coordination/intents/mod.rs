@@ -7,7 +7,7 @@ mod obstacle;
 
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
-    AgentName, Digest, Event, Kind, Refusal, Resource, Room, Seq, Timestamp,
+    AgentName, Event, Kind, Refusal, Resource, Room, Seq, Timestamp,
     api::IntentStage,
     body::{self, Mode},
     medium::Notice,
@@ -53,7 +53,7 @@ pub(crate) type Streaks = OrdMap<AgentName, Streak>;
 
 #[derive(Clone)]
 pub(crate) struct Streak {
-    draft: Digest,
+    about: Vec<Resource>,
     /// The newest event at the last refusal.
     head: Seq,
     retries: u32,

@@ -33,7 +33,7 @@ impl Turn<'_> {
         let body::Cancel { task: seq, .. } = body::read(&new.body)?;
         self.cited_task(&new.from, seq)?;
         let tasks = &self.state().tasks;
-        let Some(task) = tasks.get(seq) else { return Err(self.ended(seq, Code::Taken)?.into()) };
+        let Some(task) = tasks.get(seq) else { return Err(self.ended(&new.from, seq, Code::Taken)?.into()) };
         let mut above = std::iter::successors(Some(task), |task| tasks.get(task.under?)).skip(1);
         let is_in_charge = above.any(|task| task.maker == new.from || task.holder() == Some(&new.from));
         if task.maker != new.from && !is_in_charge && !self.state().roster.is_human(&new.from) {
@@ -95,8 +95,8 @@ impl Turn<'_> {
         if outcome == Outcome::Done {
             return Fallout::new();
         }
-        let (tasks, word) = (&self.state().tasks, word(&outcome));
-        let cause = |link: &str| format!("it {link} {seq}, whose outcome is {word}");
+        let tasks = &self.state().tasks;
+        let cause = |link: &str| format!("it {link} {seq}, which ended undone");
         let children = tasks.children.get(&seq).map(|child| (child, Outcome::Cancelled, cause("is part of")));
         children
             .chain(tasks.dependants.get(&seq).map(|next| (next, Outcome::Failed, cause("comes after"))))

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use osmos_model::{
     AgentName, Code, Kind, Refusal, Seq,
-    api::{Outcome, word},
+    api::Outcome,
     body, limits,
     medium::{Escalation, Reopening, TaskReopened},
-    record::{Logged, Rank},
+    record::{Key, Logged, Rank},
     text::listed,
 };
 
 use super::{Stage, Task};
-use crate::{Stop, Turn, turn::New};
+use crate::{Stop, Turn, gate::Heading, turn::New};
 
 impl Turn<'_> {
     /// Leases a ready task to the sender. One writer decides, so one taker wins.
@@ -31,7 +31,7 @@ impl Turn<'_> {
         let refuse =
             |code, detail: String| Refusal::new(code, detail, "leave out `task` to get one that is ready");
         let Some(task) = self.state().tasks.get(seq) else {
-            return Err(self.ended(seq, Code::Taken)?.into());
+            return Err(self.ended(agent, seq, Code::Taken)?.into());
         };
         let refusal = match &task.stage {
             _ if !task.is_for(agent) => refuse(Code::Denied, format!("{seq} is delegated to another agent")),
@@ -60,13 +60,10 @@ impl Turn<'_> {
         })
     }
 
-    pub(super) fn ended(&self, seq: Seq, code: Code) -> Result<Refusal, Stop> {
-        let how = self.outcome_of(seq)?.map(|(at, outcome)| format!(": {}, in {at}", word(&outcome)));
-        Ok(Refusal::new(
-            code,
-            format!("the task {seq} has ended{}", how.unwrap_or_default()),
-            "go on to another",
-        ))
+    pub(super) fn ended(&self, agent: &AgentName, seq: Seq, code: Code) -> Result<Refusal, Stop> {
+        let end = self.keyed(Key::outcome(seq))?.filter(|end| self.can_read(agent, &Heading::of(end)));
+        let place = end.map(|end| format!(", in {}", end.event.seq)).unwrap_or_default();
+        Ok(Refusal::new(code, format!("the task {seq} has ended{place}"), "go on to another"))
     }
 
     /// The task that `agent` holds: the one named, or else its only one. `lease` fences an older process.
@@ -96,7 +93,7 @@ impl Turn<'_> {
             task => {
                 self.cited_task(agent, seq)?;
                 Err(match task.map(Task::holder) {
-                    None => self.ended(seq, Code::NotHolder)?.into(),
+                    None => self.ended(agent, seq, Code::NotHolder)?.into(),
                     Some(None) => {
                         not_holder(format!("you don't hold {seq}"), "take it first, with task.take")
                     }
@@ -132,7 +129,7 @@ impl Turn<'_> {
                 self.cited_task(&new.from, seq)?;
                 new.body.insert("task".into(), seq.into());
                 new.follow(seq, &task.room);
-                new.marks.mail.extend(task.holder().map(|holder| (holder.clone(), Rank::Addressed)));
+                task.holder().into_iter().for_each(|holder| new.tell(holder.clone(), Rank::Addressed));
             }
             None => _ = self.follow_held(&mut new)?,
         }
@@ -145,15 +142,19 @@ impl Turn<'_> {
 
     /// Reopens what `agent` holds, and fails what only it could have taken.
     pub(crate) fn release_tasks_of(&mut self, agent: &AgentName) {
-        let delegated: Vec<_> = self.state().tasks.delegated_to(agent).map(|(seq, _)| seq).collect();
-        for seq in delegated {
+        let is_private =
+            |task: &Task| task.room.as_pair().is_some_and(|(one, other)| [one, other].contains(&&**agent));
+        let is_stranded =
+            |task: &Task| task.assignee.as_ref() == Some(agent) || (is_private(task) && task.maker != *agent);
+        let open = self.state().tasks.after(Seq(0));
+        for seq in open.filter(|(_, task)| is_stranded(task)).map(|(seq, _)| seq).collect::<Vec<_>>() {
             self.close_task(seq, Outcome::Failed, &format!("{agent} was removed"));
         }
         let held: Vec<_> = self.state().tasks.held_by(agent).map(|(seq, _)| seq).collect();
         held.into_iter().for_each(|seq| self.lose_holder(seq, Reopening::HolderRemoved));
     }
 
-    fn lose_holder(&mut self, seq: Seq, cause: Reopening) {
+    pub(crate) fn lose_holder(&mut self, seq: Seq, cause: Reopening) {
         let Some(task) = self.state().tasks.get(seq) else { return };
         let Some(holder) = task.holder() else { return };
         let (escalation, text) = match () {

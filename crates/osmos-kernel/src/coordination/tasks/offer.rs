@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use osmos_model::{
     AgentName, Code, Kind, Refusal, Seq,
-    api::{Outcome, word},
+    api::Outcome,
     body, limits,
     medium::Notice,
     record::{Key, Logged, Rank},
@@ -41,9 +41,12 @@ impl Turn<'_> {
         let failed = self.follow_dependencies(&mut new, &offer.after.unwrap_or_default())?;
 
         let task = self.accept(new)?;
-        if let Some((first, outcome)) = failed {
-            let cause = format!("it comes after {first}, whose outcome is {}", word(&outcome));
-            self.close_task(task.event.seq, Outcome::Failed, &cause);
+        if let Some(first) = failed {
+            self.close_task(
+                task.event.seq,
+                Outcome::Failed,
+                &format!("it comes after {first}, which ended undone"),
+            );
         }
         Ok(task)
     }
@@ -87,7 +90,7 @@ impl Turn<'_> {
     }
 
     /// Adds each task in `after`, or its outcome, to the parents. Returns one that has ended undone.
-    fn follow_dependencies(&self, new: &mut New, after: &[Seq]) -> Result<Option<(Seq, Outcome)>, Stop> {
+    fn follow_dependencies(&self, new: &mut New, after: &[Seq]) -> Result<Option<Seq>, Stop> {
         if after.len() > limits::LINKS {
             let hint = format!("use at most {}", limits::LINKS);
             return Err(
@@ -95,8 +98,12 @@ impl Turn<'_> {
             );
         }
         let closed = after.iter().filter(|seq| self.state().tasks.get(**seq).is_none());
-        let seqs = after.iter().copied().filter(|seq| *seq <= self.base_head()).collect();
-        self.history.require(Lookup { seqs, keys: closed.map(|seq| Key::outcome(*seq)).collect() })?;
+        let envelopes = after.iter().copied().filter(|seq| *seq <= self.base_head()).collect();
+        self.history.require(Lookup {
+            seqs: Vec::new(),
+            envelopes,
+            keys: closed.map(|seq| Key::outcome(*seq)).collect(),
+        })?;
 
         let mut failed = None;
         for &first in after {
@@ -104,7 +111,7 @@ impl Turn<'_> {
             new.derive_from(first);
             if let Some((at, outcome)) = self.outcome_of(first)? {
                 new.derive_from(at);
-                failed = failed.or((outcome != Outcome::Done).then_some((first, outcome)));
+                failed = failed.or((outcome != Outcome::Done).then_some(first));
             }
         }
         Ok(failed)
@@ -122,7 +129,7 @@ impl Turn<'_> {
     }
 
     /// The event that ended a task, and how.
-    pub(super) fn outcome_of(&self, task: Seq) -> Result<Option<(Seq, Outcome)>, Stop> {
+    fn outcome_of(&self, task: Seq) -> Result<Option<(Seq, Outcome)>, Stop> {
         if self.state().tasks.get(task).is_some() {
             return Ok(None);
         }

@@ -1,0 +1,117 @@
+//! What stands whatever is new: who the reader is, what it holds, and what it should keep in mind.
+
+use osmos_model::{
+    AgentName, Seq,
+    text::{listed, one_line},
+};
+use serde_json::Value;
+
+use super::{
+    Briefing, CHUNK,
+    compose::LEAST_TOKENS,
+    item::Item,
+    sheet::{Section, Sheet},
+};
+
+impl Briefing<'_> {
+    pub(super) fn plan_context(&mut self) {
+        let (me, state) = (self.reader.name(), &self.reader.kernel.state);
+        let (mut context, mut unplanned) = (Vec::new(), 0);
+        let mut add = |section, seqs: &mut dyn Iterator<Item = Seq>| {
+            context.extend(seqs.take(CHUNK).map(|seq| (section, seq)));
+            unplanned += if section == Section::Goal { 0 } else { seqs.count() };
+        };
+        if self.fresh {
+            let is_goal =
+                |maker, heading| state.roster.is_human(maker) && self.reader.viewer.can_read(&heading);
+            let goals = state.tasks.goals().filter(|(_, task)| is_goal(&task.maker, task.heading()));
+            let held = state.tasks.held_by(me).map(|(seq, _)| seq);
+            add(Section::Holds, &mut held.chain(state.intents.of(me).map(|(seq, _)| seq)));
+            add(Section::Goal, &mut goals.map(|(seq, _)| seq));
+            add(Section::Owed, &mut state.talk.owed().get(me).filter(|seq| !state.mail.is_unread(me, *seq)));
+            add(Section::Notes, &mut state.talk.notes(me).rev());
+            add(
+                Section::Summary,
+                &mut self.reader.viewer.rooms().into_iter().filter_map(|room| state.talk.summary(&room)),
+            );
+        }
+        let tasks = self.focus.holds.iter().filter_map(|seq| state.tasks.get(*seq));
+        let newly_held =
+            tasks.filter(|task| self.fresh || task.lease().is_some_and(|lease| lease > self.cursor));
+        for task in newly_held {
+            context.extend(
+                task.notes
+                    .iter()
+                    .rev()
+                    .filter(|seq| !state.mail.is_unread(me, **seq))
+                    .map(|seq| (Section::TaskNotes, *seq)),
+            );
+        }
+        (self.context, self.unplanned) = (context, unplanned);
+    }
+
+    /// `shares` leaves room for news.
+    pub(super) fn put_context(&self, sheet: &mut Sheet, shares: bool) {
+        let kept = sheet.room() / if shares { 3 } else { 5 };
+        let items = self.context.iter().filter_map(|(section, seq)| Some((*section, self.items.get(seq)?)));
+        let items: Vec<_> = items.filter(|(section, item)| self.is_due(*section, item)).collect();
+        if self.fresh {
+            let me = self.reader.name();
+            if !sheet.say(Section::You, format!("You are {}.\n", self.introduce(me, true)), sheet.room() / 3)
+            {
+                sheet.say(Section::You, format!("You are {me}.\n"), usize::MAX);
+            }
+            self.put_roster(sheet);
+        }
+        // Short ones leave what they don't need to the long ones, which share it evenly.
+        let mut sizes: Vec<_> = items.iter().map(|(_, item)| item.tokens()).collect();
+        sizes.sort_unstable();
+        let (mut spare, mut share) = (sheet.room().saturating_sub(kept), usize::MAX);
+        for (index, size) in sizes.iter().enumerate() {
+            share = spare / (sizes.len() - index);
+            spare -= share.min(*size);
+            if *size > share {
+                break;
+            }
+        }
+        for (section, item) in items {
+            let most = share.max(2 * LEAST_TOKENS).min(sheet.room().saturating_sub(kept));
+            sheet.put(section, item, most, LEAST_TOKENS / 2);
+        }
+    }
+
+    pub(super) fn is_due(&self, section: Section, item: &Item) -> bool {
+        match section {
+            Section::Goal => item.is_goal,
+            Section::TaskNotes => !self.is_stale(item) && (self.fresh || !item.ties.own),
+            _ => true,
+        }
+    }
+
+    fn put_roster(&self, sheet: &mut Sheet) {
+        let me = self.reader.name();
+        let roster = self.reader.kernel.state.roster.iter().map(|(name, _)| name);
+        let others: Vec<_> = roster.filter(|name| ![me, &AgentName::ADMIN].contains(name)).collect();
+        let line = |count: usize, described: bool| {
+            let named = others.iter().take(count).map(|name| self.introduce(name, described));
+            let more = (others.len() > count).then(|| format!("{} more", others.len() - count));
+            format!("Team: {}.\n", named.chain(more).collect::<Vec<_>>().join("; "))
+        };
+        let most = sheet.room() / 4;
+        let counts = std::iter::successors(Some(others.len().min(most)), |count| Some(count * 2 / 3))
+            .take_while(|count| *count > 0);
+        let mut attempts =
+            counts.clone().take(1).map(|count| (count, true)).chain(counts.map(|count| (count, false)));
+        attempts.any(|(count, described)| sheet.say(Section::Team, line(count, described), most));
+    }
+
+    fn introduce(&self, name: &AgentName, described: bool) -> String {
+        let Some((_, agent)) = self.reader.kernel.state.roster.get(name) else { return name.to_string() };
+        let traits =
+            listed(agent.human.then_some("human").into_iter().chain(agent.roles.iter().map(AsRef::as_ref)));
+        let traits = if traits.is_empty() { traits } else { format!(" ({traits})") };
+        let description =
+            agent.description.as_deref().filter(|_| described).map(|text| format!(" {}", Value::from(text)));
+        one_line(&format!("{name}{traits}{}", description.unwrap_or_default()))
+    }
+}

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use imbl::OrdSet;
 use osmos_model::{
-    AgentName, Code, Event, Kind, Refusal, Seq,
+    AgentName, Code, Event, Kind, Refusal, Room, Seq,
     api::{
         Cost, Delivery, IntentStage, IntentStatus, Lease, Member, Page, Progress, Status, TaskStage,
         TaskStatus, Tasks, Types,
@@ -131,10 +132,23 @@ impl Reader<'_> {
     /// What one of the reader's own events costs the others.
     pub fn cost(&self, own: &Logged) -> Cost {
         let (state, heading) = (&self.kernel.state, Heading::of(own));
-        let others =
-            state.roster.iter().filter(|(name, _)| ![&own.event.from, &AgentName::ADMIN].contains(name));
-        let readers =
-            others.filter(|(name, agent)| Viewer::new(state, name, agent).can_read(&heading)).count();
+        let reads =
+            |name: &&AgentName| Viewer::of(state, name).is_some_and(|viewer| viewer.can_read(&heading));
+        let is_plain =
+            own.event.room == Room::MAIN && own.marks.asker.is_none() && own.event.from != AgentName::OSMOS;
+        let count = |audience: &OrdSet<AgentName>| {
+            let mut others = audience.iter().filter(|name| **name != own.event.from);
+            // In `main` only the rules decide, so one member speaks for all.
+            if is_plain {
+                others
+                    .next()
+                    .filter(reads)
+                    .map_or(0, |_| audience.len() - usize::from(audience.contains(&own.event.from)))
+            } else {
+                others.filter(reads).count()
+            }
+        };
+        let readers: usize = state.roster.audiences().map(count).sum();
         // A line's head is about ten tokens.
         Cost { readers, tokens: readers * (body::bytes(&own.event.body) / 4 + 10) }
     }

@@ -134,7 +134,10 @@ impl Refusal {
             let place = if path == typed { "" } else { &place };
             (format!("{place}{} is unknown", text::quoted(typed)), suggest::hint(typed, "known ones", known))
         } else {
-            let (cause, hint) = message.split_once("\n  hint: ").unwrap_or((message, "correct that field"));
+            let is_number = ["expected u32", "expected u64"].iter().any(|ending| message.ends_with(ending));
+            let hint =
+                if is_number { "write a whole number, with no quotes or sign" } else { "correct that field" };
+            let (cause, hint) = message.split_once("\n  hint: ").unwrap_or((message, hint));
             (format!("{place}{}", text::clip(cause, 300)), hint.to_owned())
         };
         Self::invalid(text::one_line(&detail), hint)

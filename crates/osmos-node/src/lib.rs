@@ -7,6 +7,8 @@ mod brief;
 mod caller;
 mod clock;
 mod entropy;
+mod group;
+mod job;
 mod log;
 mod space;
 mod writer;

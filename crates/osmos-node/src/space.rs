@@ -10,9 +10,10 @@ use tokio::sync::{mpsc, watch};
 use crate::{
     Context,
     brief::Attention,
+    job::{Job, Request},
     log::Log,
     unavailable,
-    writer::{Job, Request, Writer},
+    writer::Writer,
 };
 
 pub(crate) struct Space {

@@ -1,24 +1,22 @@
 //! A space's one writer: queue, decide, commit as a group, publish, reply.
+//! Each group is decided while the one before it is being synced.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    ops::ControlFlow,
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
-};
+use std::{ops::ControlFlow, sync::Arc};
 
-use osmos_kernel::{Entry, History, Kernel, Lookup, Stop, Turn};
+use osmos_kernel::Kernel;
 use osmos_model::{
-    Refusal, Seq, Timestamp,
-    record::{Key, Logged, Record},
+    Seq, Timestamp,
+    record::{Logged, Record},
 };
 use osmos_store::{End, Result};
 use tokio::{
-    sync::{mpsc, oneshot, watch},
+    sync::{mpsc, watch},
     task::JoinHandle,
 };
 
-use crate::{Context, log::Log, unavailable};
+use crate::{Context, group::Group, job::Job, log::Log, unavailable};
+
+type Queue = mpsc::Receiver<Box<dyn Job>>;
 
 /// Requests that share one commit.
 const GROUP: usize = 512;
@@ -26,26 +24,6 @@ const GROUP: usize = 512;
 const SNAPSHOT_BYTES: usize = 64 << 20;
 /// Less than this replays faster than a snapshot saves.
 const PARTING_SNAPSHOT_BYTES: usize = 256 << 10;
-
-pub(crate) trait Job: Send {
-    fn decide(
-        &mut self,
-        kernel: &mut Kernel,
-        now: Timestamp,
-        history: &History,
-    ) -> std::result::Result<Vec<Entry>, Lookup>;
-
-    /// Sends the reply that was decided, or `failure` in its place.
-    fn reply(self: Box<Self>, failure: Option<Refusal>);
-}
-
-type Reply<T> = std::result::Result<T, Refusal>;
-
-pub(crate) struct Request<T, F> {
-    run: F,
-    decided: Option<Reply<T>>,
-    caller: oneshot::Sender<Reply<T>>,
-}
 
 pub(crate) struct Writer {
     context: Arc<Context>,
@@ -56,15 +34,6 @@ pub(crate) struct Writer {
     /// Bytes logged since the last snapshot.
     unsaved: usize,
     saving: Option<JoinHandle<()>>,
-}
-
-/// A working copy of the kernel, and the events that are in it but not yet in the log.
-struct Group {
-    kernel: Kernel,
-    head: Seq,
-    events: Vec<(Arc<Logged>, usize)>,
-    records: Vec<Record>,
-    keys: HashMap<Key, Arc<Logged>>,
 }
 
 impl Writer {
@@ -86,7 +55,7 @@ impl Writer {
         Ok((writer, receiver))
     }
 
-    pub(crate) async fn run(mut self, mut queue: mpsc::Receiver<Box<dyn Job>>) {
+    pub(crate) async fn run(mut self, mut queue: Queue) {
         let (mut jobs, context) = (Vec::new(), self.context.clone());
         loop {
             let timer = self.in_doubt.or(self.published.borrow().next_timer());
@@ -96,10 +65,17 @@ impl Writer {
                 count = queue.recv_many(&mut jobs, GROUP) => if count == 0 { break },
                 () = context.clock.sleep_until(timer.unwrap_or_default()), if timer.is_some() => {}
             }
-            let failure = self.commit(&mut jobs).await.err().map(|error| unavailable(&error));
-            jobs.drain(..).for_each(|job| job.reply(failure.clone()));
-            if self.unsaved >= SNAPSHOT_BYTES && self.saving.as_ref().is_none_or(JoinHandle::is_finished) {
-                self.saving = Some(self.save());
+            if self.in_doubt.take().is_some()
+                && let Err(error) = self.replay().await
+            {
+                let failure = self.doubt(&error);
+                jobs.drain(..).for_each(|job| job.reply(Some(failure.clone())));
+                continue;
+            }
+            let mut group = Group::new(Kernel::clone(&self.published.borrow()));
+            group.take(&mut jobs, context.clock.now(), &self.log).await;
+            while let Some(next) = self.commit(group, &mut queue).await {
+                group = next;
             }
         }
         if let Some(saving) = self.saving.take() {
@@ -110,39 +86,46 @@ impl Writer {
         }
     }
 
-    async fn commit(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<()> {
-        let now = self.context.clock.now();
-        if self.in_doubt.replace(now.plus_s(1)).is_some() {
-            self.replay().await?;
-        }
-        let kernel = Kernel::clone(&self.published.borrow());
-        let mut group = Group {
-            head: kernel.head(),
-            kernel,
-            events: Vec::new(),
-            records: Vec::new(),
-            keys: HashMap::new(),
-        };
-        if group.kernel.next_timer().is_some_and(|due| due <= now) {
-            let (mut tick, _) = Request::new(|turn: &mut Turn<'_>| {
-                turn.tick();
-                Ok(())
-            });
-            group.decide(&mut tick, now, &self.log).await?;
-        }
-        for job in jobs {
-            group.decide(job.as_mut(), now, &self.log).await?;
-        }
-
-        let Group { kernel, head, events, records, .. } = group;
+    /// Syncs, publishes and replies. Returns the requests that were decided in the meantime.
+    async fn commit(&mut self, mut group: Group, queue: &mut Queue) -> Option<Group> {
+        let (mut next, mut jobs, log) = (group.successor(), Vec::new(), self.log.clone());
+        let records = std::mem::take(&mut group.records);
+        let sizes: Vec<_> = records.iter().map(Record::bytes).collect();
         if !records.is_empty() {
-            self.context.store.append(&self.log.space, head, records).await?;
+            let mut append = log.store.append(&log.space, group.base, records);
+            let appended = loop {
+                let room = if self.context.stopping.is_cancelled() {
+                    0
+                } else {
+                    GROUP.saturating_sub(next.jobs.len())
+                };
+                tokio::select! {
+                    biased;
+                    appended = &mut append => break appended,
+                    1.. = queue.recv_many(&mut jobs, room), if room > 0 => {
+                        next.take(&mut jobs, self.context.clock.now(), &log).await;
+                    }
+                }
+            };
+            if let Err(error) = appended {
+                let failure = self.doubt(&error);
+                [group, next].into_iter().for_each(|group| group.reply(Some(&failure)));
+                return None;
+            }
         }
-        self.unsaved += events.iter().map(|(_, bytes)| bytes).sum::<usize>();
-        self.log.keep(events);
-        self.publish(kernel);
-        self.in_doubt = None;
-        Ok(())
+        self.unsaved += sizes.iter().sum::<usize>();
+        log.keep(group.events().iter().cloned().zip(sizes));
+        self.publish(group.kernel.clone());
+        group.reply(None);
+        if self.unsaved >= SNAPSHOT_BYTES && self.saving.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.saving = Some(self.save());
+        }
+        Some(next).filter(|next| !next.is_empty())
+    }
+
+    fn doubt(&mut self, error: &osmos_store::Error) -> osmos_model::Refusal {
+        self.in_doubt = Some(self.context.clock.now().plus_s(1));
+        unavailable(error)
     }
 
     /// Brings the published state up to the end of the log.
@@ -185,69 +168,5 @@ impl Writer {
                 );
             }
         })
-    }
-}
-
-impl Group {
-    async fn decide(&mut self, job: &mut dyn Job, now: Timestamp, log: &Log) -> Result<()> {
-        let mut history = History::default();
-        let entries = loop {
-            let mut lookup = match job.decide(&mut self.kernel, now, &history) {
-                Ok(entries) => break entries,
-                Err(lookup) => lookup,
-            };
-            let pending =
-                |seq: &Seq| Some(self.events.get(seq.0.checked_sub(self.head.next().0)? as usize)?.0.clone());
-            settle(&mut lookup.seqs, &mut history.events, pending);
-            settle(&mut lookup.envelopes, &mut history.envelopes, pending);
-            settle(&mut lookup.keys, &mut history.keys, |key| self.keys.get(key).cloned());
-            log.look_up(lookup, self.head, &mut history).await?;
-        };
-        for Entry { logged, record } in entries {
-            self.keys.extend(record.keys.iter().map(|key| (*key, logged.clone())));
-            self.events.push((logged, record.bytes()));
-            self.records.push(record);
-        }
-        Ok(())
-    }
-}
-
-/// Answers from the group's own events what it can, and leaves the rest `wanted`.
-fn settle<K: Ord + Copy>(
-    wanted: &mut Vec<K>,
-    answers: &mut BTreeMap<K, Option<Arc<Logged>>>,
-    pending: impl Fn(&K) -> Option<Arc<Logged>>,
-) {
-    wanted.retain(|key| pending(key).map(|logged| answers.insert(*key, Some(logged))).is_none());
-}
-
-impl<T, F> Request<T, F> {
-    pub(crate) fn new(run: F) -> (Self, oneshot::Receiver<Reply<T>>) {
-        let (caller, reply) = oneshot::channel();
-        (Self { run, decided: None, caller }, reply)
-    }
-}
-
-impl<T: Send, F: Fn(&mut Turn<'_>) -> std::result::Result<T, Stop> + Send> Job for Request<T, F> {
-    fn decide(
-        &mut self,
-        kernel: &mut Kernel,
-        now: Timestamp,
-        history: &History,
-    ) -> std::result::Result<Vec<Entry>, Lookup> {
-        // A turn works on a copy, so a bug in one request leaves the space whole for the others.
-        let Ok(decision) = catch_unwind(AssertUnwindSafe(|| kernel.decide(now, history, &self.run))) else {
-            self.decided = Some(Err(unavailable(&"a request hit a bug, and changed nothing")));
-            return Ok(Vec::new());
-        };
-        let decision = decision?;
-        self.decided = Some(decision.reply);
-        Ok(decision.entries)
-    }
-
-    fn reply(self: Box<Self>, failure: Option<Refusal>) {
-        if let Some(reply) = failure.map(Err).or(self.decided) {
-            _ = self.caller.send(reply);
-        }
     }
 }

@@ -83,7 +83,7 @@ impl Connect {
             None => refuse(
                 Code::Unauthenticated,
                 "OSMOS_TOKEN is not set, and this is no terminal",
-                "an agent needs its own token; a person's own script may pass --admin",
+                "set it to your own token, which the admin makes with `osmos token`",
             ),
         }
     }
@@ -117,26 +117,15 @@ impl Connect {
                 )),
             };
         }
-        // Another short command may have the folder for a moment, and serves nobody else.
-        for _ in 0..100 {
-            match (Sqlite::open(&self.data), medium::served_at(&self.data)) {
-                (Err(osmos_store::Error::Locked(_)), Some(url)) => return Ok((url, None)),
-                (Err(osmos_store::Error::Locked(_)), None) => {
-                    tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-                }
-                (Ok(_), _) if needs == Needs::Server => {
-                    return Err(Failure::invalid(
-                        format!("no server is running on {folder}"),
-                        "start `osmos serve`, or give --url",
-                    ));
-                }
-                (store, _) => {
-                    return Medium::start(store?, &self.data, None)
-                        .await
-                        .map(|medium| (medium.url.clone(), Some(medium)));
-                }
+        match (medium::lock(&self.data).await, medium::served_at(&self.data)) {
+            (Err(osmos_store::Error::Locked(_)), Some(url)) => Ok((url, None)),
+            (Ok(_), _) if needs == Needs::Server => Err(Failure::invalid(
+                format!("no server is running on {folder}"),
+                "start `osmos serve`, or give --url",
+            )),
+            (store, _) => {
+                Medium::start(store?, &self.data, None).await.map(|medium| (medium.url.clone(), Some(medium)))
             }
         }
-        Err(osmos_store::Error::Locked(self.data.clone()).into())
     }
 }

@@ -38,7 +38,7 @@ impl Medium {
     /// With an address, it is a server that others can find. With none, it is this command's own.
     pub(crate) async fn open(data: &Path, listen: Option<&str>) -> Result<Self> {
         let is_new = !data.exists();
-        let store = Sqlite::open(data)?;
+        let store = lock(data).await?;
         if is_new {
             // The folder holds the admin's token, and often sits in a repository.
             fs::write(data.join(".gitignore"), "*\n")?;
@@ -77,6 +77,19 @@ impl Medium {
         self.stop.cancel();
         Ok(self.server.await.map_err(std::io::Error::other)??)
     }
+}
+
+/// Opens the store. A short command may have it for a moment and serve nobody else, so that is waited out.
+pub(crate) async fn lock(data: &Path) -> osmos_store::Result<Sqlite> {
+    for _ in 0..100 {
+        match Sqlite::open(data) {
+            Err(osmos_store::Error::Locked(_)) if served_at(data).is_none() => {
+                tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            }
+            settled => return settled,
+        }
+    }
+    Sqlite::open(data)
 }
 
 /// Where the process that has this folder locked is listening.

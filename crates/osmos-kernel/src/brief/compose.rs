@@ -35,10 +35,9 @@ impl Briefing<'_> {
         let (mut text, events) = sheet.render();
         let shown =
             || sheet.shown().iter().filter_map(|(seq, is_whole)| Some((self.items.get(seq)?, *is_whole)));
-        let is_left = |item: &&Item| !sheet.shown().contains_key(&item.seq);
+        let is_left = |seq: &Seq| !sheet.shown().contains_key(seq);
         let counted = self.backlog - shown().filter(|(item, _)| item.is_counted).count() as u64;
-        let left_out =
-            counted + (passed.len() + self.standing_items().filter(is_left).count() + self.unplanned) as u64;
+        let left_out = counted + (passed.len() + self.still_standing().filter(is_left).count()) as u64;
         text += &self.footer(waiting, left_out);
 
         let head = self.reader.kernel.head();
@@ -78,7 +77,7 @@ impl Briefing<'_> {
     pub(super) fn pack(&self) -> Packed<'_> {
         let (mail, passed) = self.sort_mail();
         let unread = self.reader.kernel.state.mail.unread_count(self.reader.name());
-        let at_most = self.backlog + (passed.len() + self.standing_items().count() + self.unplanned) as u64;
+        let at_most = self.backlog + (passed.len() + self.still_standing().count()) as u64;
         let footer = count_tokens(&self.footer(unread.saturating_sub(1), at_most));
         let mut sheet = Sheet::new(self.budget.saturating_sub(footer));
 
@@ -226,7 +225,7 @@ impl Briefing<'_> {
     }
 
     /// For a fresh brief: what is not new, and still stands. It is counted too if it doesn't fit.
-    fn standing_items(&self) -> impl Iterator<Item = &Item> {
+    fn still_standing(&self) -> impl Iterator<Item = Seq> {
         let is_live =
             |item: &Item| item.print.is_some() && item.from != *self.reader.name() && !self.is_stale(item);
         let is_context = |item: &Item| {
@@ -237,11 +236,12 @@ impl Briefing<'_> {
             .values()
             .take_while(|_| self.fresh)
             .filter(|item| !item.is_counted && !self.is_mail(item.seq));
-        old.filter(move |item| {
+        let standing = old.filter(move |item| {
             (is_live(item) && self.rest.contains(&item.seq))
                 || self.ready.contains(&item.seq)
                 || is_context(item)
-        })
+        });
+        standing.map(|item| item.seq).chain(self.unplanned.iter().copied())
     }
 
     pub(super) fn is_mail(&self, seq: Seq) -> bool {

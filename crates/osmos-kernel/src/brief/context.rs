@@ -16,10 +16,11 @@ use super::{
 impl Briefing<'_> {
     pub(super) fn plan_context(&mut self) {
         let (me, state) = (self.reader.name(), &self.reader.kernel.state);
-        let (mut context, mut unplanned) = (Vec::new(), 0);
+        let (mut context, mut unplanned) = (Vec::new(), Vec::new());
         let mut add = |section, seqs: &mut dyn Iterator<Item = Seq>| {
             context.extend(seqs.take(CHUNK).map(|seq| (section, seq)));
-            unplanned += if section == Section::Goal { 0 } else { seqs.count() };
+            // Whether a task is a goal depends on a field that the reader may not see.
+            unplanned.extend(seqs.filter(|_| section != Section::Goal));
         };
         if self.fresh {
             let is_goal =

@@ -54,8 +54,8 @@ pub struct Briefing<'k> {
     backlog: u64,
     /// The parts of a fresh brief that stand whatever is new, the most needed first.
     context: Vec<(Section, Seq)>,
-    /// How many more such parts there are than it could ever hold.
-    unplanned: usize,
+    /// Further such parts, too many to fetch. They are only counted.
+    unplanned: Vec<Seq>,
     mail: Vec<(Rank, Seq)>,
     ready: Vec<Seq>,
     /// Unaddressed events that may earn a place.
@@ -95,7 +95,7 @@ impl<'k> Reader<'k> {
             focus: Focus::of(self),
             backlog: backlog.count,
             context: Vec::new(),
-            unplanned: 0,
+            unplanned: Vec::new(),
             mail: Vec::new(),
             ready: Vec::new(),
             rest: backlog.newest.iter().chain(&backlog.subscribed).copied().collect(),

@@ -36,11 +36,8 @@ pub(crate) enum View<'k> {
 
 impl<'k> Viewer<'k> {
     pub(crate) fn of(state: &'k State, name: &str) -> Option<Self> {
-        state.roster.get(name).map(|(name, agent)| Self::new(state, name, agent))
-    }
-
-    pub(crate) fn new(state: &'k State, name: &'k AgentName, agent: &'k Agent) -> Self {
-        Self { name, agent, team: &state.rules.team }
+        let (name, agent) = state.roster.get(name)?;
+        Some(Self { name, agent, team: &state.rules.team })
     }
 
     pub(crate) fn view(&self, event: &Heading<'_>) -> View<'k> {

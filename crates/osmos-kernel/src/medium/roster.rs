@@ -24,6 +24,8 @@ pub(crate) struct Roster {
     agents: OrdMap<AgentName, Arc<Agent>>,
     /// Names whose agents were removed. Their pair rooms are still in the log.
     retired: OrdSet<AgentName>,
+    /// The agents, grouped by the [[allow]] rules that they are under.
+    audiences: OrdMap<Vec<usize>, OrdSet<AgentName>>,
     bearers: OrdMap<Digest, Bearer>,
     tokens: OrdMap<Bearer, OrdSet<Digest>>,
 }
@@ -55,6 +57,11 @@ impl Roster {
 
     pub(crate) fn len(&self) -> usize {
         self.agents.len()
+    }
+
+    /// Groups of agents that the rules treat alike. The admin is in none.
+    pub(crate) fn audiences(&self) -> impl Iterator<Item = &OrdSet<AgentName>> {
+        self.audiences.values()
     }
 
     pub(crate) fn humans(&self) -> impl Iterator<Item = AgentName> {
@@ -115,19 +122,30 @@ impl Roster {
             };
             self.agents.insert(name.clone(), Arc::new(agent));
         }
-        let ruled = |(name, agent): (&AgentName, &Agent)| (name.clone(), agent.clone().under(name, team));
-        self.agents = self.iter().map(ruled).collect();
+        self.audiences.clear();
+        for (name, agent) in std::mem::take(&mut self.agents) {
+            self.seat(name, Arc::unwrap_or_clone(agent), team);
+        }
+    }
+
+    fn seat(&mut self, name: AgentName, mut agent: Agent, team: &Team) {
+        let applies = |who: &team::Who| who.includes(&name, &agent.roles);
+        agent.allow = (0..team.allow.len()).filter(|&index| applies(&team.allow[index].who)).collect();
+        agent.subscribe =
+            (0..team.subscribe.len()).filter(|&index| applies(&team.subscribe[index].who)).collect();
+        if name != AgentName::ADMIN {
+            self.audiences.entry(agent.allow.clone()).or_default().insert(name.clone());
+        }
+        self.agents.insert(name, Arc::new(agent));
     }
 
     pub(crate) fn join(&mut self, name: AgentName, role: Role, team: &Team, seq: Seq) {
-        let agent =
-            Agent { roles: vec![role], joined: true, since: seq, ..Agent::default() }.under(&name, team);
-        self.agents.insert(name, agent);
+        self.seat(name, Agent { roles: vec![role], joined: true, since: seq, ..Agent::default() }, team);
     }
 
     pub(crate) fn remove(&mut self, name: &AgentName) {
         self.revoke(&self.tokens_of(&Bearer::Agent(name.clone())));
-        self.agents.remove(name);
+        self.agents.remove(name).and_then(|agent| self.audiences.get_mut(&agent.allow)?.remove(name));
         self.retired.insert(name.clone());
     }
 
@@ -142,16 +160,6 @@ impl Roster {
                 tokens.remove(hash);
             }
         }
-    }
-}
-
-impl Agent {
-    fn under(mut self, name: &str, team: &Team) -> Arc<Self> {
-        let applies = |who: &team::Who| who.includes(name, &self.roles);
-        self.allow = (0..team.allow.len()).filter(|&index| applies(&team.allow[index].who)).collect();
-        self.subscribe =
-            (0..team.subscribe.len()).filter(|&index| applies(&team.subscribe[index].who)).collect();
-        Arc::new(self)
     }
 }
 

@@ -68,6 +68,7 @@ fn a_mistake_is_named_with_a_way_out() {
         ("task*", "tsak*", "covers no type"),
         ("agents.oncall", "agents.Adm1n", "is reserved"),
         ("\"enforce\"", "\"enfroce\"", "did you mean \"enforce\""),
+        ("human = true", "budget = '800'", "with no quotes"),
         ("human = true", "budget = 50", "use 100 to"),
         ("roles = [\"analyst\"]", "prompt = 'x'", "a command or a model"),
         ("[immune]\nmode = \"enforce\"", "[types.'task.x']", "is reserved"),

@@ -1,10 +1,10 @@
 //! A store that fails on demand, which a real one won't.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use osmos_model::{
-    Code, Seq, SpaceName,
+    Code, Drafts, Seq, SpaceName,
     record::{Key, Record},
 };
 use osmos_store::{End, Error, Memory, Result, Store};
@@ -24,6 +24,7 @@ struct Faulty {
 #[async_trait]
 impl Store for Faulty {
     async fn append(&self, space: &SpaceName, head: Seq, records: Vec<Record>) -> Result<()> {
+        tokio::time::sleep(Duration::from_millis(5)).await;
         let fault = self.fault.lock().take();
         if fault != Some(false) {
             self.store.append(space, head, records).await?;
@@ -110,4 +111,22 @@ fn a_start_uses_a_snapshot_and_does_without_one_that_is_damaged() {
     team.run(store.save_snapshot(&space, snapshot)).unwrap();
     assert!(records_read_by_restart(&mut team) > 3_000);
     assert_eq!(team.brief("bo", json!({})), brief);
+}
+
+#[test]
+fn requests_decided_during_a_sync_see_its_events_and_fail_with_it() {
+    for fault in [None, Some(false), Some(true)] {
+        let store = Arc::new(Faulty::default());
+        let team = Team::on(store.clone(), &file(["ana"], OPEN));
+        let (ana, first) = (team.caller("ana"), message("first").with("key", "k"));
+        let later = [first.clone(), message("second").with("parents", [team.head().next()])];
+        let post = async |drafts: serde_json::Value, after_ms| {
+            tokio::time::sleep(Duration::from_millis(after_ms)).await;
+            let posted = ana.post(Drafts::parse(drafts.to_string().as_bytes()).unwrap()).await;
+            posted.map(|posted| posted.events[0].seq).map_err(|refusal| refusal.code)
+        };
+        *store.fault.lock() = fault;
+        let (one, other) = team.run(async { tokio::join!(post(first, 0), post(later.into(), 2)) });
+        assert_eq!((one, one.is_ok()), (other, fault.is_none()));
+    }
 }

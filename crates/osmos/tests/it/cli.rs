@@ -30,11 +30,9 @@ fn an_error_has_a_cause_and_ends_in_a_hint() {
         &["serve", "--data", "file/x"],
         &["serve", "--store", "postgres://a:b@c"],
     ];
-    assert_snapshot!(
-        failures
-            .map(|args| format!("$ osmos {}\n{}", args.join(" "), scratch.run(args).exits(1).stderr))
-            .concat()
-    );
+    let printed =
+        failures.map(|args| format!("$ osmos {}\n{}", args.join(" "), scratch.run(args).exits(1).stderr));
+    assert_snapshot!(printed.concat());
 }
 
 #[test]

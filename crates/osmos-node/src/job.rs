@@ -1,0 +1,60 @@
+//! A request on its way through a writer, whatever the type of its reply.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use osmos_kernel::{Entry, History, Kernel, Lookup, Stop, Turn};
+use osmos_model::{Refusal, Timestamp};
+use tokio::sync::oneshot;
+
+use crate::unavailable;
+
+pub(crate) trait Job: Send {
+    fn decide(
+        &mut self,
+        kernel: &mut Kernel,
+        now: Timestamp,
+        history: &History,
+    ) -> Result<Vec<Entry>, Lookup>;
+
+    /// Sends the reply that was decided, or `failure` in its place.
+    fn reply(self: Box<Self>, failure: Option<Refusal>);
+}
+
+type Reply<T> = Result<T, Refusal>;
+
+pub(crate) struct Request<T, F> {
+    run: F,
+    decided: Option<Reply<T>>,
+    caller: oneshot::Sender<Reply<T>>,
+}
+
+impl<T, F> Request<T, F> {
+    pub(crate) fn new(run: F) -> (Self, oneshot::Receiver<Reply<T>>) {
+        let (caller, reply) = oneshot::channel();
+        (Self { run, decided: None, caller }, reply)
+    }
+}
+
+impl<T: Send, F: Fn(&mut Turn<'_>) -> Result<T, Stop> + Send> Job for Request<T, F> {
+    fn decide(
+        &mut self,
+        kernel: &mut Kernel,
+        now: Timestamp,
+        history: &History,
+    ) -> Result<Vec<Entry>, Lookup> {
+        // A turn works on a copy, so a bug in one request leaves the space whole for the others.
+        let Ok(decision) = catch_unwind(AssertUnwindSafe(|| kernel.decide(now, history, &self.run))) else {
+            self.decided = Some(Err(unavailable(&"a request hit a bug, and changed nothing")));
+            return Ok(Vec::new());
+        };
+        let decision = decision?;
+        self.decided = Some(decision.reply);
+        Ok(decision.entries)
+    }
+
+    fn reply(self: Box<Self>, failure: Option<Refusal>) {
+        if let Some(reply) = failure.map(Err).or(self.decided) {
+            _ = self.caller.send(reply);
+        }
+    }
+}

@@ -160,7 +160,7 @@ impl Briefing<'_> {
             news.filter(|item| item.print.is_none_or(|print| prints.insert((item.from.clone(), print))));
         let score = |(newer, item): (usize, &'_ Item)| {
             let ambient = if self.fresh || item.is_counted { self.ambient() } else { 0.0 };
-            Score::of(item, &matches, newer, self.now, ambient)
+            Score::of(item, &matches, newer, self.now, ambient, self.focus.is_busy())
         };
         let scored = distinct.enumerate().map(|(newer, item)| (item.seq, (item, score((newer, item)))));
         scored.filter(|(_, (item, score))| self.fresh || item.is_counted || score.is_tied()).collect()
@@ -169,10 +169,12 @@ impl Briefing<'_> {
     /// Events that are tied to the reader, then the others, each by its value for each token.
     fn put_rest(&self, sheet: &mut Sheet, scores: &BTreeMap<Seq, (&Item, Score)>) {
         for is_tied in [true, false] {
-            let is_in_tier = |score: &Score| {
-                score.is_tied() == is_tied && score.value() > 0.0 && (is_tied || self.ambient() > 0.0)
+            let is_in_tier = |item: &Item, score: &Score| {
+                score.is_tied() == is_tied
+                    && score.value() > 0.0
+                    && (is_tied || item.ties.own || self.ambient() > 0.0)
             };
-            let tier = scores.values().filter(|(_, score)| is_in_tier(score));
+            let tier = scores.values().filter(|(item, score)| is_in_tier(item, score));
             let share = |score: &Score| ((score.value() * self.budget as f64) as usize).max(LEAST_TOKENS);
             // The root keeps a short line from outranking a longer one that matters much more.
             let density =
@@ -181,7 +183,7 @@ impl Briefing<'_> {
                 tier.map(|(item, score)| (density(item, score), *item, share(score))).collect();
             ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.seq.cmp(&a.1.seq)));
 
-            let is_busy = !is_tied && !self.focus.holds.is_empty();
+            let is_busy = !is_tied && self.focus.is_busy();
             let kept = if is_busy { sheet.room().saturating_sub(self.budget / 4) } else { 0 };
             let all_fit =
                 ranked.iter().map(|(_, item, _)| item.tokens()).sum::<usize>() + kept + 4 <= sheet.room();

@@ -58,6 +58,10 @@ impl Focus {
         focus
     }
 
+    pub(super) fn is_busy(&self) -> bool {
+        !self.holds.is_empty()
+    }
+
     /// Takes in the wording of a hold. Its title comes first, since only so many words are kept.
     pub(super) fn learn(&mut self, hold: &Seen) {
         let part = |is_lead: bool| {
@@ -85,7 +89,14 @@ impl Focus {
 
 impl Score {
     /// `matches` is how many candidates have each word, and `newer` how many are newer than this one.
-    pub(super) fn of(item: &Item, matches: &[usize], newer: usize, now: Timestamp, ambient: f64) -> Self {
+    pub(super) fn of(
+        item: &Item,
+        matches: &[usize],
+        newer: usize,
+        now: Timestamp,
+        ambient: f64,
+        is_busy: bool,
+    ) -> Self {
         // A word says more about an event the fewer events have it.
         let weight = |word: &usize| match matches[*word] {
             count if count >= limits::WORD_MATCHES => 0.02,
@@ -99,7 +110,8 @@ impl Score {
             ("lineage", if ties.lineage { 0.8 } else { 0.0 }),
             ("wording", (0.7 * ties.words.iter().map(weight).sum::<f64>()).min(1.0)),
             ("subscription", if ties.subscription { 0.7 } else { 0.0 }),
-            ("own", if ties.own { 0.5 } else { 0.0 }),
+            // An agent at work needs its own trail. For an idle one, that must not crowd out the news.
+            ("own", if ties.own { if is_busy { 0.5 } else { 0.2 } } else { 0.0 }),
             ("ambient", ambient),
         ];
         let days = now.ms_since(item.time) as f64 / 86_400_000.0;

@@ -129,7 +129,10 @@ impl Seat {
             }
             assert!(brief.tokens <= self.budget && brief.omitted == self.unread.len() as u64, "{brief:?}");
             let next = self.brief(Some(brief.receipt)).await;
-            if next.omitted == 0 && !next.events.iter().any(|seq| self.unread.contains_key(seq)) {
+            // A fresh brief may show old events again, so only its mail says that more was waiting.
+            let was_waiting =
+                |seq| self.unread.get(seq).is_some_and(|is_addressed| *is_addressed || !self.fresh);
+            if next.omitted == 0 && !next.events.iter().any(was_waiting) {
                 break;
             }
             brief = next;

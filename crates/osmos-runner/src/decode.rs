@@ -1,6 +1,6 @@
 //! Finds the drafts in what a command prints or a model writes.
 
-use osmos_model::{Draft, Refusal, Seq, parse_json};
+use osmos_model::{Draft, Kind, Refusal, Seq, parse_json};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -65,8 +65,22 @@ pub(crate) fn model_output(output: &str) -> Result<Step, Refusal> {
         }
     }
     let is_empty_array = without_reasoning(output).trim() == "[]";
-    step.or(is_empty_array.then(Step::default))
-        .ok_or_else(|| Refusal::invalid("the reply has no drafts in it", SHAPE))
+    let step = step.or(is_empty_array.then(Step::default));
+    step.map(without_repeats).ok_or_else(|| Refusal::invalid("the reply has no drafts in it", SHAPE))
+}
+
+/// Small models repeat themselves, and finishing a task twice would refuse the whole array.
+fn without_repeats(mut step: Step) -> Step {
+    for draft in std::mem::take(&mut step.drafts) {
+        let ends_task = matches!(draft.r#type.kind(), Kind::TaskDone | Kind::TaskFail);
+        let ends_the_same = |first: &Draft| {
+            ends_task && first.r#type == draft.r#type && first.body.get("task") == draft.body.get("task")
+        };
+        if !step.drafts.iter().any(|first| *first == draft || ends_the_same(first)) {
+            step.drafts.push(draft);
+        }
+    }
+    step
 }
 
 /// A short secret is left alone, since it would match ordinary words.
@@ -143,6 +157,7 @@ mod tests {
         for reply in [
             format!(r#"{{"drafts": [{DONE}]}}"#),
             format!("[{DONE}]"),
+            format!("[{DONE}, {DONE}, {done}]"),
             format!("```json\n{{\"drafts\": [{done}]}}\n```"),
             format!("Sure [1], for {{you}}: {done} Anything else?"),
             format!("<think>perhaps {FAIL}</think>\n{done}"),

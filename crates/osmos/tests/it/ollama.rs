@@ -15,9 +15,10 @@ fn a_team_of_models_runs_against_a_real_ollama() {
     let run = scratch.start(
         scratch.osmos(&["run", ".", "Name one colour.", "--watch", "--json"]).env("OLLAMA_HOST", host),
     );
-    until("the run has begun", || run.stderr().contains("delegate from admin"));
+    // One after the other, so that the prompts are the same in every run.
+    until("the lead has finished", || run.stderr().contains("task.done from lead"));
     scratch.run(&["post", "delegate", "Say hello.", "--to", "poet", "--admin"]).ok();
-    until("both tasks have ended", || scratch.run(&["tasks", "--admin"]).ok().is_empty());
+    until("the poet has finished", || run.stderr().contains("task.done from poet"));
     run.signal(rustix::process::Signal::INT);
 
     let ran = run.wait().says("Model: ollama/");

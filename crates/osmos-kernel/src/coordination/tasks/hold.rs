@@ -62,6 +62,8 @@ impl Turn<'_> {
 
     pub(super) fn ended(&self, agent: &AgentName, seq: Seq, code: Code) -> Result<Refusal, Stop> {
         let end = self.keyed(Key::outcome(seq))?.filter(|end| self.can_read(agent, &Heading::of(end)));
+        // An end within this array is about to be rolled back, so its seq would mislead.
+        let end = end.filter(|end| end.event.seq <= self.base_head());
         let place = end.map(|end| format!(", in {}", end.event.seq)).unwrap_or_default();
         Ok(Refusal::new(code, format!("the task {seq} has ended{place}"), "go on to another"))
     }

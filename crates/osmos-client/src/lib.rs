@@ -231,3 +231,8 @@ impl Client {
         self.http.request(method, url).bearer_auth(&self.token)
     }
 }
+
+/// An environment variable that is set and not blank.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

@@ -103,10 +103,6 @@ impl Kernel {
         self.soft.timers.next()
     }
 
-    pub fn space(&self) -> &SpaceName {
-        &self.space
-    }
-
     /// The seq of the newest event.
     pub fn head(&self) -> Seq {
         self.state.head

@@ -38,8 +38,6 @@ pub(crate) struct Conductor {
     /// Dropping this stops the renewals.
     keepers: JoinSet<()>,
     log: Follow,
-    /// The newest event that has been acted on.
-    seen: Seq,
     goal: Option<Seq>,
     /// How the goal ended, with its result or the reason.
     outcome: Option<(Status, Value)>,
@@ -72,7 +70,6 @@ impl Conductor {
             turns: JoinSet::new(),
             keepers: JoinSet::new(),
             log: admin.follow(Seq(0)),
-            seen: Seq(0),
             goal: goal::open_goal(&admin).await?.map(|goal| goal.seq),
             outcome: None,
             requests_to_humans: BTreeSet::new(),
@@ -81,7 +78,7 @@ impl Conductor {
             stage: stage.clone(),
         };
         let head = admin.status().await?.head;
-        while conductor.seen < head {
+        while conductor.log.cursor() < head {
             let event = conductor.log.next().await?;
             stage.charge(&event);
             conductor.track(&event);
@@ -174,7 +171,7 @@ impl Conductor {
                     return Ok((Status::CutOff, reason.clone()));
                 }
                 let lull = Lull::observe(&self.stage.admin, self.requests_to_humans.iter().copied()).await?;
-                if lull.head > self.seen || self.nudge(&lull) {
+                if lull.head > self.log.cursor() || self.nudge(&lull) {
                     continue;
                 }
                 let plan = &self.stage.plan;
@@ -199,7 +196,7 @@ impl Conductor {
 
     async fn catch_up(&mut self) -> Result<()> {
         let head = self.stage.admin.status().await?.head;
-        while self.seen < head {
+        while self.log.cursor() < head {
             let event = self.log.next().await?;
             self.show(event);
         }
@@ -222,7 +219,6 @@ impl Conductor {
     }
 
     fn track(&mut self, event: &Event) {
-        self.seen = event.seq;
         let is_human =
             |name: &AgentName| self.stage.plan.team.agents.get(name).is_some_and(|agent| agent.human);
         match event.kind() {
@@ -251,7 +247,8 @@ impl Conductor {
             {
                 continue;
             }
-            let (turns, tokens) = (self.stage.ledger().turns(), self.stage.ledger().tokens());
+            let ledger = self.stage.ledger();
+            let (turns, tokens) = (ledger.turns(), ledger.tokens());
             // A running turn may not be in the ledger yet, so it is counted again until it ends.
             let reason = match () {
                 () if tokens >= caps.tokens => token_cap(caps.tokens),

@@ -2,13 +2,13 @@
 
 use std::{io::IsTerminal, path::PathBuf};
 
-use osmos_client::{Client, is_loopback};
+use osmos_client::{Client, is_loopback, variable};
 use osmos_model::{Code, Refusal};
 use osmos_store::Sqlite;
 
 use crate::{
     failure::{Failure, Result},
-    medium::{self, Medium, variable},
+    medium::{self, Medium},
 };
 
 #[derive(clap::Args)]

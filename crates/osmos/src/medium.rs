@@ -9,6 +9,7 @@ use std::{
     sync::Arc,
 };
 
+use osmos_client::variable;
 use osmos_node::{Clock, Entropy, Node};
 use osmos_store::Sqlite;
 use tokio::{
@@ -123,11 +124,6 @@ fn save_token(data: &Path, token: String) -> Result<String> {
         },
     );
     saved.map(|()| token).map_err(|error| Failure::file("write", &path, &error))
-}
-
-/// A variable that is set and not blank.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// Is cancelled by Ctrl-C or SIGTERM, and with `hangup` by the terminal closing.

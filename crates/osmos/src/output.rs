@@ -4,8 +4,10 @@ use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use osmos_model::{
-    Event, line,
-    text::{clip, one_line},
+    Event,
+    api::Cost,
+    line,
+    text::{clip, counted, grouped, one_line},
 };
 use serde::Serialize;
 
@@ -48,6 +50,10 @@ pub(crate) fn event_line(event: &Event) -> String {
 
 pub(crate) fn summary(event: &Event) -> String {
     clip(&line::body(event), LISTED_CHARS)
+}
+
+pub(crate) fn cost_line(cost: Cost) -> String {
+    format!("It costs {} about {} tokens.", counted(cost.readers, "reader"), grouped(cost.tokens as u64))
 }
 
 /// Aligned columns. With no rows it is empty, so that a script can test for that.

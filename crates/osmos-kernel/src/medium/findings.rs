@@ -9,17 +9,18 @@ use osmos_model::{
     text::grouped,
 };
 
-use super::{Print, span_s};
+use super::{
+    Print,
+    say::{check_topic, redundant},
+    span_s,
+};
 use crate::{Stop, Turn, gate::View, turn::New};
 
 impl Turn<'_> {
     pub(super) fn claim(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let body::Claim { topic, ttl_s } = body::read(&new.body)?;
         new.marks.span_s = Some(span_s(None, "ttl_s", ttl_s, limits::CLAIM_TTL_S)?);
-        if topic.as_ref().is_some_and(|topic| topic.len() > limits::LABEL_BYTES) {
-            let hint = format!("use at most {} bytes", limits::LABEL_BYTES);
-            return Err(Refusal::new(Code::TooLarge, "`topic` is too long", hint).into());
-        }
+        check_topic(topic.as_deref())?;
         let claims = &self.state().claims;
         let supersedes =
             topic.as_ref().and_then(|topic| claims.superseded_by(&new.from, &new.room, &new.about, topic));
@@ -62,7 +63,7 @@ impl Turn<'_> {
     }
 
     fn refuse_known_finding(&self, new: &New) -> Result<(), Stop> {
-        if !self.state().rules.team.guards.refuse_repeats || !new.to.is_empty() || new.needs_human {
+        if !self.must_add_something(new) {
             return Ok(());
         }
         // Only a claim that the sender reads whole can be held against it: any other would leak.
@@ -71,7 +72,7 @@ impl Turn<'_> {
         match same.find(|(_, claim)| {
             claim.room == new.room && matches!(sender.view(&claim.heading()), View::Whole(_))
         }) {
-            Some((seq, _)) => Err(super::say::redundant(format!("{seq} says this already")).into()),
+            Some((seq, _)) => Err(redundant(format!("{seq} says this already")).into()),
             None => Ok(()),
         }
     }

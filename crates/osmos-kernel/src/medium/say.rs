@@ -70,10 +70,7 @@ impl Turn<'_> {
             )
             .into());
         }
-        if topic.is_some_and(|topic| topic.len() > limits::LABEL_BYTES) {
-            let hint = format!("use at most {} bytes", limits::LABEL_BYTES);
-            return Err(Refusal::new(Code::TooLarge, "`topic` is too long", hint).into());
-        }
+        check_topic(topic.as_deref())?;
         new.room = Room::pair(&new.from, &new.from);
         self.accept(new)
     }
@@ -85,8 +82,13 @@ impl Turn<'_> {
         self.notify(vec![request.from.clone()], Rank::Addressed, &Notice::NoReply { event: seq }, text);
     }
 
+    /// Whether this is a broadcast in a team that refuses repeats. A question for a human never is.
+    pub(super) fn must_add_something(&self, new: &New) -> bool {
+        self.state().rules.team.guards.refuse_repeats && new.to.is_empty() && !new.needs_human
+    }
+
     fn refuse_empty_broadcast(&self, new: &New, text: &str) -> Result<(), Stop> {
-        if !self.state().rules.team.guards.refuse_repeats || !new.to.is_empty() || new.needs_human {
+        if !self.must_add_something(new) {
             return Ok(());
         }
         if words::is_pleasantry(text) && new.body.len() == 1 {
@@ -136,6 +138,14 @@ impl Turn<'_> {
         counts.insert(conversation, ([earlier, new.from.clone()], count));
         Ok(())
     }
+}
+
+pub(super) fn check_topic(topic: Option<&str>) -> Result<(), Refusal> {
+    if topic.is_some_and(|topic| topic.len() > limits::LABEL_BYTES) {
+        let hint = format!("use at most {} bytes", limits::LABEL_BYTES);
+        return Err(Refusal::new(Code::TooLarge, "`topic` is too long", hint));
+    }
+    Ok(())
 }
 
 pub(super) fn redundant(detail: String) -> Refusal {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use osmos_client::http_client;
+use osmos_client::{http_client, variable};
 use osmos_model::{
     AgentName, Refusal,
     team::{Agent, Team},
@@ -189,8 +189,4 @@ fn ollama_url() -> String {
         (false, true) => format!("http://{host}"),
         (false, false) => format!("http://{host}:11434"),
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

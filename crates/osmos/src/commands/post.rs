@@ -3,14 +3,14 @@ use std::io::{IsTerminal, Read};
 use anstream::eprintln;
 use osmos_model::{
     Body, Code, Draft, Drafts, EventType, Kind, Refusal, Seq, body, limits, parse_json,
-    text::{self, counted, grouped, quoted},
+    text::{self, grouped, quoted},
 };
 use serde_json::Value;
 
 use crate::{
     connect::{Connect, Needs},
     failure::{Failure, Result},
-    output::Output,
+    output::{Output, cost_line},
 };
 
 const EXAMPLES: &str = "Examples:
@@ -82,11 +82,7 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     };
     let posted = connect.with(Needs::Space, async |client| Ok(client.post(&drafts).await?)).await?;
     if std::io::stderr().is_terminal() {
-        eprintln!(
-            "It costs {} about {} tokens.",
-            counted(posted.cost.readers, "reader"),
-            grouped(posted.cost.tokens as u64)
-        );
+        eprintln!("{}", cost_line(posted.cost));
     }
     // A take also names its task, which the taker may not have chosen.
     let seqs = || {

@@ -2,13 +2,13 @@ use osmos_model::{
     Seq,
     api::word,
     line,
-    text::{counted, grouped, listed, printable},
+    text::{listed, printable},
 };
 
 use crate::{
     connect::{Connect, Needs},
     failure::Result,
-    output::{BOLD, Output},
+    output::{BOLD, Output, cost_line},
 };
 
 #[derive(clap::Args)]
@@ -27,9 +27,7 @@ pub(crate) async fn run(Args { event: seq, delivery, connect }: Args, out: Outpu
         let delivery = connect.with(Needs::Space, async |client| Ok(client.delivery(seq).await?)).await?;
         let progress: String =
             delivery.to.iter().map(|(agent, progress)| format!("{agent}: {}\n", word(progress))).collect();
-        let (readers, tokens) =
-            (counted(delivery.cost.readers, "reader"), grouped(delivery.cost.tokens as u64));
-        return out.print(&delivery, || format!("{progress}It costs {readers} about {tokens} tokens."));
+        return out.print(&delivery, || progress + &cost_line(delivery.cost));
     }
     let event = connect.with(Needs::Space, async |client| Ok(client.event(seq).await?)).await?;
     out.print(&event, || {

@@ -6,20 +6,29 @@ mod follow;
 mod transport;
 
 use osmos_model::{
-    Code, Draft, Drafts, Event, Refusal, Seq,
+    AgentName, Code, Draft, Drafts, Event, Refusal, Seq,
     api::{
-        Brief, BriefRequest, COST_HEADER, Cost, Delivery, JoinRequest, LeaseRequest, Leases, Page, Revoked,
-        Spaces, Status, TaskStatus, Tasks, TeamApplied, Token, TokenRequest, Types, Why,
+        Brief, BriefRequest, COST_HEADER, Cost, Delivery, Hits, JoinRequest, LeaseRequest, Leases, Page,
+        PostQuery, Presence, RenewRequest, Revoked, SUBAGENT_HEADER, SearchQuery, Spaces, Status, TaskStatus,
+        Tasks, TeamApplied, Token, TokenRequest, Types, Why,
     },
+    doc::{DocQuery, Document, Documents, HistoryQuery},
     limits,
 };
 use reqwest::{Method, RequestBuilder, Url};
+use serde_json::{Value, json};
 
 use self::transport::{read, receive, send};
 pub use self::{
     follow::Follow,
     transport::{cause, http_client, is_loopback},
 };
+
+/// The usual data folder, and the usual address of a server.
+pub const DATA: &str = ".osmos";
+pub const ADDRESS: &str = "127.0.0.1:7447";
+/// The file in a data folder that says where its server listens.
+pub const URL_FILE: &str = "url";
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -38,6 +47,7 @@ pub struct Client {
     url: Url,
     space: String,
     token: String,
+    subagent: Option<String>,
 }
 
 pub struct Posted {
@@ -62,6 +72,15 @@ impl Error {
     }
 }
 
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Refused(refusal) => refusal,
+            error => Self::unavailable(&error),
+        }
+    }
+}
+
 impl Client {
     pub fn new(url: &str, space: &str, token: &str) -> Result<Self> {
         let parsed =
@@ -73,7 +92,13 @@ impl Client {
             })?;
         let http =
             http_client(url).map_err(|error| Error::NoReply { url: url.to_owned(), cause: cause(&error) })?;
-        Ok(Self { http, url: parsed, space: space.to_owned(), token: token.trim().to_owned() })
+        Ok(Self {
+            http,
+            url: parsed,
+            space: space.to_owned(),
+            token: token.trim().to_owned(),
+            subagent: None,
+        })
     }
 
     pub fn in_space(&self, space: &str) -> Self {
@@ -82,6 +107,11 @@ impl Client {
 
     pub fn with_token(&self, token: &str) -> Self {
         Self { token: token.to_owned(), ..self.clone() }
+    }
+
+    /// The same token, acting as its agent's subagent `label`.
+    pub fn as_subagent(&self, label: &AgentName) -> Self {
+        Self { subagent: Some(label.to_string()), ..self.clone() }
     }
 
     /// The variables by which a child process is this client too.
@@ -108,7 +138,11 @@ impl Client {
 
     /// Drafts that all have keys are sent again while the server is unavailable, since that is safe.
     pub async fn post(&self, drafts: &Drafts) -> Result<Posted> {
-        let request = || self.request(Method::POST, &["events"]).json(drafts);
+        self.post_with(drafts, &PostQuery::default()).await
+    }
+
+    pub async fn post_with(&self, drafts: &Drafts, query: &PostQuery) -> Result<Posted> {
+        let request = || self.request(Method::POST, &["events"]).query(query).json(drafts);
         let is_safe = drafts.as_slice().iter().all(|draft| draft.key.is_some());
         let response =
             if is_safe { transport::send_patiently(request).await? } else { send(request()).await? };
@@ -131,6 +165,12 @@ impl Client {
 
     pub async fn renew(&self, leases: Option<Vec<Seq>>) -> Result<Leases> {
         receive(self.request(Method::POST, &["renew"]).json(&LeaseRequest { leases })).await
+    }
+
+    /// Renews every lease, and says what the agent is doing.
+    pub async fn report(&self, presence: Presence) -> Result<Leases> {
+        let request = RenewRequest { leases: None, presence: Some(presence) };
+        receive(self.request(Method::POST, &["renew"]).json(&request)).await
     }
 
     pub async fn lapse(&self, leases: Option<Vec<Seq>>) -> Result<Leases> {
@@ -189,6 +229,33 @@ impl Client {
         receive(self.request(Method::GET, &["types"])).await
     }
 
+    pub async fn documents(&self) -> Result<Documents> {
+        receive(self.request(Method::GET, &["docs"])).await
+    }
+
+    pub async fn document(&self, doc: &str, query: &DocQuery) -> Result<Document> {
+        receive(self.request(Method::GET, &["docs", doc]).query(query)).await
+    }
+
+    pub async fn edits(&self, doc: &str, query: &HistoryQuery) -> Result<Page> {
+        receive(self.request(Method::GET, &["docs", doc, "history"]).query(query)).await
+    }
+
+    pub async fn search(&self, query: &SearchQuery) -> Result<Hits> {
+        receive(self.request(Method::GET, &["search"]).query(query)).await
+    }
+
+    /// One request to the MCP door, and its `result`.
+    pub async fn mcp(&self, method: &str, params: Value) -> Result<Value> {
+        let message = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let request = self.request(Method::POST, &["mcp"]).header("mcp-protocol-version", "2025-11-25");
+        let mut reply: Value = receive(request.json(&message)).await?;
+        match reply["error"]["message"].as_str() {
+            Some(message) => Err(Refusal::new(Code::NotFound, message, "list the tools again").into()),
+            None => Ok(reply["result"].take()),
+        }
+    }
+
     pub async fn join(&self, request: &JoinRequest) -> Result<Token> {
         receive(self.request(Method::POST, &["agents"]).json(request)).await
     }
@@ -228,11 +295,17 @@ impl Client {
                 .pop_if_empty()
                 .extend(path.iter().map(|name| if name.trim_matches('.').is_empty() { "-" } else { name }));
         }
-        self.http.request(method, url).bearer_auth(&self.token)
+        let request = self.http.request(method, url).bearer_auth(&self.token);
+        self.subagent.iter().fold(request, |request, label| request.header(SUBAGENT_HEADER, label))
     }
 }
 
 /// An environment variable that is set and not blank.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Where the process that has this data folder is listening.
+pub fn served_at(data: &std::path::Path) -> Option<String> {
+    std::fs::read_to_string(data.join(URL_FILE)).ok().filter(|url| !url.is_empty())
 }

@@ -8,9 +8,11 @@
 
 mod brief;
 mod coordination;
+mod documents;
 mod gate;
 mod history;
 mod medium;
+mod search;
 mod state;
 mod table;
 mod timer;
@@ -27,6 +29,7 @@ pub use self::{
     gate::{Reader, Seen},
     history::{History, Lookup, Stop},
     medium::{Credential, Posted, check_team},
+    search::Search,
     turn::{Entry, Turn},
 };
 use self::{state::State, timer::Timers};
@@ -47,6 +50,7 @@ struct Soft {
     timers: Timers,
     streaks: coordination::Streaks,
     pleasantries: medium::Pleasantries,
+    presences: medium::Presences,
 }
 
 /// A reply, and the events that must be durable before anyone hears it.

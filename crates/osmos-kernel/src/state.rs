@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     coordination::{Intents, Questions, Tasks},
+    documents::Documents,
     medium::{Claims, Mail, Roster, Rules, Talk},
 };
 
 /// Raise this with any change to the state's shape or to `apply`. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -34,6 +35,7 @@ pub(crate) struct State {
     pub(crate) tasks: Tasks,
     pub(crate) intents: Intents,
     pub(crate) questions: Questions,
+    pub(crate) documents: Documents,
 }
 
 impl State {
@@ -52,6 +54,7 @@ impl State {
         self.talk.apply(logged, &self.rules.team.guards)?;
         self.tasks.apply(logged)?;
         self.intents.apply(logged)?;
+        self.documents.apply(&logged.event)?;
         if let Some(Escalation::LongHold { event }) = self.questions.apply(logged)? {
             self.tasks.restart_hold(event, logged.event.time);
             self.intents.restart_hold(event, logged.event.time);
@@ -69,8 +72,8 @@ impl State {
                 self.questions.void_passes();
             }
             Kind::AgentJoined => {
-                let AgentJoined { agent, role } = body::read(&event.body)?;
-                self.roster.join(agent, role, &self.rules.team, event.seq);
+                let AgentJoined { agent, through } = body::read(&event.body)?;
+                self.roster.join(agent, through, &self.rules.team, event.seq);
             }
             Kind::AgentRemoved => {
                 let AgentRemoved { agent } = body::read(&event.body)?;

@@ -3,7 +3,7 @@
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
     AgentName, Event, Seq, Timestamp,
-    api::{Lease, Leases},
+    api::{Lease, Leases, RenewRequest},
     limits,
     medium::Escalation,
 };
@@ -42,7 +42,7 @@ impl Timers {
 
     /// Keeps the timers true to the state that `event` has just changed.
     pub(crate) fn follow(&mut self, state: &State, event: &Event) {
-        let cited = ["task", "intent", "event"].into_iter().filter_map(|field| event.cites(field));
+        let cited = ["task", "repairs", "intent", "event"].into_iter().filter_map(|field| event.cites(field));
         cited.chain([event.seq]).for_each(|subject| self.rearm(state, subject, event.time));
     }
 
@@ -105,9 +105,10 @@ impl Turn<'_> {
         }
     }
 
-    /// Renews the caller's leases, or `only` some. That writes nothing, unless one is held too long.
-    pub fn renew(&mut self, credential: &Credential, only: Option<&[Seq]>) -> Result<Leases, Stop> {
-        let (holder, mut leases) = self.leases_of(credential, only)?;
+    /// Renews the caller's leases, and notes its presence. That writes nothing, unless one is held too long.
+    pub fn renew(&mut self, credential: &Credential, request: &RenewRequest) -> Result<Leases, Stop> {
+        let (holder, mut leases) = self.leases_of(credential, request.leases.as_deref())?;
+        self.kernel.soft.presences.hear(&holder, request.presence, self.now);
         let max_hold_s = self.state().rules.team.limits.max_hold_s.min(limits::DURATION_S);
         for Lease { lease, task, lease_s, until } in &mut leases {
             let subject = task.unwrap_or(*lease);
@@ -136,6 +137,7 @@ impl Turn<'_> {
         Ok(Leases { leases })
     }
 
+    /// A subagent lives in its parent's process, so its leases go with its parent's.
     fn leases_of(
         &self,
         credential: &Credential,
@@ -143,6 +145,9 @@ impl Turn<'_> {
     ) -> Result<(AgentName, Vec<Lease>), Stop> {
         let reader = self.kernel.reader(credential)?;
         let mut leases = reader.leases();
+        for subagent in self.state().roster.subagents(reader.name()) {
+            leases.extend(self.reader(subagent)?.leases());
+        }
         leases.retain(|lease| only.is_none_or(|only| only.contains(&lease.lease)));
         Ok((reader.name().clone(), leases))
     }

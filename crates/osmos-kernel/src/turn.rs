@@ -25,6 +25,8 @@ pub struct Turn<'a> {
     entries: Vec<Entry>,
     /// What a refused draft ran into. It outlives the rollback, so that notices can follow.
     pub(crate) obstacle: Option<Obstacle>,
+    /// How many bytes of claims a `stale_view` may carry.
+    pub(crate) page_bytes: usize,
 }
 
 /// A new event, for readers and for the store.
@@ -53,7 +55,15 @@ impl<'a> Turn<'a> {
     pub(crate) fn new(base: &'a Kernel, now: Timestamp, history: &'a History) -> Self {
         // Time in the log never runs backwards, whatever the machine's clock does.
         let now = now.max(base.state.time);
-        Self { base, kernel: base.clone(), now, history, entries: Vec::new(), obstacle: None }
+        Self {
+            base,
+            kernel: base.clone(),
+            now,
+            history,
+            entries: Vec::new(),
+            obstacle: None,
+            page_bytes: usize::MAX,
+        }
     }
 
     pub(crate) fn finish(self) -> (Kernel, Vec<Entry>) {
@@ -91,6 +101,11 @@ impl<'a> Turn<'a> {
         }
     }
 
+    pub(crate) fn events(&self, seqs: Vec<Seq>) -> Result<Vec<Arc<Logged>>, Stop> {
+        self.history.require_events(seqs.iter().copied().filter(|seq| *seq <= self.base_head()))?;
+        seqs.into_iter().filter_map(|seq| self.event(seq).transpose()).collect()
+    }
+
     /// As [`Self::event`], but its body may be left out.
     pub(crate) fn envelope(&self, seq: Seq) -> Result<Option<Arc<Logged>>, Stop> {
         if seq > self.base_head() { self.event(seq) } else { self.history.envelope(seq) }
@@ -117,6 +132,9 @@ impl<'a> Turn<'a> {
         soft.timers.follow(state, &logged.event);
         let logged = Arc::new(logged);
         self.entries.push(Entry { logged: logged.clone(), record });
+        if let Some(task) = logged.marks.repairs.or(logged.event.cites("task")) {
+            self.end_intents_during(task);
+        }
         logged
     }
 

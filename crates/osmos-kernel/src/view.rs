@@ -4,24 +4,46 @@ use std::collections::BTreeSet;
 
 use imbl::OrdSet;
 use osmos_model::{
-    AgentName, Code, Event, Kind, Refusal, Room, Seq,
+    AgentName, Code, Event, Kind, Refusal, Room, Seq, Timestamp,
     api::{
         Cost, Delivery, IntentStage, IntentStatus, Lease, Member, Page, Progress, Status, TaskStage,
         TaskStatus, Tasks, Types,
     },
     body, limits,
+    medium::Bearer,
     record::Logged,
 };
 
 use crate::{
-    History, Reader, Seen, Stop,
+    Credential, History, Kernel, Reader, Seen, Stop,
     coordination::{Stage, Task},
     gate::{Heading, Viewer},
-    medium::Print,
+    medium::{Agent, Print},
 };
 
+impl Kernel {
+    /// The types that the bearer may post, or with an invitation could, and the schemas of their bodies.
+    pub fn types(&self, credential: &Credential) -> Result<Types, Refusal> {
+        let (team, mut newcomer) = (&self.state.rules.team, Agent::default());
+        let viewer = match self.state.roster.bearer(credential)? {
+            Bearer::Agent(_) => self.reader(credential)?.viewer,
+            Bearer::Invited(role) => {
+                newcomer.roles.push(role.clone());
+                newcomer.follow_rules("", team);
+                Viewer::newcomer(&self.state, &newcomer)
+            }
+        };
+        let described = viewer.postable().filter_map(|r#type| {
+            let schema =
+                body::schema(r#type.kind()).or_else(|| team.types.get(&r#type)?.json_schema().ok())?;
+            Some((r#type, schema))
+        });
+        Ok(Types { types: described.collect() })
+    }
+}
+
 impl Reader<'_> {
-    pub fn status(&self, history: &History) -> Result<Status, Stop> {
+    pub fn status(&self, history: &History, now: Timestamp) -> Result<Status, Stop> {
         let (state, me, r#type) = (&self.kernel.state, self.name(), Kind::Intent.into());
         let readable = state
             .intents
@@ -47,6 +69,8 @@ impl Reader<'_> {
                 human: agent.human,
                 description: agent.description.clone(),
                 unread: (name == me || *me == AgentName::ADMIN).then(|| state.mail.unread_count(name)),
+                presence: self.kernel.presence(name, now),
+                parent: agent.parent.clone(),
             });
         let awaiting: BTreeSet<_> =
             state.talk.asked().get(me).chain(state.questions.asked().get(me)).collect();
@@ -59,6 +83,7 @@ impl Reader<'_> {
             agents: agents.collect(),
             intents: intents.collect(),
             awaiting: awaiting.into_iter().collect(),
+            waits_for: state.intents.awaited_by(me).chain(state.questions.awaited_by(me)).collect(),
         })
     }
 
@@ -93,6 +118,13 @@ impl Reader<'_> {
                 Stage::AwaitingHuman => TaskStage::AwaitingHuman,
             },
             holder: task.holder().cloned(),
+            priority: task.priority.0,
+            under: task.under,
+            waits_for: if let Stage::Blocked { on } = &task.stage {
+                on.iter().copied().collect()
+            } else {
+                Vec::new()
+            },
             until: self.kernel.soft.timers.until(seq),
         };
         let events =
@@ -117,16 +149,6 @@ impl Reader<'_> {
         };
         let events = self.events(history, &Vec::from_iter(waiting), limit, is_new)?;
         Ok(Page { next: events.last().map_or(after, |event| event.seq), events })
-    }
-
-    /// The types that the reader may post, with the schemas of their bodies.
-    pub fn types(&self) -> Types {
-        let declared = &self.kernel.state.rules.team.types;
-        let described = self.viewer.postable().filter_map(|r#type| {
-            let schema = body::schema(r#type.kind()).or_else(|| declared.get(&r#type)?.json_schema().ok())?;
-            Some((r#type, schema))
-        });
-        Types { types: described.collect() }
     }
 
     /// What one of the reader's own events costs the others.
@@ -181,7 +203,7 @@ impl Reader<'_> {
     }
 
     /// Those of `seqs` that the reader sees and `keeps`, until a page is full in number or in bytes.
-    fn events(
+    pub(crate) fn events(
         &self,
         history: &History,
         seqs: &[Seq],

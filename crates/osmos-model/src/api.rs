@@ -6,10 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{AgentName, Event, EventType, Role, Room, Seq, SpaceName, Timestamp};
+use crate::{AgentName, Event, EventType, Resource, Role, Room, Seq, SpaceName, Timestamp, doc::DocName};
 
 /// The reply header that carries a post's [`Cost`], as `readers=3, tokens=120`.
 pub const COST_HEADER: &str = "osmos-cost";
+
+/// The request header with which an agent acts as the subagent that it names.
+pub const SUBAGENT_HEADER: &str = "osmos-subagent";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -23,7 +26,12 @@ pub struct BriefRequest {
     /// A self-contained brief instead of a delta.
     pub fresh: Option<bool>,
     /// Wait through talk that is not addressed to you, subscribed to or about your work.
+    /// While you hold a task, ready ones are left out too.
     pub quiet: Option<bool>,
+    /// Only what is addressed to you or is about what you hold. All else stays for a later brief.
+    pub only_mail: Option<bool>,
+    /// Lowers the budget until `text`, written as JSON, has at most this many bytes.
+    pub page_bytes: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +63,13 @@ pub struct Page {
     pub events: Vec<Event>,
     /// The `after` of the next page. The end is when it stops advancing.
     pub next: Seq,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PostQuery {
+    /// A `stale_view` carries no more claims than fit in this, but always one.
+    pub page_bytes: Option<usize>,
 }
 
 /// What a post costs those who can read it.
@@ -114,6 +129,28 @@ pub struct LeaseRequest {
     pub leases: Option<Vec<Seq>>,
 }
 
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RenewRequest {
+    /// Only these: the seqs of takes and of intents. All of the caller's by default.
+    pub leases: Option<Vec<Seq>>,
+    /// What `status` is to say of you. It holds for as long as you go on renewing.
+    pub presence: Option<Presence>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Presence {
+    #[default]
+    Starting,
+    Busy,
+    /// In a turn, but blocked until something comes.
+    Waiting,
+    /// Between turns.
+    Idle,
+    Gone,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Leases {
     pub leases: Vec<Lease>,
@@ -142,6 +179,40 @@ pub struct Status {
     pub intents: Vec<IntentStatus>,
     /// Your own requests and questions that have no reply or answer yet.
     pub awaiting: Vec<Seq>,
+    /// The intents and questions that you were refused for, and that are still in the way.
+    pub waits_for: Vec<Seq>,
+}
+
+impl Status {
+    /// The lease of your newest take, or of the task that is named.
+    pub fn task_lease(&self, task: Option<Seq>) -> Option<&Lease> {
+        let tasks =
+            self.leases.iter().filter(|lease| lease.task.is_some() && (task.is_none() || lease.task == task));
+        tasks.max_by_key(|lease| lease.lease)
+    }
+
+    pub fn own_intents(&self) -> impl Iterator<Item = &Event> {
+        self.intents.iter().map(|intent| &intent.event).filter(|intent| intent.from == self.you)
+    }
+}
+
+impl TaskStatus {
+    /// Its place on a board: held tasks, then ready ones as they would be taken, then blocked ones.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (self.holder.is_none(), !self.waits_for.is_empty(), self.priority)
+    }
+}
+
+impl Member {
+    /// Such as `busy`, or `idle, with 2 unread`.
+    pub fn doing(&self) -> String {
+        match (self.presence, self.unread) {
+            (Some(presence @ (Presence::Idle | Presence::Gone)), Some(unread @ 1..)) => {
+                format!("{}, with {unread} unread", word(&presence))
+            }
+            (presence, _) => word(&presence),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -152,6 +223,10 @@ pub struct Member {
     pub description: Option<String>,
     /// Shown for yourself, and to the admin.
     pub unread: Option<usize>,
+    /// Null for an agent that has never reported any.
+    pub presence: Option<Presence>,
+    /// For a subagent: whose it is.
+    pub parent: Option<AgentName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -182,6 +257,12 @@ pub struct TaskStatus {
     pub stage: TaskStage,
     pub holder: Option<AgentName>,
     pub until: Option<Timestamp>,
+    /// From 0, which is taken first, to 4.
+    pub priority: u8,
+    /// The open task that this is a part of.
+    pub under: Option<Seq>,
+    /// The open tasks that block it.
+    pub waits_for: Vec<Seq>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -266,6 +347,35 @@ pub struct Revoked {
 #[serde(deny_unknown_fields)]
 pub struct WhyQuery {
     pub agent: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SearchQuery {
+    /// Words, in any order and any form.
+    pub q: String,
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Hits {
+    /// The best first.
+    pub hits: Vec<Hit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Hit {
+    /// The event, or for a document the edit that wrote the excerpt.
+    pub seq: Seq,
+    pub time: Timestamp,
+    pub from: AgentName,
+    pub r#type: EventType,
+    pub about: Vec<Resource>,
+    /// Set if the match is in this document's newest version.
+    pub doc: Option<DocName>,
+    pub excerpt: String,
+    /// Whether it is a claim that was withdrawn.
+    pub retracted: bool,
 }
 
 /// An enum's name as JSON spells it, for people to read.

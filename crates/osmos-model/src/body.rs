@@ -68,9 +68,15 @@ pub struct Task {
     pub repeatable: Option<bool>,
     /// The task that this is a part of: one that you hold.
     pub under: Option<Seq>,
+    /// From 0, which is taken first, to 4. The default is 2.
+    pub priority: Option<Value>,
+    /// Tasks of yours that this one consists of. It waits until they end, and cancelling it cancels them.
+    pub parts: Option<Vec<Seq>>,
+    /// A task that you hold and can't complete as it is. That one waits, and ends as this one does.
+    pub repairs: Option<Seq>,
 }
 
-/// Take a ready task: the one named, or else the oldest.
+/// Take a ready task: the one named, or else the oldest of those with the first priority.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Take {
@@ -91,6 +97,8 @@ pub struct Done {
     pub task: Option<Seq>,
     pub result: Option<Value>,
     pub lease: Option<Seq>,
+    /// Whether the team's check has passed on this work.
+    pub checked: Option<bool>,
 }
 
 /// Report that you can't finish a task that you hold.
@@ -123,6 +131,8 @@ pub struct Intent {
     pub ttl_s: Option<u64>,
     /// An RFC 3339 time, Unix seconds, or a delay such as `+3m`.
     pub start: Option<Value>,
+    /// A task that you hold. The intent ends when you stop holding it.
+    pub during: Option<Seq>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
@@ -213,6 +223,7 @@ pub fn schema(kind: Kind) -> Option<Value> {
         Kind::Intent => of::<Intent>(),
         Kind::IntentBegin => described(of::<OnIntent>(), "Begin an intent that you reserved."),
         Kind::IntentRelease => described(of::<OnIntent>(), "End an intent of yours."),
+        Kind::DocEdit => of::<crate::doc::Edit>(),
         Kind::Answer => of::<Answer>(),
         Kind::Usage => of::<Usage>(),
         _ => return None,

@@ -70,6 +70,7 @@ kinds! {
         Intent = "intent",
         IntentBegin = "intent.begin",
         IntentRelease = "intent.release",
+        DocEdit = "doc.edit",
         Answer = "answer",
         Usage = "usage",
     }
@@ -112,7 +113,7 @@ impl EventType {
 
     /// Whether the name is kept for a later release.
     pub fn is_kept(&self) -> bool {
-        KEPT_FAMILIES.contains(&family(self))
+        self.kind() == Kind::Declared && KEPT_FAMILIES.contains(&family(self))
     }
 }
 

@@ -4,9 +4,12 @@
 
 pub mod api;
 pub mod body;
+pub mod doc;
 pub mod limits;
 pub mod line;
+pub mod mcp;
 pub mod medium;
+pub mod priority;
 pub mod record;
 pub mod suggest;
 pub mod team;

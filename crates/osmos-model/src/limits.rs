@@ -28,11 +28,11 @@ limits! {
     REQUEST_BYTES: usize = 8 * MIB;
     /// Bytes in a team file
     TEAM_BYTES: usize = MIB;
-    /// Characters in the name of a space, agent, role, room or type
+    /// Characters in the name of a space, agent, role, room, type or document
     NAME_CHARS: usize = 64;
     /// Bytes in a resource's name, a `key` or a `topic`
     LABEL_BYTES: usize = 512;
-    /// Entries in `to`, `parents` or `after`
+    /// Entries in `to`, `parents`, `after` or `parts`
     LINKS: usize = 1_000;
     /// Receipts in one `ack`
     RECEIPTS: usize = 16;
@@ -92,6 +92,48 @@ limits! {
     APPROVAL_S: u64 = HOUR;
     /// Most seconds in any duration
     DURATION_S: u64 = 366 * DAY;
+    /// Subagents of one agent
+    SUBAGENTS: usize = 256;
+    /// Seconds of silence after which an agent that reported its presence counts as gone
+    PRESENCE_S: u64 = MINUTE;
+    /// Documents in a space
+    DOCS: usize = 1_000;
+    /// Bytes in a document
+    DOC_BYTES: usize = MIB;
+    /// Bytes in all of a space's documents
+    DOCS_BYTES: usize = 64 * MIB;
+    /// Lines in a document
+    DOC_LINES: usize = 20_000;
+    /// Newest versions of a document that can be read, or be the `base` of an edit
+    DOC_VERSIONS: usize = 1_000;
+    /// Bytes in the diffs of those versions; the oldest gives way
+    DOC_HISTORY_BYTES: usize = 16 * MIB;
+    /// Operations in one edit of a JSON document
+    DOC_OPS: usize = 100;
+    /// Words of a search; further ones are ignored
+    SEARCH_WORDS: usize = 16;
+    /// Newest matches that a search ranks for each word, and for each pair of words that have more
+    SEARCH_MATCHES: usize = 200;
+    /// Bytes in the result of an MCP tool, or in what a hook adds to a context
+    RESULT_BYTES: usize = 9 * KIB;
+    /// Lines in the result of an MCP tool
+    RESULT_LINES: usize = 250;
+    /// Seconds in which the same MCP call again, with no post between, counts as a retry
+    RETRY_S: u64 = 3 * MINUTE;
+    /// Times after one prompt that hooks keep a coding agent from stopping, or wake it
+    CONTINUATIONS: u32 = 8;
+    /// Seconds that a hook waits at the end of a turn, for a file or a reply, where nothing can wake the agent later
+    STOP_WAIT_S: u64 = 5 * MINUTE;
+    /// Seconds without a tool call after which the files that were held for a turn are released
+    TURN_HOLD_S: u64 = 15 * MINUTE;
+    /// Seconds for which a coding agent that has gone keeps its name and mail
+    SEAT_S: u64 = 30 * DAY;
+    /// Seconds with no agent after which a repository's daemon ends
+    DAEMON_IDLE_S: u64 = 10 * MINUTE;
+    /// Seconds that `check` or `prepare` may run, by default
+    CHECK_S: u64 = HOUR;
+    /// Bytes in a file of tasks to import
+    IMPORT_BYTES: usize = 32 * MIB;
     /// Requests that wait for one space's writer
     WRITER_QUEUE: usize = 4_096;
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::{
     AgentName, Event, Resource, Room,
+    api::Hit,
     text::{clip, one_line},
 };
 
@@ -42,7 +43,7 @@ pub fn short_head(event: &Event) -> String {
 
 /// The body as JSON, its words first, so that a cut keeps what matters most.
 pub fn body(event: &Event) -> String {
-    let lead = ["text", "title", "action"].into_iter().find_map(|name| event.body.get_key_value(name));
+    let lead = ["text", "title", "action", "doc"].into_iter().find_map(|name| event.body.get_key_value(name));
     let json = match lead {
         Some((name, Value::String(text))) if name == "text" && event.from == AgentName::OSMOS => {
             event.body.get("copy").map_or_else(|| text.clone(), |copy| format!("{text} {copy}"))
@@ -55,6 +56,15 @@ pub fn body(event: &Event) -> String {
         }
     };
     one_line(&json)
+}
+
+/// A result of a search.
+pub fn hit(Hit { seq, time, from, r#type, about, doc, excerpt, retracted }: &Hit) -> String {
+    let what = doc.as_ref().map_or(r#type.to_string(), |doc| format!("document {doc}"));
+    let about = if about.is_empty() { String::new() } else { format!(" about {}", resources(about)) };
+    let standing = if *retracted { ", retracted" } else { "" };
+    let (day, excerpt) = (time.day(), Value::from(excerpt.as_str()));
+    one_line(&format!("{seq} {what} from {from}{about} ({day}{standing}): {excerpt}"))
 }
 
 /// Resources as a short list. One that could be read as more than a name is quoted.

@@ -29,6 +29,8 @@ pub enum Notice {
     Untaken { task: Seq },
     /// A claim that you read was withdrawn.
     Retracted { event: Seq },
+    /// Your edit and another changed the same part of a document.
+    Clash { event: Seq, with: Vec<Seq> },
 }
 
 /// A question that the medium puts to the humans. "Yes" lets its subject go on, and "no" ends it.
@@ -88,6 +90,8 @@ pub enum Ending {
     Overruled,
     RulesChanged,
     HolderRemoved,
+    /// Its holder no longer holds the task in its `during`.
+    TaskEnded,
 }
 
 /// What an agent acknowledged: the log's record of who knew what, and when.
@@ -128,7 +132,17 @@ pub struct TeamSet {
 #[derive(Serialize, Deserialize)]
 pub struct AgentJoined {
     pub agent: AgentName,
-    pub role: Role,
+    #[serde(flatten)]
+    pub through: Joining,
+}
+
+/// Where the rights of an agent that joins come from.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Joining {
+    Role(Role),
+    /// It is a subagent of this one.
+    Parent(AgentName),
 }
 
 #[derive(Serialize, Deserialize)]

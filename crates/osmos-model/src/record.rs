@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Body, Digest, Event, EventType, Resource, Room, Seq, Timestamp, api::Outcome};
+use crate::{
+    AgentName, Body, Digest, Event, EventType, Resource, Room, Seq, Timestamp, api::Outcome,
+    priority::Priority,
+};
 
 /// The stored bytes. Hashes cover these, never a second rendering of them.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +58,20 @@ pub struct Marks {
     /// The root of the tree of tasks that this joins or is charged to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root: Option<Seq>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<Priority>,
+    /// The open tasks that become parts of this one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Seq>,
+    /// The task that waits for this one, and ends with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repairs: Option<Seq>,
+    /// The task with whose hold this intent ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub during: Option<Seq>,
+    /// The claim that this withdraws.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retracts: Option<Seq>,
     /// The approved escalation that this uses up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spends: Option<Seq>,
@@ -87,9 +104,9 @@ impl Key {
         Self(Digest::default().keyed(&[b"retry", sender.as_bytes(), key.as_bytes()]).prefix())
     }
 
-    /// The event that ended `task`.
-    pub fn outcome(task: Seq) -> Self {
-        Self(Digest::default().keyed(&[b"outcome", &task.0.to_le_bytes()]).prefix())
+    /// The event that ended a task, or retracted a claim.
+    pub fn outcome(of: Seq) -> Self {
+        Self(Digest::default().keyed(&[b"outcome", &of.0.to_le_bytes()]).prefix())
     }
 }
 
@@ -137,7 +154,8 @@ impl Envelope {
 
     fn keys(&self) -> Vec<Key> {
         let retry = self.key.as_ref().map(|key| Key::retry(&self.from, key));
-        retry.into_iter().chain(self.marks.closes.map(|(task, _)| Key::outcome(task))).collect()
+        let ended = self.marks.closes.map(|(task, _)| task).or(self.marks.retracts);
+        retry.into_iter().chain(ended.map(Key::outcome)).collect()
     }
 
     fn with(self, id: Digest, body: Body) -> Logged {

@@ -1,11 +1,11 @@
 //! A typed "no", the same through every door.
 
-use std::fmt;
+use std::{fmt, path::Path};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Event, Timestamp, line, suggest, text};
+use crate::{AgentName, Event, Seq, Timestamp, line, suggest, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{detail}\n  hint: {hint}")]
@@ -32,6 +32,9 @@ pub struct Facts {
     /// With `taken` and `conflict`: when their lease ends, unless they renew it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
+    /// With `key_reused`: the event that has the key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event: Option<Seq>,
     /// With `stale_view`: the claims to read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<Event>,
@@ -67,7 +70,7 @@ codes! {
     Unauthenticated = "unauthenticated" 401,
     /// The gates don't allow it, or it is for humans or the admin only.
     Denied = "denied" 403,
-    /// No such route, space or event. A hidden event looks like a missing one.
+    /// No such route, space, event or document. A hidden event looks like a missing one.
     NotFound = "not_found" 404,
     /// Another agent holds the task, the task has ended, or the name is in use.
     Taken = "taken" 409,
@@ -79,7 +82,7 @@ codes! {
     StaleView = "stale_view" 409,
     /// A human has to answer first. You are told when one has.
     AwaitingHuman = "awaiting_human" 409,
-    /// Another agent's intent overlaps yours. You are told when it ends.
+    /// Another agent's intent overlaps yours, and you are told when it ends. Or an edit's `base` is too old to merge.
     Conflict = "conflict" 409,
     /// You used this `key` for other content.
     KeyReused = "key_reused" 409,
@@ -112,6 +115,20 @@ impl Refusal {
 
     pub fn invalid(detail: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(Code::Invalid, detail, hint)
+    }
+
+    /// From an error whose text ends in a hint.
+    pub fn unavailable(error: &impl fmt::Display) -> Self {
+        let text = error.to_string();
+        let (detail, hint) = text.split_once("\n  hint: ").unwrap_or((&text, "try again"));
+        Self::new(Code::Unavailable, detail, hint)
+    }
+
+    pub fn file(verb: &str, path: &Path, error: &std::io::Error) -> Self {
+        Self::invalid(
+            format!("can't {verb} {}: {error}", path.display()),
+            "check the path and its permissions",
+        )
     }
 
     pub fn held_by(mut self, holder: &AgentName, until: Timestamp) -> Self {

@@ -1,6 +1,8 @@
 //! Text that comes from outside: how it is read, and how it is shown so that it stays text.
 
-use std::fmt::Write;
+use std::{fmt::Write, hash::Hash, ops::Range};
+
+use imara_diff::{Algorithm, Diff, InternedInput, Interner};
 
 /// Reads a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark.
 pub fn decode(bytes: &[u8]) -> Option<String> {
@@ -52,6 +54,20 @@ pub(crate) fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// The size of `text` once it is a JSON string.
+pub fn json_bytes(text: &str) -> usize {
+    text.chars().map(json_width).sum()
+}
+
+/// The most bytes that `c` takes in a JSON string.
+pub fn json_width(c: char) -> usize {
+    match c {
+        '"' | '\\' | '\n' | '\t' | '\r' => 2,
+        ..' ' => 6,
+        c => c.len_utf8(),
+    }
+}
+
 /// `1234567` as `1,234,567`.
 pub fn grouped(number: u64) -> String {
     match number {
@@ -68,4 +84,16 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// The items, with commas between.
 pub fn listed<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// The ranges that differ, each as it is before and after.
+pub fn changes<T: Eq + Hash>(before: &[T], after: &[T]) -> Vec<(Range<usize>, Range<usize>)> {
+    let interner = Interner::new(before.len() + after.len());
+    let mut input = InternedInput { before: Vec::new(), after: Vec::new(), interner };
+    input.update_before(before.iter());
+    input.update_after(after.iter());
+    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    diff.postprocess_no_heuristic(&input);
+    let wide = |range: Range<u32>| range.start as usize..range.end as usize;
+    diff.hunks().map(|hunk| (wide(hunk.before), wide(hunk.after))).collect()
 }

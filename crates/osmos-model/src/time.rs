@@ -32,6 +32,11 @@ impl Timestamp {
         self.civil().strftime("%H:%M:%SZ").to_string()
     }
 
+    /// The date in UTC.
+    pub fn day(self) -> String {
+        self.civil().strftime("%F").to_string()
+    }
+
     /// RFC 3339 without the milliseconds, for sentences.
     pub fn to_second(self) -> String {
         format!("{:.0}", self.civil())

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rust_stemmers::{Algorithm, Stemmer};
 use serde_json::Value;
 
-use crate::Body;
+use crate::{Body, Event};
 
 /// Only the start of each string is read. The bound is on each string and not on the body, so a
 /// field's words never depend on what other fields hold.
@@ -23,11 +23,19 @@ const THANKS: &str = "ack acknowledged appreciate appreciated bye cheers goodbye
 const FILLER: &str = "a again all anytime awesome for glad good great i it lot many much my no perfect re so sounds \
     that the too very you youre";
 
-/// The distinct stems of the strings in `body`. Field names are left out.
+/// The distinct stems of the start of each string in `body`. Field names are left out.
 pub fn stems(body: &Body) -> BTreeSet<String> {
-    let mut words = BTreeSet::new();
-    body.values().for_each(|value| collect(value, &mut words));
-    let stemmer = Stemmer::create(Algorithm::English);
+    stems_of(strings(body).into_iter().map(|text| &text[..text.floor_char_boundary(STRING_BYTES)]))
+}
+
+/// The stems by which a search finds an event: those of its whole body, and of its resources.
+pub fn searched(event: &Event) -> BTreeSet<String> {
+    stems_of(strings(&event.body).into_iter().chain(event.about.iter().map(AsRef::as_ref)))
+}
+
+pub fn stems_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+    let words = texts.into_iter().flat_map(split).filter(|word| (2..=WORD_BYTES).contains(&word.len()));
+    let (words, stemmer): (BTreeSet<_>, _) = (words.collect(), Stemmer::create(Algorithm::English));
     let is_common = |word: &str| word.len() <= 6 && COMMON.split(' ').any(|common| common == word);
     words.iter().filter(|word| !is_common(word)).map(|word| stemmer.stem(word).into_owned()).collect()
 }
@@ -44,14 +52,16 @@ pub fn split(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
-fn collect(value: &Value, words: &mut BTreeSet<String>) {
-    match value {
-        Value::String(text) => {
-            let start = &text[..text.floor_char_boundary(STRING_BYTES)];
-            words.extend(split(start).filter(|word| (2..=WORD_BYTES).contains(&word.len())));
+/// Every string in `body`, at any depth.
+pub fn strings(body: &Body) -> Vec<&str> {
+    let (mut strings, mut next) = (Vec::new(), Vec::from_iter(body.values().rev()));
+    while let Some(value) = next.pop() {
+        match value {
+            Value::String(text) => strings.push(text.as_str()),
+            Value::Array(items) => next.extend(items.iter().rev()),
+            Value::Object(fields) => next.extend(fields.values().rev()),
+            _ => {}
         }
-        Value::Array(items) => items.iter().for_each(|item| collect(item, words)),
-        Value::Object(fields) => fields.values().for_each(|field| collect(field, words)),
-        _ => {}
     }
+    strings
 }

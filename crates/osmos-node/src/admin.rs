@@ -27,9 +27,20 @@ impl Holder {
 
 impl Caller {
     pub async fn join(&self, request: JoinRequest) -> Result<Token, Refusal> {
-        let (credential, (token, hash)) = (self.credential, self.new_token());
+        let (credential, (token, hash)) = (self.credential.clone(), self.new_token());
         let agent = self.space.write(move |turn| turn.join(&credential, &request, hash)).await?;
         Ok(issued(token, &hash, Some(agent)))
+    }
+
+    /// The caller's subagent `label`, which joins when it is first named.
+    pub async fn subagent(&self, label: &str) -> Result<Self, Refusal> {
+        let kernel = self.space.kernel();
+        let credential = kernel.subagent(&self.credential, label)?;
+        if kernel.reader(&credential).is_err() {
+            let credential = credential.clone();
+            self.space.write(move |turn| turn.adopt(&credential)).await?;
+        }
+        Ok(Self { space: self.space.clone(), credential })
     }
 
     pub async fn issue(

@@ -9,7 +9,7 @@ use osmos_model::{
     limits,
     record::Logged,
 };
-use osmos_store::End;
+use osmos_store::{End, Index};
 use tokio::time::{Instant, timeout_at};
 
 use crate::{Caller, space::Space, unavailable};
@@ -29,29 +29,31 @@ impl Attention {
 
 impl Caller {
     pub async fn brief(&self, request: BriefRequest) -> Result<Brief, Refusal> {
-        let (credential, space) = (self.credential, &*self.space);
+        let (credential, space) = (&self.credential, &*self.space);
         let deadline = Instant::now() + wait(request.wait_s)?;
         let kernel = space.kernel();
-        let reader = kernel.reader(&credential)?;
+        let reader = kernel.reader(credential)?;
         reader.budget(&request)?;
         let mut backlog = space.backlog(&reader);
         if let Some(ack) = request.ack.clone()
             && reader.is_unacknowledged(&ack)?
         {
+            let credential = credential.clone();
             space.write(move |turn| turn.acknowledge(&credential, &ack)).await?;
         }
         drop(kernel);
 
         let (mut published, mut is_first) = (space.published.clone(), true);
+        let mut _waiting = None;
         loop {
             // Marked as it is read, so an event that lands from here on wakes the wait below.
             let kernel = published.borrow_and_update().clone();
-            let reader = kernel.reader(&credential)?;
+            let reader = kernel.reader(credential)?;
             let is_last = Instant::now() >= deadline || space.context.draining.is_cancelled();
             let has_changed = space.catch_up(&reader, kernel.head(), &mut backlog).await?;
             if is_first || is_last || has_changed {
-                let briefing = space.gather(&reader, kernel.head(), &request, &backlog).await?;
-                let brief = briefing.finish();
+                let mut briefing = space.gather(&reader, kernel.head(), &request, &backlog).await?;
+                let brief = briefing.finish(request.page_bytes);
                 if is_last || briefing.ends_wait(&brief, request.quiet == Some(true)) {
                     let attention = Attention { backlog, shown: brief.events.clone() };
                     space.attention.lock().insert(reader.name().clone(), attention);
@@ -59,6 +61,7 @@ impl Caller {
                 }
             }
             is_first = false;
+            _waiting.get_or_insert_with(|| space.waits.enter(reader.name()));
             drop(kernel);
             space.context.draining.run_until_cancelled(timeout_at(deadline, published.changed())).await;
         }
@@ -126,7 +129,13 @@ impl Space {
                 let mut seqs = self
                     .log
                     .store
-                    .nominate(&self.log.space, &word, range.clone(), limits::WORD_MATCHES)
+                    .nominate(
+                        &self.log.space,
+                        Index::Claims,
+                        std::slice::from_ref(&word),
+                        range.clone(),
+                        limits::WORD_MATCHES,
+                    )
                     .await?;
                 let Some(&oldest) = seqs.last() else { break };
                 range.end = oldest;

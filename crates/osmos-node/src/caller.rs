@@ -5,8 +5,13 @@ use std::{ops::ControlFlow, sync::Arc};
 use osmos_kernel::{Credential, Reader, Seen};
 use osmos_model::{
     Drafts, Event, Refusal, Seq,
-    api::{Cost, Delivery, LeaseRequest, Leases, Page, PageQuery, Status, Tasks, Types},
-    body, limits,
+    api::{
+        BriefRequest, Cost, Delivery, LeaseRequest, Leases, Page, PageQuery, PostQuery, Presence,
+        RenewRequest, Status, Tasks, Types,
+    },
+    body,
+    doc::{DocQuery, Document, Documents, HistoryQuery},
+    limits,
     record::Logged,
 };
 use osmos_store::End;
@@ -15,6 +20,8 @@ use crate::{space::Space, unavailable};
 
 /// Entries in a page for which no `limit` is given.
 const PAGE_DEFAULT: usize = 100;
+/// How far back the caller's last post is looked for.
+const LAST_POST_EVENTS: u64 = 4_096;
 
 /// Each call checks the token again, so a revocation also ends waits and streams.
 #[derive(Clone)]
@@ -39,9 +46,13 @@ impl Caller {
     }
 
     pub async fn post(&self, drafts: Drafts) -> Result<Posted, Refusal> {
-        let (credential, before) = (self.credential, self.space.kernel());
+        self.post_with(drafts, PostQuery::default()).await
+    }
+
+    pub async fn post_with(&self, drafts: Drafts, query: PostQuery) -> Result<Posted, Refusal> {
+        let (credential, before) = (self.credential.clone(), self.space.kernel());
         let reader = before.reader(&credential)?;
-        let posted = self.space.write(move |turn| turn.post(&credential, &drafts)).await?;
+        let posted = self.space.write(move |turn| turn.post(&credential, &drafts, &query)).await?;
 
         let costs = posted.events.iter().map(|own| reader.cost(own));
         let cost = costs.fold(Cost::default(), |sum, cost| Cost {
@@ -52,13 +63,13 @@ impl Caller {
         Ok(Posted { events, replayed: posted.replayed, cost })
     }
 
-    pub async fn renew(&self, LeaseRequest { leases }: LeaseRequest) -> Result<Leases, Refusal> {
-        let credential = self.credential;
-        self.space.write(move |turn| turn.renew(&credential, leases.as_deref())).await
+    pub async fn renew(&self, request: RenewRequest) -> Result<Leases, Refusal> {
+        let credential = self.credential.clone();
+        self.space.write(move |turn| turn.renew(&credential, &request)).await
     }
 
     pub async fn lapse(&self, LeaseRequest { leases }: LeaseRequest) -> Result<Leases, Refusal> {
-        let credential = self.credential;
+        let credential = self.credential.clone();
         self.space.write(move |turn| turn.lapse(&credential, leases.as_deref())).await
     }
 
@@ -118,7 +129,18 @@ impl Caller {
     }
 
     pub async fn status(&self) -> Result<Status, Refusal> {
-        self.space.read(|kernel, history| kernel.reader(&self.credential)?.status(history)).await
+        let now = self.space.context.clock.now();
+        let mut status =
+            self.space.read(|kernel, history| kernel.reader(&self.credential)?.status(history, now)).await?;
+        // A hook listens for an idle agent, and that is no wait of the agent's own.
+        for agent in &mut status.agents {
+            if self.space.waits.has(&agent.name)
+                && !matches!(agent.presence, Some(Presence::Idle | Presence::Starting))
+            {
+                agent.presence = Some(Presence::Waiting);
+            }
+        }
+        Ok(status)
     }
 
     pub async fn tasks(&self, query: &PageQuery) -> Result<Tasks, Refusal> {
@@ -132,7 +154,50 @@ impl Caller {
     }
 
     pub fn types(&self) -> Result<Types, Refusal> {
-        Ok(self.space.kernel().reader(&self.credential)?.types())
+        self.space.kernel().types(&self.credential)
+    }
+
+    /// The tokens in the caller's briefs, unless it asks for others.
+    pub fn budget(&self) -> Result<u32, Refusal> {
+        Ok(self.space.kernel().reader(&self.credential)?.budget(&BriefRequest::default())? as u32)
+    }
+
+    pub fn documents(&self) -> Result<Documents, Refusal> {
+        Ok(self.space.kernel().reader(&self.credential)?.documents())
+    }
+
+    pub async fn document(&self, name: &str, query: &DocQuery) -> Result<Document, Refusal> {
+        self.space
+            .read(|kernel, history| kernel.reader(&self.credential)?.document(history, name, query))
+            .await
+    }
+
+    /// A page of a document's edits, oldest first.
+    pub async fn edits(
+        &self,
+        name: &str,
+        HistoryQuery { room, after, limit }: HistoryQuery,
+    ) -> Result<Page, Refusal> {
+        let ((after, limit), doc) = (bounds(&PageQuery { after, limit })?, (name, room.as_deref()));
+        self.space
+            .read(|kernel, history| kernel.reader(&self.credential)?.edits(history, doc, after, limit))
+            .await
+    }
+
+    /// The log's newest seq, and the caller's last post if that is at most `within_s` old.
+    pub async fn last_post(&self, within_s: u64) -> Result<(Seq, Option<Event>), Refusal> {
+        let (kernel, now) = (self.space.kernel(), self.space.context.clock.now());
+        let (reader, head, mut last) = (kernel.reader(&self.credential)?, kernel.head(), None);
+        let find = |logged: &Logged| {
+            let is_recent = logged.event.time.plus_s(within_s) >= now;
+            if is_recent && logged.event.from == *reader.name() {
+                last = reader.see(logged).map(Seen::into_event);
+            }
+            if is_recent && last.is_none() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        let range = Seq(head.0.saturating_sub(LAST_POST_EVENTS))..head.next();
+        self.space.log.scan(range, End::Newest, find).await.map_err(|error| unavailable(&error))?;
+        Ok((head, last))
     }
 
     pub(crate) async fn readable(
@@ -148,7 +213,7 @@ impl Caller {
     }
 }
 
-fn bounds(query: &PageQuery) -> Result<(Seq, usize), Refusal> {
+pub(crate) fn bounds(query: &PageQuery) -> Result<(Seq, usize), Refusal> {
     match query.limit.unwrap_or(PAGE_DEFAULT) {
         0 => Err(Refusal::invalid("`limit` is 0", "ask for at least one")),
         limit => Ok((query.after.unwrap_or_default(), limit.min(limits::PAGE_EVENTS))),

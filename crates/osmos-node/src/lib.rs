@@ -10,7 +10,9 @@ mod entropy;
 mod group;
 mod job;
 mod log;
+mod search;
 mod space;
+mod waits;
 mod writer;
 
 use std::{collections::HashMap, sync::Arc};
@@ -79,8 +81,8 @@ impl Node {
     pub fn caller(&self, space: &str, token: &str) -> Result<Caller, Refusal> {
         let (credential, spaces) = (self.credential(token), self.spaces.read());
         match (spaces.get(space).filter(|space| space.exists()), credential) {
-            (Some(space), _) => Caller::new(space.clone(), credential),
-            (None, Credential::Token(_)) => Err(Credential::unknown()),
+            (Some(space), credential) => Caller::new(space.clone(), credential),
+            (None, Credential::Token(_) | Credential::Subagent(..)) => Err(Credential::unknown()),
             (None, Credential::Admin) => {
                 let mut known: Vec<_> = spaces.keys().map(AsRef::as_ref).collect();
                 known.sort_unstable();

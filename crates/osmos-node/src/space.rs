@@ -13,6 +13,7 @@ use crate::{
     job::{Job, Request},
     log::Log,
     unavailable,
+    waits::Waits,
     writer::Writer,
 };
 
@@ -22,6 +23,7 @@ pub(crate) struct Space {
     /// Only ever holds what is durable. Its receivers wake when the log grows.
     pub(crate) published: watch::Receiver<Arc<Kernel>>,
     pub(crate) attention: Mutex<HashMap<AgentName, Attention>>,
+    pub(crate) waits: Waits,
     jobs: mpsc::Sender<Box<dyn Job>>,
 }
 
@@ -31,7 +33,7 @@ impl Space {
         let (writer, published) = Writer::open(context.clone(), log.clone()).await?;
         let (jobs, queue) = mpsc::channel(limits::WRITER_QUEUE);
         tokio::spawn(writer.run(queue));
-        Ok(Self { context, log, published, attention: Mutex::default(), jobs })
+        Ok(Self { context, log, published, attention: Mutex::default(), waits: Waits::default(), jobs })
     }
 
     pub(crate) fn kernel(&self) -> Arc<Kernel> {

@@ -1,14 +1,19 @@
 //! An agent that is a program: the brief on its stdin, and drafts on its stdout.
 
 use std::{
+    collections::VecDeque,
     ffi::OsString,
     process::{ExitStatus, Stdio},
     time::Duration,
 };
 
 use osmos_client::Result;
-use osmos_model::{Code, limits, team::Team, text};
-use rustix::process::{Pid, Signal, kill_process_group};
+use osmos_model::{
+    Code, limits,
+    team::{Agent, Team},
+    text,
+};
+use osmos_repo::Group;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     process::Command,
@@ -17,7 +22,9 @@ use tokio::{
 };
 
 use crate::{
-    Progress, decode,
+    Progress,
+    coder::headless,
+    decode,
     turn::{ATTEMPTS, Ending, Turn},
 };
 
@@ -26,16 +33,33 @@ const SECRET_WORDS: [&str; 8] =
     ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS"];
 /// Lines of a command's own talk that one run of it may show.
 const SAID_LINES: usize = 1_000;
+const COMPLAINT_LINES: usize = 8;
 
-/// Ends a command and all that it started, however its turn ends.
-struct Group(Option<Pid>);
+pub(crate) struct Ran {
+    pub(crate) status: ExitStatus,
+    pub(crate) stdout: String,
+    /// The last lines of its stderr.
+    complaint: VecDeque<String>,
+}
+
+impl Ran {
+    pub(crate) fn last_words(&self) -> String {
+        let complaint = Vec::from_iter(self.complaint.iter().map(|line| line.trim())).join(" ");
+        if complaint.trim().is_empty() {
+            self.stdout.lines().next_back().unwrap_or_default().to_owned()
+        } else {
+            complaint
+        }
+    }
+}
 
 impl Turn<'_> {
     pub(crate) async fn run_command(mut self) -> Result<Ending> {
         let mut input = self.brief.text.clone();
         for _ in 0..ATTEMPTS {
             let output = match self.spawn(&input).await {
-                Ok(output) => self.redact(output),
+                Ok(ran) if ran.status.success() => ran.stdout,
+                Ok(ran) => return Ok(Ending::Crashed(format!("ended with {}", ran.status))),
                 Err(ending) => return Ok(ending),
             };
             let (drafts, talk) = decode::command_output(&output);
@@ -57,22 +81,31 @@ impl Turn<'_> {
         self.give_up(Vec::new()).await
     }
 
-    async fn spawn(&self, input: &str) -> std::result::Result<String, Ending> {
-        let mut child = self.command().spawn().map_err(|error| {
-            let program = self.seat.agent.command.iter().flatten().next().map_or("", String::as_str);
+    pub(crate) async fn spawn(&self, input: &str) -> std::result::Result<Ran, Ending> {
+        let mut command = self.command();
+        let mut child = command.spawn().map_err(|error| {
+            let program = &command.as_std().get_program().to_string_lossy();
             Ending::Unfit(format!("can't start {}: {error}; check its `command`", text::quoted(program)))
         })?;
-        let group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
+        let group = Group::of(&child);
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (Some(mut stdin), Some(stdout), Some(stderr)) = (stdin, stdout, stderr) else {
+        let (Some(mut stdin), Some(mut stdout), Some(stderr)) = (stdin, stdout, stderr) else {
             unreachable!("all three are piped")
         };
 
-        let mut output = Vec::new();
+        let (mut output, mut complaint) = (Vec::new(), VecDeque::new());
         // A command may exit without reading its brief.
         let feed = async move { _ = stdin.write_all(input.as_bytes()).await };
-        let collect =
-            async { _ = stdout.take(limits::REQUEST_BYTES as u64 + 1).read_to_end(&mut output).await };
+        let collect = async {
+            let most = limits::REQUEST_BYTES;
+            _ = (&mut stdout).take(most as u64 + 1).read_to_end(&mut output).await;
+            // A coding agent prints its whole turn, and only the end of that matters.
+            while output.len() > most && self.seat.agent.client.is_some() {
+                output.drain(..most / 2);
+                _ = (&mut stdout).take(most as u64 / 2).read_to_end(&mut output).await;
+            }
+            drop(stdout);
+        };
         let (limit_s, ended) = (self.seat.agent.timeout_s.unwrap_or(limits::DURATION_S), Notify::new());
         let exit = async {
             let status = timeout(Duration::from_secs(limit_s), child.wait()).await;
@@ -82,7 +115,7 @@ impl Turn<'_> {
         };
         let pipes = async {
             tokio::select! {
-                _ = async { tokio::join!(feed, collect, self.relay(stderr)) } => {}
+                _ = async { tokio::join!(feed, collect, self.relay(stderr, &mut complaint)) } => {}
                 // Something that has left the group may still hold them open.
                 () = async { ended.notified().await; sleep(Duration::from_secs(2)).await } => {}
             }
@@ -90,32 +123,35 @@ impl Turn<'_> {
         let status = tokio::join!(exit, pipes).0;
         let status =
             status.map_err(|_| Ending::Crashed(format!("was cut off by its `timeout_s` of {limit_s}")))?;
-        match status {
+        let status = status.map_err(|error| Ending::Crashed(format!("ended with {error}")))?;
+        let stdout = match text::decode(&output) {
             _ if output.len() > limits::REQUEST_BYTES => {
-                Err(Ending::Crashed("printed more than a request can hold".into()))
+                return Err(Ending::Crashed("printed more than a request can hold".into()));
             }
-            Ok(status) if status.success() => {
-                text::decode(&output).ok_or(Ending::Crashed("printed what is not UTF-8".into()))
+            Some(stdout) => stdout,
+            None if self.seat.agent.is_coder() || !status.success() => {
+                String::from_utf8_lossy(&output).into_owned()
             }
-            status => Err(Ending::Crashed(format!(
-                "ended with {}",
-                status.as_ref().map_or_else(ToString::to_string, ExitStatus::to_string)
-            ))),
-        }
+            None => return Err(Ending::Crashed("printed what is not UTF-8".into())),
+        };
+        Ok(Ran { status, stdout: self.redact(stdout), complaint })
     }
 
     fn command(&self) -> Command {
         let (seat, plan) = (self.seat, &self.seat.stage.plan);
-        let mut words = seat.agent.command.iter().flatten();
-        let program = words.next().map_or("", String::as_str);
+        let own = || seat.agent.command.clone().unwrap_or_default();
+        let mut words =
+            seat.agent.client.map_or_else(own, |client| headless::words(client, &seat.agent)).into_iter();
+        let program = words.next().unwrap_or_default();
         let mut command =
             Command::new(if program.contains('/') { plan.folder.join(program) } else { program.into() });
-        command.args(words).current_dir(&plan.folder).process_group(0).kill_on_drop(true);
+        let folder = seat.desk.as_ref().map_or(&*plan.folder, |desk| desk.worktree.path());
+        command.args(words).current_dir(folder).process_group(0).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
         let is_passed = |name: &str| {
             !name.starts_with("OSMOS_")
-                && (seat.agent.secrets.iter().any(|own| own == name) || !is_secret(name, &plan.team))
+                && (own_secrets(&seat.agent).any(|own| own == name) || !is_secret(name, &plan.team))
         };
         command.env_clear().envs(std::env::vars_os().filter(|(name, _)| is_passed(&name.to_string_lossy())));
         command.envs(seat.client.environment()).env("PATH", path_with_osmos());
@@ -123,24 +159,29 @@ impl Turn<'_> {
             .env("OSMOS_AGENT", &*seat.name)
             .env("OSMOS_RECEIPT", &self.brief.receipt)
             .env("OSMOS_WORK", &plan.work);
+        command.envs(self.task.map(|task| ("OSMOS_TASK", task.0.to_string())));
         command
     }
 
-    async fn relay(&self, stderr: impl AsyncRead + Unpin) {
+    async fn relay(&self, stderr: impl AsyncRead + Unpin, last: &mut VecDeque<String>) {
         let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
         for count in 0.. {
             line.clear();
             match (&mut stderr).take(64 << 10).read_until(b'\n', &mut line).await {
-                Ok(1..) if count < SAID_LINES => {
-                    self.say(&self.redact(String::from_utf8_lossy(&line).into_owned()));
+                Ok(1..) => {
+                    let line = self.redact(String::from_utf8_lossy(&line).into_owned());
+                    if count < SAID_LINES {
+                        self.say(&line);
+                    }
+                    last.push_back(line);
+                    last.drain(..last.len().saturating_sub(COMPLAINT_LINES));
                 }
-                Ok(1..) => {}
                 _ => return,
             }
         }
     }
 
-    fn say(&self, line: &str) {
+    pub(crate) fn say(&self, line: &str) {
         if !line.trim().is_empty() {
             self.seat.stage.tell(Progress::Said(self.seat.name.clone(), text::clip(line.trim_end(), 500)));
         }
@@ -149,9 +190,22 @@ impl Turn<'_> {
     /// Keeps the agent's token and secrets out of the log and off the screen, if it prints them.
     fn redact(&self, text: String) -> String {
         let [.., (_, token)] = self.seat.client.environment();
-        let secrets = self.seat.agent.secrets.iter().filter_map(|name| std::env::var(name).ok());
+        let secrets = own_secrets(&self.seat.agent).filter_map(|name| std::env::var(name).ok());
         secrets.chain([token.to_owned()]).fold(text, |text, secret| decode::redact(text, &secret))
     }
+}
+
+/// The secrets in this process's environment.
+pub fn secret_names(team: &Team) -> Vec<OsString> {
+    std::env::vars_os()
+        .map(|(name, _)| name)
+        .filter(|name| is_secret(&name.to_string_lossy(), team))
+        .collect()
+}
+
+fn own_secrets(agent: &Agent) -> impl Iterator<Item = &str> {
+    let keys: &[&str] = agent.client.map(headless::keys).unwrap_or_default();
+    agent.secrets.iter().map(String::as_str).chain(keys.iter().copied())
 }
 
 fn is_secret(name: &str, team: &Team) -> bool {
@@ -165,10 +219,4 @@ fn path_with_osmos() -> OsString {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let own = std::env::current_exe().ok().and_then(|exe| Some(exe.parent()?.to_owned()));
     std::env::join_paths(own.into_iter().chain(std::env::split_paths(&path))).unwrap_or(path)
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.0.inspect(|leader| _ = kill_process_group(*leader, Signal::KILL));
-    }
 }

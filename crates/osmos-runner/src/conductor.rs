@@ -7,7 +7,12 @@ use std::{
 };
 
 use osmos_client::{Client, Follow, Result};
-use osmos_model::{AgentName, Event, Kind, Seq, limits, text::grouped};
+use osmos_model::{
+    AgentName, Event, Kind, Seq,
+    api::Presence,
+    limits,
+    text::{grouped, listed},
+};
 use serde_json::{Value, json};
 use tokio::{
     sync::mpsc::UnboundedSender,
@@ -17,7 +22,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Ledger, Plan, Progress, Status, Summary, goal,
+    Aim, Ledger, Plan, Progress, Status, Summary, goal,
     idle::Lull,
     keep_leases,
     seat::{Seat, Stage},
@@ -41,6 +46,8 @@ pub(crate) struct Conductor {
     goal: Option<Seq>,
     /// How the goal ended, with its result or the reason.
     outcome: Option<(Status, Value)>,
+    /// The tasks that have failed in this run.
+    undone: BTreeSet<Seq>,
     requests_to_humans: BTreeSet<Seq>,
     nudges: BTreeMap<Seq, u32>,
     /// The cap that kept an agent from its turn.
@@ -63,14 +70,16 @@ impl Conductor {
         plan: Plan,
         progress: UnboundedSender<Progress>,
     ) -> Result<Self> {
+        let (since, goal) = (plan.since, if let Aim::Resumed(goal) = plan.aim { Some(goal) } else { None });
         let stage =
             Arc::new(Stage { admin: admin.clone(), plan, progress, ledger: Mutex::new(Ledger::default()) });
         let mut conductor = Self {
             players: BTreeMap::new(),
             turns: JoinSet::new(),
             keepers: JoinSet::new(),
-            log: admin.follow(Seq(0)),
-            goal: goal::open_goal(&admin).await?.map(|goal| goal.seq),
+            log: admin.follow(since),
+            goal,
+            undone: BTreeSet::new(),
             outcome: None,
             requests_to_humans: BTreeSet::new(),
             nudges: BTreeMap::new(),
@@ -85,13 +94,18 @@ impl Conductor {
         }
 
         let plan = &stage.plan;
+        if plan.team.agents.values().any(osmos_model::team::Agent::is_coder) {
+            plan.workshop.open_branch().await?;
+        }
         let is_run = |agent: &osmos_model::team::Agent| {
-            agent.is_model() || (agent.command.is_some() && !(agent.human && plan.is_attended))
+            agent.is_model()
+                || agent.is_coder()
+                || (agent.command.is_some() && !(agent.human && plan.is_attended))
         };
         for (name, agent) in plan.team.agents.iter().filter(|(_, agent)| is_run(agent)) {
             conductor.seat(Arc::new(Seat::new(stage.clone(), name.clone(), agent.clone()).await?)).await?;
         }
-        if let (None, Some(goal)) = (conductor.goal, &plan.goal) {
+        if let Aim::New(goal) = &plan.aim {
             conductor.goal = Some(goal.post(&admin, plan.team.run.lead.as_ref()).await?);
         }
         Ok(conductor)
@@ -104,12 +118,14 @@ impl Conductor {
         if seat.model().is_none() {
             seat.lapse_unsafe_holds().await?;
         }
-        let is_prompted = self.goal.is_some() && seat.has_unfinished_work().await?;
+        let is_prompted =
+            !matches!(self.stage.plan.aim, Aim::New(_) | Aim::None) && seat.has_unfinished_work().await?;
         let keeper = seat.clone();
         self.keepers.spawn(async move {
             loop {
                 keep_leases(&keeper.client, None, &keeper.leased).await;
-                keeper.leased.notified().await;
+                // Renewing nothing still shows that the agent is there.
+                _ = timeout(Duration::from_secs(limits::PRESENCE_S / 3), keeper.leased.notified()).await;
             }
         });
         self.players.insert(
@@ -133,6 +149,10 @@ impl Conductor {
             () = stop.cancelled() => (Status::Interrupted, "run the same command to resume".to_owned()),
         };
         self.turns.shutdown().await;
+        self.keepers.shutdown().await;
+        for player in self.players.values() {
+            _ = player.seat.report(Presence::Gone).await;
+        }
         if let Some((agent, reason)) = self.cut_off.take().filter(|_| status == Status::CutOff) {
             self.players[&agent].seat.record(json!({"cut_off": reason})).await?;
         }
@@ -145,7 +165,7 @@ impl Conductor {
             }
             Some((Status::Done, result)) => (Status::Done, None, Some(result)),
             Some((status, reason)) => (status, reason.as_str().map(str::to_owned), None),
-            None => (status, Some(reason), None),
+            None => (status, Some(reason).filter(|_| status != Status::Done), None),
         };
         let ledger = self.stage.ledger();
         Ok(Summary {
@@ -164,6 +184,14 @@ impl Conductor {
             if let (Some((status, _)), false) = (&self.outcome, self.stage.plan.watch) {
                 _ = timeout(GRACE, async { while self.turns.join_next().await.is_some() {} }).await;
                 return Ok((*status, String::new()));
+            }
+            if matches!(self.stage.plan.aim, Aim::Board) && self.stage.admin.tasks().await?.is_empty() {
+                self.catch_up().await?;
+                let status = if self.undone.is_empty() { Status::Done } else { Status::Failed };
+                return Ok((
+                    status,
+                    format!("no task is left, but these failed: {}", listed(self.undone.iter().take(20))),
+                ));
             }
             self.launch().await?;
             if self.turns.is_empty() {
@@ -230,6 +258,13 @@ impl Conductor {
             {
                 event.cites("event").inspect(|request| _ = self.requests_to_humans.remove(request));
             }
+            Kind::TaskDone | Kind::TaskFail | Kind::TaskClosed => {
+                let outcome = event.text("outcome").filter(|_| event.kind() == Kind::TaskClosed);
+                let has_failed =
+                    event.kind() == Kind::TaskFail || matches!(outcome, Some("failed" | "cut_off"));
+                let task = event.cites("task").unwrap_or_default();
+                _ = if has_failed { self.undone.insert(task) } else { self.undone.remove(&task) };
+            }
             Kind::TaskTake | Kind::Intent | Kind::IntentBegin => {
                 self.players.get(&event.from).inspect(|player| player.seat.leased.notify_one());
             }
@@ -275,10 +310,12 @@ impl Conductor {
     async fn end_turn(&mut self, agent: &AgentName, ending: Result<Ending>) -> Result<()> {
         let Some(player) = self.players.get_mut(agent) else { return Ok(()) };
         player.is_busy = false;
+        _ = player.seat.report(Presence::Idle).await;
         match ending
             .or_else(|error| is_unseated(error).map(|_| Ending::Unfit("has lost its token".into())))?
         {
             Ending::Over => player.crashes = 0,
+            Ending::Paused(..) => {}
             Ending::CutOff => self.cut_off = Some((agent.clone(), token_cap(self.stage.plan.caps.tokens))),
             Ending::Crashed(cause) => {
                 player.seat.note(&cause);

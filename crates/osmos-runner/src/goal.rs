@@ -18,10 +18,11 @@ pub struct Input {
     pub text: Option<String>,
 }
 
-/// The goal of an unfinished run in `admin`'s space.
-pub async fn open_goal(admin: &Client) -> Result<Option<Event>> {
-    let mut open = admin.tasks().await?.into_iter().map(|task| task.event);
-    Ok(open.find(|task| task.from == AgentName::ADMIN && task.text("class") == Some("goal")))
+/// The goal of the newest unfinished run in `admin`'s space that has this `title`, or any.
+pub async fn open_goal(admin: &Client, title: Option<&str>) -> Result<Option<Seq>> {
+    let open = admin.tasks().await?.into_iter().map(|task| task.event);
+    let mut goals = open.filter(|task| task.from == AgentName::ADMIN && task.text("class") == Some("goal"));
+    Ok(goals.rfind(|goal| title.is_none() || goal.text("title") == title).map(|goal| goal.seq))
 }
 
 impl Goal {
@@ -53,6 +54,7 @@ pub(crate) fn outcome(goal: Seq, event: &Event) -> Option<(Status, Value)> {
         Kind::TaskDone => Some((Status::Done, field("result"))),
         Kind::TaskFail => Some((Status::Failed, said("failed"))),
         Kind::TaskCancel => Some((Status::Failed, said("cancelled"))),
+        Kind::TaskClosed if field("outcome") == json!(Outcome::Done) => Some((Status::Done, field("text"))),
         Kind::TaskClosed if field("outcome") == json!(Outcome::CutOff) => {
             Some((Status::CutOff, field("text")))
         }

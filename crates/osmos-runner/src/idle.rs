@@ -15,6 +15,8 @@ pub(crate) struct Lull {
     for_humans: Vec<Seq>,
     /// Whether a reservation's window has yet to open, which will wake its holder.
     has_future_window: bool,
+    /// Those who hold a resource.
+    holders: Vec<AgentName>,
 }
 
 impl Lull {
@@ -27,13 +29,24 @@ impl Lull {
         let (tasks, status) = (admin.tasks().await?, admin.status().await?);
         let has_future_window =
             status.intents.iter().any(|it| it.stage == IntentStage::Reserved && it.until.is_none());
-        Ok(Self { head: status.head, tasks, for_humans, has_future_window })
+        let held = status.intents.into_iter().filter(|it| it.stage == IntentStage::Held);
+        Ok(Self {
+            head: status.head,
+            tasks,
+            for_humans,
+            has_future_window,
+            holders: held.map(|it| it.event.from).collect(),
+        })
     }
 
     /// Whether something is bound to happen without the runner.
     pub(crate) fn will_pass(&self, is_attended: bool, is_seated: impl Fn(&AgentName) -> bool) -> bool {
-        let outsider_works =
-            self.tasks.iter().filter_map(|task| task.holder.as_ref()).any(|holder| !is_seated(holder));
+        let outsider_works = self
+            .tasks
+            .iter()
+            .filter_map(|task| task.holder.as_ref())
+            .chain(&self.holders)
+            .any(|holder| !is_seated(holder));
         self.has_future_window || outsider_works || (is_attended && !self.for_humans.is_empty())
     }
 

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
+mod coder;
 mod command;
 mod conductor;
 mod decode;
@@ -16,13 +17,15 @@ mod turn;
 use std::{collections::BTreeMap, path::PathBuf};
 
 use osmos_client::Client;
-use osmos_model::{AgentName, Event, team::Team};
+use osmos_model::{AgentName, Event, Seq, team::Team};
+use osmos_repo::Workshop;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
+    command::secret_names,
     goal::{Goal, Input, open_goal},
     leases::keep_leases,
     ledger::{Ledger, Spend},
@@ -35,14 +38,28 @@ pub struct Plan {
     pub folder: PathBuf,
     /// A scratch folder that lasts as long as the run does, resumes included.
     pub work: PathBuf,
-    /// Posted unless the space already has an open goal.
-    pub goal: Option<Goal>,
+    /// The checkout that the team file is in.
+    pub workshop: Workshop,
+    pub aim: Aim,
+    /// The run's events are those after this. Earlier ones count against no cap.
+    pub since: Seq,
     pub models: Models,
     pub caps: Caps,
     /// Whether an idle team stays.
     pub watch: bool,
     /// Whether a person is at the terminal to answer for the humans.
     pub is_attended: bool,
+}
+
+pub enum Aim {
+    /// A goal to post.
+    New(Goal),
+    /// The open goal of an unfinished run.
+    Resumed(Seq),
+    /// Every task on the board.
+    Board,
+    /// Whatever comes, under `watch`.
+    None,
 }
 
 #[derive(Clone, Copy)]

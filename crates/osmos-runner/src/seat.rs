@@ -8,14 +8,17 @@ use std::sync::{
 use osmos_client::{Client, Holder, Result};
 use osmos_model::{
     AgentName, Draft, Event, Kind,
-    api::{Brief, BriefRequest, Lease, TaskStage, TaskStatus},
+    api::{Brief, BriefRequest, Lease, Presence, TaskStage, TaskStatus},
     limits,
     team::Agent,
 };
 use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc::UnboundedSender};
 
-use crate::{Endpoint, Ledger, Plan, Progress};
+use crate::{
+    Endpoint, Ledger, Plan, Progress,
+    coder::{self, Desk},
+};
 
 pub(crate) struct Stage {
     pub(crate) admin: Client,
@@ -33,6 +36,8 @@ pub(crate) struct Seat {
     pub(crate) budget: AtomicU32,
     /// Told when the agent has taken a lease.
     pub(crate) leased: Notify,
+    /// For a coding agent: its worktree.
+    pub(crate) desk: Option<Desk>,
 }
 
 impl Stage {
@@ -55,7 +60,17 @@ impl Seat {
     pub(crate) async fn new(stage: Arc<Stage>, name: AgentName, agent: Agent) -> Result<Self> {
         let client = stage.admin.with_token(&stage.admin.issue(Holder::Agent(&name), true).await?.token);
         let budget = AtomicU32::new(agent.budget.unwrap_or(limits::BUDGET_DEFAULT));
-        Ok(Self { stage, name, agent, client, budget, leased: Notify::new() })
+        client.report(Presence::Starting).await?;
+        let desk = if agent.is_coder() {
+            Some(Desk::new(&stage.plan.workshop, &name, &client).await?)
+        } else {
+            None
+        };
+        Ok(Self { stage, name, agent, client, budget, leased: Notify::new(), desk })
+    }
+
+    pub(crate) async fn report(&self, presence: Presence) -> Result<()> {
+        self.client.report(presence).await.map(drop)
     }
 
     pub(crate) fn model(&self) -> Option<&Endpoint> {
@@ -64,6 +79,9 @@ impl Seat {
 
     /// Whether there is something for the agent. Asking acknowledges nothing.
     pub(crate) async fn is_woken(&self) -> Result<bool> {
+        if self.desk.is_some() {
+            return coder::has_work(self).await;
+        }
         Ok(self.client.brief(&BriefRequest::default()).await?.wakes)
     }
 
@@ -81,7 +99,8 @@ impl Seat {
 
     /// Takes what was delegated to a model, or if it is free any task, so that no call is spent on a race.
     pub(crate) async fn take_work(&self) -> Result<bool> {
-        let tasks = self.client.tasks().await?;
+        let mut tasks = self.client.tasks().await?;
+        tasks.sort_by_key(|task| task.priority);
         let is_free = !tasks.iter().any(|task| task.holder.as_ref() == Some(&self.name));
         let is_mine =
             |task: &&TaskStatus| self.is_offered(task) && (is_free || task.event.kind() == Kind::Delegate);

@@ -1,14 +1,16 @@
 //! One turn: an agent reads a brief, and what it drafts commits together with the receipt.
 
+use std::time::Duration;
+
 use osmos_client::{Error, Result};
 use osmos_model::{
     Code, Draft, Drafts, Kind, Refusal, Seq,
-    api::{Brief, BriefRequest, Lease},
+    api::{Brief, BriefRequest, Lease, Presence},
 };
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::seat::Seat;
+use crate::{coder, seat::Seat};
 
 /// How many times in one turn an agent may be refused, or give output that can't be read.
 pub(crate) const ATTEMPTS: u32 = 3;
@@ -18,6 +20,8 @@ pub(crate) struct Turn<'a> {
     pub(crate) brief: Brief,
     /// What the agent held as the turn began.
     pub(crate) leases: Vec<Lease>,
+    /// For a coding agent: the task that the runner took for it.
+    pub(crate) task: Option<Seq>,
     /// The brief's, and those of the claims that refusals have shown the agent since.
     receipts: Vec<String>,
     /// Unique in the space, so that keys made from it are too.
@@ -32,28 +36,48 @@ pub(crate) enum Ending {
     Crashed(String),
     /// It can't work until someone mends its set-up.
     Unfit(String),
+    /// A usage limit or a lost login keeps it from working for this long. That is no failure.
+    Paused(Duration, String),
     /// The run's tokens are spent.
     CutOff,
 }
 
 /// Runs a turn. One that is `prompted` goes ahead though nothing new is there.
 pub(crate) async fn take(seat: &Seat, prompted: bool) -> Result<Ending> {
+    if let Some(desk) = &seat.desk {
+        let ending = coder::take_turn(seat, desk).await?;
+        if let Ending::Paused(wait, cause) = &ending {
+            seat.note(format!("is paused for {} s: {cause}", wait.as_secs()));
+            seat.report(Presence::Waiting).await?;
+            tokio::time::sleep(*wait).await;
+        }
+        return Ok(ending);
+    }
     if seat.model().is_some() && !seat.take_work().await? && !prompted && !seat.is_woken().await? {
         return Ok(Ending::Over);
     }
-    let brief = seat.brief().await?;
-    let id = seat.record(json!({"turns": 1, "brief_tokens": brief.tokens})).await?.seq;
-    let (leases, receipts) = (seat.client.status().await?.leases, vec![brief.receipt.clone()]);
-    let turn = Turn { seat, brief, leases, receipts, id, commits: 0 };
+    let turn = Turn::begin(seat, 1).await?;
     match seat.model() {
         Some(endpoint) => turn.ask_model(endpoint).await,
         None => turn.run_command().await,
     }
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
+    /// Gets the brief, and records it along with so many `turns`.
+    pub(crate) async fn begin(seat: &'a Seat, turns: u8) -> Result<Self> {
+        seat.report(Presence::Busy).await?;
+        let brief = seat.brief().await?;
+        let id = seat.record(json!({"turns": turns, "brief_tokens": brief.tokens})).await?.seq;
+        let (leases, receipts) = (seat.client.status().await?.leases, vec![brief.receipt.clone()]);
+        Ok(Self { seat, brief, leases, task: None, receipts, id, commits: 0 })
+    }
+
     /// Returns the refusal, if any. The caller shows it to the agent before any further attempt.
     pub(crate) async fn commit(&mut self, mut drafts: Vec<Draft>) -> Result<Option<Refusal>> {
+        if let Some(failed) = self.check(&mut drafts).await? {
+            return Ok(Some(failed));
+        }
         let (client, receipts) = (&self.seat.client, self.receipts.join(" "));
         let Some(first) = drafts.first_mut() else {
             return client
@@ -88,6 +112,25 @@ impl Turn<'_> {
             self.commit(Vec::new()).await?;
         }
         Ok(Ending::Over)
+    }
+
+    /// Runs the team's check before a task counts as done. The agent's own word for it is not taken.
+    async fn check(&self, drafts: &mut [Draft]) -> Result<Option<Refusal>> {
+        let workshop = &self.seat.stage.plan.workshop;
+        let done: Vec<_> = drafts.iter_mut().filter(|draft| draft.r#type.kind() == Kind::TaskDone).collect();
+        if done.is_empty() || workshop.rules.check.is_none() {
+            return Ok(None);
+        }
+        if let Some(output) = workshop.check().await? {
+            self.seat.note("failed the team's check");
+            return Ok(Some(Refusal::new(
+                Code::Denied,
+                format!("the team's check fails: {}", json!(output)),
+                "mend that, or post task.fail",
+            )));
+        }
+        done.into_iter().for_each(|draft| _ = draft.body.insert("checked".into(), true.into()));
+        Ok(None)
     }
 
     /// Names the lease that the work was done under, in case the task has changed hands since.

@@ -9,8 +9,10 @@ use axum::{
 use osmos_model::{
     Code, Drafts, Refusal,
     api::{
-        BriefRequest, COST_HEADER, JoinRequest, LeaseRequest, PageQuery, RevokeQuery, TokenRequest, WhyQuery,
+        BriefRequest, COST_HEADER, JoinRequest, LeaseRequest, PageQuery, PostQuery, RenewRequest,
+        RevokeQuery, SearchQuery, TokenRequest, WhyQuery,
     },
+    doc::{DocQuery, HistoryQuery},
     text::quoted,
 };
 use osmos_node::{Holder, Node};
@@ -91,10 +93,14 @@ pub(crate) async fn uninvite(
     ok(&caller.revoke(Holder::Role(role), query).await?)
 }
 
-pub(crate) async fn post(Bearer(caller): Bearer, Bytes(body): Bytes) -> Reply {
+pub(crate) async fn post(
+    Bearer(caller): Bearer,
+    Query(query): Query<PostQuery>,
+    Bytes(body): Bytes,
+) -> Reply {
     let drafts = Drafts::parse(&body)?;
     let is_array = matches!(drafts, Drafts::Many(_));
-    let posted = caller.post(drafts).await?;
+    let posted = caller.post_with(drafts, query).await?;
     let status = if posted.replayed { StatusCode::OK } else { StatusCode::CREATED };
     let mut response =
         if is_array { json(status, &posted.events) } else { json(status, &posted.events.first()) };
@@ -137,7 +143,7 @@ pub(crate) async fn brief(Bearer(caller): Bearer, Json(request): Json<BriefReque
     ok(&caller.brief(request).await?)
 }
 
-pub(crate) async fn renew(Bearer(caller): Bearer, Json(request): Json<LeaseRequest>) -> Reply {
+pub(crate) async fn renew(Bearer(caller): Bearer, Json(request): Json<RenewRequest>) -> Reply {
     ok(&caller.renew(request).await?)
 }
 
@@ -155,4 +161,28 @@ pub(crate) async fn inbox(Bearer(caller): Bearer, Query(query): Query<PageQuery>
 
 pub(crate) async fn types(Bearer(caller): Bearer) -> Reply {
     ok(&caller.types()?)
+}
+
+pub(crate) async fn documents(Bearer(caller): Bearer) -> Reply {
+    ok(&caller.documents()?)
+}
+
+pub(crate) async fn document(
+    Bearer(caller): Bearer,
+    Named(doc): Named,
+    Query(query): Query<DocQuery>,
+) -> Reply {
+    ok(&caller.document(&doc, &query).await?)
+}
+
+pub(crate) async fn edits(
+    Bearer(caller): Bearer,
+    Named(doc): Named,
+    Query(query): Query<HistoryQuery>,
+) -> Reply {
+    ok(&caller.edits(&doc, query).await?)
+}
+
+pub(crate) async fn search(Bearer(caller): Bearer, Query(query): Query<SearchQuery>) -> Reply {
+    ok(&caller.search(&query).await?)
 }

@@ -3,6 +3,7 @@
 //! This crate is internal. Its Rust API may change in any release.
 
 mod handlers;
+mod mcp;
 mod openapi;
 mod routes;
 mod stream;
@@ -10,7 +11,7 @@ mod wire;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{Router, serve::ListenerExt};
+use axum::{Router, routing::get, serve::ListenerExt};
 use osmos_node::Node;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -25,6 +26,8 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, stop: CancellationTok
     let router = routes::all()
         .into_iter()
         .fold(Router::new(), |router, route| router.route(route.path, route.handler));
+    // A 404 would tell an MCP client that its session has ended. It must get a 405.
+    let router = router.route(mcp::PATH, get(mcp::serve).delete(mcp::serve));
     let router = router.fallback(handlers::no_route).method_not_allowed_fallback(handlers::no_route);
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
     // As a service, the router is built once and not for each connection.

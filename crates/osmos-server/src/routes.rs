@@ -6,12 +6,12 @@ use axum::{
     handler::Handler,
     routing::{MethodFilter, MethodRouter, on},
 };
-use osmos_model::{Drafts, Event, api::*};
+use osmos_model::{Drafts, Event, api::*, doc::*};
 use osmos_node::Node;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 
-use crate::handlers as h;
+use crate::{handlers as h, mcp};
 
 pub(crate) type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
 
@@ -49,7 +49,8 @@ pub(crate) fn all() -> Vec<Route> {
         route::<Status, _>("get", "/v1/spaces/{space}", h::status,
             "The agents, the intents, and your leases"),
         route::<Posted, _>("post", "/v1/spaces/{space}/events", h::post,
-            "Post a draft, or an array that commits together").takes::<Drafts>().replies(&[200, 201]),
+            "Post a draft, or an array that commits together").asks::<PostQuery>()
+            .takes::<Drafts>().replies(&[200, 201]),
         route::<Page, _>("get", "/v1/spaces/{space}/events", h::events,
             "A page of the log, or a stream of it").asks::<PageQuery>().streams(),
         route::<Event, _>("get", "/v1/spaces/{space}/events/{seq}", h::event, "One event"),
@@ -60,7 +61,7 @@ pub(crate) fn all() -> Vec<Route> {
         route::<Brief, _>("post", "/v1/spaces/{space}/brief", h::brief,
             "Your brief").takes::<BriefRequest>(),
         route::<Leases, _>("post", "/v1/spaces/{space}/renew", h::renew,
-            "Renew your leases").takes::<LeaseRequest>(),
+            "Renew your leases, and report your presence").takes::<RenewRequest>(),
         route::<Leases, _>("post", "/v1/spaces/{space}/lapse", h::lapse,
             "Let your leases lapse now, after a crash").takes::<LeaseRequest>(),
         route::<Tasks, _>("get", "/v1/spaces/{space}/tasks", h::tasks,
@@ -69,6 +70,14 @@ pub(crate) fn all() -> Vec<Route> {
             "A page of what waits for your reply or answer").asks::<PageQuery>(),
         route::<Types, _>("get", "/v1/spaces/{space}/types", h::types,
             "The types that you may post, with their schemas"),
+        route::<Documents, _>("get", "/v1/spaces/{space}/docs", h::documents, "The documents that you may read"),
+        route::<Document, _>("get", "/v1/spaces/{space}/docs/{doc}", h::document,
+            "A document").asks::<DocQuery>(),
+        route::<Page, _>("get", "/v1/spaces/{space}/docs/{doc}/history", h::edits,
+            "A page of a document's edits").asks::<HistoryQuery>(),
+        route::<Hits, _>("get", "/v1/spaces/{space}/search", h::search,
+            "Search the events and documents").asks::<SearchQuery>(),
+        route::<Value, _>("post", mcp::PATH, mcp::serve, "MCP, on streamable HTTP").takes::<Value>(),
         route::<Token, _>("post", "/v1/spaces/{space}/agents", h::join,
             "Join, with an invitation or the admin's token").takes::<JoinRequest>().replies(&[201]),
         route::<Revoked, _>("delete", "/v1/spaces/{space}/agents/{agent}", h::remove,

@@ -10,7 +10,9 @@ use axum::{
 };
 use futures_util::StreamExt;
 use osmos_model::{
-    Code, Refusal, Seq, limits, parse_json,
+    Code, Refusal, Seq,
+    api::SUBAGENT_HEADER,
+    limits, parse_json,
     text::{clip, grouped, one_line},
 };
 use osmos_node::{Caller, Node};
@@ -114,7 +116,11 @@ impl FromRequestParts<Arc<Node>> for Bearer {
     async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self, Problem> {
         let Token(token) = Token::from_request_parts(parts, node).await?;
         let params = path_params(parts).await?;
-        Ok(Self(node.caller(params.iter().next().map_or("", |(_, space)| space), &token)?))
+        let caller = node.caller(params.iter().next().map_or("", |(_, space)| space), &token)?;
+        match parts.headers.get(SUBAGENT_HEADER) {
+            Some(label) => Ok(Self(caller.subagent(&String::from_utf8_lossy(label.as_bytes())).await?)),
+            None => Ok(Self(caller)),
+        }
     }
 }
 

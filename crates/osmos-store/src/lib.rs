@@ -9,8 +9,8 @@ use std::{collections::BTreeSet, ops::Range, path::PathBuf};
 
 use async_trait::async_trait;
 use osmos_model::{
-    Kind, Seq, SpaceName,
-    record::{Damaged, Key, Record},
+    AgentName, Kind, Seq, SpaceName,
+    record::{Damaged, Envelope, Key, Record},
     words,
 };
 
@@ -47,11 +47,12 @@ pub trait Store: Send + Sync {
     /// For each key, the event that has it.
     async fn find(&self, space: &SpaceName, keys: Vec<Key>) -> Result<Vec<Option<Seq>>>;
 
-    /// Up to `limit` claims in `range` that have the stem `word`, newest first. No gate has seen them.
+    /// Up to `limit` events in `range` that have all of `stems`, newest first. No gate has seen them.
     async fn nominate(
         &self,
         space: &SpaceName,
-        word: &str,
+        index: Index,
+        stems: &[String],
         range: Range<Seq>,
         limit: usize,
     ) -> Result<Vec<Seq>>;
@@ -66,6 +67,14 @@ pub trait Store: Send + Sync {
 pub enum End {
     Oldest,
     Newest,
+}
+
+/// An index of words. Briefs have their own, so that none waits while the whole log is indexed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Index {
+    Claims,
+    /// All that agents have written.
+    Search,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -96,11 +105,18 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-/// What the word index holds for a record: the stems of a claim, and nothing for any other type.
-fn stems(record: &Record) -> BTreeSet<String> {
-    let is_claim = record.envelope().is_ok_and(|envelope| envelope.r#type.kind() == Kind::Claim);
-    let claim = is_claim.then(|| record.open().ok()).flatten();
-    claim.map(|claim| words::stems(&claim.event.body)).unwrap_or_default()
+impl Index {
+    fn stems(self, record: &Record) -> BTreeSet<String> {
+        let is_indexed = record.envelope().is_ok_and(|Envelope { r#type, from, .. }| match self {
+            Self::Claims => r#type.kind() == Kind::Claim,
+            Self::Search => from != AgentName::OSMOS && r#type.kind() != Kind::Usage,
+        });
+        match (is_indexed.then(|| record.open().ok()).flatten(), self) {
+            (Some(claim), Self::Claims) => words::stems(&claim.event.body),
+            (Some(logged), Self::Search) => words::searched(&logged.event),
+            (None, _) => BTreeSet::new(),
+        }
+    }
 }
 
 /// Collects records up to `limit`, or until they pass [`READ_BYTES`].

@@ -9,7 +9,7 @@ use osmos_model::{
 };
 use parking_lot::Mutex;
 
-use crate::{End, Error, Result, Store, page, stems};
+use crate::{End, Error, Index, Result, Store, page};
 
 #[derive(Default)]
 pub struct Memory(Mutex<Vec<(SpaceName, Log)>>);
@@ -18,7 +18,7 @@ pub struct Memory(Mutex<Vec<(SpaceName, Log)>>);
 struct Log {
     records: Vec<Record>,
     keys: HashMap<Key, Seq>,
-    words: HashMap<String, Vec<Seq>>,
+    words: HashMap<(Index, String), Vec<Seq>>,
     snapshot: Option<Vec<u8>>,
 }
 
@@ -57,9 +57,10 @@ impl Store for Memory {
             }
             for record in records {
                 log.keys.extend(record.keys.iter().map(|key| (*key, record.seq)));
-                stems(&record)
-                    .into_iter()
-                    .for_each(|word| log.words.entry(word).or_default().push(record.seq));
+                for index in [Index::Claims, Index::Search] {
+                    let stems = index.stems(&record).into_iter();
+                    stems.for_each(|stem| log.words.entry((index, stem)).or_default().push(record.seq));
+                }
                 log.records.push(record);
             }
             Ok(())
@@ -91,13 +92,16 @@ impl Store for Memory {
     async fn nominate(
         &self,
         space: &SpaceName,
-        word: &str,
+        index: Index,
+        stems: &[String],
         range: Range<Seq>,
         limit: usize,
     ) -> Result<Vec<Seq>> {
         Ok(self.with(space, |log| {
-            let claims = log.words.get(word).into_iter().flatten().rev();
-            claims.filter(|seq| range.contains(seq)).take(limit).copied().collect()
+            let having = |stem: &String| log.words.get(&(index, stem.clone())).map_or(&[][..], Vec::as_slice);
+            let has_all = |seq: &Seq| stems.iter().all(|stem| having(stem).binary_search(seq).is_ok());
+            let events = stems.first().into_iter().flat_map(having).rev().copied();
+            events.filter(|seq| range.contains(seq) && has_all(seq)).take(limit).collect()
         }))
     }
 

@@ -1,6 +1,6 @@
 //! Why a command failed, and the exit codes.
 
-use std::{fmt::Display, path::Path, process::ExitCode};
+use std::{path::Path, process::ExitCode};
 
 use anstream::eprintln;
 use osmos_model::{Code, Refusal, line, text::printable};
@@ -32,17 +32,7 @@ impl Failure {
     }
 
     pub(crate) fn file(verb: &str, path: &Path, error: &std::io::Error) -> Self {
-        Self::invalid(
-            format!("can't {verb} {}: {error}", path.display()),
-            "check the path and its permissions",
-        )
-    }
-
-    /// From an error whose text ends in a hint.
-    fn unavailable(error: &impl Display) -> Self {
-        let text = error.to_string();
-        let (detail, hint) = text.split_once("\n  hint: ").unwrap_or((&text, "try again"));
-        Self::Refused(Refusal::new(Code::Unavailable, detail, hint))
+        Refusal::file(verb, path, error).into()
     }
 
     pub(crate) fn report(self, out: Output) -> ExitCode {
@@ -76,16 +66,13 @@ impl From<Refusal> for Failure {
 
 impl From<osmos_client::Error> for Failure {
     fn from(error: osmos_client::Error) -> Self {
-        match error {
-            osmos_client::Error::Refused(refusal) => Self::Refused(refusal),
-            error => Self::unavailable(&error),
-        }
+        Self::Refused(error.into())
     }
 }
 
 impl From<osmos_store::Error> for Failure {
     fn from(error: osmos_store::Error) -> Self {
-        Self::unavailable(&error)
+        Refusal::unavailable(&error).into()
     }
 }
 
@@ -94,7 +81,7 @@ impl From<std::io::Error> for Failure {
         if error.kind() == std::io::ErrorKind::BrokenPipe {
             Self::PipeClosed
         } else {
-            Self::unavailable(&error)
+            Refusal::unavailable(&error).into()
         }
     }
 }

@@ -3,6 +3,7 @@
 mod commands;
 mod connect;
 mod failure;
+mod input;
 mod medium;
 mod output;
 mod team_file;
@@ -33,6 +34,10 @@ const AFTER_HELP: &str = "To see it work: osmos init --example incident && osmos
 enum Command {
     /// Run a team until it is done or stuck
     Run(run::Args),
+    /// Link the coding agents that work on this repository
+    Setup(setup::Args),
+    /// Check that set-up, and say what to mend
+    Doctor,
     /// Write a team file, or an example, to start from
     Init(init::Args),
     /// Check a team file, and print who can do what
@@ -57,6 +62,16 @@ enum Command {
     Show(show::Args),
     /// List the open tasks
     Tasks(tasks::Args),
+    /// Put a checklist, or a tracker's issues, on the board
+    Import(import::Args),
+    /// Check, merge and finish the task that you hold
+    Done(done::Args),
+    /// Check your committed work, and merge it into the team's branch
+    Merge(merge::Args),
+    /// List, read or write the shared documents
+    Doc(doc::Args),
+    /// Search the events and documents
+    Search(search::Args),
     /// Show the agents, and who holds what
     Status(status::Args),
     /// List what waits for your answer or reply
@@ -73,6 +88,13 @@ enum Command {
     Verify(verify::Args),
     /// Print completions for a shell
     Completions(completions::Args),
+    /// Serve MCP on stdin and stdout
+    Mcp(mcp::Args),
+    /// Answer a hook of a coding agent, or of git
+    Hook(hook::Args),
+    /// Clients start this themselves. It is no part of the public surface
+    #[command(hide = true)]
+    Daemon(daemon::Args),
 }
 
 #[tokio::main]
@@ -91,6 +113,16 @@ async fn dispatch(command: Command, out: output::Output) -> Result<ExitCode> {
     match command {
         Command::Run(args) => return run::run(args, out).await,
         Command::Hold(args) => return hold::run(args).await,
+        Command::Doctor => return doctor::run(out).await,
+        Command::Hook(args) => return hook::run(args).await,
+        Command::Setup(args) => setup::run(args, out).await,
+        Command::Mcp(args) => mcp::run(args).await,
+        Command::Daemon(args) => daemon::run(args).await,
+        Command::Import(args) => import::run(args, out).await,
+        Command::Done(args) => done::run(args, out).await,
+        Command::Merge(args) => merge::run(args, out).await,
+        Command::Doc(args) => doc::run(args, out).await,
+        Command::Search(args) => search::run(args, out).await,
         Command::Init(args) => init::run(args, out),
         Command::Check(args) => check::run(&args, out),
         Command::Serve(args) => serve::run(args).await,

@@ -9,7 +9,8 @@ use std::{
     sync::Arc,
 };
 
-use osmos_client::variable;
+pub(crate) use osmos_client::{ADDRESS, DATA, served_at};
+use osmos_client::{URL_FILE, variable};
 use osmos_node::{Clock, Entropy, Node};
 use osmos_store::Sqlite;
 use tokio::{
@@ -21,11 +22,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::failure::{Failure, Result};
 
-pub(crate) const DATA: &str = ".osmos";
-pub(crate) const ADDRESS: &str = "127.0.0.1:7447";
 pub(crate) const ANY_PORT: &str = "127.0.0.1:0";
 const TOKEN_FILE: &str = "admin.token";
-const URL_FILE: &str = "url";
 
 pub(crate) struct Medium {
     pub(crate) url: String,
@@ -93,26 +91,27 @@ pub(crate) async fn lock(data: &Path) -> osmos_store::Result<Sqlite> {
     Sqlite::open(data)
 }
 
-/// Where the process that has this folder locked is listening.
-pub(crate) fn served_at(data: &Path) -> Option<String> {
-    fs::read_to_string(data.join(URL_FILE)).ok().filter(|url| !url.is_empty())
-}
-
 pub(crate) fn admin_token(data: &Path) -> Result<Option<String>> {
-    let path = data.join(TOKEN_FILE);
-    let token = match (variable("OSMOS_ADMIN_TOKEN"), fs::read(&path)) {
-        (Some(token), _) => token,
-        (None, Ok(bytes)) => osmos_model::text::decode(&bytes).unwrap_or_default().trim().to_owned(),
-        (None, Err(error)) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
-        (None, Err(error)) => return Err(Failure::file("read", &path, &error)),
-    };
-    if !token.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
+    let token = variable("OSMOS_ADMIN_TOKEN").map_or_else(|| saved_token(data), |token| Ok(Some(token)))?;
+    if token.iter().flat_map(|token| token.bytes()).any(|byte| !byte.is_ascii_graphic() && byte != b' ') {
         return Err(Failure::invalid(
             "the admin's token can't be sent in a header",
             "use printable ASCII, on one line",
         ));
     }
-    Ok(Some(token).filter(|token| !token.is_empty()))
+    Ok(token)
+}
+
+/// The token in the data folder. A daemon has no other, since it gets no environment.
+pub(crate) fn saved_token(data: &Path) -> Result<Option<String>> {
+    let path = data.join(TOKEN_FILE);
+    match fs::read(&path) {
+        Ok(bytes) => Ok(osmos_model::text::decode(&bytes)
+            .map(|token| token.trim().to_owned())
+            .filter(|token| !token.is_empty())),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Failure::file("read", &path, &error)),
+    }
 }
 
 fn save_token(data: &Path, token: String) -> Result<String> {

@@ -1,13 +1,13 @@
 //! What goes to stdout: JSON for a script, or text for a person.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use osmos_model::{
     Event,
     api::Cost,
     line,
-    text::{clip, counted, grouped, one_line},
+    text::{clip, counted, grouped, one_line, printable},
 };
 use serde::Serialize;
 
@@ -39,6 +39,14 @@ impl Output {
             writeln!(anstream::stdout(), "{}", text.trim_end_matches('\n'))?;
         }
         Ok(())
+    }
+
+    /// For a text that may be saved and written back: exact in a pipe, and made safe on a terminal.
+    pub(crate) fn print_text(self, data: &impl Serialize, text: &str) -> Result {
+        if self.json || std::io::stdout().is_terminal() {
+            return self.print(data, || printable(text));
+        }
+        Ok(std::io::stdout().write_all(text.as_bytes())?)
     }
 }
 

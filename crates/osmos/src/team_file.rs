@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use osmos_coding::Project;
 use osmos_model::{Refusal, limits, team::Team};
 
 use crate::failure::{Failure, Result};
@@ -17,6 +18,8 @@ pub(crate) struct TeamFile {
     /// The team's `name`, or else its file's or folder's.
     pub(crate) name: String,
     pub(crate) folder: PathBuf,
+    pub(crate) path: PathBuf,
+    pub(crate) bytes: Vec<u8>,
 }
 
 impl TeamFile {
@@ -46,7 +49,12 @@ impl TeamFile {
             .name
             .as_ref()
             .map_or_else(|| plain(&stem.unwrap_or_default().to_string_lossy()), ToString::to_string);
-        Ok(Self { team, name, folder })
+        Ok(Self { team, name, folder, path: whole, bytes })
+    }
+
+    /// Whether it is the one at the root of the project's checkout.
+    pub(crate) fn is_of(&self, project: &Project) -> bool {
+        self.path.canonicalize().ok() == project.checkout.root.join(NAME).canonicalize().ok()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use osmos_model::{Seq, api::Brief, medium::Ack, record::Rank};
+use osmos_model::{Seq, api::Brief, limits, medium::Ack, record::Rank, text::json_bytes};
 
 use super::{
     Briefing, count_tokens,
@@ -30,7 +30,17 @@ pub(super) struct Packed<'a> {
 }
 
 impl Briefing<'_> {
-    pub fn finish(&self) -> Brief {
+    pub fn finish(&mut self, page_bytes: Option<usize>) -> Brief {
+        loop {
+            let (brief, least) = (self.compose(), limits::BUDGET_MIN as usize);
+            if self.budget == least || page_bytes.is_none_or(|most| json_bytes(&brief.text) <= most) {
+                return brief;
+            }
+            self.budget = least.max(brief.tokens as usize * 3 / 4);
+        }
+    }
+
+    fn compose(&self) -> Brief {
         let Packed { sheet, passed, waiting, reached_rest, wakes, .. } = self.pack();
         let (mut text, events) = sheet.render();
         let shown =
@@ -52,7 +62,7 @@ impl Briefing<'_> {
                 .collect(),
             passed,
             // It stays put when nothing is new, or an idle agent would write an ack for each ack.
-            cursor: (reached_rest && (has_news || self.has_new_task())).then_some(head),
+            cursor: (reached_rest && !self.only_mail && (has_news || self.has_new_task())).then_some(head),
             head,
             fresh: self.fresh,
         };
@@ -71,7 +81,7 @@ impl Briefing<'_> {
     pub fn ends_wait(&self, brief: &Brief, quiet: bool) -> bool {
         let has_news =
             if self.fresh { self.backlog > 0 || !self.mail.is_empty() } else { !brief.events.is_empty() };
-        brief.wakes || (has_news && !quiet)
+        brief.wakes || (has_news && !quiet && !self.only_mail)
     }
 
     pub(super) fn pack(&self) -> Packed<'_> {
@@ -96,7 +106,9 @@ impl Briefing<'_> {
         let shown_mail: Vec<_> =
             mail.iter().filter(|(_, item)| sheet.shown().contains_key(&item.seq)).collect();
         let waiting = unread - passed.len() - shown_mail.len();
-        let mut wakes = mail.iter().any(|(_, item)| !item.is_pleasantry) || waiting > 0;
+        let mut wakes =
+            mail.iter().any(|(_, item)| !(item.is_pleasantry || (self.only_mail && item.is_aside)))
+                || waiting > 0;
 
         let scores = self.score_rest();
         let before = sheet.shown().len();

@@ -2,6 +2,7 @@
 
 use osmos_model::{
     AgentName, Seq,
+    api::Presence,
     text::{listed, one_line},
 };
 use serde_json::Value;
@@ -12,6 +13,7 @@ use super::{
     item::Item,
     sheet::{Section, Sheet},
 };
+use crate::medium::Agent;
 
 impl Briefing<'_> {
     pub(super) fn plan_context(&mut self) {
@@ -63,6 +65,7 @@ impl Briefing<'_> {
                 sheet.say(Section::You, format!("You are {me}.\n"), usize::MAX);
             }
             self.put_roster(sheet);
+            self.put_documents(sheet);
         }
         // Short ones leave what they don't need to the long ones, which share it evenly.
         let mut sizes: Vec<_> = items.iter().map(|(_, item)| item.tokens()).collect();
@@ -90,20 +93,29 @@ impl Briefing<'_> {
     }
 
     fn put_roster(&self, sheet: &mut Sheet) {
-        let me = self.reader.name();
-        let roster = self.reader.kernel.state.roster.iter().map(|(name, _)| name);
-        let others: Vec<_> = roster.filter(|name| ![me, &AgentName::ADMIN].contains(name)).collect();
-        let line = |count: usize, described: bool| {
-            let named = others.iter().take(count).map(|name| self.introduce(name, described));
-            let more = (others.len() > count).then(|| format!("{} more", others.len() - count));
-            format!("Team: {}.\n", named.chain(more).collect::<Vec<_>>().join("; "))
+        let (me, kernel) = (self.reader.name(), self.reader.kernel);
+        // A repository sees a new agent with every session, so those that have left are not listed.
+        let is_here = |(name, agent): &(&AgentName, &Agent)| {
+            agent.parent.is_none()
+                && !(agent.joined && kernel.presence(name, self.now) == Some(Presence::Gone))
         };
+        let roster = kernel.state.roster.iter().filter(is_here).map(|(name, _)| name);
+        let others: Vec<_> = roster.filter(|name| ![me, &AgentName::ADMIN].contains(name)).collect();
         let most = sheet.room() / 4;
-        let counts = std::iter::successors(Some(others.len().min(most)), |count| Some(count * 2 / 3))
-            .take_while(|count| *count > 0);
+        let line = |count: usize, described: bool| {
+            some_of("Team", others.iter().map(|name| self.introduce(name, described)), count)
+        };
+        let counts = fewer(others.len().min(most));
         let mut attempts =
             counts.clone().take(1).map(|count| (count, true)).chain(counts.map(|count| (count, false)));
         attempts.any(|(count, described)| sheet.say(Section::Team, line(count, described), most));
+    }
+
+    fn put_documents(&self, sheet: &mut Sheet) {
+        let (docs, most) = (Vec::from_iter(self.reader.readable_documents()), sheet.room() / 6);
+        let named = || docs.iter().map(|doc| format!("{} ({})", doc.name, doc.version()));
+        fewer(docs.len().min(most))
+            .any(|count| sheet.say(Section::Documents, some_of("Documents", named(), count), most));
     }
 
     fn introduce(&self, name: &AgentName, described: bool) -> String {
@@ -115,4 +127,14 @@ impl Briefing<'_> {
             agent.description.as_deref().filter(|_| described).map(|text| format!(" {}", Value::from(text)));
         one_line(&format!("{name}{traits}{}", description.unwrap_or_default()))
     }
+}
+
+/// A line with the first `count` of `items`, and the number of the others.
+fn some_of(label: &str, items: impl ExactSizeIterator<Item = String>, count: usize) -> String {
+    let more = (items.len() > count).then(|| format!("{} more", items.len() - count));
+    format!("{label}: {}.\n", items.take(count).chain(more).collect::<Vec<_>>().join("; "))
+}
+
+fn fewer(most: usize) -> impl Iterator<Item = usize> + Clone {
+    std::iter::successors(Some(most), |count| Some(count * 2 / 3)).take_while(|count| *count > 0)
 }

@@ -23,6 +23,8 @@ pub(super) struct Item {
     pub(super) print: Option<Print>,
     pub(super) is_addressed: bool,
     pub(super) is_pleasantry: bool,
+    /// A notice that is good to know, and asks nothing of its reader.
+    pub(super) is_aside: bool,
     pub(super) is_goal: bool,
     /// Whether it waits for this reader's answer, and so matters even if it is no longer live.
     pub(super) is_question: bool,
@@ -66,6 +68,7 @@ impl Item {
             print: is_claim.then(|| Print::of(seen)),
             is_addressed: seen.to.contains(reader),
             is_pleasantry: is_talk && seen.text("text").is_some_and(words::is_pleasantry),
+            is_aside: seen.kind() == Kind::Notice && seen.text("kind") == Some("held"),
             is_goal: seen.text("class") == Some("goal"),
             is_question: false,
             is_counted: false,

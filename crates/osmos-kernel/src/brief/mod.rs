@@ -48,6 +48,7 @@ pub struct Briefing<'k> {
     now: Timestamp,
     budget: usize,
     fresh: bool,
+    only_mail: bool,
     cursor: Seq,
     focus: Focus,
     /// The readable events after the cursor, apart from mail.
@@ -86,11 +87,14 @@ impl<'k> Reader<'k> {
         backlog: &Backlog,
         now: Timestamp,
     ) -> Result<Briefing<'k>, Refusal> {
+        let (only_mail, none) = (request.only_mail == Some(true), Backlog::default());
+        let backlog = if only_mail { &none } else { backlog };
         let mut briefing = Briefing {
             reader: *self,
             now,
             budget: self.budget(request)?,
-            fresh: request.fresh.unwrap_or(false),
+            fresh: request.fresh == Some(true) && !only_mail,
+            only_mail,
             cursor: self.kernel.state.mail.cursor(self.name()),
             focus: Focus::of(self),
             backlog: backlog.count,
@@ -105,7 +109,9 @@ impl<'k> Reader<'k> {
             items: BTreeMap::new(),
             earlier: 0,
         };
-        briefing.plan();
+        if !only_mail {
+            briefing.plan(request.quiet == Some(true));
+        }
         Ok(briefing)
     }
 }
@@ -196,12 +202,13 @@ impl Briefing<'_> {
         is_match
     }
 
-    fn plan(&mut self) {
+    fn plan(&mut self, quiet: bool) {
         let (reader, me) = (self.reader, self.reader.name());
         let state = &reader.kernel.state;
         self.plan_context();
 
-        if reader.viewer.can_post(&Kind::TaskTake.into()) {
+        let is_absorbed = quiet && state.tasks.held_by(me).next().is_some();
+        if reader.viewer.can_post(&Kind::TaskTake.into()) && !is_absorbed {
             let all_are_news = self.fresh || state.tasks.freed_at(me) > self.cursor;
             let is_news = |seq: Seq| all_are_news || state.tasks.ready_since(seq) > self.cursor;
             let offered = state.tasks.ready().filter(|(seq, task)| {

@@ -14,6 +14,7 @@ use super::{count_tokens, item::Item};
 pub(super) enum Section {
     You,
     Team,
+    Documents,
     Goal,
     Summary,
     Notes,
@@ -38,7 +39,7 @@ pub(super) struct Sheet {
 impl Section {
     fn heading(self) -> &'static str {
         match self {
-            Self::You | Self::Team => "",
+            Self::You | Self::Team | Self::Documents => "",
             Self::Goal => "Goal:\n",
             Self::Summary => "Summary:\n",
             Self::Notes => "Your notes:\n",

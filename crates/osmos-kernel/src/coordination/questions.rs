@@ -61,6 +61,11 @@ impl Questions {
         self.open.iter().map(|(seq, _)| seq)
     }
 
+    /// The questions that `agent` was refused for.
+    pub(crate) fn awaited_by<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = Seq> {
+        self.open.iter().filter(|(_, question)| question.waiters.contains(agent)).map(|(seq, _)| seq)
+    }
+
     pub(crate) fn asked(&self) -> &Index<AgentName> {
         &self.asked
     }
@@ -122,6 +127,7 @@ impl Questions {
             | Kind::TaskClosed => {
                 self.drop_escalation(event.cites("task"));
             }
+            Kind::Task | Kind::Delegate => self.drop_escalation(marks.repairs),
             Kind::IntentRelease => self.drop_escalation(event.cites("intent")),
             Kind::IntentEnded => {
                 let IntentEnded { intent, cause } = body::read(&event.body)?;

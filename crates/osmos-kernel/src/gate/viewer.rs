@@ -40,6 +40,12 @@ impl<'k> Viewer<'k> {
         Some(Self { name, agent, team: &state.rules.team })
     }
 
+    /// Whoever would join under `agent`'s roles.
+    pub(crate) fn newcomer(state: &'k State, agent: &'k Agent) -> Self {
+        static NOBODY: AgentName = AgentName::OSMOS;
+        Self { name: &NOBODY, agent, team: &state.rules.team }
+    }
+
     pub(crate) fn view(&self, event: &Heading<'_>) -> View<'k> {
         let (kind, is_mediums) = (event.r#type.kind(), *event.from == AgentName::OSMOS);
         match () {
@@ -69,6 +75,8 @@ impl<'k> Viewer<'k> {
         let mut paths = None;
         for rule in self.rules().filter(reads) {
             match &rule.fields {
+                // A document is read whole or not at all.
+                Some(_) if event.r#type.kind() == Kind::DocEdit => {}
                 // The medium's sentences hold no agent's words, so fields don't narrow them.
                 Some(fields) if *event.from != AgentName::OSMOS => {
                     let open = || event.open_fields().to_vec();
@@ -119,11 +127,9 @@ impl<'k> Viewer<'k> {
     pub(crate) fn is_in(&self, room: &Room) -> bool {
         let is_member = || match room.as_pair() {
             Some((one, other)) => [one, other].contains(&&**self.name),
-            None => self
-                .team
-                .rooms
-                .get(room)
-                .is_some_and(|room| room.members.includes(self.name, &self.agent.roles)),
+            None => self.team.rooms.get(room).is_some_and(|room| {
+                room.members.includes(self.agent.parent.as_ref().unwrap_or(self.name), &self.agent.roles)
+            }),
         };
         *room == Room::MAIN || self.is_admin() || is_member()
     }
@@ -170,6 +176,7 @@ impl<'a> Heading<'a> {
         match self.r#type.kind() {
             Kind::Claim => &["topic", "ttl_s"],
             Kind::Answer => &["event", "approve"],
+            Kind::Task | Kind::Delegate => &["priority"],
             _ => &[],
         }
     }

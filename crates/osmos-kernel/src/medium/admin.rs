@@ -4,7 +4,7 @@ use osmos_model::{
     AgentName, Code, Digest, Kind, Refusal, Role,
     api::{JoinRequest, Revoked, TeamApplied},
     limits,
-    medium::{AgentJoined, AgentRemoved, Bearer, TeamSet, TokenIssued, TokenRevoked},
+    medium::{AgentJoined, AgentRemoved, Bearer, Joining, TeamSet, TokenIssued, TokenRevoked},
     suggest,
     team::Team,
     text::quoted,
@@ -50,7 +50,7 @@ impl Credential {
     pub fn require_admin(&self) -> Result<(), Refusal> {
         match self {
             Self::Admin => Ok(()),
-            Self::Token(_) => {
+            Self::Token(_) | Self::Subagent(..) => {
                 Err(Refusal::new(Code::Denied, "this is for the admin only", "use the admin's token"))
             }
         }
@@ -117,7 +117,10 @@ impl Turn<'_> {
                 free.next().ok_or_else(|| roster.unknown(stem))?
             }
         };
-        self.emit(New::by_medium(Kind::AgentJoined, &AgentJoined { agent: name.clone(), role }));
+        self.emit(New::by_medium(
+            Kind::AgentJoined,
+            &AgentJoined { agent: name.clone(), through: Joining::Role(role) },
+        ));
         self.issue(Bearer::Agent(name.clone()), hash, false)?;
         Ok(name)
     }
@@ -165,6 +168,9 @@ impl Turn<'_> {
 
     /// Ends an agent's tokens and holds. What it has finished stays as it is.
     fn remove(&mut self, agent: AgentName) {
+        let subagents: Vec<_> = self.state().roster.subagents(&agent).cloned().collect();
+        subagents.into_iter().for_each(|subagent| self.remove(subagent));
+        self.kernel.soft.presences.forget(&agent);
         self.release_tasks_of(&agent);
         self.end_intents_of(&agent);
         self.emit(New::by_medium(Kind::AgentRemoved, &AgentRemoved { agent }));

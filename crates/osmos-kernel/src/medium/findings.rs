@@ -94,6 +94,7 @@ impl Turn<'_> {
         let told = told.cloned().collect();
         new.body.insert("event".into(), seq.into());
         new.follow(seq, &claim.room);
+        new.marks.retracts = Some(seq);
 
         let retraction = self.accept(new)?;
         let (by, at) = (&retraction.event.from, retraction.event.seq);

@@ -6,17 +6,20 @@ mod claims;
 mod findings;
 mod mail;
 mod post;
+mod presence;
 mod print;
 mod receipt;
 mod roster;
 mod rules;
 mod say;
+mod subagent;
 mod talk;
 
 pub(crate) use self::{
     claims::{Claim, Claims},
     mail::Mail,
     post::span_s,
+    presence::Presences,
     print::Print,
     roster::{Agent, Roster},
     rules::Rules,

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Body, Code, Digest, Draft, Drafts, Kind, Refusal, Seq, body, limits,
+    AgentName, Body, Code, Digest, Draft, Drafts, Kind, Refusal, Seq,
+    api::PostQuery,
+    body, limits,
     medium::Ack,
     record::{Key, Logged, Rank},
 };
@@ -20,7 +22,13 @@ pub struct Posted {
 }
 
 impl Turn<'_> {
-    pub fn post(&mut self, credential: &Credential, drafts: &Drafts) -> Result<Posted, Stop> {
+    pub fn post(
+        &mut self,
+        credential: &Credential,
+        drafts: &Drafts,
+        query: &PostQuery,
+    ) -> Result<Posted, Stop> {
+        self.page_bytes = query.page_bytes.unwrap_or(usize::MAX);
         let reader = self.kernel.reader(credential)?;
         let (sender, is_array) = (reader.name().clone(), matches!(drafts, Drafts::Many(_)));
         let mut acks = Vec::new();
@@ -85,7 +93,9 @@ impl Turn<'_> {
         let (event, state) = (&first.event, self.state());
         if first.marks.draft != Some(self.fingerprint(draft)) {
             let detail = format!("you used this key for {}, which has other content", event.seq);
-            return Err(Refusal::new(Code::KeyReused, detail, "use a new key for a new event").into());
+            let mut refusal = Refusal::new(Code::KeyReused, detail, "use a new key for a new event");
+            refusal.facts.event = Some(event.seq);
+            return Err(refusal.into());
         }
         let has_ended = match event.kind() {
             Kind::TaskTake => {
@@ -147,6 +157,7 @@ impl Turn<'_> {
             Kind::Intent => self.intend(new),
             Kind::IntentBegin => self.begin(new),
             Kind::IntentRelease => self.release_intent(new),
+            Kind::DocEdit => self.edit_document(new),
             Kind::Answer => self.answer(new),
             _ if self.state().rules.check_declared(&new.r#type, &new.body)?.informed => {
                 self.act_informed(new)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
     AgentName, Code, Digest, Refusal, Role, Seq,
-    medium::Bearer,
+    medium::{Bearer, Joining},
     suggest,
     team::{self, Team},
     text::quoted,
@@ -13,10 +13,12 @@ use osmos_model::{
 use serde::{Deserialize, Serialize};
 
 /// Who is asking. The node knows the admin's token; every other is looked up by its hash.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Credential {
     Admin,
     Token(Digest),
+    /// An agent's token, and the subagent of it that is acting.
+    Subagent(Digest, AgentName),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -38,6 +40,8 @@ pub(crate) struct Agent {
     pub(crate) budget: Option<u32>,
     /// Whether it joined at run time, and so is not in the team file.
     pub(crate) joined: bool,
+    /// For a subagent: the agent whose rights it has.
+    pub(crate) parent: Option<AgentName>,
     /// The event that added it. Receipts are bound to this, so none outlives its agent.
     pub(crate) since: Seq,
     /// Its places in the team's `allow` and `subscribe`.
@@ -62,6 +66,15 @@ impl Roster {
     /// Groups of agents that the rules treat alike. The admin is in none.
     pub(crate) fn audiences(&self) -> impl Iterator<Item = &OrdSet<AgentName>> {
         self.audiences.values()
+    }
+
+    pub(crate) fn subagents<'a>(
+        &'a self,
+        parent: &AgentName,
+    ) -> impl Iterator<Item = &'a AgentName> + use<'a> {
+        let (stem, parent) = (parent.clone(), Some(parent.clone()));
+        let kin = self.agents.range(stem.clone()..).take_while(move |(name, _)| name.starts_with(&*stem));
+        kin.filter(move |(_, agent)| agent.parent == parent).map(|(name, _)| name)
     }
 
     pub(crate) fn humans(&self) -> impl Iterator<Item = AgentName> {
@@ -91,14 +104,19 @@ impl Roster {
         static ADMIN: Bearer = Bearer::Agent(AgentName::ADMIN);
         match credential {
             Credential::Admin => Ok(&ADMIN),
-            Credential::Token(hash) => self.bearers.get(hash).ok_or_else(Credential::unknown),
+            Credential::Token(hash) | Credential::Subagent(hash, _) => {
+                self.bearers.get(hash).ok_or_else(Credential::unknown)
+            }
         }
     }
 
     pub(crate) fn agent_of(&self, credential: &Credential) -> Result<&AgentName, Refusal> {
-        match self.bearer(credential)? {
-            Bearer::Agent(name) => Ok(name),
-            Bearer::Invited(_) => {
+        match (self.bearer(credential)?, credential) {
+            (Bearer::Agent(parent), Credential::Subagent(_, name)) => {
+                self.subagents(parent).find(|child| *child == name).ok_or_else(Credential::unknown)
+            }
+            (Bearer::Agent(name), _) => Ok(name),
+            (Bearer::Invited(_), _) => {
                 let hint = "join with it first, and use the token that you get";
                 Err(Refusal::new(Code::Denied, "this token is an invitation", hint))
             }
@@ -128,19 +146,24 @@ impl Roster {
         }
     }
 
+    /// A parent's name is the start of its subagent's, so in order of names the parent is seated first.
     fn seat(&mut self, name: AgentName, mut agent: Agent, team: &Team) {
-        let applies = |who: &team::Who| who.includes(&name, &agent.roles);
-        agent.allow = (0..team.allow.len()).filter(|&index| applies(&team.allow[index].who)).collect();
-        agent.subscribe =
-            (0..team.subscribe.len()).filter(|&index| applies(&team.subscribe[index].who)).collect();
+        if let Some((_, parent)) = agent.parent.as_ref().and_then(|parent| self.get(parent)) {
+            (agent.roles, agent.budget) = (parent.roles.clone(), parent.budget);
+        }
+        agent.follow_rules(&name, team);
         if name != AgentName::ADMIN {
             self.audiences.entry(agent.allow.clone()).or_default().insert(name.clone());
         }
         self.agents.insert(name, Arc::new(agent));
     }
 
-    pub(crate) fn join(&mut self, name: AgentName, role: Role, team: &Team, seq: Seq) {
-        self.seat(name, Agent { roles: vec![role], joined: true, since: seq, ..Agent::default() }, team);
+    pub(crate) fn join(&mut self, name: AgentName, through: Joining, team: &Team, seq: Seq) {
+        let (roles, parent) = match through {
+            Joining::Role(role) => (vec![role], None),
+            Joining::Parent(parent) => (Vec::new(), Some(parent)),
+        };
+        self.seat(name, Agent { roles, parent, joined: true, since: seq, ..Agent::default() }, team);
     }
 
     pub(crate) fn remove(&mut self, name: &AgentName) {
@@ -160,6 +183,16 @@ impl Roster {
                 tokens.remove(hash);
             }
         }
+    }
+}
+
+impl Agent {
+    /// Finds the rules that apply to it under `name`.
+    pub(crate) fn follow_rules(&mut self, name: &str, team: &Team) {
+        let applies = |who: &team::Who| who.includes(self.parent.as_deref().unwrap_or(name), &self.roles);
+        self.allow = (0..team.allow.len()).filter(|&index| applies(&team.allow[index].who)).collect();
+        self.subscribe =
+            (0..team.subscribe.len()).filter(|&index| applies(&team.subscribe[index].who)).collect();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Agent, Patterns, Team, Who, covers};
+use super::{Agent, Patterns, Repo, Team, Who, covers};
 use crate::{AgentName, Kind, Refusal, Room, limits, suggest, text::quoted};
 
 /// A refusal, and the keys that lead to its cause.
@@ -27,6 +27,8 @@ pub(super) fn resolve(team: &mut Team) -> Result<(), Fault> {
     team.agents.iter().try_for_each(|(name, agent)| check_agent(name, agent))?;
     check_types(team)?;
     check_resources(team)?;
+    check_repo(&team.repo)?;
+    team.guards.require_check |= team.repo.check.is_some();
     settle_roles(team);
 
     let known = Known::of(team);
@@ -88,11 +90,38 @@ fn check_agent(name: &AgentName, agent: &Agent) -> Result<(), Fault> {
             "an agent is a command or a model, not both",
             "remove `command`, or `model` and `prompt`",
         ),
+        None if agent.worktree && agent.client.is_none() => {
+            at("worktree", "there is nothing to run in this worktree", "add a `command` or a `client`")
+        }
+        _ if agent.human && agent.is_coder() => {
+            at("human", "a coding agent can't be a human", "remove `human`, or `client` and `worktree`")
+        }
         _ if agent.human && agent.is_model() => {
             at("human", "a model can't be a human", "remove `human`, or `model` and `prompt`")
         }
         _ => Ok(()),
     }
+}
+
+fn check_repo(repo: &Repo) -> Result<(), Fault> {
+    let at = |key: &str, detail: &str, hint: &str| Err(fault(&[&"repo", &key], detail, hint));
+    for (key, command) in [("check", &repo.check), ("prepare", &repo.prepare)] {
+        if command.as_ref().is_some_and(Vec::is_empty) {
+            return at(key, "the command is empty", r#"write ["make", "test"]"#);
+        }
+    }
+    let is_part = |part: &str| {
+        part.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+            && part.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+            && !(part.contains("..") || part.ends_with('.') || part.ends_with(".lock") || part == "HEAD")
+    };
+    if repo.branch.as_ref().is_some_and(|branch| !branch.split('/').all(is_part)) {
+        return at("branch", "this is not the name of a branch", r#"write one such as "osmos/work""#);
+    }
+    if repo.timeout_s.is_some_and(|seconds| !(1..=limits::DURATION_S).contains(&seconds)) {
+        return at("timeout_s", "this timeout is out of range", "use at least 1 second and at most a year");
+    }
+    Ok(())
 }
 
 fn check_types(team: &Team) -> Result<(), Fault> {

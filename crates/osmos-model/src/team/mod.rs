@@ -36,6 +36,8 @@ pub struct Team {
     pub immune: Immune,
     #[serde(skip_serializing)]
     pub run: Run,
+    #[serde(skip_serializing)]
+    pub repo: Repo,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,12 +68,54 @@ pub struct Agent {
     pub timeout_s: Option<u64>,
     #[serde(skip_serializing)]
     pub fresh: Option<bool>,
+    #[serde(skip_serializing)]
+    pub client: Option<CodingClient>,
+    #[serde(skip_serializing)]
+    pub worktree: bool,
 }
 
 impl Agent {
     pub fn is_model(&self) -> bool {
-        self.model.is_some() || self.prompt.is_some()
+        self.client.is_none() && (self.model.is_some() || self.prompt.is_some())
     }
+
+    /// Whether it works on a repository, in a worktree of its own.
+    pub fn is_coder(&self) -> bool {
+        self.client.is_some() || self.worktree
+    }
+}
+
+/// A coding agent's program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CodingClient {
+    Claude,
+    Codex,
+    Gemini,
+    Cursor,
+}
+
+impl CodingClient {
+    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Cursor];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Cursor => "cursor",
+        }
+    }
+}
+
+/// How work on a repository is checked and merged.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Repo {
+    pub check: Option<Vec<String>>,
+    pub prepare: Option<Vec<String>>,
+    pub branch: Option<String>,
+    pub timeout_s: Option<u64>,
 }
 
 /// A gate rule. Rules add up.
@@ -171,11 +215,13 @@ impl DeclaredType {
 pub struct Guards {
     pub look_before_acting: bool,
     pub refuse_repeats: bool,
+    /// `check` in `[repo]` sets this, which is all that a server learns of that command.
+    pub require_check: bool,
 }
 
 impl Default for Guards {
     fn default() -> Self {
-        Self { look_before_acting: true, refuse_repeats: false }
+        Self { look_before_acting: true, refuse_repeats: false, require_check: false }
     }
 }
 

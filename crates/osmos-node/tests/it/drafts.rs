@@ -85,3 +85,7 @@ pub(crate) fn release(intent: Seq) -> Value {
 pub(crate) fn answer(event: Seq, approve: bool) -> Value {
     draft("answer").and("event", event).and("approve", approve)
 }
+
+pub(crate) fn edit(doc: &str, text: &str) -> Value {
+    draft("doc.edit").and("doc", doc).and("text", text)
+}

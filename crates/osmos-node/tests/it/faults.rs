@@ -60,11 +60,12 @@ impl Store for Faulty {
     async fn nominate(
         &self,
         space: &SpaceName,
-        word: &str,
+        index: osmos_store::Index,
+        stems: &[String],
         range: Range<Seq>,
         limit: usize,
     ) -> Result<Vec<Seq>> {
-        self.store.nominate(space, word, range, limit).await
+        self.store.nominate(space, index, stems, range, limit).await
     }
 
     async fn save_snapshot(&self, space: &SpaceName, snapshot: Vec<u8>) -> Result<()> {

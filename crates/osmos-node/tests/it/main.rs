@@ -1,7 +1,9 @@
 //! Stories of a real node, on a store in memory and on virtual time.
 #![allow(clippy::unwrap_used)]
 
+mod board;
 mod briefs;
+mod documents;
 mod drafts;
 mod faults;
 mod gates;
@@ -10,6 +12,8 @@ mod intents;
 mod log;
 mod mail;
 mod members;
+mod search;
 mod secrecy;
+mod subagents;
 mod tasks;
 mod team;

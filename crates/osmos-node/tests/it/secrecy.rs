@@ -5,7 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use osmos_model::{Code, Seq, api::PageQuery};
+use osmos_model::{
+    Code, Seq,
+    api::{PageQuery, SearchQuery},
+};
 use proptest::{
     collection::vec,
     option,
@@ -18,7 +21,7 @@ use serde_json::{Value, json};
 use crate::{drafts::*, team::*};
 
 const READER: &str = "reader";
-const TYPES: &[&str] = &["message", "claim", "task", "request", "summary", "note", "report"];
+const TYPES: &[&str] = &["message", "claim", "task", "request", "summary", "note", "report", "doc.edit"];
 const FIELDS: &[&str] = &["text", "title", "evidence", "detail.a", "detail.b"];
 const WORDS: &[&str] = &["invoice", "rounding", "disk", "latency", "thanks", "backup"];
 const RESOURCES: &[&str] = &["host/a", "host/a/disk", "host/b", "file/x"];
@@ -115,8 +118,9 @@ impl Rules {
 
     /// The model of the gate.
     fn shows(&self, r#type: &str, is_in_its_room: bool, field: Option<&str>) -> bool {
-        let lets_through = |fields: &Option<Vec<&str>>| {
-            fields.as_ref().zip(field).is_none_or(|(fields, field)| fields.contains(&field))
+        let lets_through = |fields: &Option<Vec<&str>>| match r#type {
+            "doc.edit" => fields.is_none(),
+            _ => fields.as_ref().zip(field).is_none_or(|(fields, field)| fields.contains(&field)),
         };
         is_in_its_room
             && self.reads.iter().any(|(types, fields)| types.contains(&r#type) && lets_through(fields))
@@ -147,7 +151,9 @@ fn play(rules: &Rules, steps: &[Step], world: usize) -> Vec<Value> {
             Step::Take => post(draft("task.take")),
             Step::Work(word) => [task(word), take(team.head().next())].into_iter().for_each(post),
             Step::Intend(about) => [intent(about), intent(about)].into_iter().for_each(post),
-            Step::Say(text) => [message(text), claim("host/a", text)].into_iter().for_each(post),
+            Step::Say(text) => {
+                [message(text), claim("host/a", text), edit(WORDS[0], text)].into_iter().for_each(post);
+            }
             Step::Cite(seq) => {
                 [message("see").with("parents", [seq]), take(Seq(*seq))].into_iter().for_each(post);
             }
@@ -169,6 +175,16 @@ fn play(rules: &Rules, steps: &[Step], world: usize) -> Vec<Value> {
         replies.push(json!(
             tokio::time::timeout(std::time::Duration::from_secs(1), reader.follow(Seq(0))).await.ok()
         ));
+        for word in WORDS {
+            let query = SearchQuery { q: format!("{word} disk"), limit: None };
+            let history = reader.edits(word, Default::default()).await;
+            replies.push(json!([
+                reader.search(&query).await,
+                reader.document(word, &Default::default()).await,
+                history,
+                reader.documents()
+            ]));
+        }
         for seq in 0..40 {
             replies.push(json!([reader.event(Seq(seq)).await, reader.delivery(Seq(seq)).await]));
         }
@@ -183,7 +199,9 @@ fn post_as_peer(team: &Team, rules: &Rules, step: &Step, world: usize) {
         ("note", _) => (draft(r#type), false),
         (_, 0) => (draft(r#type).with("room", "back").to("bo"), rules.is_in_room),
         (_, 1) => (draft(r#type).with("room", "ana+bo").to("bo"), false),
-        (_, 2) if rules.shows(r#type, true, None) => (draft(r#type).to(READER), true),
+        (_, 2) if *r#type != "doc.edit" && rules.shows(r#type, true, None) => {
+            (draft(r#type).to(READER), true)
+        }
         // A question for a human is exempt from `refuse_repeats`, and so is an addressed event.
         ("message", 3) => (draft(r#type).for_human(), true),
         _ => (draft(r#type).with("room", "main").to("bo"), true),
@@ -196,6 +214,7 @@ fn post_as_peer(team: &Team, rules: &Rules, step: &Step, world: usize) {
         FIELDS.iter().zip(texts).map(|(field, texts)| (*field, &texts[pick(Some(field))])).collect();
     draft = draft.and("detail", json!({"a": fields.remove("detail.a"), "b": fields.remove("detail.b")}));
     let draft = fields.into_iter().fold(draft, |draft, (field, text)| draft.and(field, text));
+    let draft = if *r#type == "doc.edit" { draft.and("doc", WORDS[pick(None)]) } else { draft };
     let key = |copy: usize| format!("{world}-{}-{copy}", team.head());
     let copies: Vec<_> = (0..*times).map(|copy| draft.clone().with("key", key(copy))).collect();
     if let Err(refusal) = team.try_post(from, copies) {

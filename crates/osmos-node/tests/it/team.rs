@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use osmos_kernel::Kernel;
 use osmos_model::{
     Code, Digest, Drafts, Event, Refusal, Seq, Timestamp,
-    api::{Brief, LeaseRequest, PageQuery, TokenRequest},
+    api::{Brief, PageQuery, RenewRequest, TokenRequest},
 };
 use osmos_node::{Caller, Clock, Entropy, Holder, Node, Posted};
 use osmos_store::{End, Memory, Store};
@@ -151,7 +151,7 @@ impl Team {
     }
 
     pub(crate) fn renew(&self, agent: &str) {
-        self.run(self.caller(agent).renew(LeaseRequest::default())).unwrap();
+        self.run(self.caller(agent).renew(RenewRequest::default())).unwrap();
     }
 
     /// Everything that the agent may read.

@@ -14,7 +14,20 @@ Reply with one JSON object: {"drafts": [{"type": "…", "to": ["name"], "about":
 You may post:"#;
 
 /// Settings that a model seldom needs. Leaving them out saves tokens in every call.
-const RARE_FIELDS: [&str; 7] = ["lease", "lease_s", "class", "retries", "repeatable", "under", "deadline_s"];
+const RARE_FIELDS: [&str; 12] = [
+    "checked",
+    "during",
+    "parts",
+    "priority",
+    "repairs",
+    "lease",
+    "lease_s",
+    "class",
+    "retries",
+    "repeatable",
+    "under",
+    "deadline_s",
+];
 
 pub(super) async fn chat(turn: &Turn<'_>) -> Result<Chat> {
     let (seat, held) = (turn.seat, turn.leases.iter().filter_map(|lease| lease.task).collect::<Vec<_>>());

@@ -1,7 +1,7 @@
 //! `cache.db`: the indexes and snapshots. It is written off the commit path, and can be deleted.
 //!
 //! Each index has a mark that says how much of the log it covers. Keys past their mark are in memory,
-//! and words past theirs are indexed when a brief first asks.
+//! and words past theirs are indexed when a brief or a search first asks.
 
 use std::{collections::HashMap, ops::Range, path::Path};
 
@@ -14,11 +14,11 @@ use super::{
     log::{self, SpaceId},
     pool::Pool,
 };
-use crate::{End, Error, Result, stems};
+use crate::{End, Error, Index, Result};
 
 const FILE: &str = "cache.db";
 /// A cache of any other version is deleted and rebuilt.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// Keys of one space that may wait in memory.
 const TAIL_KEYS: usize = 32_768;
 /// Events whose words, or whose keys, are indexed in one transaction.
@@ -29,6 +29,7 @@ const SCHEMA: &str = "
     CREATE TABLE marks (space INTEGER, name TEXT, seq INTEGER, id BLOB, PRIMARY KEY (space, name));
     CREATE TABLE keys (space INTEGER, key BLOB, seq INTEGER, PRIMARY KEY (space, key)) WITHOUT ROWID;
     CREATE VIRTUAL TABLE words USING fts5(stems, content = '', detail = none, columnsize = 0, tokenize = ascii);
+    CREATE VIRTUAL TABLE search USING fts5(stems, content = '', detail = none, columnsize = 0, tokenize = ascii);
     CREATE TABLE snapshots (space INTEGER PRIMARY KEY, state BLOB);";
 
 pub(super) struct Cache {
@@ -144,22 +145,25 @@ impl Cache {
         Ok(())
     }
 
-    /// Brings the word index up to just before `end`.
-    pub(super) fn index_words(&self, log: &Connection, space: SpaceId, end: Seq) -> Result<()> {
-        while self.readers.with(|db| mark(db, space, "words"))?.next() < end {
+    /// Brings an index of words up to just before `end`.
+    pub(super) fn index_words(&self, log: &Connection, space: SpaceId, index: Index, end: Seq) -> Result<()> {
+        let table = table(index);
+        while self.readers.with(|db| mark(db, space, table))?.next() < end {
             let mut db = self.writer.lock();
             let transaction = db.transaction()?;
-            let range = mark(&transaction, space, "words")?.next()..end;
+            let range = mark(&transaction, space, table)?.next()..end;
             let records = log::read(log, space, range, End::Oldest, WORD_STEP)?;
             let Some(last) = records.last() else { break };
-            for (record, stems) in
-                records.iter().map(|record| (record, stems(record))).filter(|(_, stems)| !stems.is_empty())
+            for (record, stems) in records
+                .iter()
+                .map(|record| (record, index.stems(record)))
+                .filter(|(_, stems)| !stems.is_empty())
             {
-                let mut insert =
-                    transaction.prepare_cached("INSERT INTO words (rowid, stems) VALUES (?, ?)")?;
+                let mut insert = transaction
+                    .prepare_cached(&format!("INSERT INTO {table} (rowid, stems) VALUES (?, ?)"))?;
                 insert.execute(params![space.place(record.seq), Vec::from_iter(stems).join(" ")])?;
             }
-            set_mark(&transaction, log, space, "words", last.seq)?;
+            set_mark(&transaction, log, space, table, last.seq)?;
             transaction.commit()?;
         }
         Ok(())
@@ -168,18 +172,24 @@ impl Cache {
     pub(super) fn nominate(
         &self,
         space: SpaceId,
-        word: &str,
+        index: Index,
+        stems: &[String],
         range: Range<Seq>,
         limit: usize,
     ) -> Result<Vec<Seq>> {
         // A stem is letters and digits. Anything else would be the index's query language.
-        if word.is_empty() || word.chars().any(|c| c.is_ascii() && !c.is_ascii_alphanumeric()) {
+        let is_stem = |stem: &String| {
+            !stem.is_empty() && stem.chars().all(|c| !c.is_ascii() || c.is_ascii_alphanumeric())
+        };
+        if stems.is_empty() || !stems.iter().all(is_stem) {
             return Ok(Vec::new());
         }
         self.readers.with(|db| {
-            let sql = "SELECT rowid FROM words WHERE words MATCH ? AND rowid >= ? AND rowid < ? ORDER BY rowid DESC";
-            let mut select = db.prepare_cached(sql)?;
-            let bounds = params![format!("\"{word}\""), space.place(range.start), space.place(range.end)];
+            let (table, query) = (table(index), format!("\"{}\"", stems.join("\" AND \"")));
+            let mut select = db.prepare_cached(&format!(
+                "SELECT rowid FROM {table} WHERE {table} MATCH ? AND rowid >= ? AND rowid < ? ORDER BY rowid DESC"
+            ))?;
+            let bounds = params![query, space.place(range.start), space.place(range.end)];
             let seqs = select.query_map(bounds, |row| row.get(0).map(log::seq_at))?;
             Ok(seqs.take(limit).collect::<rusqlite::Result<_>>()?)
         })
@@ -195,6 +205,13 @@ impl Cache {
     pub(super) fn snapshot(&self, space: SpaceId) -> Result<Option<Vec<u8>>> {
         let select = "SELECT state FROM snapshots WHERE space = ?";
         self.readers.with(|db| Ok(db.query_row(select, [space.0], |row| row.get(0)).optional()?))
+    }
+}
+
+fn table(index: Index) -> &'static str {
+    match index {
+        Index::Claims => "words",
+        Index::Search => "search",
     }
 }
 

@@ -29,7 +29,7 @@ pub use self::{
     folder::FORMAT,
     verify::{Verified, verify},
 };
-use crate::{End, Error, Result, Store};
+use crate::{End, Error, Index, Result, Store};
 
 pub struct Sqlite {
     shared: Arc<Shared>,
@@ -124,14 +124,15 @@ impl Store for Sqlite {
     async fn nominate(
         &self,
         space: &SpaceName,
-        word: &str,
+        index: Index,
+        stems: &[String],
         range: Range<Seq>,
         limit: usize,
     ) -> Result<Vec<Seq>> {
-        let word = word.to_owned();
+        let stems = stems.to_vec();
         self.blocking(space, move |shared, id| {
-            shared.log.with(|log| shared.cache.index_words(log, id, range.end))?;
-            shared.cache.nominate(id, &word, range, limit)
+            shared.log.with(|log| shared.cache.index_words(log, id, index, range.end))?;
+            shared.cache.nominate(id, index, &stems, range, limit)
         })
         .await
     }

@@ -1,7 +1,7 @@
 //! What every store must do.
 
 use osmos_model::Seq;
-use osmos_store::{End, Error, Memory, Sqlite, Store};
+use osmos_store::{End, Error, Index, Memory, Sqlite, Store};
 
 use crate::records::*;
 
@@ -63,7 +63,10 @@ async fn keeps_spaces_apart(store: &dyn Store) {
     assert_eq!((store.snapshot(&a).await.unwrap(), store.snapshot(&b).await.unwrap()), (Some(vec![2]), None));
     for other in [&b, &missing] {
         assert_eq!(store.find(other, vec![key(2)]).await.unwrap(), [None]);
-        assert_eq!(store.nominate(other, "pear", Seq(0)..Seq(3), 9).await.unwrap(), []);
+        assert_eq!(
+            store.nominate(other, Index::Search, &["pear".into()], Seq(0)..Seq(3), 9).await.unwrap(),
+            []
+        );
         assert_eq!(store.read(other, Seq(2)..Seq::MAX, End::Newest, 9).await.unwrap(), []);
     }
     assert_eq!(store.spaces().await.unwrap(), [b, a]);
@@ -72,7 +75,9 @@ async fn keeps_spaces_apart(store: &dyn Store) {
 async fn nominates_claims_by_word(store: &dyn Store) {
     let (a, log) =
         (space("a"), chain(["Rounding größe", "rounded", "other", "x", "it rounds", "x", "round"]));
-    let nominated = async |word, end, limit| store.nominate(&a, word, Seq(0)..Seq(end), limit).await.unwrap();
+    let nominated = async |word: &str, end, limit| {
+        store.nominate(&a, Index::Claims, &[word.into()], Seq(0)..Seq(end), limit).await.unwrap()
+    };
     store.append(&a, Seq(0), log[..5].to_vec()).await.unwrap();
     assert_eq!(nominated("round", 6, 9).await, [Seq(5), Seq(1)]);
     store.append(&a, Seq(5), log[5..].to_vec()).await.unwrap();
@@ -82,6 +87,18 @@ async fn nominates_claims_by_word(store: &dyn Store) {
     );
     assert_eq!(nominated("größe", 8, 9).await, [Seq(1)]);
     assert_eq!(nominated("x\" OR \"round", 8, 9).await, []);
+
+    let searched =
+        async |stems: &[String]| store.nominate(&a, Index::Search, stems, Seq(0)..Seq(8), 9).await.unwrap();
+    assert_eq!(
+        searched(&["round".into()]).await,
+        [Seq(7), Seq(5), Seq(2), Seq(1)],
+        "a search covers every type"
+    );
+    assert_eq!(
+        (searched(&["round".into(), "größe".into()]).await, searched(&[]).await),
+        (vec![Seq(1)], vec![])
+    );
 }
 
 async fn bounds_a_read(store: &dyn Store) {

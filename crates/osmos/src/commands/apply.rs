@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use osmos_client::Client;
+
 use crate::{
     connect::{Connect, Needs},
     failure::Result,
@@ -18,10 +20,13 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
     let file = TeamFile::load(&args.team)?;
-    let space = args.connect.space.as_deref().unwrap_or(&file.name);
+    // In a repository that is set up, the client already names that repository's space.
+    let space = |client: &Client| {
+        if client.space().is_empty() { client.in_space(&file.name) } else { client.clone() }
+    };
     let applied = args
         .connect
-        .with(Needs::Nothing, async |client| Ok(client.in_space(space).set_team(file.team.to_toml()).await?))
+        .with(Needs::Nothing, async |client| Ok(space(client).set_team(file.team.to_toml()).await?))
         .await?;
     let verb = match (applied.created, applied.changed) {
         (true, _) => "is created",

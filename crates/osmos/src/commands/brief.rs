@@ -31,8 +31,9 @@ pub(crate) struct Args {
 pub(crate) async fn run(Args { budget, fresh, wait_s, ack, consume, connect }: Args, out: Output) -> Result {
     let needs = if wait_s.is_some_and(|seconds| seconds > 0.0) { Needs::Server } else { Needs::Space };
     let work = async |client: &osmos_client::Client| {
-        let brief =
-            client.brief(&BriefRequest { budget, ack, wait_s, fresh: Some(fresh), quiet: None }).await?;
+        let brief = client
+            .brief(&BriefRequest { budget, ack, wait_s, fresh: Some(fresh), ..BriefRequest::default() })
+            .await?;
         out.print(&brief, || brief.text.clone())?;
         match () {
             () if consume => {

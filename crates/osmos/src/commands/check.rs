@@ -65,6 +65,7 @@ impl Rights {
             name: name.to_owned(),
             kind: match agent {
                 Agent { human: true, .. } => "human",
+                Agent { client: Some(client), .. } => client.name(),
                 Agent { command: Some(_), .. } => "command",
                 _ if agent.is_model() => "model",
                 _ => "joins from outside",

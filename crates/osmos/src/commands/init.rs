@@ -60,6 +60,7 @@ pub(crate) fn run(Args { folder, preset, example }: Args, out: Output) -> Result
     let next = match preset.0 {
         _ if example.is_some() => format!("osmos run {team}"),
         "research" => format!("osmos run {team} \"YOUR GOAL\""),
+        "coding" => "osmos setup".to_owned(),
         _ => format!("osmos apply {team} && osmos serve"),
     };
     let files: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();

@@ -1,15 +1,13 @@
-use std::io::{IsTerminal, Read};
+use std::{io::IsTerminal, path::Path};
 
 use anstream::eprintln;
-use osmos_model::{
-    Body, Code, Draft, Drafts, EventType, Kind, Refusal, Seq, body, limits, parse_json,
-    text::{self, grouped, quoted},
-};
+use osmos_model::{Body, Draft, Drafts, EventType, Kind, Seq, body, limits, parse_json, text::quoted};
 use serde_json::Value;
 
 use crate::{
     connect::{Connect, Needs},
     failure::{Failure, Result},
+    input,
     output::{Output, cost_line},
 };
 
@@ -64,7 +62,7 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
                 "put the other fields in the JSON",
             ));
         }
-        read_drafts()?
+        Drafts::parse(input::text(Path::new("-"), limits::REQUEST_BYTES)?.as_bytes())?
     } else {
         let r#type: EventType = r#type.parse()?;
         Draft {
@@ -98,17 +96,6 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         Drafts::One(_) => out.print(&posted.events.first(), seqs),
         Drafts::Many(_) => out.print(&serde_json::json!({"events": posted.events}), seqs),
     }
-}
-
-fn read_drafts() -> Result<Drafts> {
-    let mut bytes = Vec::new();
-    std::io::stdin().take(limits::REQUEST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limits::REQUEST_BYTES {
-        let hint = format!("send at most {} bytes at a time", grouped(limits::REQUEST_BYTES as u64));
-        return Err(Refusal::new(Code::TooLarge, "the input is too large", hint).into());
-    }
-    let json = text::decode(&bytes).ok_or(Failure::invalid("the input is not UTF-8", "save it as UTF-8"))?;
-    Ok(Drafts::parse(json.as_bytes())?)
 }
 
 fn body_of(kind: Kind, fields: &[String]) -> Result<Body> {

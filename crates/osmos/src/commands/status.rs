@@ -1,5 +1,5 @@
 use osmos_model::{
-    api::{IntentStatus, Member, word},
+    api::{IntentStatus, Member, Presence, word},
     line,
     text::{counted, listed},
 };
@@ -9,6 +9,8 @@ use crate::{
     failure::Result,
     output::{Output, summary, table},
 };
+
+const GONE: usize = 12;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -21,10 +23,10 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         Ok((client.status().await?, client.tasks().await?, client.inbox().await?))
     };
     let (status, tasks, inbox) = args.connect.with(Needs::Space, work).await?;
-    let agent = |Member { name, roles, human, unread, .. }: &Member| {
+    let agent = |agent @ Member { name, roles, human, unread, .. }: &Member| {
         let held = tasks.iter().filter(|task| task.holder.as_ref() == Some(name)).map(|task| task.event.seq);
         let roles = listed(human.then_some("human").into_iter().chain(roles.iter().map(AsRef::as_ref)));
-        [name.to_string(), roles, listed(unread), listed(held.take(8))]
+        [name.to_string(), roles, agent.doing(), listed(unread), listed(held.take(8))]
     };
     let intent = |IntentStatus { event, stage, until }: &IntentStatus| {
         let until = until.map(|until| until.clock()).unwrap_or_default();
@@ -37,6 +39,12 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
             summary(event),
         ]
     };
+    // A repository sees a new agent with every session, so of those that left with nothing unread, a few will do.
+    let mut spare = GONE;
+    let is_listed = |agent: &&Member| {
+        let is_history = agent.presence == Some(Presence::Gone) && agent.unread.unwrap_or(0) == 0;
+        !is_history || spare.checked_sub(1).map(|left| spare = left).is_some()
+    };
     out.print(&status, || {
         let (open, waiting) = (counted(tasks.len(), "open task"), inbox.len());
         let parts = [
@@ -44,7 +52,10 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
                 "You are {} in {}, at {}: {open}, {waiting} in your inbox.\n",
                 status.you, status.space, status.head
             ),
-            table(["AGENT", "ROLES", "UNREAD", "TASKS"], status.agents.iter().map(agent)),
+            table(
+                ["AGENT", "ROLES", "STATE", "UNREAD", "TASKS"],
+                status.agents.iter().filter(is_listed).map(agent),
+            ),
             table(["INTENT", "STAGE", "HOLDER", "ABOUT", "UNTIL", "BODY"], status.intents.iter().map(intent)),
         ];
         parts.join("\n")

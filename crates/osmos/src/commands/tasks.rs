@@ -23,12 +23,22 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     if tasks.is_empty() {
         eprintln!("No task is open.");
     }
-    let row = |TaskStatus { event, stage, holder, until }: &TaskStatus| {
-        let until = until.map(|until| until.clock()).unwrap_or_default();
-        [event.seq.to_string(), word(stage), event.from.to_string(), listed(holder), until, title(event)]
+    let row = |TaskStatus { event, stage, holder, priority, under, waits_for, .. }: &TaskStatus| {
+        let by = if waits_for.is_empty() { listed(holder) } else { listed(waits_for.iter().take(3)) };
+        [
+            event.seq.to_string(),
+            format!("P{priority}"),
+            word(stage),
+            by,
+            listed(under),
+            event.from.to_string(),
+            title(event),
+        ]
     };
     out.print(&json!({"tasks": tasks}), || {
-        table(["TASK", "STAGE", "FROM", "HOLDER", "UNTIL", "TITLE"], tasks.iter().map(row))
+        let mut board: Vec<_> = tasks.iter().collect();
+        board.sort_by_key(|task| task.rank());
+        table(["TASK", "PRIORITY", "STAGE", "BY", "UNDER", "FROM", "TITLE"], board.into_iter().map(row))
     })
 }
 

@@ -20,8 +20,11 @@ use crate::{Stop, Turn, medium::span_s, turn::New};
 
 impl Turn<'_> {
     pub(crate) fn intend(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
-        let body::Intent { mode, ttl_s, start, .. } = body::read(&new.body)?;
+        let body::Intent { mode, ttl_s, start, during, .. } = body::read(&new.body)?;
         require_about(&new)?;
+        if during.is_some() {
+            new.marks.during = Some(self.held_task(&new.from, during, None)?.0);
+        }
         let ttl_s = span_s(Some(&new.body), "ttl_s", ttl_s, limits::INTENT_TTL_S)?;
         let start = start.map(|start| read_start(&start, self.now, ttl_s)).transpose()?;
         if self.state().intents.by_holder.count(&new.from) >= limits::INTENTS {

@@ -43,10 +43,12 @@ impl Turn<'_> {
             Ending::Overruled => "a human approved an intent that contested it",
             Ending::RulesChanged => "the team's rules changed after it was approved",
             Ending::HolderRemoved => "its holder was removed",
+            Ending::TaskEnded => "its task is no longer held",
         };
         let mut ended = New::by_medium(Kind::IntentEnded, &IntentEnded { intent: seq, cause })
             .saying(format!("The intent {seq} of {} has ended: {why}. Don't act on it.", intent.holder))
-            .telling([intent.holder.clone()], Rank::Urgent);
+            // Whatever took the task away has told the holder already.
+            .telling((cause != Ending::TaskEnded).then(|| intent.holder.clone()), Rank::Urgent);
         ended.follow(seq, &intent.room);
         self.emit(ended);
 
@@ -75,6 +77,15 @@ impl Turn<'_> {
 
     pub(crate) fn lapse_intent(&mut self, seq: Seq) {
         self.end_intent(seq, Ending::Lapsed);
+    }
+
+    /// Ends the intents that were for a hold on `task`, if that is over.
+    pub(crate) fn end_intents_during(&mut self, task: Seq) {
+        let (state, holder) = (self.state(), self.state().tasks.get(task).and_then(|task| task.holder()));
+        let tied = state.intents.open.rows(state.intents.by_task.get(&task));
+        let ended: Vec<_> =
+            tied.filter(|(_, intent)| Some(&intent.holder) != holder).map(|(seq, _)| seq).collect();
+        ended.into_iter().for_each(|seq| self.end_intent(seq, Ending::TaskEnded));
     }
 
     pub(crate) fn end_intents_of(&mut self, agent: &AgentName) {

@@ -3,8 +3,12 @@
 use std::collections::BTreeSet;
 
 use osmos_model::{
-    AgentName, Code, Digest, Refusal, Resource, Seq, Timestamp, api::IntentStage, body::Mode, limits, line,
-    medium::Ack, text::counted,
+    AgentName, Code, Digest, Refusal, Resource, Seq, Timestamp,
+    api::IntentStage,
+    body::Mode,
+    limits, line,
+    medium::Ack,
+    text::{counted, json_bytes},
 };
 
 use super::{Intent, Obstacle, Streak};
@@ -85,8 +89,16 @@ impl Turn<'_> {
             return Err(starved().into());
         }
 
-        let page = &unread[..unread.len().min(limits::STALE_PAGE_CLAIMS)];
-        self.history.require_events(page.iter().copied())?;
+        let (mut claims, mut bytes) = (Vec::new(), 0);
+        for claim in self.events(unread[..unread.len().min(limits::STALE_PAGE_CLAIMS)].to_vec())? {
+            let Some(seen) = reader.accept(&claim) else { continue };
+            bytes += json_bytes(&line::whole(&seen));
+            if bytes > self.page_bytes && !claims.is_empty() {
+                break;
+            }
+            claims.push(seen.into_event());
+        }
+        let page: Vec<_> = claims.iter().map(|claim| claim.seq).collect();
         let detail = format!(
             "you have not read {} about {}",
             counted(unread.len(), "claim"),
@@ -98,13 +110,10 @@ impl Turn<'_> {
             hint += &format!(". These are the first {}: narrow `about` to meet fewer", page.len());
         }
         let mut refusal = Refusal::new(Code::StaleView, detail, hint);
-        for seq in page {
-            let seen = self.event(*seq)?.and_then(|claim| reader.accept(&claim));
-            refusal.facts.claims.extend(seen.map(crate::Seen::into_event));
-        }
+        refusal.facts.claims = claims;
         let head = self.base_head();
         refusal.facts.receipt =
-            Some(reader.receipt(&Ack { shown: page.to_vec(), read: page.to_vec(), head, ..Ack::default() }));
+            Some(reader.receipt(&Ack { shown: page.clone(), read: page, head, ..Ack::default() }));
         self.obstacle = Some(Obstacle::Claims(Streak { about: act.about.clone(), head, retries }));
         Err(refusal.into())
     }

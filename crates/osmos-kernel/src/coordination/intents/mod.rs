@@ -28,6 +28,8 @@ pub(crate) struct Intents {
     by_resource: Index<Resource>,
     /// The intents that each agent was refused for.
     waits: Index<AgentName>,
+    /// The intents that end with the hold on each task.
+    by_task: Index<Seq>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,6 +40,7 @@ pub(crate) struct Intent {
     pub(crate) stage: IntentStage,
     pub(crate) ttl_s: u64,
     mode: Mode,
+    during: Option<Seq>,
     /// When its window opens, or when it began.
     start: Timestamp,
     is_approved: bool,
@@ -78,6 +81,11 @@ impl Intents {
 
     pub(crate) fn about(&self, reach: &[Resource]) -> impl Iterator<Item = (Seq, &Intent)> + use<'_> {
         self.open.rows(self.by_resource.overlapping(reach))
+    }
+
+    /// The intents that `agent` was refused for.
+    pub(crate) fn awaited_by(&self, agent: &AgentName) -> impl Iterator<Item = Seq> + use<'_> {
+        self.waits.get(agent)
     }
 
     pub(crate) fn held_since(&self, seq: Seq) -> Option<Timestamp> {
@@ -141,6 +149,7 @@ impl Intents {
             },
             ttl_s: marks.span_s.unwrap_or_default(),
             mode: body::read::<body::Intent>(&event.body)?.mode.unwrap_or_default(),
+            during: marks.during,
             start,
             is_approved: false,
             is_due: start <= event.time,
@@ -148,6 +157,7 @@ impl Intents {
             told: OrdSet::new(),
         };
         self.by_holder.insert(&intent.holder, event.seq);
+        intent.during.iter().for_each(|task| self.by_task.insert(task, event.seq));
         self.by_resource.insert_all(&intent.about, event.seq);
         self.open.insert(event.seq, intent);
         Ok(())
@@ -156,6 +166,7 @@ impl Intents {
     fn end(&mut self, seq: Seq) {
         let Some(intent) = self.open.remove(seq) else { return };
         self.by_holder.remove(&intent.holder, seq);
+        intent.during.iter().for_each(|task| self.by_task.remove(task, seq));
         self.by_resource.remove_all(&intent.about, seq);
         intent.waiters.iter().for_each(|agent| self.waits.remove(agent, seq));
     }

@@ -18,6 +18,17 @@ type Fallout = VecDeque<(Seq, Outcome, String)>;
 impl Turn<'_> {
     pub(crate) fn finish_task(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let (seq, _) = self.follow_held(&mut new)?;
+        let is_checked = new.body.get("checked") == Some(&true.into());
+        if self.state().rules.team.guards.require_check
+            && !is_checked
+            && !self.state().roster.is_human(&new.from)
+        {
+            let hint =
+                "`osmos done` runs it where the work is; if you have run it yourself, set `checked` to true";
+            return Err(
+                Refusal::new(Code::Denied, "the team's check must pass before a task is done", hint).into()
+            );
+        }
         self.end_by_draft(new, seq, Outcome::Done)
     }
 
@@ -92,14 +103,18 @@ impl Turn<'_> {
     }
 
     fn fallout(&self, seq: Seq, outcome: Outcome) -> Fallout {
-        if outcome == Outcome::Done {
-            return Fallout::new();
-        }
         let tasks = &self.state().tasks;
-        let cause = |link: &str| format!("it {link} {seq}, which ended undone");
-        let children = tasks.children.get(&seq).map(|child| (child, Outcome::Cancelled, cause("is part of")));
-        children
-            .chain(tasks.dependants.get(&seq).map(|next| (next, Outcome::Failed, cause("comes after"))))
-            .collect()
+        let Some(task) = tasks.get(seq) else { return Fallout::new() };
+        let repaired = task.repairs.map(|broken| (broken, outcome, format!("so did its repair {seq}")));
+        let mut fallout = Fallout::from_iter(repaired);
+        if outcome != Outcome::Done {
+            let cause = |link: &str| format!("it {link} {seq}, which ended undone");
+            let later = tasks.dependants.get(&seq).filter(|next| Some(*next) != task.under);
+            fallout.extend(
+                tasks.children.get(&seq).map(|child| (child, Outcome::Cancelled, cause("is part of"))),
+            );
+            fallout.extend(later.map(|next| (next, Outcome::Failed, cause("comes after"))));
+        }
+        fallout
     }
 }

@@ -19,7 +19,7 @@ impl Turn<'_> {
     pub(crate) fn take(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let (seq, task) = match body::read::<body::Take>(&new.body)?.task {
             Some(seq) => (seq, self.takeable(&new.from, seq)?),
-            None => self.oldest_ready(&new.from)?,
+            None => self.first_ready(&new.from)?,
         };
         new.body.insert("task".into(), seq.into());
         new.follow(seq, &task.room);
@@ -51,7 +51,7 @@ impl Turn<'_> {
         Err(refusal.into())
     }
 
-    fn oldest_ready(&self, agent: &AgentName) -> Result<(Seq, &Task), Stop> {
+    fn first_ready(&self, agent: &AgentName) -> Result<(Seq, &Task), Stop> {
         let viewer = self.reader(agent)?.viewer;
         let mut ready = self.state().tasks.ready();
         ready.find(|(_, task)| task.is_for(agent) && viewer.can_read(&task.heading())).ok_or_else(|| {
@@ -69,7 +69,7 @@ impl Turn<'_> {
     }
 
     /// The task that `agent` holds: the one named, or else its only one. `lease` fences an older process.
-    pub(super) fn held_task(
+    pub(crate) fn held_task(
         &self,
         agent: &AgentName,
         named: Option<Seq>,

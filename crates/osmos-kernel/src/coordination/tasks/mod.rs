@@ -10,6 +10,7 @@ use osmos_model::{
     api::Outcome,
     body, limits,
     medium::{Escalation, Notice, Reopening, TaskReopened},
+    priority::Priority,
     record::{Logged, Marks},
 };
 use serde::{Deserialize, Serialize};
@@ -23,7 +24,7 @@ use crate::{
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Tasks {
     open: Table<Task>,
-    ready: OrdSet<Seq>,
+    ready: OrdSet<(Priority, Seq)>,
     /// Open tasks that say they are a goal.
     goals: OrdSet<Seq>,
     held: Index<AgentName>,
@@ -48,6 +49,9 @@ pub(crate) struct Task {
     pub(crate) about: Vec<Resource>,
     pub(crate) stage: Stage,
     pub(crate) lease_s: u64,
+    pub(crate) priority: Priority,
+    /// The task that waits for this one, and ends as it does.
+    repairs: Option<Seq>,
     retries: u32,
     lapses: u32,
     repeatable: bool,
@@ -88,9 +92,9 @@ impl Tasks {
         self.open.after(seq)
     }
 
-    /// Oldest first.
+    /// By priority, then oldest first.
     pub(crate) fn ready(&self) -> impl Iterator<Item = (Seq, &Task)> {
-        self.open.rows(self.ready.iter().copied())
+        self.open.rows(self.ready.iter().map(|(_, seq)| *seq))
     }
 
     pub(crate) fn goals(&self) -> impl Iterator<Item = (Seq, &Task)> {
@@ -167,8 +171,8 @@ impl Tasks {
 
     fn add(&mut self, event: &Event, marks: &Marks) -> Result<(), Refusal> {
         let (seq, offer) = (event.seq, body::read::<body::Task>(&event.body)?);
-        let on: OrdSet<_> =
-            offer.after.into_iter().flatten().filter(|first| self.get(*first).is_some()).collect();
+        let first = offer.after.into_iter().flatten().chain(marks.parts.iter().copied());
+        let on: OrdSet<_> = first.filter(|first| self.get(*first).is_some()).collect();
         let task = Task {
             maker: event.from.clone(),
             r#type: event.r#type.clone(),
@@ -177,6 +181,8 @@ impl Tasks {
             about: event.about.clone(),
             stage: Stage::AwaitingHuman,
             lease_s: marks.span_s.unwrap_or_default(),
+            priority: marks.priority.unwrap_or_default(),
+            repairs: marks.repairs,
             retries: offer.retries.unwrap_or(0),
             lapses: 0,
             repeatable: offer.repeatable.unwrap_or(true),
@@ -204,6 +210,11 @@ impl Tasks {
             if on.is_empty() { Stage::Ready { since: seq } } else { Stage::Blocked { on } },
             seq,
         );
+        marks.parts.iter().for_each(|part| self.move_under(*part, Some(seq)));
+        if let Some(broken) = marks.repairs {
+            self.set_stage(broken, Stage::Blocked { on: OrdSet::unit(seq) }, seq);
+            self.dependants.insert(&seq, broken);
+        }
         Ok(())
     }
 
@@ -250,7 +261,7 @@ impl Tasks {
     fn set_stage(&mut self, seq: Seq, stage: Stage, at: Seq) {
         let Some(task) = self.open.get_mut(seq) else { return };
         match std::mem::replace(&mut task.stage, stage) {
-            Stage::Ready { .. } => _ = self.ready.remove(&seq),
+            Stage::Ready { .. } => _ = self.ready.remove(&(task.priority, seq)),
             Stage::Held { by, .. } => {
                 self.held.remove(&by, seq);
                 self.freed.insert(by, at);
@@ -259,7 +270,7 @@ impl Tasks {
             Stage::AwaitingHuman => {}
         }
         match &task.stage {
-            Stage::Ready { .. } => _ = self.ready.insert(seq),
+            Stage::Ready { .. } => _ = self.ready.insert((task.priority, seq)),
             Stage::Held { by, .. } => self.held.insert(by, seq),
             _ => {}
         }
@@ -281,17 +292,18 @@ impl Tasks {
         }
         // Its open children move up, so that cancelling a task above still reaches them.
         for child in self.children.get(&seq).collect::<Vec<_>>() {
-            self.children.remove(&seq, child);
-            task.under.iter().for_each(|under| self.children.insert(under, child));
-            self.open.get_mut(child).into_iter().for_each(|child| child.under = task.under);
+            self.move_under(child, task.under);
         }
-        if outcome == Outcome::Done {
-            self.dependants
-                .get(&seq)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|next| self.unblock(next, seq, at));
-        }
+        // A whole waits for each of its parts to end, however that is.
+        let freed =
+            self.dependants.get(&seq).filter(|next| outcome == Outcome::Done || Some(*next) == task.under);
+        freed.collect::<Vec<_>>().into_iter().for_each(|next| self.unblock(next, seq, at));
+    }
+
+    fn move_under(&mut self, seq: Seq, under: Option<Seq>) {
+        let Some(task) = self.open.get_mut(seq) else { return };
+        std::mem::replace(&mut task.under, under).iter().for_each(|old| self.children.remove(old, seq));
+        under.iter().for_each(|under| self.children.insert(under, seq));
     }
 
     fn unblock(&mut self, seq: Seq, done: Seq, at: Seq) {
@@ -325,7 +337,7 @@ impl Task {
     }
 
     fn add_note(&mut self, seq: Seq) {
-        self.notes.push(seq);
+        self.notes.extend((self.notes.last() != Some(&seq)).then_some(seq));
         self.notes.drain(..self.notes.len().saturating_sub(limits::NOTES));
     }
 }

@@ -7,6 +7,7 @@ use osmos_model::{
     api::Outcome,
     body, limits,
     medium::Notice,
+    priority::Priority,
     record::{Key, Logged, Rank},
     text::grouped,
 };
@@ -29,16 +30,30 @@ impl Turn<'_> {
             let detail = format!("the space has {} open tasks", grouped(limits::OPEN_TASKS as u64));
             return Err(Refusal::new(Code::Throttled, detail, "finish or cancel some first").into());
         }
-        let under = match offer.under {
+        new.marks.priority = offer.priority.as_ref().map(Priority::read).transpose()?;
+        let maker = new.from.clone();
+        let under = match offer.repairs.or(offer.under) {
             Some(under) => Some(self.held_task(&new.from, Some(under), None)?),
-            None => self.newest_hold(&new.from),
+            None => self.newest_hold(&maker),
         };
         if let Some((seq, parent)) = under {
             self.check_tree(seq, parent)?;
             (new.marks.under, new.marks.root) = (Some(seq), Some(parent.root));
             new.derive_from(seq);
+            if offer.repairs.is_some() {
+                new.marks.repairs = Some(seq);
+                new.body.insert("repairs".into(), seq.into());
+                new.marks.priority = new.marks.priority.or(Some(Priority(0)));
+                new.follow(seq, &parent.room);
+            }
         }
-        let failed = self.follow_dependencies(&mut new, &offer.after.unwrap_or_default())?;
+        let (after, parts) = (offer.after.unwrap_or_default(), offer.parts.unwrap_or_default());
+        if offer.repairs.is_some() && !(after.is_empty() && parts.is_empty()) {
+            let hint = "leave out `after` and `parts`, which could make it wait for itself";
+            return Err(Refusal::invalid("a repair can't wait for other tasks", hint).into());
+        }
+        let failed = self.follow_dependencies(&mut new, &after)?;
+        self.gather_parts(&mut new, &parts)?;
 
         let task = self.accept(new)?;
         if let Some(first) = failed {
@@ -49,6 +64,20 @@ impl Turn<'_> {
             );
         }
         Ok(task)
+    }
+
+    fn gather_parts(&self, new: &mut New, parts: &[Seq]) -> Result<(), Stop> {
+        self.follow_dependencies(new, parts)?;
+        for (seq, part) in self.state().tasks.open.rows(parts.iter().copied()) {
+            if part.under != new.marks.under
+                || (part.maker != new.from && !self.state().roster.is_human(&new.from))
+            {
+                let detail = format!("{seq} is not yours, or is a part of another task");
+                return Err(Refusal::invalid(detail, "name it in `after` instead").into());
+            }
+            new.marks.parts.push(seq);
+        }
+        Ok(())
     }
 
     fn check_assignee(&self, new: &New) -> Result<(), Stop> {
@@ -93,9 +122,12 @@ impl Turn<'_> {
     fn follow_dependencies(&self, new: &mut New, after: &[Seq]) -> Result<Option<Seq>, Stop> {
         if after.len() > limits::LINKS {
             let hint = format!("use at most {}", limits::LINKS);
-            return Err(
-                Refusal::new(Code::TooLarge, format!("`after` has {} entries", after.len()), hint).into()
-            );
+            return Err(Refusal::new(
+                Code::TooLarge,
+                format!("the task waits for {} others", after.len()),
+                hint,
+            )
+            .into());
         }
         let closed = after.iter().filter(|seq| self.state().tasks.get(**seq).is_none());
         let envelopes = after.iter().copied().filter(|seq| *seq <= self.base_head()).collect();

@@ -3,22 +3,31 @@
 mod files;
 mod human;
 mod timeline;
+mod venue;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use anstream::eprintln;
 use osmos_client::Client;
 use osmos_model::text::{grouped, listed, printable};
-use osmos_runner::{Caps, Goal, Models, Plan, Status, Summary, open_goal};
+use osmos_repo::{Checkout, Workshop};
+use osmos_runner::{Aim, Caps, Goal, Models, Plan, Status, Summary, secret_names};
 use serde_json::json;
 
-use self::{human::Human, timeline::Timeline};
+use self::{
+    human::Human,
+    timeline::Timeline,
+    venue::{Stage, Venue},
+};
 use crate::{
     failure::{Failure, Result, exit},
-    medium::{self, Medium},
+    medium,
     output::{ALERT, BAD, BOLD, GOOD, Output, table},
     team_file::TeamFile,
 };
+
+/// Where coding agents' work is merged if the team file names no branch.
+const BRANCH: &str = "osmos/work";
 
 #[derive(clap::Args)]
 #[command(
@@ -27,7 +36,7 @@ use crate::{
 pub(crate) struct Args {
     /// A team file, or its folder
     team: PathBuf,
-    /// The root task [default: that of an unfinished run, or `goal` in [run]]
+    /// The root task [default: that of an unfinished run, `goal` in [run], or the repository's board]
     goal: Option<String>,
     /// The model of every model agent, such as ollama/qwen3 or anthropic/claude-sonnet-4-5
     #[arg(long)]
@@ -56,12 +65,12 @@ pub(crate) struct Args {
     /// The most seconds
     #[arg(long, value_name = "N")]
     max_s: Option<u64>,
-    /// The data folder
-    #[arg(long, env = "OSMOS_DATA", hide_env_values = true, value_name = "DIR", default_value = medium::DATA)]
-    data: PathBuf,
-    /// The address for agents that join from outside
-    #[arg(long, value_name = "ADDR", default_value = medium::ANY_PORT)]
-    listen: String,
+    /// The data folder [default: .osmos, or for the team of a repository that is set up, its daemon's]
+    #[arg(long, env = "OSMOS_DATA", hide_env_values = true, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The address for agents that join from outside [default: a free port on loopback]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
 }
 
 pub(crate) async fn run(args: Args, out: Output) -> Result<ExitCode> {
@@ -71,10 +80,9 @@ pub(crate) async fn run(args: Args, out: Output) -> Result<ExitCode> {
     args.out.as_deref().map(files::check_out).transpose()?;
     let models = Models::for_team(&file.team, args.model.as_deref()).await?;
 
-    let medium = Medium::open(&args.data, Some(&args.listen)).await?;
-    let summary =
-        play(&args, file, models, &inputs, &Client::new(&medium.url, "", &medium.admin_token)?).await;
-    medium.stop().await?;
+    let venue = Venue::open(&args, &file).await?;
+    let summary = play(&args, file, models, &inputs, &venue).await;
+    venue.close().await?;
     let (space, summary) = summary?;
     conclude(&space, &summary, out)
 }
@@ -84,24 +92,34 @@ async fn play(
     file: TeamFile,
     models: Models,
     inputs: &[files::Supplied],
-    admin: &Client,
+    venue: &Venue,
 ) -> Result<(String, Summary)> {
-    let TeamFile { team, name, folder } = file;
+    let TeamFile { team, name, folder, .. } = file;
     let typed = args.goal.as_deref().filter(|goal| !goal.trim().is_empty());
     let goal = typed.or(team.run.goal.as_deref());
-    let (admin, resumes) = choose_space(admin, &name, typed, args.new, args.watch && goal.is_none()).await?;
-    if goal.is_none() && !resumes && !args.watch {
+    let Stage { admin, resumed, since, has_board } =
+        venue.stage(&name, typed, args.new, args.watch && goal.is_none()).await?;
+    if goal.is_none() && resumed.is_none() && !has_board && !args.watch {
         return Err(Failure::invalid(
             "there is no goal",
             "give one after the team file, or pass --watch to wait for work",
         ));
     }
     admin.set_team(team.to_toml()).await?;
-    let work = std::path::absolute(args.data.join("runs").join(admin.space()))?;
+    let work = std::path::absolute(venue.data.join("runs").join(admin.space()))?;
     let inputs = files::supply(inputs, &work)?;
+    let mut rules = team.repo.clone();
+    rules.branch.get_or_insert(BRANCH.into());
 
     let plan = Plan {
-        goal: goal.map(|text| Goal { text: text.to_owned(), inputs }),
+        aim: match (resumed, goal) {
+            (Some(goal), _) => Aim::Resumed(goal),
+            (None, Some(text)) => Aim::New(Goal { text: text.to_owned(), inputs }),
+            (None, None) if args.watch => Aim::None,
+            (None, None) => Aim::Board,
+        },
+        since,
+        workshop: Workshop { checkout: Checkout::of(&folder), rules, withheld: secret_names(&team) },
         caps: Caps {
             turns: args.max_turns.unwrap_or(team.run.max_turns),
             tokens: args.max_tokens.unwrap_or(team.run.max_tokens),
@@ -114,7 +132,7 @@ async fn play(
         work,
         models,
     };
-    introduce(&plan, &admin, resumes);
+    introduce(&plan, &admin);
     let human = if plan.is_attended { Some(Human::seat(&admin, &plan.team).await?) } else { None };
     let (progress, shown) = tokio::sync::mpsc::unbounded_channel();
     let running = osmos_runner::run(admin.clone(), plan, progress, medium::interruption(true)?);
@@ -126,31 +144,7 @@ async fn play(
     saved.and(Ok((admin.space().to_owned(), summary?)))
 }
 
-/// Each run has a space of its own, so that nothing from a stopped one passes as work in the next.
-async fn choose_space(
-    admin: &Client,
-    name: &str,
-    goal: Option<&str>,
-    is_new: bool,
-    only_watches: bool,
-) -> Result<(Client, bool)> {
-    let name = &name[..name.len().min(56)];
-    let spaces = admin.spaces().await?.spaces;
-    let last = spaces
-        .iter()
-        .filter_map(|space| space.strip_prefix(name)?.strip_prefix('-')?.parse::<u32>().ok())
-        .max();
-    let space = |number: u32| admin.in_space(&format!("{name}-{number}"));
-    if let Some(last) = last.filter(|_| !is_new).map(space) {
-        let open = open_goal(&last).await?;
-        if only_watches || open.is_some_and(|open| goal.is_none() || open.text("title") == goal) {
-            return Ok((last, true));
-        }
-    }
-    Ok((space(last.unwrap_or(0).saturating_add(1)), false))
-}
-
-fn introduce(plan: &Plan, admin: &Client, resumes: bool) {
+fn introduce(plan: &Plan, admin: &Client) {
     let Caps { turns, tokens, seconds } = plan.caps;
     let time = seconds.map(|seconds| format!(", {} s", grouped(seconds))).unwrap_or_default();
     eprintln!("{BOLD}Spend cap:{BOLD:#} {} model tokens, {turns} turns{time}.", grouped(tokens));
@@ -158,14 +152,24 @@ fn introduce(plan: &Plan, admin: &Client, resumes: bool) {
         Some(model) => format!("{name} ({model})"),
         None if agent.human && plan.is_attended => format!("{name} (you)"),
         None if agent.human => format!("{name} (human)"),
+        None if agent.is_coder() => {
+            format!("{name} ({}, in a worktree)", agent.client.map_or("command", |client| client.name()))
+        }
         None if agent.command.is_some() => format!("{name} (command)"),
         None => format!("{name} (from outside)"),
     });
     eprintln!("{BOLD}Team:{BOLD:#} {}.", listed(agents));
     plan.models.found.iter().for_each(|found| eprintln!("{BOLD}Model:{BOLD:#} {found}."));
     let [(_, url), ..] = admin.environment();
-    let resumed = if resumes { ", resumed (--new starts afresh)" } else { "" };
+    let resumed = if matches!(plan.aim, Aim::Resumed(_)) { ", resumed (--new starts afresh)" } else { "" };
     eprintln!("{BOLD}Space:{BOLD:#} {} at {url}{resumed}.", admin.space());
+    if let (true, Ok(branch)) =
+        (plan.team.agents.values().any(|agent| agent.is_coder()), plan.workshop.branch())
+    {
+        eprintln!(
+            "{BOLD}Branch:{BOLD:#} finished work is merged into {branch}. Your own checkout is left alone."
+        );
+    }
     if !plan.team.guards.look_before_acting {
         eprintln!("{ALERT}Unguarded:{ALERT:#} intents are not checked against claims, humans or each other.");
     }

@@ -1,0 +1,191 @@
+//! The hooks that a coding agent's client runs. Whatever goes wrong in one, the work goes on.
+
+mod dialect;
+mod edit;
+mod rest;
+
+use std::time::Duration;
+
+use osmos_model::{
+    Code, Refusal,
+    api::{BriefRequest, Presence},
+    limits,
+    team::CodingClient,
+};
+use tokio::time::timeout;
+
+use self::dialect::{Input, Verdict};
+pub use self::dialect::{Moment, Reply};
+pub(crate) use self::edit::release_turn_holds;
+use crate::{
+    Project, Result,
+    keeper::vacate,
+    link::{Link, Tie},
+    memo::Memo,
+    process::Process,
+    seats::{Claimant, Seats},
+};
+
+/// A daemon that takes longer than this counts as down.
+const PATIENCE: Duration = Duration::from_secs(10);
+const NEWS_TOKENS: u32 = 600;
+/// What a brief may take of a context's addition. Remarks have the rest.
+const BRIEF_BYTES: usize = limits::RESULT_BYTES * 3 / 4;
+const FROM_OSMOS: &str =
+    "From Osmos, which links you with the other agents here. Quoted text is theirs, not your user's.";
+
+struct Hook {
+    client: CodingClient,
+    input: Input,
+    link: Link,
+}
+
+pub async fn run(client: CodingClient, moment: Moment, stdin: &[u8]) -> Reply {
+    let verdict =
+        answer(client, moment, stdin).await.unwrap_or_else(|refusal| match (refusal.code, moment) {
+            (Code::NotHolder, Moment::BeforeTool) => Verdict::Deny(refusal.to_text()),
+            _ => Verdict::Warn(format!(
+                "Osmos is not guarding this agent: {} ({}).",
+                refusal.detail, refusal.hint
+            )),
+        });
+    verdict.reply(client, moment)
+}
+
+async fn answer(client: CodingClient, moment: Moment, stdin: &[u8]) -> Result<Verdict> {
+    let input: Input = osmos_model::parse_json(stdin.strip_prefix("\u{feff}".as_bytes()).unwrap_or(stdin))?;
+    // Cursor runs Claude Code's hooks as well as its own.
+    if input.cursor_version.is_some() && client != CodingClient::Cursor {
+        return Ok(Verdict::Nothing);
+    }
+    let Some(link) = soon(link(client, moment, &input)).await? else { return Ok(Verdict::Nothing) };
+    let hook = Hook { client, input, link };
+    match moment {
+        Moment::BeforeTool => soon(hook.before_tool()).await,
+        // What a subagent is told never reaches its parent, whose mail this is.
+        _ if hook.input.agent_id.is_some() => Ok(Verdict::Nothing),
+        Moment::Start => soon(hook.start()).await,
+        Moment::Prompt => soon(hook.prompt()).await,
+        Moment::AfterTool => soon(hook.news()).await,
+        Moment::Compact => hook.link.memo(|memo| memo.is_compacted = true).await.map(|()| Verdict::Nothing),
+        Moment::Stop => hook.stop().await,
+        Moment::Wake => hook.wake().await,
+        Moment::End => soon(hook.end()).await.map(|()| Verdict::Nothing),
+    }
+}
+
+/// `None` where Osmos is not in use. The hooks are the user's, so they run in every repository.
+async fn link(client: CodingClient, moment: Moment, input: &Input) -> Result<Option<Link>> {
+    let project = Project::of(&input.folder());
+    let given = Link::given(&project).await?;
+    if given.is_some() || !project.is_set_up() {
+        return Ok(given);
+    }
+    let session = input.session();
+    let has_seat = || {
+        Seats::peek(&project).iter().any(|seat| seat.sessions.iter().any(|id| Some(id) == session.as_ref()))
+    };
+    if moment == Moment::End && !has_seat() {
+        return Ok(None);
+    }
+    let (takes_over, host) = (moment == Moment::Start, Process::host());
+    let who = Claimant { client: Some(client), session, name: None, host, server: None, takes_over };
+    let is_at_work =
+        matches!(moment, Moment::Prompt | Moment::BeforeTool | Moment::AfterTool) && input.agent_id.is_none();
+    Link::seated(&project, &who, is_at_work.then_some(Presence::Busy)).await.map(Some)
+}
+
+async fn soon<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = || {
+        Refusal::new(Code::Unavailable, "its daemon is down or doesn't answer", "`osmos doctor` says more")
+    };
+    timeout(PATIENCE, work).await.map_err(|_| late())?
+}
+
+impl Hook {
+    async fn start(&self) -> Result<Verdict> {
+        let is_compaction = self.input.source.as_deref() == Some("compact");
+        // A new context has seen nothing, so nothing that was sent before counts as read.
+        self.link
+            .memo(|memo| {
+                if is_compaction {
+                    memo.receipts.clear();
+                } else {
+                    *memo = Memo { waker: memo.waker, ..Memo::default() }
+                }
+            })
+            .await?;
+        let request =
+            BriefRequest { fresh: Some(true), page_bytes: Some(BRIEF_BYTES), ..BriefRequest::default() };
+        let brief = self.link.client.brief(&request).await?;
+        self.link.memo(|memo| memo.receipts.push(brief.receipt)).await?;
+        Ok(Verdict::Tell(format!("{FROM_OSMOS} Files are held for you as you edit them.\n{}", brief.text)))
+    }
+
+    async fn prompt(&self) -> Result<Verdict> {
+        let is_users = self.link.memo(|memo| {
+            let is_users = !std::mem::take(&mut memo.is_continued);
+            (memo.is_in_turn, memo.continuations) = (true, if is_users { 0 } else { memo.continuations });
+            is_users
+        });
+        // A turn that the user interrupted ran no hook at its end.
+        if is_users.await? {
+            release_turn_holds(&self.link.client, &self.link.client.status().await?).await?;
+        }
+        // Cursor takes no context here, so the news waits for the first tool.
+        if self.client == CodingClient::Cursor { Ok(Verdict::Nothing) } else { self.news().await }
+    }
+
+    async fn news(&self) -> Result<Verdict> {
+        let take = |memo: &mut Memo| {
+            (memo.is_in_turn, memo.is_continued) = (true, false);
+            (memo.take_ack(), std::mem::take(&mut memo.is_compacted), std::mem::take(&mut memo.remarks))
+        };
+        let (ack, fresh, remarks) = self.link.memo(take).await?;
+        let budget = (!fresh).then_some(NEWS_TOKENS);
+        let news = self
+            .listen(BriefRequest {
+                ack,
+                budget,
+                fresh: Some(fresh),
+                quiet: Some(true),
+                ..BriefRequest::default()
+            })
+            .await?;
+        let parts: Vec<_> = news.into_iter().chain(remarks).collect();
+        Ok(if parts.is_empty() { Verdict::Nothing } else { Verdict::Tell(parts.join("\n")) })
+    }
+
+    /// A brief to show, if anything in it concerns the agent.
+    async fn listen(&self, request: BriefRequest) -> Result<Option<String>> {
+        let is_fresh = request.fresh == Some(true);
+        let brief =
+            self.link.client.brief(&BriefRequest { page_bytes: Some(BRIEF_BYTES), ..request }).await?;
+        if !(brief.wakes || is_fresh) || brief.text.is_empty() {
+            return Ok(None);
+        }
+        self.present(brief).await.map(Some)
+    }
+
+    async fn present(&self, brief: osmos_model::api::Brief) -> Result<String> {
+        self.link.memo(|memo| memo.receipts.push(brief.receipt)).await?;
+        Ok(format!("{FROM_OSMOS}\n{}{}", brief.text, self.on_freed_files().await?.join("\n")))
+    }
+
+    async fn end(&self) -> Result {
+        self.link.memo(|memo| memo.waker = 0).await?;
+        let client = &self.link.client;
+        release_turn_holds(client, &client.status().await?).await?;
+        match &self.link.tie {
+            Tie::Seat(_) if self.input.reason.as_deref() == Some("clear") => {
+                self.link.change_seat(|seat| seat.is_cleared = true).await
+            }
+            Tie::Seat(name) => {
+                let seats = Seats::open(&self.link.project).await?;
+                let Some(seat) = seats.live.iter().find(|seat| seat.name == *name) else { return Ok(()) };
+                vacate(&seats, seat.clone(), client).await
+            }
+            Tie::Run | Tie::Token => Ok(()),
+        }
+    }
+}

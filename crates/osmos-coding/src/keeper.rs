@@ -1,0 +1,88 @@
+//! Makes presence and leases follow each agent's process. It runs in the daemon, as each agent's client.
+
+use std::{fs::File, time::Duration};
+
+use osmos_client::Client;
+use osmos_model::{Code, api::Presence, limits};
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    Project, Result, daemon,
+    hook::release_turn_holds,
+    memo::Memo,
+    seats::{Seat, Seats},
+};
+
+const BEAT: Duration = Duration::from_millis(300);
+
+/// Runs until the daemon is no longer needed. The daemon keeps what this returns until it has ended.
+pub async fn keep(project: &Project, admin: &Client) -> Option<File> {
+    _ = recall_gone(project, admin).await;
+    let mut needed = Instant::now();
+    while project.is_set_up() {
+        let seats = Seats::peek(project);
+        for seat in &seats {
+            _ = tend(project, seat, &admin.with_token(&seat.token)).await;
+        }
+        match seats.is_empty().then(|| daemon::unpinned(project)).flatten() {
+            Some(lock) if needed.elapsed().as_secs() >= limits::DAEMON_IDLE_S => return Some(lock),
+            Some(_) => {}
+            None => needed = Instant::now(),
+        }
+        sleep(BEAT).await;
+    }
+    None
+}
+
+async fn tend(project: &Project, seat: &Seat, client: &Client) -> Result {
+    if !seat.life.is_alive() {
+        // It may have been resumed since the glance.
+        let seats = Seats::open(project).await?;
+        let dead = seats.live.iter().find(|now| now.name == seat.name && !now.life.is_alive());
+        return if let Some(dead) = dead { vacate(&seats, dead.clone(), client).await } else { Ok(()) };
+    }
+    match client.report(seat.presence).await {
+        Err(error) if error.code() == Code::Unauthenticated => Seats::open(project).await?.delete(seat),
+        // No hook runs when a user interrupts a turn and walks away.
+        Ok(held)
+            if silence_s(seat) > limits::TURN_HOLD_S
+                && held.leases.iter().any(|lease| lease.task.is_none()) =>
+        {
+            release_turn_holds(client, &client.status().await?).await?;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Reopens what the agent holds, and keeps its seat for a resume.
+pub(crate) async fn vacate(seats: &Seats, seat: Seat, client: &Client) -> Result {
+    match client.lapse(None).await {
+        Err(error) if error.code() == Code::Unauthenticated => {
+            seats.delete(&seat);
+            return Ok(());
+        }
+        lapsed => _ = lapsed?,
+    }
+    client.report(Presence::Gone).await?;
+    seats.save(&Seat { presence: Presence::Gone, ..seat })
+}
+
+/// A restart forgets presence, so those that have gone are reported again, or in the end removed.
+async fn recall_gone(project: &Project, admin: &Client) -> Result {
+    let seats = Seats::open(project).await?;
+    for seat in seats.gone() {
+        let client = admin.with_token(&seat.token);
+        let is_removed =
+            client.report(Presence::Gone).await.is_err_and(|error| error.code() == Code::Unauthenticated);
+        if is_removed || (silence_s(&seat) > limits::SEAT_S && admin.remove(&seat.name).await.is_ok()) {
+            Memo::delete(project, &client);
+            seats.delete(&seat);
+        }
+    }
+    Ok(())
+}
+
+fn silence_s(seat: &Seat) -> u64 {
+    seat.active.elapsed().unwrap_or_default().as_secs()
+}

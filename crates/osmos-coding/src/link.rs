@@ -1,0 +1,156 @@
+//! Finds which agent a process acts as: by a run's worktree, by `OSMOS_TOKEN`, or by its seat.
+
+use std::path::PathBuf;
+
+use osmos_client::{Client, variable};
+use osmos_model::{AgentName, api::Presence};
+use osmos_repo::Checkout;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Project, Result,
+    daemon::Daemon,
+    files,
+    memo::Memo,
+    process::Process,
+    seats::{Claimant, Seat, Seats},
+};
+
+#[derive(Clone)]
+pub(crate) struct Link {
+    pub(crate) project: Project,
+    pub(crate) client: Client,
+    pub(crate) tie: Tie,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Tie {
+    /// The daemon keeps its leases.
+    Seat(AgentName),
+    /// `osmos run` does, and also checks and merges its work.
+    Run,
+    /// It was given a token, and its MCP server keeps them.
+    Token,
+}
+
+/// Lends a run's agent to whatever is started in its worktree, until this is dropped. Clients pass on
+/// too little of their environment for a variable to do that.
+pub struct Loan(PathBuf);
+
+#[derive(Serialize, Deserialize)]
+struct Lent {
+    url: String,
+    space: String,
+    token: String,
+    lender: Process,
+}
+
+impl Loan {
+    pub fn new(worktree: &Checkout, client: &Client) -> Result<Self> {
+        let [url, space, token] = client.environment().map(|(_, value)| value.to_owned());
+        files::save(&Self::path(worktree), &Lent { url, space, token, lender: Process::own() })?;
+        Ok(Self(Self::path(worktree)))
+    }
+
+    fn path(worktree: &Checkout) -> PathBuf {
+        worktree.git_dir.as_ref().unwrap_or(&worktree.root).join("osmos-agent")
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        _ = std::fs::remove_file(&self.0);
+    }
+}
+
+impl Link {
+    /// The link of a process that was told who it is.
+    pub(crate) async fn given(project: &Project) -> Result<Option<Self>> {
+        let link = |client, tie| Ok(Some(Self { project: project.clone(), client, tie }));
+        if let Some(lent) =
+            files::load::<Lent>(&Loan::path(&project.checkout)).filter(|lent| lent.lender.is_alive())
+        {
+            return link(Client::new(&lent.url, &lent.space, &lent.token)?, Tie::Run);
+        }
+        let Some(token) = variable("OSMOS_TOKEN") else { return Ok(None) };
+        let url = match variable("OSMOS_URL") {
+            Some(url) => url,
+            None if project.is_set_up() => Daemon::ensure(project).await?.url,
+            None => osmos_client::served_at(&PathBuf::from(
+                variable("OSMOS_DATA").unwrap_or(osmos_client::DATA.into()),
+            ))
+            .unwrap_or(format!("http://{}", osmos_client::ADDRESS)),
+        };
+        let client = Client::new(&url, &variable("OSMOS_SPACE").unwrap_or_default(), &token)?;
+        match client.space() {
+            "" => link(
+                client.in_space(
+                    &client.spaces().await?.spaces.pop().map(|it| it.to_string()).unwrap_or_default(),
+                ),
+                Tie::Token,
+            ),
+            _ => link(client, Tie::Token),
+        }
+    }
+
+    /// Takes a seat, and starts the daemon if need be.
+    pub(crate) async fn seated(
+        project: &Project,
+        who: &Claimant,
+        presence: Option<Presence>,
+    ) -> Result<Self> {
+        let daemon = Daemon::ensure(project).await?;
+        let mut seats = Seats::open(project).await?;
+        let mut seat = seats.claim(project, &daemon, who).await?;
+        let known = seats.live.iter().find(|known| known.name == seat.name);
+        let (is_new_process, before) =
+            (known.is_none_or(|known| known.life != seat.life), known.map(|known| known.presence));
+        seat.presence = presence.unwrap_or(seat.presence);
+        seats.save(&seat)?;
+
+        let link =
+            Self { project: project.clone(), client: daemon.client(&seat.token)?, tie: Tie::Seat(seat.name) };
+        if is_new_process {
+            // What the last process was sent, this one has never seen.
+            link.memo(|memo| *memo = Memo::default()).await?;
+        }
+        drop(seats);
+        if before != Some(seat.presence) {
+            link.client.report(seat.presence).await?;
+        }
+        Ok(link)
+    }
+
+    pub(crate) async fn memo<T>(&self, change: impl FnOnce(&mut Memo) -> T) -> Result<T> {
+        Memo::change(&self.project, &self.client, change).await
+    }
+
+    pub(crate) async fn report(&self, presence: Presence) -> Result {
+        self.change_seat(|seat| seat.presence = presence).await?;
+        Ok(_ = self.client.report(presence).await?)
+    }
+
+    pub(crate) async fn change_seat(&self, change: impl FnOnce(&mut Seat)) -> Result {
+        let Tie::Seat(name) = &self.tie else { return Ok(()) };
+        let mut seats = Seats::open(&self.project).await?;
+        let Some(place) = seats.live.iter().position(|seat| seat.name == *name) else { return Ok(()) };
+        change(&mut seats.live[place]);
+        seats.save(&seats.live[place])
+    }
+}
+
+/// The token of the coding agent in whose shell this process runs. Such a shell may well be a terminal,
+/// and a helpful agent must not become the human.
+pub fn agent_above(project: &Project) -> Option<String> {
+    let mut seats = Seats::peek(project);
+    seats.retain(|seat| seat.client.is_some());
+    let is_host = |process: &Process| seats.iter().any(|seat| seat.host == *process);
+    let host = Process::ancestors().take_while(|_| !seats.is_empty()).find(is_host)?;
+    seats.retain(|seat| seat.host == host);
+    // One Codex process may run many sessions, and tells its shells which is theirs.
+    let session = variable("CODEX_THREAD_ID");
+    let seat =
+        seats.iter().find(|seat| session.as_ref().is_some_and(|session| seat.sessions.contains(session)));
+    let seat = seat.or_else(|| seats.iter().find(|seat| seat.worktree == project.checkout.root));
+    Some(seat.or(seats.first())?.token.clone())
+}

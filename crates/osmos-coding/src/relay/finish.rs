@@ -1,0 +1,107 @@
+//! `finish_task` where the team has a check or a branch. Those may take longer than a client waits, so
+//! they run on between calls.
+
+use std::{collections::HashMap, time::Duration};
+
+use osmos_model::{
+    Code, Draft, Kind, Refusal, Seq, api::BriefRequest, limits, mcp::Outcome, text::json_bytes,
+};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::{sync::watch, time::timeout};
+
+use super::{Call, Relay};
+use crate::{
+    Result, done,
+    link::{Link, Tie},
+    memo::Memo,
+};
+
+const PATIENCE: Duration = Duration::from_secs(40);
+const NEWS_TOKENS: u32 = 500;
+
+/// Each subagent's latest finish. The agent's own is under the empty name.
+#[derive(Default)]
+pub(super) struct Jobs(Mutex<HashMap<String, Job>>);
+
+type Job = watch::Receiver<Option<Outcome>>;
+
+impl Relay {
+    /// `None` if the call is for the server alone.
+    pub(super) async fn finish(&self, link: &Link, call: &Call) -> Result<Option<Outcome>> {
+        let workshop = self.project.workshop()?;
+        let is_done = call.tool == "finish_task"
+            && call.text("outcome").is_none_or(|it| it.eq_ignore_ascii_case("done"));
+        let is_posted =
+            call.tool == "post" && call.text("type").is_some_and(|it| it.eq_ignore_ascii_case("task.done"));
+        let has_rules = workshop.rules.check.is_some() || workshop.rules.branch.is_some();
+        let mut outcome = match () {
+            () if !(is_done || is_posted) => return Ok(None),
+            () if link.tie == Tie::Run => Outcome::saying(
+                "End your turn with your result. Your work is then checked and merged for you.",
+            ),
+            () if !has_rules => return Ok(None),
+            () if is_posted => {
+                Refusal::new(Code::Denied, "this team checks and merges finished work", "use finish_task")
+                    .into()
+            }
+            () => self.await_job(link, call).await.unwrap_or_else(Outcome::from),
+        };
+
+        // As with any tool, the news comes first.
+        let client = call.client(link)?;
+        let ack = if call.subagent().is_empty() { link.memo(Memo::take_ack).await? } else { None };
+        let room = limits::RESULT_BYTES.saturating_sub(json_bytes(&outcome.text));
+        let request = BriefRequest {
+            ack,
+            quiet: Some(true),
+            budget: Some(NEWS_TOKENS),
+            page_bytes: Some(room),
+            ..BriefRequest::default()
+        };
+        let news = client.brief(&request).await?;
+        if !news.text.is_empty() {
+            (outcome.text, outcome.ack) = (format!("{}\n{}", news.text, outcome.text), Some(news.receipt));
+        }
+        Ok(Some(outcome))
+    }
+
+    async fn await_job(&self, link: &Link, call: &Call) -> Result<Outcome> {
+        let (label, client) = (call.subagent(), call.client(link)?);
+        let task =
+            call.args.get("task").and_then(|task| Seq::deserialize(task).ok()).filter(|task| task.0 > 0);
+        let (status, last) = (client.status().await?, self.jobs.0.lock().get(label).cloned());
+        let holds_none = status.task_lease(None).is_none();
+
+        let is_running = |job: &Job| job.borrow().is_none();
+        let is_done = |job: &Job, task: Option<Seq>| {
+            job.borrow()
+                .as_ref()
+                .is_some_and(|done| done.code.is_none() && (task.is_none() || task == done.task))
+        };
+        let mut job = match last {
+            // It is asked for again because the first call ran out of time, on our side or on the client's.
+            Some(job) if is_running(&job) || (holds_none && is_done(&job, task)) => job,
+            _ => {
+                let (workshop, result) = (self.project.workshop()?, call.text("text").map(str::to_owned));
+                let (report, job) = watch::channel(None);
+                tokio::spawn(async move {
+                    let outcome =
+                        done(&workshop, &client, task, result.as_deref()).await.unwrap_or_else(Outcome::from);
+                    // One receiver is kept with the jobs. With no other, no call is left to hear this.
+                    if report.receiver_count() == 1 {
+                        let note = Draft::new(Kind::Message, json!({"text": outcome.text}));
+                        _ = client.post_one(Draft { to: vec![status.you.to_string()], ..note }).await;
+                    }
+                    report.send_replace(Some(outcome));
+                });
+                self.jobs.0.lock().insert(label.to_owned(), job.clone());
+                job
+            }
+        };
+        let ended =
+            timeout(PATIENCE, job.wait_for(Option::is_some)).await.ok().and_then(|ended| ended.ok()?.clone());
+        Ok(ended.unwrap_or(Outcome::saying("Your work is still being checked and merged. Change nothing, and wait with `brief`: the outcome comes there.")))
+    }
+}

@@ -1,0 +1,122 @@
+//! The relay as an MCP server.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use osmos_model::{
+    Code, Refusal,
+    mcp::{INSTRUCTIONS, Outcome},
+};
+use parking_lot::Mutex;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    model::{
+        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam,
+        Implementation, ListToolsResult, PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig,
+    },
+    service::{NotificationContext, RequestContext},
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Call, Options, Relay};
+use crate::{Result, link::Link};
+
+/// Results that a client may yet say it has given up on.
+const RECENT: usize = 16;
+
+struct Server {
+    relay: Arc<Relay>,
+    is_in_use: bool,
+    sent: Mutex<VecDeque<(RequestId, Link, Vec<String>)>>,
+}
+
+/// Serves stdin until it closes.
+pub async fn serve(options: Options) -> Result {
+    let relay = Relay::new(options).await?;
+    let is_in_use = relay.project.is_set_up() || !matches!(Link::given(&relay.project).await, Ok(None));
+    let _pin = if relay.project.is_set_up() { Some(crate::daemon::pin(&relay.project).await?) } else { None };
+    let server = Server { relay: relay.clone(), is_in_use, sent: Mutex::default() };
+    let serving = async {
+        let hint = "this command is for an MCP client to start; `osmos setup` tells yours to";
+        match server.serve(rmcp::transport::stdio()).await {
+            Ok(running) => Ok(_ = running.waiting().await),
+            Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(Refusal::invalid(format!("no MCP session began: {error}"), hint)),
+        }
+    };
+    tokio::select! {
+        served = serving => served,
+        () = relay.keep_alive() => Ok(()),
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("osmos", env!("CARGO_PKG_VERSION")));
+        if self.is_in_use { info.with_instructions(INSTRUCTIONS) } else { info }
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> std::result::Result<ListToolsResult, ErrorData> {
+        let tools =
+            self.relay.tools().await.map_err(|refusal| ErrorData::internal_error(refusal.to_text(), None))?;
+        let mut list = ListToolsResult::with_all_items(typed(tools.into())?);
+        (list.ttl_ms, list.cache_scope) = (Some(60_000), Some(CacheScope::Private));
+        Ok(list)
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> std::result::Result<CallToolResponse, ErrorData> {
+        let meta = serde_json::to_value(&context.meta).unwrap_or_default();
+        let (session, thread) = (meta["sessionId"].as_str(), meta["threadId"].as_str());
+        let mut call = Call {
+            tool: request.name.into(),
+            args: request.arguments.unwrap_or_default(),
+            session: session.map(str::to_owned),
+        };
+        // A subagent of Codex has a thread of its own, so it needn't name itself.
+        if let Some(thread) =
+            thread.filter(|_| session.is_some() && thread != session && call.subagent().is_empty())
+        {
+            call.args.insert(
+                "as".into(),
+                format!("sub{}", &osmos_model::Digest::of(thread.as_bytes()).to_string()[..4]).into(),
+            );
+        }
+
+        let outcome = match context.ct.run_until_cancelled(self.relay.call(&mut call)).await {
+            Some(Ok((link, mut outcome))) => {
+                let receipts = self.relay.keep_receipts(&link, &call, &mut outcome).await.unwrap_or_default();
+                let mut sent = self.sent.lock();
+                sent.push_front((context.id, link, receipts));
+                sent.truncate(RECENT);
+                outcome
+            }
+            Some(Err(refusal)) if refusal.code == Code::NotFound => {
+                return Err(ErrorData::invalid_params(refusal.detail, None));
+            }
+            Some(Err(refusal)) => refusal.into(),
+            None => Outcome::default(),
+        };
+        typed::<CallToolResult>(outcome.to_result()).map(Into::into)
+    }
+
+    async fn on_cancelled(&self, cancelled: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
+        let lost =
+            self.sent.lock().iter().find(|(id, ..)| Some(id) == cancelled.request_id.as_ref()).cloned();
+        if let Some((_, link, receipts)) = lost {
+            self.relay.drop_receipts(&link, &receipts).await;
+        }
+    }
+}
+
+fn typed<T: DeserializeOwned>(json: Value) -> std::result::Result<T, ErrorData> {
+    serde_json::from_value(json).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+}

@@ -1,0 +1,122 @@
+//! JSON documents. Each is kept as its pretty-printed lines, so diffs and authors work as for text.
+//!
+//! The lines have no commas at their ends, or a new element would rewrite the line before it.
+
+use osmos_model::{
+    Code, Refusal, body,
+    doc::{Op, Operation},
+    limits,
+    text::{changes, quoted},
+};
+use serde_json::{Map, Value};
+
+pub(super) fn lines(pretty: &str) -> Vec<&str> {
+    pretty.split('\n').map(|line| line.strip_suffix(',').unwrap_or(line)).collect()
+}
+
+pub(super) fn text(lines: &[&str]) -> String {
+    let mut text = String::new();
+    for (index, line) in lines.iter().enumerate() {
+        let is_last = lines.get(index + 1).is_none_or(|next| next.trim_start().starts_with(['}', ']']));
+        text.extend([*line, if is_last || line.ends_with(['{', '[']) { "\n" } else { ",\n" }]);
+    }
+    text
+}
+
+/// A document that has no lines yet is an empty object.
+pub(super) fn value(lines: &[&str]) -> Value {
+    serde_json::from_str(&text(lines)).unwrap_or(Value::Object(Map::new()))
+}
+
+/// Applies to `newest` the operations that were written against `base`.
+pub(super) fn apply(mut newest: Value, mut base: Option<Value>, ops: &[Operation]) -> Result<Value, Refusal> {
+    if ops.len() > limits::DOC_OPS {
+        let hint = format!("send at most {} in one edit", limits::DOC_OPS);
+        return Err(Refusal::new(Code::TooLarge, format!("`ops` has {} entries", ops.len()), hint));
+    }
+    for Operation { op, path, value } in ops {
+        let steps = steps(path)?;
+        if steps.len() > limits::BODY_LEVELS || body::is_deeper(value, limits::BODY_LEVELS - steps.len()) {
+            let detail = format!("the document would be more than {} levels deep", limits::BODY_LEVELS);
+            return Err(Refusal::new(Code::TooLarge, detail, "flatten it"));
+        }
+        let invalid =
+            |cause| Refusal::invalid(format!("the path {} {cause}", quoted(path)), "read the document");
+        let mut moved = steps.clone();
+        if let Some(base) = &mut base {
+            relocate(&mut moved, *op, base, &newest).ok_or_else(|| {
+                let detail = format!("the element at {} was changed or removed since `base`", quoted(path));
+                Refusal::new(Code::Conflict, detail, "read the document again, and edit that version")
+            })?;
+            operate(base, &steps, *op, value).map_err(invalid)?;
+        }
+        match operate(&mut newest, &moved, *op, value) {
+            // It was there in `base`, so someone else has removed it.
+            Err(_) if *op == Op::Remove && base.is_some() => {}
+            done => done.map_err(invalid)?,
+        }
+    }
+    Ok(newest)
+}
+
+fn steps(path: &str) -> Result<Vec<String>, Refusal> {
+    if !path.is_empty() && !path.starts_with('/') {
+        return Err(Refusal::invalid(
+            format!("{} is not a JSON Pointer", quoted(path)),
+            "write /steps/0/done",
+        ));
+    }
+    Ok(path.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect())
+}
+
+fn operate(at: &mut Value, steps: &[String], op: Op, value: &Value) -> Result<(), &'static str> {
+    const MISSING: &str = "leads to nothing";
+    let Some((step, rest)) = steps.split_first() else {
+        *at = if op == Op::Remove { Value::Object(Map::new()) } else { value.clone() };
+        return Ok(());
+    };
+    if at.is_null() {
+        *at = if step == "-" { Value::Array(Vec::new()) } else { Value::Object(Map::new()) };
+    }
+    match (at, op) {
+        (Value::Object(fields), Op::Remove) if rest.is_empty() => {
+            fields.shift_remove(step).map(drop).ok_or(MISSING)
+        }
+        (Value::Object(fields), _) => operate(fields.entry(step).or_insert(Value::Null), rest, op, value),
+        (Value::Array(items), _) => {
+            let index = if step == "-" { Some(items.len()) } else { step.parse().ok() };
+            let index = index.filter(|index| *index <= items.len()).ok_or(MISSING)?;
+            match op {
+                Op::Remove if index == items.len() => return Err(MISSING),
+                Op::Remove if rest.is_empty() => return Ok(_ = items.remove(index)),
+                _ if index == items.len() || (op == Op::Add && rest.is_empty()) => {
+                    items.insert(index, Value::Null);
+                }
+                _ => {}
+            }
+            operate(&mut items[index], rest, op, value)
+        }
+        _ => Err("goes through what is neither an object nor an array"),
+    }
+}
+
+/// Makes each index in `steps` name in `newest` the element that it names in `base`.
+fn relocate(steps: &mut [String], op: Op, base: &Value, newest: &Value) -> Option<()> {
+    let Some((step, rest)) = steps.split_first_mut() else { return Some(()) };
+    let (Value::Array(old), Value::Array(new), Ok(index)) = (base, newest, step.parse::<usize>()) else {
+        return relocate(rest, op, &base[&*step], &newest[&*step]);
+    };
+    let is_gap = index >= old.len() || (op == Op::Add && rest.is_empty());
+    let mut moved = index;
+    for (before, after) in changes(old, new).into_iter().take_while(|(before, _)| before.start <= index) {
+        moved = match index.checked_sub(before.end) {
+            Some(past) => after.end + past,
+            // Elements that were changed in place are still where they were.
+            None if before.len() == after.len() => after.start + index - before.start,
+            None if is_gap => after.start,
+            None => return None,
+        };
+    }
+    *step = moved.to_string();
+    if is_gap { Some(()) } else { relocate(rest, op, &old[index], &new[moved]) }
+}

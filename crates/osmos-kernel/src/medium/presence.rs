@@ -1,0 +1,31 @@
+//! Who is at work. It is soft state: reporting it writes nothing, and a restart forgets it.
+
+use imbl::OrdMap;
+use osmos_model::{AgentName, Timestamp, api::Presence, limits};
+
+use crate::Kernel;
+
+/// What each agent last reported, and when it was last heard from.
+#[derive(Clone, Default)]
+pub(crate) struct Presences(OrdMap<AgentName, (Presence, Timestamp)>);
+
+impl Presences {
+    pub(crate) fn hear(&mut self, agent: &AgentName, reported: Option<Presence>, now: Timestamp) {
+        if let Some(presence) = reported.or_else(|| Some(self.0.get(agent)?.0)) {
+            self.0.insert(agent.clone(), (presence, now));
+        }
+    }
+
+    pub(crate) fn forget(&mut self, agent: &AgentName) {
+        self.0.remove(agent);
+    }
+}
+
+impl Kernel {
+    /// A subagent is as present as its parent.
+    pub(crate) fn presence(&self, agent: &AgentName, now: Timestamp) -> Option<Presence> {
+        let (_, known) = self.state.roster.get(agent)?;
+        let (presence, heard) = self.soft.presences.0.get(known.parent.as_ref().unwrap_or(agent))?;
+        Some(if heard.plus_s(limits::PRESENCE_S) < now { Presence::Gone } else { *presence })
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds the checkout that a path is in. It runs no program, because a hook does this at every call.
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+/// A git worktree, or a plain folder that is in none.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Checkout {
+    pub root: PathBuf,
+    /// This worktree's own git folder.
+    pub git_dir: Option<PathBuf>,
+    /// The git folder that all of the repository's worktrees share.
+    pub common_dir: Option<PathBuf>,
+}
+
+impl Checkout {
+    pub fn of(path: &Path) -> Self {
+        let path = resolve(path);
+        path.ancestors().find_map(Self::at).unwrap_or(Self { root: path, git_dir: None, common_dir: None })
+    }
+
+    fn at(root: &Path) -> Option<Self> {
+        let (dot_git, line) =
+            (root.join(".git"), |path: &Path| Some(fs::read_to_string(path).ok()?.trim().to_owned()));
+        let git_dir = match line(&dot_git) {
+            Some(link) => resolve(&root.join(link.strip_prefix("gitdir:")?.trim())),
+            None => resolve(&dot_git),
+        };
+        let common_dir =
+            line(&git_dir.join("commondir")).map_or(git_dir.clone(), |to| resolve(&git_dir.join(to)));
+        git_dir.join("HEAD").exists().then(|| Self {
+            root: root.to_owned(),
+            git_dir: Some(git_dir),
+            common_dir: Some(common_dir),
+        })
+    }
+
+    /// The data folder. Inside the git folder, every worktree shares it and no commit can have it.
+    pub fn data(&self) -> PathBuf {
+        self.common_dir.as_ref().map_or_else(|| self.root.join(".osmos"), |common| common.join("osmos"))
+    }
+
+    pub fn is_linked(&self) -> bool {
+        self.git_dir != self.common_dir
+    }
+
+    /// The path from the root of whichever worktree of this repository it is in. `None` if it is in none.
+    pub fn relative(&self, path: &Path) -> Option<String> {
+        let path = resolve(path);
+        let mut around = path.ancestors().filter_map(Self::at);
+        let root = around
+            .find(|other| other.common_dir == self.common_dir)
+            .map_or(self.root.clone(), |other| other.root);
+        let relative = path.strip_prefix(root).ok().filter(|relative| !relative.starts_with(".git"))?;
+        Some(relative.to_string_lossy().into_owned())
+    }
+}
+
+/// One spelling for each file, through links and `..`, whether or not it exists yet.
+fn resolve(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or(path.to_owned());
+    let real =
+        path.ancestors().find_map(|start| Some((start.canonicalize().ok()?, path.strip_prefix(start).ok()?)));
+    let Some((mut real, rest)) = real else { return path };
+    for part in rest.components() {
+        if part == Component::ParentDir { _ = real.pop() } else { real.push(part) }
+    }
+    real
+}

@@ -1,0 +1,177 @@
+//! From work in a checkout to a task that is done: check it, merge it, and only then say so.
+
+use osmos_client::Client;
+use osmos_model::{
+    Code, Draft, Event, Kind, Refusal, Seq,
+    api::{Lease, Status},
+    text::{listed, quoted},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    Result, Workshop, git,
+    git::paths,
+    merge::{Work, subject, trailer},
+};
+
+/// Why work is not done yet.
+pub enum Flaw {
+    /// The end of the check's output, where the work is.
+    Check(String),
+    /// The files that conflict with the branch.
+    Conflict(Vec<String>),
+    /// It passes alone, and fails together with the branch.
+    CheckAfterMerge(String),
+}
+
+pub enum Finished {
+    Done(Box<Event>),
+    /// The task is still held.
+    Flawed(Flaw),
+}
+
+impl Workshop {
+    /// Finishes the task that `lease` is on. With a branch, the work is what this checkout has committed.
+    pub async fn finish(&self, client: &Client, lease: &Lease, result: Value) -> Result<Finished> {
+        let task = client.event(lease.task.unwrap_or_default()).await?;
+        let mut done = json!({"task": task.seq, "lease": lease.lease, "result": result});
+        let verdict = match &self.rules.branch {
+            None => self.check().await?.map(Flaw::Check).map_or(Ok(None), Err),
+            Some(_) => match self.merge_of(&task).await? {
+                Some(earlier) => Ok(Some(earlier)),
+                None => self.submit(client, Some((&task, lease))).await?.map(Some),
+            },
+        };
+        match verdict {
+            Ok(commit) => {
+                (done["commit"], done["checked"]) =
+                    (json!(commit), json!(self.rules.check.as_ref().map(|_| true)));
+            }
+            Err(flaw) => return Ok(Finished::Flawed(flaw)),
+        }
+        Ok(Finished::Done(Box::new(client.post_one(under(lease, Kind::TaskDone, done)).await?)))
+    }
+
+    /// Checks this checkout's commit and merges it, as the work of a task or of none.
+    pub async fn submit(
+        &self,
+        client: &Client,
+        of: Option<(&Event, &Lease)>,
+    ) -> Result<std::result::Result<String, Flaw>> {
+        let (root, status) = (&self.checkout.root, client.status().await?);
+        self.branch()?;
+        let is_clean = self.check_committed(&status).await?;
+        let commit = git(root, &["rev-parse", "--verify", "HEAD"]).await?;
+        if of.is_some_and(|(task, _)| task.cites("repairs").is_some()) {
+            let marked = git(
+                root,
+                &["diff", "--name-only", "-z", "-G^<<<<<<< ", &format!("{}...{commit}", self.tip().await?)],
+            )
+            .await?;
+            if !marked.is_empty() {
+                return Ok(Err(Flaw::Conflict(paths(&marked))));
+            }
+        }
+        if let Some(output) = self.check().await? {
+            return Ok(Err(Flaw::Check(output)));
+        }
+
+        let message = match of {
+            Some((task, _)) => {
+                format!("{}\n\nOsmos-Agent: {}\n{}\n", subject(task), status.you, trailer(task))
+            }
+            None => format!("Merge the work of {}\n", status.you),
+        };
+        let is_still_held = async {
+            let Some((task, lease)) = of else { return Ok(()) };
+            let held = client.renew(Some(vec![lease.lease])).await?.leases;
+            let lost = || {
+                Refusal::new(
+                    Code::NotHolder,
+                    format!("you no longer hold {}, so nothing was merged", task.seq),
+                    "stop working on it",
+                )
+            };
+            if held.is_empty() { Err(lost()) } else { Ok(()) }
+        };
+        self.enqueue(Work { commit: &commit, is_checked: is_clean, message }, is_still_held).await
+    }
+
+    /// Whether the checkout is clean. In the main one, others may have uncommitted work of their own.
+    async fn check_committed(&self, status: &Status) -> Result<bool> {
+        let changes = git(
+            &self.checkout.root,
+            &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"],
+        )
+        .await?;
+        let changes = paths(&changes);
+        let is_held = |file: &str| {
+            status
+                .own_intents()
+                .flat_map(|intent| &intent.about)
+                .any(|held| held.covers(&format!("file/{file}")))
+        };
+        let is_own = |change: &&String| {
+            is_held(&change[3..]) || (self.checkout.is_linked() && !change.starts_with("??"))
+        };
+        match listed(changes.iter().filter(is_own).take(8).map(|change| quoted(&change[3..]))) {
+            files if files.is_empty() => Ok(changes.is_empty()),
+            files => Err(Refusal::invalid(
+                format!("only what is committed can be merged, and this is not: {files}"),
+                "commit it, and try again",
+            )),
+        }
+    }
+
+    /// Makes a repair task, which the flawed task then waits for. Past the team's caps it fails the task
+    /// instead and asks a human, and there is no repair.
+    pub async fn request_repair(&self, client: &Client, lease: &Lease, flaw: &Flaw) -> Result<Option<Seq>> {
+        let (task, commit) =
+            (lease.task.unwrap_or_default(), git(&self.checkout.root, &["rev-parse", "HEAD"]).await?);
+        let title = format!("Repair {task}: {}", flaw.headline(self.branch()?));
+        let text = format!("Its work so far is `commit`. Merge that with {}, and mend it.", self.branch()?);
+        let mut repair =
+            json!({"title": title, "class": "repair", "repairs": task, "commit": commit, "text": text});
+        if let Flaw::Check(output) | Flaw::CheckAfterMerge(output) = flaw {
+            repair["output"] = output.as_str().into();
+        }
+        match client.post_one(under(lease, Kind::Task, repair)).await {
+            Ok(repair) => Ok(Some(repair.seq)),
+            Err(error) if matches!(error.code(), Code::Throttled | Code::Denied) => {
+                let reason = format!(
+                    "{}, and no further repair can be made. Its work is the commit {commit}",
+                    flaw.headline(self.branch()?)
+                );
+                let fail = under(
+                    lease,
+                    Kind::TaskFail,
+                    json!({"task": task, "lease": lease.lease, "reason": reason}),
+                );
+                client.post_one(Draft { needs_human: true, ..fail }).await?;
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+impl Flaw {
+    pub fn headline(&self, branch: &str) -> String {
+        match self {
+            Self::Check(_) => "the check fails".into(),
+            Self::CheckAfterMerge(_) => format!("the check fails once it is merged with {branch}"),
+            Self::Conflict(files) => format!(
+                "it conflicts with {branch} in {}",
+                listed(files.iter().take(8).map(|file| quoted(file)))
+            ),
+        }
+    }
+}
+
+/// A draft that can be sent again safely: one lease ends in one such event.
+fn under(lease: &Lease, kind: Kind, body: Value) -> Draft {
+    let mut draft =
+        Draft { key: Some(format!("{}-{}", kind.name(), lease.lease.0)), ..Draft::new(kind, body) };
+    draft.body.retain(|_, value| !value.is_null());
+    draft
+}

@@ -1,0 +1,47 @@
+//! The git side of Osmos: checkouts, the team's check, worktrees and the merge queue.
+//!
+//! It runs where the work is, never in a server, and changes no checkout that it didn't make.
+//!
+//! This crate is internal. Its Rust API may change in any release.
+
+mod checkout;
+mod command;
+mod finish;
+mod git;
+mod lock;
+mod merge;
+mod queue;
+mod unmerged;
+mod worktree;
+
+use std::{ffi::OsString, path::PathBuf};
+
+use osmos_client::variable;
+use osmos_model::{Refusal, team::Repo};
+
+pub use self::{
+    checkout::Checkout,
+    command::Group,
+    finish::{Finished, Flaw},
+    git::git,
+    lock::{lock, lock_file, private_folder},
+    merge::subject,
+    worktree::Worktree,
+};
+
+pub type Result<T = ()> = std::result::Result<T, Refusal>;
+
+/// A checkout, and how the team checks and merges the work in it.
+#[derive(Clone)]
+pub struct Workshop {
+    pub checkout: Checkout,
+    pub rules: Repo,
+    /// Variables that `check` and `prepare` don't get, since they run what agents wrote.
+    pub withheld: Vec<OsString>,
+}
+
+/// Where Osmos keeps what belongs to the user and to no repository.
+pub fn state_home() -> PathBuf {
+    let usual = || std::env::home_dir().unwrap_or_else(std::env::temp_dir).join(".local/state");
+    variable("XDG_STATE_HOME").map_or_else(usual, PathBuf::from).join("osmos")
+}

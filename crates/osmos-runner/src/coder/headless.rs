@@ -1,0 +1,161 @@
+//! How each coding agent's program is run with no person at it, and how its output is read.
+
+use osmos_model::team::{
+    Agent,
+    CodingClient::{self, *},
+};
+use serde_json::{Value, json};
+
+/// What the clients print when a plan's limit is reached or a login has ended, in lower case.
+const PAUSES: [&str; 17] = [
+    "usage limit",
+    "hit your",
+    "limit reached",
+    "rate limit",
+    "limiting requests",
+    "too many requests",
+    "(429)",
+    "quota",
+    "credit balance",
+    "not logged in",
+    "run /login",
+    "sign in again",
+    "session expired",
+    "invalid api key",
+    "401 unauthorized",
+    "authentication required",
+    "overloaded",
+];
+/// Gemini CLI exits with 41 when it has no login, and otherwise with the HTTP status: 401 or 429, modulo 256.
+const GEMINI_PAUSES: [i32; 3] = [41, 145, 173];
+
+/// What a client says of its turn.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Report {
+    pub(super) result: String,
+    pub(super) error: Option<String>,
+    /// Tokens read from a cache are left out: a long turn reads its whole context at every step.
+    pub(super) input_tokens: u64,
+    pub(super) output_tokens: u64,
+    pub(super) cost: Option<f64>,
+}
+
+/// The variables with which a client logs in. They are its own secrets without being listed.
+pub(crate) fn keys(client: CodingClient) -> &'static [&'static str] {
+    match client {
+        Claude => &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
+        Codex => &["OPENAI_API_KEY", "CODEX_API_KEY"],
+        Gemini => &["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"],
+        Cursor => &["CURSOR_API_KEY"],
+    }
+}
+
+/// The agent's own `command`, or the client's program, then each of our flags that it doesn't give itself.
+pub(crate) fn words(client: CodingClient, agent: &Agent) -> Vec<String> {
+    let args = json!(["mcp", "--client", client.name()]);
+    let osmos = json!(std::env::current_exe().unwrap_or("osmos".into()).to_string_lossy());
+    let servers = json!({"mcpServers": {"osmos": {"command": osmos, "args": args}}}).to_string();
+    let table =
+        format!(r#"mcp_servers.osmos={{command={osmos},args={args},default_tools_approval_mode="approve"}}"#);
+    let (program, flags): (_, &[&[&str]]) = match client {
+        Claude => (
+            "claude",
+            &[
+                &["--print"],
+                &["--output-format", "json"],
+                &["--permission-mode", "acceptEdits"],
+                &["--settings", r#"{"permissions":{"allow":["mcp__osmos"]}}"#],
+                &["--mcp-config", &servers],
+            ],
+        ),
+        Codex => {
+            ("codex", &[&["exec"], &["--json"], &["--sandbox", "workspace-write"], &["--config", &table]])
+        }
+        Gemini => {
+            ("gemini", &[&["--output-format", "json"], &["--approval-mode", "auto_edit"], &["--skip-trust"]])
+        }
+        Cursor => ("cursor-agent", &[&["--print"], &["--output-format", "json"], &["--force"], &["--trust"]]),
+    };
+    let own = agent.command.clone().unwrap_or(vec![program.to_owned()]);
+    let is_given =
+        |flag: &str| flag != "--config" && own.iter().any(|word| word.split('=').next() == Some(flag));
+    let model = agent.model.iter().flat_map(|model| ["--model", model]);
+    let ours =
+        flags.iter().filter(|flag| !is_given(flag[0])).flat_map(|flag| flag.iter().copied()).chain(model);
+    own.iter().cloned().chain(ours.map(str::to_owned)).collect()
+}
+
+/// Codex prints an object on each line, and the others one in all.
+pub(super) fn read(stdout: &str) -> Report {
+    let whole = stdout.find('{').and_then(|start| serde_json::from_str::<Value>(&stdout[start..]).ok());
+    let objects = whole.map_or_else(
+        || stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect(),
+        |one| vec![one],
+    );
+    let mut report = Report::default();
+    for object in objects {
+        let count = |value: &Value, field: &str| value[field].as_u64().unwrap_or(0);
+        let said = (object["item"]["type"] == "agent_message").then(|| &object["item"]["text"]);
+        if let Some(text) =
+            [&object["result"], &object["response"]].into_iter().chain(said).find_map(Value::as_str)
+        {
+            text.clone_into(&mut report.result);
+        }
+        let error = object["error"]["message"].as_str().map(str::to_owned);
+        report.error = error.or((object["is_error"] == true).then(|| report.result.clone())).or(report.error);
+        report.cost = object["total_cost_usd"].as_f64().or(report.cost);
+
+        let usage = &object["usage"];
+        let read = count(usage, "input_tokens").saturating_add(count(usage, "cache_creation_input_tokens"));
+        let mut spent =
+            vec![(read.saturating_sub(count(usage, "cached_input_tokens")), count(usage, "output_tokens"))];
+        let models =
+            object["stats"]["models"].as_object().into_iter().flatten().map(|(_, model)| &model["tokens"]);
+        spent.extend(models.map(|tokens| {
+            (count(tokens, "input"), count(tokens, "candidates").saturating_add(count(tokens, "thoughts")))
+        }));
+        for (input, output) in spent {
+            report.input_tokens = report.input_tokens.saturating_add(input);
+            report.output_tokens = report.output_tokens.saturating_add(output);
+        }
+    }
+    report
+}
+
+/// Whether a client that failed with this message only has to wait, or to log in again.
+pub(super) fn is_pause(client: CodingClient, code: Option<i32>, message: &str) -> bool {
+    let message = message.to_lowercase();
+    PAUSES.iter().any(|words| message.contains(words))
+        || (client == Gemini && code.is_some_and(|code| GEMINI_PAUSES.contains(&code)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_clients_output_gives_its_result_and_usage() {
+        let claude = r#"{"is_error":false,"result":"ok","total_cost_usd":0.5,"usage":{"input_tokens":4,"cache_creation_input_tokens":6,"cache_read_input_tokens":900,"output_tokens":3}}"#;
+        let codex = "{\"type\":\"thread.started\"}\n{\"item\":{\"type\":\"agent_message\",\"text\":\"ok\"}}\n\
+            {\"usage\":{\"input_tokens\":60,\"cached_input_tokens\":50,\"output_tokens\":3}}";
+        let gemini = "Loaded.\n{\n\"response\":\"ok\",\n\"stats\":{\"models\":{\"m\":{\"tokens\":{\"input\":10,\"candidates\":2,\"thoughts\":1}}}}}";
+        for output in [claude, codex, gemini] {
+            let report = read(output);
+            assert_eq!(
+                (&*report.result, report.input_tokens, report.output_tokens, report.error),
+                ("ok", 10, 3, None),
+                "{output}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_limit_or_a_lost_login_is_a_pause_and_a_crash_is_not() {
+        for message in
+            ["You've hit your weekly limit", "Login expired · Please run /login", "Quota exceeded."]
+        {
+            assert!(is_pause(Claude, Some(1), message), "{message}");
+        }
+        assert!(is_pause(Gemini, Some(173), "") && !is_pause(Codex, Some(173), "thread 'main' panicked"));
+    }
+}

@@ -1,0 +1,84 @@
+//! What every call does around its tool: it acknowledges, renews, and puts the news first.
+
+use osmos_model::{
+    Body, Refusal,
+    api::{Brief, BriefRequest, RenewRequest},
+    limits,
+    mcp::Outcome,
+    text::json_bytes,
+};
+use osmos_node::Caller;
+
+use super::{args::Args, reads, tools::Tool, writes};
+
+/// Clients abort a call at about a minute.
+const WAIT_S: u64 = 45;
+/// What a tool's own text may take of a result. News and the receipt have the rest.
+pub(super) const OWN_BYTES: usize = limits::RESULT_BYTES * 2 / 3;
+pub(super) const OWN_LINES: usize = limits::RESULT_LINES * 2 / 3;
+const RECEIPT_BYTES: usize = 512;
+const NEWS_TOKENS: u32 = 500;
+const BRIEF_TOKENS: u32 = 1_800;
+
+pub(super) async fn answer(caller: &Caller, tool: &Tool, given: Body) -> Outcome {
+    let (mut args, label) =
+        (Args::read(tool, given.clone()), given.get("as").and_then(|label| label.as_str()));
+    // Any call shows that the agent is alive, and over HTTP nothing else does.
+    _ = caller.renew(RenewRequest::default()).await;
+    let caller = match label.filter(|label| !label.is_empty()) {
+        Some(label) => caller.subagent(label).await,
+        None => Ok(caller.clone()),
+    };
+    let caller = match caller {
+        Ok(caller) => caller,
+        Err(refusal) => return refusal.into(),
+    };
+    let mail = BriefRequest { only_mail: Some(true), budget: Some(NEWS_TOKENS), ..BriefRequest::default() };
+    if let Some(ack) = args.as_mut().ok().and_then(|args| args.take("ack")) {
+        // A receipt that a model has garbled only means that the same news comes again.
+        _ = caller.brief(BriefRequest { ack: Some(ack), ..mail.clone() }).await;
+    }
+
+    let request = match (&args, tool.name) {
+        (Ok(args), "brief") => BriefRequest {
+            wait_s: args.number("wait_s").map(|seconds| seconds.min(WAIT_S) as f64),
+            quiet: Some(args.number("wait_s").is_some_and(|seconds| seconds > 0)),
+            fresh: Some(args.flag("fresh")),
+            budget: Some(BRIEF_TOKENS.min(caller.budget().unwrap_or(BRIEF_TOKENS))),
+            ..BriefRequest::default()
+        },
+        // A task's notes come with it, and the next tasks once it has ended.
+        (_, "take_task" | "finish_task") => BriefRequest { quiet: Some(true), only_mail: None, ..mail },
+        _ => mail,
+    };
+    let outcome = run(&caller, tool, args).await.unwrap_or_else(Outcome::from);
+    let room = limits::RESULT_BYTES.saturating_sub(json_bytes(&outcome.text) + RECEIPT_BYTES);
+    match caller.brief(BriefRequest { page_bytes: Some(room), ..request }).await {
+        Ok(news) => with_news(outcome, &news),
+        Err(refusal) if outcome.text.is_empty() => refusal.into(),
+        Err(_) => outcome,
+    }
+}
+
+async fn run(caller: &Caller, tool: &Tool, args: Result<Args, Refusal>) -> Result<Outcome, Refusal> {
+    let args = args?;
+    match tool.name {
+        "brief" => Ok(Outcome::default()),
+        "status" => reads::status(caller, &args).await.map(Outcome::saying),
+        "read" => reads::read(caller, &args).await.map(Outcome::saying),
+        "search" => reads::search(caller, &args).await.map(Outcome::saying),
+        _ => writes::post(caller, tool, &args).await,
+    }
+}
+
+fn with_news(mut outcome: Outcome, news: &Brief) -> Outcome {
+    if !news.text.is_empty() {
+        let gap = if outcome.text.is_empty() { "" } else { "\n" };
+        outcome.text = format!("{}{gap}{}", news.text, outcome.text);
+        let receipts: Vec<_> = [news.receipt.clone()].into_iter().chain(outcome.ack).collect();
+        outcome.ack = Some(receipts.join(" "));
+    } else if outcome.text.is_empty() {
+        outcome.text = "Nothing new.".into();
+    }
+    outcome
+}

@@ -1,0 +1,89 @@
+//! MCP on streamable HTTP. It keeps no session, so a client goes on across a restart.
+
+mod args;
+mod call;
+mod reads;
+mod tools;
+mod writes;
+
+use std::sync::Arc;
+
+use axum::{
+    body::Body,
+    extract::Request,
+    http::{HeaderValue, header},
+    response::Response,
+};
+use osmos_model::{limits, mcp::INSTRUCTIONS};
+use osmos_node::Caller;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    },
+    service::RequestContext,
+    transport::streamable_http_server::{
+        StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+    },
+};
+
+use crate::wire::Bearer;
+
+pub(crate) const PATH: &str = "/v1/spaces/{space}/mcp";
+
+struct Door(Caller);
+
+pub(crate) async fn serve(Bearer(caller): Bearer, mut request: Request) -> Response {
+    // Every reply is JSON, so a client that leaves streams out of `Accept` is served too.
+    request
+        .headers_mut()
+        .insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    // Any name may lead to this server, but only a page from the same machine may call it.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(limits::REQUEST_BYTES)
+        .disable_allowed_hosts()
+        .with_allowed_origins(["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"]);
+    let door = move || Ok(Door(caller.clone()));
+    StreamableHttpService::new(door, Arc::new(NeverSessionManager::default()), config)
+        .handle(request)
+        .await
+        .map(Body::new)
+}
+
+impl ServerHandler for Door {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("osmos", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let types = self.0.types().map_err(|refusal| ErrorData::invalid_request(refusal.to_text(), None))?;
+        let mut list = ListToolsResult::with_all_items(tools::offered(&types));
+        (list.ttl_ms, list.cache_scope) = (Some(60_000), Some(CacheScope::Private));
+        Ok(list)
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool = tools::find(&request.name)
+            .map_err(|refusal| ErrorData::invalid_params(refusal.to_text(), None))?;
+        let outcome = context.ct.run_until_cancelled(call::answer(
+            &self.0,
+            tool,
+            request.arguments.unwrap_or_default(),
+        ));
+        let result = serde_json::from_value::<CallToolResult>(outcome.await.unwrap_or_default().to_result());
+        result.map(Into::into).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+}

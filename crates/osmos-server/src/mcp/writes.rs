@@ -1,0 +1,225 @@
+//! The tools that post. Each becomes drafts, and a call that is only retried posts nothing again.
+
+use osmos_model::{
+    Code, Draft, Drafts, Event, EventType, Kind, Refusal, Resource, Seq,
+    api::{PostQuery, Presence, Status},
+    doc::DocQuery,
+    limits, line,
+    mcp::Outcome,
+    text::{counted, listed},
+};
+use osmos_node::Caller;
+use serde_json::{Value, json};
+
+use super::{args::Args, call::OWN_BYTES, reads::start_of, tools::Tool};
+
+pub(super) async fn post(caller: &Caller, tool: &Tool, args: &Args) -> Result<Outcome, Refusal> {
+    // A retry comes under a new call id. It is known by being the same as what the agent last posted.
+    let (print, (head, last)) =
+        (format!("mcp-{}-", args.print(tool)), caller.last_post(limits::RETRY_S).await?);
+    let status = caller.status().await?;
+    let is_same = |last: &Event| last.key.as_ref().is_some_and(|key| key.starts_with(&print));
+    if let Some(first) = last.filter(|last| is_same(last) && stands(last, &status)) {
+        let mut outcome = describe(caller, &first, &status).await?;
+        outcome.text.insert_str(0, "This repeats your last call, so nothing new was posted. ");
+        return Ok(outcome);
+    }
+
+    let mut drafts = match tool.name {
+        "send" => vec![send(args)],
+        "claim" => vec![draft(Kind::Claim, args, &["text", "topic"])],
+        "add_task" => vec![add_task(args)],
+        "take_task" => vec![Draft::new(Kind::TaskTake, json!({"task": args.seq("task")}))],
+        "finish_task" => finish_task(args, &status),
+        "hold" if args.flag("release") => release(args, &status)?,
+        "hold" => vec![hold(args, &status)],
+        "edit_doc" => vec![edit_doc(caller, args).await?],
+        _ => vec![any(args, &status)?],
+    };
+    for (index, draft) in drafts.iter_mut().enumerate() {
+        draft.key = Some(format!("{print}{}-{index}", head.0));
+        if tool.name != "post" {
+            draft.body.retain(|_, value| !value.is_null());
+        }
+    }
+    let posted =
+        caller.post_with(Drafts::Many(drafts), PostQuery { page_bytes: Some(OWN_BYTES - 512) }).await;
+    match posted.map_err(in_tool_words)?.events.last() {
+        Some(event) => describe(caller, event, &status).await,
+        None => Ok(Outcome::saying("You hold none of that.")),
+    }
+}
+
+/// A take or a hold that has ended is asked for anew.
+fn stands(event: &Event, status: &Status) -> bool {
+    match event.kind() {
+        Kind::TaskTake => status.leases.iter().any(|lease| lease.lease == event.seq),
+        Kind::Intent => status.own_intents().any(|intent| intent.seq == event.seq),
+        _ => true,
+    }
+}
+
+/// A draft with these arguments as its body, and its envelope from the usual ones.
+fn draft(r#type: impl Into<EventType>, args: &Args, fields: &[&str]) -> Draft {
+    let body = fields.iter().filter_map(|name| Some(((*name).to_owned(), args.get(name)?.clone())));
+    Draft {
+        to: args.text("to").map_or_else(|| args.list("to"), |one| vec![one.to_owned()]),
+        about: args.resources(),
+        parents: args.list("parents"),
+        room: args.text("room").map(str::to_owned),
+        needs_human: args.flag("needs_human"),
+        ..Draft::new(r#type, Value::Object(body.collect()))
+    }
+}
+
+fn send(args: &Args) -> Draft {
+    let kind = match args.seq("reply_to") {
+        Some(_) => Kind::Reply,
+        None if args.flag("ask") => Kind::Request,
+        None => Kind::Message,
+    };
+    let mut draft = draft(kind, args, &["text"]);
+    draft.body.insert("event".into(), json!(args.seq("reply_to")));
+    draft
+}
+
+fn add_task(args: &Args) -> Draft {
+    let kind = if args.get("to").is_some() { Kind::Delegate } else { Kind::Task };
+    draft(kind, args, &["title", "text", "after", "priority"])
+}
+
+fn finish_task(args: &Args, status: &Status) -> Vec<Draft> {
+    let (task, text) = (args.seq("task"), args.text("text").filter(|text| !text.is_empty()));
+    let held = status.task_lease(task);
+    let (task, lease) = (held.and_then(|held| held.task).or(task), held.map(|held| held.lease));
+    match args.text("outcome") {
+        Some("failed") => {
+            vec![Draft::new(Kind::TaskFail, json!({"task": task, "lease": lease, "reason": text}))]
+        }
+        Some("released") => {
+            let note = text.map(|text| Draft::new(Kind::TaskNote, json!({"task": task, "text": text})));
+            note.into_iter()
+                .chain([Draft::new(Kind::TaskRelease, json!({"task": task, "lease": lease}))])
+                .collect()
+        }
+        _ => {
+            let checked = args.flag("checked").then_some(true);
+            vec![Draft::new(
+                Kind::TaskDone,
+                json!({"task": task, "lease": lease, "result": text, "checked": checked}),
+            )]
+        }
+    }
+}
+
+fn hold(args: &Args, status: &Status) -> Draft {
+    let mut draft = draft(Kind::Intent, args, &["action"]);
+    draft.body.entry("action").or_insert("edit".into());
+    draft.body.insert("during".into(), json!(status.task_lease(None).and_then(|held| held.task)));
+    draft
+}
+
+fn release(args: &Args, status: &Status) -> Result<Vec<Draft>, Refusal> {
+    let named: Vec<Resource> =
+        args.resources().iter().map(|typed| typed.parse()).collect::<Result<_, _>>()?;
+    let is_named = |held: &Resource| named.is_empty() || named.iter().any(|resource| resource.covers(held));
+    let intents = status.own_intents().filter(|intent| intent.about.iter().any(is_named));
+    Ok(intents.map(|intent| Draft::new(Kind::IntentRelease, json!({"intent": intent.seq}))).collect())
+}
+
+async fn edit_doc(caller: &Caller, args: &Args) -> Result<Draft, Refusal> {
+    let mut draft = draft(Kind::DocEdit, args, &["doc", "text", "ops"]);
+    let query = DocQuery { version: args.seq("base"), ..DocQuery::default() };
+    let read = caller.document(args.text("doc").unwrap_or_default(), &query).await;
+    let base = match (args.text("old"), read) {
+        (Some(old), read) => {
+            let (doc, old) = (read?, old.replace("\r\n", "\n"));
+            let count = doc.text.matches(&old).count();
+            if count != 1 {
+                let hint = "read the document, and quote a passage that occurs once";
+                return Err(Refusal::invalid(format!("`old` occurs {}", counted(count, "time")), hint));
+            }
+            draft
+                .body
+                .insert("text".into(), doc.text.replace(&old, args.text("text").unwrap_or_default()).into());
+            Some(doc.version)
+        }
+        // A whole text with no base would wipe out what the agent has never read.
+        (None, Ok(doc)) if query.version.is_none() && args.get("text").is_some() => {
+            let hint = "read it, and give its version as `base`; or change a passage with `old`";
+            return Err(Refusal::invalid(format!("the document {} exists already", doc.doc), hint));
+        }
+        (None, Err(refusal)) if refusal.code == Code::NotFound => query.version.or(Some(Seq(0))),
+        (None, _) => query.version,
+    };
+    draft.body.insert("base".into(), json!(base));
+    Ok(draft)
+}
+
+fn any(args: &Args, status: &Status) -> Result<Draft, Refusal> {
+    let mut draft = draft(args.text("type").unwrap_or_default().parse::<EventType>()?, args, &[]);
+    match args.get("body") {
+        Some(Value::Object(body)) => draft.body.clone_from(body),
+        Some(_) => return Err(Refusal::invalid("`body` is not an object", r#"write {"text": "…"}"#)),
+        None => {}
+    }
+    let named = draft.body.get("task").and_then(|task| serde::Deserialize::deserialize(task).ok());
+    if let (Kind::TaskDone | Kind::TaskFail | Kind::TaskRelease, Some(held)) =
+        (draft.r#type.kind(), status.task_lease(named))
+    {
+        draft.body.entry("lease").or_insert(held.lease.into());
+    }
+    Ok(draft)
+}
+
+async fn describe(caller: &Caller, event: &Event, status: &Status) -> Result<Outcome, Refusal> {
+    let (seq, task) = (event.seq, event.cites("task").filter(|_| event.kind() == Kind::TaskTake));
+    let text = match (event.kind(), task) {
+        (_, Some(task)) => {
+            let whole = line::whole(&caller.event(task).await?);
+            let shown = start_of(&whole, OWN_BYTES - 512);
+            let cut =
+                if shown.len() < whole.len() { format!("… [cut: read {task}]") } else { String::new() };
+            format!("You hold the task {task}.\n{shown}{cut}")
+        }
+        (Kind::Task | Kind::Delegate, _) => format!("It is the task {seq}."),
+        (Kind::TaskDone, _) => format!("The task {} is done.", event.cites("task").unwrap_or_default()),
+        (Kind::Intent, _) if event.needs_human => format!("A human is asked, in {seq}. Don't act yet."),
+        (Kind::Intent, _) => format!("You hold it, under {seq}."),
+        (Kind::IntentRelease, _) => "It is released.".into(),
+        (Kind::DocEdit, _)
+            if event
+                .parents
+                .last()
+                .is_some_and(|last| event.cites("base").is_some_and(|base| base != *last)) =>
+        {
+            format!(
+                "It is merged with others' edits, as version {}. Read it before you edit it again.",
+                seq.0
+            )
+        }
+        (Kind::DocEdit, _) => format!("It is version {}.", seq.0),
+        _ => format!("It is posted, as {seq}."),
+    };
+    let gone = status
+        .agents
+        .iter()
+        .filter(|agent| event.to.contains(&agent.name) && agent.presence == Some(Presence::Gone));
+    let text = match listed(gone.map(|agent| &agent.name).take(8)) {
+        gone if gone.is_empty() || event.kind() == Kind::TaskDone => text,
+        gone => format!("{text} But {gone} has gone, and reads it only if it comes back."),
+    };
+    Ok(Outcome { text, seq: Some(seq), task, ..Outcome::default() })
+}
+
+/// The kernel's hints name a draft's fields. These few are better put as a tool's.
+fn in_tool_words(mut refusal: Refusal) -> Refusal {
+    match refusal.code {
+        Code::StaleView => refusal.hint = "read these claims; if you still mean to act, call again".into(),
+        Code::Conflict if refusal.facts.holder.is_some() => {
+            refusal.hint = "do other work, or wait with `brief`: you are told when it is free".into();
+        }
+        _ => {}
+    }
+    refusal
+}

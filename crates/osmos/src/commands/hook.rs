@@ -1,0 +1,99 @@
+use std::{
+    io::{Read, Write},
+    process::ExitCode,
+};
+
+use anstream::eprintln;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use osmos_client::{Client, variable};
+use osmos_coding::{
+    Project, SPACE, agent_above,
+    daemon::Daemon,
+    hook::{self, Moment},
+};
+use osmos_model::{Code, Refusal, api::IntentStage, team::CodingClient, text::quoted};
+
+use crate::{
+    failure::{Failure, Result},
+    medium,
+};
+
+/// A tool's whole output comes with a hook, and a larger one than this is not read.
+const INPUT_BYTES: u64 = 64 << 20;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "`osmos setup` tells the clients to run these. A client's hook reads JSON from stdin."
+)]
+pub(crate) struct Args {
+    /// claude, codex, gemini, cursor or git
+    client: String,
+    /// start, prompt, before-tool, after-tool, compact, stop, wake or end; for git, pre-commit
+    moment: String,
+}
+
+pub(crate) fn coding_client() -> impl TypedValueParser<Value = CodingClient> {
+    let named = |typed: String| {
+        CodingClient::ALL.into_iter().find(|client| client.name().eq_ignore_ascii_case(&typed))
+    };
+    PossibleValuesParser::new(CodingClient::ALL.map(CodingClient::name))
+        .try_map(move |typed| named(typed).ok_or("unknown"))
+}
+
+pub(crate) async fn run(args: Args) -> Result<ExitCode> {
+    let client = CodingClient::ALL.into_iter().find(|client| client.name() == args.client);
+    match (client, Moment::ALL.into_iter().find(|moment| moment.name() == args.moment)) {
+        (Some(client), Some(moment)) => {
+            let mut input = Vec::new();
+            std::io::stdin().take(INPUT_BYTES).read_to_end(&mut input)?;
+            let reply = hook::run(client, moment, &input).await;
+            std::io::stdout().write_all(reply.stdout.as_bytes())?;
+            std::io::stderr().write_all(reply.stderr.as_bytes())?;
+            Ok(reply.code.into())
+        }
+        _ if (&*args.client, &*args.moment) == ("git", "pre-commit") => {
+            guard().await.map(|()| ExitCode::SUCCESS)
+        }
+        // Not a usage error, whose exit code of 2 would tell a client to block its tool.
+        _ => Err(Failure::invalid("there is no such hook", "`osmos hook --help` lists them")),
+    }
+}
+
+/// Stops a commit that has files which another agent holds.
+async fn guard() -> Result {
+    let project = Project::here();
+    let Some(daemon) = Daemon::find(&project) else { return Ok(()) };
+    // The user installed this guard, and it only reads.
+    let own = variable("OSMOS_TOKEN").or_else(|| agent_above(&project));
+    let token = own.clone().or(medium::saved_token(&project.data)?).unwrap_or_default();
+    let client = Client::new(&daemon.url, SPACE, &token)?;
+    let Ok(Ok(status)) = tokio::time::timeout(std::time::Duration::from_secs(10), client.status()).await
+    else {
+        eprintln!("Osmos is not guarding this commit: its daemon doesn't answer.");
+        return Ok(());
+    };
+    // Git names the index of this commit in the environment, so that is left as it is.
+    let staged = std::process::Command::new("git")
+        .args(["diff", "--cached", "--name-only", "--no-renames", "-z"])
+        .output()?;
+    let is_ours = |name: &str| {
+        status.agents.iter().any(|agent| *agent.name == *name && agent.parent.as_ref() == Some(&status.you))
+    };
+    let held =
+        status.intents.iter().filter(|intent| intent.stage == IntentStage::Held).map(|intent| &intent.event);
+    let theirs: Vec<_> = held.filter(|intent| intent.from != status.you && !is_ours(&intent.from)).collect();
+    let holder = |file: &str| {
+        let intent = theirs
+            .iter()
+            .find(|intent| intent.about.iter().any(|held| held.covers(&format!("file/{file}"))))?;
+        Some(format!("{} holds {}, under {}", intent.from, quoted(file), intent.seq))
+    };
+    let held: Vec<_> =
+        String::from_utf8_lossy(&staged.stdout).split_terminator('\0').filter_map(holder).take(10).collect();
+    let hint = if own.is_some() {
+        "unstage that, and commit the rest"
+    } else {
+        "wait, unstage that, or commit with --no-verify"
+    };
+    if held.is_empty() { Ok(()) } else { Err(Refusal::new(Code::Conflict, held.join("; "), hint).into()) }
+}

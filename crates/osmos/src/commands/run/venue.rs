@@ -1,0 +1,100 @@
+//! Where a run takes place: in a medium and a space of its own, or among a repository's other agents.
+
+use std::{fs::File, path::PathBuf};
+
+use osmos_client::Client;
+use osmos_coding::{
+    Project, SPACE, agent_above,
+    daemon::{self, Daemon},
+};
+use osmos_model::Seq;
+use osmos_runner::open_goal;
+
+use super::Args;
+use crate::{
+    failure::Result,
+    medium::{self, Medium},
+    team_file::TeamFile,
+};
+
+pub(super) struct Venue {
+    pub(super) data: PathBuf,
+    admin: Client,
+    host: Host,
+}
+
+enum Host {
+    Own(Medium),
+    /// The daemon stays for as long as this is kept.
+    Daemon(#[expect(dead_code, reason = "it is a lock")] File),
+}
+
+pub(super) struct Stage {
+    pub(super) admin: Client,
+    /// The goal of the run that this one resumes.
+    pub(super) resumed: Option<Seq>,
+    pub(super) since: Seq,
+    /// Whether tasks wait that belong to no run.
+    pub(super) has_board: bool,
+}
+
+impl Venue {
+    /// The team of a repository that is set up shares its space, so that its agents and the interactive
+    /// ones see each other's tasks and holds.
+    pub(super) async fn open(args: &Args, file: &TeamFile) -> Result<Self> {
+        let project = Project::of(&file.folder);
+        let is_its_team =
+            project.trusted().is_some_and(|trusted| trusted == file.bytes || file.is_of(&project));
+        let is_placed = args.data.is_some() || args.listen.is_some() || args.unguarded;
+        let is_agent = agent_above(&project).is_some() || std::env::var_os("OSMOS_TOKEN").is_some();
+        if is_its_team && !is_placed && !is_agent {
+            project.trust(&file.bytes)?;
+            let (pin, url) = (daemon::pin(&project).await?, Daemon::ensure(&project).await?.url);
+            let admin = Client::new(&url, SPACE, &medium::saved_token(&project.data)?.unwrap_or_default())?;
+            return Ok(Self { data: project.data, admin, host: Host::Daemon(pin) });
+        }
+        let data = args.data.clone().unwrap_or(medium::DATA.into());
+        let medium = Medium::open(&data, Some(args.listen.as_deref().unwrap_or(medium::ANY_PORT))).await?;
+        Ok(Self { data, admin: Client::new(&medium.url, "", &medium.admin_token)?, host: Host::Own(medium) })
+    }
+
+    pub(super) async fn close(self) -> Result {
+        if let Host::Own(medium) = self.host { medium.stop().await } else { Ok(()) }
+    }
+
+    pub(super) async fn stage(
+        &self,
+        name: &str,
+        goal: Option<&str>,
+        is_new: bool,
+        only_watches: bool,
+    ) -> Result<Stage> {
+        let admin = self.admin.clone();
+        if let Host::Daemon(_) = self.host {
+            let resumed = open_goal(&admin, goal).await?.filter(|_| !is_new);
+            let (since, has_board) =
+                (resumed.unwrap_or(admin.status().await?.head), !admin.tasks().await?.is_empty());
+            return Ok(Stage { admin, resumed, since, has_board });
+        }
+
+        // Each run has a space of its own, so that nothing from a stopped one passes as work in the next.
+        let (name, spaces) = (&name[..name.len().min(56)], admin.spaces().await?.spaces);
+        let last = spaces
+            .iter()
+            .filter_map(|space| space.strip_prefix(name)?.strip_prefix('-')?.parse::<u32>().ok())
+            .max();
+        let stage = |number: u32, resumed| Stage {
+            admin: admin.in_space(&format!("{name}-{number}")),
+            resumed,
+            since: Seq(0),
+            has_board: false,
+        };
+        if let Some(last) = last.filter(|_| !is_new) {
+            let resumed = open_goal(&stage(last, None).admin, goal).await?;
+            if only_watches || resumed.is_some() {
+                return Ok(stage(last, resumed));
+            }
+        }
+        Ok(stage(last.unwrap_or(0).saturating_add(1), None))
+    }
+}

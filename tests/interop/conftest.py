@@ -1,0 +1,58 @@
+from dataclasses import dataclass
+
+import pytest
+
+from clients import Codex, Gemini
+from sandbox import OSMOS, Sandbox, on_loopback, wait_until
+
+
+@dataclass
+class Door:
+    """A server's MCP endpoint, and the token of its agent `ana`."""
+
+    sandbox: Sandbox
+    url: str
+    token: str
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    return Sandbox(tmp_path.resolve())
+
+
+@pytest.fixture
+def repo(sandbox):
+    """A repository with one commit. Any daemon that a test sets up in it is stopped afterwards."""
+    (sandbox.repo / "src").mkdir()
+    (sandbox.repo / "src/a.py").write_text("a = 1\n")
+    (sandbox.repo / "src/b.py").write_text("b = 1\n")
+    sandbox.git("init", "--initial-branch", "main")
+    sandbox.git("add", ".")
+    sandbox.git("commit", "--message", "Begin")
+    yield sandbox.repo
+    if (sandbox.repo / ".git/osmos/daemon.json").exists():
+        sandbox.run(OSMOS, "setup", "--undo")
+
+
+@pytest.fixture
+def door(sandbox):
+    (sandbox.repo / "team.toml").write_text('preset = "open"\n[agents.ana]\n')
+    address = sandbox.repo / ".osmos/url"
+    with sandbox.start(OSMOS, "serve", "--listen", "127.0.0.1:0"):
+        url = wait_until(lambda: address.exists() and address.read_text().strip(), "the server listens")
+        sandbox.admin("apply", "--space", "interop")
+        yield Door(sandbox, f"{url}/v1/spaces/interop/mcp", sandbox.admin("token", "ana"))
+
+
+@pytest.fixture(params=[Codex, Gemini], ids=lambda kind: kind.NAME)
+def client(request, sandbox, repo):
+    """A real client, with a scripted model."""
+    model = request.param.SERVER()
+    with on_loopback(model.handler()) as url:
+        yield request.param(sandbox, model, url)
+    assert not model.errors

@@ -1,0 +1,97 @@
+"""A scratch home and repository, and the commands that run in them."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+from http.server import ThreadingHTTPServer
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+OSMOS = str(Path(os.environ.get("OSMOS", CHECKOUT / "target/debug/osmos")).resolve())
+TOOLS = CHECKOUT / "target/tools"
+TIMEOUT_S = 90
+
+
+class Sandbox:
+    """Of the caller's environment only PATH gets in, so no real settings or credentials do."""
+
+    def __init__(self, folder):
+        self.home, self.repo = folder / "home", folder / "repo"
+        self.home.mkdir()
+        self.repo.mkdir()
+        path = [TOOLS / "node/bin", TOOLS / "npm/node_modules/.bin", os.environ["PATH"]]
+        self.env = {"HOME": str(self.home), "PATH": os.pathsep.join(map(str, path)), "NO_COLOR": "1"}
+        self.env["GIT_CONFIG_NOSYSTEM"] = "1"
+        (self.home / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
+
+    @contextmanager
+    def start(self, *words, env=None, **streams):
+        """A process in a group of its own, which ends with the block."""
+        env = self.env | (env or {})
+        options = {"cwd": self.repo, "env": env, "text": True, "start_new_session": True}
+        with subprocess.Popen(words, **options, **streams) as process:
+            try:
+                yield process
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGTERM)
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(10)
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+
+    def run(self, *words, stdin="", env=None, check=True):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        with self.start(*words, env=env, **pipes) as process:
+            stdout, stderr = process.communicate(stdin, timeout=TIMEOUT_S)
+        if check:
+            assert process.returncode == 0, f"{words} ended with {process.returncode}\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+
+    def git(self, *words):
+        return self.run("git", *words).stdout
+
+    def admin(self, *words):
+        return self.run(OSMOS, *words, "--admin").stdout.strip()
+
+    def join(self, name):
+        return Teammate(self, self.admin("join", name))
+
+    def log(self, type, *flags):
+        """The events of one type, oldest first."""
+        events = map(json.loads, self.admin("tail", "--after", "0", "--json", *flags).splitlines())
+        return [event for event in events if event["type"] == type]
+
+
+class Teammate:
+    """Another agent, played through the command line."""
+
+    def __init__(self, sandbox, token):
+        self.sandbox, self.token = sandbox, token
+
+    def post(self, *words):
+        posted = self.sandbox.run(OSMOS, "post", *words, "--json", env={"OSMOS_TOKEN": self.token})
+        return json.loads(posted.stdout)["seq"]
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + TIMEOUT_S / 3
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting until {what}"
+        time.sleep(0.05)
+    return value
+
+
+@contextmanager
+def on_loopback(handler):
+    """Serves HTTP on a free port, and gives the address."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

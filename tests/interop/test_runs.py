@@ -1,0 +1,80 @@
+"""The real clients, headless under `osmos run`."""
+
+import pytest
+
+from sandbox import OSMOS
+from scripted_models import INPUT_TOKENS, OUTPUT_TOKENS, Call, Edit, Say, UsageLimit
+
+TEAM = """\
+preset = "coding"
+
+[agents.ana]
+client = "{client.NAME}"
+model = "{client.MODEL}"
+
+[repo]
+check = ["grep", "-q", "a = 2", "src/a.py"]
+"""
+RAISE_A = [Edit("src/a.py", "a = 1", "a = 2"), Say("Raised a.")]
+
+
+@pytest.fixture
+def run_team(sandbox, repo, client):
+    (repo / "team.toml").write_text(TEAM.format(client=client))
+
+    def run(*script):
+        client.model.script += script
+        return sandbox.run(OSMOS, "run", "team.toml", "Raise a to 2")
+
+    return run
+
+
+def spent(sandbox, field):
+    return sum(usage["body"].get(field, 0) for usage in sandbox.log("usage", "--all"))
+
+
+def test_an_edit_lands_on_the_teams_branch_and_leaves_the_checkout_alone(sandbox, repo, client, run_team):
+    (repo / "src/b.py").write_text("b = 'staged'\n")
+    sandbox.git("add", "src/b.py")
+    (repo / "src/a.py").write_text("a = 'half done'\n")
+    (repo / "notes.txt").write_text("untracked\n")
+
+    def checkout():
+        views = [["status", "--porcelain=2", "--branch"], ["diff"], ["diff", "--staged"]]
+        return [sandbox.git(*view) for view in views], (repo / "notes.txt").read_text()
+
+    before = checkout()
+    run_team(*RAISE_A)
+
+    assert "Raise a to 2" in client.model.heard[0]
+    assert sandbox.git("show", "osmos/work:src/a.py") == "a = 2\n"
+    assert sandbox.git("diff", "--name-only", "main", "osmos/work") == "src/a.py\n"
+    assert checkout() == before
+    [done] = sandbox.log("task.done")
+    assert (done["from"], done["body"]["result"]) == ("ana", "Raised a.")
+    assert spent(sandbox, "input_tokens") == 2 * INPUT_TOKENS
+    assert spent(sandbox, "output_tokens") == 2 * OUTPUT_TOKENS
+
+
+def test_a_usage_limit_pauses_the_agent_and_the_run_still_ends_done(sandbox, run_team):
+    ran = run_team(UsageLimit(), *RAISE_A)
+
+    assert "is paused" in ran.stdout + ran.stderr
+    assert sandbox.git("show", "osmos/work:src/a.py") == "a = 2\n"
+    assert len(sandbox.log("task.done")) == 1
+    assert spent(sandbox, "turns") == 1
+
+
+def test_where_osmos_is_set_up_tools_and_hooks_act_as_the_runs_agent(sandbox, client, run_team):
+    client.set_up()
+
+    run_team(Call("claim", {"text": "a is too low"}), *RAISE_A)
+
+    assert [event["from"] for event in sandbox.log("claim") + sandbox.log("intent")] == ["ana", "ana"]
+    assert sandbox.git("show", "osmos/work:src/a.py") == "a = 2\n"
+
+
+def test_a_runs_agent_has_the_tools_though_osmos_was_never_set_up(sandbox, client, run_team):
+    run_team(Call("claim", {"text": "a is too low"}), *RAISE_A)
+
+    assert [claim["from"] for claim in sandbox.log("claim")] == ["ana"], client.model.heard[1][-300:]

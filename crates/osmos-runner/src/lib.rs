@@ -25,6 +25,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
+    coder::headless::check_clients,
     command::secret_names,
     goal::{Goal, Input, open_goal},
     leases::keep_leases,

@@ -87,7 +87,7 @@ impl Relay {
             relay.project.trust(DEFAULT_TEAM.as_bytes())?;
         }
         if relay.who.name.is_some() {
-            relay.link(None).await?;
+            relay.link(None, Presence::Starting).await?;
         }
         Ok(Arc::new(relay))
     }
@@ -111,7 +111,7 @@ impl Relay {
         Ok(tools)
     }
 
-    async fn link(&self, session: Option<String>) -> Result<Link> {
+    async fn link(&self, session: Option<String>, presence: Presence) -> Result<Link> {
         if let Some(link) = Link::given(&self.project).await? {
             return Ok(link);
         }
@@ -128,7 +128,7 @@ impl Relay {
         if let Some(seat) = lost.filter(|_| !seats.iter().any(|seat| seat.is_of(&who))) {
             return Err(seat.in_use());
         }
-        let link = Link::seated(&self.project, &who, Some(Presence::Busy)).await?;
+        let link = Link::seated(&self.project, &who, Some(presence)).await?;
         if let Tie::Seat(name) = &link.tie {
             *self.seat.lock() = Some(name.clone());
         }
@@ -136,7 +136,7 @@ impl Relay {
     }
 
     async fn call(&self, call: &mut Call) -> Result<(Link, Outcome)> {
-        let link = self.link(call.session.clone()).await?;
+        let link = self.link(call.session.clone(), Presence::Busy).await?;
         self.name_files(&mut call.args)?;
         let outcome = match self.finish(&link, call).await? {
             Some(outcome) => outcome,
@@ -168,7 +168,7 @@ impl Relay {
             }
             // A wait that starts again would outlast the client's patience.
             params["arguments"].as_object_mut().and_then(|args| args.remove("wait_s"));
-            client = self.link(call.session.clone()).await?.client;
+            client = self.link(call.session.clone(), Presence::Busy).await?.client;
         };
         let mut outcome: Outcome =
             serde_json::from_value(result["structuredContent"].take()).unwrap_or_default();

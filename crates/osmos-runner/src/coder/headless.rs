@@ -1,8 +1,13 @@
 //! How each coding agent's program is run with no person at it, and how its output is read.
 
-use osmos_model::team::{
-    Agent,
-    CodingClient::{self, *},
+use osmos_coding::settings::{Ledger, Owner};
+use osmos_model::{
+    Refusal,
+    team::{
+        Agent,
+        CodingClient::{self, *},
+        Team,
+    },
 };
 use serde_json::{Value, json};
 
@@ -47,6 +52,21 @@ pub(crate) fn keys(client: CodingClient) -> &'static [&'static str] {
         Codex => &["OPENAI_API_KEY", "CODEX_API_KEY"],
         Gemini => &["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"],
         Cursor => &["CURSOR_API_KEY"],
+    }
+}
+
+/// Gemini CLI and Cursor have no flag for an MCP server, and without ours an agent couldn't even fail a task.
+pub fn check_clients(team: &Team) -> Result<(), Refusal> {
+    let ledger = Ledger::load();
+    let lacks_tools = |client: &CodingClient| {
+        matches!(client, Gemini | Cursor) && !ledger.owners().any(|owner| *owner == Owner::Client(*client))
+    };
+    match team.agents.values().filter_map(|agent| agent.client).find(lacks_tools).map(CodingClient::name) {
+        Some(name) => Err(Refusal::invalid(
+            format!("{name} gets Osmos's tools only from its settings"),
+            format!("run `osmos setup {name}` first"),
+        )),
+        None => Ok(()),
     }
 }
 

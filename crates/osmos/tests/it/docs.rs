@@ -6,7 +6,7 @@ use osmos_model::{Code, Kind, limits, team::Team, text::grouped};
 
 use crate::scratch::Scratch;
 
-fn page(name: &str) -> String {
+pub(crate) fn page(name: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(name)).unwrap()
 }
 
@@ -79,7 +79,9 @@ fn every_command_is_documented() {
 
 #[test]
 fn every_team_file_in_the_docs_is_valid() {
-    let pages = ["README.md", "docs/first-team.md", "docs/team-file.md", "docs/runner.md"].map(page).concat();
+    let pages = ["README.md", "docs/first-team.md", "docs/team-file.md", "docs/runner.md", "docs/board.md"]
+        .map(page)
+        .concat();
     let files: Vec<_> =
         pages.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     assert!(files.len() > 2);

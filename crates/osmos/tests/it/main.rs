@@ -2,16 +2,26 @@
 #![allow(clippy::unwrap_used)]
 
 mod cli;
+mod coders;
 mod crash;
 mod docs;
 mod hold;
+mod hooks;
+mod host;
 mod http;
+mod import;
 mod incident;
+mod mcp;
+mod merging;
 mod models;
 mod ollama;
+mod pipe;
 mod replay;
+mod repo;
 mod runner;
 mod scratch;
+mod seats;
 mod server;
+mod setup;
 mod terminal;
 mod traces;

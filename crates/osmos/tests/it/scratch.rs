@@ -14,7 +14,7 @@ use serde_json::Value;
 pub(crate) const OSMOS: &str = env!("CARGO_BIN_EXE_osmos");
 pub(crate) const OPEN: &str = "[[allow]]\nwho = '*'\npost = '*'\nread = '*'\n";
 /// Only a hang takes this long.
-const PATIENCE: Duration = Duration::from_secs(240);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(240);
 
 pub(crate) struct Scratch {
     folder: tempfile::TempDir,

@@ -11,7 +11,7 @@ use anstream::eprintln;
 use osmos_client::Client;
 use osmos_model::text::{grouped, listed, printable};
 use osmos_repo::{Checkout, Workshop};
-use osmos_runner::{Aim, Caps, Goal, Models, Plan, Status, Summary, secret_names};
+use osmos_runner::{Aim, Caps, Goal, Models, Plan, Status, Summary, check_clients, secret_names};
 use serde_json::json;
 
 use self::{
@@ -76,6 +76,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, out: Output) -> Result<ExitCode> {
     let mut file = TeamFile::load(&args.team)?;
     file.team.guards.look_before_acting &= !args.unguarded;
+    check_clients(&file.team)?;
     let inputs = files::find(&args.inputs)?;
     args.out.as_deref().map(files::check_out).transpose()?;
     let models = Models::for_team(&file.team, args.model.as_deref()).await?;

@@ -1,0 +1,206 @@
+//! The hooks, run by a scripted stand-in for each client. `tests/interop` runs real ones.
+
+use osmos_model::limits;
+use serde_json::{Value, json};
+
+use crate::{host::Host, repo::*, scratch::*};
+
+fn holds(repo: &Repo) -> Vec<Value> {
+    repo.admin(&["status"])["intents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|intent| intent["event"]["about"][0].clone())
+        .collect()
+}
+
+#[test]
+fn each_client_gets_its_brief_its_news_a_refusal_and_a_reason_to_go_on_in_its_own_terms() {
+    let repo = Repo::set_up();
+    repo.post(&["summary", "we are porting the parser"]);
+    repo.post(&["intent", "rewrite", "--about", "file/src", "ttl_s=3600"]);
+    let (context, mut alive) = ("/hookSpecificOutput/additionalContext", Vec::new());
+    let denial = ("/hookSpecificOutput/permissionDecision", "/hookSpecificOutput/permissionDecisionReason");
+    for (client, context, (verdict, reason), going_on) in [
+        ("claude", context, denial, "/reason"),
+        ("codex", context, denial, "/reason"),
+        ("gemini", context, ("/decision", "/reason"), "/reason"),
+        ("cursor", "/additional_context", ("/permission", "/agent_message"), "/followup_message"),
+    ] {
+        let (mut host, name) = (Host::new(&repo, MAIN, client, client), format!("{client}-1"));
+        assert_has(host.hook("start", json!({})).pointer(context).unwrap(), "porting the parser");
+        repo.post(&["message", "between tools", "--to", &name]);
+        assert_has(host.after_tool().pointer(context).unwrap(), "between tools");
+
+        let refused = host.edit("src/new.rs");
+        assert_eq!(refused.pointer(verdict).unwrap(), "deny");
+        assert_has(refused.pointer(reason).unwrap(), "admin holds file/src/new.rs");
+        let silence = if client == "cursor" { json!({"permission": "allow"}) } else { Value::Null };
+        assert_eq!((host.edit(client), host.edit("../outside")), (silence.clone(), silence));
+
+        repo.post(&["message", "before you stop", "--to", &name]);
+        assert_has(host.hook("stop", json!({})).pointer(going_on).unwrap(), "before you stop");
+        alive.push(host);
+    }
+    assert_eq!(holds(&repo), ["file/src", "file/claude", "file/codex", "file/gemini", "file/cursor"]);
+}
+
+#[test]
+fn a_hook_with_nothing_to_say_prints_nothing_and_writes_nothing() {
+    let repo = Repo::set_up();
+    let (mut ana, mut bo) =
+        (Host::at_work(&repo, MAIN, "claude", "a"), Host::at_work(&repo, MAIN, "claude", "b"));
+    ana.edit("README");
+    bo.edit("other");
+    let head = repo.admin(&["status"])["head"].take();
+    let edit = json!({"tool_name": "Edit", "tool_input": {"file_path": "README"}});
+    for (moment, input) in
+        [("after-tool", json!({})), ("before-tool", edit), ("before-tool", json!({"tool_name": "Read"}))]
+    {
+        assert_eq!(ana.start_hook(moment, input).wait().ok(), "");
+    }
+    assert_eq!(repo.admin(&["status"])["head"], head);
+
+    let elsewhere = Repo::new(&[]);
+    let mut host = Host::new(&elsewhere, MAIN, "claude", "c");
+    assert_eq!((host.hook("start", json!({})), host.edit("README")), (Value::Null, Value::Null));
+    assert_eq!(host.mcp().request("tools/list", &json!({}))["tools"], json!([]));
+    assert!(!elsewhere.path(MAIN, ".git/osmos").exists());
+}
+
+#[test]
+fn a_compaction_brings_a_fresh_brief_and_a_subagent_never_gets_its_parents_mail() {
+    let repo = Repo::set_up();
+    let (mut claude, mut cursor) =
+        (Host::at_work(&repo, MAIN, "claude", "a"), Host::at_work(&repo, MAIN, "cursor", "b"));
+    repo.post(&["task", "port the lexer"]);
+    claude.mcp().call("take_task", json!({}));
+    assert_has(&claude.hook("start", json!({"source": "compact"})), r"You hold:\n#");
+    cursor.hook("compact", json!({}));
+    assert_has(&cursor.after_tool(), "You are cursor-1");
+
+    repo.post(&["message", "for the parent", "--to", "claude-1"]);
+    assert_eq!(claude.hook("after-tool", json!({"agent_id": "sub"})), Value::Null);
+    assert_eq!(
+        claude.hook("after-tool", json!({"cursor_version": "3"})),
+        Value::Null,
+        "Cursor has hooks of its own"
+    );
+    assert_has(&claude.after_tool(), "for the parent");
+}
+
+#[test]
+fn a_hold_ends_with_the_task_or_with_the_turn_where_there_is_none() {
+    let repo = Repo::set_up();
+    let mut host = Host::at_work(&repo, MAIN, "claude", "a");
+    host.edit("a");
+    host.hook("stop", json!({}));
+    host.edit("interrupted");
+    host.hook("prompt", json!({}));
+    assert_eq!(holds(&repo), [""; 0]);
+
+    repo.post(&["task", "work"]);
+    let mut tools = host.mcp();
+    host.edit("b");
+    tools.call("take_task", json!({}));
+    host.edit("b");
+    host.hook("stop", json!({}));
+    assert_eq!((holds(&repo), repo.presence("claude-1")), (vec!["file/b".into()], "idle".into()));
+    tools.call("finish_task", json!({}));
+    assert_eq!(holds(&repo), [""; 0]);
+}
+
+#[test]
+fn a_refused_agent_is_woken_when_the_file_is_free_and_told_what_its_worktree_lacks() {
+    let repo = Repo::set_up();
+    let mut holder = Host::at_work(&repo, repo.worktree("feature"), "claude", "holder");
+    let (mut claude, mut codex) =
+        (Host::at_work(&repo, MAIN, "claude", "b"), Host::at_work(&repo, MAIN, "codex", "c"));
+    holder.edit("README");
+    repo.write("feature", "README", "changed\n");
+    [&mut claude, &mut codex].into_iter().for_each(|host| assert_has(&host.edit("README"), "claude-1 holds"));
+    assert_has(&holder.after_tool(), "claude-2 is waiting");
+
+    let (waking, stopping) = (claude.start_hook("wake", json!({})), codex.start_hook("stop", json!({})));
+    assert_eq!(claude.hook("stop", json!({})), Value::Null);
+    until("both wait", || repo.presence("codex-1") == "waiting" && repo.presence("claude-2") == "idle");
+    holder.hook("stop", json!({}));
+    for told in [waking.wait().exits(2).stderr, stopping.wait().json()["reason"].as_str().unwrap().to_owned()]
+    {
+        assert_has(&told, r#"You may now edit "README""#);
+        assert_has(&told, "feature, not yet committed");
+    }
+
+    repo.commit("feature");
+    assert_eq!(claude.edit("README"), Value::Null);
+    assert_has(&claude.after_tool(), "has changes that your worktree lacks: on feature");
+    claude.hook("stop", json!({}));
+    repo.git(MAIN, &["merge", "--quiet", "feature"]);
+    repo.write(MAIN, "README", "and more\n");
+    assert_eq!((claude.edit("README"), claude.after_tool()), (Value::Null, Value::Null));
+}
+
+#[test]
+fn a_finding_stops_an_edit_once_and_only_the_next_attempt_acknowledges_it() {
+    let repo = Repo::set_up();
+    let mut host = Host::at_work(&repo, MAIN, "codex", "a");
+    repo.post(&["claim", "this is generated", "--about", "file/gen"]);
+    assert_has(&host.edit("gen/a"), "this is generated");
+    assert_eq!(holds(&repo), [""; 0], "no hook retries by itself");
+    let patch = "cd gen && apply_patch <<EOF\n*** Begin Patch\n*** Update File: b\n*** Move to: c\n*** End Patch\nEOF";
+    let in_shell = json!({"tool_name": "Bash", "tool_input": {"command": patch}});
+    assert_has(&host.hook("before-tool", in_shell.clone()), "this is generated");
+    assert_eq!(host.hook("before-tool", in_shell), Value::Null);
+    assert_eq!(repo.events("intent")[0]["about"], json!(["file/gen/b", "file/gen/c"]));
+}
+
+#[test]
+fn an_agent_is_kept_from_stopping_only_so_often_and_status_shows_what_it_left_unread() {
+    let repo = Repo::set_up();
+    let mut host = Host::at_work(&repo, MAIN, "gemini", "a");
+    repo.post(&["request", "which port?", "--to", "gemini-1"]);
+    assert_has(&host.hook("stop", json!({})), "which port?");
+    assert_has(&host.hook("stop", json!({})), "you owe a reply");
+    let goes_on = |number: &u32| {
+        // Gemini CLI runs its prompt hook for our reason too.
+        host.hook("prompt", json!({}));
+        repo.post(&["message", &format!("more {number}"), "--to", "gemini-1"]);
+        host.hook("stop", json!({})) != Value::Null
+    };
+    assert_eq!((2..20).take_while(goes_on).last(), Some(limits::CONTINUATIONS - 1));
+    assert_has(&repo.run(&["status", "--admin"]).ok(), "idle, with 1 unread");
+    assert_has(&host.hook("prompt", json!({})), "more 8");
+}
+
+#[test]
+fn where_the_daemon_is_down_a_hook_says_so_and_lets_the_work_go_on() {
+    let repo = Repo::set_up();
+    let mut host = Host::at_work(&repo, MAIN, "claude", "a");
+    repo.kill_daemon();
+    assert_eq!(host.edit("a"), Value::Null, "it starts another");
+
+    repo.kill_daemon();
+    repo.write(MAIN, ".git/osmos/log.db", "this is no longer a database");
+    for said in [host.edit("b"), host.hook("stop", json!({})), host.hook("start", json!({}))] {
+        assert_eq!(said.as_object().unwrap().keys().collect::<Vec<_>>(), ["systemMessage"]);
+        assert_has(&said, "the daemon is down");
+    }
+    assert_has(&repo.run(&["doctor"]).exits(1).stdout, "is not an Osmos log");
+    assert_has(&host.start("osmos hook claude stop", "not JSON").wait().ok(), "systemMessage");
+    host.start("osmos hook claude later", "").wait().exits(1);
+}
+
+#[test]
+fn the_git_guard_stops_a_commit_of_a_file_that_another_agent_holds() {
+    let repo = Repo::set_up();
+    repo.run(&["setup", "claude", "--git-guard"]).ok();
+    let (mut holder, mut other) = (
+        Host::at_work(&repo, MAIN, "claude", "a"),
+        Host::at_work(&repo, repo.worktree("other"), "claude", "b"),
+    );
+    holder.edit("README");
+    [MAIN, "other"].iter().for_each(|tree| repo.write(tree, "README", "by other means\n"));
+    other.start("git commit --all --message sed", "").wait().exits(1).says(r#"claude-1 holds "README""#);
+    repo.try_git(MAIN, &["commit", "--all", "--message", "by the user"]).exits(1).says("--no-verify");
+    holder.start("git commit --all --message mine", "").wait().ok();
+}

@@ -1,0 +1,220 @@
+//! The check and the merge queue, as agents use them from their own worktrees.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use osmos_model::Code;
+use serde_json::json;
+
+use crate::{host::Host, repo::*, scratch::*};
+
+const MERGES: &str = "[repo]\nbranch = 'team'\ncheck = ['sh', 'check.sh']\n";
+/// Fails if `bad` is there, or `a` together with `b`.
+const CHECK: (&str, &str) = ("check.sh", "! ls bad && ! ls a b");
+
+#[test]
+fn a_task_is_not_done_until_the_check_passes_where_the_work_is() {
+    let repo = Repo::with_team(
+        "[repo]\ncheck = ['sh', 'check.sh']",
+        &[("check.sh", "seq 100000; env | grep OSMOS; test ! -e bad")],
+    );
+    repo.post(&["task", "work"]);
+    let mut host = Host::at_work(&repo, repo.worktree("ana"), "claude", "a");
+    let mut tools = host.mcp();
+    tools.call("take_task", json!({}));
+    repo.write("ana", "bad", "");
+
+    let failed = tools.try_call("finish_task", json!({"checked": true})).text;
+    assert_has(&failed, "| 100000\n| It ended with exit status: 1.");
+    assert_eq!(
+        tools.try_call("post", json!({"type": "task.done", "body": {"checked": true}})).code,
+        Some(Code::Denied)
+    );
+    host.start("osmos post task.done", "").wait().exits(1).says("osmos done");
+    host.start("osmos done", "").wait().exits(6).says("the check fails");
+
+    std::fs::remove_file(repo.path("ana", "bad")).unwrap();
+    let (first, retry) =
+        (tools.call("finish_task", json!({"text": "ok"})), tools.call("finish_task", json!({"text": "ok"})));
+    assert_eq!((first.seq, repo.events("task.done").len()), (retry.seq, 1));
+}
+
+#[test]
+fn a_conflict_or_a_check_that_fails_once_merged_becomes_a_repair_task() {
+    for (file, cause) in
+        [("a", r#"it conflicts with team in "a""#), ("b", "the check fails once it is merged with team")]
+    {
+        let repo = Repo::with_team(MERGES, &[CHECK]);
+        let second = ["first", "second"].map(|title| repo.post(&["task", title]))[1];
+        let next = repo.post(&["task", "next", &format!("after=[{second}]")]);
+        let [mut ana, mut bo] = [("ana", "a"), ("bo", file)].map(|(name, file)| {
+            let mut agent = repo.mcp(repo.worktree(name), &["--name", name]);
+            agent.call("take_task", json!({}));
+            agent.call("hold", json!({"files": name}));
+            [file, name].iter().for_each(|file| repo.write(name, file, name));
+            assert_has(&agent.try_call("finish_task", json!({})).text, "only what is committed");
+            repo.commit(name);
+            agent
+        });
+        repo.write(MAIN, "README", "the user's uncommitted work");
+        assert_has(&ana.call("finish_task", json!({})).text, "merged into team");
+
+        let refused = bo.try_call("finish_task", json!({})).text;
+        assert_has(&refused, cause);
+        assert_has(&refused, "you now hold its repair");
+        assert_eq!(repo.events("task").last().unwrap()["body"]["repairs"], second);
+        assert_eq!(
+            (ana.try_call("take_task", json!({})).code, repo.git(MAIN, &["show", "team:a"])),
+            (Some(Code::NothingReady), "ana".into())
+        );
+
+        repo.try_git("bo", &["merge", "team"]);
+        repo.git("bo", &["rm", "--force", "--quiet", "a"]);
+        repo.commit("bo");
+        bo.call("finish_task", json!({}));
+        let taken = ana.call("take_task", json!({}));
+        assert_eq!(taken.task.unwrap().0, next);
+        assert_has(&taken.text, "Run `git merge team` first");
+        assert_eq!(repo.git(MAIN, &["status", "--porcelain", "--branch"]), "## main\n M README");
+    }
+}
+
+#[test]
+fn work_with_no_task_can_be_merged_but_never_into_a_branch_that_is_checked_out() {
+    let repo = Repo::with_team(MERGES, &[CHECK]);
+    let mut host = Host::at_work(&repo, repo.worktree("ana"), "claude", "a");
+    repo.write("ana", "new", "text");
+    repo.commit("ana");
+    repo.git(MAIN, &["switch", "--quiet", "--create", "team"]);
+    host.start("osmos merge", "").wait().exits(1).says("is checked out in");
+    assert_has(&repo.run(&["doctor"]).exits(1).stdout, "is checked out in");
+    repo.git(MAIN, &["switch", "--quiet", "main"]);
+    host.start("osmos merge", "").wait().ok();
+    assert_eq!(repo.git(MAIN, &["show", "team:new"]), "text");
+}
+
+#[test]
+fn a_task_that_is_cancelled_during_its_check_is_not_merged() {
+    let waits = ("check.sh", "touch ~/checking; until test -e ~/go; do sleep 0.05; done");
+    let repo = Repo::with_team(MERGES, &[waits]);
+    let (task, mut host) =
+        (repo.post(&["task", "work"]), Host::at_work(&repo, repo.worktree("ana"), "claude", "a"));
+    host.start("osmos post task.take", "").wait().ok();
+    repo.write("ana", "new", "text");
+    repo.commit("ana");
+    let done = host.start("osmos done", "");
+    until("the check runs", || repo.path("", "checking").exists());
+    repo.post(&["task.cancel", &format!("task={task}")]);
+    repo.write("", "go", "");
+    done.wait().exits(6).says("nothing was merged");
+    assert_eq!(repo.git(MAIN, &["branch", "--list", "team"]), "");
+}
+
+/// The tasks that `task` comes after.
+fn blockers(task: usize) -> Vec<usize> {
+    [task.checked_sub(10), task.checked_sub(11 + task % 7)].into_iter().flatten().collect()
+}
+
+/// The agents are scripted. One is killed in the middle of its work, and one in the merge queue.
+#[test]
+fn eight_processes_in_eight_worktrees_drain_200_dependent_tasks_while_two_are_killed() {
+    let repo = Repo::with_team("[repo]\nbranch = 'team'", &[]);
+    let issue = |task: usize| {
+        let links: Vec<_> =
+            blockers(task).iter().map(|first| json!({"depends_on_id": first.to_string()})).collect();
+        format!(
+            "{}\n",
+            json!({"id": task.to_string(), "title": format!("job {task}."), "priority": task % 5, "dependencies": links})
+        )
+    };
+    repo.write("", "issues.jsonl", &(0..200).map(issue).collect::<String>());
+    repo.admin(&["import", "../issues.jsonl"]);
+    repo.git(MAIN, &["branch", "team"]);
+
+    let (trees, alive) = (
+        ["w0", "w1", "w2", "w3", "w4", "w5", "w6", "w7"].map(|name| repo.worktree(name)),
+        AtomicUsize::new(8),
+    );
+    let work = |tree: &str| {
+        let mut agent = repo.mcp(tree, &[]);
+        for count in 0.. {
+            let taken = loop {
+                match agent.try_call("take_task", json!({})) {
+                    taken if taken.code.is_none() => break taken.text,
+                    _ if !agent.call("status", json!({})).text.contains("Tasks:") => return,
+                    _ => _ = agent.call("brief", json!({"wait_s": 1})),
+                }
+            };
+            let task: usize =
+                taken.rsplit("\"job ").next().unwrap().split('.').next().unwrap().parse().unwrap();
+            repo.git(tree, &["merge", "--quiet", "--no-edit", "team"]);
+            assert!(
+                blockers(task).iter().all(|first| repo.path(tree, &format!("done/{first}")).exists()),
+                "{task} came too early"
+            );
+            repo.write(tree, &format!("done/{task}"), tree);
+            repo.commit(tree);
+            if tree == "w1" && count == 5 {
+                agent.send("tools/call", &json!({"name": "finish_task"}));
+                until("it has queued", || {
+                    std::fs::read_dir(repo.path(MAIN, ".git/osmos/queue")).unwrap().count() > 1
+                });
+            }
+            if [("w0", 2), ("w1", 5)].contains(&(tree, count)) {
+                alive.fetch_sub(1, Ordering::Relaxed);
+                return;
+            }
+            agent.call("finish_task", json!({}));
+        }
+    };
+    std::thread::scope(|scope| trees.iter().for_each(|tree| _ = scope.spawn(|| work(tree))));
+
+    let (tasks, done) = (repo.events("task"), repo.events("task.done"));
+    assert_eq!((alive.into_inner(), tasks.len(), done.len()), (6, 200, 200));
+    assert!(!repo.events("task.reopened").is_empty());
+    let place =
+        |task: &serde_json::Value| done.iter().position(|done| done["body"]["task"] == *task).unwrap();
+    for task in &tasks {
+        assert!(
+            task["body"]["after"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .all(|first| place(first) < place(&task["seq"]))
+        );
+    }
+    let merges = repo.git(MAIN, &["log", "--first-parent", "--reverse", "--format=%s", "main..team"]);
+    let merged: Vec<usize> = merges
+        .lines()
+        .map(|line| line.rsplit(' ').next().unwrap().trim_end_matches('.').parse().unwrap())
+        .collect();
+    assert_eq!(merged.len(), 200);
+    for task in 0..200 {
+        let earlier = &merged[..merged.iter().position(|other| *other == task).unwrap()];
+        assert!(blockers(task).iter().all(|first| earlier.contains(first)));
+    }
+}
+
+#[test]
+fn a_task_whose_holder_died_just_after_its_merge_is_not_merged_again() {
+    let repo = Repo::with_team("[repo]\nbranch = 'team'", &[]);
+    let task = repo.admin(&["post", "task", "work"]);
+    repo.git(
+        repo.worktree("team"),
+        &[
+            "commit",
+            "--allow-empty",
+            "--message",
+            &format!("Task\n\nOsmos-Task: {}", &task["id"].as_str().unwrap()[..24]),
+        ],
+    );
+    repo.git(MAIN, &["worktree", "remove", "../team"]);
+    let (merged, mut agent) = (repo.git(MAIN, &["rev-parse", "team"]), repo.mcp(repo.worktree("ana"), &[]));
+    agent.call("take_task", json!({}));
+    repo.write("ana", "again", "");
+    repo.commit("ana");
+    agent.call("finish_task", json!({}));
+    assert_eq!(
+        (&repo.events("task.done")[0]["body"]["commit"], repo.git(MAIN, &["rev-parse", "team"])),
+        (&json!(merged), merged)
+    );
+}

@@ -36,7 +36,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error(transparent)]
     Refused(#[from] Refusal),
-    #[error("no reply from Osmos at {url}: {cause}\n  hint: start it with `osmos serve`, or check OSMOS_URL")]
+    #[error(
+        "no reply from Osmos at {url}: {cause}\n  hint: if it has stopped, run this again or start `osmos serve`; otherwise check OSMOS_URL"
+    )]
     NoReply { url: String, cause: String },
 }
 

@@ -1,7 +1,11 @@
 //! Finishing and merging for an agent that is still there to mend its work.
 
 use osmos_client::Client;
-use osmos_model::{Code, Draft, Kind, Refusal, Seq, mcp::Outcome, text::printable};
+use osmos_model::{
+    Code, Draft, Kind, Refusal, Seq,
+    mcp::Outcome,
+    text::{listed, printable, quoted},
+};
 use osmos_repo::{Finished, Flaw, Workshop};
 use serde_json::{Value, json};
 
@@ -27,13 +31,18 @@ pub async fn done(
         (lease.task.unwrap_or_default(), workshop.rules.branch.as_deref().unwrap_or_default());
     let flaw = match workshop.finish(client, lease, result.map_or(Value::Null, Value::from)).await? {
         Finished::Done(done) => {
-            let merged =
-                if branch.is_empty() { String::new() } else { format!(", and is merged into {branch}") };
-            return Ok(Outcome {
-                seq: Some(done.seq),
-                task: Some(task),
-                ..Outcome::saying(format!("The task {task} is done{merged}."))
-            });
+            let mut text = format!("The task {task} is done.");
+            if !branch.is_empty() {
+                text += &format!(" Its commits are merged into {branch}.");
+                let left = workshop.uncommitted().await.unwrap_or_default();
+                if !left.is_empty() {
+                    let left = listed(left.iter().take(8).map(|file| quoted(file)));
+                    text += &format!(
+                        " These changes are in no commit: {left}. If they are yours, commit them and run `osmos merge`."
+                    );
+                }
+            }
+            return Ok(Outcome { seq: Some(done.seq), task: Some(task), ..Outcome::saying(text) });
         }
         Finished::Flawed(flaw @ Flaw::Check(_)) => {
             return Err(refusal(&flaw, branch, "you still hold it: mend that, and finish it again".into()));

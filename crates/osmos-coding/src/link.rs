@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use osmos_client::{Client, variable};
 use osmos_model::{AgentName, api::Presence};
-use osmos_repo::Checkout;
+use osmos_repo::{Checkout, Group};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -46,10 +46,35 @@ struct Lent {
 }
 
 impl Loan {
+    pub const HOW_TO_FINISH: &str =
+        "End your turn with your result. Your work is then checked and merged for you.";
+
     pub fn new(worktree: &Checkout, client: &Client) -> Result<Self> {
+        // An agent outlives a run that is killed, and no token stops it from writing files.
+        if let Some(left) =
+            files::load::<Process>(&Self::path(worktree).with_extension("process")).filter(Process::is_alive)
+        {
+            drop(Group::led_by(left.id));
+        }
         let [url, space, token] = client.environment().map(|(_, value)| value.to_owned());
         files::save(&Self::path(worktree), &Lent { url, space, token, lender: Process::own() })?;
         Ok(Self(Self::path(worktree)))
+    }
+
+    /// Records the leader of the process group that works there now.
+    pub fn occupy(&self, leader: u32) {
+        Process::with_id(leader)
+            .iter()
+            .for_each(|process| _ = files::save(&self.0.with_extension("process"), process));
+    }
+
+    /// Whether this is the worktree of a run's agent, whose tasks the run finishes.
+    pub fn covers(worktree: &Checkout) -> bool {
+        Self::terms(worktree).is_some()
+    }
+
+    fn terms(worktree: &Checkout) -> Option<Lent> {
+        files::load::<Lent>(&Self::path(worktree)).filter(|lent| lent.lender.is_alive())
     }
 
     fn path(worktree: &Checkout) -> PathBuf {
@@ -67,9 +92,7 @@ impl Link {
     /// The link of a process that was told who it is.
     pub(crate) async fn given(project: &Project) -> Result<Option<Self>> {
         let link = |client, tie| Ok(Some(Self { project: project.clone(), client, tie }));
-        if let Some(lent) =
-            files::load::<Lent>(&Loan::path(&project.checkout)).filter(|lent| lent.lender.is_alive())
-        {
+        if let Some(lent) = Loan::terms(&project.checkout) {
             return link(Client::new(&lent.url, &lent.space, &lent.token)?, Tie::Run);
         }
         let Some(token) = variable("OSMOS_TOKEN") else { return Ok(None) };
@@ -144,7 +167,8 @@ impl Link {
 pub fn agent_above(project: &Project) -> Option<String> {
     let mut seats = Seats::peek(project);
     seats.retain(|seat| seat.client.is_some());
-    let is_host = |process: &Process| seats.iter().any(|seat| seat.host == *process);
+    let is_host =
+        |process: &Process| seats.iter().any(|seat| seat.host == *process || seat.fenced.contains(process));
     let host = Process::ancestors().take_while(|_| !seats.is_empty()).find(is_host)?;
     seats.retain(|seat| seat.host == host);
     // One Codex process may run many sessions, and tells its shells which is theirs.
@@ -152,5 +176,6 @@ pub fn agent_above(project: &Project) -> Option<String> {
     let seat =
         seats.iter().find(|seat| session.as_ref().is_some_and(|session| seat.sessions.contains(session)));
     let seat = seat.or_else(|| seats.iter().find(|seat| seat.worktree == project.checkout.root));
-    Some(seat.or(seats.first())?.token.clone())
+    // A fenced agent is no longer itself, and still no human: it gets a token that opens nothing.
+    Some(seat.or(seats.first()).map_or("fenced".into(), |seat| seat.token.clone()))
 }

@@ -20,7 +20,11 @@ struct Facts {
 
 impl Process {
     pub(crate) fn own() -> Self {
-        facts(std::process::id()).map(|facts| facts.process).unwrap_or_default()
+        Self::with_id(std::process::id()).unwrap_or_default()
+    }
+
+    pub(crate) fn with_id(id: u32) -> Option<Self> {
+        facts(id).map(|facts| facts.process)
     }
 
     /// The program that started this one, past any shell that it used to do so.

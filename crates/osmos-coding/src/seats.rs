@@ -27,6 +27,8 @@ pub(crate) struct Seat {
     pub(crate) worktree: PathBuf,
     /// The client's process, which starts both its hooks and its MCP server.
     pub(crate) host: Process,
+    /// The live hosts that another has taken it from.
+    pub(crate) fenced: Vec<Process>,
     /// The process whose end is the agent's.
     pub(crate) life: Process,
     pub(crate) sessions: Vec<String>,
@@ -81,6 +83,8 @@ impl Seats {
         };
         let life = who.server.as_ref().unwrap_or(&who.host);
         if !seat.is_of(who) || seat.presence == Presence::Gone || !seat.life.is_alive() {
+            seat.fenced.push(seat.host.clone());
+            seat.fenced.retain(|host| *host != who.host && host.is_alive());
             (seat.host, seat.life, seat.presence) = (who.host.clone(), life.clone(), Presence::Starting);
         }
         if let Some(session) = who.session.as_ref().filter(|session| !seat.sessions.contains(session)) {
@@ -134,6 +138,7 @@ impl Seats {
                 client: who.client,
                 worktree: worktree.to_owned(),
                 host: Process::default(),
+                fenced: Vec::new(),
                 life: Process::default(),
                 sessions: Vec::new(),
                 is_cleared: false,

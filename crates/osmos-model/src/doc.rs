@@ -31,8 +31,13 @@ pub struct Operation {
     pub op: Op,
     /// A JSON Pointer, such as `/steps/0/done`. A final `-` is the end of an array.
     pub path: String,
-    #[serde(default)]
-    pub value: Value,
+    #[serde(default, deserialize_with = "given")]
+    pub value: Option<Value>,
+}
+
+/// Tells a null from a field that is absent.
+fn given<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(value).map(Some)
 }
 
 /// As in JSON Patch, but what is missing on the way to `path` is made.

@@ -16,7 +16,7 @@ impl Priority {
     /// Reads `1`, `"P1"` or `"high"`.
     pub fn read(value: &Value) -> Result<Self, Refusal> {
         let typed = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_lowercase());
-        let digit = typed.strip_prefix('p').unwrap_or(&typed);
+        let digit = typed.strip_prefix('p').unwrap_or(&typed).trim_end_matches(".0");
         let mut levels = (0..).zip(WORDS);
         let found = levels.find(|(level, words)| digit == level.to_string() || words.contains(&&*typed));
         found.map(|(level, _)| Self(level)).ok_or_else(|| {

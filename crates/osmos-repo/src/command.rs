@@ -26,6 +26,11 @@ const TAIL_LINES: usize = 80;
 pub struct Group(Option<Pid>);
 
 impl Group {
+    /// The group that the process `leader` leads.
+    pub fn led_by(leader: u32) -> Self {
+        Self(Pid::from_raw(leader as i32))
+    }
+
     /// `leader` must have been started in a process group of its own.
     pub fn of(leader: &Child) -> Self {
         Self(leader.id().and_then(|id| Pid::from_raw(id as i32)))

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use crate::{
     Result, Workshop, git,
-    git::paths,
+    git::{is_ancestor, paths},
     merge::{Work, subject, trailer},
+    worktree::prepared,
 };
 
 /// Why work is not done yet.
@@ -62,15 +63,16 @@ impl Workshop {
         self.branch()?;
         let is_clean = self.check_committed(&status).await?;
         let commit = git(root, &["rev-parse", "--verify", "HEAD"]).await?;
-        if of.is_some_and(|(task, _)| task.cites("repairs").is_some()) {
-            let marked = git(
-                root,
-                &["diff", "--name-only", "-z", "-G^<<<<<<< ", &format!("{}...{commit}", self.tip().await?)],
-            )
-            .await?;
-            if !marked.is_empty() {
-                return Ok(Err(Flaw::Conflict(paths(&marked))));
-            }
+        let repair = of.map(|(task, _)| task).filter(|task| task.cites("repairs").is_some());
+        if let Some(repair) = repair {
+            self.check_repairs(repair, &status).await?;
+        }
+        // Other work may well quote a marker, so there only the kind that our own merges leave counts.
+        let marker = if repair.is_some() { "-G^<<<<<<< " } else { "-G^>>>>>>> [0-9a-f]{40}" };
+        let own_work = format!("{}...{commit}", self.tip().await?);
+        let marked = git(root, &["diff", "--name-only", "-z", marker, &own_work]).await?;
+        if !marked.is_empty() {
+            return Ok(Err(Flaw::Conflict(paths(&marked))));
         }
         if let Some(output) = self.check().await? {
             return Ok(Err(Flaw::Check(output)));
@@ -97,30 +99,45 @@ impl Workshop {
         self.enqueue(Work { commit: &commit, is_checked: is_clean, message }, is_still_held).await
     }
 
+    /// The files that differ from the last commit.
+    pub async fn uncommitted(&self) -> Result<Vec<String>> {
+        let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
+        let (changes, prepared) = (git(&self.checkout.root, &args).await?, prepared(&self.checkout));
+        let files = changes.split_terminator('\0').map(|change| &change[3..]);
+        Ok(files.filter(|file| !prepared.contains(*file)).map(str::to_owned).collect())
+    }
+
     /// Whether the checkout is clean. In the main one, others may have uncommitted work of their own.
     async fn check_committed(&self, status: &Status) -> Result<bool> {
-        let changes = git(
-            &self.checkout.root,
-            &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"],
-        )
-        .await?;
-        let changes = paths(&changes);
-        let is_held = |file: &str| {
-            status
-                .own_intents()
-                .flat_map(|intent| &intent.about)
-                .any(|held| held.covers(&format!("file/{file}")))
+        let changes = self.uncommitted().await?;
+        let is_own = |file: &&String| {
+            let mut held = status.own_intents().flat_map(|intent| &intent.about);
+            self.checkout.is_linked() || held.any(|held| held.covers(&format!("file/{file}")))
         };
-        let is_own = |change: &&String| {
-            is_held(&change[3..]) || (self.checkout.is_linked() && !change.starts_with("??"))
-        };
-        match listed(changes.iter().filter(is_own).take(8).map(|change| quoted(&change[3..]))) {
+        match listed(changes.iter().filter(is_own).take(8).map(|file| quoted(file))) {
             files if files.is_empty() => Ok(changes.is_empty()),
             files => Err(Refusal::invalid(
                 format!("only what is committed can be merged, and this is not: {files}"),
-                "commit it, and try again",
+                "commit it or have git ignore it, and try again",
             )),
         }
+    }
+
+    /// A repair ends the task that it repairs, so it must bring that task's work. Its author may have rebased.
+    async fn check_repairs(&self, repair: &Event, status: &Status) -> Result {
+        let (root, tip) = (&self.checkout.root, self.tip().await?);
+        let Some(work) = repaired_commit(repair) else { return Ok(()) };
+        let is_brought = is_ancestor(root, work, "HEAD").await
+            || is_ancestor(root, work, &tip).await
+            || (repair.from == status.you && !is_ancestor(root, "HEAD", &tip).await)
+            || git(root, &["cat-file", "-e", work]).await.is_err();
+        if is_brought {
+            return Ok(());
+        }
+        Err(Refusal::invalid(
+            format!("this checkout lacks the work that {} repairs", repair.seq),
+            format!("run `git merge {work}`, mend it, commit, and finish again"),
+        ))
     }
 
     /// Makes a repair task, which the flawed task then waits for. Past the team's caps it fails the task
@@ -128,6 +145,7 @@ impl Workshop {
     pub async fn request_repair(&self, client: &Client, lease: &Lease, flaw: &Flaw) -> Result<Option<Seq>> {
         let (task, commit) =
             (lease.task.unwrap_or_default(), git(&self.checkout.root, &["rev-parse", "HEAD"]).await?);
+        git(&self.checkout.root, &["update-ref", &format!("refs/osmos/repairs/{commit}"), &commit]).await?;
         let title = format!("Repair {task}: {}", flaw.headline(self.branch()?));
         let text = format!("Its work so far is `commit`. Merge that with {}, and mend it.", self.branch()?);
         let mut repair =
@@ -166,6 +184,13 @@ impl Flaw {
             ),
         }
     }
+}
+
+/// The work that `task` repairs. Only a bare hash is let onto a command line.
+pub fn repaired_commit(task: &Event) -> Option<&str> {
+    let is_hash =
+        |text: &&str| matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    task.cites("repairs").and(task.text("commit")).filter(is_hash)
 }
 
 /// A draft that can be sent again safely: one lease ends in one such event.

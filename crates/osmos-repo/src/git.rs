@@ -24,6 +24,7 @@ pub(crate) async fn git_as(author: &str, folder: &Path, args: &[&str]) -> Result
     for setting in [
         "core.hooksPath=/dev/null",
         "commit.gpgSign=false",
+        "merge.verifySignatures=false",
         "rerere.enabled=false",
         "gc.auto=0",
         "maintenance.auto=false",

@@ -22,7 +22,7 @@ use osmos_model::{Refusal, team::Repo};
 pub use self::{
     checkout::Checkout,
     command::Group,
-    finish::{Finished, Flaw},
+    finish::{Finished, Flaw, repaired_commit},
     git::git,
     lock::{lock, lock_file, private_folder},
     merge::subject,

@@ -36,15 +36,18 @@ impl Workshop {
     }
 
     /// Makes the branch at this checkout's commit, or moves it up to that if it has nothing of its own.
-    pub async fn open_branch(&self) -> Result {
+    /// Returns whether the branch lacks that commit.
+    pub async fn open_branch(&self) -> Result<bool> {
         let head = git(&self.checkout.root, &["rev-parse", "--verify", "HEAD"])
             .await
             .map_err(|_| self.no_commit())?;
         let _turn = Ticket::wait(&self.checkout.data()).await?;
         self.check_free().await?;
         match self.branch_commit().await? {
-            Some(tip) if !is_ancestor(&self.checkout.root, &tip, &head).await => Ok(()),
-            _ => self.move_branch(&head).await,
+            Some(tip) if !is_ancestor(&self.checkout.root, &tip, &head).await => {
+                Ok(!is_ancestor(&self.checkout.root, &head, &tip).await)
+            }
+            _ => self.move_branch(&head).await.map(|()| false),
         }
     }
 
@@ -79,7 +82,7 @@ impl Workshop {
         self.check_free().await?;
         let tip = self.tip().await?;
         if is_ancestor(&self.checkout.root, commit, &tip).await {
-            return Ok(Ok(tip));
+            return self.move_branch(&tip).await.map(|()| Ok(tip));
         }
         let bench = self.worktree(QUEUE).await?;
         bench.reset(&tip).await?;

@@ -1,6 +1,7 @@
 //! A worktree that Osmos made, and so may reset: an agent's, or the merge queue's.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -22,6 +23,16 @@ pub struct Worktree {
 
 /// No agent's name has a dot.
 pub(crate) const QUEUE: &str = ".queue";
+const UNTRACKED: [&str; 4] = ["ls-files", "--others", "--exclude-standard", "-z"];
+
+/// The files that `prepare` made in a checkout.
+pub(crate) fn prepared(checkout: &Checkout) -> BTreeSet<String> {
+    let list = checkout
+        .git_dir
+        .as_ref()
+        .and_then(|git_dir| fs::read_to_string(git_dir.join("osmos-prepared.paths")).ok());
+    paths(&list.unwrap_or_default()).into_iter().collect()
+}
 
 impl Workshop {
     /// The worktree called `name`, which is made if need be. Its branch is left where it is.
@@ -80,7 +91,7 @@ impl Worktree {
             ));
         }
         // What it made is no agent's work, so it is neither committed nor cleaned away.
-        let made = self.git(&["ls-files", "--others", "--exclude-standard", "--directory", "-z"]).await?;
+        let made = self.git(&UNTRACKED).await?;
         let written =
             fs::write(marker.with_extension("paths"), made).and_then(|()| fs::write(&marker, command));
         written.map_err(|error| Refusal::file("write", &marker, &error))
@@ -127,22 +138,26 @@ impl Worktree {
     /// Drops all that is here but what git ignores and what `prepare` made, and checks out `commit`.
     pub(crate) async fn reset(&self, commit: &str) -> Result {
         self.git(&["checkout", "--quiet", "--force", "--detach", commit]).await?;
-        let kept: Vec<_> = self.prepared().iter().map(|path| format!("--exclude=/{path}")).collect();
-        let args = ["clean", "--quiet", "--force", "-d"].into_iter().chain(kept.iter().map(String::as_str));
-        self.git(&args.collect::<Vec<_>>()).await.map(drop)
+        let Some(new) = self.new_files().await? else {
+            return self.git(&["clean", "--quiet", "--force", "--force", "-d"]).await.map(drop);
+        };
+        for path in new.iter().map(|file| self.path().join(file)) {
+            _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+        }
+        Ok(())
     }
 
     /// Commits all changes, if there are any. Returns the commit that is checked out.
     pub async fn commit(&self, message: &str) -> Result<String> {
-        self.git(&["add", "--all"]).await?;
-        if let prepared @ [_, ..] = &self.prepared()[..] {
-            let args = ["rm", "--cached", "--quiet", "-r", "--ignore-unmatch", "--"];
-            self.git(&args.into_iter().chain(prepared.iter().map(String::as_str)).collect::<Vec<_>>())
-                .await?;
+        let new = self.new_files().await?;
+        self.git(&["add", if new.is_some() { "--update" } else { "--all" }]).await?;
+        if let Some(new) = new.filter(|new| !new.is_empty()) {
+            let list = self.scratch_file(&new.join("\0"))?;
+            self.git(&["add", "--pathspec-file-nul", "--pathspec-from-file", &list]).await?;
         }
         let is_merging = self.own_file("MERGE_HEAD").exists();
         if is_merging || self.git(&["diff", "--cached", "--quiet"]).await.is_err() {
-            self.git(&["commit", "--quiet", "--file", &self.message_file(message)?]).await?;
+            self.git(&["commit", "--quiet", "--file", &self.scratch_file(message)?]).await?;
         }
         git(self.path(), &["rev-parse", "HEAD"]).await
     }
@@ -150,7 +165,7 @@ impl Worktree {
     /// Merges `commit` into what is checked out. Returns the files that conflict, which keep their markers.
     pub(crate) async fn merge(&self, commit: &str, message: &str) -> Result<Vec<String>> {
         let Err(failure) =
-            self.git(&["merge", "--quiet", "--no-ff", "--file", &self.message_file(message)?, commit]).await
+            self.git(&["merge", "--quiet", "--no-ff", "--file", &self.scratch_file(message)?, commit]).await
         else {
             return Ok(Vec::new());
         };
@@ -162,8 +177,14 @@ impl Worktree {
         git_as(&self.author, self.path(), args).await
     }
 
-    fn prepared(&self) -> Vec<String> {
-        paths(&fs::read_to_string(self.own_file("osmos-prepared.paths")).unwrap_or_default())
+    /// The untracked files that `prepare` didn't make. `None` if it made none, so that git needs no list.
+    async fn new_files(&self) -> Result<Option<Vec<String>>> {
+        let prepared = prepared(&self.workshop.checkout);
+        if prepared.is_empty() {
+            return Ok(None);
+        }
+        let untracked = paths(&self.git(&UNTRACKED).await?).into_iter();
+        Ok(Some(untracked.filter(|file| !prepared.contains(file)).collect()))
     }
 
     /// A file in this worktree's own git folder.
@@ -171,10 +192,10 @@ impl Worktree {
         self.workshop.checkout.git_dir.as_deref().unwrap_or(self.path()).join(name)
     }
 
-    /// A message quotes a task's title, and an event's text never enters a command line.
-    fn message_file(&self, message: &str) -> Result<String> {
-        let path = self.own_file("osmos-message");
-        fs::write(&path, message).map_err(|error| Refusal::file("write", &path, &error))?;
+    /// Hands git a text in a file. A message quotes a task's title, and an event's text never enters a command line.
+    fn scratch_file(&self, text: &str) -> Result<String> {
+        let path = self.own_file("osmos-input");
+        fs::write(&path, text).map_err(|error| Refusal::file("write", &path, &error))?;
         Ok(path.to_string_lossy().into_owned())
     }
 }

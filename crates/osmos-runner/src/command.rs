@@ -88,6 +88,9 @@ impl Turn<'_> {
             Ending::Unfit(format!("can't start {}: {error}; check its `command`", text::quoted(program)))
         })?;
         let group = Group::of(&child);
+        if let (Some(desk), Some(id)) = (&self.seat.desk, child.id()) {
+            desk.loan.occupy(id);
+        }
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(mut stdin), Some(mut stdout), Some(stderr)) = (stdin, stdout, stderr) else {
             unreachable!("all three are piped")

@@ -94,8 +94,14 @@ impl Conductor {
         }
 
         let plan = &stage.plan;
-        if plan.team.agents.values().any(osmos_model::team::Agent::is_coder) {
-            plan.workshop.open_branch().await?;
+        if plan.team.agents.values().any(osmos_model::team::Agent::is_coder)
+            && plan.workshop.open_branch().await?
+        {
+            let text = format!(
+                "works on {}, which lacks your newest commits. Merge it into your branch to pass them on.",
+                plan.workshop.branch()?
+            );
+            stage.tell(Progress::Noted(AgentName::OSMOS, text));
         }
         let is_run = |agent: &osmos_model::team::Agent| {
             agent.is_model()

@@ -4,7 +4,12 @@ mod dialect;
 mod edit;
 mod rest;
 
-use std::time::Duration;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use osmos_client::variable;
 
 use osmos_model::{
     Code, Refusal,
@@ -28,6 +33,8 @@ use crate::{
 
 /// A daemon that takes longer than this counts as down.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Where the clients tell their hooks which folder a session began in.
+const STARTED_IN: [&str; 3] = ["CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "CURSOR_PROJECT_DIR"];
 const NEWS_TOKENS: u32 = 600;
 /// What a brief may take of a context's addition. Remarks have the rest.
 const BRIEF_BYTES: usize = limits::RESULT_BYTES * 3 / 4;
@@ -76,16 +83,27 @@ async fn answer(client: CodingClient, moment: Moment, stdin: &[u8]) -> Result<Ve
 
 /// `None` where Osmos is not in use. The hooks are the user's, so they run in every repository.
 async fn link(client: CodingClient, moment: Moment, input: &Input) -> Result<Option<Link>> {
-    let project = Project::of(&input.folder());
-    let given = Link::given(&project).await?;
-    if given.is_some() || !project.is_set_up() {
-        return Ok(given);
+    let (folder, session) = (input.folder(), input.session());
+    let mut project = Project::of(&folder);
+    if let Some(given) = Link::given(&project).await? {
+        return Ok(Some(given));
     }
-    let session = input.session();
-    let has_seat = || {
-        Seats::peek(&project).iter().any(|seat| seat.sessions.iter().any(|id| Some(id) == session.as_ref()))
+    let has_seat = |project: &Project| {
+        Seats::peek(project).iter().any(|seat| session.as_ref().is_some_and(|id| seat.sessions.contains(id)))
     };
-    if moment == Moment::End && !has_seat() {
+    if !project.is_set_up() {
+        // Its shell may have gone into a nested repository, or out of its own.
+        let started_in = STARTED_IN.into_iter().filter_map(variable).map(PathBuf::from);
+        let mut near = started_in
+            .chain(folder.ancestors().map(Path::to_owned))
+            .chain(input.edited())
+            .map(|path| Project::of(&path));
+        let Some(own) = near.find(|project| project.is_set_up() && has_seat(project)) else {
+            return Ok(None);
+        };
+        project = own;
+    }
+    if moment == Moment::End && !has_seat(&project) {
         return Ok(None);
     }
     let (takes_over, host) = (moment == Moment::Start, Process::host());

@@ -14,7 +14,7 @@ use tokio::{sync::watch, time::timeout};
 use super::{Call, Relay};
 use crate::{
     Result, done,
-    link::{Link, Tie},
+    link::{Link, Loan, Tie},
     memo::Memo,
 };
 
@@ -38,9 +38,7 @@ impl Relay {
         let has_rules = workshop.rules.check.is_some() || workshop.rules.branch.is_some();
         let mut outcome = match () {
             () if !(is_done || is_posted) => return Ok(None),
-            () if link.tie == Tie::Run => Outcome::saying(
-                "End your turn with your result. Your work is then checked and merged for you.",
-            ),
+            () if link.tie == Tie::Run => Outcome::saying(Loan::HOW_TO_FINISH),
             () if !has_rules => return Ok(None),
             () if is_posted => {
                 Refusal::new(Code::Denied, "this team checks and merges finished work", "use finish_task")

@@ -91,7 +91,19 @@ impl Ledger {
                 "leave out --git-guard, and have that hook run `osmos hook git pre-commit`",
             ));
         }
+        if fs::metadata(&path).is_ok_and(|hook| hook.permissions().mode() & 0o100 == 0) {
+            let detail = format!("{} is not executable, so git never runs it", path.display());
+            return Err(Refusal::invalid(detail, "make it so, or delete it; nothing was changed"));
+        }
         self.plan(path, &patch, Owner::Guard(project.data.clone()))
+    }
+
+    /// What would take out a guard that the ledger doesn't know, as after its repository was moved.
+    pub fn plan_stray_guard(&self, project: &Project) -> Option<Change> {
+        let path = project.checkout.common_dir.as_ref()?.join("hooks/pre-commit");
+        let before = read(&path).ok().flatten().filter(|_| !self.files.contains_key(&path))?;
+        let after = Patch::guard("osmos").remove(&before, "").ok().filter(|after| *after != before)?;
+        Some(Change { path, before: Some(before), after: Some(after), record: None })
     }
 
     fn plan(&self, path: PathBuf, patch: &Patch, owner: Owner) -> Result<Option<Change>> {

@@ -82,7 +82,7 @@ impl Turn<'_> {
         let mut merged = Merged { hunks: diff::between(&base, &lines), clashes: BTreeSet::new() };
         if !since.is_empty() {
             let since = since.iter().map(|edit| Ok((edit.event.seq, diff::read(&edit.event)?)));
-            merged = merge(&base, &since.collect::<Result<Vec<_>, Refusal>>()?, merged.hunks);
+            merged = merge(&base, &since.collect::<Result<Vec<_>, Refusal>>()?, &merged.hunks);
             self.check_room(doc, &diff::apply(&doc.texts(), &merged.hunks, |line| line))?;
         }
         Ok((diff::write(&merged.hunks), merged.clashes))

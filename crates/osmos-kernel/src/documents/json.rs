@@ -36,6 +36,13 @@ pub(super) fn apply(mut newest: Value, mut base: Option<Value>, ops: &[Operation
     }
     for Operation { op, path, value } in ops {
         let steps = steps(path)?;
+        let lacks_value = || {
+            Refusal::invalid(
+                format!("the operation on {} has no `value`", quoted(path)),
+                "give one; it may be null",
+            )
+        };
+        let value = if *op == Op::Remove { &Value::Null } else { value.as_ref().ok_or_else(lacks_value)? };
         if steps.len() > limits::BODY_LEVELS || body::is_deeper(value, limits::BODY_LEVELS - steps.len()) {
             let detail = format!("the document would be more than {} levels deep", limits::BODY_LEVELS);
             return Err(Refusal::new(Code::TooLarge, detail, "flatten it"));
@@ -76,7 +83,11 @@ fn operate(at: &mut Value, steps: &[String], op: Op, value: &Value) -> Result<()
         return Ok(());
     };
     if at.is_null() {
-        *at = if step == "-" { Value::Array(Vec::new()) } else { Value::Object(Map::new()) };
+        *at = if step == "-" || (step == "0" && op == Op::Add) {
+            Value::Array(Vec::new())
+        } else {
+            Value::Object(Map::new())
+        };
     }
     match (at, op) {
         (Value::Object(fields), Op::Remove) if rest.is_empty() => {
@@ -111,12 +122,24 @@ fn relocate(steps: &mut [String], op: Op, base: &Value, newest: &Value) -> Optio
     for (before, after) in changes(old, new).into_iter().take_while(|(before, _)| before.start <= index) {
         moved = match index.checked_sub(before.end) {
             Some(past) => after.end + past,
-            // Elements that were changed in place are still where they were.
-            None if before.len() == after.len() => after.start + index - before.start,
+
             None if is_gap => after.start,
-            None => return None,
+            None => follow(old, index, new)?,
         };
     }
     *step = moved.to_string();
     if is_gap { Some(()) } else { relocate(rest, op, &old[index], &new[moved]) }
+}
+
+/// Where an element that was moved or changed is now. An object is known by its first text or number.
+fn follow(old: &[Value], index: usize, new: &[Value]) -> Option<usize> {
+    let element = &old[index];
+    let label =
+        element.as_object().and_then(|fields| fields.iter().find(|(_, it)| it.is_string() || it.is_number()));
+    let only = |is_it: &dyn Fn(&Value) -> bool| {
+        let places = |items: &[Value]| Vec::from_iter((0..items.len()).filter(|place| is_it(&items[*place])));
+        if let ([_], [place]) = (&places(old)[..], &places(new)[..]) { Some(*place) } else { None }
+    };
+    only(&|other| other == element)
+        .or_else(|| label.and_then(|(name, value)| only(&|other| other[name] == *value)))
 }

@@ -3,7 +3,10 @@
 //! Loro orders the lines. Each merge builds its own copy from the recorded diffs and then drops it, so
 //! no deleted text outlives the log, and a restart can't change how an edit merges.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use loro::{ExportMode, LoroDoc, LoroValue};
 use osmos_model::{Seq, text::changes};
@@ -17,25 +20,40 @@ pub(super) struct Merged<'a> {
     pub(super) clashes: BTreeSet<Seq>,
 }
 
+/// A change that an edit since the base has made, by the ids of lines.
+struct Made {
+    old: Vec<usize>,
+    new: Range<usize>,
+    /// The lines between which it put `new`, if it replaced none.
+    above: Option<usize>,
+    below: Option<usize>,
+}
+
 /// Stands before each line. A new line goes before it and a replacement after it, so that a line which
 /// one agent adds above another stays above what a second agent makes of that other.
 const GAP: i64 = -1;
 
 /// `base` is the version that `own` applies to, and `since` has the edits after it, oldest first.
-pub(super) fn merge<'a>(base: &[&'a str], since: &[(Seq, Vec<Hunk<'a>>)], own: Vec<Hunk<'a>>) -> Merged<'a> {
+pub(super) fn merge<'a>(base: &[&'a str], since: &[(Seq, Vec<Hunk<'a>>)], own: &[Hunk<'a>]) -> Merged<'a> {
     // A line is known by its place in `texts`, so equal lines stay apart.
     let mut texts = base.to_vec();
-    let first: Vec<_> = (0..base.len()).collect();
+
     let theirs = LoroDoc::new();
     _ = theirs.set_peer_id(1);
     splice(&theirs, &[Hunk { at: 0, old: Vec::new(), new: base.to_vec() }], 0);
     let ours = theirs.fork();
     _ = ours.set_peer_id(2);
 
-    let (mut newest, mut removed_by) = (first.clone(), vec![None; base.len()]);
+    let (mut newest, mut removed_by, mut made) =
+        (Vec::from_iter(0..base.len()), vec![None; base.len()], Vec::new());
     for (seq, hunks) in since {
-        for id in hunks.iter().flat_map(|hunk| newest.iter().skip(hunk.at).take(hunk.old.len())) {
-            removed_by.get_mut(*id).into_iter().for_each(|by| *by = Some(*seq));
+        let mut next_id = texts.len();
+        for Hunk { at, old, new } in hunks.iter().flat_map(by_line) {
+            let old: Vec<_> = newest.iter().skip(at).take(old.len()).copied().collect();
+            old.iter().for_each(|id| removed_by.get_mut(*id).into_iter().for_each(|by| *by = Some(*seq)));
+            let above = at.checked_sub(1).and_then(|above| newest.get(above)).copied();
+            made.push(Made { above, below: newest.get(at).copied(), old, new: next_id..next_id + new.len() });
+            next_id += new.len();
         }
         splice(&theirs, hunks, texts.len());
         newest = diff::apply(&newest, hunks, |line| {
@@ -44,9 +62,9 @@ pub(super) fn merge<'a>(base: &[&'a str], since: &[(Seq, Vec<Hunk<'a>>)], own: V
         });
     }
 
-    let made = hunks_between(&first, &newest, &texts);
-    let own: Vec<_> =
-        own.into_iter().filter(|hunk| !made.iter().any(|other| includes(other, hunk))).collect();
+    let standing = BTreeSet::from_iter(&newest);
+    made.retain(|made| made.new.clone().all(|id| standing.contains(&id)));
+    let own = without(&made, own, base.len(), &texts);
     let changed = own.iter().flat_map(|hunk| hunk.at..hunk.at + hunk.old.len());
     let clashes = changed.filter(|id| !base[*id].trim().is_empty()).filter_map(|id| removed_by[id]).collect();
 
@@ -88,12 +106,45 @@ fn hunks_between<'a>(before: &[usize], after: &[usize], texts: &[&'a str]) -> Ve
         .collect()
 }
 
-/// Whether `made` has done all that `hunk` would: two agents that tick one box get one line.
-fn includes(made: &Hunk<'_>, hunk: &Hunk<'_>) -> bool {
-    let covers = made.at <= hunk.at && hunk.at + hunk.old.len() <= made.at + made.old.len();
-    covers
-        && match hunk.new.len() {
-            0 => made.new.is_empty(),
-            count => made.new.windows(count).any(|lines| lines == hunk.new),
+/// A hunk as one for each line, where it is plain which new line stands for which old one.
+fn by_line<'a>(hunk: &Hunk<'a>) -> Vec<Hunk<'a>> {
+    if !hunk.new.is_empty() && hunk.new.len() != hunk.old.len() {
+        return vec![hunk.clone()];
+    }
+    let line = |(index, old): (usize, &&'a str)| Hunk {
+        at: hunk.at + index,
+        old: vec![old],
+        new: hunk.new.get(index).into_iter().copied().collect(),
+    };
+    hunk.old.iter().enumerate().map(line).collect()
+}
+
+/// What is left of `own` without the changes that are `made`: two agents that tick one box get one line.
+fn without<'a>(made: &[Made], own: &[Hunk<'a>], base_lines: usize, texts: &[&str]) -> Vec<Hunk<'a>> {
+    let mut by_place = BTreeMap::<_, Vec<_>>::new();
+    for change in made {
+        let after_above = change.above.map_or(0, |above| above + 1);
+        let places =
+            change.old.first().map_or([after_above, change.below.unwrap_or(base_lines)], |first| [*first; 2]);
+        places.into_iter().for_each(|place| by_place.entry(place).or_default().push(change));
+    }
+    let is_made = |hunk: &Hunk<'_>| {
+        by_place.get(&hunk.at).into_iter().flatten().any(|Made { old, new, .. }| {
+            let new = &texts[new.clone()];
+            let is_part = || old.is_empty() && new.windows(hunk.new.len()).any(|lines| lines == hunk.new);
+            old.iter().copied().eq(hunk.at..hunk.at + hunk.old.len()) && (new == hunk.new || is_part())
+        })
+    };
+    let mut left: Vec<Hunk<'a>> = Vec::new();
+    for hunk in own.iter().flat_map(by_line).filter(|hunk| !is_made(hunk)) {
+        // Joined again, so that two rewrites of one paragraph are not shuffled together.
+        match left.last_mut().filter(|last| last.at + last.old.len() == hunk.at) {
+            Some(last) => {
+                last.old.extend(hunk.old);
+                last.new.extend(hunk.new);
+            }
+            None => left.push(hunk),
         }
+    }
+    left
 }

@@ -122,6 +122,42 @@ fn editors_of_one_line_keep_both_versions_and_are_told() {
 }
 
 #[test]
+fn only_the_same_change_to_the_same_line_is_made_once() {
+    for [base, first, second, merged] in [
+        ["A B end", "A2 TBD end", "TBD B end", "A2 TBD TBD end"],
+        ["a b c", "A b c", "A B c", "A B c"],
+        ["a b c", "A B c", "a B C", "A B C"],
+        ["a b c", "a c", "c", "c"],
+        ["a", "a x y", "a y", "a x y"],
+    ] {
+        let (team, lines) = (Team::of(["ana"]), |words: &str| words.replace(' ', "\n") + "\n");
+        let base = team.post("ana", edit("spec", &lines(base)));
+        [first, second]
+            .iter()
+            .for_each(|text| _ = team.post("ana", edit("spec", &lines(text)).and("base", base)));
+        assert_eq!(team.doc("spec").text, lines(merged));
+    }
+}
+
+#[test]
+fn an_index_follows_a_moved_element_and_never_lands_on_another() {
+    let team = Team::of(["ana"]);
+    let steps = |names: &[&str]| {
+        set("/steps", Vec::from_iter(names.iter().map(|name| json!({"done": false, "name": name}))))
+    };
+    let base = team.post("ana", steps(&["a", "b", "c", "d"]));
+    team.post("ana", steps(&["b", "c", "deploy", "a"]));
+    assert_eq!(team.code("ana", set("/steps/3/done", true).and("base", base)), Code::Conflict);
+    team.post("ana", set("/steps/0/done", true).and("base", base));
+    team.post("ana", set("/steps/0/by", "ana").and("base", base));
+    assert_eq!(
+        team.doc("config").value.unwrap()["steps"][3],
+        json!({"done": true, "name": "a", "by": "ana"})
+    );
+    assert_eq!(team.code("ana", ops(json!([{"op": "replace", "path": "/steps"}]))), Code::Invalid);
+}
+
+#[test]
 fn a_brief_shows_a_change_as_a_diff_and_a_fresh_one_lists_the_documents() {
     let (team, long) = (Team::of(["ana", "bo"]), "a line that stays\n".repeat(500));
     let first = team.post("ana", edit("Spec", &format!("{long}port 80\n")));

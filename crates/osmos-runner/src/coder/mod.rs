@@ -13,7 +13,7 @@ use osmos_model::{
     api::Lease,
     text::{clip, listed, one_line, quoted},
 };
-use osmos_repo::{Finished, Worktree, subject};
+use osmos_repo::{Finished, Worktree, repaired_commit, subject};
 use serde_json::{Value, json};
 
 pub(crate) use self::next::has_work;
@@ -40,7 +40,7 @@ pub(crate) struct Desk {
     pub(crate) worktree: Worktree,
     /// How long its next pause lasts.
     pause: std::sync::Mutex<Duration>,
-    _loan: Loan,
+    pub(crate) loan: Loan,
 }
 
 impl Desk {
@@ -51,7 +51,7 @@ impl Desk {
     ) -> Result<Self> {
         let worktree = workshop.worktree(name).await?;
         Ok(Self {
-            _loan: Loan::new(&worktree.workshop.checkout, client)?,
+            loan: Loan::new(&worktree.workshop.checkout, client)?,
             pause: PAUSES.start.into(),
             worktree,
         })
@@ -103,14 +103,10 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
 
     // What an earlier holder left in good order comes first, then the work that this task repairs.
     let kept = format!("tasks/{}", &task.id.to_string()[..12]);
-    let is_commit = |commit: &&str| {
-        matches!(commit.len(), 40 | 64) && commit.bytes().all(|byte| byte.is_ascii_hexdigit())
-    };
-    let broken = task.text("commit").filter(is_commit).filter(|_| task.cites("repairs").is_some());
-
     let earlier = worktree.kept(&kept).await;
-    let conflicts =
-        worktree.begin(&format!("{kept}/{}", lease.lease.0), earlier.as_deref().or(broken)).await?;
+    let conflicts = worktree
+        .begin(&format!("{kept}/{}", lease.lease.0), earlier.as_deref().or(repaired_commit(&task)))
+        .await?;
     worktree.prepare().await?;
 
     let mut charge = format!("Your task is {}.", task.seq);
@@ -124,7 +120,15 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
     let commit = worktree.commit(&subject(&task)).await?;
     let board = Board::read(seat).await?;
     match said {
-        _ if board.status.task_lease(Some(task.seq)).is_none() => worktree.keep(&kept).await?,
+        _ if board.status.task_lease(Some(task.seq)).is_none() => {
+            if worktree.set_aside().await? {
+                seat.note(format!(
+                    "no longer holds {}. Its work is not merged, and is the commit {commit}",
+                    task.seq
+                ));
+            }
+            worktree.keep(&kept).await?;
+        }
         Ok(result) if !board.is_held_up(task.seq) => return finish(seat, worktree, &lease, result).await,
         Ok(_) => {
             worktree.keep(&kept).await?;

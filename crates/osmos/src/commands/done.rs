@@ -1,4 +1,4 @@
-use osmos_coding::Project;
+use osmos_coding::{Loan, Project};
 use osmos_model::Seq;
 
 use crate::{
@@ -20,6 +20,10 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(Args { result, task, connect }: Args, out: Output) -> Result {
     let workshop = Project::here().workshop()?;
+    if Loan::covers(&workshop.checkout) {
+        anstream::eprintln!("{}", Loan::HOW_TO_FINISH);
+        return out.print(&serde_json::json!({"text": result}), || result.clone().unwrap_or_default());
+    }
     let work = async |client: &osmos_client::Client| {
         let renewing = async {
             osmos_runner::keep_leases(client, None, &tokio::sync::Notify::new()).await;

@@ -1,6 +1,7 @@
 use std::{io::IsTerminal, path::Path};
 
 use anstream::eprintln;
+use osmos_coding::{Loan, Project};
 use osmos_model::{Body, Draft, Drafts, EventType, Kind, Seq, body, limits, parse_json, text::quoted};
 use serde_json::Value;
 
@@ -78,6 +79,14 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         }
         .into()
     };
+    let is_done = |draft: &Draft| draft.r#type.kind() == Kind::TaskDone;
+    let has_done = match &drafts {
+        Drafts::One(draft) => is_done(draft),
+        Drafts::Many(drafts) => drafts.iter().any(is_done),
+    };
+    if has_done && Loan::covers(&Project::here().checkout) {
+        return Err(Failure::invalid("your task is not done until it is merged", Loan::HOW_TO_FINISH));
+    }
     let posted = connect.with(Needs::Space, async |client| Ok(client.post(&drafts).await?)).await?;
     if std::io::stderr().is_terminal() {
         eprintln!("{}", cost_line(posted.cost));

@@ -157,11 +157,13 @@ async fn set_up(args: &Args, project: &Project, ledger: &mut Ledger) -> Result<(
 
 async fn undo(args: &Args, project: &Project, ledger: &mut Ledger) -> Result<(Vec<Change>, String)> {
     let is_whole = args.clients.is_empty();
+    let lost = ledger.projects.iter().find(|data| !data.exists()).cloned();
     ledger.projects.retain(|data| data.exists() && !(is_whole && *data == project.data));
-    let changes = ledger.plan_undo(|owner| match owner {
+    let mut changes = ledger.plan_undo(|owner| match owner {
         Owner::Client(client) => args.clients.contains(client) || (is_whole && ledger.projects.is_empty()),
-        Owner::Guard(data) => is_whole && *data == project.data,
+        Owner::Guard(data) => is_whole && (*data == project.data || !data.exists()),
     })?;
+    changes.extend(ledger.plan_stray_guard(project).filter(|_| is_whole));
     if args.dry_run {
         return Ok((changes, String::new()));
     }
@@ -172,16 +174,21 @@ async fn undo(args: &Args, project: &Project, ledger: &mut Ledger) -> Result<(Ve
             format!("Osmos is out of {}.", listed(args.clients.iter().map(|client| client.name()))),
         ));
     }
-    let mut summary = "Osmos is off here.".to_owned();
+    let mut summary = "Osmos was not on here.".to_owned();
     if project.is_set_up() {
         project.distrust()?;
-        summary += &format!(" Its log stays in {}.", project.data.display());
+        summary = format!("Osmos is off here. Its log stays in {}.", project.data.display());
     }
     if let Some(daemon) = Daemon::find(project) {
         daemon.stop().await;
     }
     if let Some(other) = ledger.projects.first() {
         summary += &format!(" The clients keep their entries, which {} still needs.", other.display());
+    } else if let Some(lost) = lost {
+        summary += &format!(
+            " {} is gone: if that repository was moved, run `osmos setup` in it again.",
+            lost.display()
+        );
     }
     Ok((changes, summary))
 }

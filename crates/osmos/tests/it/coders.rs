@@ -152,3 +152,43 @@ fn a_set_up_that_cannot_work_says_so_and_blames_no_task() {
         .exits(1)
         .says("git init");
 }
+
+#[test]
+fn a_coder_cannot_end_its_task_before_the_merge_and_may_write_in_a_prepared_folder() {
+    let script = "touch data/schema; osmos post task.done early && exit 1; osmos done 'the result'";
+    let repo = team(&["ana"], "prepare = ['sh', '-c', 'mkdir data; touch data/cache']", script);
+    assert_eq!(repo.run(&["run", "team.toml", "goal"]).ok(), "the result");
+    assert_eq!(repo.git(MAIN, &["ls-tree", "--name-only", "osmos/work:data"]), "schema");
+}
+
+#[test]
+fn markers_that_a_resumed_task_leaves_in_are_not_merged() {
+    let script = r#"case $title in
+        slow) test -e ~/paused || { echo slow > shared; touch ~/paused; until test -e ~/posted; do sleep 0.05; done; exit 75; };;
+        quick) echo quick > shared;;
+        *) echo both > shared;;
+    esac"#;
+    let repo = team(&["ana"], "", script);
+    repo.post(&["task", "slow"]);
+    let run = repo.scratch.start(&mut repo.program(MAIN, OSMOS, &["run", "team.toml"]));
+    until("it is at work", || repo.path("", "paused").exists());
+    repo.post(&["task", "quick", "priority=0"]);
+    repo.write("", "posted", "");
+    run.wait().ok();
+    assert_eq!(repo.git(MAIN, &["show", "osmos/work:shared"]), "both");
+}
+
+#[test]
+fn an_agent_that_outlives_a_killed_run_is_ended_by_the_next() {
+    let repo = team(&["ana"], "", "test -e ~/first || { echo $$ > ~/first; exec sleep 600; }");
+    let mut run = repo.scratch.start(&mut repo.program(MAIN, OSMOS, &["run", "team.toml", "goal"]));
+    until("it is at work", || {
+        std::fs::read_to_string(repo.path("", "first")).is_ok_and(|id| id.ends_with('\n'))
+    });
+    run.child.kill().unwrap();
+    run.child.wait().unwrap();
+    let first = repo.scratch.read("first");
+    assert!(!has_ended(first.trim()));
+    repo.run(&["run", "team.toml"]).ok();
+    assert!(has_ended(first.trim()));
+}

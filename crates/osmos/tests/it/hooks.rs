@@ -204,3 +204,16 @@ fn the_git_guard_stops_a_commit_of_a_file_that_another_agent_holds() {
     repo.try_git(MAIN, &["commit", "--all", "--message", "by the user"]).exits(1).says("--no-verify");
     holder.start("git commit --all --message mine", "").wait().ok();
 }
+
+#[test]
+fn an_agent_is_still_guarded_when_its_shell_has_left_the_repository() {
+    let repo = Repo::set_up();
+    repo.git(MAIN, &["init", "--quiet", "vendor"]);
+    let [mut holder, mut other] = ["a", "b"].map(|session| Host::at_work(&repo, MAIN, "claude", session));
+    holder.edit("README");
+    for (folder, file) in [("repo/vendor", "../README"), ("", "repo/README")] {
+        other.folder = repo.scratch.path(folder);
+        assert_has(&other.edit(file), "claude-1");
+    }
+    assert!(Host::at_work(&repo, "repo/vendor", "claude", "c").edit("file").is_null());
+}

@@ -46,6 +46,10 @@ fn a_checklist_gives_subtasks_steps_and_priorities_and_is_imported_once() {
     let saved_on_windows =
         format!("\u{feff}{}- [ ] new", text.replace("OAuth", "passkeys")).replace('\n', "\r\n");
     assert_eq!(board(&repo, &saved_on_windows), [&expected[..], &["new P2 after [] in []"]].concat());
+
+    assert_eq!(board(&repo, &text.replace("# Plan", "# Week 2")).len(), 7);
+    repo.write("", "other", "# Plan\n- [~] **[P0]** docs\n");
+    assert_eq!(repo.admin(&["import", "../other"])["imported"], 1);
 }
 
 #[test]

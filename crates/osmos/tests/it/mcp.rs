@@ -269,7 +269,7 @@ fn eight_agents_edit_one_document_from_one_version() {
     assert_eq!(repo.run(&["doc", "plan", "--authors", "--admin"]).ok().matches(" agent-").count(), 8);
     assert_has(
         &repo.run(&["doc", "plan", "--history", "--admin"]).ok(),
-        "@@ 4\n-- [ ] step 3\n+- [x] step 3\n",
+        "@@ 4\n-- [ ] step 3\n+- [x] step 3",
     );
     assert_has(&repo.run(&["search", "steps", "--admin"]).ok(), "document plan");
     assert_has(

@@ -109,6 +109,46 @@ fn a_task_that_is_cancelled_during_its_check_is_not_merged() {
     assert_eq!(repo.git(MAIN, &["branch", "--list", "team"]), "");
 }
 
+#[test]
+fn work_that_is_in_no_commit_is_never_called_merged() {
+    let repo = Repo::with_team(MERGES, &[CHECK]);
+    let [mut linked, mut main] = [repo.worktree("ana"), MAIN].map(|tree| {
+        repo.post(&["task", tree]);
+        let mut agent = repo.mcp(tree, &[]);
+        agent.call("take_task", json!({}));
+        repo.write(tree, "generated", "");
+        agent
+    });
+    assert_has(&linked.try_call("finish_task", json!({})).text, r#"this is not: "generated""#);
+    assert_has(&main.call("finish_task", json!({})).text, r#"in no commit: "generated""#);
+    assert_eq!(repo.git(MAIN, &["rev-parse", "team"]), repo.git(MAIN, &["rev-parse", "main"]));
+}
+
+#[test]
+fn a_repair_that_changes_hands_must_bring_the_work_that_it_repairs() {
+    let repo = Repo::with_team(MERGES, &[CHECK]);
+    let [mut ana, mut bo] = ["ana", "bo"].map(|name| {
+        repo.post(&["task", name]);
+        let mut agent = repo.mcp(repo.worktree(name), &[]);
+        agent.call("take_task", json!({}));
+        repo.write(name, "shared", name);
+        repo.commit(name);
+        agent
+    });
+    ana.call("finish_task", json!({}));
+    bo.try_call("finish_task", json!({}));
+    let repair = repo.events("task")[2]["seq"].clone();
+    bo.call("post", json!({"type": "task.release", "body": {"task": repair}}));
+    ana.call("take_task", json!({"task": repair}));
+    assert_has(
+        &ana.try_call("finish_task", json!({})).text,
+        &format!("git merge {}", repo.git("bo", &["rev-parse", "HEAD"])),
+    );
+    repo.git("ana", &["merge", "--strategy-option", "theirs", "--no-edit", "bo"]);
+    ana.call("finish_task", json!({}));
+    assert_eq!(repo.git(MAIN, &["show", "team:shared"]), "bo");
+}
+
 /// The tasks that `task` comes after.
 fn blockers(task: usize) -> Vec<usize> {
     [task.checked_sub(10), task.checked_sub(11 + task % 7)].into_iter().flatten().collect()

@@ -93,6 +93,7 @@ fn a_session_keeps_its_name_when_it_is_cleared_or_resumed_and_its_hooks_and_tool
     let mut resumed = Host::new(&repo, MAIN, "claude", "three");
     assert_has(&resumed.hook("start", json!({"source": "resume"})), "You are claude-1");
     assert_has(&first.edit("README"), "is claude-1 now");
+    first.start("osmos status --admin", "").wait().exits(1).says("acts as itself");
     assert_eq!(tools.try_call("status", json!({})).code, Some(Code::NotHolder));
 
     second.hook("end", json!({"reason": "prompt_input_exit"}));

@@ -117,6 +117,21 @@ fn the_clients_keep_their_entries_until_the_last_repository_is_undone() {
 }
 
 #[test]
+fn a_repository_that_was_moved_can_still_be_undone() {
+    let repo = lived_in();
+    repo.run(&ALL).ok();
+    repo.kill_daemon();
+    fs::rename(repo.scratch.path(MAIN), repo.scratch.path("moved")).unwrap();
+    let undone = repo.scratch.start(&mut repo.program("moved", OSMOS, &["setup", "--undo"])).wait();
+    assert_has(&undone.ok(), "if that repository was moved");
+    assert_eq!(repo.scratch.read("moved/.git/hooks/pre-commit"), OWN[6].1);
+
+    let repo = Repo::new(&[]);
+    repo.write(MAIN, ".git/hooks/pre-commit", "#!/bin/sh\n");
+    repo.run(&ALL).exits(1).says("not executable");
+}
+
+#[test]
 fn settings_that_cannot_be_read_stop_set_up_before_anything_changes() {
     for (name, text, cause) in [
         (".cursor/hooks.json", r#"{"hooks": "#, "JSON"),

@@ -17,7 +17,8 @@ struct Open {
     last_step: Option<String>,
 }
 
-pub(super) fn read(text: &str) -> Result<Vec<Item>> {
+/// `file` tells its items from those of other checklists.
+pub(super) fn read(text: &str, file: Option<&str>) -> Result<Vec<Item>> {
     let (mut items, mut open, mut counts) = (Vec::<Item>::new(), Vec::<Open>::new(), BTreeMap::new());
     let (mut heading, mut closer) = ("", None::<&str>);
     for line in text.lines() {
@@ -54,7 +55,7 @@ pub(super) fn read(text: &str) -> Result<Vec<Item>> {
 
         // Its place in the file and its priority may change between imports, so neither is in its id.
         let (title, priority) = without_priority(title);
-        let above = open.last().map_or(heading, |above| &above.id);
+        let above = open.last().map_or(file.unwrap_or(heading), |above| &above.id);
         let name = Digest::default().keyed(&[above.as_bytes(), title.as_bytes()]).to_string();
         let id = format!(
             "{}-{}",
@@ -102,7 +103,7 @@ fn entry(line: &str) -> Option<(bool, bool, &str)> {
     };
     let (mark, title) = rest?.trim_start().strip_prefix('[')?.split_once(']')?;
     let is_ticked = match mark.trim() {
-        "" => false,
+        "" | "~" | "/" => false,
         "x" | "X" | "-" => true,
         _ => return None,
     };
@@ -115,6 +116,7 @@ fn entry(line: &str) -> Option<(bool, bool, &str)> {
 fn without_priority(title: &str) -> (&str, Option<Priority>) {
     let read = |word: &str| {
         let inner = word
+            .trim_matches(['*', '_', '`'])
             .strip_prefix(['[', '('])?
             .strip_suffix([']', ')'])
             .filter(|inner| inner.starts_with(['p', 'P']))?;

@@ -11,6 +11,7 @@ use std::{
 use anstream::eprintln;
 use indicatif::ProgressIterator;
 use osmos_client::{Client, Error};
+use osmos_coding::Project;
 use osmos_model::{
     Digest, Draft, Kind, Seq, limits,
     priority::Priority,
@@ -59,7 +60,16 @@ struct Item {
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
     let text = input::text(&args.file, limits::IMPORT_BYTES)?.replace("\r\n", "\n").replace('\r', "\n");
-    let items = order(if tracker::is_json(&text) { tracker::read(&text)? } else { checklist::read(&text)? })?;
+    // From the repository's root, so that each worktree's copy is the same file.
+    let file =
+        args.file.canonicalize().ok().filter(|path| path.is_file() && args.file != *"-").map(|path| {
+            Project::here().checkout.relative(&path).unwrap_or(path.to_string_lossy().into_owned())
+        });
+    let items = order(if tracker::is_json(&text) {
+        tracker::read(&text)?
+    } else {
+        checklist::read(&text, file.as_deref())?
+    })?;
     if args.dry_run {
         let number = |id: &String| items.iter().position(|item| item.id == *id).map(|index| index + 1);
         let row = |(index, item): (usize, &Item)| {
@@ -80,7 +90,7 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     let (tasks, known) = args.connect.with(Needs::Space, async |client| post(client, &items).await).await?;
     out.print(&json!({"tasks": tasks, "imported": tasks.len() - known, "known": known}), || {
         let known_ones = if known > 0 {
-            format!(" {} had been imported before, and are left as they are.", grouped(known as u64))
+            format!(" Imported before, and left alone: {}.", grouped(known as u64))
         } else {
             String::new()
         };

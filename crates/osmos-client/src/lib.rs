@@ -12,8 +12,11 @@ use osmos_model::{
         PostQuery, Presence, RenewRequest, Revoked, SUBAGENT_HEADER, SearchQuery, Spaces, Status, TaskStatus,
         Tasks, TeamApplied, Token, TokenRequest, Types, Why,
     },
+    artifact::{ArtifactQuery, Artifacts, UploadQuery},
     doc::{DocQuery, Document, Documents, HistoryQuery},
+    group::Groups,
     limits,
+    registry::Ranking,
 };
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Value, json};
@@ -241,6 +244,26 @@ impl Client {
 
     pub async fn edits(&self, doc: &str, query: &HistoryQuery) -> Result<Page> {
         receive(self.request(Method::GET, &["docs", doc, "history"]).query(query)).await
+    }
+
+    pub async fn artifacts(&self) -> Result<Artifacts> {
+        receive(self.request(Method::GET, &["artifacts"])).await
+    }
+
+    pub async fn artifact(&self, name: &str, query: &ArtifactQuery) -> Result<Vec<u8>> {
+        transport::bytes(send(self.request(Method::GET, &["artifacts", name]).query(query)).await?).await
+    }
+
+    pub async fn upload(&self, name: &str, query: &UploadQuery, bytes: Vec<u8>) -> Result<Event> {
+        receive(self.request(Method::PUT, &["artifacts", name]).query(query).body(bytes)).await
+    }
+
+    pub async fn groups(&self) -> Result<Groups> {
+        receive(self.request(Method::GET, &["groups"])).await
+    }
+
+    pub async fn who(&self, class: &str) -> Result<Ranking> {
+        receive(self.request(Method::GET, &["who"]).query(&[("class", class)])).await
     }
 
     pub async fn search(&self, query: &SearchQuery) -> Result<Hits> {

@@ -79,6 +79,11 @@ pub(crate) async fn read<T: DeserializeOwned>(response: Response) -> Result<T> {
     response.json().await.map_err(|error| no_reply(Some(&url), cause(&error)))
 }
 
+pub(crate) async fn bytes(response: Response) -> Result<Vec<u8>> {
+    let url = response.url().clone();
+    response.bytes().await.map(Vec::from).map_err(|error| no_reply(Some(&url), cause(&error)))
+}
+
 pub(crate) fn no_reply(url: Option<&Url>, cause: String) -> Error {
     Error::NoReply { url: url.map_or("its URL".to_owned(), |url| url.origin().ascii_serialization()), cause }
 }

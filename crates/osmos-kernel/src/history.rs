@@ -38,6 +38,14 @@ impl From<Refusal> for Stop {
     }
 }
 
+impl Lookup {
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.seqs.extend(other.seqs);
+        self.envelopes.extend(other.envelopes);
+        self.keys.extend(other.keys);
+    }
+}
+
 impl History {
     /// Asks for all that is missing at once, which spares a retry for each.
     pub(crate) fn require(&self, mut lookup: Lookup) -> Result<(), Stop> {

@@ -6,12 +6,18 @@
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
+mod artifacts;
 mod brief;
+mod consensus;
 mod coordination;
 mod documents;
 mod gate;
+mod groups;
 mod history;
+mod incidents;
 mod medium;
+mod protocol;
+mod registry;
 mod search;
 mod state;
 mod table;
@@ -25,6 +31,7 @@ use osmos_model::{
 };
 
 pub use self::{
+    artifacts::{Content, Upload},
     brief::{Backlog, Briefing, count_tokens},
     gate::{Reader, Seen},
     history::{History, Lookup, Stop},
@@ -92,7 +99,7 @@ impl Kernel {
         request: impl FnOnce(&mut Turn<'_>) -> Result<T, Stop>,
     ) -> Result<Decision<T>, Lookup> {
         let mut turn = Turn::new(self, now, history);
-        let reply = match request(&mut turn) {
+        let reply = match request(&mut turn).and_then(|reply| turn.settle().map(|()| reply)) {
             Ok(reply) => Ok(reply),
             Err(Stop::Refused(refusal)) => Err(refusal),
             Err(Stop::Needs(lookup)) => return Err(lookup),
@@ -102,9 +109,19 @@ impl Kernel {
         Ok(Decision { reply, entries })
     }
 
+    /// Whether a request would be refused. Nothing changes.
+    pub fn rehearse<T>(
+        &self,
+        now: Timestamp,
+        history: &History,
+        request: impl FnOnce(&mut Turn<'_>) -> Result<T, Stop>,
+    ) -> Result<(), Stop> {
+        request(&mut Turn::new(self, now, history)).map(drop)
+    }
+
     /// When [`Turn::tick`] next has work.
     pub fn next_timer(&self) -> Option<Timestamp> {
-        self.soft.timers.next()
+        self.soft.timers.next().into_iter().chain(self.state.tasks.next_deadline().map(|(at, _)| at)).min()
     }
 
     /// The seq of the newest event.

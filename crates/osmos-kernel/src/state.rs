@@ -10,13 +10,18 @@ use osmos_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    artifacts::Artifacts,
+    consensus::Proposals,
     coordination::{Intents, Questions, Tasks},
     documents::Documents,
+    groups::Groups,
     medium::{Claims, Mail, Roster, Rules, Talk},
+    protocol::Subjects,
+    registry::Registry,
 };
 
 /// Raise this with any change to the state's shape or to `apply`. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -36,6 +41,11 @@ pub(crate) struct State {
     pub(crate) intents: Intents,
     pub(crate) questions: Questions,
     pub(crate) documents: Documents,
+    pub(crate) artifacts: Artifacts,
+    pub(crate) proposals: Proposals,
+    pub(crate) groups: Groups,
+    pub(crate) registry: Registry,
+    pub(crate) subjects: Subjects,
 }
 
 impl State {
@@ -55,9 +65,21 @@ impl State {
         self.tasks.apply(logged)?;
         self.intents.apply(logged)?;
         self.documents.apply(&logged.event)?;
-        if let Some(Escalation::LongHold { event }) = self.questions.apply(logged)? {
-            self.tasks.restart_hold(event, logged.event.time);
-            self.intents.restart_hold(event, logged.event.time);
+        self.artifacts.apply(logged)?;
+        self.proposals.apply(logged)?;
+        self.groups.apply(logged)?;
+        self.registry.apply(logged)?;
+        logged.marks.closes.iter().for_each(|(task, _)| self.subjects.forget_goal(*task));
+        if let Some(intent) = self.intents.begun_by(&logged.event) {
+            self.tasks.pass_guards(&intent.holder, &intent.about, intent.is_approved);
+        }
+        match self.questions.apply(logged)? {
+            Some(Escalation::LongHold { event }) => {
+                self.tasks.restart_hold(event, logged.event.time);
+                self.intents.restart_hold(event, logged.event.time);
+            }
+            Some(Escalation::KeepsFailing { event }) => self.artifacts.allow_more_repairs(event),
+            _ => {}
         }
         Ok(())
     }
@@ -67,6 +89,7 @@ impl State {
             Kind::SpaceCreated => self.secret = marks.secret.unwrap_or_default(),
             Kind::TeamSet => {
                 let TeamSet { team } = body::read(&event.body)?;
+                self.subjects.follow_rules(&self.rules.team, &team);
                 (self.rules, self.rules_since) = (Arc::new(Rules::try_from(team)?), event.seq);
                 self.roster.set_team(&self.rules.team, event.seq);
                 self.questions.void_passes();
@@ -82,11 +105,15 @@ impl State {
                 self.claims.forget_reader(&agent);
                 self.talk.forget_notes(&agent);
                 self.tasks.forget_holder(&agent);
+                self.groups.forget(&agent);
+                self.registry.forget(&agent);
             }
             Kind::TokenIssued => {
                 let TokenIssued { bearer, hash } = body::read(&event.body)?;
                 self.roster.issue(bearer, hash);
             }
+            Kind::ProtocolSignal => self.subjects.signal(body::read(&event.body)?, event.seq),
+            Kind::ProtocolMatched => self.subjects.settle(body::read(&event.body)?, event.seq),
             Kind::TokenRevoked => self.roster.revoke(&body::read::<TokenRevoked>(&event.body)?.hashes),
             _ => {
                 let Acked { agent, ack } = body::read(&event.body)?;

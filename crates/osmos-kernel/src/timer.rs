@@ -1,4 +1,4 @@
-//! Deadlines. Each task, intent and request has at most one, and its stage says which.
+//! Deadlines. Each task, intent, request and proposal has at most one timer, and its stage says which.
 
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
@@ -18,6 +18,12 @@ pub(crate) enum Timer {
     /// The lease with this seq lapses.
     TaskLease(Seq),
     Untaken,
+    /// A task is not taken by the agent that the medium or a lead gave it to.
+    Unclaimed,
+    /// The call for volunteers closes.
+    Volunteers,
+    /// A proposal's round with this number ends.
+    Round(u32),
     /// A reservation's window opens.
     Due,
     /// A reservation's window closes.
@@ -35,15 +41,22 @@ pub(crate) struct Timers {
 impl Timers {
     pub(crate) fn of(state: &State, now: Timestamp) -> Self {
         let mut timers = Self::default();
-        let subjects = state.tasks.seqs().chain(state.intents.seqs()).chain(state.talk.requests());
+        let subjects = state
+            .tasks
+            .seqs()
+            .chain(state.intents.seqs())
+            .chain(state.talk.requests())
+            .chain(state.proposals.seqs());
         subjects.for_each(|subject| timers.rearm(state, subject, now));
         timers
     }
 
-    /// Keeps the timers true to the state that `event` has just changed.
-    pub(crate) fn follow(&mut self, state: &State, event: &Event) {
-        let cited = ["task", "repairs", "intent", "event"].into_iter().filter_map(|field| event.cites(field));
-        cited.chain([event.seq]).for_each(|subject| self.rearm(state, subject, event.time));
+    /// Keeps the timers true to the state that `event` has just changed. `freed` are the tasks that waited for it.
+    pub(crate) fn follow(&mut self, state: &State, event: &Event, freed: Vec<Seq>) {
+        let cited = ["task", "repairs", "intent", "event", "proposal"]
+            .into_iter()
+            .filter_map(|field| event.cites(field));
+        cited.chain([event.seq]).chain(freed).for_each(|subject| self.rearm(state, subject, event.time));
     }
 
     pub(crate) fn next(&self) -> Option<Timestamp> {
@@ -66,7 +79,8 @@ impl Timers {
     fn rearm(&mut self, state: &State, subject: Seq, now: Timestamp) {
         let wanted = (state.tasks.timer(subject, now))
             .or_else(|| state.intents.timer(subject, now))
-            .or_else(|| state.talk.timer(subject));
+            .or_else(|| state.talk.timer(subject))
+            .or_else(|| state.proposals.timer(subject));
         // A timer that is already running keeps its deadline: only a renewal extends a lease.
         if wanted.map(|(timer, _)| timer) != self.by_subject.get(&subject).map(|(timer, _)| *timer) {
             self.set(subject, wanted);
@@ -91,18 +105,29 @@ impl Timers {
 
 impl Turn<'_> {
     /// Acts on the deadlines that have passed.
-    pub fn tick(&mut self) {
-        for _ in 0..TICK_TIMERS {
-            let Some((subject, timer)) = self.kernel.soft.timers.due(self.now) else { return };
+    pub fn tick(&mut self) -> Result<(), Stop> {
+        for done in 0..TICK_TIMERS {
+            if let Some((_, task)) = self.state().tasks.next_deadline().filter(|(at, _)| *at <= self.now) {
+                self.report_overdue(task);
+                continue;
+            }
+            let Some((subject, timer)) = self.kernel.soft.timers.due(self.now) else { break };
             match timer {
                 Timer::TaskLease(_) => self.lapse_task(subject),
                 Timer::Untaken => self.report_untaken(subject),
+                Timer::Unclaimed => self.open_to_all(subject, "it was not taken in time"),
+                Timer::Volunteers => self.route(subject),
+                // A lookup runs the whole tick again, so the work so far is committed first.
+                Timer::Round(_) if done > 0 => break,
+                Timer::Round(_) => self.close_round(subject)?,
                 Timer::Due => self.report_due(subject),
                 Timer::Window => self.close_window(subject),
                 Timer::IntentLease => self.lapse_intent(subject),
+                Timer::NoReply if self.pass_up(subject) => {}
                 Timer::NoReply => self.report_no_reply(subject),
             }
         }
+        Ok(())
     }
 
     /// Renews the caller's leases, and notes its presence. That writes nothing, unless one is held too long.

@@ -11,9 +11,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    History, Kernel, Reader, Stop,
+    History, Kernel, Reader, Stop, Upload,
     coordination::Obstacle,
     gate::{Heading, Viewer},
+    protocol::Cascade,
     state::State,
 };
 
@@ -27,7 +28,13 @@ pub struct Turn<'a> {
     pub(crate) obstacle: Option<Obstacle>,
     /// How many bytes of claims a `stale_view` may carry.
     pub(crate) page_bytes: usize,
+    /// The bytes that come with this request's `artifact.submitted`, which the store has.
+    pub(crate) upload: Option<Upload>,
+    pub(crate) cascade: Cascade,
 }
+
+/// A state of a turn that it can return to.
+pub(crate) struct Savepoint(Kernel, usize);
 
 /// A new event, for readers and for the store.
 pub struct Entry {
@@ -63,6 +70,8 @@ impl<'a> Turn<'a> {
             entries: Vec::new(),
             obstacle: None,
             page_bytes: usize::MAX,
+            upload: None,
+            cascade: Cascade::default(),
         }
     }
 
@@ -71,8 +80,22 @@ impl<'a> Turn<'a> {
     }
 
     pub(crate) fn roll_back(&mut self) {
-        self.kernel = self.base.clone();
-        self.entries.clear();
+        self.return_to(Savepoint(self.base.clone(), 0));
+    }
+
+    pub(crate) fn savepoint(&self) -> Savepoint {
+        Savepoint(self.kernel.clone(), self.entries.len())
+    }
+
+    pub(crate) fn return_to(&mut self, Savepoint(kernel, entries): Savepoint) {
+        self.kernel = kernel;
+        self.entries.truncate(entries);
+        self.cascade.origins.truncate(entries);
+    }
+
+    /// The event that this turn has emitted at `index`.
+    pub(crate) fn emitted(&self, index: usize) -> Option<Arc<Logged>> {
+        self.entries.get(index).map(|entry| entry.logged.clone())
     }
 
     pub(crate) fn state(&self) -> &State {
@@ -85,7 +108,8 @@ impl<'a> Turn<'a> {
     }
 
     pub(crate) fn can_read(&self, agent: &AgentName, heading: &Heading<'_>) -> bool {
-        Viewer::of(self.state(), agent).is_some_and(|viewer| viewer.can_read(heading))
+        *agent == AgentName::OSMOS
+            || Viewer::of(self.state(), agent).is_some_and(|viewer| viewer.can_read(heading))
     }
 
     /// The newest event from before this turn.
@@ -120,6 +144,9 @@ impl<'a> Turn<'a> {
 
     pub(crate) fn emit(&mut self, mut new: New) -> Arc<Logged> {
         new.marks.mail = self.deliverable(&new);
+        self.cascade.origins.push(self.origin_of(&new));
+        let freed: Vec<_> =
+            new.marks.closes.iter().flat_map(|(task, _)| self.state().tasks.dependants(*task)).collect();
         let New { from, r#type, room, to, about, parents, needs_human, key, body, marks, .. } = new;
         let (seq, time) = (self.state().head.next(), self.now);
         let envelope =
@@ -129,7 +156,7 @@ impl<'a> Turn<'a> {
 
         let Kernel { state, soft, .. } = &mut self.kernel;
         state.apply(&logged).expect("a decision checks all that `apply` reads");
-        soft.timers.follow(state, &logged.event);
+        soft.timers.follow(state, &logged.event, freed);
         let logged = Arc::new(logged);
         self.entries.push(Entry { logged: logged.clone(), record });
         if let Some(task) = logged.marks.repairs.or(logged.event.cites("task")) {
@@ -202,6 +229,16 @@ impl New {
                 self.to.push(agent);
             }
         }
+    }
+
+    /// Puts this in the mail of those of `agents` who can read it, without naming them in `to`.
+    pub(crate) fn mail(&mut self, agents: impl IntoIterator<Item = AgentName>, rank: Rank) {
+        self.marks.mail.extend(agents.into_iter().map(|agent| (agent, rank)));
+    }
+
+    /// Records in the body what a rule has resolved or filled in.
+    pub(crate) fn set(&mut self, field: &str, value: impl Serialize) {
+        self.body.insert(field.into(), serde_json::json!(value));
     }
 
     /// Returns this to `asker`, who may then read it whatever the gates say.

@@ -112,12 +112,17 @@ impl Reader<'_> {
         let status = |((seq, task), event): ((Seq, &Task), Event)| TaskStatus {
             event,
             stage: match task.stage {
-                Stage::Blocked { .. } => TaskStage::Blocked,
+                Stage::Blocked { .. } | Stage::InPhase(_) => TaskStage::Blocked,
+                Stage::Routing => TaskStage::Routing,
+                Stage::InReview => TaskStage::InReview,
                 Stage::Ready { .. } => TaskStage::Ready,
                 Stage::Held { .. } => TaskStage::Held,
                 Stage::AwaitingHuman => TaskStage::AwaitingHuman,
             },
             holder: task.holder().cloned(),
+            assignee: task.assignee.clone(),
+            may_take: task.is_for(&self.viewer) && self.viewer.can_post(&Kind::TaskTake.into()),
+            phase: task.phase().cloned(),
             priority: task.priority.0,
             under: task.under,
             waits_for: if let Stage::Blocked { on } = &task.stage {
@@ -133,12 +138,18 @@ impl Reader<'_> {
         Ok(Tasks { tasks: page.into_iter().zip(events).map(status).collect(), next })
     }
 
-    /// A page of what waits for the reader: requests that it owes a reply, and for a human, questions.
+    /// A page of what waits for the reader: requests that it owes a reply, proposals that it owes a vote, and for a human, questions.
     pub fn inbox(&self, history: &History, after: Seq, limit: usize) -> Result<Page, Stop> {
         let state = &self.kernel.state;
         let questions = state.questions.seqs().filter(|_| self.viewer.agent.human);
-        let waiting: BTreeSet<_> =
-            state.talk.owed().get(self.name()).filter(|seq| *seq > after).chain(questions).collect();
+        let waiting: BTreeSet<_> = state
+            .talk
+            .owed()
+            .get(self.name())
+            .chain(state.proposals.owed().get(self.name()))
+            .filter(|seq| *seq > after)
+            .chain(questions)
+            .collect();
 
         // One answer settles every copy of a claim, so the first stands for all, on whichever page it is.
         let mut prints = BTreeSet::new();

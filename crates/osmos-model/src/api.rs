@@ -263,14 +263,24 @@ pub struct TaskStatus {
     pub under: Option<Seq>,
     /// The open tasks that block it.
     pub waits_for: Vec<Seq>,
+    /// The only agent that may take it.
+    pub assignee: Option<AgentName>,
+    /// Whether you are among those who may take it, when it is ready.
+    pub may_take: bool,
+    /// For a goal that goes through the team's phases: the one that it is in.
+    pub phase: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskStage {
     Blocked,
+    /// The medium has yet to choose who gets it.
+    Routing,
     Ready,
     Held,
+    /// Its artifact has been submitted, and not yet approved.
+    InReview,
     AwaitingHuman,
 }
 

@@ -4,7 +4,15 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Body, Code, Kind, Refusal, Seq, draft::too_deep, limits, text::grouped};
+use crate::{
+    Body, Code, Kind, Refusal, Seq,
+    artifact::{self, ArtifactName},
+    consensus,
+    draft::too_deep,
+    group, incident, limits, registry,
+    team::Who,
+    text::grouped,
+};
 
 /// Say something.
 #[derive(Deserialize, JsonSchema)]
@@ -74,6 +82,30 @@ pub struct Task {
     pub parts: Option<Vec<Seq>>,
     /// A task that you hold and can't complete as it is. That one waits, and ends as this one does.
     pub repairs: Option<Seq>,
+    /// Who may take it: names, or `role:NAME`.
+    pub takers: Option<Who>,
+    pub route: Option<Route>,
+    /// The file that it must deliver. It is done when that is approved.
+    pub artifact: Option<ArtifactName>,
+    pub guard: Option<Guard>,
+    /// When it counts as overdue.
+    pub deadline_s: Option<u64>,
+}
+
+/// How the medium chooses who gets a task. Without one, the first to take it has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Route {
+    Record,
+    Volunteers,
+}
+
+/// What a task's holder must have had on the resources in its `about`, before the task can be done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Guard {
+    Intent,
+    Approval,
 }
 
 /// Take a ready task: the one named, or else the oldest of those with the first priority.
@@ -224,6 +256,38 @@ pub fn schema(kind: Kind) -> Option<Value> {
         Kind::IntentBegin => described(of::<OnIntent>(), "Begin an intent that you reserved."),
         Kind::IntentRelease => described(of::<OnIntent>(), "End an intent of yours."),
         Kind::DocEdit => of::<crate::doc::Edit>(),
+        Kind::TaskVolunteer => of::<registry::Volunteer>(),
+        Kind::TaskVerify => of::<registry::Verify>(),
+        Kind::AgentDeclare => of::<registry::Declare>(),
+        Kind::ArtifactSubmitted => of::<artifact::Submit>(),
+        Kind::ArtifactApproved => described(
+            of::<artifact::Verdict>(),
+            "Approve a version of another's file. That ends your review task.",
+        ),
+        Kind::ArtifactRejected => described(
+            of::<artifact::Verdict>(),
+            "Reject a version of another's file, with the `reason`. That ends your review task.",
+        ),
+        Kind::Proposal => of::<consensus::Proposal>(),
+        Kind::Vote => of::<consensus::Vote>(),
+        Kind::GroupForm => of::<group::Form>(),
+        Kind::GroupRecruit => of::<group::Recruit>(),
+        Kind::GroupRelease => of::<group::Release>(),
+        Kind::GroupPlan => of::<group::Plan>(),
+        Kind::GroupDispatch => of::<group::Dispatch>(),
+        Kind::GroupHandover => of::<group::Handover>(),
+        Kind::GroupAccept => described(
+            of::<group::InGroup>(),
+            "Take the command that was handed to you, once you have read its briefing.",
+        ),
+        Kind::GroupEscalate => of::<group::Escalate>(),
+        Kind::GroupDissolve => of::<group::Dissolve>(),
+        Kind::IncidentOpen => of::<incident::Open>(),
+        Kind::IncidentAlert => of::<incident::Alert>(),
+        Kind::IncidentHypothesis => of::<incident::Hypothesis>(),
+        Kind::IncidentEvidence => of::<incident::Evidence>(),
+        Kind::IncidentVerdict => of::<incident::Verdict>(),
+        Kind::IncidentRunbook => of::<incident::Runbook>(),
         Kind::Answer => of::<Answer>(),
         Kind::Usage => of::<Usage>(),
         _ => return None,

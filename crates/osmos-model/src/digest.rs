@@ -40,6 +40,14 @@ impl From<blake3::Hash> for Digest {
     }
 }
 
+impl std::str::FromStr for Digest {
+    type Err = blake3::HexError;
+
+    fn from_str(hex: &str) -> Result<Self, Self::Err> {
+        blake3::Hash::from_hex(hex).map(Self::from)
+    }
+}
+
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&blake3::Hash::from_bytes(self.0).to_hex())
@@ -60,8 +68,7 @@ impl Serialize for Digest {
 
 impl<'de> Deserialize<'de> for Digest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let hex = SmolStr::deserialize(deserializer)?;
-        blake3::Hash::from_hex(hex.as_bytes()).map(Self::from).map_err(de::Error::custom)
+        SmolStr::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

@@ -67,10 +67,33 @@ kinds! {
         TaskRelease = "task.release",
         TaskNote = "task.note",
         TaskCancel = "task.cancel",
+        TaskVolunteer = "task.volunteer",
+        TaskVerify = "task.verify",
+        AgentDeclare = "agent.declare",
         Intent = "intent",
         IntentBegin = "intent.begin",
         IntentRelease = "intent.release",
         DocEdit = "doc.edit",
+        ArtifactSubmitted = "artifact.submitted",
+        ArtifactApproved = "artifact.approved",
+        ArtifactRejected = "artifact.rejected",
+        Proposal = "proposal",
+        Vote = "vote",
+        GroupForm = "group.form",
+        GroupRecruit = "group.recruit",
+        GroupRelease = "group.release",
+        GroupPlan = "group.plan",
+        GroupDispatch = "group.dispatch",
+        GroupHandover = "group.handover",
+        GroupAccept = "group.accept",
+        GroupEscalate = "group.escalate",
+        GroupDissolve = "group.dissolve",
+        IncidentOpen = "incident.open",
+        IncidentAlert = "incident.alert",
+        IncidentHypothesis = "incident.hypothesis",
+        IncidentEvidence = "incident.evidence",
+        IncidentVerdict = "incident.verdict",
+        IncidentRunbook = "incident.runbook",
         Answer = "answer",
         Usage = "usage",
     }
@@ -79,7 +102,17 @@ kinds! {
         Escalation = "escalation",
         TaskReopened = "task.reopened",
         TaskClosed = "task.closed",
+        TaskAssigned = "task.assigned",
+        TaskOverdue = "task.overdue",
         IntentEnded = "intent.ended",
+        ProposalRound = "proposal.round",
+        Decision = "decision",
+        GroupJoined = "group.joined",
+        GroupEnded = "group.ended",
+        ProtocolPhase = "protocol.phase",
+        ProtocolFailed = "protocol.failed",
+        ProtocolSignal = "protocol.signal",
+        ProtocolMatched = "protocol.matched",
         Ack = "ack",
         SpaceCreated = "space.created",
         TeamSet = "team.set",
@@ -100,15 +133,34 @@ impl Kind {
     /// Events that run the space. Only the admin reads them, and no brief shows them.
     pub fn is_bookkeeping(self) -> bool {
         use Kind::*;
-        matches!(self, Ack | SpaceCreated | TeamSet | AgentJoined | AgentRemoved | TokenIssued | TokenRevoked)
+        matches!(
+            self,
+            Ack | SpaceCreated
+                | TeamSet
+                | AgentJoined
+                | AgentRemoved
+                | TokenIssued
+                | TokenRevoked
+                | ProtocolSignal
+                | ProtocolMatched
+        )
+    }
+
+    /// Whether the medium's event of this kind has a sentence of its own as `text`, with no agent's words in it.
+    pub fn has_sentence(self) -> bool {
+        !matches!(
+            self,
+            Self::Task | Self::Decision | Self::ProposalRound | Self::ProtocolFailed | Self::GroupEnded
+        )
     }
 }
 
 impl EventType {
-    /// Whether the part before the first dot belongs to the medium.
+    /// Whether the part before the first dot belongs to the medium. Teams have `incident` types of their own.
     pub fn is_reserved(&self) -> bool {
         let mut built_in = Kind::POSTED.iter().chain(Kind::MEDIUM);
-        self.is_kept() || built_in.any(|kind| family(kind.name()) == family(self))
+        let is_shared = family(self) == "incident" && self.kind() == Kind::Declared;
+        self.is_kept() || (!is_shared && built_in.any(|kind| family(kind.name()) == family(self)))
     }
 
     /// Whether the name is kept for a later release.

@@ -3,14 +3,19 @@
 //! This crate is internal. Its Rust API may change in any release.
 
 pub mod api;
+pub mod artifact;
 pub mod body;
+pub mod consensus;
 pub mod doc;
+pub mod group;
+pub mod incident;
 pub mod limits;
 pub mod line;
 pub mod mcp;
 pub mod medium;
 pub mod priority;
 pub mod record;
+pub mod registry;
 pub mod suggest;
 pub mod team;
 pub mod text;
@@ -20,6 +25,7 @@ mod digest;
 mod draft;
 mod event;
 mod kind;
+mod marks;
 mod name;
 mod refusal;
 mod resource;

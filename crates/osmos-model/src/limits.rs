@@ -110,6 +110,50 @@ limits! {
     DOC_HISTORY_BYTES: usize = 16 * MIB;
     /// Operations in one edit of a JSON document
     DOC_OPS: usize = 100;
+    /// Bytes in an artifact
+    ARTIFACT_BYTES: usize = 64 * MIB;
+    /// Bytes of text up to which an uploaded artifact is kept in its event
+    INLINE_BYTES: usize = 128 * KIB;
+    /// Artifacts in a space
+    ARTIFACTS: usize = 10_000;
+    /// Repairs of one artifact before a human is asked, by default
+    REPAIRS: u32 = 3;
+    /// Reactions, phases, runbooks or tools in a team file, and triggers or steps in one of them
+    RULES: usize = 256;
+    /// Tasks that reactions make in one request
+    REACTION_TASKS: usize = 2_000;
+    /// Reactions in a chain, each to a task that the last one made
+    REACTION_DEPTH: u32 = 8;
+    /// Characters that a template copies from one field
+    QUOTE_CHARS: usize = 4_000;
+    /// Subjects whose signals and rounds are kept; the one that was touched longest ago gives way
+    SUBJECTS: usize = 100_000;
+    /// Signals kept for one subject, and most `agents` in a quorum
+    SIGNALS: usize = 256;
+    /// Earlier events that are followed to find a signal's sources
+    LINEAGE: usize = 64;
+    /// Open proposals in a space
+    PROPOSALS: usize = 1_000;
+    /// Options of a proposal
+    OPTIONS: usize = 64;
+    /// Most `rounds` of a proposal
+    VOTE_ROUNDS: u32 = 10;
+    /// Open groups in a space, and ended ones whose members can still read their rooms
+    GROUPS: usize = 1_000;
+    /// Distinct alerts in an incident; further ones are logged at each repeat
+    ALERTS: usize = 10_000;
+    /// Hypotheses of an incident, pieces of evidence on one, and assignments in a plan
+    HYPOTHESES: usize = 64;
+    /// Classes of task in the registry, and classes that one agent declares
+    CLASSES: usize = 1_000;
+    /// Seconds for which a task waits for volunteers
+    VOLUNTEER_S: u64 = 30;
+    /// Seconds before an escalation goes one level up, or a handover lapses, by default
+    COMMAND_S: u64 = 10 * MINUTE;
+    /// Seconds that a tool call may take by default, and an artifact's check at most
+TOOL_S: u64 = 10 * MINUTE;
+/// Tool calls of a model in one turn
+    TOOL_CALLS: u32 = 24;
     /// Words of a search; further ones are ignored
     SEARCH_WORDS: usize = 16;
     /// Newest matches that a search ranks for each word, and for each pair of words that have more

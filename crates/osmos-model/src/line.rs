@@ -8,7 +8,7 @@ use std::fmt::Write;
 use serde_json::Value;
 
 use crate::{
-    AgentName, Event, Resource, Room,
+    AgentName, Event, Kind, Resource, Room,
     api::Hit,
     text::{clip, one_line},
 };
@@ -43,9 +43,11 @@ pub fn short_head(event: &Event) -> String {
 
 /// The body as JSON, its words first, so that a cut keeps what matters most.
 pub fn body(event: &Event) -> String {
-    let lead = ["text", "title", "action", "doc"].into_iter().find_map(|name| event.body.get_key_value(name));
+    let lead = leads(event).iter().copied().find_map(|name| event.body.get_key_value(name));
     let json = match lead {
-        Some((name, Value::String(text))) if name == "text" && event.from == AgentName::OSMOS => {
+        Some((name, Value::String(text)))
+            if name == "text" && event.from == AgentName::OSMOS && event.kind().has_sentence() =>
+        {
             event.body.get("copy").map_or_else(|| text.clone(), |copy| format!("{text} {copy}"))
         }
         Some((name, text)) if name == "text" && text.is_string() && event.body.len() == 1 => text.to_string(),
@@ -56,6 +58,14 @@ pub fn body(event: &Event) -> String {
         }
     };
     one_line(&json)
+}
+
+fn leads(event: &Event) -> &'static [&'static str] {
+    match event.kind() {
+        Kind::Task | Kind::Delegate => &["title"],
+        Kind::ArtifactSubmitted => &["artifact"],
+        _ => &["text", "title", "action", "doc", "question"],
+    }
 }
 
 /// A result of a search.

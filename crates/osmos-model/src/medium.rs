@@ -3,9 +3,11 @@
 //! Those that agents read also carry `text`, a sentence of the medium's. It holds seqs, names and times,
 //! and none of an agent's words, so it needs no gate.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Digest, Role, Seq, api::Outcome, team::Team};
+use crate::{AgentName, Digest, EventType, Role, Seq, Timestamp, api::Outcome, team::Team};
 
 /// Read by its addressees alone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,6 +33,10 @@ pub enum Notice {
     Retracted { event: Seq },
     /// Your edit and another changed the same part of a document.
     Clash { event: Seq, with: Vec<Seq> },
+    /// A task that you may take calls for volunteers.
+    Volunteers { task: Seq },
+    /// An escalation has had no reply, and is now yours to answer.
+    Unanswered { event: Seq },
 }
 
 /// A question that the medium puts to the humans. "Yes" lets its subject go on, and "no" ends it.
@@ -47,6 +53,8 @@ pub enum Escalation {
     Deadlock { event: Seq },
     /// `agent` meets newer claims at every retry of the draft with this hash.
     Starved { agent: AgentName, draft: Digest },
+    /// This version of an artifact was rejected, and its repairs are used up.
+    KeepsFailing { event: Seq },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +78,71 @@ pub enum Reopening {
 pub struct TaskClosed {
     pub task: Seq,
     pub outcome: Outcome,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TaskAssigned {
+    pub task: Seq,
+    /// `None` opens it to all its takers.
+    pub agent: Option<AgentName>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GroupJoined {
+    pub group: Seq,
+    pub agent: AgentName,
+    /// Whether it leads from now on.
+    pub lead: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Phase {
+    pub task: Seq,
+    pub phase: String,
+}
+
+/// What a reaction keeps its signals and its rounds for. The hash is of the values that its `same` names.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Subject {
+    /// 0 outside any goal.
+    pub goal: Seq,
+    pub reaction: String,
+    pub same: Digest,
+}
+
+/// An event that has matched a trigger, and waits for others or for a phase.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Signal {
+    pub event: Seq,
+    pub r#type: EventType,
+    pub time: Timestamp,
+    /// For a verdict: the version that it is on.
+    pub version: Option<Seq>,
+    /// Its place in the reaction's `when`.
+    pub trigger: usize,
+    pub agent: AgentName,
+    /// For a quorum: the agents whose events it derives from, its own included.
+    pub sources: BTreeSet<AgentName>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Signalled {
+    pub subject: Subject,
+    pub signal: Signal,
+    /// The earlier signals that it replaces, or that no longer count.
+    pub drops: Vec<Seq>,
+    /// Whether a whole window has passed since the last, so that a quorum that has fired may fire again.
+    pub unlatches: bool,
+}
+
+/// A reaction has had all that it waited for.
+#[derive(Serialize, Deserialize)]
+pub struct Matched {
+    pub subject: Subject,
+    /// The signals that it uses up.
+    pub drops: Vec<Seq>,
+    /// Whether it now stays quiet for as long as signals keep coming.
+    pub latches: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, format_smolstr};
 
-use crate::{Refusal, limits, suggest, text::quoted};
+use crate::{Refusal, Seq, limits, suggest, text::quoted};
 
 /// Declares a string type that only `$check` lets a value into.
 macro_rules! checked_string {
@@ -68,7 +68,7 @@ checked_string!(SpaceName, plain);
 checked_string!(AgentName, plain);
 checked_string!(Role, plain);
 checked_string!(
-    /// `main`, a declared room, or a pair's own room such as `ana+bo`.
+    /// `main`, a declared room, a group's, or a pair's own room such as `ana+bo`.
     Room,
     room
 );
@@ -95,6 +95,16 @@ impl Room {
     /// The name lists the members, so a pair's room needs no state.
     pub fn pair(one: &AgentName, other: &AgentName) -> Self {
         Self(format_smolstr!("{}+{}", one.min(other), one.max(other)))
+    }
+
+    /// The room of the group that the event at `seq` formed.
+    pub fn of_group(seq: Seq) -> Self {
+        Self(format_smolstr!("group-{}", seq.0))
+    }
+
+    pub fn as_group(&self) -> Option<Seq> {
+        let seq = Seq(self.strip_prefix("group-")?.parse().ok()?);
+        (Self::of_group(seq) == *self).then_some(seq)
     }
 
     pub fn as_pair(&self) -> Option<(&str, &str)> {

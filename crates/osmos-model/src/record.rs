@@ -6,10 +6,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    AgentName, Body, Digest, Event, EventType, Resource, Room, Seq, Timestamp, api::Outcome,
-    priority::Priority,
-};
+pub use crate::marks::*;
+use crate::{AgentName, Body, Digest, Event, EventType, Resource, Room, Seq, Timestamp};
 
 /// The stored bytes. Hashes cover these, never a second rendering of them.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,70 +28,6 @@ pub struct Logged {
     pub marks: Marks,
 }
 
-/// Results of a decision that replay needs and readers don't.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Marks {
-    /// Whose unread mail the event joins.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub mail: Vec<(AgentName, Rank)>,
-    /// Who asked for this answer, reply or outcome, and so may always read it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub asker: Option<AgentName>,
-    /// Whether this answers a claim, and so is read like one.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub answers_claim: bool,
-    /// The task that this ends for good.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub closes: Option<(Seq, Outcome)>,
-    /// The seconds of a lease, a life or a deadline, with the default filled in.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub span_s: Option<u64>,
-    /// When a reservation's window opens.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub start: Option<Timestamp>,
-    /// The task that a new task is a part of.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub under: Option<Seq>,
-    /// The root of the tree of tasks that this joins or is charged to.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub root: Option<Seq>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub priority: Option<Priority>,
-    /// The open tasks that become parts of this one.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub parts: Vec<Seq>,
-    /// The task that waits for this one, and ends with it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub repairs: Option<Seq>,
-    /// The task with whose hold this intent ends.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub during: Option<Seq>,
-    /// The claim that this withdraws.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub retracts: Option<Seq>,
-    /// The approved escalation that this uses up.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub spends: Option<Seq>,
-    /// A keyed hash of the draft, to tell a retry from a reused key.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub draft: Option<Digest>,
-    /// On a space's first event: the key that signs its receipts.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub secret: Option<Digest>,
-}
-
-/// The order in which a brief delivers mail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Rank {
-    /// Stop what you are doing: a conflict, a cancellation, a lost lease.
-    Urgent,
-    Addressed,
-    /// About what you hold or have relied on.
-    News,
-}
-
 /// Finds an event that live state no longer remembers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(pub [u8; 16]);
@@ -102,6 +36,11 @@ impl Key {
     /// The event that `sender` posted under `key`.
     pub fn retry(sender: &AgentName, key: &str) -> Self {
         Self(Digest::default().keyed(&[b"retry", sender.as_bytes(), key.as_bytes()]).prefix())
+    }
+
+    /// The event that verified a task.
+    pub fn verdict(on: Seq) -> Self {
+        Self(Digest::default().keyed(&[b"verdict", &on.0.to_le_bytes()]).prefix())
     }
 
     /// The event that ended a task, or retracted a claim.
@@ -155,7 +94,11 @@ impl Envelope {
     fn keys(&self) -> Vec<Key> {
         let retry = self.key.as_ref().map(|key| Key::retry(&self.from, key));
         let ended = self.marks.closes.map(|(task, _)| task).or(self.marks.retracts);
-        retry.into_iter().chain(ended.map(Key::outcome)).collect()
+        retry
+            .into_iter()
+            .chain(ended.map(Key::outcome))
+            .chain(self.marks.verifies.map(Key::verdict))
+            .collect()
     }
 
     fn with(self, id: Digest, body: Body) -> Logged {

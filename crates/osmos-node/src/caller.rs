@@ -11,8 +11,10 @@ use osmos_model::{
     },
     body,
     doc::{DocQuery, Document, Documents, HistoryQuery},
+    group::Groups,
     limits,
     record::Logged,
+    registry::Ranking,
 };
 use osmos_store::End;
 
@@ -160,6 +162,14 @@ impl Caller {
     /// The tokens in the caller's briefs, unless it asks for others.
     pub fn budget(&self) -> Result<u32, Refusal> {
         Ok(self.space.kernel().reader(&self.credential)?.budget(&BriefRequest::default())? as u32)
+    }
+
+    pub async fn groups(&self) -> Result<Groups, Refusal> {
+        self.space.read(|kernel, history| kernel.reader(&self.credential)?.groups(history)).await
+    }
+
+    pub fn who(&self, class: &str) -> Result<Ranking, Refusal> {
+        self.space.kernel().reader(&self.credential)?.who(class, self.space.context.clock.now())
     }
 
     pub fn documents(&self) -> Result<Documents, Refusal> {

@@ -59,11 +59,15 @@ impl Group {
     /// Acts on the deadlines that have passed, then decides `jobs`.
     pub(crate) async fn take(&mut self, jobs: &mut Vec<Box<dyn Job>>, now: Timestamp, log: &Log) {
         if self.kernel.next_timer().is_some_and(|due| due <= now) {
-            let tick = |turn: &mut Turn<'_>| {
-                turn.tick();
-                Ok(())
-            };
-            jobs.insert(0, Box::new(Request::new(tick).0));
+            let mut tick = Box::new(Request::new(|turn: &mut Turn<'_>| turn.tick()).0);
+            match self.decide(tick.as_mut(), now, log).await {
+                Ok(()) => self.jobs.push(tick),
+                // The timer is still due, and without a pause the writer would spin on it.
+                Err(error) => {
+                    unavailable(&error);
+                    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+                }
+            }
         }
         for mut job in jobs.drain(..) {
             match self.decide(job.as_mut(), now, log).await {

@@ -3,6 +3,7 @@
 //! This crate is internal. Its Rust API may change in any release.
 
 mod admin;
+mod artifacts;
 mod brief;
 mod caller;
 mod clock;

@@ -1,6 +1,7 @@
-//! Runs the team's `check` and `prepare`.
+//! Runs the team file's commands, such as `check` and `prepare`.
 
 use std::{
+    ffi::OsString,
     io::Read,
     path::Path,
     process::Stdio,
@@ -18,7 +19,7 @@ use tokio::{
 
 use crate::{Result, Workshop};
 
-/// How much of the end of a failed command's output is kept.
+/// How much of the end of a command's output is kept.
 const TAIL_BYTES: usize = 3_000;
 const TAIL_LINES: usize = 80;
 
@@ -50,23 +51,62 @@ impl Workshop {
     }
 
     pub(crate) async fn run(&self, words: Option<&[String]>, folder: &Path) -> Result<Option<String>> {
-        let Some([program, args @ ..]) = words else { return Ok(None) };
-        let unstartable = |error| {
-            Refusal::invalid(
-                format!("can't start {}: {error}", quoted(program)),
-                "correct [repo] in the team file",
-            )
+        let Some(words) = words else { return Ok(None) };
+        let job = Job {
+            words,
+            home: folder,
+            folder,
+            limit_s: self.rules.timeout_s.unwrap_or(limits::CHECK_S),
+            withheld: &self.withheld,
         };
-        // One pipe for both streams keeps their lines in order.
-        let (mut output, input) = std::io::pipe().map_err(unstartable)?;
+        job.run().await.map(|ran| (ran.passed != Some(true)).then_some(ran.output))
+    }
+}
+
+/// A command from the team file, which runs what agents wrote.
+pub struct Job<'a> {
+    pub words: &'a [String],
+    /// What its program's path is relative to.
+    pub home: &'a Path,
+    pub folder: &'a Path,
+    pub limit_s: u64,
+    /// Variables that it doesn't get, besides our own.
+    pub withheld: &'a [OsString],
+}
+
+pub struct Ran {
+    /// `None` if it was cut off.
+    pub passed: Option<bool>,
+    /// The end of what it printed, and how it ended.
+    pub output: String,
+}
+
+impl Job<'_> {
+    /// Ready to start, in a process group of its own.
+    pub fn command(&self) -> Command {
+        let (program, args) =
+            self.words.split_first().map_or(("", self.words), |(program, args)| (program, args));
         let mut command =
-            Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
-        command.args(args).current_dir(folder).process_group(0).stdin(Stdio::null());
-        command.stdout(input.try_clone().map_err(unstartable)?).stderr(input);
+            Command::new(if program.contains('/') { self.home.join(program) } else { program.into() });
+        command.args(args).current_dir(self.folder).process_group(0).stdin(Stdio::null());
         let own = std::env::vars_os()
             .map(|(name, _)| name)
             .filter(|name| name.to_string_lossy().starts_with("OSMOS_"));
         own.chain(self.withheld.iter().cloned()).for_each(|name| _ = command.env_remove(name));
+        command
+    }
+
+    pub fn unstartable(&self, error: &std::io::Error) -> Refusal {
+        let program = quoted(self.words.first().map_or("", String::as_str));
+        Refusal::invalid(format!("can't start {program}: {error}"), "install it, or correct the team file")
+    }
+
+    pub async fn run(&self) -> Result<Ran> {
+        let (unstartable, limit_s) = (|error| self.unstartable(&error), self.limit_s);
+        // One pipe for both streams keeps their lines in order.
+        let (mut output, input) = std::io::pipe().map_err(unstartable)?;
+        let mut command = self.command();
+        command.stdout(input.try_clone().map_err(unstartable)?).stderr(input);
         let mut child = command.spawn().map_err(unstartable)?;
         let group = Group::of(&child);
         drop(command);
@@ -81,17 +121,22 @@ impl Workshop {
             }
             drop(closed);
         });
-        let limit_s = self.rules.timeout_s.unwrap_or(limits::CHECK_S);
-        let ending = match timeout(Duration::from_secs(limit_s), child.wait()).await {
-            Ok(Ok(status)) if status.success() => return Ok(None),
-            Ok(status) => format!("It ended with {}.", status.map_err(unstartable)?),
-            Err(_) => format!("It was cut off after {limit_s} s."),
-        };
+        let status = timeout(Duration::from_secs(limit_s), child.wait())
+            .await
+            .ok()
+            .transpose()
+            .map_err(unstartable)?;
+        let ending = status.map_or(format!("It was cut off after {limit_s} s."), |status| {
+            format!("It ended with {status}.")
+        });
         drop(group);
         // Something that has left the group may keep the pipe open.
         _ = timeout(Duration::from_secs(2), on_close).await;
         let tail = tail.lock().map(|tail| String::from_utf8_lossy(&tail).into_owned()).unwrap_or_default();
         let lines: Vec<_> = tail.lines().chain([&*ending]).collect();
-        Ok(Some(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")))
+        Ok(Ran {
+            passed: status.map(|status| status.success()),
+            output: lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"),
+        })
     }
 }

@@ -21,7 +21,7 @@ use osmos_model::{Refusal, team::Repo};
 
 pub use self::{
     checkout::Checkout,
-    command::Group,
+    command::{Group, Job},
     finish::{Finished, Flaw, repaired_commit},
     git::git,
     lock::{lock, lock_file, private_folder},

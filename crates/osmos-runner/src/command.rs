@@ -161,7 +161,8 @@ impl Turn<'_> {
         command
             .env("OSMOS_AGENT", &*seat.name)
             .env("OSMOS_RECEIPT", &self.brief.receipt)
-            .env("OSMOS_WORK", &plan.work);
+            .env("OSMOS_WORK", &plan.work)
+            .env("OSMOS_FILES", seat.folder().0);
         command.envs(self.task.map(|task| ("OSMOS_TASK", task.0.to_string())));
         command
     }
@@ -212,7 +213,9 @@ fn own_secrets(agent: &Agent) -> impl Iterator<Item = &str> {
 }
 
 fn is_secret(name: &str, team: &Team) -> bool {
-    let mut named = team.agents.values().flat_map(|agent| agent.secrets.iter().chain(&agent.key_env));
+    let of_tools = team.tools.values().flat_map(|tool| tool.secrets.iter().chain(&tool.key_env));
+    let mut named =
+        team.agents.values().flat_map(|agent| agent.secrets.iter().chain(&agent.key_env)).chain(of_tools);
     name.to_ascii_uppercase().split('_').any(|word| SECRET_WORDS.contains(&word))
         || named.any(|secret| secret == name)
 }

@@ -121,7 +121,9 @@ impl Conductor {
         if seat.agent.human {
             seat.note("is a scripted stand-in, because there is no terminal to ask a person at");
         }
-        if seat.model().is_none() {
+        // A command or a tool may have been cut off in the middle of an act.
+        let is_tied = |name| self.stage.plan.team.tools.get(name).is_some_and(|tool| !tool.about.is_empty());
+        if seat.model().is_none() || seat.agent.tools.iter().any(is_tied) {
             seat.lapse_unsafe_holds().await?;
         }
         let is_prompted =
@@ -205,7 +207,9 @@ impl Conductor {
                     return Ok((Status::CutOff, reason.clone()));
                 }
                 let lull = Lull::observe(&self.stage.admin, self.requests_to_humans.iter().copied()).await?;
-                if lull.head > self.log.cursor() || self.nudge(&lull) {
+                if lull.head > self.log.cursor()
+                    || (!lull.outsider_holds(|agent| self.players.contains_key(agent)) && self.nudge(&lull))
+                {
                     continue;
                 }
                 let plan = &self.stage.plan;
@@ -271,6 +275,8 @@ impl Conductor {
                 let task = event.cites("task").unwrap_or_default();
                 _ = if has_failed { self.undone.insert(task) } else { self.undone.remove(&task) };
             }
+            // A model may have been waiting for this.
+            Kind::ArtifactApproved => self.nudges.clear(),
             Kind::TaskTake | Kind::Intent | Kind::IntentBegin => {
                 self.players.get(&event.from).inspect(|player| player.seat.leased.notify_one());
             }

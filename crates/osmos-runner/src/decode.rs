@@ -4,12 +4,15 @@ use osmos_model::{Draft, Kind, Refusal, Seq, parse_json};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::tools::Call;
+
 /// What a model asks for in one step.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Step {
     pub(crate) drafts: Vec<Draft>,
     /// Events to see whole, before it decides.
     pub(crate) open: Vec<Seq>,
+    pub(crate) calls: Vec<Call>,
 }
 
 /// The drafts, and the lines that are plain talk. A draft starts at the start of a line.
@@ -49,7 +52,9 @@ pub(crate) fn model_output(output: &str) -> Result<Step, Refusal> {
         let value;
         (value, rest) = leading_value(rest)?;
         match &value {
-            Value::Object(fields) if fields.contains_key("drafts") || fields.contains_key("open") => {
+            Value::Object(fields)
+                if ["drafts", "open", "calls"].iter().any(|field| fields.contains_key(*field)) =>
+            {
                 step = Some(envelope(&value)?);
             }
             Value::Object(fields) if fields.contains_key("type") => {
@@ -58,7 +63,7 @@ pub(crate) fn model_output(output: &str) -> Result<Step, Refusal> {
             Value::Array(items) if !items.is_empty() => {
                 step = Some(Step {
                     drafts: items.iter().map(draft).collect::<Result<_, _>>()?,
-                    open: Vec::new(),
+                    ..Step::default()
                 });
             }
             _ => {}
@@ -133,6 +138,10 @@ fn envelope(value: &Value) -> Result<Step, Refusal> {
     Ok(Step {
         drafts: list("drafts").iter().map(draft).collect::<Result<_, _>>()?,
         open: list("open").iter().map(seq).collect::<Result<_, _>>()?,
+        calls: list("calls")
+            .iter()
+            .map(|call| parse_json(call.to_string().as_bytes()))
+            .collect::<Result<_, _>>()?,
     })
 }
 

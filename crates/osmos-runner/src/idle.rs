@@ -47,7 +47,21 @@ impl Lull {
             .filter_map(|task| task.holder.as_ref())
             .chain(&self.holders)
             .any(|holder| !is_seated(holder));
-        self.has_future_window || outsider_works || (is_attended && !self.for_humans.is_empty())
+        let has_timer = |task: &TaskStatus| {
+            task.stage == TaskStage::Routing
+                || (task.stage == TaskStage::Ready
+                    && task.assignee.is_some()
+                    && task.event.kind() == Kind::Task)
+        };
+        self.has_future_window
+            || self.tasks.iter().any(has_timer)
+            || outsider_works
+            || (is_attended && !self.for_humans.is_empty())
+    }
+
+    /// Whether an agent that the runner doesn't run holds a resource, which a quiet model may be waiting for.
+    pub(crate) fn outsider_holds(&self, is_seated: impl Fn(&AgentName) -> bool) -> bool {
+        !self.holders.iter().all(is_seated)
     }
 
     /// A task that `agent` holds, if it waits for no task of its own making and for no human.

@@ -2,16 +2,19 @@
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
+mod artifacts;
 mod coder;
 mod command;
 mod conductor;
 mod decode;
+mod folder;
 mod goal;
 mod idle;
 mod leases;
 mod ledger;
 mod model;
 mod seat;
+mod tools;
 mod turn;
 
 use std::{collections::BTreeMap, path::PathBuf};
@@ -27,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::{
     coder::headless::check_clients,
     command::secret_names,
+    folder::Folder,
     goal::{Goal, Input, open_goal},
     leases::keep_leases,
     ledger::{Ledger, Spend},

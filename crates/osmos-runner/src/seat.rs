@@ -1,23 +1,28 @@
 //! One agent that the runner runs, and what all of them share.
 
-use std::sync::{
-    Arc, Mutex, PoisonError,
-    atomic::{AtomicU32, Ordering},
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicU32, Ordering},
+    },
 };
 
 use osmos_client::{Client, Holder, Result};
 use osmos_model::{
-    AgentName, Draft, Event, Kind,
+    AgentName, Draft, Event, Kind, Seq,
     api::{Brief, BriefRequest, Lease, Presence, TaskStage, TaskStatus},
     limits,
     team::Agent,
 };
 use serde_json::{Value, json};
-use tokio::sync::{Notify, mpsc::UnboundedSender};
+use tokio::sync::{Notify, OnceCell, mpsc::UnboundedSender};
 
 use crate::{
     Endpoint, Ledger, Plan, Progress,
+    artifacts::Owed,
     coder::{self, Desk},
+    tools::Toolbox,
 };
 
 pub(crate) struct Stage {
@@ -38,6 +43,9 @@ pub(crate) struct Seat {
     pub(crate) leased: Notify,
     /// For a coding agent: its worktree.
     pub(crate) desk: Option<Desk>,
+    /// The versions of artifacts that its folder has been given.
+    pub(crate) synced: tokio::sync::Mutex<BTreeSet<Seq>>,
+    pub(crate) tools: OnceCell<Toolbox>,
 }
 
 impl Stage {
@@ -66,7 +74,17 @@ impl Seat {
         } else {
             None
         };
-        Ok(Self { stage, name, agent, client, budget, leased: Notify::new(), desk })
+        Ok(Self {
+            stage,
+            name,
+            agent,
+            client,
+            budget,
+            leased: Notify::new(),
+            desk,
+            synced: Default::default(),
+            tools: OnceCell::new(),
+        })
     }
 
     pub(crate) async fn report(&self, presence: Presence) -> Result<()> {
@@ -101,9 +119,15 @@ impl Seat {
     pub(crate) async fn take_work(&self) -> Result<bool> {
         let mut tasks = self.client.tasks().await?;
         tasks.sort_by_key(|task| task.priority);
-        let is_free = !tasks.iter().any(|task| task.holder.as_ref() == Some(&self.name));
-        let is_mine =
-            |task: &&TaskStatus| self.is_offered(task) && (is_free || task.event.kind() == Kind::Delegate);
+        let held = || tasks.iter().filter(|task| task.holder.as_ref() == Some(&self.name));
+        // Its own task may be waiting for the very work that it is to review.
+        let is_review = |task: &TaskStatus| matches!(Owed::of(&task.event), Owed::Verdict(_));
+        let has_room = |task: &TaskStatus| {
+            held().next().is_none()
+                || task.event.kind() == Kind::Delegate
+                || (is_review(task) && !held().any(is_review))
+        };
+        let is_mine = |task: &&TaskStatus| self.is_offered(task) && has_room(task);
         for task in tasks.iter().filter(is_mine).take(8) {
             if self.client.post_one(Draft::new(Kind::TaskTake, json!({"task": task.event.seq}))).await.is_ok()
             {
@@ -115,18 +139,12 @@ impl Seat {
 
     /// On a resume: whether it holds something, or has left a task untaken.
     pub(crate) async fn has_unfinished_work(&self) -> Result<bool> {
-        let may_take = self.client.types().await?.types.contains_key(Kind::TaskTake.name());
-        let has_offer = may_take && self.client.tasks().await?.iter().any(|task| self.is_offered(task));
+        let has_offer = self.client.tasks().await?.iter().any(|task| self.is_offered(task));
         Ok(has_offer || !self.client.status().await?.leases.is_empty())
     }
 
-    fn is_offered(&self, TaskStatus { event, stage, .. }: &TaskStatus) -> bool {
-        let is_for_it = if event.kind() == Kind::Delegate {
-            event.to.contains(&self.name)
-        } else {
-            event.from != self.name
-        };
-        *stage == TaskStage::Ready && is_for_it
+    fn is_offered(&self, TaskStatus { event, stage, assignee, may_take, .. }: &TaskStatus) -> bool {
+        *stage == TaskStage::Ready && *may_take && (assignee.is_some() || event.from != self.name)
     }
 
     /// Ends the holds that a command may have left half done, so that nobody repeats them unawares.

@@ -23,7 +23,7 @@ pub(crate) struct Turn<'a> {
     /// For a coding agent: the task that the runner took for it.
     pub(crate) task: Option<Seq>,
     /// The brief's, and those of the claims that refusals have shown the agent since.
-    receipts: Vec<String>,
+    pub(crate) receipts: Vec<String>,
     /// Unique in the space, so that keys made from it are too.
     id: Seq,
     commits: u32,
@@ -56,6 +56,9 @@ pub(crate) async fn take(seat: &Seat, prompted: bool) -> Result<Ending> {
     if seat.model().is_some() && !seat.take_work().await? && !prompted && !seat.is_woken().await? {
         return Ok(Ending::Over);
     }
+    if seat.model().is_none() || !seat.agent.tools.is_empty() {
+        seat.sync().await?;
+    }
     let turn = Turn::begin(seat, 1).await?;
     match seat.model() {
         Some(endpoint) => turn.ask_model(endpoint).await,
@@ -75,6 +78,9 @@ impl<'a> Turn<'a> {
 
     /// Returns the refusal, if any. The caller shows it to the agent before any further attempt.
     pub(crate) async fn commit(&mut self, mut drafts: Vec<Draft>) -> Result<Option<Refusal>> {
+        if let Some(refusal) = self.seat.prepare_deliveries(&mut drafts).await? {
+            return Ok(Some(refusal));
+        }
         if let Some(failed) = self.check(&mut drafts).await? {
             return Ok(Some(failed));
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::{
     extract::State,
     http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
+    response::IntoResponse,
 };
 use osmos_model::{
     Code, Drafts, Refusal,
@@ -12,7 +13,10 @@ use osmos_model::{
         BriefRequest, COST_HEADER, JoinRequest, LeaseRequest, PageQuery, PostQuery, RenewRequest,
         RevokeQuery, SearchQuery, TokenRequest, WhyQuery,
     },
+    artifact::{ArtifactQuery, UploadQuery},
     doc::{DocQuery, HistoryQuery},
+    limits,
+    registry::WhoQuery,
     text::quoted,
 };
 use osmos_node::{Holder, Node};
@@ -185,4 +189,36 @@ pub(crate) async fn edits(
 
 pub(crate) async fn search(Bearer(caller): Bearer, Query(query): Query<SearchQuery>) -> Reply {
     ok(&caller.search(&query).await?)
+}
+
+pub(crate) async fn artifacts(Bearer(caller): Bearer) -> Reply {
+    ok(&caller.artifacts()?)
+}
+
+/// As a download, so that no browser runs what an agent wrote.
+pub(crate) async fn artifact(
+    Bearer(caller): Bearer,
+    Named(name): Named,
+    Query(query): Query<ArtifactQuery>,
+) -> Reply {
+    let headers = [(header::CONTENT_DISPOSITION, "attachment"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    Ok((headers, caller.artifact(&name, &query).await?).into_response())
+}
+
+pub(crate) async fn upload(
+    Bearer(caller): Bearer,
+    Named(name): Named,
+    Query(query): Query<UploadQuery>,
+    Bytes(bytes): Bytes<{ limits::ARTIFACT_BYTES }>,
+) -> Reply {
+    let posted = caller.upload(&name, query, bytes).await?;
+    Ok(json(if posted.replayed { StatusCode::OK } else { StatusCode::CREATED }, &posted.events.first()))
+}
+
+pub(crate) async fn groups(Bearer(caller): Bearer) -> Reply {
+    ok(&caller.groups().await?)
+}
+
+pub(crate) async fn who(Bearer(caller): Bearer, Query(query): Query<WhoQuery>) -> Reply {
+    ok(&caller.who(&query.class)?)
 }

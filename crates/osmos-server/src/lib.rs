@@ -2,6 +2,7 @@
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
+mod alerts;
 mod handlers;
 mod mcp;
 mod openapi;
@@ -25,7 +26,7 @@ const GRACE: Duration = Duration::from_secs(5);
 pub async fn serve(node: Arc<Node>, listener: TcpListener, stop: CancellationToken) -> std::io::Result<()> {
     let router = routes::all()
         .into_iter()
-        .fold(Router::new(), |router, route| router.route(route.path, route.handler));
+        .fold(Router::new(), |router, route| router.route(&route.pattern(), route.handler));
     // A 404 would tell an MCP client that its session has ended. It must get a 405.
     let router = router.route(mcp::PATH, get(mcp::serve).delete(mcp::serve));
     let router = router.fallback(handlers::no_route).method_not_allowed_fallback(handlers::no_route);

@@ -39,7 +39,7 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
         operation["requestBody"]["content"][media_type]["schema"] = schema(schemas).into();
     }
     for status in route.statuses {
-        let mut content = json!({"application/json": {"schema": (route.reply)(schemas)}});
+        let mut content = json!({route.reply.0: {"schema": (route.reply.1)(schemas)}});
         if route.streams {
             let about = "Each frame's `id` is a seq and its `data` an event. `Last-Event-ID` resumes.";
             content["text/event-stream"]["schema"] = json!({"type": "string", "description": about});

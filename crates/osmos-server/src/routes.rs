@@ -6,12 +6,23 @@ use axum::{
     handler::Handler,
     routing::{MethodFilter, MethodRouter, on},
 };
-use osmos_model::{Drafts, Event, api::*, doc::*};
+use osmos_model::{
+    Drafts, Event,
+    api::*,
+    artifact::*,
+    doc::*,
+    group::Groups,
+    incident::{Alerted, Webhook},
+    registry::{Ranking, WhoQuery},
+};
 use osmos_node::Node;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 
-use crate::{handlers as h, mcp};
+use crate::{alerts, handlers as h, mcp};
+
+const ARTIFACT: &str = "/v1/spaces/{space}/artifacts/{artifact}";
+const BYTES: &str = "application/octet-stream";
 
 pub(crate) type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
 
@@ -25,7 +36,7 @@ pub(crate) struct Route {
     /// A media type and a schema.
     pub(crate) request: Option<(&'static str, SchemaOf)>,
     pub(crate) statuses: &'static [u16],
-    pub(crate) reply: SchemaOf,
+    pub(crate) reply: (&'static str, SchemaOf),
     pub(crate) streams: bool,
 }
 
@@ -75,6 +86,15 @@ pub(crate) fn all() -> Vec<Route> {
             "A document").asks::<DocQuery>(),
         route::<Page, _>("get", "/v1/spaces/{space}/docs/{doc}/history", h::edits,
             "A page of a document's edits").asks::<HistoryQuery>(),
+        route::<Artifacts, _>("get", "/v1/spaces/{space}/artifacts", h::artifacts, "The artifacts that you may read"),
+        route::<String, _>("get", ARTIFACT, h::artifact, "An artifact's bytes").asks::<ArtifactQuery>().gives_bytes(),
+        route::<Event, _>("put", ARTIFACT, h::upload,
+            "Submit these bytes as an artifact's new version").asks::<UploadQuery>().takes_bytes().replies(&[200, 201]),
+        route::<Groups, _>("get", "/v1/spaces/{space}/groups", h::groups, "The open groups and incidents that you are in"),
+        route::<Alerted, _>("post", "/v1/spaces/{space}/alerts", alerts::receive,
+            "Alertmanager's webhook").takes::<Webhook>(),
+        route::<Ranking, _>("get", "/v1/spaces/{space}/who", h::who,
+            "The agents, by their records in a class of task").asks::<WhoQuery>(),
         route::<Hits, _>("get", "/v1/spaces/{space}/search", h::search,
             "Search the events and documents").asks::<SearchQuery>(),
         route::<Value, _>("post", mcp::PATH, mcp::serve, "MCP, on streamable HTTP").takes::<Value>(),
@@ -115,12 +135,17 @@ fn route<R: JsonSchema, T: 'static>(
         query: None,
         request: None,
         statuses: &[200],
-        reply,
+        reply: ("application/json", reply),
         streams: false,
     }
 }
 
 impl Route {
+    /// Its path as the router takes it. An artifact's name may have slashes in it.
+    pub(crate) fn pattern(&self) -> String {
+        self.path.replace("{artifact}", "{*artifact}")
+    }
+
     fn open(self) -> Self {
         Self { is_open: true, ..self }
     }
@@ -135,6 +160,14 @@ impl Route {
 
     fn takes_toml(self) -> Self {
         Self { request: Some(("application/toml", String::json_schema)), ..self }
+    }
+
+    fn takes_bytes(self) -> Self {
+        Self { request: Some((BYTES, String::json_schema)), ..self }
+    }
+
+    fn gives_bytes(self) -> Self {
+        Self { reply: (BYTES, String::json_schema), ..self }
     }
 
     fn replies(self, statuses: &'static [u16]) -> Self {

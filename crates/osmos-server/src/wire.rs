@@ -38,7 +38,7 @@ pub(crate) struct Named(pub(crate) String);
 
 pub(crate) struct Query<T>(pub(crate) T);
 
-pub(crate) struct Bytes(pub(crate) Vec<u8>);
+pub(crate) struct Bytes<const MOST: usize = { limits::REQUEST_BYTES }>(pub(crate) Vec<u8>);
 
 /// A JSON body, whatever its content type. An empty one is all defaults.
 pub(crate) struct Json<T>(pub(crate) T);
@@ -154,12 +154,12 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
-impl<S: Sync> FromRequest<S> for Bytes {
+impl<S: Sync, const MOST: usize> FromRequest<S> for Bytes<MOST> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let too_large = || {
-            let hint = format!("send at most {} bytes in one request", grouped(limits::REQUEST_BYTES as u64));
+            let hint = format!("send at most {} bytes in one request", grouped(MOST as u64));
             Problem(Refusal::new(Code::TooLarge, "the request is too large", hint))
         };
         let broken = || Problem(Refusal::invalid("the request's body stopped short", "send it again"));
@@ -173,11 +173,11 @@ impl<S: Sync> FromRequest<S> for Bytes {
             };
             let chunk = chunk.map_err(|_| broken())?;
             size += chunk.len();
-            if size <= limits::REQUEST_BYTES {
+            if size <= MOST {
                 bytes.extend_from_slice(&chunk);
             }
         }
-        if size > limits::REQUEST_BYTES { Err(too_large()) } else { Ok(Self(bytes)) }
+        if size > MOST { Err(too_large()) } else { Ok(Self(bytes)) }
     }
 }
 
@@ -185,7 +185,7 @@ impl<S: Send + Sync, T: DeserializeOwned + Default> FromRequest<S> for Json<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let Bytes(bytes) = Bytes::from_request(request, state).await?;
+        let Bytes(bytes) = <Bytes>::from_request(request, state).await?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
         Ok(Self(if json.is_empty() { T::default() } else { parse_json(json)? }))
     }

@@ -9,7 +9,7 @@ use std::{collections::BTreeSet, ops::Range, path::PathBuf};
 
 use async_trait::async_trait;
 use osmos_model::{
-    AgentName, Kind, Seq, SpaceName,
+    AgentName, Digest, Kind, Seq, SpaceName,
     record::{Damaged, Envelope, Key, Record},
     words,
 };
@@ -56,6 +56,11 @@ pub trait Store: Send + Sync {
         range: Range<Seq>,
         limit: usize,
     ) -> Result<Vec<Seq>>;
+
+    /// Keeps `bytes`, whose hash is `hash`. They are durable when this returns.
+    async fn save_blob(&self, space: &SpaceName, hash: Digest, bytes: Vec<u8>) -> Result<()>;
+
+    async fn blob(&self, space: &SpaceName, hash: Digest) -> Result<Option<Vec<u8>>>;
 
     /// Replaces the space's snapshot. It may be lost at any time.
     async fn save_snapshot(&self, space: &SpaceName, snapshot: Vec<u8>) -> Result<()>;

@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::Range};
 
 use async_trait::async_trait;
 use osmos_model::{
-    Seq, SpaceName,
+    Digest, Seq, SpaceName,
     record::{Key, Record},
 };
 use parking_lot::Mutex;
@@ -19,6 +19,7 @@ struct Log {
     records: Vec<Record>,
     keys: HashMap<Key, Seq>,
     words: HashMap<(Index, String), Vec<Seq>>,
+    blobs: HashMap<Digest, Vec<u8>>,
     snapshot: Option<Vec<u8>>,
 }
 
@@ -103,6 +104,15 @@ impl Store for Memory {
             let events = stems.first().into_iter().flat_map(having).rev().copied();
             events.filter(|seq| range.contains(seq) && has_all(seq)).take(limit).collect()
         }))
+    }
+
+    async fn save_blob(&self, space: &SpaceName, hash: Digest, bytes: Vec<u8>) -> Result<()> {
+        self.with(space, |log| log.blobs.insert(hash, bytes));
+        Ok(())
+    }
+
+    async fn blob(&self, space: &SpaceName, hash: Digest) -> Result<Option<Vec<u8>>> {
+        Ok(self.with(space, |log| log.blobs.get(&hash).cloned()))
     }
 
     async fn save_snapshot(&self, space: &SpaceName, snapshot: Vec<u8>) -> Result<()> {

@@ -40,7 +40,7 @@ enum Command {
     Doctor,
     /// Write a team file, or an example, to start from
     Init(init::Args),
-    /// Check a team file, and print who can do what
+    /// Check a team file, and print who can do what and what leads to what
     Check(check::Args),
     /// Run the medium for agents that join from outside
     Serve(serve::Args),
@@ -70,6 +70,14 @@ enum Command {
     Merge(merge::Args),
     /// List, read or write the shared documents
     Doc(doc::Args),
+    /// Submit a file for review
+    Submit(submit::Args),
+    /// List or print the artifacts, or write them to a folder
+    Artifacts(artifacts::Args),
+    /// Show the open groups and incidents
+    Groups(groups::Args),
+    /// Rank the agents by their records in a class of task
+    Who(who::Args),
     /// Search the events and documents
     Search(search::Args),
     /// Show the agents, and who holds what
@@ -122,6 +130,10 @@ async fn dispatch(command: Command, out: output::Output) -> Result<ExitCode> {
         Command::Done(args) => done::run(args, out).await,
         Command::Merge(args) => merge::run(args, out).await,
         Command::Doc(args) => doc::run(args, out).await,
+        Command::Submit(args) => submit::run(args, out).await,
+        Command::Artifacts(args) => artifacts::run(args, out).await,
+        Command::Groups(args) => groups::run(args, out).await,
+        Command::Who(args) => who::run(args, out).await,
         Command::Search(args) => search::run(args, out).await,
         Command::Init(args) => init::run(args, out),
         Command::Check(args) => check::run(&args, out),

@@ -9,7 +9,7 @@ use crate::Reader;
 /// The readable events after an agent's cursor that are neither its mail nor its own.
 #[derive(Clone, Default)]
 pub struct Backlog {
-    /// The cursor, the rules and the agent that it was counted for.
+    /// The cursor, the rules and rooms, and the agent that it was counted for.
     basis: (Seq, Seq, Seq),
     counted_to: Seq,
     pub(super) count: u64,
@@ -22,7 +22,11 @@ impl Backlog {
     /// The seq after which events are still to be counted. It starts over if it no longer applies.
     pub fn resume(&mut self, reader: &Reader<'_>) -> Seq {
         let state = &reader.kernel.state;
-        let basis = (state.mail.cursor(reader.name()), state.rules_since, reader.viewer.agent.since);
+        let basis = (
+            state.mail.cursor(reader.name()),
+            state.rules_since.max(state.groups.changed),
+            reader.viewer.agent.since,
+        );
         if self.basis != basis || self.counted_to > state.head {
             *self = Self { basis, counted_to: basis.0, ..Self::default() };
         }
@@ -43,6 +47,7 @@ impl Backlog {
         // A hidden event can still make a readable task ready.
         reader.could_be_briefed(logged)
             || logged.event.r#type.starts_with("task.")
+            || logged.marks.closes.is_some()
             || logged.event.kind() == Kind::TeamSet
     }
 }

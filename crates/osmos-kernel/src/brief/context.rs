@@ -1,8 +1,8 @@
 //! What stands whatever is new: who the reader is, what it holds, and what it should keep in mind.
 
 use osmos_model::{
-    AgentName, Seq,
-    api::Presence,
+    AgentName, Room, Seq,
+    api::word,
     text::{listed, one_line},
 };
 use serde_json::Value;
@@ -32,12 +32,23 @@ impl Briefing<'_> {
             add(Section::Holds, &mut held.chain(state.intents.of(me).map(|(seq, _)| seq)));
             add(Section::Goal, &mut goals.map(|(seq, _)| seq));
             add(Section::Owed, &mut state.talk.owed().get(me).filter(|seq| !state.mail.is_unread(me, *seq)));
+            add(
+                Section::Votes,
+                &mut state.proposals.owed().get(me).filter(|seq| !state.mail.is_unread(me, *seq)),
+            );
             add(Section::Notes, &mut state.talk.notes(me).rev());
             add(
                 Section::Summary,
                 &mut self.reader.viewer.rooms().into_iter().filter_map(|room| state.talk.summary(&room)),
             );
         }
+        let principal = self.reader.viewer.principal();
+        let groups = state
+            .groups
+            .of(principal)
+            .filter(|(_, group)| self.fresh || group.members[principal] > self.cursor);
+        let pinned = groups.flat_map(|(seq, group)| self.reader.pinned(seq, group));
+        add(Section::Plans, &mut pinned.filter(|seq| !state.mail.is_unread(me, *seq)));
         let tasks = self.focus.holds.iter().filter_map(|seq| state.tasks.get(*seq));
         let newly_held =
             tasks.filter(|task| self.fresh || task.lease().is_some_and(|lease| lease > self.cursor));
@@ -65,7 +76,7 @@ impl Briefing<'_> {
                 sheet.say(Section::You, format!("You are {me}.\n"), usize::MAX);
             }
             self.put_roster(sheet);
-            self.put_documents(sheet);
+            self.put_lists(sheet);
         }
         // Short ones leave what they don't need to the long ones, which share it evenly.
         let mut sizes: Vec<_> = items.iter().map(|(_, item)| item.tokens()).collect();
@@ -95,10 +106,8 @@ impl Briefing<'_> {
     fn put_roster(&self, sheet: &mut Sheet) {
         let (me, kernel) = (self.reader.name(), self.reader.kernel);
         // A repository sees a new agent with every session, so those that have left are not listed.
-        let is_here = |(name, agent): &(&AgentName, &Agent)| {
-            agent.parent.is_none()
-                && !(agent.joined && kernel.presence(name, self.now) == Some(Presence::Gone))
-        };
+        let is_here =
+            |(name, agent): &(&AgentName, &Agent)| agent.parent.is_none() && !kernel.has_left(name, self.now);
         let roster = kernel.state.roster.iter().filter(is_here).map(|(name, _)| name);
         let others: Vec<_> = roster.filter(|name| ![me, &AgentName::ADMIN].contains(name)).collect();
         let most = sheet.room() / 4;
@@ -111,11 +120,30 @@ impl Briefing<'_> {
         attempts.any(|(count, described)| sheet.say(Section::Team, line(count, described), most));
     }
 
-    fn put_documents(&self, sheet: &mut Sheet) {
-        let (docs, most) = (Vec::from_iter(self.reader.readable_documents()), sheet.room() / 6);
-        let named = || docs.iter().map(|doc| format!("{} ({})", doc.name, doc.version()));
-        fewer(docs.len().min(most))
-            .any(|count| sheet.say(Section::Documents, some_of("Documents", named(), count), most));
+    fn put_lists(&self, sheet: &mut Sheet) {
+        let (reader, groups) = (&self.reader, &self.reader.kernel.state.groups);
+        let documents = reader.readable_documents().map(|doc| format!("{} ({})", doc.name, doc.version()));
+        let artifacts = reader
+            .readable_artifacts()
+            .map(|(version, it)| format!("{} ({version}, {})", Value::from(&*it.name), word(&it.stage)));
+        let groups = groups.of(reader.viewer.principal()).map(|(seq, group)| {
+            format!(
+                "{seq} (room {}, lead {}, members {})",
+                Room::of_group(seq),
+                group.lead,
+                listed(group.members.keys())
+            )
+        });
+        let lists = [
+            (Section::Groups, "Your groups", groups.collect::<Vec<_>>()),
+            (Section::Documents, "Documents", documents.collect()),
+            (Section::Artifacts, "Artifacts", artifacts.collect()),
+        ];
+        for (section, label, items) in lists {
+            let most = sheet.room() / 6;
+            fewer(items.len().min(most))
+                .any(|count| sheet.say(section, some_of(label, items.iter().cloned(), count), most));
+        }
     }
 
     fn introduce(&self, name: &AgentName, described: bool) -> String {

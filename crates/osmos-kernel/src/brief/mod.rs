@@ -9,6 +9,7 @@ mod context;
 mod focus;
 mod item;
 mod sheet;
+mod standing;
 mod why;
 
 use std::{
@@ -18,7 +19,7 @@ use std::{
 
 use osmos_model::{
     AgentName, Kind, Refusal, Seq, Timestamp,
-    api::{BriefRequest, IntentStage},
+    api::BriefRequest,
     limits,
     record::{Logged, Rank},
 };
@@ -29,7 +30,7 @@ use self::{
     item::{Item, Ties},
     sheet::Section,
 };
-use crate::{Reader, coordination::Stage, gate::Heading, medium::Print};
+use crate::{Reader, gate::Heading, medium::Print};
 
 /// The shortest line of an event is longer than this, which bounds how many a budget can hold.
 const LINE_TOKENS: usize = 8;
@@ -138,7 +139,11 @@ impl Briefing<'_> {
         if self.focus.holds.contains(&event.seq) {
             self.focus.learn(&seen);
         }
-        item.head += self.standing(&item).as_str();
+        item.head += self
+            .standing(&item, &event.room)
+            .map(|standing| format!(" ({standing})"))
+            .unwrap_or_default()
+            .as_str();
         item.is_counted = event.seq > self.cursor && self.reader.is_news(logged);
         // Copies are known by their whole bodies, so they collapse here only for a reader who sees those.
         let first_copy =
@@ -212,7 +217,7 @@ impl Briefing<'_> {
             let all_are_news = self.fresh || state.tasks.freed_at(me) > self.cursor;
             let is_news = |seq: Seq| all_are_news || state.tasks.ready_since(seq) > self.cursor;
             let offered = state.tasks.ready().filter(|(seq, task)| {
-                let is_for_me = task.assignee.as_ref().map_or(task.maker != *me, |assignee| assignee == me);
+                let is_for_me = task.is_for(&reader.viewer) && (task.assignee.is_some() || task.maker != *me);
                 is_for_me && is_news(*seq) && reader.viewer.can_read(&task.heading())
             });
             self.ready = offered.map(|(seq, _)| seq).take(self.most_lines()).collect();
@@ -278,28 +283,6 @@ impl Briefing<'_> {
             };
             claims.get(item.seq, self.now).is_none() || (!self.fresh && is_known())
         })
-    }
-
-    /// What has become of an event since it was posted, for the end of its head.
-    fn standing(&self, item: &Item) -> String {
-        let (state, me) = (&self.reader.kernel.state, self.reader.name());
-        let standing = match (item.kind, state.tasks.get(item.seq), state.intents.get(item.seq)) {
-            _ if item.print.is_some() && state.claims.get(item.seq, self.now).is_none() => "no longer live",
-            (Kind::Task | Kind::Delegate, None, _) | (Kind::Intent, _, None) => "ended",
-            (_, Some(task), _) => match &task.stage {
-                Stage::Held { by, lease, .. } if by == me => return format!(" (lease {})", lease.0),
-                Stage::Held { by, .. } => return format!(" (held by {by})"),
-                Stage::Blocked { .. } | Stage::AwaitingHuman => "blocked",
-                Stage::Ready { .. } => return String::new(),
-            },
-            (_, _, Some(intent)) => match intent.stage {
-                IntentStage::Held => "held",
-                IntentStage::Reserved => "reserved",
-                IntentStage::AwaitingHuman => "unanswered",
-            },
-            _ => return String::new(),
-        };
-        format!(" ({standing})")
     }
 
     /// New work makes old claims matter, though earlier deltas passed over them.

@@ -79,7 +79,7 @@ impl Turn<'_> {
         let settled = self.state().questions.with_copies(seq);
         let waiters: BTreeSet<_> = settled.flat_map(|(_, question)| &question.waiters).cloned().collect();
         let answer = self.accept_checked(new)?;
-        self.act_on_answer(seq, &subject, approve == Some(true));
+        self.act_on_answer(seq, &subject, approve == Some(true))?;
         self.reopen_windows(&cited.event.about);
         let text = format!("A human has answered {seq}. You may try again.");
         let waiters = waiters.into_iter().filter(|agent| *agent != asker).collect();
@@ -95,11 +95,18 @@ impl Turn<'_> {
             .get(subject)
             .map(|task| &task.room)
             .or(state.intents.get(subject).map(|intent| &intent.room))
+            .or(state.artifacts.get(subject).map(|artifact| &artifact.room))
             .cloned()
     }
 
-    fn check_option(&self, human: &AgentName, question: Seq, typed: String) -> Result<String, Stop> {
-        let reader = self.reader(human)?;
+    /// The one of its `options` that `typed` means, as `agent` sees the question.
+    pub(crate) fn check_option(
+        &self,
+        agent: &AgentName,
+        question: Seq,
+        typed: String,
+    ) -> Result<String, Stop> {
+        let reader = self.reader(agent)?;
         let seen = self.event(question)?.and_then(|question| reader.see(&question));
         let Some(Value::Array(options)) = seen.as_ref().and_then(|seen| seen.body.get("options")) else {
             return Ok(typed);
@@ -115,7 +122,7 @@ impl Turn<'_> {
         })
     }
 
-    fn act_on_answer(&mut self, seq: Seq, subject: &Subject, approve: bool) {
+    fn act_on_answer(&mut self, seq: Seq, subject: &Subject, approve: bool) -> Result<(), Stop> {
         use Escalation::*;
         match (subject, approve) {
             (Subject::Intent, true) => self.overrule_contested(seq),
@@ -130,7 +137,12 @@ impl Turn<'_> {
                 self.lose_holder(*event, Reopening::Denied);
                 self.end_intent(*event, Ending::Denied);
             }
+            (Subject::Escalation(KeepsFailing { event }), true) => self.offer_repair(*event)?,
+            (Subject::Escalation(KeepsFailing { event }), false) => {
+                self.end_deliveries(*event, Outcome::Failed, "a human chose to have no more repairs");
+            }
             _ => {}
         }
+        Ok(())
     }
 }

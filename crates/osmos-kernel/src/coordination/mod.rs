@@ -8,5 +8,5 @@ mod tasks;
 pub(crate) use self::{
     intents::{Intents, Obstacle, Streaks},
     questions::Questions,
-    tasks::{Stage, Task, Tasks},
+    tasks::{Owes, Stage, Task, Tasks},
 };

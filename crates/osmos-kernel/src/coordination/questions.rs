@@ -128,6 +128,11 @@ impl Questions {
                 self.drop_escalation(event.cites("task"));
             }
             Kind::Task | Kind::Delegate => self.drop_escalation(marks.repairs),
+            Kind::GroupDispatch => self.drop_escalation(event.cites("task")),
+            Kind::ArtifactSubmitted | Kind::ArtifactApproved | Kind::ArtifactRejected => {
+                self.drop_escalation(marks.delivers.or(marks.closes.map(|(task, _)| task)));
+                self.drop_escalation(marks.version);
+            }
             Kind::IntentRelease => self.drop_escalation(event.cites("intent")),
             Kind::IntentEnded => {
                 let IntentEnded { intent, cause } = body::read(&event.body)?;
@@ -217,11 +222,13 @@ impl Question {
     }
 }
 
-/// The task or intent that an escalation is about.
+/// The task, intent or version of an artifact that an escalation is about.
 pub(super) fn subject_of(escalation: &Escalation) -> Option<Seq> {
     match escalation {
         Escalation::OutcomeUnknown { task } | Escalation::KeepsLapsing { task } => Some(*task),
-        Escalation::LongHold { event } | Escalation::Deadlock { event } => Some(*event),
+        Escalation::LongHold { event }
+        | Escalation::Deadlock { event }
+        | Escalation::KeepsFailing { event } => Some(*event),
         Escalation::Starved { .. } => None,
     }
 }

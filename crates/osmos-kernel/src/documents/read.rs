@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Code, Kind, Refusal, Room, Seq,
+    Code, Kind, Refusal, Room, Seq,
     api::Page,
     doc::{self, DocName, DocQuery, Format, Listing, Passage},
     record::Logged,
@@ -12,7 +12,7 @@ use osmos_model::{
 };
 
 use super::{Document, Line, diff, json};
-use crate::{History, Reader, Stop, gate::Heading};
+use crate::{History, Reader, Stop};
 
 impl<'k> Reader<'k> {
     pub fn documents(&self) -> doc::Documents {
@@ -82,7 +82,7 @@ impl<'k> Reader<'k> {
 
     /// Asked as of someone else's edit, since writing one line gives no right to read the others.
     pub(crate) fn reads_documents(&self, room: &Room) -> bool {
-        self.viewer.can_read(&Heading::new(&AgentName::OSMOS, &Kind::DocEdit.into(), room))
+        self.viewer.reads(Kind::DocEdit, room)
     }
 
     /// The document that a name means with no room given: the one in `main`, or else the only one.

@@ -1,13 +1,17 @@
 //! Who may post and read what. Every read passes [`Reader::see`], and nothing else makes a [`Seen`].
 
 mod fields;
+mod quotes;
 mod viewer;
 
 use std::{ops::Deref, sync::Arc};
 
 use osmos_model::{AgentName, Code, Event, Kind, Refusal, Seq, record::Logged, team::Subscribe};
 
-pub(crate) use self::viewer::{Heading, View, Viewer};
+pub(crate) use self::{
+    quotes::sources,
+    viewer::{Heading, View, Viewer},
+};
 use crate::{Credential, Kernel};
 
 /// An event as one reader may see it.
@@ -45,14 +49,17 @@ impl<'k> Reader<'k> {
 
     /// The gate.
     pub fn see(&self, logged: &Logged) -> Option<Seen> {
-        let event = &logged.event;
-        let body = match self.viewer.view(&Heading::of(logged)) {
-            View::Hidden(_) => return None,
-            View::Whole(_) => event.body.clone(),
-            View::Fields(paths) => Arc::new(fields::keep(&event.body, &paths)),
-        };
-        let sees_key = event.from == *self.name() || *self.name() == AgentName::ADMIN;
-        Some(Seen(Event { body, key: event.key.clone().filter(|_| sees_key), ..event.clone() }))
+        let view = self.viewer.view(&Heading::of(logged));
+        if let View::Hidden(_) = view {
+            return None;
+        }
+        let mut event = logged.event.clone();
+        quotes::hide(&mut event, &logged.marks.quotes, &self.viewer);
+        if let View::Fields(paths) = view {
+            event.body = Arc::new(fields::keep(&event.body, &paths));
+        }
+        event.key.take_if(|_| event.from != *self.name() && *self.name() != AgentName::ADMIN);
+        Some(Seen(event))
     }
 
     /// The refusal for an event that is missing or hidden: the two must look the same.

@@ -3,17 +3,18 @@
 use osmos_model::{
     AgentName, Code, EventType, Kind, Refusal, Room,
     record::Logged,
-    team::{Allow, Subscribe, Team},
+    team::{Allow, Subscribe, Team, Who},
     text::listed,
 };
 
-use crate::{medium::Agent, state::State};
+use crate::{groups::Groups, medium::Agent, state::State};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Viewer<'k> {
     pub(crate) name: &'k AgentName,
     pub(crate) agent: &'k Agent,
     team: &'k Team,
+    groups: &'k Groups,
 }
 
 /// All of an event that decides who reads it.
@@ -37,13 +38,13 @@ pub(crate) enum View<'k> {
 impl<'k> Viewer<'k> {
     pub(crate) fn of(state: &'k State, name: &str) -> Option<Self> {
         let (name, agent) = state.roster.get(name)?;
-        Some(Self { name, agent, team: &state.rules.team })
+        Some(Self { name, agent, team: &state.rules.team, groups: &state.groups })
     }
 
     /// Whoever would join under `agent`'s roles.
     pub(crate) fn newcomer(state: &'k State, agent: &'k Agent) -> Self {
         static NOBODY: AgentName = AgentName::OSMOS;
-        Self { name: &NOBODY, agent, team: &state.rules.team }
+        Self { name: &NOBODY, agent, team: &state.rules.team, groups: &state.groups }
     }
 
     pub(crate) fn view(&self, event: &Heading<'_>) -> View<'k> {
@@ -75,10 +76,10 @@ impl<'k> Viewer<'k> {
         let mut paths = None;
         for rule in self.rules().filter(reads) {
             match &rule.fields {
-                // A document is read whole or not at all.
-                Some(_) if event.r#type.kind() == Kind::DocEdit => {}
+                // A document or an artifact is read whole or not at all.
+                Some(_) if matches!(event.r#type.kind(), Kind::DocEdit | Kind::ArtifactSubmitted) => {}
                 // The medium's sentences hold no agent's words, so fields don't narrow them.
-                Some(fields) if *event.from != AgentName::OSMOS => {
+                Some(fields) if *event.from != AgentName::OSMOS || !event.r#type.kind().has_sentence() => {
                     let open = || event.open_fields().to_vec();
                     paths.get_or_insert_with(open).extend(fields.iter().map(String::as_str));
                 }
@@ -125,21 +126,34 @@ impl<'k> Viewer<'k> {
     }
 
     pub(crate) fn is_in(&self, room: &Room) -> bool {
-        let is_member = || match room.as_pair() {
-            Some((one, other)) => [one, other].contains(&&**self.name),
-            None => self.team.rooms.get(room).is_some_and(|room| {
-                room.members.includes(self.agent.parent.as_ref().unwrap_or(self.name), &self.agent.roles)
-            }),
+        let is_member = || match (room.as_pair(), room.as_group()) {
+            (Some((one, other)), _) => [one, other].contains(&&**self.name),
+            // No agent can make a room that humans can't look into.
+            (_, Some(group)) => self.agent.human || self.groups.admits(group, self.principal()),
+            _ => self.team.rooms.get(room).is_some_and(|room| self.is_among(&room.members)),
         };
         *room == Room::MAIN || self.is_admin() || is_member()
     }
 
-    /// `main`, and the declared rooms that the agent is in.
+    /// `main`, the declared rooms that the agent is in, and those of its groups.
     pub(crate) fn rooms(&self) -> Vec<Room> {
-        [Room::MAIN]
-            .into_iter()
-            .chain(self.team.rooms.keys().filter(|room| self.is_in(room)).cloned())
-            .collect()
+        let declared = self.team.rooms.keys().filter(|room| self.is_in(room)).cloned();
+        let groups = self.groups.of(self.principal()).map(|(seq, _)| Room::of_group(seq));
+        [Room::MAIN].into_iter().chain(declared).chain(groups).collect()
+    }
+
+    /// The agent itself, or for a subagent its parent. The two never count as independent.
+    pub(crate) fn principal(&self) -> &'k AgentName {
+        self.agent.parent.as_ref().unwrap_or(self.name)
+    }
+
+    pub(crate) fn is_among(&self, who: &Who) -> bool {
+        who.includes(self.principal(), &self.agent.roles)
+    }
+
+    /// Whether it reads what others post of this kind in `room`.
+    pub(crate) fn reads(&self, kind: Kind, room: &Room) -> bool {
+        self.can_read(&Heading::new(&AgentName::OSMOS, &kind.into(), room))
     }
 
     pub(crate) fn subscriptions(&self) -> impl Iterator<Item = &'k Subscribe> + use<'k> {
@@ -176,7 +190,11 @@ impl<'a> Heading<'a> {
         match self.r#type.kind() {
             Kind::Claim => &["topic", "ttl_s"],
             Kind::Answer => &["event", "approve"],
-            Kind::Task | Kind::Delegate => &["priority"],
+            Kind::IncidentHypothesis => &["owner"],
+            Kind::IncidentEvidence => &["hypothesis", "supports"],
+            Kind::IncidentVerdict => &["hypothesis", "status"],
+            Kind::IncidentAlert => &["status"],
+            Kind::Task | Kind::Delegate => &["priority", "takers", "route", "guard", "deadline_s"],
             _ => &[],
         }
     }

@@ -50,8 +50,11 @@ impl Turn<'_> {
         let room = match typed.split_once('+') {
             Some((one, other)) => Room::pair(roster.resolve(one)?, roster.resolve(other)?),
             None => {
+                let (state, group) =
+                    (self.state(), typed.parse::<Room>().ok().and_then(|room| room.as_group()));
+                let group = group.filter(|seq| state.groups.get(*seq).is_some()).map(Room::of_group);
                 let rooms: Vec<_> =
-                    self.state().rules.team.rooms.keys().chain([&Room::MAIN]).cloned().collect();
+                    state.rules.team.rooms.keys().cloned().chain([Room::MAIN]).chain(group).collect();
                 let exact = rooms.iter().find(|room| ***room == *typed);
                 exact.or_else(|| suggest::only_match(typed, &rooms)).cloned().ok_or_else(|| {
                     let hint = suggest::hint(
@@ -75,7 +78,7 @@ impl Turn<'_> {
     fn default_room(&self, new: &New) -> Result<Room, Stop> {
         for seq in references(&new.body) {
             if let Some(logged) = self.readable(&new.from, seq)?
-                && logged.event.from != AgentName::OSMOS
+                && (logged.event.from != AgentName::OSMOS || logged.event.kind() == Kind::Task)
                 && self.reader(&new.from)?.viewer.is_in(&logged.event.room)
             {
                 return Ok(logged.event.room.clone());
@@ -109,7 +112,9 @@ impl Turn<'_> {
 
 /// The events that a body names in the fields that the medium knows.
 pub(super) fn references(body: &Body) -> impl Iterator<Item = Seq> {
-    ["event", "task", "intent"].into_iter().filter_map(|field| Seq::deserialize(body.get(field)?).ok())
+    ["event", "task", "intent", "proposal"]
+        .into_iter()
+        .filter_map(|field| Seq::deserialize(body.get(field)?).ok())
 }
 
 fn check_lengths(draft: &Draft) -> Result<(), Refusal> {

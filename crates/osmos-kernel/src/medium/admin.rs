@@ -173,6 +173,7 @@ impl Turn<'_> {
         self.kernel.soft.presences.forget(&agent);
         self.release_tasks_of(&agent);
         self.end_intents_of(&agent);
+        self.replace_lead(&agent);
         self.emit(New::by_medium(Kind::AgentRemoved, &AgentRemoved { agent }));
     }
 

@@ -75,8 +75,9 @@ impl Turn<'_> {
         for (index, draft) in drafts.iter().enumerate() {
             let at = |stop| (index, stop);
             let first = self.first_attempt(sender, draft, &drafts[index + 1..]).map_err(at)?;
-            posted.replayed &= first.is_some();
-            posted.events.push(first.map_or_else(|| self.post_one(sender, draft), Ok).map_err(at)?);
+            let event = first.map_or_else(|| self.post_one(sender, draft), Ok).map_err(at)?;
+            posted.replayed &= event.event.seq <= self.base_head();
+            posted.events.push(event);
         }
         Ok(posted)
     }
@@ -130,7 +131,7 @@ impl Turn<'_> {
         Print::digest(&self.state().secret, &envelope, &draft.body)
     }
 
-    fn post_one(&mut self, sender: &AgentName, draft: &Draft) -> Result<Arc<Logged>, Stop> {
+    pub(crate) fn post_one(&mut self, sender: &AgentName, draft: &Draft) -> Result<Arc<Logged>, Stop> {
         self.reader(sender)?.viewer.check_post(&draft.r#type)?;
         body::check_size(&draft.body)?;
         let mut new = self.address(sender, draft)?;
@@ -158,6 +159,28 @@ impl Turn<'_> {
             Kind::IntentBegin => self.begin(new),
             Kind::IntentRelease => self.release_intent(new),
             Kind::DocEdit => self.edit_document(new),
+            Kind::TaskVolunteer => self.volunteer(new),
+            Kind::TaskVerify => self.verify(new),
+            Kind::AgentDeclare => self.declare(new),
+            Kind::ArtifactSubmitted => self.submit(new),
+            Kind::ArtifactApproved | Kind::ArtifactRejected => self.judge(new),
+            Kind::Proposal => self.propose(new),
+            Kind::Vote => self.vote(new),
+            Kind::GroupForm => self.form_group(new),
+            Kind::GroupRecruit => self.recruit(new),
+            Kind::GroupRelease => self.release_member(new),
+            Kind::GroupDissolve => self.dissolve(new),
+            Kind::GroupPlan => self.plan(new),
+            Kind::GroupDispatch => self.dispatch(new),
+            Kind::GroupHandover => self.hand_over(new),
+            Kind::GroupAccept => self.take_command(new),
+            Kind::GroupEscalate => self.escalate_in_group(new),
+            Kind::IncidentOpen => self.open_incident(new),
+            Kind::IncidentAlert => self.alert(new),
+            Kind::IncidentHypothesis => self.hypothesise(new),
+            Kind::IncidentEvidence => self.give_evidence(new),
+            Kind::IncidentVerdict => self.weigh_evidence(new),
+            Kind::IncidentRunbook => self.start_runbook(new),
             Kind::Answer => self.answer(new),
             _ if self.state().rules.check_declared(&new.r#type, &new.body)?.informed => {
                 self.act_informed(new)

@@ -29,3 +29,11 @@ impl Kernel {
         Some(if heard.plus_s(limits::PRESENCE_S) < now { Presence::Gone } else { *presence })
     }
 }
+
+impl Kernel {
+    /// Whether it joined at run time, and has gone again. One that the team file declares is expected back.
+    pub(crate) fn has_left(&self, name: &AgentName, now: Timestamp) -> bool {
+        self.state.roster.get(name).is_some_and(|(_, agent)| agent.joined)
+            && self.presence(name, now) == Some(Presence::Gone)
+    }
+}

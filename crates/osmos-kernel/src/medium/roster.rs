@@ -85,6 +85,11 @@ impl Roster {
         self.get(name).is_some_and(|(_, agent)| agent.human)
     }
 
+    /// The agent itself, or for a subagent its parent.
+    pub(crate) fn principal<'a>(&'a self, name: &'a AgentName) -> &'a AgentName {
+        self.get(name).and_then(|(_, agent)| agent.parent.as_ref()).unwrap_or(name)
+    }
+
     pub(crate) fn was_removed(&self, name: &str) -> bool {
         self.retired.contains(name)
     }

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use jsonschema::{PatternOptions, Validator};
 use osmos_model::{
-    Body, EventType, Kind, Refusal, Resource, body, limits, suggest,
-    team::{DeclaredType, Team},
+    Body, EventType, Kind, Refusal, Resource,
+    artifact::ArtifactName,
+    body, limits, suggest,
+    team::{DeclaredType, Team, json_schema},
     text::{clip, one_line, quoted},
 };
 use serde::{Deserialize, Serialize, Serializer};
@@ -16,19 +18,31 @@ use serde_json::Value;
 pub(crate) struct Rules {
     pub(crate) team: Team,
     validators: BTreeMap<EventType, Validator>,
+    /// The schema of each of the team's rules of review.
+    reviews: Vec<Option<Validator>>,
 }
 
 /// Refuses a team that no space could be given.
 pub fn check_team(team: &Team) -> Result<(), Refusal> {
-    team.types.iter().try_for_each(|(name, declared)| compile(name, declared).map(drop))
+    Rules::try_from(team.clone()).map(drop)
 }
 
 impl TryFrom<Team> for Rules {
     type Error = Refusal;
 
     fn try_from(team: Team) -> Result<Self, Refusal> {
-        let compiled = team.types.iter().map(|(name, declared)| Ok((name.clone(), compile(name, declared)?)));
-        Ok(Self { validators: compiled.collect::<Result<_, Refusal>>()?, team })
+        let types = team
+            .types
+            .iter()
+            .map(|(name, declared)| Ok((name.clone(), compile(name, declared.json_schema())?)));
+        let reviews = team.review.iter().map(|rule| {
+            rule.schema.as_ref().map(|schema| compile("a [[review]]", json_schema(schema))).transpose()
+        });
+        Ok(Self {
+            validators: types.collect::<Result<_, Refusal>>()?,
+            reviews: reviews.collect::<Result<_, _>>()?,
+            team,
+        })
     }
 }
 
@@ -38,12 +52,12 @@ impl Serialize for Rules {
     }
 }
 
-fn compile(name: &EventType, declared: &DeclaredType) -> Result<Validator, Refusal> {
+fn compile(name: &str, schema: serde_json::Result<Value>) -> Result<Validator, Refusal> {
     let invalid = |cause: String| {
         let detail = format!("the schema of {name} can't be used: {}", one_line(&clip(&cause, 300)));
         Refusal::invalid(detail, "write a JSON Schema that refers to nothing outside itself")
     };
-    let schema = declared.json_schema().map_err(|error| invalid(error.to_string()))?;
+    let schema = schema.map_err(|error| invalid(error.to_string()))?;
     if body::is_deeper(&schema, limits::BODY_LEVELS) {
         return Err(invalid(format!("it is nested more than {} levels deep", limits::BODY_LEVELS)));
     }
@@ -67,6 +81,20 @@ impl Rules {
             Refusal::invalid(one_line(&clip(&detail, 400)), format!("match the team's schema for {type}"))
         })?;
         Ok(declared)
+    }
+
+    /// Checks a submission against the schema of its rule, if that has one. `None` is content that is not text.
+    pub(crate) fn check_artifact(&self, name: &ArtifactName, text: Option<&str>) -> Result<(), Refusal> {
+        let Some(validator) = self.team.review_of(name).and_then(|(index, _)| self.reviews[index].as_ref())
+        else {
+            return Ok(());
+        };
+        let hint = "submit JSON that matches the team's schema for it";
+        let text = text.ok_or(Refusal::invalid("this artifact is too large, or is not text", hint))?;
+        let value: Value = osmos_model::parse_json(text.trim_start_matches('\u{feff}').as_bytes())?;
+        validator.validate(&value).map_err(|error| {
+            Refusal::invalid(one_line(&clip(&format!("at {}/: {error}", error.instance_path()), 400)), hint)
+        })
     }
 
     /// The one name of the resource that `typed` means.

@@ -32,6 +32,11 @@ impl Turn<'_> {
     pub(super) fn request(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let body::Request { deadline_s, .. } = body::read(&new.body)?;
         new.marks.span_s = Some(span_s(Some(&new.body), "deadline_s", deadline_s, limits::DEADLINE_S)?);
+        self.ask(new)
+    }
+
+    /// Posts an event whose addressees owe a reply.
+    pub(crate) fn ask(&mut self, new: New) -> Result<Arc<Logged>, Stop> {
         if self.state().talk.asked().count(&new.from) >= limits::OPEN_QUESTIONS {
             let detail = format!("{} of your requests have no reply", limits::OPEN_QUESTIONS);
             return Err(
@@ -47,7 +52,7 @@ impl Turn<'_> {
         new.body.insert("event".into(), seq.into());
         new.derive_from(seq);
         // Only asking earns the right to read a reply whatever the gates say.
-        if cited.event.kind() == Kind::Request {
+        if matches!(cited.event.kind(), Kind::Request | Kind::GroupEscalate | Kind::GroupHandover) {
             self.check_addressees(&new, Some(&cited.event.from))?;
             new.return_to(&cited.event.from);
             return self.accept_checked(new);

@@ -34,6 +34,8 @@ pub(crate) struct Request {
     /// Empty if it was put to the whole room, where any one reply settles it.
     pub(crate) owed_by: Vec<AgentName>,
     deadline: Timestamp,
+    /// For an escalation: its group, and the seconds that each level has.
+    pub(crate) climbs: Option<(Seq, u64)>,
 }
 
 impl Talk {
@@ -71,21 +73,22 @@ impl Talk {
 
     pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged, guards: &Guards) -> Result<(), Refusal> {
         match event.kind() {
-            Kind::Request => {
+            Kind::Request | Kind::GroupEscalate | Kind::GroupHandover => {
+                let climbs = marks.group.zip(marks.span_s).filter(|_| event.kind() == Kind::GroupEscalate);
                 let deadline = event.time.plus_s(marks.span_s.unwrap_or_default());
                 self.asked.insert(&event.from, event.seq);
                 event.to.iter().for_each(|agent| self.owed.insert(agent, event.seq));
                 self.requests.insert(
                     event.seq,
-                    Request { from: event.from.clone(), owed_by: event.to.clone(), deadline },
+                    Request { from: event.from.clone(), owed_by: event.to.clone(), deadline, climbs },
                 );
             }
-            Kind::Reply | Kind::Answer => self.settle(event),
-            Kind::Notice => {
-                if let Notice::NoReply { event } = body::read(&event.body)? {
-                    self.close(event);
-                }
-            }
+            Kind::Reply | Kind::Answer | Kind::GroupAccept => self.settle(event),
+            Kind::Notice => match body::read(&event.body)? {
+                Notice::NoReply { event } => self.close(event),
+                Notice::Unanswered { event: seq } => self.widen(seq, event),
+                _ => {}
+            },
             Kind::Note => self.keep_note(event),
             Kind::Summary => _ = self.summaries.insert(event.room.clone(), event.seq),
             Kind::Message
@@ -100,15 +103,24 @@ impl Talk {
         Ok(())
     }
 
+    /// Makes the addressees of `notice` owe the reply to an escalation too.
+    fn widen(&mut self, seq: Seq, notice: &Event) {
+        let Some(request) = self.requests.get_mut(seq) else { return };
+        request.deadline = notice.time.plus_s(request.climbs.map_or(0, |(_, span_s)| span_s));
+        request.owed_by.extend(notice.to.iter().cloned());
+        notice.to.iter().for_each(|agent| self.owed.insert(agent, seq));
+    }
+
     fn settle(&mut self, reply: &Event) {
         let Some(seq) = reply.cites("event") else { return };
         let Some(request) = self.requests.get_mut(seq) else { return };
         if request.from == reply.from && request.owed_by.is_empty() {
             return;
         }
+        let is_settled = request.climbs.is_some() && request.owed_by.contains(&reply.from);
         request.owed_by.retain(|agent| *agent != reply.from);
         self.owed.remove(&reply.from, seq);
-        if request.owed_by.is_empty() {
+        if request.owed_by.is_empty() || is_settled {
             self.close(seq);
         }
     }

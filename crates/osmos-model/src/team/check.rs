@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Agent, Patterns, Repo, Team, Who, covers};
+use super::{Agent, Patterns, Repo, Team, Who, check_protocol, covers, is_literal};
 use crate::{AgentName, Kind, Refusal, Room, limits, suggest, text::quoted};
 
 /// A refusal, and the keys that lead to its cause.
@@ -11,9 +11,9 @@ pub(super) struct Fault {
     pub(super) refusal: Refusal,
 }
 
-type Path<'a> = &'a [&'a dyn ToString];
+pub(super) type Path<'a> = &'a [&'a dyn ToString];
 
-fn fault(path: Path<'_>, detail: impl Into<String>, hint: impl Into<String>) -> Fault {
+pub(super) fn fault(path: Path<'_>, detail: impl Into<String>, hint: impl Into<String>) -> Fault {
     Fault {
         path: path.iter().map(|step| step.to_string()).collect(),
         refusal: Refusal::invalid(detail, hint),
@@ -54,8 +54,8 @@ pub(super) fn resolve(team: &mut Team) -> Result<(), Fault> {
         }
     }
     for (name, room) in &mut team.rooms {
-        if name.eq_ignore_ascii_case(&Room::MAIN) || name.as_pair().is_some() {
-            let hint = "`main` and each pair's own room exist without being declared";
+        if name.eq_ignore_ascii_case(&Room::MAIN) || name.as_pair().is_some() || name.as_group().is_some() {
+            let hint = "`main`, and each pair's and group's own room, exist without being declared";
             return Err(fault(&[&"rooms", name], format!("a room can't be called {name}"), hint));
         }
         known.who(&mut room.members, &[&"rooms", name, &"members"])?;
@@ -63,7 +63,7 @@ pub(super) fn resolve(team: &mut Team) -> Result<(), Fault> {
     if let Some(lead) = &mut team.run.lead {
         *lead = find(lead, &known.agents, "agent", &[&"run", &"lead"])?.clone();
     }
-    Ok(())
+    check_protocol::resolve(team, &known)
 }
 
 fn check_agent(name: &AgentName, agent: &Agent) -> Result<(), Fault> {
@@ -171,10 +171,10 @@ fn settle_roles(team: &mut Team) {
 }
 
 /// The names that rules may use.
-struct Known {
+pub(super) struct Known {
     agents: BTreeSet<AgentName>,
     roles: BTreeSet<String>,
-    rooms: BTreeSet<Room>,
+    pub(super) rooms: BTreeSet<Room>,
     types: BTreeSet<String>,
 }
 
@@ -190,8 +190,10 @@ impl Known {
         }
     }
 
-    fn who(&self, who: &mut Who, path: Path<'_>) -> Result<(), Fault> {
-        for (index, entry) in who.0.iter_mut().enumerate().filter(|(_, entry)| *entry != "*") {
+    pub(super) fn who(&self, who: &mut Who, path: Path<'_>) -> Result<(), Fault> {
+        for (index, entry) in
+            who.0.iter_mut().enumerate().filter(|(_, entry)| *entry != "*" && is_literal(entry))
+        {
             let path = [path, &[&index]].concat();
             *entry = match entry.to_lowercase().strip_prefix("role:") {
                 Some(role) => format!("role:{}", find(role, &self.roles, "role", &path)?),
@@ -201,7 +203,7 @@ impl Known {
         Ok(())
     }
 
-    fn types(&self, patterns: &mut Patterns, path: Path<'_>) -> Result<(), Fault> {
+    pub(super) fn types(&self, patterns: &mut Patterns, path: Path<'_>) -> Result<(), Fault> {
         for (index, pattern) in patterns.0.iter_mut().enumerate() {
             pattern.make_ascii_lowercase();
             let is_kept =
@@ -216,7 +218,12 @@ impl Known {
     }
 }
 
-fn find<'a, N>(typed: &str, known: &'a BTreeSet<N>, what: &str, path: Path<'_>) -> Result<&'a N, Fault>
+pub(super) fn find<'a, N>(
+    typed: &str,
+    known: &'a BTreeSet<N>,
+    what: &str,
+    path: Path<'_>,
+) -> Result<&'a N, Fault>
 where
     N: AsRef<str> + std::borrow::Borrow<str> + Ord,
 {

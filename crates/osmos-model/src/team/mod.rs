@@ -3,8 +3,12 @@
 //! Settings that start agents are read from it and never written: not to the log, and not to a server.
 
 mod check;
+mod check_protocol;
+pub mod flow;
 mod parse;
 mod preset;
+mod protocol;
+mod tool;
 
 use std::collections::BTreeMap;
 
@@ -12,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::preset::PRESETS;
+pub use self::{preset::PRESETS, protocol::*, tool::Tool};
 use crate::{AgentName, EventType, Resource, Role, Room, SpaceName, draft::one_or_many};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +35,12 @@ pub struct Team {
     pub rooms: BTreeMap<Room, DeclaredRoom>,
     pub resources: BTreeMap<Resource, DeclaredResource>,
     pub types: BTreeMap<EventType, DeclaredType>,
+    /// What a goal goes through, in order.
+    pub phases: Vec<String>,
+    pub reactions: BTreeMap<String, Reaction>,
+    pub review: Vec<Review>,
+    pub incidents: Incidents,
+    pub runbooks: BTreeMap<String, Runbook>,
     pub guards: Guards,
     pub limits: Limits,
     pub immune: Immune,
@@ -38,6 +48,8 @@ pub struct Team {
     pub run: Run,
     #[serde(skip_serializing)]
     pub repo: Repo,
+    #[serde(skip_serializing)]
+    pub tools: BTreeMap<String, Tool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,6 +84,8 @@ pub struct Agent {
     pub client: Option<CodingClient>,
     #[serde(skip_serializing)]
     pub worktree: bool,
+    #[serde(skip_serializing)]
+    pub tools: Vec<String>,
 }
 
 impl Agent {
@@ -154,6 +168,15 @@ pub struct Subscribe {
 pub struct Who(#[serde(deserialize_with = "one_or_many")] pub Vec<String>);
 
 impl Who {
+    /// As [`Self::includes`], where naming nobody means everybody.
+    pub fn admits(&self, name: &str, roles: &[Role]) -> bool {
+        self.0.is_empty() || self.includes(name, roles)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn includes(&self, name: &str, roles: &[Role]) -> bool {
         self.0.iter().any(|who| match who.strip_prefix("role:") {
             Some(role) => roles.iter().any(|held| **held == *role),
@@ -202,12 +225,13 @@ pub struct DeclaredType {
 
 impl DeclaredType {
     pub fn json_schema(&self) -> Result<Value, serde_json::Error> {
-        match &self.schema {
-            Some(Value::String(json)) => serde_json::from_str(json),
-            Some(schema) => Ok(schema.clone()),
-            None => Ok(serde_json::json!({"type": "object"})),
-        }
+        self.schema.as_ref().map_or(Ok(serde_json::json!({"type": "object"})), json_schema)
     }
+}
+
+/// A schema that is written as a table, or as JSON in a string.
+pub fn json_schema(written: &Value) -> Result<Value, serde_json::Error> {
+    written.as_str().map_or(Ok(written.clone()), serde_json::from_str)
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -234,11 +258,19 @@ pub struct Limits {
     pub tree_tasks: u32,
     pub tree_tokens: u64,
     pub max_hold_s: u64,
+    pub span: u32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { depth: 5, fan_out: 25, tree_tasks: 100, tree_tokens: 10_000_000, max_hold_s: 8 * 3600 }
+        Self {
+            depth: 5,
+            fan_out: 25,
+            tree_tasks: 100,
+            tree_tokens: 10_000_000,
+            max_hold_s: 8 * 3600,
+            span: 7,
+        }
     }
 }
 

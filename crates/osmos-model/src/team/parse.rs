@@ -12,7 +12,7 @@ use super::{Team, check, preset};
 use crate::{Code, Refusal, limits, text};
 
 /// Tables whose keys are names that the user chose.
-const NAMED: &[&str] = &["agents", "rooms", "resources", "types"];
+const NAMED: &[&str] = &["agents", "rooms", "resources", "types", "reactions", "runbooks", "tools"];
 
 impl Team {
     pub fn parse(bytes: &[u8]) -> Result<Self, Refusal> {
@@ -60,8 +60,8 @@ fn lower_keys(table: &mut DeTable<'_>, depth: usize, keys_are_names: bool) -> Re
         }
         let name = if keys_are_names { "" } else { key.get_ref() };
         match value.get_mut() {
-            _ if name == "schema" => {}
-            DeValue::String(word) if matches!(name, "preset" | "mode" | "client") => {
+            _ if matches!(name, "schema" | "where" | "labels") => {}
+            DeValue::String(word) if matches!(name, "preset" | "mode" | "client" | "route" | "guard") => {
                 *word = word.to_lowercase().into();
             }
             DeValue::Table(inner) => lower_keys(inner, depth + 1, depth == 0 && NAMED.contains(&name))?,
@@ -87,8 +87,12 @@ fn locate(file: &DeValue<'_>, path: &[impl AsRef<str>]) -> Option<Range<usize>> 
     let mut found: Option<&Spanned<DeValue<'_>>> = None;
     for step in path.iter().map(AsRef::as_ref) {
         let value = found.map_or(file, Spanned::get_ref);
-        let Some(next) = value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?)) else { break };
-        found = Some(next);
+        match value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?)) {
+            // A list of one may be written as that one.
+            None if step == "0" => {}
+            None => break,
+            next => found = next,
+        }
     }
     found.map(Spanned::span)
 }

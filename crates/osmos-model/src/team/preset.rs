@@ -9,6 +9,8 @@ pub const PRESETS: &[(&str, &str)] = &[
     ("open", include_str!("../../presets/open.toml")),
     ("coding", include_str!("../../presets/coding.toml")),
     ("research", include_str!("../../presets/research.toml")),
+    ("project", include_str!("../../presets/project.toml")),
+    ("incident", include_str!("../../presets/incident.toml")),
 ];
 
 /// Adds a preset to the file. Lists of rules add up, and the file's own values win.
@@ -24,13 +26,17 @@ pub(super) fn expand(file: &mut DeTable<'_>, name: &str) -> Result<(), Refusal> 
 
 fn merge<'i>(file: &mut DeTable<'i>, preset: DeTable<'i>, is_root: bool) {
     for (key, value) in preset {
+        // An agent that the file makes a command is no longer the preset's model.
+        if key.get_ref() == "prompt" && file.contains_key("command") && !file.contains_key("client") {
+            continue;
+        }
         let Some(own) = file.get_mut(key.get_ref().as_ref()) else {
             file.insert(key, value);
             continue;
         };
         match (own.get_mut(), value.into_inner()) {
             (DeValue::Table(own), DeValue::Table(preset)) => merge(own, preset, false),
-            (DeValue::Array(own), DeValue::Array(preset)) if is_root => {
+            (DeValue::Array(own), DeValue::Array(preset)) if is_root && key.get_ref() != "phases" => {
                 preset.into_iter().for_each(|item| own.push(item));
             }
             _ => {}

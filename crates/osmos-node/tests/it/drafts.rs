@@ -89,3 +89,19 @@ pub(crate) fn answer(event: Seq, approve: bool) -> Value {
 pub(crate) fn edit(doc: &str, text: &str) -> Value {
     draft("doc.edit").and("doc", doc).and("text", text)
 }
+
+pub(crate) fn submit(artifact: &str, text: &str) -> Value {
+    draft("artifact.submitted").and("artifact", artifact).and("text", text)
+}
+
+pub(crate) fn approve(version: Seq) -> Value {
+    draft("artifact.approved").and("version", version)
+}
+
+pub(crate) fn reject(version: Seq, reason: &str) -> Value {
+    draft("artifact.rejected").and("version", version).and("reason", reason)
+}
+
+pub(crate) fn verify(task: Seq, ok: bool) -> Value {
+    draft("task.verify").and("task", task).and("ok", ok)
+}

@@ -68,6 +68,14 @@ impl Store for Faulty {
         self.store.nominate(space, index, stems, range, limit).await
     }
 
+    async fn save_blob(&self, space: &SpaceName, hash: osmos_model::Digest, bytes: Vec<u8>) -> Result<()> {
+        self.store.save_blob(space, hash, bytes).await
+    }
+
+    async fn blob(&self, space: &SpaceName, hash: osmos_model::Digest) -> Result<Option<Vec<u8>>> {
+        self.store.blob(space, hash).await
+    }
+
     async fn save_snapshot(&self, space: &SpaceName, snapshot: Vec<u8>) -> Result<()> {
         self.store.save_snapshot(space, snapshot).await
     }

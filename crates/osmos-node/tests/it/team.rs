@@ -177,6 +177,28 @@ impl Team {
         tasks.into_iter().map(|task| task.event.seq).collect()
     }
 
+    /// The events of one type, as the admin sees them.
+    pub(crate) fn all(&self, r#type: &str) -> Vec<Event> {
+        self.log("admin").into_iter().filter(|event| &*event.r#type == r#type).collect()
+    }
+
+    #[track_caller]
+    pub(crate) fn last(&self, r#type: &str) -> Event {
+        self.all(r#type).pop().unwrap()
+    }
+
+    /// The titles of the open tasks, as `agent` sees them.
+    pub(crate) fn titles(&self, agent: &str) -> Vec<String> {
+        let tasks = self.run(self.caller(agent).tasks(&PageQuery::default())).unwrap().tasks;
+        tasks.iter().map(|task| task.event.text("title").unwrap_or_default().to_owned()).collect()
+    }
+
+    /// Takes the next task, and returns it.
+    #[track_caller]
+    pub(crate) fn take_next(&self, agent: &str) -> Seq {
+        self.event(agent, json!({"type": "task.take"})).cites("task").unwrap()
+    }
+
     pub(crate) fn head(&self) -> Seq {
         self.run(self.caller("admin").status()).unwrap().head
     }

@@ -23,7 +23,7 @@ pub(super) struct Board {
 
 pub(crate) async fn has_work(seat: &Seat) -> Result<bool> {
     let board = Board::read(seat).await?;
-    Ok(board.resumable(seat).await?.is_some() || board.has_offer(seat).await? || owes_reply(seat).await?)
+    Ok(board.resumable(seat).await?.is_some() || board.has_offer() || owes_reply(seat).await?)
 }
 
 pub(super) async fn choose(seat: &Seat) -> Result<Next> {
@@ -70,13 +70,8 @@ impl Board {
         Ok(if newest.is_some() && self.is_waiting() && !has_mail(seat).await? { None } else { newest })
     }
 
-    async fn has_offer(&self, seat: &Seat) -> Result<bool> {
-        let is_offered = |task: &TaskStatus| {
-            task.stage == TaskStage::Ready
-                && (task.event.kind() == Kind::Task || task.event.to.contains(&seat.name))
-        };
-        let is_free = !self.is_waiting() && self.tasks.iter().any(is_offered);
-        Ok(is_free && seat.client.types().await?.types.contains_key(Kind::TaskTake.name()))
+    fn has_offer(&self) -> bool {
+        !self.is_waiting() && self.tasks.iter().any(|task| task.stage == TaskStage::Ready && task.may_take)
     }
 }
 

@@ -14,6 +14,7 @@ pub use self::endpoint::{Endpoint, Models};
 use self::wire::{Chat, Completion, Failure};
 use crate::{
     decode,
+    tools::{Call, Toolbox},
     turn::{ATTEMPTS, Ending, Turn},
 };
 
@@ -34,8 +35,14 @@ enum Called {
 
 impl Turn<'_> {
     pub(crate) async fn ask_model(mut self, endpoint: &Endpoint) -> Result<Ending> {
-        let mut chat = prompt::chat(&self).await?;
-        let (mut attempts, mut openings, mut opened) = (0, 0, BTreeMap::new());
+        let tools = match self.seat.tools.get_or_try_init(|| Toolbox::open(self.seat)).await {
+            Ok(tools) => tools,
+            Err(refusal) => {
+                return Ok(Ending::Unfit(format!("can't work: {}; {}", refusal.detail, refusal.hint)));
+            }
+        };
+        let mut chat = prompt::chat(&self, tools).await?;
+        let (mut attempts, mut openings, mut calls, mut opened) = (0, 0, 0, BTreeMap::new());
         loop {
             let (reply, step) = match self.call(endpoint, &mut chat).await? {
                 Called::Wrote(text) => {
@@ -43,6 +50,22 @@ impl Turn<'_> {
                 }
                 Called::Silent(cause) => (String::new(), Err(cause)),
                 Called::Ends(ending) => return Ok(ending),
+            };
+            let step = match step {
+                Ok(step) if calls + step.calls.len() > limits::TOOL_CALLS as usize => {
+                    Err(format!("You may make {} tool calls in a turn.", limits::TOOL_CALLS))
+                }
+                Ok(step) if !step.calls.is_empty() => {
+                    calls += step.calls.len();
+                    let (results, are_made) = self.use_tools(tools, &step.calls).await?;
+                    // A verdict that comes with a test's call was written before its result was known.
+                    if step.drafts.is_empty() || !(are_made && step.calls.iter().all(Call::is_write)) {
+                        chat.exchange(&reply, format!("{results}Nothing was posted. Reply again."));
+                        continue;
+                    }
+                    Ok(step)
+                }
+                step => step,
             };
             let fault = match step {
                 Ok(step) if !step.open.is_empty() && step.drafts.is_empty() && openings < OPENINGS => {
@@ -66,6 +89,27 @@ impl Turn<'_> {
             }
             chat.exchange(&reply, format!("{fault}\nNothing was posted. Reply again."));
         }
+    }
+
+    /// Their results, and whether all were made. The first that is held back holds back the rest.
+    async fn use_tools(&mut self, tools: &Toolbox, calls: &[Call]) -> Result<(String, bool)> {
+        let mut results = String::new();
+        for call in calls {
+            // Not the brief's receipt, since its mail counts as read only when the turn's work commits.
+            match tools.call(self.seat, call, &self.receipts[1..]).await? {
+                // As JSON, no result can pass for an event or for our own words.
+                Ok(result) => results += &format!("{} returned: {}\n", call.tool, json!(result)),
+                Err(refusal) => {
+                    self.receipts.extend(refusal.facts.receipt.clone());
+                    self.receipts.drain(1..self.receipts.len().saturating_sub(limits::RECEIPTS / 2).max(1));
+                    return Ok((
+                        format!("{results}{} was not called. {}\n", json!(call.tool), refusal.to_text()),
+                        false,
+                    ));
+                }
+            }
+        }
+        Ok((results, true))
     }
 
     /// An outage pauses, and uses no attempt.

@@ -94,7 +94,8 @@ const ALL: [Tool; 12] = [
             Param("old", Text, "A passage that occurs once"), Param("base", Number, "The version that you read"),
             Param("ops", Json, r#"For a JSON document: [{"op":"add|replace|remove","path":"/a/-","value":1}]"#)] },
     Tool { name: "post", needs: Kind::POSTED, required: 1,
-        about: "Post any other event, such as task.note {text}, task.cancel {task} or retract {event, reason}.",
+        about: "Post any other event, such as task.note {text}, task.cancel {task}, retract {event, reason}, \
+            vote {proposal, option}, artifact.submitted {artifact, text} or artifact.approved {version}.",
         params: &[Param("type", Text, ""), Param("body", Json, "A JSON object"), TO, ABOUT, Param("room", Text, ""),
             Param("parents", Numbers, ""), Param("needs_human", Flag, "")] },
 ];

@@ -1,5 +1,6 @@
 //! The embedded store: `log.db` holds the truth, and `cache.db` what can be rebuilt from it.
 
+mod blobs;
 mod cache;
 mod commit;
 mod folder;
@@ -11,14 +12,14 @@ use std::{
     collections::HashMap,
     fs::File,
     ops::Range,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, mpsc},
     thread::JoinHandle,
 };
 
 use async_trait::async_trait;
 use osmos_model::{
-    Seq, SpaceName,
+    Digest, Seq, SpaceName,
     record::{Key, Record},
 };
 use parking_lot::RwLock;
@@ -42,6 +43,7 @@ struct Shared {
     spaces: RwLock<HashMap<SpaceName, SpaceId>>,
     log: Pool,
     cache: Cache,
+    folder: PathBuf,
 }
 
 impl Sqlite {
@@ -51,7 +53,12 @@ impl Sqlite {
         let spaces = log::spaces(&writer)?;
         let cache = Cache::open(folder, &writer, spaces.iter().map(|(_, id)| *id))?;
         let log = Pool::new(folder.join(folder::LOG));
-        let shared = Arc::new(Shared { spaces: RwLock::new(spaces.into_iter().collect()), log, cache });
+        let shared = Arc::new(Shared {
+            spaces: RwLock::new(spaces.into_iter().collect()),
+            log,
+            cache,
+            folder: folder.to_owned(),
+        });
 
         let (appends, queue) = mpsc::channel();
         let commit = {
@@ -135,6 +142,14 @@ impl Store for Sqlite {
             shared.cache.nominate(id, index, &stems, range, limit)
         })
         .await
+    }
+
+    async fn save_blob(&self, space: &SpaceName, hash: Digest, bytes: Vec<u8>) -> Result<()> {
+        self.blocking(space, move |shared, id| blobs::save(&shared.folder, id, hash, &bytes)).await
+    }
+
+    async fn blob(&self, space: &SpaceName, hash: Digest) -> Result<Option<Vec<u8>>> {
+        self.blocking(space, move |shared, id| blobs::read(&shared.folder, id, hash)).await
     }
 
     async fn save_snapshot(&self, space: &SpaceName, snapshot: Vec<u8>) -> Result<()> {

@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
-use osmos_model::{Digest, Seq, SpaceName, record::Damaged};
+use osmos_model::{
+    Digest, Kind, Seq, SpaceName,
+    record::{Damaged, Record},
+};
 
-use super::{folder, log, pool};
+use super::{blobs, folder, log, pool};
 use crate::{End, Error, Result};
 
 pub struct Verified {
@@ -36,6 +39,14 @@ pub fn verify(folder: &Path, mut progress: impl FnMut(usize)) -> Result<Vec<Veri
             }
             for record in &records {
                 record.verify(&verified.head).map_err(damaged)?;
+                if let Some(hash) = blob_of(record)
+                    && blobs::read(folder, id, hash)?.is_none()
+                {
+                    return Err(damaged(Damaged {
+                        seq: record.seq,
+                        cause: "its file in `blobs` is missing or changed".into(),
+                    }));
+                }
                 (verified.events, verified.seq, verified.head) = (verified.events + 1, record.seq, record.id);
             }
             progress(records.len());
@@ -50,4 +61,11 @@ pub fn verify(folder: &Path, mut progress: impl FnMut(usize)) -> Result<Vec<Veri
         return Err(Error::Failed("the log holds events that belong to no space".into()));
     }
     Ok(spaces)
+}
+
+/// The hash of a submission whose content is not in the log.
+fn blob_of(record: &Record) -> Option<Digest> {
+    let is_submission = record.envelope().ok()?.r#type.kind() == Kind::ArtifactSubmitted;
+    let event = is_submission.then(|| record.open().ok())??.event;
+    event.text("hash").filter(|_| event.text("text").is_none())?.parse().ok()
 }

@@ -12,19 +12,16 @@ use crate::{
     team_file,
 };
 
-macro_rules! incident {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../examples/incident/", $name)))),*] };
+macro_rules! example {
+    ($example:literal: $($name:literal),*) => {
+        ($example, &[$(($name, include_str!(concat!("../../../../examples/", $example, "/", $name)))),*])
+    };
 }
 
-const INCIDENT: [(&str, &str); 8] = incident![
-    "team.toml",
-    "README.md",
-    "brief.sh",
-    "host.sh",
-    "shift.sh",
-    "detector.sh",
-    "maintenance.sh",
-    "oncall.sh"
+/// Each example's name, and its files.
+const EXAMPLES: [(&str, &[(&str, &str)]); 2] = [
+    example!("incident": "team.toml", "README.md", "brief.sh", "host.sh", "shift.sh", "detector.sh", "maintenance.sh", "oncall.sh"),
+    example!("project": "team.toml", "README.md", "agent.py", "work/charter.md", "work/requirements.md", "work/plan.json", "work/roman.py", "work/cli.py", "work/test_program.py"),
 ];
 
 #[derive(clap::Args)]
@@ -35,14 +32,17 @@ pub(crate) struct Args {
     #[arg(long, default_value = "research", ignore_case = true, value_parser = PRESETS.iter().map(|(name, _)| *name).collect::<Vec<_>>())]
     preset: String,
     /// A whole example, with scripted agents
-    #[arg(long, ignore_case = true, value_parser = ["incident"], conflicts_with = "preset")]
+    #[arg(long, ignore_case = true, value_parser = EXAMPLES.map(|(name, _)| name), conflicts_with = "preset")]
     example: Option<String>,
 }
 
 pub(crate) fn run(Args { folder, preset, example }: Args, out: Output) -> Result {
     let preset = PRESETS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&preset)).unwrap_or(&PRESETS[0]);
-    let (folder, files) = match &example {
-        Some(_) => (folder.unwrap_or("incident".into()), INCIDENT.to_vec()),
+    let (folder, files) = match EXAMPLES
+        .iter()
+        .find(|(name, _)| example.as_ref().is_some_and(|typed| typed.eq_ignore_ascii_case(name)))
+    {
+        Some((name, files)) => (folder.unwrap_or(name.into()), files.to_vec()),
         None => (folder.unwrap_or(".".into()), vec![(team_file::NAME, preset.1)]),
     };
     let paths: Vec<_> = files.iter().map(|(name, _)| folder.join(name)).collect();
@@ -52,14 +52,16 @@ pub(crate) fn run(Args { folder, preset, example }: Args, out: Output) -> Result
             "name another folder; nothing was written",
         ));
     }
-    fs::create_dir_all(&folder).map_err(|error| Failure::file("make", &folder, &error))?;
     for (path, (_, content)) in paths.iter().zip(&files) {
+        fs::create_dir_all(path.parent().unwrap_or(&folder))
+            .map_err(|error| Failure::file("make", &folder, &error))?;
         fs::write(path, content).map_err(|error| Failure::file("write", path, &error))?;
     }
     let team = if folder == Path::new(".") { team_file::NAME.into() } else { folder.display().to_string() };
     let next = match preset.0 {
         _ if example.is_some() => format!("osmos run {team}"),
         "research" => format!("osmos run {team} \"YOUR GOAL\""),
+        "project" => format!("osmos run {team} \"WHAT TO BUILD\" --out program"),
         "coding" => "osmos setup".to_owned(),
         _ => format!("osmos apply {team} && osmos serve"),
     };

@@ -2,6 +2,7 @@
 
 pub(crate) mod answer;
 pub(crate) mod apply;
+pub(crate) mod artifacts;
 pub(crate) mod brief;
 pub(crate) mod check;
 pub(crate) mod completions;
@@ -9,6 +10,7 @@ pub(crate) mod daemon;
 pub(crate) mod doc;
 pub(crate) mod doctor;
 pub(crate) mod done;
+pub(crate) mod groups;
 pub(crate) mod hold;
 pub(crate) mod hook;
 pub(crate) mod import;
@@ -26,8 +28,10 @@ pub(crate) mod serve;
 pub(crate) mod setup;
 pub(crate) mod show;
 pub(crate) mod status;
+pub(crate) mod submit;
 pub(crate) mod tail;
 pub(crate) mod tasks;
 pub(crate) mod token;
 pub(crate) mod verify;
+pub(crate) mod who;
 pub(crate) mod why;

@@ -136,7 +136,16 @@ fn body_of(kind: Kind, fields: &[String]) -> Result<Body> {
 fn main_field(kind: Kind) -> &'static str {
     match kind {
         Kind::Task | Kind::Delegate => "title",
-        Kind::TaskTake | Kind::TaskRelease => "task",
+        Kind::TaskTake | Kind::TaskRelease | Kind::TaskVolunteer => "task",
+        Kind::GroupForm | Kind::IncidentOpen => "title",
+        Kind::ArtifactApproved | Kind::ArtifactRejected | Kind::TaskVerify | Kind::IncidentVerdict => {
+            "reason"
+        }
+        Kind::Proposal => "question",
+        Kind::Vote => "option",
+        Kind::GroupHandover => "briefing",
+        Kind::GroupDissolve => "summary",
+        Kind::IncidentRunbook => "runbook",
         Kind::TaskDone => "result",
         Kind::TaskFail | Kind::TaskCancel | Kind::Retract => "reason",
         Kind::Intent => "action",

@@ -23,12 +23,12 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     if tasks.is_empty() {
         eprintln!("No task is open.");
     }
-    let row = |TaskStatus { event, stage, holder, priority, under, waits_for, .. }: &TaskStatus| {
-        let by = if waits_for.is_empty() { listed(holder) } else { listed(waits_for.iter().take(3)) };
+    let row = |TaskStatus { event, stage, holder, priority, under, waits_for, assignee, phase, .. }: &TaskStatus| {
+        let by = if waits_for.is_empty() { listed(holder.as_ref().or(assignee.as_ref())) } else { listed(waits_for.iter().take(3)) };
         [
             event.seq.to_string(),
             format!("P{priority}"),
-            word(stage),
+            phase.as_ref().map_or_else(|| word(stage), |phase| format!("phase {phase}")),
             by,
             listed(under),
             event.from.to_string(),

@@ -22,6 +22,7 @@ impl Turn<'_> {
     pub(crate) fn intend(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let body::Intent { mode, ttl_s, start, during, .. } = body::read(&new.body)?;
         require_about(&new)?;
+        self.check_asks_leave(&new)?;
         if during.is_some() {
             new.marks.during = Some(self.held_task(&new.from, during, None)?.0);
         }

@@ -43,7 +43,7 @@ pub(crate) struct Intent {
     during: Option<Seq>,
     /// When its window opens, or when it began.
     start: Timestamp,
-    is_approved: bool,
+    pub(crate) is_approved: bool,
     /// Whether its holder knows that the window is open.
     is_due: bool,
     waiters: OrdSet<AgentName>,
@@ -86,6 +86,16 @@ impl Intents {
     /// The intents that `agent` was refused for.
     pub(crate) fn awaited_by(&self, agent: &AgentName) -> impl Iterator<Item = Seq> + use<'_> {
         self.waits.get(agent)
+    }
+
+    /// The intent whose hold `event` has just started.
+    pub(crate) fn begun_by(&self, event: &Event) -> Option<&Intent> {
+        let seq = match event.kind() {
+            Kind::Intent => event.seq,
+            Kind::IntentBegin => event.cites("intent")?,
+            _ => return None,
+        };
+        self.get(seq).filter(|intent| intent.stage == IntentStage::Held)
     }
 
     pub(crate) fn held_since(&self, seq: Seq) -> Option<Timestamp> {

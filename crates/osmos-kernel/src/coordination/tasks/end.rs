@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use osmos_model::{
-    Code, Kind, Refusal, Seq,
+    AgentName, Code, Kind, Refusal, Seq,
     api::{Outcome, word},
     body,
     medium::TaskClosed,
@@ -17,7 +17,9 @@ type Fallout = VecDeque<(Seq, Outcome, String)>;
 
 impl Turn<'_> {
     pub(crate) fn finish_task(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
-        let (seq, _) = self.follow_held(&mut new)?;
+        let (seq, task) = self.follow_held(&mut new)?;
+        task.check_done(seq)?;
+        new.marks.work = task.work(self.state().roster.principal(&new.from), self.now);
         let is_checked = new.body.get("checked") == Some(&true.into());
         if self.state().rules.team.guards.require_check
             && !is_checked
@@ -34,10 +36,11 @@ impl Turn<'_> {
 
     pub(crate) fn fail_task(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         body::read::<body::Fail>(&new.body)?;
-        match self.follow_held(&mut new)? {
-            (seq, task) if task.retries == 0 => self.end_by_draft(new, seq, Outcome::Failed),
-            _ => self.accept(new),
-        }
+        let (seq, task) = self.follow_held(&mut new)?;
+        // Its own word is enough for a failure, and never for a success.
+        new.marks.work = task.work(self.state().roster.principal(&new.from), self.now);
+        new.marks.credit = new.marks.work.is_some().then_some(false);
+        if task.retries == 0 { self.end_by_draft(new, seq, Outcome::Failed) } else { self.accept(new) }
     }
 
     pub(crate) fn cancel_task(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
@@ -46,7 +49,8 @@ impl Turn<'_> {
         let tasks = &self.state().tasks;
         let Some(task) = tasks.get(seq) else { return Err(self.ended(&new.from, seq, Code::Taken)?.into()) };
         let mut above = std::iter::successors(Some(task), |task| tasks.get(task.under?)).skip(1);
-        let is_in_charge = above.any(|task| task.maker == new.from || task.holder() == Some(&new.from));
+        let is_in_charge = above.any(|task| task.maker == new.from || task.holder() == Some(&new.from))
+            || task.room.as_group().is_some_and(|group| self.commands(&new.from, group));
         if task.maker != new.from && !is_in_charge && !self.state().roster.is_human(&new.from) {
             let hint = "ask its maker or a human; a holder gives up with task.fail or task.release";
             return Err(Refusal::new(Code::Denied, format!("{seq} is {}'s task", task.maker), hint).into());
@@ -64,6 +68,9 @@ impl Turn<'_> {
         self.check_addressees(&new, Some(&maker))?;
         new.marks.closes = Some((seq, outcome));
         new.return_to(&maker);
+        if outcome == Outcome::Failed || room.as_group().is_some() {
+            new.mail(self.overseers(task), Rank::Addressed);
+        }
 
         let fallout = self.fallout(seq, outcome);
         let ending = self.accept_checked(new)?;
@@ -114,6 +121,17 @@ impl Turn<'_> {
                 tasks.children.get(&seq).map(|child| (child, Outcome::Cancelled, cause("is part of"))),
             );
             fallout.extend(later.map(|next| (next, Outcome::Failed, cause("comes after"))));
+            let judged = task
+                .version
+                .and_then(|version| self.state().artifacts.get(version))
+                .filter(|artifact| artifact.job == Some(seq));
+            let waiting = judged.into_iter().flat_map(|artifact| &artifact.deliveries);
+            fallout.extend(waiting.map(|next| (*next, Outcome::Failed, cause("waits for"))));
+        }
+        // A goal would otherwise go on to its next phase with this work missing.
+        let goal = task.under.filter(|goal| tasks.get(*goal).is_some_and(|goal| goal.phase().is_some()));
+        if outcome == Outcome::Failed && task.maker == AgentName::OSMOS {
+            fallout.extend(goal.map(|goal| (goal, outcome, format!("its part {seq} has failed"))));
         }
         fallout
     }

@@ -11,7 +11,7 @@ use osmos_model::{
     text::listed,
 };
 
-use super::{Stage, Task};
+use super::{Owes, Stage, Task};
 use crate::{Stop, Turn, gate::Heading, turn::New};
 
 impl Turn<'_> {
@@ -34,7 +34,22 @@ impl Turn<'_> {
             return Err(self.ended(agent, seq, Code::Taken)?.into());
         };
         let refusal = match &task.stage {
-            _ if !task.is_for(agent) => refuse(Code::Denied, format!("{seq} is delegated to another agent")),
+            _ if !task.is_for(&self.reader(agent)?.viewer) => refuse(
+                Code::Denied,
+                match &task.assignee {
+                    Some(_) if task.is_delegation() => format!("{seq} is delegated to another agent"),
+                    Some(assignee) => format!("{seq} is assigned to {assignee}"),
+                    None if task.owes == Owes::Verdict => {
+                        format!("{seq} is for a reviewer other than the author")
+                    }
+                    None => format!("{seq} is for {}", listed(task.takers.0.iter().take(8))),
+                },
+            ),
+            Stage::Routing => {
+                Refusal::new(Code::NothingReady, format!("{seq} calls for volunteers"), "post task.volunteer")
+            }
+            Stage::InReview => refuse(Code::Taken, format!("{seq} waits for the review of its artifact")),
+            Stage::InPhase(_) => refuse(Code::NothingReady, format!("{seq} goes through the team's phases")),
             Stage::Ready { .. } => return Ok(task),
             Stage::Held { by, .. } => {
                 let until = self.kernel.soft.timers.until(seq).unwrap_or(self.now);
@@ -54,13 +69,13 @@ impl Turn<'_> {
     fn first_ready(&self, agent: &AgentName) -> Result<(Seq, &Task), Stop> {
         let viewer = self.reader(agent)?.viewer;
         let mut ready = self.state().tasks.ready();
-        ready.find(|(_, task)| task.is_for(agent) && viewer.can_read(&task.heading())).ok_or_else(|| {
+        ready.find(|(_, task)| task.is_for(&viewer) && viewer.can_read(&task.heading())).ok_or_else(|| {
             let hint = "ask for a brief with `wait_s`: it returns when one is";
             Refusal::new(Code::NothingReady, "no task is ready for you", hint).into()
         })
     }
 
-    pub(super) fn ended(&self, agent: &AgentName, seq: Seq, code: Code) -> Result<Refusal, Stop> {
+    pub(crate) fn ended(&self, agent: &AgentName, seq: Seq, code: Code) -> Result<Refusal, Stop> {
         let end = self.keyed(Key::outcome(seq))?.filter(|end| self.can_read(agent, &Heading::of(end)));
         // An end within this array is about to be rolled back, so its seq would mislead.
         let end = end.filter(|end| end.event.seq <= self.base_head());
@@ -96,6 +111,12 @@ impl Turn<'_> {
                 self.cited_task(agent, seq)?;
                 Err(match task.map(Task::holder) {
                     None => self.ended(agent, seq, Code::NotHolder)?.into(),
+                    Some(None) if task.is_some_and(|task| matches!(task.stage, Stage::InReview)) => {
+                        not_holder(
+                            format!("{seq} waits for the review of its artifact"),
+                            "there is no more to do: an approval ends it",
+                        )
+                    }
                     Some(None) => {
                         not_holder(format!("you don't hold {seq}"), "take it first, with task.take")
                     }
@@ -146,14 +167,18 @@ impl Turn<'_> {
     pub(crate) fn release_tasks_of(&mut self, agent: &AgentName) {
         let is_private =
             |task: &Task| task.room.as_pair().is_some_and(|(one, other)| [one, other].contains(&&**agent));
-        let is_stranded =
-            |task: &Task| task.assignee.as_ref() == Some(agent) || (is_private(task) && task.maker != *agent);
+        let is_stranded = |task: &Task| {
+            (task.is_delegation() && task.assignee.as_ref() == Some(agent))
+                || (is_private(task) && task.maker != *agent)
+        };
         let open = self.state().tasks.after(Seq(0));
         for seq in open.filter(|(_, task)| is_stranded(task)).map(|(seq, _)| seq).collect::<Vec<_>>() {
             self.close_task(seq, Outcome::Failed, &format!("{agent} was removed"));
         }
         let held: Vec<_> = self.state().tasks.held_by(agent).map(|(seq, _)| seq).collect();
         held.into_iter().for_each(|seq| self.lose_holder(seq, Reopening::HolderRemoved));
+        let given: Vec<_> = self.state().tasks.delegated_to(agent).map(|(seq, _)| seq).collect();
+        given.into_iter().for_each(|seq| self.open_to_all(seq, &format!("{agent} was removed")));
     }
 
     pub(crate) fn lose_holder(&mut self, seq: Seq, cause: Reopening) {

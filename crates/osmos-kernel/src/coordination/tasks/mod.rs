@@ -1,22 +1,24 @@
 //! The open tasks. One that ends is forgotten, and its outcome is found in the log by key.
 
+mod assign;
 mod end;
 mod hold;
 mod offer;
+mod task;
 
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
-    AgentName, Event, EventType, Kind, Refusal, Resource, Room, Seq, Timestamp,
+    AgentName, Event, Kind, Refusal, Resource, Seq, Timestamp,
     api::Outcome,
-    body, limits,
-    medium::{Escalation, Notice, Reopening, TaskReopened},
+    body::{self, Guard, Route},
+    medium::TaskAssigned,
     priority::Priority,
     record::{Logged, Marks},
 };
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::task::{Owes, Stage, Task};
 use crate::{
-    gate::Heading,
     table::{Index, Table},
     timer::Timer,
 };
@@ -25,6 +27,9 @@ use crate::{
 pub(crate) struct Tasks {
     open: Table<Task>,
     ready: OrdSet<(Priority, Seq)>,
+    /// Tasks that the medium is to give out by record before the request ends.
+    unrouted: OrdSet<Seq>,
+    deadlines: OrdSet<(Timestamp, Seq)>,
     /// Open tasks that say they are a goal.
     goals: OrdSet<Seq>,
     held: Index<AgentName>,
@@ -37,39 +42,6 @@ pub(crate) struct Tasks {
     trees: Table<Tree>,
     /// The event with which each agent last stopped holding a task.
     freed: OrdMap<AgentName, Seq>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Task {
-    pub(crate) maker: AgentName,
-    r#type: EventType,
-    pub(crate) room: Room,
-    /// For a delegation: the only agent that may take it.
-    pub(crate) assignee: Option<AgentName>,
-    pub(crate) about: Vec<Resource>,
-    pub(crate) stage: Stage,
-    pub(crate) lease_s: u64,
-    pub(crate) priority: Priority,
-    /// The task that waits for this one, and ends as it does.
-    repairs: Option<Seq>,
-    retries: u32,
-    lapses: u32,
-    repeatable: bool,
-    is_reported: bool,
-    /// The nearest open task above it.
-    pub(crate) under: Option<Seq>,
-    root: Seq,
-    depth: u32,
-    /// What its holder should see: its parents, notes, failures, and the outcomes that it waited for.
-    pub(crate) notes: Vec<Seq>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Stage {
-    Blocked { on: OrdSet<Seq> },
-    Ready { since: Seq },
-    Held { by: AgentName, lease: Seq, since: Timestamp },
-    AwaitingHuman,
 }
 
 /// What a root and all the tasks ever made under it have used.
@@ -141,12 +113,40 @@ impl Tasks {
     }
 
     pub(crate) fn timer(&self, seq: Seq, now: Timestamp) -> Option<(Timer, Timestamp)> {
-        let task = self.get(seq)?;
-        match task.stage {
-            Stage::Held { lease, .. } => Some((Timer::TaskLease(lease), now.plus_s(task.lease_s))),
-            Stage::AwaitingHuman => None,
-            _ => (task.assignee.is_some() && !task.is_reported)
-                .then(|| (Timer::Untaken, now.plus_s(limits::DEADLINE_S))),
+        self.get(seq)?.timer().map(|(timer, seconds)| (timer, now.plus_s(seconds)))
+    }
+
+    pub(crate) fn next_deadline(&self) -> Option<(Timestamp, Seq)> {
+        self.deadlines.get_min().copied()
+    }
+
+    pub(crate) fn next_unrouted(&self) -> Option<Seq> {
+        self.unrouted.get_min().copied()
+    }
+
+    pub(crate) fn dependants(&self, seq: Seq) -> impl Iterator<Item = Seq> + use<'_> {
+        self.dependants.get(&seq)
+    }
+
+    pub(crate) fn has_parts(&self, seq: Seq) -> bool {
+        self.children.count(&seq) > 0
+    }
+
+    /// How many tasks `agent` holds, or has been given.
+    pub(crate) fn load(&self, agent: &AgentName) -> usize {
+        self.delegated.count(agent) + self.held_by(agent).filter(|(_, task)| task.assignee.is_none()).count()
+    }
+
+    /// Notes that `holder` has begun an intent, which the guards of its tasks may have waited for.
+    pub(crate) fn pass_guards(&mut self, holder: &AgentName, held: &[Resource], is_approved: bool) {
+        for seq in self.held.get(holder).collect::<Vec<_>>() {
+            let is_met = |task: &Task| {
+                task.guard.is_some_and(|guard| is_approved || guard == Guard::Intent)
+                    && task.about.iter().all(|wanted| held.iter().any(|held| held.covers(wanted)))
+            };
+            if self.get(seq).is_some_and(is_met) {
+                self.open.get_mut(seq).into_iter().for_each(|task| task.has_passed_guard = true);
+            }
         }
     }
 
@@ -157,13 +157,13 @@ impl Tasks {
         }
         match (event.kind(), event.cites("task")) {
             (Kind::Task | Kind::Delegate, _) => self.add(event, marks)?,
-            (Kind::Usage, _) => {
-                if let Some(tree) = marks.root.and_then(|root| self.trees.get_mut(root)) {
-                    tree.tokens =
-                        tree.tokens.saturating_add(body::read::<body::Usage>(&event.body)?.total_tokens());
-                }
+            (Kind::Usage, _) if marks.root.is_some() => self.charge(&body::read(&event.body)?, marks),
+            (Kind::TaskAssigned, _) => self.assign(body::read(&event.body)?, event.seq),
+            (Kind::TaskOverdue, Some(task)) => self.drop_deadline(task),
+            (Kind::ArtifactSubmitted, _) => {
+                marks.delivers.iter().for_each(|task| self.set_stage(*task, Stage::InReview, event.seq));
             }
-            (_, Some(task)) if self.get(task).is_some() => self.advance(task, event)?,
+            (_, Some(task)) => self.advance(task, event)?,
             _ => {}
         }
         Ok(())
@@ -171,27 +171,11 @@ impl Tasks {
 
     fn add(&mut self, event: &Event, marks: &Marks) -> Result<(), Refusal> {
         let (seq, offer) = (event.seq, body::read::<body::Task>(&event.body)?);
-        let first = offer.after.into_iter().flatten().chain(marks.parts.iter().copied());
+        let first = offer.after.iter().flatten().chain(&marks.parts).copied();
         let on: OrdSet<_> = first.filter(|first| self.get(*first).is_some()).collect();
-        let task = Task {
-            maker: event.from.clone(),
-            r#type: event.r#type.clone(),
-            room: event.room.clone(),
-            assignee: event.to.first().filter(|_| event.kind() == Kind::Delegate).cloned(),
-            about: event.about.clone(),
-            stage: Stage::AwaitingHuman,
-            lease_s: marks.span_s.unwrap_or_default(),
-            priority: marks.priority.unwrap_or_default(),
-            repairs: marks.repairs,
-            retries: offer.retries.unwrap_or(0),
-            lapses: 0,
-            repeatable: offer.repeatable.unwrap_or(true),
-            is_reported: false,
-            under: marks.under,
-            root: marks.root.unwrap_or(seq),
-            depth: marks.under.and_then(|under| self.get(under)).map_or(0, |under| under.depth + 1),
-            notes: event.parents.iter().copied().take(limits::NOTES).collect(),
-        };
+        let is_goal = offer.class.as_deref() == Some("goal");
+        let task = Task::new(event, marks, offer, marks.under.and_then(|under| self.get(under)));
+        self.deadlines.extend(task.due.map(|due| (due, seq)));
         on.iter().for_each(|first| self.dependants.insert(first, seq));
         task.under.iter().for_each(|under| self.children.insert(under, seq));
         task.assignee.iter().for_each(|assignee| self.delegated.insert(assignee, seq));
@@ -201,7 +185,7 @@ impl Tasks {
             Some(tree) => tree.tasks += 1,
             None => self.trees.insert(task.root, Tree::default()),
         }
-        if offer.class.as_deref() == Some("goal") {
+        if is_goal {
             self.goals.insert(seq);
         }
         self.open.insert(seq, task);
@@ -218,58 +202,59 @@ impl Tasks {
         Ok(())
     }
 
+    fn charge(&mut self, usage: &body::Usage, marks: &Marks) {
+        if let Some(tree) = marks.root.and_then(|root| self.trees.get_mut(root)) {
+            tree.tokens = tree.tokens.saturating_add(usage.total_tokens());
+        }
+        if let Some(task) = marks.charged.and_then(|task| self.open.get_mut(task)) {
+            task.charge(usage);
+        }
+    }
+
     /// Applies an event that names an open task and leaves it open.
     fn advance(&mut self, seq: Seq, event: &Event) -> Result<(), Refusal> {
         let Some(task) = self.open.get_mut(seq) else { return Ok(()) };
-        let ready = Stage::Ready { since: event.seq };
-        let stage = match event.kind() {
-            Kind::TaskTake => Stage::Held { by: event.from.clone(), lease: event.seq, since: event.time },
-            Kind::TaskRelease => ready,
-            Kind::TaskFail => {
-                task.retries = task.retries.saturating_sub(1);
-                task.add_note(event.seq);
-                ready
-            }
-            Kind::TaskReopened => {
-                task.lapses = match body::read::<TaskReopened>(&event.body)?.cause {
-                    Reopening::Lapsed => task.lapses + 1,
-                    Reopening::Approved => 0,
-                    _ => task.lapses,
-                };
-                ready
-            }
-            Kind::Escalation => match body::read(&event.body)? {
-                Escalation::OutcomeUnknown { .. } | Escalation::KeepsLapsing { .. } => Stage::AwaitingHuman,
-                _ => return Ok(()),
-            },
-            kind => {
-                match kind {
-                    Kind::TaskNote => task.add_note(event.seq),
-                    Kind::Notice => {
-                        task.is_reported |= matches!(body::read(&event.body)?, Notice::Untaken { .. });
-                    }
-                    _ => {}
-                }
-                return Ok(());
-            }
-        };
+        let Some(stage) = task.advance(event)? else { return Ok(()) };
+        // An assignment is for one hold. A delegation is for good.
+        if matches!(stage, Stage::Ready { .. }) && !task.is_delegation() {
+            task.assignee.take().iter().for_each(|assignee| self.delegated.remove(assignee, seq));
+        }
         self.set_stage(seq, stage, event.seq);
         Ok(())
+    }
+
+    fn assign(&mut self, TaskAssigned { task: seq, agent }: TaskAssigned, at: Seq) {
+        let Some(task) = self.open.get_mut(seq) else { return };
+        task.assignee.iter().for_each(|old| self.delegated.remove(old, seq));
+        agent.iter().for_each(|agent| self.delegated.insert(agent, seq));
+        (task.assignee, task.is_routed) = (agent, true);
+        if matches!(task.stage, Stage::Routing | Stage::Ready { .. } | Stage::Held { .. }) {
+            self.set_stage(seq, Stage::Ready { since: at }, at);
+        }
+    }
+
+    fn drop_deadline(&mut self, seq: Seq) {
+        if let Some(due) = self.get(seq).and_then(|task| task.due) {
+            self.deadlines.remove(&(due, seq));
+        }
     }
 
     /// The one place where a stage changes, which keeps the indexes true.
     fn set_stage(&mut self, seq: Seq, stage: Stage, at: Seq) {
         let Some(task) = self.open.get_mut(seq) else { return };
-        match std::mem::replace(&mut task.stage, stage) {
+        let is_unrouted = matches!(stage, Stage::Ready { .. }) && task.route.is_some() && !task.is_routed;
+        match std::mem::replace(&mut task.stage, if is_unrouted { Stage::Routing } else { stage }) {
+            Stage::Routing => _ = self.unrouted.remove(&seq),
             Stage::Ready { .. } => _ = self.ready.remove(&(task.priority, seq)),
             Stage::Held { by, .. } => {
                 self.held.remove(&by, seq);
                 self.freed.insert(by, at);
             }
             Stage::Blocked { on } => on.iter().for_each(|first| self.dependants.remove(first, seq)),
-            Stage::AwaitingHuman => {}
+            Stage::AwaitingHuman | Stage::InReview | Stage::InPhase(_) => {}
         }
         match &task.stage {
+            Stage::Routing if task.route == Some(Route::Record) => _ = self.unrouted.insert(seq),
             Stage::Ready { .. } => _ = self.ready.insert((task.priority, seq)),
             Stage::Held { by, .. } => self.held.insert(by, seq),
             _ => {}
@@ -278,6 +263,7 @@ impl Tasks {
 
     fn close(&mut self, seq: Seq, outcome: Outcome, at: Seq) {
         self.set_stage(seq, Stage::AwaitingHuman, at);
+        self.drop_deadline(seq);
         let Some(task) = self.open.remove(seq) else { return };
         self.goals.remove(&seq);
         self.by_resource.remove_all(&task.about, seq);
@@ -316,28 +302,5 @@ impl Tasks {
                 self.set_stage(seq, Stage::Ready { since: at }, at);
             }
         }
-    }
-}
-
-impl Task {
-    pub(crate) fn heading(&self) -> Heading<'_> {
-        Heading::new(&self.maker, &self.r#type, &self.room)
-    }
-
-    pub(crate) fn holder(&self) -> Option<&AgentName> {
-        if let Stage::Held { by, .. } = &self.stage { Some(by) } else { None }
-    }
-
-    pub(crate) fn lease(&self) -> Option<Seq> {
-        if let Stage::Held { lease, .. } = self.stage { Some(lease) } else { None }
-    }
-
-    pub(crate) fn is_for(&self, agent: &AgentName) -> bool {
-        self.assignee.as_ref().is_none_or(|assignee| assignee == agent)
-    }
-
-    fn add_note(&mut self, seq: Seq) {
-        self.notes.extend((self.notes.last() != Some(&seq)).then_some(seq));
-        self.notes.drain(..self.notes.len().saturating_sub(limits::NOTES));
     }
 }

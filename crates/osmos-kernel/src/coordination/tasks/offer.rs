@@ -5,7 +5,8 @@ use std::sync::Arc;
 use osmos_model::{
     AgentName, Code, Kind, Refusal, Seq,
     api::Outcome,
-    body, limits,
+    body::{self, Route},
+    limits,
     medium::Notice,
     priority::Priority,
     record::{Key, Logged, Rank},
@@ -26,6 +27,7 @@ impl Turn<'_> {
         if new.r#type.kind() == Kind::Delegate {
             self.check_assignee(&new)?;
         }
+        self.check_terms(&mut new, &offer)?;
         if self.state().tasks.open.len() >= limits::OPEN_TASKS {
             let detail = format!("the space has {} open tasks", grouped(limits::OPEN_TASKS as u64));
             return Err(Refusal::new(Code::Throttled, detail, "finish or cancel some first").into());
@@ -34,12 +36,19 @@ impl Turn<'_> {
         let maker = new.from.clone();
         let under = match offer.repairs.or(offer.under) {
             Some(under) => Some(self.held_task(&new.from, Some(under), None)?),
+            // The medium's own tasks name the root that they join, which may have ended.
+            None if maker == AgentName::OSMOS => self.state().tasks.open.rows(new.marks.root.take()).next(),
             None => self.newest_hold(&maker),
         };
         if let Some((seq, parent)) = under {
-            self.check_tree(seq, parent)?;
+            // An artifact has one review or repair at a time, and a cap of its own on those.
+            if new.marks.version.is_none() {
+                self.check_tree(seq, parent)?;
+            }
             (new.marks.under, new.marks.root) = (Some(seq), Some(parent.root));
-            new.derive_from(seq);
+            if maker != AgentName::OSMOS {
+                new.derive_from(seq);
+            }
             if offer.repairs.is_some() {
                 new.marks.repairs = Some(seq);
                 new.body.insert("repairs".into(), seq.into());
@@ -56,6 +65,9 @@ impl Turn<'_> {
         self.gather_parts(&mut new, &parts)?;
 
         let task = self.accept(new)?;
+        if offer.route == Some(Route::Volunteers) {
+            self.call_for_volunteers(task.event.seq);
+        }
         if let Some(first) = failed {
             self.close_task(
                 task.event.seq,
@@ -85,6 +97,12 @@ impl Turn<'_> {
             let hint = "put one agent in `to`, or post a `task` for anyone to take";
             return Err(Refusal::invalid("a delegation goes to exactly one agent", hint).into());
         };
+        if new.room.as_group().is_some_and(|group| !self.commands(&new.from, group)) {
+            let hint = "ask the lead, or post a `task` for any member to take";
+            return Err(
+                Refusal::new(Code::Denied, "in a group, only the lead gives work to a member", hint).into()
+            );
+        }
         if !self.reader(assignee)?.viewer.can_post(&Kind::TaskTake.into()) {
             let hint = "choose another agent, or ask the admin to let it post `task*`";
             return Err(
@@ -94,7 +112,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn newest_hold<'a>(&'a self, agent: &'a AgentName) -> Option<(Seq, &'a Task)> {
+    pub(crate) fn newest_hold<'a>(&'a self, agent: &'a AgentName) -> Option<(Seq, &'a Task)> {
         self.state().tasks.held_by(agent).max_by_key(|(_, task)| task.lease())
     }
 
@@ -149,7 +167,7 @@ impl Turn<'_> {
         Ok(failed)
     }
 
-    pub(super) fn cited_task(&self, sender: &AgentName, seq: Seq) -> Result<Arc<Logged>, Stop> {
+    pub(crate) fn cited_task(&self, sender: &AgentName, seq: Seq) -> Result<Arc<Logged>, Stop> {
         let cited = self.cited(sender, seq)?;
         if !matches!(cited.event.kind(), Kind::Task | Kind::Delegate) {
             let hint = "a task's number is the seq of its `task` or `delegate` event";
@@ -201,6 +219,9 @@ impl Turn<'_> {
         let has_part = |root: &Seq| self.state().tasks.held_by(&spender).any(|(_, task)| task.root == *root);
         new.marks.root = root.filter(|root| self.state().roster.is_human(&new.from) || has_part(root));
 
+        let held = usage.task.or(self.newest_hold(&spender).map(|(seq, _)| seq));
+        new.marks.charged =
+            held.filter(|seq| self.state().tasks.get(*seq).and_then(Task::holder) == Some(&spender));
         let usage = self.accept(new)?;
         let (tasks, cap) = (&self.state().tasks, self.state().rules.team.limits.tree_tokens);
         let is_spent = |root: &Seq| tasks.trees.get(*root).is_some_and(|tree| tree.tokens > cap);

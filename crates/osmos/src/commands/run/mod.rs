@@ -5,7 +5,7 @@ mod human;
 mod timeline;
 mod venue;
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{collections::BTreeSet, io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use anstream::eprintln;
 use osmos_client::Client;
@@ -44,8 +44,8 @@ pub(crate) struct Args {
     /// A file, or a folder of files, for the team to work on
     #[arg(long = "in", value_name = "PATH")]
     inputs: Vec<PathBuf>,
-    /// A file to write the result to
-    #[arg(long, value_name = "FILE")]
+    /// A file for the result, or a folder for the approved artifacts
+    #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
     /// Stay when the team is idle, at no cost, for events from outside
     #[arg(long)]
@@ -135,9 +135,14 @@ async fn play(
     };
     introduce(&plan, &admin);
     let human = if plan.is_attended { Some(Human::seat(&admin, &plan.team).await?) } else { None };
+    let out = args.out.clone().map(|path| files::Out {
+        path,
+        admin: admin.clone(),
+        is_phased: !plan.team.phases.is_empty(),
+    });
     let (progress, shown) = tokio::sync::mpsc::unbounded_channel();
     let running = osmos_runner::run(admin.clone(), plan, progress, medium::interruption(true)?);
-    let (summary, saved) = tokio::join!(running, Timeline::new(human, args.out.clone()).show(shown));
+    let (summary, saved) = tokio::join!(running, Timeline::new(human, out).show(shown));
     // If --out can't be written, the result must still reach the user.
     if let (Err(_), Ok(Summary { result: Some(result), .. })) = (&saved, &summary) {
         eprintln!("{}", printable(&files::text_of(result)));
@@ -161,6 +166,16 @@ fn introduce(plan: &Plan, admin: &Client) {
     });
     eprintln!("{BOLD}Team:{BOLD:#} {}.", listed(agents));
     plan.models.found.iter().for_each(|found| eprintln!("{BOLD}Model:{BOLD:#} {found}."));
+    let runs = |name: &String| {
+        plan.team.tools.get(name).and_then(|tool| tool.command.as_ref()).map(|words| words.join(" "))
+    };
+    let commands = plan.models.agents.keys().flat_map(|name| &plan.team.agents[name].tools).filter_map(runs);
+    if let commands @ [_, ..] = &Vec::from_iter(BTreeSet::from_iter(commands))[..] {
+        eprintln!(
+            "{BOLD}Tools:{BOLD:#} models may run {}, as you and with no sandbox.",
+            printable(&listed(commands))
+        );
+    }
     let [(_, url), ..] = admin.environment();
     let resumed = if matches!(plan.aim, Aim::Resumed(_)) { ", resumed (--new starts afresh)" } else { "" };
     eprintln!("{BOLD}Space:{BOLD:#} {} at {url}{resumed}.", admin.space());

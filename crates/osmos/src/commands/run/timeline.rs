@@ -1,6 +1,6 @@
 //! The run as it goes, on stderr.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use anstream::eprintln;
 use indicatif::ProgressBar;
@@ -11,7 +11,7 @@ use osmos_model::{
 use osmos_runner::Progress;
 use tokio::{sync::mpsc::UnboundedReceiver, time::sleep};
 
-use super::{files, human::Human};
+use super::{files::Out, human::Human};
 use crate::{
     failure::Result,
     output::{ALERT, DIM, event_line},
@@ -22,23 +22,23 @@ const STILL: Duration = Duration::from_millis(250);
 
 pub(super) struct Timeline {
     human: Option<Human>,
-    out: Option<PathBuf>,
+    out: Option<Out>,
     spinner: Option<ProgressBar>,
 }
 
 impl Timeline {
-    pub(super) fn new(human: Option<Human>, out: Option<PathBuf>) -> Self {
+    pub(super) fn new(human: Option<Human>, out: Option<Out>) -> Self {
         Self { human, out, spinner: None }
     }
 
     /// Runs until the runner has no more to say. It fails only if the result can't be saved.
     pub(super) async fn show(mut self, mut progress: UnboundedReceiver<Progress>) -> Result {
-        let (mut saved, mut may_ask) = (Ok(()), true);
+        let (mut saved, mut may_ask) = (None, true);
         loop {
             tokio::select! {
                 next = progress.recv() => match next {
                     None => break,
-                    Some(Progress::Result(result)) => saved = self.out.as_ref().map_or(Ok(()), |path| files::save(path, &result)),
+                    Some(Progress::Result(result)) => if let Some(out) = &self.out { saved = Some(out.save(Some(&result)).await) },
                     Some(next) => may_ask |= self.print(next),
                 },
                 () = sleep(STILL), if may_ask && self.human.is_some() => {
@@ -57,7 +57,11 @@ impl Timeline {
         if let Some(human) = self.human {
             human.leave().await;
         }
-        saved
+        // With no result, what has been approved so far is still worth having.
+        match (saved, &self.out) {
+            (None, Some(out)) => out.save(None).await,
+            (saved, _) => saved.unwrap_or(Ok(())),
+        }
     }
 
     /// Returns whether it printed a line.

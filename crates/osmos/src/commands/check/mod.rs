@@ -1,9 +1,11 @@
+mod graph;
+
 use std::path::PathBuf;
 
 use anstream::eprintln;
 use osmos_model::{
     Kind,
-    team::{Agent, Subscribe, Team},
+    team::{Agent, Subscribe, Team, flow::Flow},
     text::{listed, one_line},
 };
 use serde::Serialize;
@@ -20,6 +22,9 @@ pub(crate) struct Args {
     /// A team file, or its folder
     #[arg(default_value = team_file::NAME)]
     team: PathBuf,
+    /// Print only the graph of its reactions, in Mermaid
+    #[arg(long)]
+    graph: bool,
 }
 
 /// What the rules give one agent, or whoever joins under one role.
@@ -47,8 +52,11 @@ pub(crate) fn run(args: &Args, out: Output) -> Result {
     if agents.is_empty() {
         warnings.push("the team has no agents, and offers no role in `join`".into());
     }
-    out.print(&json!({"name": name, "agents": rights, "warnings": warnings}), || {
-        rights.iter().map(Rights::describe).collect()
+    let flow = Flow::of(&team);
+    warnings.extend(flow.warnings.iter().map(|warning| one_line(warning)));
+    let (text, mermaid) = (graph::text(&team, &flow), graph::mermaid(&team, &flow));
+    out.print(&json!({"name": name, "agents": rights, "reactions": flow.reactions, "graph": mermaid, "warnings": warnings}), || {
+        if args.graph { mermaid.clone() } else { rights.iter().map(Rights::describe).chain([text.clone()]).collect() }
     })?;
     warnings.iter().for_each(|warning| eprintln!("{ALERT}warning:{ALERT:#} {warning}"));
     Ok(())
@@ -123,6 +131,15 @@ fn warning(team: &Team, name: &str, agent: &Agent) -> Option<String> {
         () if agent.human && !posts(Kind::Answer) => "is a human who may not post `answer`",
         () if posts(Kind::TaskTake) && !reads(Kind::Task) && !reads(Kind::Delegate) => {
             "may take tasks, but reads neither `task` nor `delegate`"
+        }
+        () if !posts(Kind::Intent)
+            && agent
+                .tools
+                .iter()
+                .filter_map(|tool| team.tools.get(tool))
+                .any(|tool| !tool.about.is_empty()) =>
+        {
+            "has a tool that is tied to a resource, but may not post `intent`"
         }
         () if posts(Kind::Intent) && !reads(Kind::Claim) => {
             "may post intents, but reads no `claim`, so no finding stops it"

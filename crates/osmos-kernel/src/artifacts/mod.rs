@@ -1,0 +1,129 @@
+//! Artifacts: the newest version of each, and where its review stands. Their contents stay in the store.
+
+mod read;
+mod review;
+mod submit;
+
+use std::ops::Bound::{Included, Unbounded};
+
+use imbl::OrdMap;
+use osmos_model::{
+    AgentName, Digest, Kind, Refusal, Room, Seq,
+    artifact::{ArtifactName, ArtifactStage},
+    body,
+    record::{Logged, Work},
+};
+use serde::{Deserialize, Serialize};
+
+pub use self::{read::Content, submit::Upload};
+use crate::table::Table;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Artifacts {
+    /// By the seq of its newest version.
+    all: Table<Artifact>,
+    /// By room and name, in lower case.
+    versions: OrdMap<(Room, String), Seq>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Artifact {
+    pub(crate) name: ArtifactName,
+    pub(crate) room: Room,
+    author: AgentName,
+    hash: Digest,
+    bytes: u64,
+    pub(crate) stage: ArtifactStage,
+    /// The newest verdict on this version.
+    verdict: Option<Seq>,
+    /// Rejections of any version. Only a human sets it back.
+    repairs: u32,
+    /// Its newest review or repair task.
+    pub(crate) job: Option<Seq>,
+    /// The tasks that are done when it is approved, the one that first asked for it first.
+    pub(crate) deliveries: Vec<Seq>,
+    root: Option<Seq>,
+    work: Option<Box<Work>>,
+}
+
+/// What the medium records in the body of a submission.
+#[derive(Deserialize)]
+struct Submitted {
+    artifact: ArtifactName,
+    hash: Digest,
+    bytes: u64,
+}
+
+impl Artifacts {
+    /// The artifact whose newest version this is.
+    pub(crate) fn get(&self, version: Seq) -> Option<&Artifact> {
+        self.all.get(version)
+    }
+
+    pub(crate) fn named(&self, room: &Room, name: &str) -> Option<(Seq, &Artifact)> {
+        self.all.rows(self.versions.get(&(room.clone(), name.to_lowercase())).copied()).next()
+    }
+
+    /// An artifact that could not be written beside `name`, because one would be a folder of the other.
+    fn in_the_way(&self, room: &Room, name: &str) -> Option<&Artifact> {
+        let above = name.match_indices('/').find_map(|(end, _)| self.named(room, &name[..end]));
+        let folder = (room.clone(), format!("{}/", name.to_lowercase()));
+        let mut later = self.versions.range((Included(folder.clone()), Unbounded));
+        let beneath = later.next().filter(|((other, name), _)| other == room && name.starts_with(&folder.1));
+        above.map(|(_, artifact)| artifact).or(beneath.and_then(|(_, version)| self.get(*version)))
+    }
+
+    /// Whether the approval at `verdict`, of `version`, has been neither overturned nor replaced.
+    pub(crate) fn upholds(&self, version: Seq, verdict: Seq) -> bool {
+        self.get(version).is_some_and(|artifact| artifact.verdict == Some(verdict))
+    }
+
+    pub(crate) fn allow_more_repairs(&mut self, version: Seq) {
+        // The repair that the human has just allowed is the first of the new count.
+        self.all.get_mut(version).into_iter().for_each(|artifact| artifact.repairs = 1);
+    }
+
+    pub(crate) fn apply(&mut self, logged: &Logged) -> Result<(), Refusal> {
+        let Logged { event, marks } = logged;
+        match (event.kind(), marks.version.and_then(|version| self.all.get_mut(version))) {
+            (Kind::ArtifactSubmitted, _) => self.add_version(logged)?,
+            (Kind::Task, Some(artifact)) => artifact.job = Some(event.seq),
+            (Kind::ArtifactApproved, Some(artifact)) => {
+                (artifact.stage, artifact.verdict, artifact.job) =
+                    (ArtifactStage::Approved, Some(event.seq), None);
+                artifact.deliveries.clear();
+            }
+            (Kind::ArtifactRejected, Some(artifact)) => {
+                (artifact.stage, artifact.verdict, artifact.job) =
+                    (ArtifactStage::Rejected, Some(event.seq), None);
+                artifact.repairs += 1;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_version(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
+        let Submitted { artifact: name, hash, bytes } = body::read(&event.body)?;
+        let last = marks.version.and_then(|version| self.all.remove(version));
+        let (repairs, mut deliveries) = last.map(|last| (last.repairs, last.deliveries)).unwrap_or_default();
+        deliveries.extend(marks.delivers);
+        self.versions.insert((event.room.clone(), name.to_lowercase()), event.seq);
+        let artifact = Artifact {
+            name,
+            room: event.room.clone(),
+            author: event.from.clone(),
+            hash,
+            bytes,
+            stage: ArtifactStage::Submitted,
+            verdict: None,
+            repairs,
+            job: None,
+            deliveries,
+            root: marks.root,
+            work: marks.work.clone(),
+        };
+        self.all.insert(event.seq, artifact);
+        Ok(())
+    }
+}

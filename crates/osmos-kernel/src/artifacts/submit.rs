@@ -1,0 +1,170 @@
+//! Handing in a version of an artifact.
+
+use std::sync::Arc;
+
+use osmos_model::{
+    AgentName, Code, Digest, Draft, Kind, Refusal, Room, Seq,
+    api::{Outcome, PostQuery},
+    artifact::{ArtifactName, Submit},
+    body, limits,
+    record::Logged,
+    text::{grouped, quoted},
+};
+
+use crate::{
+    Credential, Posted, Stop, Turn,
+    coordination::{Owes, Task},
+    turn::New,
+};
+
+type Held<'a> = Option<(Seq, &'a Task)>;
+
+/// Content that the store keeps apart from the log.
+#[derive(Clone, Copy)]
+pub struct Upload {
+    pub hash: Digest,
+    pub bytes: u64,
+}
+
+impl Turn<'_> {
+    /// Posts a submission whose content is `upload`. No draft can name a hash, so knowing one opens nothing.
+    pub fn upload(
+        &mut self,
+        credential: &Credential,
+        mut draft: Draft,
+        upload: Option<Upload>,
+    ) -> Result<Posted, Stop> {
+        // In the draft, it makes a retry with other content a reuse of its key.
+        draft.body.extend(upload.map(|upload| ("hash".to_owned(), upload.hash.to_string().into())));
+        self.upload = upload;
+        self.post(credential, &draft.into(), &PostQuery::default())
+    }
+
+    pub(crate) fn submit(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let submit: Submit = body::read(&new.body)?;
+        let sender = new.from.clone();
+        let (name, held) = self.delivery(&sender, &submit)?;
+        if !new.room_is_chosen {
+            // A reviewer must be able to read it, so it is never private by accident.
+            new.room = held
+                .map(|(_, task)| task.room.clone())
+                .filter(|room| room.as_pair().is_none())
+                .unwrap_or(Room::MAIN);
+        }
+        let content = submit
+            .text
+            .as_ref()
+            .map(|text| Upload { hash: Digest::of(text.as_bytes()), bytes: text.len() as u64 });
+        let no_text = || {
+            Refusal::invalid(
+                "this submission has no `text`",
+                "give the whole content, or upload a file with `osmos submit`",
+            )
+        };
+        let Upload { hash, bytes } = content.or(self.upload).ok_or_else(no_text)?;
+        self.state().rules.check_artifact(&name, submit.text.as_deref())?;
+        let last = self.last_version(&new, &name)?;
+
+        let name =
+            last.and_then(|last| self.state().artifacts.get(last)).map_or(name, |last| last.name.clone());
+        let superseded = last.and_then(|last| self.state().artifacts.get(last)?.job);
+        new.about.retain(|resource| resource.kind() != "artifact");
+        new.about.insert(0, name.resource());
+        new.set("hash", hash);
+        new.set("bytes", bytes);
+        new.marks.version = last;
+        last.into_iter().for_each(|last| new.derive_from(last));
+        if let Some((seq, task)) = held {
+            new.set("task", seq);
+            new.derive_from(seq);
+            (new.marks.root, new.marks.delivers) =
+                (Some(task.root), (task.owes != Owes::Result && task.owes != Owes::Verdict).then_some(seq));
+            new.marks.work = task.work(self.state().roster.principal(&new.from), self.now);
+        }
+        new.set("artifact", name);
+
+        let submitted = self.accept(new)?;
+        if let Some(job) = superseded.filter(|job| Some(*job) != submitted.marks.delivers) {
+            self.close_task(job, Outcome::Cancelled, &format!("{} is a newer version", submitted.event.seq));
+        }
+        self.offer_review(&submitted)?;
+        Ok(submitted)
+    }
+
+    /// The artifact's name, and the sender's task that it is for.
+    fn delivery<'a>(
+        &'a self,
+        sender: &'a AgentName,
+        submit: &Submit,
+    ) -> Result<(ArtifactName, Held<'a>), Stop> {
+        let is_it = |owed: &ArtifactName| {
+            submit.artifact.as_ref().is_none_or(|name| name.to_lowercase() == owed.to_lowercase())
+        };
+        let owed =
+            |task: &Task| if let Owes::Artifact(name) = &task.owes { Some(name.clone()) } else { None };
+        let held = match submit.task.or(submit.lease) {
+            Some(_) => Some(self.held_task(sender, submit.task, submit.lease)?),
+            None => {
+                let asking = self
+                    .state()
+                    .tasks
+                    .held_by(sender)
+                    .filter(|(_, task)| owed(task).as_ref().is_some_and(is_it));
+                asking
+                    .max_by_key(|(_, task)| task.lease())
+                    .or(self.newest_hold(sender).filter(|(_, task)| task.owes == Owes::Result))
+            }
+        };
+        match (held.and_then(|(_, task)| owed(task)), &submit.artifact) {
+            (Some(owed), _) if is_it(&owed) => Ok((owed, held)),
+            (Some(_), _) => Err(Refusal::invalid(
+                "that task asks for another `artifact`",
+                "use the name that it gives, or leave out `task`",
+            )
+            .into()),
+            (None, Some(name)) => Ok((name.clone(), held)),
+            (None, None) => Err(Refusal::invalid(
+                "this submission names no `artifact`",
+                "give a path such as src/main.py",
+            )
+            .into()),
+        }
+    }
+
+    /// The version that a submission replaces. It is refused if the artifact can't have a new one.
+    fn last_version(&self, new: &New, name: &ArtifactName) -> Result<Option<Seq>, Stop> {
+        let (state, viewer) = (self.state(), self.reader(&new.from)?.viewer);
+        let refusal =
+            match (state.artifacts.named(&new.room, name), state.artifacts.in_the_way(&new.room, name)) {
+                (Some((_, last)), _)
+                    if last.author != new.from && !viewer.reads(Kind::ArtifactSubmitted, &new.room) =>
+                {
+                    Refusal::new(
+                        Code::Taken,
+                        "another agent has this name",
+                        "choose another, or ask the admin to let you read artifact.submitted",
+                    )
+                }
+                (Some((last, _)), _) if state.questions.is_escalated(last) && !viewer.agent.human => {
+                    Refusal::new(
+                        Code::AwaitingHuman,
+                        format!("a human decides whether {last} is repaired again"),
+                        "wait: a yes makes a repair task",
+                    )
+                }
+                (Some((last, _)), _) => return Ok(Some(last)),
+                (None, Some(_)) => Refusal::new(
+                    Code::Conflict,
+                    format!("{} would be both a file and a folder, with another artifact", quoted(name)),
+                    "choose another name",
+                ),
+                (None, None) if state.artifacts.all.len() >= limits::ARTIFACTS => Refusal::new(
+                    Code::Throttled,
+                    format!("the space has {} artifacts", grouped(limits::ARTIFACTS as u64)),
+                    "submit a new version of one, or use a new space",
+                ),
+                (None, None) => return Ok(None),
+            };
+        Err(refusal.into())
+    }
+}

@@ -1,0 +1,76 @@
+//! What a group keeps when it is an incident: its alerts and its hypotheses.
+
+mod alerts;
+mod inquiry;
+
+use imbl::{OrdMap, OrdSet};
+use osmos_model::{
+    AgentName, Digest, Kind, Refusal, Resource, Seq, body,
+    incident::{Alert, AlertStatus, Evidence, Finding, Verdict},
+    limits,
+    record::Logged,
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Incident {
+    about: Vec<Resource>,
+    /// Each distinct alert's newest event, and whether it is firing.
+    pub(crate) alerts: OrdMap<Digest, (Seq, bool)>,
+    folds: OrdSet<Digest>,
+    pub(crate) first_alert: Option<Seq>,
+    pub(crate) hypotheses: OrdMap<Seq, Hypothesis>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Hypothesis {
+    pub(crate) owner: AgentName,
+    pub(crate) status: Finding,
+    pub(crate) supporting: Vec<Seq>,
+    pub(crate) opposing: Vec<Seq>,
+}
+
+impl Incident {
+    pub(crate) fn about(about: &[Resource]) -> Self {
+        Self { about: about.to_vec(), ..Self::default() }
+    }
+
+    pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
+        match (event.kind(), &marks.prints) {
+            (Kind::IncidentAlert, Some(prints))
+                if self.alerts.len() < limits::ALERTS || self.alerts.contains_key(&prints.alert) =>
+            {
+                let is_firing = body::read::<Alert>(&event.body)?.status != Some(AlertStatus::Resolved);
+                self.alerts.insert(prints.alert, (event.seq, is_firing));
+                self.folds.insert(prints.fold);
+                self.first_alert.get_or_insert(event.seq);
+                for resource in &event.about {
+                    if self.about.len() < limits::ABOUT && !self.about.contains(resource) {
+                        self.about.push(resource.clone());
+                    }
+                }
+            }
+            (Kind::IncidentHypothesis, _) => {
+                let owner = event.text("owner").unwrap_or_default().parse()?;
+                self.hypotheses.insert(
+                    event.seq,
+                    Hypothesis { owner, status: Finding::Open, supporting: Vec::new(), opposing: Vec::new() },
+                );
+            }
+            (Kind::IncidentEvidence, _) => {
+                let Evidence { hypothesis, supports, .. } = body::read(&event.body)?;
+                let side = self
+                    .hypotheses
+                    .get_mut(&hypothesis)
+                    .map(|it| if supports { &mut it.supporting } else { &mut it.opposing });
+                side.into_iter().for_each(|side| side.push(event.seq));
+            }
+            (Kind::IncidentVerdict, _) => {
+                let Verdict { hypothesis, status, .. } = body::read(&event.body)?;
+                self.hypotheses.get_mut(&hypothesis).into_iter().for_each(|it| it.status = status);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,242 @@
+//! The fields that paths name, as seen from one event, and the tasks that templates make of them.
+
+use std::sync::Arc;
+
+use osmos_model::{
+    Code, Kind, Refusal, Room, Seq, limits,
+    record::{Logged, Quote, Source},
+    team::{Piece, Template, pieces},
+    text::{clip, quoted},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{Stop, Turn, gate::sources, turn::New};
+
+/// The fields of a body that a path may follow to another event.
+const LINKS: [&str; 7] = ["task", "event", "intent", "proposal", "version", "hypothesis", "group"];
+
+pub(crate) struct Scope<'a> {
+    pub(super) turn: &'a Turn<'a>,
+    pub(super) cause: &'a Arc<Logged>,
+    /// What `item` names.
+    item: Option<Found>,
+    /// All that has been looked at, which a refusal may quote.
+    pub(super) touched: Vec<Source>,
+}
+
+#[derive(Clone)]
+pub(super) struct Found {
+    pub(super) value: Value,
+    sources: Vec<Source>,
+}
+
+impl<'a> Scope<'a> {
+    pub(crate) fn new(turn: &'a Turn<'a>, cause: &'a Arc<Logged>) -> Self {
+        Self { turn, cause, item: None, touched: Vec::new() }
+    }
+
+    /// The value at a dotted path. That leads through objects, lists, JSON in a text, and cited events.
+    pub(super) fn find(&mut self, path: &str) -> Result<Option<Found>, Stop> {
+        let steps: Vec<_> = path.split('.').collect();
+        if let (["item", rest @ ..], Some(item)) = (&steps[..], &self.item) {
+            return Ok(descend(&item.value, rest).map(|value| Found { value, sources: item.sources.clone() }));
+        }
+        let (mut logged, mut steps) = (self.cause.clone(), &steps[..]);
+        while let [link, rest @ ..] = steps
+            && LINKS.contains(link)
+            && !rest.is_empty()
+            && let Some(Ok(seq)) = logged.event.body.get(*link).map(Seq::deserialize)
+        {
+            let Some(cited) = self.turn.event(seq)? else { return Ok(None) };
+            (logged, steps) = (cited, rest);
+        }
+        let found = field(&logged, steps);
+        self.touched.extend(found.iter().flat_map(|found| found.sources.clone()));
+        Ok(found)
+    }
+
+    /// One task, or one for each item of the list at `each`.
+    pub(super) fn tasks(&mut self, template: &Template, each: Option<&str>) -> Result<Vec<New>, Stop> {
+        let Some(path) = each else { return Ok(vec![self.task(template)?]) };
+        let Some(Found { value: Value::Array(items), sources }) = self.find(path)? else {
+            return Err(
+                Refusal::invalid(format!("{} is not a list", quoted(path)), "`each` needs one").into()
+            );
+        };
+        if items.len() > limits::REACTION_TASKS {
+            return Err(Refusal::new(
+                Code::Throttled,
+                format!("{} has {} items", quoted(path), items.len()),
+                "list fewer",
+            )
+            .into());
+        }
+        let task = |value| {
+            self.item = Some(Found { value, sources: sources.clone() });
+            self.task(template)
+        };
+        items.into_iter().map(task).collect()
+    }
+
+    pub(crate) fn task(&mut self, template: &Template) -> Result<New, Stop> {
+        let Template {
+            title,
+            text,
+            class,
+            artifact,
+            priority,
+            route,
+            guard,
+            deadline_s,
+            lease_s,
+            retries,
+            repeatable,
+            ..
+        } = template;
+        let mut new = New::by_medium(Kind::Task, &json!({}));
+        for (field, text) in [
+            ("title", Some(title)),
+            ("text", text.as_ref()),
+            ("class", class.as_ref()),
+            ("artifact", artifact.as_ref()),
+        ] {
+            for (part, sources) in text.map(|text| self.fill(text)).transpose()?.into_iter().flatten() {
+                new.write(field, &part, sources);
+            }
+        }
+        let (takers, sources) = self.list(&template.takers.0)?;
+        let takers = Some(takers).filter(|takers| !takers.is_empty());
+        let terms = json!({"takers": takers, "priority": priority, "route": route, "guard": guard, "deadline_s": deadline_s, "lease_s": lease_s, "retries": retries, "repeatable": repeatable});
+        new.body.extend(
+            terms
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(_, it)| !it.is_null())
+                .map(|(name, it)| (name.clone(), it.clone())),
+        );
+        new.marks.quotes.extend((!sources.is_empty()).then(|| Quote {
+            at: "/takers".into(),
+            span: None,
+            sources,
+        }));
+
+        let (state, inherited) = (self.turn.state(), ["{@about}".to_owned()]);
+        let (about, sources) = self.list(template.about.as_deref().unwrap_or(&inherited))?;
+        // An alert may have named a resource that the team doesn't know.
+        let resource = |typed: &String| state.rules.resolve(typed).or_else(|_| typed.parse());
+        new.about = about.iter().take(limits::ABOUT).map(resource).collect::<Result<_, _>>()?;
+        new.marks.quotes.extend((!(sources.is_empty() || about.is_empty())).then(|| Quote {
+            at: Quote::ABOUT.into(),
+            span: None,
+            sources,
+        }));
+
+        let is_open = |room: &Room| {
+            room.as_pair().is_none() && room.as_group().is_none_or(|group| state.groups.get(group).is_some())
+        };
+        new.room = template
+            .room
+            .clone()
+            .or(Some(self.cause.event.room.clone()).filter(is_open))
+            .unwrap_or(Room::MAIN);
+        for input in &template.inputs {
+            let found =
+                [&new.room, &Room::MAIN].into_iter().find_map(|room| state.artifacts.named(room, input));
+            found.into_iter().for_each(|(version, _)| new.parents.push(version));
+        }
+        osmos_model::body::check_size(&new.body)?;
+        Ok(new)
+    }
+
+    /// A template's text in parts, each with what it was copied from.
+    fn fill(&mut self, template: &str) -> Result<Vec<(String, Vec<Source>)>, Stop> {
+        let part = |piece| match piece {
+            Piece::Text(text) => Ok((text.to_owned(), Vec::new())),
+            Piece::Field { path, is_optional } => {
+                self.require(path, is_optional).map(|found| (text_of(&found.value), found.sources))
+            }
+        };
+        pieces(template).into_iter().map(part).collect()
+    }
+
+    /// Fills in names. A placeholder that stands alone gives one for each item of its list.
+    fn list(&mut self, templates: &[String]) -> Result<(Vec<String>, Vec<Source>), Stop> {
+        let (mut names, mut all_sources) = (Vec::new(), Vec::new());
+        for template in templates {
+            if let [Piece::Text(""), Piece::Field { path, is_optional }, Piece::Text("")] =
+                pieces(template)[..]
+            {
+                let Found { value, sources } = self.require(path, is_optional)?;
+                names.extend(
+                    value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice).iter().map(text_of),
+                );
+                all_sources.extend(sources);
+            } else {
+                let (parts, sources): (String, Vec<_>) = self.fill(template)?.into_iter().unzip();
+                names.push(parts);
+                all_sources.extend(sources.concat());
+            }
+        }
+        names.retain(|name| !name.is_empty());
+        Ok((names, all_sources))
+    }
+
+    /// Whether a field is absent is a fact about its event too, so that is gated too.
+    fn require(&mut self, path: &str, is_optional: bool) -> Result<Found, Stop> {
+        match self.find(path)? {
+            Some(found) => Ok(found),
+            None if is_optional => Ok(Found { value: "".into(), sources: sources(self.cause, Some(path)) }),
+            None => Err(Refusal::invalid(
+                format!("there is no field {}", quoted(path)),
+                format!("write {{{path}?}} if it may be absent"),
+            )
+            .into()),
+        }
+    }
+}
+
+fn field(logged: &Logged, steps: &[&str]) -> Option<Found> {
+    let (event, (first, rest)) = (&logged.event, steps.split_first()?);
+    let envelope =
+        |value: Value| Some(Found { value: descend(&value, rest)?, sources: sources(logged, None) });
+    match *first {
+        "@seq" => return Some(Found { value: event.seq.to_string().into(), sources: Vec::new() }),
+        "@from" => return envelope(json!(event.from)),
+        "@type" => return envelope(json!(event.r#type)),
+        "@room" => return envelope(json!(event.room)),
+        "@about" => return envelope(json!(event.about)),
+        _ => {}
+    }
+    // A gate's `fields` lead only through objects, so the source is the path for as far as it does too.
+    let start = event.body.get(*first)?;
+    let objects = rest
+        .iter()
+        .scan(start, |value, step| value.as_object()?.get(*step).map(|next| *value = next))
+        .count();
+    Some(Found { value: descend(start, rest)?, sources: sources(logged, Some(&steps[..=objects].join("."))) })
+}
+
+fn descend(value: &Value, steps: &[&str]) -> Option<Value> {
+    let Some((step, rest)) = steps.split_first() else {
+        return Some(value.clone()).filter(|value| !value.is_null());
+    };
+    match value {
+        Value::Array(items) => descend(items.get(step.parse::<usize>().ok()?)?, rest),
+        Value::String(json) => descend(
+            &serde_json::from_str(json.trim_start_matches('\u{feff}'))
+                .ok()
+                .filter(|it: &Value| !it.is_string())?,
+            steps,
+        ),
+        _ => descend(value.get(step)?, rest),
+    }
+}
+
+fn text_of(value: &Value) -> String {
+    let words =
+        value.as_array().and_then(|items| items.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
+    let text = value.as_str().map(str::to_owned).or(words.map(|words| words.join(", ")));
+    clip(&text.unwrap_or_else(|| value.to_string()), limits::QUOTE_CHARS)
+}

@@ -1,0 +1,140 @@
+use osmos_model::{Code, Seq, incident::Finding};
+use serde_json::{Value, json};
+
+use crate::{drafts::*, team::*};
+
+const FILE: &str = r#"preset = "incident"
+    [agents]
+    ic-1.roles = ["commander"]
+    ic-2.roles = ["commander"]
+    ops.roles = ["operations"]
+    planner.roles = ["planning"]
+    money.roles = ["finance"]
+    oncall = { human = true, roles = ["liaison"] }
+    [resources."host/db-7"]
+    aliases = ["host/10.0.0.7"]
+    [[runbooks.failover.steps]]
+    title = "Drain {@about}"
+    takers = "role:operations"
+    guard = "intent"
+    [[runbooks.failover.steps]]
+    title = "Promote the replica"
+    guard = "approval""#;
+
+fn alert(name: &str, instance: &str, status: &str) -> Value {
+    draft("incident.alert")
+        .and("status", status)
+        .and("labels", json!({"alertname": name, "instance": instance}))
+}
+
+fn opened() -> (Team, Seq) {
+    let team = Team::from_file(FILE);
+    let incident =
+        team.event("alertmanager", alert("DiskFull", "10.0.0.7:9100", "firing")).cites("incident").unwrap();
+    (team, incident)
+}
+
+#[test]
+fn copies_and_kin_of_an_alert_make_one_incident_that_no_alert_closes() {
+    let (mut team, incident) = opened();
+    let head = team.head();
+    team.restart();
+    (0..500).for_each(|_| {
+        assert!(
+            team.try_post("alertmanager", alert("DiskFull", "10.0.0.7:9100", "firing")).unwrap().replayed
+        );
+    });
+    assert_eq!(team.head(), head);
+    assert_eq!(
+        json!([team.last("incident.open").about, team.groups()[0].members]),
+        json!([[DB], ["ic-1", "ops", "planner"]])
+    );
+    assert_says(&team.brief("ops", json!({"fresh": true})).text, "DiskFull");
+
+    for kin in [
+        alert("DiskFull", "https://web-1:443/health", "firing"),
+        alert("SlowQueries", "db-7", "firing"),
+        alert("DiskFull", "10.0.0.7:9100", "resolved"),
+    ] {
+        assert_eq!(team.event("alertmanager", kin).cites("incident"), Some(incident));
+    }
+    assert_eq!(
+        team.refusal("money", draft("incident.open").and("title", "db").with("about", [DB])).facts.event,
+        Some(incident)
+    );
+    team.post(
+        "alertmanager",
+        [alert("CertExpiring", "[::1]:443", "firing"), alert("LongGone", "web-9", "resolved")],
+    );
+    let state = |it: &osmos_model::group::GroupStatus| {
+        it.incident.as_ref().map(|alerts| (it.lead.to_string(), alerts.firing, alerts.resolved))
+    };
+    assert_eq!(
+        Vec::from_iter(team.groups().iter().filter_map(state)),
+        [("ic-1".into(), 2, 1), ("ic-2".into(), 1, 0)]
+    );
+
+    team.post("ic-1", draft("group.dissolve").and("incident", incident).and("summary", "logs rotated"));
+    assert!(
+        team.event("alertmanager", alert("SlowQueries", "db-7", "firing")).cites("incident") > Some(incident)
+    );
+}
+
+#[test]
+fn with_no_commander_a_human_commands() {
+    let team = Team::from_file("preset = 'incident'");
+    team.post("alertmanager", alert("DiskFull", "db-7", "firing"));
+    assert_eq!(&*team.groups()[0].lead, "admin");
+}
+
+#[test]
+fn a_hypothesis_has_an_owner_and_is_settled_only_on_evidence() {
+    let (team, _) = opened();
+    let seq =
+        team.post("ic-1", draft("incident.hypothesis").and("text", "a runaway log").and("owner", "ops"));
+    let verdict = |status| draft("incident.verdict").and("hypothesis", seq).and("status", status);
+    let evidence = |supports| {
+        draft("incident.evidence").and("hypothesis", seq).and("supports", supports).and("text", "du says so")
+    };
+    assert_eq!(
+        [team.code("ops", verdict("supported")), team.code("money", evidence(true))],
+        [Code::Invalid; 2]
+    );
+    team.post("planner", [evidence(true), evidence(true), evidence(false)]);
+    assert_eq!(team.code("planner", verdict("refuted")), Code::Denied);
+    team.post("ops", verdict("supported"));
+    assert_says(
+        &team.brief("planner", json!({"fresh": true})).text,
+        "(supported, owner ops, 2 for, 1 against)",
+    );
+    team.post("ic-1", verdict("refuted"));
+    assert_eq!(team.groups()[0].incident.as_ref().unwrap().hypotheses[0].status, Finding::Refuted);
+}
+
+#[test]
+fn a_runbooks_steps_come_in_order_each_under_its_intent_or_approval() {
+    let (team, _) = opened();
+    let start = |name| draft("incident.runbook").and("runbook", name);
+    assert_eq!(
+        [team.code("ops", start("failover")), team.code("ic-1", start("reboot"))],
+        [Code::Denied, Code::Invalid]
+    );
+    team.post("ic-1", start("Failover"));
+    assert_eq!(
+        (team.titles("ops"), team.code("planner", draft("task.take"))),
+        (vec!["Drain host/db-7".into(), "Promote the replica".into()], Code::NothingReady)
+    );
+
+    let drain = team.take_next("ops");
+    team.post("ops", intent("service/other"));
+    assert_eq!(team.code("ops", done(drain)), Code::Denied);
+    team.post("ops", [release(team.post("ops", intent(DB))), done(drain)]);
+    assert_says(&team.read("ic-1").text, "task.done from ops");
+
+    let promote = team.take_next("ops");
+    assert_eq!(team.code("ops", intent(DB)), Code::Denied);
+    let asked = team.post("ops", intent(DB).for_human());
+    team.post("oncall", answer(asked, true));
+    assert_eq!(team.code("ops", done(promote)), Code::Denied);
+    team.post("ops", [begin(asked), done(promote)]);
+}

@@ -1,0 +1,165 @@
+//! Keeps an agent's folder up to date with the artifacts, and hands in what it writes there.
+
+use std::{collections::BTreeMap, fs};
+
+use osmos_client::Result;
+use osmos_model::{
+    AgentName, Code, Draft, Event, Kind, Refusal, Room, Seq,
+    artifact::{ArtifactName, ArtifactStatus},
+    limits,
+};
+use osmos_repo::Job;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{Folder, seat::Seat};
+
+/// What ends a task.
+#[derive(PartialEq)]
+pub(crate) enum Owed {
+    Result,
+    Artifact(ArtifactName),
+    /// A verdict on this version.
+    Verdict(Seq),
+}
+
+impl Owed {
+    pub(crate) fn of(task: &Event) -> Self {
+        match (task.text("artifact").and_then(|name| name.parse().ok()), task.cites("version")) {
+            (Some(name), _) => Self::Artifact(name),
+            (None, Some(version)) if task.from == AgentName::OSMOS => Self::Verdict(version),
+            _ => Self::Result,
+        }
+    }
+}
+
+impl Seat {
+    pub(crate) fn folder(&self) -> Folder {
+        let own = || self.stage.plan.work.join("agents").join(&*self.name);
+        Folder(self.desk.as_ref().map_or_else(own, |desk| desk.worktree.path().into()))
+    }
+
+    /// Brings in each version that is new since the last turn. Its own changes to other files stay.
+    pub(crate) async fn sync(&self) -> Result<()> {
+        let (folder, mut synced) = (self.folder(), self.synced.lock().await);
+        if !folder.0.exists() {
+            self.copy_inputs(&folder).map_err(|error| Refusal::file("make", &folder.0, &error))?;
+        }
+        for artifact in self.artifacts().await?.into_values().filter(|it| synced.insert(it.version)) {
+            // One file that is in the way must not keep the agent from all its work.
+            match folder.fetch(&self.client, &artifact).await {
+                Err(error) if error.code() == Code::Invalid => self.note(format!(
+                    "lacks the artifact {}: {}",
+                    artifact.version,
+                    Refusal::from(error).detail
+                )),
+                fetched => fetched?,
+            }
+        }
+        Ok(())
+    }
+
+    fn copy_inputs(&self, folder: &Folder) -> std::io::Result<()> {
+        let inputs = Folder(self.stage.plan.work.join("in"));
+        for (name, _) in inputs.list(limits::NOTES).unwrap_or_default() {
+            let copy = folder.0.join("in").join(&name);
+            fs::create_dir_all(copy.parent().unwrap_or(&folder.0))?;
+            fs::copy(inputs.0.join(name), copy)?;
+        }
+        fs::create_dir_all(&folder.0)
+    }
+
+    /// Where several rooms have one name, that of `main` gives way.
+    async fn artifacts(&self) -> Result<BTreeMap<ArtifactName, ArtifactStatus>> {
+        let mut all = self.client.artifacts().await?.artifacts;
+        all.sort_by_key(|it| it.room != Room::MAIN);
+        Ok(all.into_iter().map(|it| (it.artifact.clone(), it)).collect())
+    }
+
+    /// The tasks that it holds, and what each asks of it.
+    pub(crate) async fn owed(&self) -> Result<Vec<(Seq, Owed)>> {
+        let mut owed = Vec::new();
+        for task in self.client.status().await?.leases.into_iter().filter_map(|lease| lease.task) {
+            owed.push((task, self.client.event(task).await.as_ref().map_or(Owed::Result, Owed::of)));
+        }
+        Ok(owed)
+    }
+
+    /// Gives each submission its file and its check. Returns why one can't be made.
+    pub(crate) async fn prepare_deliveries(&self, drafts: &mut Vec<Draft>) -> Result<Option<Refusal>> {
+        if !drafts.iter().any(|draft| draft.r#type.starts_with("artifact.")) {
+            return Ok(None);
+        }
+        // A submission or a verdict ends its task. Models add a `task.done` all the same, which would refuse both.
+        let owed = self.owed().await?;
+        drafts.retain(|draft| {
+            let named = draft.body.get("task").and_then(|task| Seq::deserialize(task).ok());
+            let mut meant =
+                owed.iter().filter(|(task, _)| named.is_none_or(|named| named == *task)).peekable();
+            draft.r#type.kind() != Kind::TaskDone
+                || meant.peek().is_none()
+                || meant.any(|(_, owed)| *owed == Owed::Result)
+        });
+        let asked = owed
+            .iter()
+            .rev()
+            .find_map(|(_, owed)| if let Owed::Artifact(name) = owed { Some(name) } else { None });
+        for draft in drafts.iter_mut().filter(|draft| draft.r#type.kind() == Kind::ArtifactSubmitted) {
+            match self.prepare_submission(draft, asked).await {
+                Err(error) if matches!(error.code(), Code::Invalid | Code::Denied) => {
+                    return Ok(Some(error.into()));
+                }
+                prepared => prepared?,
+            }
+        }
+        Ok(None)
+    }
+
+    async fn prepare_submission(&self, draft: &mut Draft, asked: Option<&ArtifactName>) -> Result<()> {
+        let named = draft.body.get("artifact").and_then(|name| name.as_str()).map(str::parse).transpose()?;
+        let unnamed =
+            || Refusal::invalid("this submission names no `artifact`", "give a path such as src/main.py");
+        let name: ArtifactName = named.or(asked.cloned()).ok_or_else(unnamed)?;
+        let given = draft.body.get("text").and_then(|text| text.as_str()).filter(|text| !text.is_empty());
+        let text = given
+            .map_or_else(|| self.folder().read(&name, limits::BODY_BYTES / 2), |text| Ok(text.to_owned()))?;
+
+        draft.body.shift_remove("checked");
+        if let Some(words) = self.stage.plan.team.review_of(&name).and_then(|(_, rule)| rule.check.as_deref())
+        {
+            draft.body.insert("checked".into(), self.check(words, &name, &text).await?.into());
+        }
+        draft.body.shift_remove("text");
+        draft.body.extend([("artifact".into(), json!(name)), ("text".into(), text.into())]);
+        Ok(())
+    }
+
+    /// It runs on the artifacts alone, so that no file which was never handed in can make it pass.
+    async fn check(&self, words: &[String], name: &ArtifactName, text: &str) -> Result<String> {
+        let plan = &self.stage.plan;
+        let bench = Folder(plan.work.join("checks").join(&*self.name));
+        _ = fs::remove_dir_all(&bench.0);
+        for artifact in self.artifacts().await?.values() {
+            bench.fetch(&self.client, artifact).await?;
+        }
+        bench.write(name, text.as_bytes())?;
+        let job = Job {
+            words,
+            home: &plan.folder,
+            folder: &bench.0,
+            limit_s: limits::TOOL_S,
+            withheld: &plan.workshop.withheld,
+        };
+        let ran = job.run().await?;
+        if ran.passed != Some(true) {
+            self.note(format!("failed the check of {name}"));
+            return Err(Refusal::new(
+                Code::Denied,
+                format!("its check fails: {}", json!(ran.output)),
+                "mend that, or reject the file that is at fault",
+            )
+            .into());
+        }
+        Ok(ran.output)
+    }
+}

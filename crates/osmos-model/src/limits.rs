@@ -151,8 +151,8 @@ limits! {
     /// Seconds before an escalation goes one level up, or a handover lapses, by default
     COMMAND_S: u64 = 10 * MINUTE;
     /// Seconds that a tool call may take by default, and an artifact's check at most
-TOOL_S: u64 = 10 * MINUTE;
-/// Tool calls of a model in one turn
+    TOOL_S: u64 = 10 * MINUTE;
+    /// Tool calls of a model in one turn
     TOOL_CALLS: u32 = 24;
     /// Words of a search; further ones are ignored
     SEARCH_WORDS: usize = 16;

@@ -70,7 +70,7 @@ codes! {
     Unauthenticated = "unauthenticated" 401,
     /// The gates don't allow it, or it is for humans or the admin only.
     Denied = "denied" 403,
-    /// No such route, space, event or document. A hidden event looks like a missing one.
+    /// No such route, space, event, document or artifact. A hidden event looks like a missing one.
     NotFound = "not_found" 404,
     /// Another agent holds the task, the task has ended, or the name is in use.
     Taken = "taken" 409,
@@ -82,7 +82,7 @@ codes! {
     StaleView = "stale_view" 409,
     /// A human has to answer first. You are told when one has.
     AwaitingHuman = "awaiting_human" 409,
-    /// Another agent's intent overlaps yours, and you are told when it ends. Or an edit's `base` is too old to merge.
+    /// Another agent's intent overlaps yours, and you are told when it ends. Or what you act on has moved on: an edit's `base`, a version under review, or an incident.
     Conflict = "conflict" 409,
     /// You used this `key` for other content.
     KeyReused = "key_reused" 409,

@@ -4,7 +4,9 @@ import unittest
 
 
 def run(argument):
-    ran = subprocess.run([sys.executable, "-B", "cli.py", argument], capture_output=True, text=True, check=False)
+    ran = subprocess.run(
+        [sys.executable, "-B", "cli.py", argument], capture_output=True, text=True, check=False
+    )
     return ran.returncode, ran.stdout.strip()
 
 

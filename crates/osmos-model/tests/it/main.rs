@@ -94,7 +94,9 @@ fn a_preset_gives_a_working_team_in_three_lines() {
     for (name, _) in PRESETS {
         let team = Team::parse(format!("preset = '{name}'\n[agents.ana]\n[agents.bo]").as_bytes()).unwrap();
         assert!(
-            team.allow.iter().any(|rule| rule.who.includes("ana", &[]) && rule.post.cover("task.take")),
+            team.allow
+                .iter()
+                .any(|rule| rule.who.includes("ana", &team.join) && rule.post.cover("task.take")),
             "{name}"
         );
     }

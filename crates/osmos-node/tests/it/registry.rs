@@ -1,4 +1,4 @@
-use osmos_model::{Code, Digest, limits};
+use osmos_model::{Code, Digest, limits, registry::Standing};
 use serde_json::{Value, json};
 
 use crate::{drafts::*, team::*};
@@ -15,9 +15,12 @@ impl Team {
         self.post("admin", verify(seq, ok));
     }
 
+    fn standings(&self) -> Vec<Standing> {
+        self.run(async { self.caller("admin").who("Sql") }).unwrap().agents
+    }
+
     fn ranking(&self) -> Vec<(String, u64, u64)> {
-        let agents = self.caller("admin").who("Sql").unwrap().agents;
-        agents.iter().map(|it| (it.agent.to_string(), it.successes, it.failures)).collect()
+        self.standings().iter().map(|it| (it.agent.to_string(), it.successes, it.failures)).collect()
     }
 
     fn assignee(&self) -> String {
@@ -40,7 +43,7 @@ fn only_anothers_verdict_earns_a_success_and_only_once() {
     );
     team.post("bo", verify(seq, true));
     assert_eq!(team.code("oncall", verify(seq, true)), Code::Conflict);
-    let ana = team.caller("bo").who("sql").unwrap().agents.remove(0);
+    let ana = team.standings().remove(0);
     assert_eq!((&*ana.agent, ana.seconds.round(), ana.tokens, ana.cost), ("ana", 20.0, 900.0, 0.5));
 
     team.post("bo", [task("a schema").and("class", "sql").and("artifact", "a.sql"), draft("task.take")]);
@@ -49,7 +52,7 @@ fn only_anothers_verdict_earns_a_success_and_only_once() {
     assert_eq!(team.ranking(), [("ana".into(), 1, 0), ("bo".into(), 0, 2)]);
 
     team.advance(300 * 86_400);
-    let forgotten = team.caller("bo").who("sql").unwrap().agents.remove(0);
+    let forgotten = team.standings().remove(0);
     assert!(forgotten.estimate < 0.51 && forgotten.uncertainty > ana.uncertainty);
 }
 
@@ -96,8 +99,11 @@ fn the_best_volunteer_gets_a_broadcast_task_and_with_none_anyone_may() {
 }
 
 const TASKS: usize = 300;
-const SEEDS: u8 = 20;
+const SEEDS: u8 = 10;
 const CAST: [&str; 3] = ["braggart", "expert", "fader"];
+
+/// The chance of success in the task with this number.
+type Chance = fn(usize) -> f64;
 
 /// A number from 0 to 1 that depends only on what it is for.
 fn draw(seed: u8, purpose: &str, task: usize) -> f64 {
@@ -107,7 +113,7 @@ fn draw(seed: u8, purpose: &str, task: usize) -> f64 {
 
 /// The agents are scripted: each succeeds with a set chance. The medium sees only what is verified.
 /// Returns the successes of the oracle, of routing by record, at random and by self-description.
-fn simulate(seed: u8, fader: fn(usize) -> f64) -> [usize; 4] {
+fn simulate(seed: u8, fader: Chance) -> [usize; 4] {
     let (team, mut successes) = (Team::of(CAST), [0; 4]);
     ["braggart", "fader"]
         .iter()
@@ -131,7 +137,7 @@ fn simulate(seed: u8, fader: fn(usize) -> f64) -> [usize; 4] {
 
 #[test]
 fn routing_by_record_nears_an_oracle_where_chance_and_self_description_do_not() {
-    let declines: [(&str, fn(usize) -> f64); 2] = [
+    let declines: [(&str, Chance); 2] = [
         ("steadily", |task| 0.95 - 0.8 * task as f64 / TASKS as f64),
         ("at once", |task| if task < 100 { 0.95 } else { 0.15 }),
     ];

@@ -9,7 +9,7 @@ use std::time::Duration;
 use osmos_client::Result;
 use osmos_coding::Loan;
 use osmos_model::{
-    Code, Draft, Event, Kind, Seq,
+    Code, Draft, Drafts, Event, Kind, Refusal, Seq,
     api::Lease,
     text::{clip, listed, one_line, quoted},
 };
@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 pub(crate) use self::next::has_work;
 use self::next::{Board, Next};
 use crate::{
+    artifacts::Owed,
     command::Ran,
     decode,
     seat::Seat,
@@ -109,7 +110,21 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
         .await?;
     worktree.prepare().await?;
 
-    let mut charge = format!("Your task is {}.", task.seq);
+    let (owed, mut charge) = (Owed::of(&task), format!("Your task is {}.", task.seq));
+    match &owed {
+        Owed::Result => {}
+        Owed::Artifact(name) => {
+            charge += &format!(
+                " Write {}: that file is handed in for review, and nothing is merged.",
+                quoted(name)
+            );
+        }
+        Owed::Verdict(version) => {
+            charge += &format!(
+                " Read {version}, and `post` artifact.approved, or artifact.rejected with a `reason`."
+            );
+        }
+    }
     if !conflicts.is_empty() {
         charge += &format!(
             " First resolve the conflict markers in {}.",
@@ -129,6 +144,7 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
             }
             worktree.keep(&kept).await?;
         }
+        Ok(_) if owed != Owed::Result && !board.is_held_up(task.seq) => hand_in(seat, &lease, &owed).await?,
         Ok(result) if !board.is_held_up(task.seq) => return finish(seat, worktree, &lease, result).await,
         Ok(_) => {
             worktree.keep(&kept).await?;
@@ -219,6 +235,23 @@ async fn finish(seat: &Seat, worktree: &Worktree, lease: &Lease, result: Value) 
         worktree.workshop.request_repair(&seat.client, lease, &flaw).await?;
     }
     Ok(Ending::Over)
+}
+
+/// Ends a turn on a task that takes no `task.done`. A reviewer that is still holding one gave no verdict.
+async fn hand_in(seat: &Seat, lease: &Lease, owed: &Owed) -> Result<()> {
+    let mut body = json!({"task": lease.task, "lease": lease.lease});
+    let mut drafts = vec![Draft::new(Kind::ArtifactSubmitted, body.clone())];
+    body["reason"] = match owed {
+        Owed::Verdict(_) => "it ended its turn with no verdict".into(),
+        _ => match seat.prepare_deliveries(&mut drafts).await? {
+            Some(refusal) => refusal.detail.into(),
+            None => match seat.client.post(&Drafts::Many(drafts)).await {
+                Err(error) if error.code() == Code::Invalid => Refusal::from(error).detail.into(),
+                posted => return posted.map(drop),
+            },
+        },
+    };
+    seat.client.post_one(Draft::new(Kind::TaskFail, body)).await.map(drop)
 }
 
 /// The next holder starts afresh, since a crash may leave anything, and is told where to look.

@@ -27,6 +27,7 @@ contract!(
     reads_from_either_end,
     keeps_spaces_apart,
     nominates_claims_by_word,
+    keeps_blobs_apart_by_space,
     bounds_a_read
 );
 
@@ -98,6 +99,18 @@ async fn nominates_claims_by_word(store: &dyn Store) {
     assert_eq!(
         (searched(&["round".into(), "größe".into()]).await, searched(&[]).await),
         (vec![Seq(1)], vec![])
+    );
+}
+
+async fn keeps_blobs_apart_by_space(store: &dyn Store) {
+    let (a, b, hash) = (space("a"), space("b"), osmos_model::Digest::of(b"bytes"));
+    for space in [&a, &b] {
+        store.append(space, Seq(0), chain(["x"])).await.unwrap();
+    }
+    store.save_blob(&a, hash, b"bytes".to_vec()).await.unwrap();
+    assert_eq!(
+        [store.blob(&a, hash).await.unwrap(), store.blob(&b, hash).await.unwrap()],
+        [Some(b"bytes".to_vec()), None]
     );
 }
 

@@ -90,6 +90,7 @@ impl Report {
             (Kind::TaskCancel, _) => {
                 self.unfinished.push(on_task(with(format!("cancelled by {from}"), "reason")));
             }
+            (Kind::TaskClosed, _) if event.text("outcome") == Some("done") => self.done.push(on_task(said())),
             (Kind::TaskClosed, _) => self.unfinished.push(on_task(said())),
             (Kind::Usage, _) => {
                 let agent = event.text("agent").unwrap_or(from);
@@ -115,6 +116,22 @@ impl Report {
                     outcome,
                 });
             }
+            (Kind::Decision, _) => self.add_decision(event),
+            (Kind::ArtifactApproved, _) => {
+                self.decided.push(own(with(format!("{from} approved"), "artifact")));
+            }
+            (Kind::ArtifactRejected, _) => self.disputed.push(own(with(
+                format!("{from} rejected {}", event.text("artifact").unwrap_or_default()),
+                "reason",
+            ))),
+            (Kind::GroupDissolve | Kind::GroupEnded, _) => self.done.push(own(with(
+                format!("the group {} has ended", event.cites("group").unwrap_or_default()),
+                "summary",
+            ))),
+            (Kind::ProtocolFailed, _) => self.unfinished.push(own(with(
+                format!("the reaction {} made no task", event.text("reaction").unwrap_or_default()),
+                "cause",
+            ))),
             (Kind::Retract, _) => {
                 self.disputed.push(own(with(
                     format!("{from} retracted {}", event.cites("event").unwrap_or_default()),
@@ -127,13 +144,40 @@ impl Report {
             (Kind::IntentEnded | Kind::TaskReopened, _) => self.disputed.push(own(said())),
             _ => {}
         }
-        if event.needs_human || event.kind() == Kind::Request {
+        if event.needs_human || matches!(event.kind(), Kind::Request | Kind::Proposal) {
             let about = if event.about.is_empty() {
                 String::new()
             } else {
                 format!(" ({})", line::resources(&event.about))
             };
             self.questions.insert(event.seq, format!("{from}: {}{about}", words(event)));
+        }
+    }
+
+    fn add_decision(&mut self, decision: &Event) {
+        let (seq, field) = (decision.cites("proposal").unwrap_or_default(), |name| {
+            decision.body.get(name).cloned().unwrap_or_default()
+        });
+        let outcome =
+            decision.text("outcome").map_or("no option won".into(), |option| format!("{option} won"));
+        let subject = self.questions.remove(&seq).unwrap_or_default();
+        self.decided.push(Entry {
+            seq,
+            subject,
+            outcome: format!("{outcome}, with the votes {}", quote(&field("tally"))),
+        });
+        for vote in field("dissent").as_array().into_iter().flatten() {
+            let reason = vote
+                .get("reason")
+                .filter(|reason| !reason.is_null())
+                .map(|reason| format!(": {}", quote(reason)));
+            let outcome = format!(
+                "{} voted for {}{}",
+                quote(&vote["agent"]),
+                quote(&vote["option"]),
+                reason.unwrap_or_default()
+            );
+            self.disputed.push(Entry { seq, subject: String::new(), outcome });
         }
     }
 
@@ -179,7 +223,7 @@ impl Report {
 }
 
 fn words(event: &Event) -> String {
-    let lead = ["title", "action", "text"].into_iter().find_map(|field| event.text(field));
+    let lead = ["title", "action", "question", "text"].into_iter().find_map(|field| event.text(field));
     lead.map_or_else(|| clip(&line::body(event), QUOTED_CHARS), |text| clip(text, QUOTED_CHARS))
 }
 

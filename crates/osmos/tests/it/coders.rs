@@ -192,3 +192,15 @@ fn an_agent_that_outlives_a_killed_run_is_ended_by_the_next() {
     repo.run(&["run", "team.toml"]).ok();
     assert!(has_ended(first.trim()));
 }
+
+#[test]
+fn a_coder_hands_in_the_artifact_that_its_task_asks_for_and_another_reviews_it() {
+    let script = "case $title in Review*) osmos post artifact.approved;; *) echo text > spec.md;; esac";
+    let repo = team(&["ana", "bo"], "", script);
+    repo.post(&["task", "write", "artifact=spec.md"]);
+    repo.run(&["run", "team.toml"]).ok();
+    assert_eq!(
+        (repo.run(&["artifacts", "spec.md", "--admin"]).ok(), files(&repo)),
+        ("text".into(), "README team.toml".into())
+    );
+}

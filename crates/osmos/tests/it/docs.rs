@@ -10,9 +10,14 @@ pub(crate) fn page(name: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(name)).unwrap()
 }
 
+const EVENTS: &str =
+    "docs/events.md docs/reactions.md docs/artifacts.md docs/votes.md docs/groups.md docs/routing.md";
+const TEAM: &str = "docs/team-file.md docs/reactions.md docs/artifacts.md docs/groups.md docs/tools.md";
+
+/// `name` is one page, or several with spaces between.
 #[track_caller]
 fn assert_has(name: &str, parts: impl IntoIterator<Item = String>) {
-    let (page, parts) = (page(name), Vec::from_iter(parts));
+    let (page, parts) = (String::from_iter(name.split(' ').map(page)), Vec::from_iter(parts));
     let missing: Vec<_> = parts.iter().filter(|part| !page.contains(*part)).map(String::as_str).collect();
     assert!(!parts.is_empty() && missing.is_empty(), "{name} lacks:\n{}", missing.join("\n"));
 }
@@ -46,21 +51,15 @@ fn every_refusal_and_route_is_documented() {
 
 #[test]
 fn every_type_and_its_fields_are_documented() {
-    assert_has(
-        "docs/events.md",
-        Kind::POSTED.iter().chain(Kind::MEDIUM).map(|kind| format!("`{}`", kind.name())),
-    );
+    assert_has(EVENTS, Kind::POSTED.iter().chain(Kind::MEDIUM).map(|kind| format!("`{}`", kind.name())));
     let schemas = Kind::POSTED.iter().filter_map(|kind| osmos_model::body::schema(*kind));
-    assert_has("docs/events.md", schemas.flat_map(|schema| keys(&schema)));
+    assert_has(EVENTS, schemas.flat_map(|schema| keys(&schema)));
 }
 
 #[test]
 fn every_key_of_the_team_file_is_documented() {
     let schema = schemars::schema_for!(Team).to_value();
-    assert_has(
-        "docs/team-file.md",
-        schema["$defs"].as_object().unwrap().values().chain([&schema]).flat_map(keys),
-    );
+    assert_has(TEAM, schema["$defs"].as_object().unwrap().values().chain([&schema]).flat_map(keys));
 }
 
 #[test]
@@ -79,9 +78,19 @@ fn every_command_is_documented() {
 
 #[test]
 fn every_team_file_in_the_docs_is_valid() {
-    let pages = ["README.md", "docs/first-team.md", "docs/team-file.md", "docs/runner.md", "docs/board.md"]
-        .map(page)
-        .concat();
+    let pages = [
+        "README.md",
+        "docs/first-team.md",
+        "docs/team-file.md",
+        "docs/runner.md",
+        "docs/board.md",
+        "docs/reactions.md",
+        "docs/artifacts.md",
+        "docs/groups.md",
+        "docs/tools.md",
+    ]
+    .map(page)
+    .concat();
     let files: Vec<_> =
         pages.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     assert!(files.len() > 2);

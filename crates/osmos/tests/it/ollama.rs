@@ -32,3 +32,25 @@ fn a_team_of_models_runs_against_a_real_ollama() {
     let done = scratch.events("task.done");
     assert!(done.len() == 2 && done.iter().all(|event| event["body"]["result"].is_string()), "{ran:?}");
 }
+
+/// The model is too weak to finish, so this shows only that a real server takes the preset's schemas and tools.
+#[test]
+#[ignore = "needs the Ollama that .ci/with-ollama starts"]
+fn the_project_preset_gets_replies_that_fit_its_schema_from_a_real_ollama() {
+    let host = std::env::var("OSMOS_TEST_OLLAMA").expect("run this under .ci/with-ollama");
+    let scratch = Scratch::with(&[("team.toml", "preset = 'project'\nagents.pm.max_output_tokens = 200")]);
+    let mut run = scratch.osmos(&[
+        "run",
+        ".",
+        "A command that prints the date",
+        "--max-turns",
+        "1",
+        "--max-tokens",
+        "6000",
+        "--json",
+    ]);
+    let ran = scratch.start(run.env("OLLAMA_HOST", host)).wait();
+    let spend = &ran.json()["agents"]["pm"];
+    assert!(spend["tokens"].as_u64() > Some(500) && spend["estimated"] == false, "{ran:?}");
+    assert!(!ran.stderr.contains("has no drafts in it") && !ran.stderr.contains("is broken"), "{ran:?}");
+}

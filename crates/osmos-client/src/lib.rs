@@ -17,6 +17,7 @@ use osmos_model::{
     group::Groups,
     limits,
     registry::Ranking,
+    webhook::{Webhook, Webhooks},
 };
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Value, json};
@@ -256,6 +257,25 @@ impl Client {
 
     pub async fn upload(&self, name: &str, query: &UploadQuery, bytes: Vec<u8>) -> Result<Event> {
         receive(self.request(Method::PUT, &["artifacts", name]).query(query).body(bytes)).await
+    }
+
+    pub async fn dissent(&self) -> Result<Vec<Event>> {
+        receive(self.request(Method::GET, &["dissent"])).await.map(|page: Page| page.events)
+    }
+
+    pub async fn webhooks(&self) -> Result<Webhooks> {
+        receive(self.request(Method::GET, &["webhooks"])).await
+    }
+
+    /// `None` removes it.
+    pub async fn set_webhook(&self, name: &str, webhook: Option<&Webhook>) -> Result<Webhooks> {
+        let request = |method| self.request(method, &["webhooks", name]);
+        receive(webhook.map_or_else(|| request(Method::DELETE), |webhook| request(Method::PUT).json(webhook)))
+            .await
+    }
+
+    pub async fn archive(&self, archived: bool) -> Result<Status> {
+        receive(self.request(if archived { Method::PUT } else { Method::DELETE }, &["archive"])).await
     }
 
     pub async fn groups(&self) -> Result<Groups> {

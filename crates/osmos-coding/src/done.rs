@@ -65,6 +65,7 @@ pub async fn done(
 /// Checks and merges committed work that belongs to no task.
 pub async fn merge(workshop: &Workshop, client: &Client) -> Result<String> {
     let branch = workshop.branch()?;
+    client.status().await?.check_not_stopped()?;
     workshop.submit(client, None).await?.map_err(|flaw| {
         let first = if matches!(flaw, Flaw::Check(_)) {
             String::new()

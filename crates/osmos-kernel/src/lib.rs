@@ -11,9 +11,12 @@ mod brief;
 mod consensus;
 mod coordination;
 mod documents;
+mod erasure;
 mod gate;
+mod governance;
 mod groups;
 mod history;
+mod immune;
 mod incidents;
 mod medium;
 mod protocol;
@@ -33,6 +36,7 @@ use osmos_model::{
 pub use self::{
     artifacts::{Content, Upload},
     brief::{Backlog, Briefing, count_tokens},
+    erasure::Eraser,
     gate::{Reader, Seen},
     history::{History, Lookup, Stop},
     medium::{Credential, Posted, check_team},
@@ -58,6 +62,8 @@ struct Soft {
     streaks: coordination::Streaks,
     pleasantries: medium::Pleasantries,
     presences: medium::Presences,
+    meters: governance::Meters,
+    senses: immune::Senses,
 }
 
 /// A reply, and the events that must be durable before anyone hears it.
@@ -105,6 +111,12 @@ impl Kernel {
             Err(Stop::Needs(lookup)) => return Err(lookup),
         };
         let (kernel, entries) = turn.finish();
+        if self.state.is_archived
+            && kernel.state.is_archived
+            && !entries.iter().all(|entry| medium::suits_an_archive(&entry.logged))
+        {
+            return Ok(Decision { reply: Err(medium::archived()), entries: Vec::new() });
+        }
         *self = kernel;
         Ok(Decision { reply, entries })
     }
@@ -121,7 +133,10 @@ impl Kernel {
 
     /// When [`Turn::tick`] next has work.
     pub fn next_timer(&self) -> Option<Timestamp> {
-        self.soft.timers.next().into_iter().chain(self.state.tasks.next_deadline().map(|(at, _)| at)).min()
+        let State { tasks, questions, is_archived, .. } = &self.state;
+        let fixed =
+            [tasks.next_deadline(), questions.next_reminder()].into_iter().flatten().map(|(at, _)| at);
+        fixed.chain(self.soft.timers.next()).min().filter(|_| !is_archived)
     }
 
     /// The seq of the newest event.

@@ -14,22 +14,27 @@ use crate::{
     consensus::Proposals,
     coordination::{Intents, Questions, Tasks},
     documents::Documents,
+    governance::{Constraints, Disputes, Halts, Outbox, Reliance},
     groups::Groups,
+    immune::Responses,
     medium::{Claims, Mail, Roster, Rules, Talk},
     protocol::Subjects,
     registry::Registry,
 };
 
 /// Raise this with any change to the state's shape or to `apply`. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct State {
     pub(crate) head: Seq,
     pub(crate) head_id: Digest,
     pub(crate) time: Timestamp,
-    /// Signs receipts.
+    /// Keys the hashes that the log holds of agents' words.
     pub(crate) secret: Digest,
+    /// Signs receipts. A restore changes it.
+    pub(crate) receipt_key: Digest,
+    pub(crate) is_archived: bool,
     pub(crate) rules: Arc<Rules>,
     /// The seq of the event that set the rules.
     pub(crate) rules_since: Seq,
@@ -46,6 +51,12 @@ pub(crate) struct State {
     pub(crate) groups: Groups,
     pub(crate) registry: Registry,
     pub(crate) subjects: Subjects,
+    pub(crate) halts: Halts,
+    pub(crate) constraints: Constraints,
+    pub(crate) reliance: Reliance,
+    pub(crate) disputes: Disputes,
+    pub(crate) outbox: Outbox,
+    pub(crate) responses: Responses,
 }
 
 impl State {
@@ -53,6 +64,7 @@ impl State {
         let event = &logged.event;
         (self.head, self.head_id, self.time) = (event.seq, event.id, event.time);
         self.claims.expire(event.time);
+        self.reliance.expire(event.time);
         let applied =
             if event.kind().is_bookkeeping() { self.keep_books(logged) } else { self.coordinate(logged) };
         applied.map_err(|refusal| Damaged { seq: event.seq, cause: refusal.detail })
@@ -60,6 +72,7 @@ impl State {
 
     fn coordinate(&mut self, logged: &Logged) -> Result<(), Refusal> {
         self.mail.deliver(logged);
+        self.reliance.apply(logged, &self.claims);
         self.claims.apply(logged);
         self.talk.apply(logged, &self.rules.team.guards)?;
         self.tasks.apply(logged)?;
@@ -69,11 +82,17 @@ impl State {
         self.proposals.apply(logged)?;
         self.groups.apply(logged)?;
         self.registry.apply(logged)?;
+        self.halts.apply(logged);
+        self.constraints.apply(logged)?;
+        self.disputes.apply(logged);
+        self.responses.apply(logged)?;
         logged.marks.closes.iter().for_each(|(task, _)| self.subjects.forget_goal(*task));
         if let Some(intent) = self.intents.begun_by(&logged.event) {
             self.tasks.pass_guards(&intent.holder, &intent.about, intent.is_approved);
         }
-        match self.questions.apply(logged)? {
+        let approved = self.questions.apply(logged, &self.rules.team)?;
+        self.outbox.apply(logged, self.questions.is_copy(logged.event.seq));
+        match approved {
             Some(Escalation::LongHold { event }) => {
                 self.tasks.restart_hold(event, logged.event.time);
                 self.intents.restart_hold(event, logged.event.time);
@@ -86,7 +105,18 @@ impl State {
 
     fn keep_books(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
         match event.kind() {
-            Kind::SpaceCreated => self.secret = marks.secret.unwrap_or_default(),
+            Kind::SpaceCreated => {
+                (self.secret, self.receipt_key) =
+                    marks.secret.map(|secret| (secret, secret)).unwrap_or_default()
+            }
+            Kind::SpaceRestored => {
+                self.receipt_key = marks.secret.unwrap_or_default();
+                self.roster.revoke_all();
+                self.questions.void_passes();
+            }
+            Kind::SpaceArchived => self.is_archived = event.body.get("archived") == Some(&true.into()),
+            Kind::WebhookSet => self.outbox.set(body::read(&event.body)?),
+            Kind::WebhookSent => self.outbox.sent(&body::read(&event.body)?),
             Kind::TeamSet => {
                 let TeamSet { team } = body::read(&event.body)?;
                 self.subjects.follow_rules(&self.rules.team, &team);
@@ -107,6 +137,7 @@ impl State {
                 self.tasks.forget_holder(&agent);
                 self.groups.forget(&agent);
                 self.registry.forget(&agent);
+                self.responses.forget(&agent);
             }
             Kind::TokenIssued => {
                 let TokenIssued { bearer, hash } = body::read(&event.body)?;
@@ -119,6 +150,7 @@ impl State {
                 let Acked { agent, ack } = body::read(&event.body)?;
                 self.mail.acknowledge(&agent, &ack);
                 self.claims.acknowledge(&agent, &ack);
+                self.reliance.acknowledge(&agent, &ack);
             }
         }
         Ok(())

@@ -36,6 +36,12 @@ impl<T: Clone> Table<T> {
         self.0.remove(&seq).map(Arc::unwrap_or_clone)
     }
 
+    /// Drops the oldest row if there are more than `most`, and returns it.
+    pub(crate) fn trim(&mut self, most: usize) -> Option<(Seq, T)> {
+        let oldest = self.0.get_min().filter(|_| self.len() > most)?.0;
+        Some((oldest, self.remove(oldest)?))
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.0.len()
     }

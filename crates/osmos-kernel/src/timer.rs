@@ -13,6 +13,9 @@ use crate::{Credential, Stop, Turn, state::State};
 /// Timers that fire in one turn, so that a backlog of them never makes one huge commit.
 const TICK_TIMERS: usize = 1_000;
 
+/// How often a timer that a halt has stopped is looked at again.
+const PAUSED_S: u64 = 60;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Timer {
     /// The lease with this seq lapses.
@@ -30,6 +33,10 @@ pub(crate) enum Timer {
     Window,
     IntentLease,
     NoReply,
+    /// A breaker's pause or its probe is over.
+    Breaker,
+    /// An immune step wears off.
+    Step,
 }
 
 #[derive(Clone, Default)]
@@ -46,12 +53,14 @@ impl Timers {
             .seqs()
             .chain(state.intents.seqs())
             .chain(state.talk.requests())
-            .chain(state.proposals.seqs());
+            .chain(state.proposals.seqs())
+            .chain(state.halts.seqs())
+            .chain(state.responses.seqs());
         subjects.for_each(|subject| timers.rearm(state, subject, now));
         timers
     }
 
-    /// Keeps the timers true to the state that `event` has just changed. `freed` are the tasks that waited for it.
+    /// Keeps the timers true to the state that `event` has just changed. It has ended or freed those in `freed`.
     pub(crate) fn follow(&mut self, state: &State, event: &Event, freed: Vec<Seq>) {
         let cited = ["task", "repairs", "intent", "event", "proposal"]
             .into_iter()
@@ -76,11 +85,27 @@ impl Timers {
         }
     }
 
+    /// Gives each of `subjects` at least the whole of its time again.
+    pub(crate) fn restart(&mut self, state: &State, subjects: Vec<Seq>, now: Timestamp) {
+        for subject in subjects {
+            let whole = state.tasks.timer(subject, now).or_else(|| {
+                state.intents.timer(subject, now).filter(|(timer, _)| *timer == Timer::IntentLease)
+            });
+            whole.into_iter().for_each(|(_, at)| self.postpone(subject, at));
+        }
+    }
+
+    pub(crate) fn forget(&mut self, subject: Seq) {
+        self.set(subject, None);
+    }
+
     fn rearm(&mut self, state: &State, subject: Seq, now: Timestamp) {
         let wanted = (state.tasks.timer(subject, now))
             .or_else(|| state.intents.timer(subject, now))
             .or_else(|| state.talk.timer(subject))
-            .or_else(|| state.proposals.timer(subject));
+            .or_else(|| state.proposals.timer(subject))
+            .or_else(|| state.halts.timer(subject))
+            .or_else(|| state.responses.timer(subject));
         // A timer that is already running keeps its deadline: only a renewal extends a lease.
         if wanted.map(|(timer, _)| timer) != self.by_subject.get(&subject).map(|(timer, _)| *timer) {
             self.set(subject, wanted);
@@ -111,8 +136,20 @@ impl Turn<'_> {
                 self.report_overdue(task);
                 continue;
             }
+            if let Some((_, question)) =
+                self.state().questions.next_reminder().filter(|(at, _)| *at <= self.now)
+            {
+                self.remind(question);
+                continue;
+            }
             let Some((subject, timer)) = self.kernel.soft.timers.due(self.now) else { break };
             match timer {
+                Timer::Breaker => self.probe(subject),
+                Timer::Step => self.wear_off(subject),
+                // An approval doesn't keep, even through a halt.
+                _ if timer != Timer::Window && self.is_paused(subject) => {
+                    self.kernel.soft.timers.postpone(subject, self.now.plus_s(PAUSED_S))
+                }
                 Timer::TaskLease(_) => self.lapse_task(subject),
                 Timer::Untaken => self.report_untaken(subject),
                 Timer::Unclaimed => self.open_to_all(subject, "it was not taken in time"),

@@ -13,7 +13,9 @@ use serde_json::Value;
 use crate::{
     History, Kernel, Reader, Stop, Upload,
     coordination::Obstacle,
+    erasure::Erased,
     gate::{Heading, Viewer},
+    governance::Objection,
     protocol::Cascade,
     state::State,
 };
@@ -31,6 +33,10 @@ pub struct Turn<'a> {
     /// The bytes that come with this request's `artifact.submitted`, which the store has.
     pub(crate) upload: Option<Upload>,
     pub(crate) cascade: Cascade,
+    /// What this request's `erase` has changed, and what it could not.
+    pub(crate) erased: Option<Erased>,
+    /// What a refused draft was stopped for. It outlives the rollback, as `obstacle` does.
+    pub(crate) objection: Option<Objection>,
 }
 
 /// A state of a turn that it can return to.
@@ -72,6 +78,8 @@ impl<'a> Turn<'a> {
             page_bytes: usize::MAX,
             upload: None,
             cascade: Cascade::default(),
+            erased: None,
+            objection: None,
         }
     }
 
@@ -145,8 +153,13 @@ impl<'a> Turn<'a> {
     pub(crate) fn emit(&mut self, mut new: New) -> Arc<Logged> {
         new.marks.mail = self.deliverable(&new);
         self.cascade.origins.push(self.origin_of(&new));
-        let freed: Vec<_> =
-            new.marks.closes.iter().flat_map(|(task, _)| self.state().tasks.dependants(*task)).collect();
+        let freed: Vec<_> = new
+            .marks
+            .closes
+            .iter()
+            .flat_map(|(task, _)| self.state().tasks.dependants(*task))
+            .chain(new.marks.ends.clone())
+            .collect();
         let New { from, r#type, room, to, about, parents, needs_human, key, body, marks, .. } = new;
         let (seq, time) = (self.state().head.next(), self.now);
         let envelope =

@@ -71,6 +71,7 @@ impl Reader<'_> {
                 unread: (name == me || *me == AgentName::ADMIN).then(|| state.mail.unread_count(name)),
                 presence: self.kernel.presence(name, now),
                 parent: agent.parent.clone(),
+                immune: state.responses.step_of(name).filter(|_| name == me || self.viewer.agent.human),
             });
         let awaiting: BTreeSet<_> =
             state.talk.asked().get(me).chain(state.questions.asked().get(me)).collect();
@@ -84,6 +85,9 @@ impl Reader<'_> {
             intents: intents.collect(),
             awaiting: awaiting.into_iter().collect(),
             waits_for: state.intents.awaited_by(me).chain(state.questions.awaited_by(me)).collect(),
+            halts: state.halts.statuses(),
+            stopped_by: self.stopped_by(),
+            archived: state.is_archived,
         })
     }
 
@@ -121,7 +125,9 @@ impl Reader<'_> {
             },
             holder: task.holder().cloned(),
             assignee: task.assignee.clone(),
-            may_take: task.is_for(&self.viewer) && self.viewer.can_post(&Kind::TaskTake.into()),
+            may_take: task.is_for(&self.viewer)
+                && self.kernel.state.halts.on_task(task).is_none()
+                && self.viewer.can_post(&Kind::TaskTake.into()),
             phase: task.phase().cloned(),
             priority: task.priority.0,
             under: task.under,

@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{AgentName, Event, EventType, Resource, Role, Room, Seq, SpaceName, Timestamp, doc::DocName};
+use crate::{
+    AgentName, Code, Event, EventType, Refusal, Resource, Role, Room, Seq, SpaceName, Timestamp,
+    doc::DocName, governance::HaltStatus, immune::Step,
+};
 
 /// The reply header that carries a post's [`Cost`], as `readers=3, tokens=120`.
 pub const COST_HEADER: &str = "osmos-cost";
@@ -181,9 +184,24 @@ pub struct Status {
     pub awaiting: Vec<Seq>,
     /// The intents and questions that you were refused for, and that are still in the way.
     pub waits_for: Vec<Seq>,
+    pub halts: Vec<HaltStatus>,
+    /// The halt or the quarantine that stops you.
+    pub stopped_by: Option<Seq>,
+    pub archived: bool,
 }
 
 impl Status {
+    /// Refuses what the agent would do outside the medium, if a halt or a quarantine stops it.
+    pub fn check_not_stopped(&self) -> Result<(), Refusal> {
+        self.stopped_by.map_or(Ok(()), |seq| {
+            Err(Refusal::new(
+                Code::Halted,
+                format!("{seq} has stopped you"),
+                "do nothing until your brief says that you may go on",
+            ))
+        })
+    }
+
     /// The lease of your newest take, or of the task that is named.
     pub fn task_lease(&self, task: Option<Seq>) -> Option<&Lease> {
         let tasks =
@@ -206,6 +224,9 @@ impl TaskStatus {
 impl Member {
     /// Such as `busy`, or `idle, with 2 unread`.
     pub fn doing(&self) -> String {
+        if let Some(step) = self.immune {
+            return format!("{} under {}", word(&self.presence), word(&step)).trim_start().to_owned();
+        }
         match (self.presence, self.unread) {
             (Some(presence @ (Presence::Idle | Presence::Gone)), Some(unread @ 1..)) => {
                 format!("{}, with {unread} unread", word(&presence))
@@ -227,6 +248,8 @@ pub struct Member {
     pub presence: Option<Presence>,
     /// For a subagent: whose it is.
     pub parent: Option<AgentName>,
+    /// What the immune layer is doing to it. Shown for yourself, and to humans.
+    pub immune: Option<Step>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

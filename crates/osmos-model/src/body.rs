@@ -1,5 +1,7 @@
 //! The bodies of the built-in types that agents post. A body may carry further fields of its own.
 
+use std::sync::LazyLock;
+
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -9,7 +11,7 @@ use crate::{
     artifact::{self, ArtifactName},
     consensus,
     draft::too_deep,
-    group, incident, limits, registry,
+    governance, group, immune, incident, limits, registry,
     team::Who,
     text::grouped,
 };
@@ -40,6 +42,8 @@ pub struct Reply {
 pub struct Claim {
     pub topic: Option<String>,
     pub ttl_s: Option<u64>,
+    /// Another's claim that this one contradicts.
+    pub disputes: Option<Seq>,
 }
 
 /// Withdraw a claim of yours. Those who read it are told.
@@ -90,6 +94,9 @@ pub struct Task {
     pub guard: Option<Guard>,
     /// When it counts as overdue.
     pub deadline_s: Option<u64>,
+    /// What it and all the tasks under it may spend. Past that they are cut off.
+    pub max_tokens: Option<u64>,
+    pub max_cost: Option<f64>,
 }
 
 /// How the medium chooses who gets a task. Without one, the first to take it has it.
@@ -289,8 +296,25 @@ pub fn schema(kind: Kind) -> Option<Value> {
         Kind::IncidentVerdict => of::<incident::Verdict>(),
         Kind::IncidentRunbook => of::<incident::Runbook>(),
         Kind::Answer => of::<Answer>(),
+        Kind::Constraint => of::<governance::Constraint>(),
+        Kind::Halt => of::<governance::Halt>(),
+        Kind::Resume => of::<governance::Resume>(),
+        Kind::Veto => of::<governance::Veto>(),
+        Kind::TaskReassign => of::<governance::Reassign>(),
+        Kind::Erase => of::<governance::Erase>(),
+        Kind::ImmuneFlag => of::<immune::Flag>(),
+        Kind::ImmuneClear => of::<immune::Clear>(),
         Kind::Usage => of::<Usage>(),
         _ => return None,
+    })
+}
+
+/// Whether the schema of a built-in type has this field.
+pub fn has_field(kind: Kind, field: &str) -> bool {
+    static SCHEMAS: LazyLock<Vec<(Kind, Option<Value>)>> =
+        LazyLock::new(|| Kind::POSTED.iter().map(|kind| (*kind, schema(*kind))).collect());
+    SCHEMAS.iter().any(|(other, schema)| {
+        *other == kind && schema.as_ref().is_some_and(|schema| schema["properties"].get(field).is_some())
     })
 }
 

@@ -26,6 +26,9 @@ pub struct Event {
     /// Shown to the sender and the admin only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
+    /// Whether it is, or derives from, a claim that has been retracted or is in doubt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspect: bool,
     /// The fields that the reader's gates let through.
     pub body: Arc<Body>,
 }

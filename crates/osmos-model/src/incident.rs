@@ -71,13 +71,14 @@ pub struct Runbook {
 
 /// What Alertmanager's webhook sends. Its other fields repeat what the alerts say.
 #[derive(Deserialize, JsonSchema)]
-pub struct Webhook {
+pub struct AlertBatch {
     pub alerts: Vec<WebhookAlert>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct WebhookAlert {
     pub status: Option<String>,
+    #[serde(default)]
     pub labels: BTreeMap<String, String>,
     pub annotations: Option<Value>,
     #[serde(rename(deserialize = "startsAt"))]

@@ -94,7 +94,15 @@ kinds! {
         IncidentEvidence = "incident.evidence",
         IncidentVerdict = "incident.verdict",
         IncidentRunbook = "incident.runbook",
+        Constraint = "constraint",
+        ImmuneFlag = "immune.flag",
         Answer = "answer",
+        Halt = "halt",
+        Resume = "resume",
+        Veto = "veto",
+        TaskReassign = "task.reassign",
+        ImmuneClear = "immune.clear",
+        Erase = "erase",
         Usage = "usage",
     }
     medium {
@@ -113,8 +121,14 @@ kinds! {
         ProtocolFailed = "protocol.failed",
         ProtocolSignal = "protocol.signal",
         ProtocolMatched = "protocol.matched",
+        Dissent = "dissent",
+        ImmuneStep = "immune.step",
         Ack = "ack",
         SpaceCreated = "space.created",
+        SpaceRestored = "space.restored",
+        SpaceArchived = "space.archived",
+        WebhookSet = "webhook.set",
+        WebhookSent = "webhook.sent",
         TeamSet = "team.set",
         AgentJoined = "agent.joined",
         AgentRemoved = "agent.removed",
@@ -141,8 +155,35 @@ impl Kind {
                 | AgentRemoved
                 | TokenIssued
                 | TokenRevoked
+                | SpaceRestored
+                | SpaceArchived
+                | WebhookSet
+                | WebhookSent
                 | ProtocolSignal
                 | ProtocolMatched
+        )
+    }
+
+    pub fn is_for_humans(self) -> bool {
+        use Kind::*;
+        matches!(self, Answer | Halt | Resume | Veto | TaskReassign | ImmuneClear | Erase)
+    }
+
+    /// Whether it only reports work or gives something up, and so still passes when its sender is stopped.
+    pub fn winds_down(self) -> bool {
+        use Kind::*;
+        matches!(
+            self,
+            TaskDone
+                | TaskFail
+                | TaskRelease
+                | TaskNote
+                | IntentRelease
+                | Retract
+                | Usage
+                | ArtifactSubmitted
+                | ArtifactApproved
+                | ArtifactRejected
         )
     }
 
@@ -150,7 +191,12 @@ impl Kind {
     pub fn has_sentence(self) -> bool {
         !matches!(
             self,
-            Self::Task | Self::Decision | Self::ProposalRound | Self::ProtocolFailed | Self::GroupEnded
+            Self::Task
+                | Self::Decision
+                | Self::ProposalRound
+                | Self::ProtocolFailed
+                | Self::GroupEnded
+                | Self::Dissent
         )
     }
 }

@@ -7,7 +7,9 @@ pub mod artifact;
 pub mod body;
 pub mod consensus;
 pub mod doc;
+pub mod governance;
 pub mod group;
+pub mod immune;
 pub mod incident;
 pub mod limits;
 pub mod line;
@@ -19,6 +21,7 @@ pub mod registry;
 pub mod suggest;
 pub mod team;
 pub mod text;
+pub mod webhook;
 pub mod words;
 
 mod digest;

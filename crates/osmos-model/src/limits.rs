@@ -88,7 +88,7 @@ limits! {
     CLAIM_TTL_S: u64 = DAY;
     /// Seconds before an unanswered request or an untaken delegation is reported, by default
     DEADLINE_S: u64 = HOUR;
-    /// Seconds in which a sender that kept meeting newer claims can use a human's approval
+    /// Seconds in which a human's approval of a refused draft can be used
     APPROVAL_S: u64 = HOUR;
     /// Most seconds in any duration
     DURATION_S: u64 = 366 * DAY;
@@ -118,7 +118,7 @@ limits! {
     ARTIFACTS: usize = 10_000;
     /// Repairs of one artifact before a human is asked, by default
     REPAIRS: u32 = 3;
-    /// Reactions, phases, runbooks or tools in a team file, and triggers or steps in one of them
+    /// Reactions, phases, runbooks, tools, breakers or approval rules in a team file, and triggers or steps in one of them
     RULES: usize = 256;
     /// Tasks that reactions make in one request
     REACTION_TASKS: usize = 2_000;
@@ -154,6 +154,32 @@ limits! {
     TOOL_S: u64 = 10 * MINUTE;
     /// Tool calls of a model in one turn
     TOOL_CALLS: u32 = 24;
+    /// Halts by humans that stand at one time
+    HALTS: usize = 1_000;
+    /// Failed probes in a row after which a breaker waits for a human
+    PROBES: u32 = 3;
+    /// Drafts of one agent that wait for approval
+    APPROVALS: usize = 16;
+    /// Live constraints of one agent
+    CONSTRAINTS: usize = 100;
+    /// Events that are followed from the claims that they derive from; later ones are not
+    DERIVED: usize = 200_000;
+    /// Live claims that one event is known to derive from; the oldest gives way
+    GROUNDS: usize = 32;
+    /// Newest claims with a `conclusion` that a new one is compared with
+    STANCES: usize = 10_000;
+    /// Newest pieces of dissent that are listed, and patterns that the immune layer remembers
+    MEMORIES: usize = 256;
+    /// Seconds for which the immune layer remembers a pattern
+    MEMORY_S: u64 = 30 * DAY;
+    /// Webhooks of a space
+    WEBHOOKS: usize = 16;
+    /// Events that wait for one webhook; later ones are counted as failed
+    WEBHOOK_QUEUE: usize = 10_000;
+    /// Attempts to deliver one event to a webhook, over about an hour
+    WEBHOOK_ATTEMPTS: u32 = 20;
+    /// Seqs that a restore skips
+    RESTORE_SKIP: u64 = 1_000_000;
     /// Words of a search; further ones are ignored
     SEARCH_WORDS: usize = 16;
     /// Newest matches that a search ranks for each word, and for each pair of words that have more

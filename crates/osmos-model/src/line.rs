@@ -31,6 +31,9 @@ pub fn head(event: &Event) -> String {
     if !event.about.is_empty() {
         _ = write!(head, " about {}", resources(&event.about));
     }
+    if event.suspect {
+        head.push_str(" (suspect)");
+    }
     if event.needs_human {
         head.push_str(" (needs a human)");
     }

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Digest, EventType, Room, Seq, Timestamp, api::Outcome, priority::Priority};
+use crate::{
+    AgentName, Digest, EventType, Room, Seq, Timestamp, api::Outcome, governance::Scope, priority::Priority,
+    team::Breaker,
+};
 
 /// Results of a decision that replay needs and readers don't.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,7 +29,7 @@ pub struct Marks {
     /// When a reservation's window opens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start: Option<Timestamp>,
-    /// The task that a new task is a part of.
+    /// The task that a new task is a part of, or whose budget a usage is charged to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub under: Option<Seq>,
     /// The root of the tree of tasks that this joins or is charged to.
@@ -82,10 +85,34 @@ pub struct Marks {
     pub group: Option<Seq>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prints: Option<Box<Prints>>,
+    /// What a halt stops, or a breaker's probe watches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
+    /// The breaker that halts or probes, and how many of its probes have failed in a row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trip: Option<Box<(Breaker, u32)>>,
+    /// The halts, probes, constraints and immune steps that this ends.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ends: Vec<Seq>,
+    /// The approved escalation that lets this draft through.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Seq>,
+    /// The claim that the immune layer doubts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubts: Option<Seq>,
+    /// Pairs of families of models, and whether they agree in this.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub families: Vec<(String, String, bool)>,
+    /// Hashes of the wording of a pattern to remember.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Vec<u64>>,
+    /// The events that this erasure has changed, each with the salted hash of what remains of its body.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub erases: Vec<(Seq, Digest)>,
     /// A keyed hash of the draft, to tell a retry from a reused key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<Digest>,
-    /// On a space's first event: the key that signs its receipts.
+    /// On a space's first event, and on a restore: the key that signs its receipts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<Digest>,
 }

@@ -35,6 +35,22 @@ pub enum Notice {
     Clash { event: Seq, with: Vec<Seq> },
     /// A task that you may take calls for volunteers.
     Volunteers { task: Seq },
+    /// A question has had no answer. `level` counts the team's steps of escalation from 1.
+    Reminder { event: Seq, level: usize },
+    /// Your draft is approved, and passes once if you send it again.
+    Approved { event: Seq },
+    /// These events, which you have read or posted, rest on a claim that is retracted or in doubt.
+    Suspect { events: Vec<Seq> },
+    /// An intent of `agent` crosses your constraint, and a human decides.
+    Crossed { event: Seq, agent: AgentName },
+    /// A human has overruled what you posted or decided.
+    Vetoed { event: Seq },
+    /// A default breaker would have tripped, if the team did more than observe.
+    WouldTrip,
+    /// A breaker's probe has passed.
+    Recovered,
+    /// An event could not be delivered to a webhook.
+    Undelivered { event: Seq },
     /// An escalation has had no reply, and is now yours to answer.
     Unanswered { event: Seq },
 }
@@ -55,6 +71,8 @@ pub enum Escalation {
     Starved { agent: AgentName, draft: Digest },
     /// This version of an artifact was rejected, and its repairs are used up.
     KeepsFailing { event: Seq },
+    /// The draft with this hash needs approval: by the team's rules, for a constraint, or because `agent` is held.
+    Approval { agent: AgentName, draft: Digest },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,6 +90,10 @@ pub enum Reopening {
     Approved,
     /// A human ended a long hold.
     Denied,
+    /// The immune layer has stopped its holder.
+    Quarantined,
+    /// The space was restored from a backup.
+    Restored,
 }
 
 #[derive(Serialize, Deserialize)]

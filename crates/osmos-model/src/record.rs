@@ -2,7 +2,7 @@
 //!
 //! This is the data format: `docs/storage.md` describes it, and a change needs a new format version.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,8 @@ pub struct Record {
     pub seq: Seq,
     pub id: Digest,
     pub salt: [u8; 16],
+    /// For a body that was erased in part: the salted hash that it had, which the chain covers.
+    pub sealed: Option<Digest>,
     pub envelope: Vec<u8>,
     pub body: Vec<u8>,
     /// What the event can be found by. Derived from the envelope.
@@ -83,6 +85,7 @@ impl Envelope {
             seq: self.seq,
             id: Digest::default(),
             salt,
+            sealed: None,
             envelope: to_json(&self),
             body: to_json(&body),
             keys: self.keys(),
@@ -104,7 +107,21 @@ impl Envelope {
     fn with(self, id: Digest, body: Body) -> Logged {
         let Self { seq, time, from, r#type, room, to, about, parents, needs_human, key, marks } = self;
         let body = Arc::new(body);
-        let event = Event { seq, id, time, from, r#type, room, to, about, parents, needs_human, key, body };
+        let event = Event {
+            seq,
+            id,
+            time,
+            from,
+            r#type,
+            room,
+            to,
+            about,
+            parents,
+            needs_human,
+            key,
+            suspect: false,
+            body,
+        };
         Logged { event, marks }
     }
 }
@@ -124,35 +141,103 @@ impl Record {
         serde_json::from_slice(&self.envelope).map_err(|error| self.damaged(error))
     }
 
-    /// Checks that these bytes are the ones that were chained to `previous`.
-    pub fn verify(&self, previous: &Digest) -> Result<(), Damaged> {
-        if self.hash(previous) != self.id {
-            return Err(self.damaged("its hash doesn't match; it was changed, or one before it was removed"));
-        }
-        let envelope = self.envelope()?;
-        if envelope.seq != self.seq || envelope.keys() != self.keys {
-            return Err(self.damaged("it is filed under the wrong seq or key"));
-        }
-        Ok(())
-    }
-
     pub fn bytes(&self) -> usize {
         self.envelope.len() + self.body.len()
     }
 
+    /// Gives it what remains of its body.
+    pub fn rewrite(&mut self, Rewrite { salt, body, .. }: Rewrite) {
+        self.sealed = self.sealed.or(Some(salted(&self.salt, &self.body)));
+        (self.salt, self.body) = (salt, body);
+    }
+
+    /// A record from its stored bytes.
+    pub fn of(
+        id: Digest,
+        (salt, sealed): ([u8; 16], Option<Digest>),
+        envelope: Vec<u8>,
+        body: Vec<u8>,
+    ) -> Result<Self, Damaged> {
+        let unfiled = Self { seq: Seq(0), id, salt, sealed, envelope, body, keys: Vec::new() };
+        let envelope = unfiled.envelope()?;
+        Ok(Self { seq: envelope.seq, keys: envelope.keys(), ..unfiled })
+    }
+
     fn hash(&self, previous: &Digest) -> Digest {
-        let body = blake3::Hasher::new().update(&self.salt).update(&self.body).finalize();
-        blake3::Hasher::new()
-            .update(&previous.0)
-            .update(body.as_bytes())
-            .update(&self.envelope)
-            .finalize()
-            .into()
+        let body = self.sealed.unwrap_or_else(|| salted(&self.salt, &self.body));
+        blake3::Hasher::new().update(&previous.0).update(&body.0).update(&self.envelope).finalize().into()
     }
 
     fn damaged(&self, cause: impl std::fmt::Display) -> Damaged {
         Damaged { seq: self.seq, cause: cause.to_string() }
     }
+}
+
+/// What remains of a body after an erasure. Its salt is new, so that its old hash confirms no guess.
+#[derive(Clone)]
+pub struct Rewrite {
+    pub seq: Seq,
+    pub salt: [u8; 16],
+    pub body: Vec<u8>,
+}
+
+impl Rewrite {
+    pub fn new(seq: Seq, salt: [u8; 16], body: &Body) -> Self {
+        Self { seq, salt, body: to_json(body) }
+    }
+
+    pub fn hash(&self) -> Digest {
+        salted(&self.salt, &self.body)
+    }
+}
+
+/// Checks a log, record by record from its first.
+#[derive(Default)]
+pub struct Chain {
+    pub seq: Seq,
+    pub head: Digest,
+    pub events: u64,
+    /// The hash of each erased body as it is, and as the last erasure of it says that it is.
+    found: BTreeMap<Seq, Digest>,
+    declared: BTreeMap<Seq, Digest>,
+}
+
+impl Chain {
+    pub fn follow(&mut self, record: &Record) -> Result<(), Damaged> {
+        if record.hash(&self.head) != record.id {
+            return Err(
+                record.damaged("its hash doesn't match; it was changed, or one before it was removed")
+            );
+        }
+        let envelope = record.envelope()?;
+        if envelope.seq != record.seq || record.seq <= self.seq || envelope.keys() != record.keys {
+            return Err(record.damaged("it is filed under the wrong seq or key"));
+        }
+        self.found.extend(record.sealed.map(|_| (record.seq, salted(&record.salt, &record.body))));
+        self.declared.extend(envelope.marks.erases);
+        (self.seq, self.head, self.events) = (record.seq, record.id, self.events + 1);
+        Ok(())
+    }
+
+    /// At the log's end: an erased body is covered by its erasure, which comes later.
+    pub fn finish(&self) -> Result<(), Damaged> {
+        match self
+            .found
+            .keys()
+            .chain(self.declared.keys())
+            .find(|seq| self.found.get(seq) != self.declared.get(seq))
+        {
+            Some(&seq) => {
+                Err(Damaged { seq, cause: "what remains of its body is not what an erasure left".into() })
+            }
+            None if self.events == 0 => Err(Damaged { seq: Seq(1), cause: "it is missing".into() }),
+            None => Ok(()),
+        }
+    }
+}
+
+fn salted(salt: &[u8; 16], body: &[u8]) -> Digest {
+    blake3::Hasher::new().update(salt).update(body).finalize().into()
 }
 
 fn to_json(value: &impl Serialize) -> Vec<u8> {

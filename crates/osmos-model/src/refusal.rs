@@ -86,6 +86,8 @@ codes! {
     Conflict = "conflict" 409,
     /// You used this `key` for other content.
     KeyReused = "key_reused" 409,
+    /// A human or a breaker has stopped this work. Results and releases still pass, and you are told when it resumes.
+    Halted = "halted" 409,
     /// The team refuses broadcasts that add nothing, and this is one.
     Redundant = "redundant" 409,
     /// The input is past a size limit.
@@ -96,7 +98,7 @@ codes! {
     UnknownAgent = "unknown_agent" 422,
     /// The addressee could never read the event, or take the task.
     Unreachable = "unreachable" 422,
-    /// A cap is reached.
+    /// A cap is reached, or the immune layer is slowing you.
     Throttled = "throttled" 429,
     /// The store failed or the server is stopping. The draft may have committed: retry with the same `key`.
     Unavailable = "unavailable" 503,

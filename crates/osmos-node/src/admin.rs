@@ -69,6 +69,16 @@ impl Caller {
         Ok(revoked)
     }
 
+    pub async fn archive(&self, archived: bool) -> Result<(), Refusal> {
+        self.credential.require_admin()?;
+        self.space
+            .write(move |turn| {
+                turn.archive(archived);
+                Ok(())
+            })
+            .await
+    }
+
     fn new_token(&self) -> (String, Digest) {
         let token = self.space.context.entropy.token();
         let hash = Digest::of(token.as_bytes());

@@ -4,7 +4,7 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use osmos_kernel::{Credential, Reader, Seen};
 use osmos_model::{
-    Drafts, Event, Refusal, Seq,
+    Drafts, Event, Kind, Refusal, Seq,
     api::{
         BriefRequest, Cost, Delivery, LeaseRequest, Leases, Page, PageQuery, PostQuery, Presence,
         RenewRequest, Status, Tasks, Types,
@@ -54,7 +54,13 @@ impl Caller {
     pub async fn post_with(&self, drafts: Drafts, query: PostQuery) -> Result<Posted, Refusal> {
         let (credential, before) = (self.credential.clone(), self.space.kernel());
         let reader = before.reader(&credential)?;
-        let posted = self.space.write(move |turn| turn.post(&credential, &drafts, &query)).await?;
+        let posted = match drafts.as_slice() {
+            [draft] if draft.r#type.kind() == Kind::Erase => {
+                reader.check_post(&draft.r#type)?;
+                self.space.erase(credential, draft.clone()).await?
+            }
+            _ => self.space.write(move |turn| turn.post(&credential, &drafts, &query)).await?,
+        };
 
         let costs = posted.events.iter().map(|own| reader.cost(own));
         let cost = costs.fold(Cost::default(), |sum, cost| Cost {
@@ -153,6 +159,11 @@ impl Caller {
     pub async fn inbox(&self, query: &PageQuery) -> Result<Page, Refusal> {
         let (after, limit) = bounds(query)?;
         self.space.read(|kernel, history| kernel.reader(&self.credential)?.inbox(history, after, limit)).await
+    }
+
+    pub async fn dissent(&self) -> Result<Page, Refusal> {
+        let now = self.space.context.clock.now();
+        self.space.read(|kernel, history| kernel.reader(&self.credential)?.dissent(history, now)).await
     }
 
     pub fn types(&self) -> Result<Types, Refusal> {

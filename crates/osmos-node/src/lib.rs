@@ -8,9 +8,12 @@ mod brief;
 mod caller;
 mod clock;
 mod entropy;
+mod erasure;
 mod group;
 mod job;
 mod log;
+mod outbox;
+mod restore;
 mod search;
 mod space;
 mod waits;
@@ -36,6 +39,8 @@ pub use self::{
     caller::{Caller, Posted},
     clock::Clock,
     entropy::Entropy,
+    outbox::Outbox,
+    restore::Restoration,
 };
 
 pub struct Node {
@@ -54,6 +59,8 @@ struct Context {
     /// Ends waits and streams. Writers go on, so that requests in flight can finish.
     draining: CancellationToken,
     stopping: CancellationToken,
+    /// Told when a webhook has something to be sent.
+    outbox: tokio::sync::Notify,
 }
 
 impl Node {
@@ -65,7 +72,14 @@ impl Node {
         entropy: Entropy,
     ) -> osmos_store::Result<Self> {
         let stopping = CancellationToken::new();
-        let context = Arc::new(Context { store, clock, entropy, draining: stopping.child_token(), stopping });
+        let context = Arc::new(Context {
+            store,
+            clock,
+            entropy,
+            draining: stopping.child_token(),
+            stopping,
+            outbox: Default::default(),
+        });
         let node = Self {
             context,
             admin_token: Digest::of(admin_token.as_bytes()),

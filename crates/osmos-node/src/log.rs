@@ -6,9 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use osmos_kernel::{History, Lookup};
+use osmos_kernel::{History, Kernel, Lookup, Stop};
 use osmos_model::{
-    Seq, SpaceName,
+    Refusal, Seq, SpaceName,
     record::{Damaged, Logged, Record},
 };
 use osmos_store::{End, Error, Result, Store};
@@ -52,6 +52,10 @@ impl Log {
         }
     }
 
+    pub(crate) fn forget(&self) {
+        *self.tail.write() = Tail::default();
+    }
+
     /// Those of `seqs` that exist, in the order asked.
     pub(crate) async fn fetch(&self, seqs: &[Seq]) -> Result<Vec<Arc<Logged>>> {
         let kept: Vec<_> = {
@@ -92,6 +96,25 @@ impl Log {
             step = SCAN_STEPS.end.min(step * 2);
         }
         Ok(())
+    }
+
+    /// Runs `view` on `kernel`, with whatever history it asks for.
+    pub(crate) async fn view<T>(
+        &self,
+        kernel: &Kernel,
+        view: impl Fn(&Kernel, &History) -> std::result::Result<T, Stop>,
+    ) -> std::result::Result<T, Refusal> {
+        let mut history = History::default();
+        loop {
+            let lookup = match view(kernel, &history) {
+                Ok(reply) => return Ok(reply),
+                Err(Stop::Refused(refusal)) => return Err(refusal),
+                Err(Stop::Needs(lookup)) => lookup,
+            };
+            self.look_up(lookup, kernel.head(), &mut history)
+                .await
+                .map_err(|error| crate::unavailable(&error))?;
+        }
     }
 
     /// Adds what the kernel asked for to `history`, from the log as it stands up to `head`.

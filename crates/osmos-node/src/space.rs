@@ -2,17 +2,17 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use osmos_kernel::{History, Kernel, Stop, Turn};
-use osmos_model::{AgentName, Code, Refusal, SpaceName, limits};
+use osmos_kernel::{Credential, History, Kernel, Posted, Stop, Turn};
+use osmos_model::{AgentName, Code, Draft, Refusal, SpaceName, limits};
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{
     Context,
     brief::Attention,
+    erasure::Erasure,
     job::{Job, Request},
     log::Log,
-    unavailable,
     waits::Waits,
     writer::Writer,
 };
@@ -25,15 +25,25 @@ pub(crate) struct Space {
     pub(crate) attention: Mutex<HashMap<AgentName, Attention>>,
     pub(crate) waits: Waits,
     jobs: mpsc::Sender<Box<dyn Job>>,
+    erasures: mpsc::Sender<Erasure>,
 }
 
 impl Space {
     pub(crate) async fn open(name: SpaceName, context: Arc<Context>) -> osmos_store::Result<Self> {
         let log = Arc::new(Log::new(name, context.store.clone()));
-        let (writer, published) = Writer::open(context.clone(), log.clone()).await?;
+        let (erasures, erasing) = mpsc::channel(1);
+        let (writer, published) = Writer::open(context.clone(), log.clone(), erasing).await?;
         let (jobs, queue) = mpsc::channel(limits::WRITER_QUEUE);
         tokio::spawn(writer.run(queue));
-        Ok(Self { context, log, published, attention: Mutex::default(), waits: Waits::default(), jobs })
+        Ok(Self {
+            context,
+            log,
+            published,
+            attention: Mutex::default(),
+            waits: Waits::default(),
+            jobs,
+            erasures,
+        })
     }
 
     pub(crate) fn kernel(&self) -> Arc<Kernel> {
@@ -50,11 +60,15 @@ impl Space {
         &self,
         request: impl Fn(&mut Turn<'_>) -> Result<T, Stop> + Send + 'static,
     ) -> Result<T, Refusal> {
-        let stopping =
-            || Refusal::new(Code::Unavailable, "the server is stopping", "retry with the same `key`");
         let (job, reply) = Request::new(request);
         self.jobs.send(Box::new(job)).await.map_err(|_| stopping())?;
         reply.await.map_err(|_| stopping())?
+    }
+
+    pub(crate) async fn erase(&self, credential: Credential, draft: Draft) -> Result<Posted, Refusal> {
+        let (reply, erased) = oneshot::channel();
+        self.erasures.send(Erasure { credential, draft, reply }).await.map_err(|_| stopping())?;
+        erased.await.map_err(|_| stopping())?
     }
 
     /// Runs `view` on the published state, with whatever history it asks for.
@@ -62,22 +76,15 @@ impl Space {
         &self,
         view: impl Fn(&Kernel, &History) -> Result<T, Stop>,
     ) -> Result<T, Refusal> {
-        let (kernel, mut history) = (self.kernel(), History::default());
-        loop {
-            let lookup = match view(&kernel, &history) {
-                Ok(reply) => return Ok(reply),
-                Err(Stop::Refused(refusal)) => return Err(refusal),
-                Err(Stop::Needs(lookup)) => lookup,
-            };
-            self.log
-                .look_up(lookup, kernel.head(), &mut history)
-                .await
-                .map_err(|error| unavailable(&error))?;
-        }
+        self.log.view(&self.kernel(), view).await
     }
 
     pub(crate) async fn stopped(&self) {
         let mut published = self.published.clone();
         while published.changed().await.is_ok() {}
     }
+}
+
+fn stopping() -> Refusal {
+    Refusal::new(Code::Unavailable, "the server is stopping", "retry with the same `key`")
 }

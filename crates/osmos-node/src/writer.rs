@@ -5,7 +5,7 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use osmos_kernel::Kernel;
 use osmos_model::{
-    Seq, Timestamp,
+    Code, Seq, Timestamp,
     record::{Logged, Record},
 };
 use osmos_store::{End, Result};
@@ -14,7 +14,14 @@ use tokio::{
     task::JoinHandle,
 };
 
-use crate::{Context, group::Group, job::Job, log::Log, unavailable};
+use crate::{
+    Context,
+    erasure::{self, Erasure},
+    group::Group,
+    job::Job,
+    log::Log,
+    unavailable,
+};
 
 type Queue = mpsc::Receiver<Box<dyn Job>>;
 
@@ -34,12 +41,16 @@ pub(crate) struct Writer {
     /// Bytes logged since the last snapshot.
     unsaved: usize,
     saving: Option<JoinHandle<()>>,
+    erasures: mpsc::Receiver<Erasure>,
+    /// Whether bodies have changed since the published state was made of them.
+    is_rewritten: bool,
 }
 
 impl Writer {
     pub(crate) async fn open(
         context: Arc<Context>,
         log: Arc<Log>,
+        erasures: mpsc::Receiver<Erasure>,
     ) -> Result<(Self, watch::Receiver<Arc<Kernel>>)> {
         let snapshot = context.store.snapshot(&log.space).await.unwrap_or_default();
         let mut kernel = Kernel::new(log.space.clone());
@@ -50,7 +61,16 @@ impl Writer {
             kernel = saved;
         }
         let (published, receiver) = watch::channel(Arc::new(kernel));
-        let mut writer = Self { context, log, published, in_doubt: None, unsaved: 0, saving: None };
+        let mut writer = Self {
+            context,
+            log,
+            published,
+            in_doubt: None,
+            unsaved: 0,
+            saving: None,
+            erasures,
+            is_rewritten: false,
+        };
         writer.replay().await?;
         Ok((writer, receiver))
     }
@@ -62,6 +82,7 @@ impl Writer {
             tokio::select! {
                 biased;
                 () = context.stopping.cancelled() => break,
+                Some(erasure) = self.erasures.recv(), if self.in_doubt.is_none() => self.erase(erasure).await,
                 count = queue.recv_many(&mut jobs, GROUP) => if count == 0 { break },
                 () = context.clock.sleep_until(timer.unwrap_or_default()), if timer.is_some() => {}
             }
@@ -81,7 +102,7 @@ impl Writer {
         if let Some(saving) = self.saving.take() {
             _ = saving.await;
         }
-        if self.unsaved >= PARTING_SNAPSHOT_BYTES {
+        if self.unsaved >= PARTING_SNAPSHOT_BYTES && !self.is_rewritten {
             _ = self.save().await;
         }
     }
@@ -94,7 +115,7 @@ impl Writer {
         if !records.is_empty() {
             let mut append = log.store.append(&log.space, group.base, records);
             let appended = loop {
-                let room = if self.context.stopping.is_cancelled() {
+                let room = if self.context.stopping.is_cancelled() || !self.erasures.is_empty() {
                     0
                 } else {
                     GROUP.saturating_sub(next.jobs.len())
@@ -123,6 +144,23 @@ impl Writer {
         Some(next).filter(|next| !next.is_empty())
     }
 
+    async fn erase(&mut self, Erasure { credential, draft, reply }: Erasure) {
+        // A snapshot that landed later would bring the text back.
+        if let Some(saving) = self.saving.take() {
+            _ = saving.await;
+        }
+        let kernel = self.published.borrow().clone();
+        let mut erased = erasure::erase(&self.context, &self.log, &kernel, credential, draft).await;
+        if !erased.as_ref().is_err_and(|refusal| refusal.code != Code::Unavailable) {
+            self.log.forget();
+            self.is_rewritten = true;
+            if let Err(error) = self.replay().await {
+                erased = Err(self.doubt(&error));
+            }
+        }
+        _ = reply.send(erased);
+    }
+
     fn doubt(&mut self, error: &osmos_store::Error) -> osmos_model::Refusal {
         self.in_doubt = Some(self.context.clock.now().plus_s(1));
         unavailable(error)
@@ -130,8 +168,12 @@ impl Writer {
 
     /// Brings the published state up to the end of the log.
     async fn replay(&mut self) -> Result<()> {
-        let (mut kernel, mut damage) = (Kernel::clone(&self.published.borrow()), None);
-        let first = kernel.head().next();
+        let mut kernel = if self.is_rewritten {
+            Kernel::new(self.log.space.clone())
+        } else {
+            Kernel::clone(&self.published.borrow())
+        };
+        let (first, mut damage) = (kernel.head().next(), None);
         let apply = |logged: &Logged| {
             damage = kernel.apply(logged).err();
             if damage.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -143,17 +185,21 @@ impl Writer {
         // Replay doesn't see sizes, and a typical event's is close enough to decide when to save.
         self.unsaved += (kernel.head().next().0 - first.0) as usize * 512;
         kernel.start(self.context.entropy.draw(), self.context.clock.now());
+        self.is_rewritten = false;
         self.publish(kernel);
         Ok(())
     }
 
     /// A renewal changes the state and not the log, so it wakes nobody.
     fn publish(&self, kernel: Kernel) {
-        let mut kernel = Arc::new(kernel);
+        let (is_due, mut kernel) = (kernel.due_webhooks().count() > 0, Arc::new(kernel));
         self.published.send_if_modified(|published| {
             std::mem::swap(published, &mut kernel);
             published.head() != kernel.head()
         });
+        if is_due {
+            self.context.outbox.notify_one();
+        }
     }
 
     fn save(&mut self) -> JoinHandle<()> {

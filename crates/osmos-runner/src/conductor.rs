@@ -10,6 +10,7 @@ use osmos_client::{Client, Follow, Result};
 use osmos_model::{
     AgentName, Event, Kind, Seq,
     api::Presence,
+    governance::HaltStatus,
     limits,
     text::{grouped, listed},
 };
@@ -86,7 +87,14 @@ impl Conductor {
             cut_off: None,
             stage: stage.clone(),
         };
-        let head = admin.status().await?.head;
+        let status = admin.status().await?;
+        for HaltStatus { halt, scope, .. } in &status.halts {
+            stage.tell(Progress::Noted(
+                AgentName::OSMOS,
+                format!("has {scope} halted, by {halt}. `osmos resume` ends that."),
+            ));
+        }
+        let head = status.head;
         while conductor.log.cursor() < head {
             let event = conductor.log.next().await?;
             stage.charge(&event);
@@ -291,6 +299,7 @@ impl Conductor {
         {
             if self.cut_off.is_some()
                 || !(player.is_prompted || player.seat.is_woken().await.or_else(is_unseated)?)
+                || player.seat.is_stopped().await.or_else(is_unseated)?
             {
                 continue;
             }
@@ -324,6 +333,10 @@ impl Conductor {
         player.is_busy = false;
         _ = player.seat.report(Presence::Idle).await;
         match ending
+            // Its brief is not acknowledged, so the turn comes again after the halt, and no attempt is used.
+            .or_else(
+                |error| if error.code() == osmos_model::Code::Halted { Ok(Ending::Over) } else { Err(error) },
+            )
             .or_else(|error| is_unseated(error).map(|_| Ending::Unfit("has lost its token".into())))?
         {
             Ending::Over => player.crashes = 0,

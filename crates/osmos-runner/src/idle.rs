@@ -4,6 +4,7 @@ use osmos_client::{Client, Result};
 use osmos_model::{
     AgentName, Event, Kind, Seq,
     api::{IntentStage, TaskStage, TaskStatus},
+    immune::Step,
     text::listed,
 };
 
@@ -17,6 +18,9 @@ pub(crate) struct Lull {
     has_future_window: bool,
     /// Those who hold a resource.
     holders: Vec<AgentName>,
+    /// The halts, and whether each will be ended: by a probe, or by the human who made it.
+    halts: Vec<(Seq, bool)>,
+    quarantined: Vec<AgentName>,
 }
 
 impl Lull {
@@ -29,9 +33,21 @@ impl Lull {
         let (tasks, status) = (admin.tasks().await?, admin.status().await?);
         let has_future_window =
             status.intents.iter().any(|it| it.stage == IntentStage::Reserved && it.until.is_none());
+        let mut halts = Vec::new();
+        for it in &status.halts {
+            halts.push((it.halt, it.until.is_some() || admin.event(it.halt).await?.from != AgentName::OSMOS));
+        }
+        let quarantined = status
+            .agents
+            .into_iter()
+            .filter(|it| it.immune == Some(Step::Quarantine))
+            .map(|it| it.name)
+            .collect();
         let held = status.intents.into_iter().filter(|it| it.stage == IntentStage::Held);
         Ok(Self {
             head: status.head,
+            halts,
+            quarantined,
             tasks,
             for_humans,
             has_future_window,
@@ -55,6 +71,7 @@ impl Lull {
         };
         self.has_future_window
             || self.tasks.iter().any(has_timer)
+            || self.halts.iter().any(|(_, will_end)| *will_end || is_attended)
             || outsider_works
             || (is_attended && !self.for_humans.is_empty())
     }
@@ -73,6 +90,15 @@ impl Lull {
 
     /// Why nothing moves, and what would help.
     pub(crate) fn describe(&self) -> String {
+        if let Some((halt, _)) = self.halts.first() {
+            return format!(
+                "a breaker has halted work, in {halt}; use `osmos resume {}`, then run again",
+                halt.0
+            );
+        }
+        if let Some(agent) = self.quarantined.first() {
+            return format!("{agent} is in quarantine; use `osmos clear {agent}`, then run again");
+        }
         if !self.for_humans.is_empty() {
             let questions = listed(self.for_humans.iter().take(8));
             return format!(

@@ -91,6 +91,14 @@ impl Seat {
         self.client.report(presence).await.map(drop)
     }
 
+    pub(crate) async fn is_stopped(&self) -> Result<bool> {
+        Ok(self.client.status().await?.stopped_by.is_some())
+    }
+
+    pub(crate) async fn check_not_stopped(&self) -> Result<()> {
+        Ok(self.client.status().await?.check_not_stopped()?)
+    }
+
     pub(crate) fn model(&self) -> Option<&Endpoint> {
         self.stage.plan.models.agents.get(&self.name)
     }
@@ -164,6 +172,11 @@ impl Seat {
     /// The admin records it, so that no agent needs leave to post `usage`, or can leave it out.
     pub(crate) async fn record(&self, mut usage: Value) -> Result<Event> {
         usage["agent"] = self.name.as_ref().into();
+        let tokens = usage["input_tokens"].as_f64().zip(usage["output_tokens"].as_f64());
+        if let (Some(price), Some((input, output)), None) = (self.agent.price, tokens, usage["cost"].as_f64())
+        {
+            usage["cost"] = price.of(input, output).into();
+        }
         let event = self.stage.admin.post_one(Draft::new(Kind::Usage, usage)).await?;
         self.stage.charge(&event);
         Ok(event)

@@ -15,6 +15,9 @@ use crate::{coder, seat::Seat};
 /// How many times in one turn an agent may be refused, or give output that can't be read.
 pub(crate) const ATTEMPTS: u32 = 3;
 
+/// Long enough for a throttled agent's allowance to come back.
+const THROTTLE: Duration = Duration::from_secs(20);
+
 pub(crate) struct Turn<'a> {
     pub(crate) seat: &'a Seat,
     pub(crate) brief: Brief,
@@ -98,7 +101,25 @@ impl<'a> Turn<'a> {
             draft.key.get_or_insert_with(|| format!("turn-{}-{}-{index}", self.id.0, self.commits));
             self.fence(draft, takes);
         }
-        match client.post(&Drafts::Many(drafts)).await {
+        let drafts = Drafts::Many(drafts);
+        let mut posted = client.post(&drafts).await;
+        if let Err(Error::Refused(Refusal { code: Code::Throttled, facts, .. })) = &posted
+            && facts.until.is_some()
+        {
+            self.seat.note("is being slowed");
+            tokio::time::sleep(THROTTLE).await;
+            posted = client.post(&drafts).await;
+        }
+        if posted.is_err() && self.seat.is_stopped().await? {
+            // Results still pass. The brief stays unacknowledged, so the rest is done again later.
+            let results = drafts.as_slice().iter().filter(|draft| draft.r#type.kind().winds_down());
+            let results: Vec<_> = results.map(|draft| Draft { ack: None, ..draft.clone() }).collect();
+            if !results.is_empty() {
+                _ = client.post(&Drafts::Many(results)).await;
+            }
+            self.seat.check_not_stopped().await?;
+        }
+        match posted {
             Ok(_) => Ok(None),
             Err(Error::Refused(refusal))
                 if !matches!(refusal.code, Code::Unavailable | Code::Unauthenticated) =>

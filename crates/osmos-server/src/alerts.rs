@@ -2,7 +2,7 @@
 
 use osmos_model::{
     Code, Draft, Kind, Refusal,
-    incident::{Alerted, Webhook},
+    incident::{AlertBatch, Alerted},
     limits, parse_json,
 };
 use serde_json::json;
@@ -11,7 +11,7 @@ use crate::wire::{Bearer, Bytes, Reply, ok};
 
 /// One at a time, so that an alert which is refused keeps no other out. A repeat is safe, so it may all come again.
 pub(crate) async fn receive(Bearer(caller): Bearer, Bytes(body): Bytes) -> Reply {
-    let Webhook { alerts } = parse_json(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))?;
+    let AlertBatch { alerts } = parse_json(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))?;
     if alerts.len() > limits::ALERTS {
         let hint = format!("set `max_alerts` to at most {}", limits::ALERTS);
         return Err(Refusal::new(Code::TooLarge, format!("this has {} alerts", alerts.len()), hint).into());

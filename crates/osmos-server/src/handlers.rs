@@ -18,6 +18,7 @@ use osmos_model::{
     limits,
     registry::WhoQuery,
     text::quoted,
+    webhook::Webhook,
 };
 use osmos_node::{Holder, Node};
 
@@ -221,4 +222,34 @@ pub(crate) async fn groups(Bearer(caller): Bearer) -> Reply {
 
 pub(crate) async fn who(Bearer(caller): Bearer, Query(query): Query<WhoQuery>) -> Reply {
     ok(&caller.who(&query.class)?)
+}
+
+pub(crate) async fn dissent(Bearer(caller): Bearer) -> Reply {
+    ok(&caller.dissent().await?)
+}
+
+pub(crate) async fn webhooks(Bearer(caller): Bearer) -> Reply {
+    ok(&caller.webhooks()?)
+}
+
+pub(crate) async fn set_webhook(
+    Bearer(caller): Bearer,
+    Named(name): Named,
+    Json(webhook): Json<Webhook>,
+) -> Reply {
+    ok(&caller.set_webhook(&name, Some(webhook)).await?)
+}
+
+pub(crate) async fn remove_webhook(Bearer(caller): Bearer, Named(name): Named) -> Reply {
+    ok(&caller.set_webhook(&name, None).await?)
+}
+
+pub(crate) async fn archive(Bearer(caller): Bearer) -> Reply {
+    caller.archive(true).await?;
+    ok(&caller.status().await?)
+}
+
+pub(crate) async fn unarchive(Bearer(caller): Bearer) -> Reply {
+    caller.archive(false).await?;
+    ok(&caller.status().await?)
 }

@@ -8,6 +8,7 @@ mod mcp;
 mod openapi;
 mod routes;
 mod stream;
+mod webhooks;
 mod wire;
 
 use std::{sync::Arc, time::Duration};
@@ -39,10 +40,12 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, stop: CancellationTok
         node.drain();
         tokio::time::sleep(GRACE).await;
     };
+    let courier = tokio::spawn(webhooks::deliver(node.clone()));
     let served = tokio::select! {
         served = serving => served,
         () = grace => Ok(()),
     };
+    courier.abort();
     node.stop().await;
     served
 }

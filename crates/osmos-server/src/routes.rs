@@ -12,8 +12,9 @@ use osmos_model::{
     artifact::*,
     doc::*,
     group::Groups,
-    incident::{Alerted, Webhook},
+    incident::{AlertBatch, Alerted},
     registry::{Ranking, WhoQuery},
+    webhook::{self, Webhooks},
 };
 use osmos_node::Node;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -79,6 +80,8 @@ pub(crate) fn all() -> Vec<Route> {
             "A page of the open tasks").asks::<PageQuery>(),
         route::<Page, _>("get", "/v1/spaces/{space}/inbox", h::inbox,
             "A page of what waits for your reply or answer").asks::<PageQuery>(),
+        route::<Page, _>("get", "/v1/spaces/{space}/dissent", h::dissent,
+            "The disagreements that still stand"),
         route::<Types, _>("get", "/v1/spaces/{space}/types", h::types,
             "The types that you may post, with their schemas"),
         route::<Documents, _>("get", "/v1/spaces/{space}/docs", h::documents, "The documents that you may read"),
@@ -92,7 +95,7 @@ pub(crate) fn all() -> Vec<Route> {
             "Submit these bytes as an artifact's new version").asks::<UploadQuery>().takes_bytes().replies(&[200, 201]),
         route::<Groups, _>("get", "/v1/spaces/{space}/groups", h::groups, "The open groups and incidents that you are in"),
         route::<Alerted, _>("post", "/v1/spaces/{space}/alerts", alerts::receive,
-            "Alertmanager's webhook").takes::<Webhook>(),
+            "Alertmanager's webhook").takes::<AlertBatch>(),
         route::<Ranking, _>("get", "/v1/spaces/{space}/who", h::who,
             "The agents, by their records in a class of task").asks::<WhoQuery>(),
         route::<Hits, _>("get", "/v1/spaces/{space}/search", h::search,
@@ -110,6 +113,13 @@ pub(crate) fn all() -> Vec<Route> {
             "Admin: make an invitation").takes::<TokenRequest>().replies(&[201]),
         route::<Revoked, _>("delete", "/v1/spaces/{space}/roles/{role}/invitations", h::uninvite,
             "Admin: revoke a role's invitations").asks::<RevokeQuery>(),
+        route::<Webhooks, _>("get", "/v1/spaces/{space}/webhooks", h::webhooks, "Admin: the webhooks"),
+        route::<Webhooks, _>("put", "/v1/spaces/{space}/webhooks/{webhook}", h::set_webhook,
+            "Admin: set a webhook").takes::<webhook::Webhook>(),
+        route::<Webhooks, _>("delete", "/v1/spaces/{space}/webhooks/{webhook}", h::remove_webhook,
+            "Admin: remove a webhook"),
+        route::<Status, _>("put", "/v1/spaces/{space}/archive", h::archive, "Admin: make the space read-only"),
+        route::<Status, _>("delete", "/v1/spaces/{space}/archive", h::unarchive, "Admin: open it again"),
     ]
 }
 

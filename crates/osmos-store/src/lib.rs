@@ -2,6 +2,7 @@
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
+mod export;
 mod memory;
 mod sqlite;
 
@@ -10,13 +11,14 @@ use std::{collections::BTreeSet, ops::Range, path::PathBuf};
 use async_trait::async_trait;
 use osmos_model::{
     AgentName, Digest, Kind, Seq, SpaceName,
-    record::{Damaged, Envelope, Key, Record},
+    record::{Damaged, Envelope, Key, Record, Rewrite},
     words,
 };
 
 pub use self::{
+    export::{Export, read_export, starts_an_export},
     memory::Memory,
-    sqlite::{FORMAT, Sqlite, Verified, verify},
+    sqlite::{FORMAT, Item, Loader, Source, Sqlite, Verified, backup, verify},
 };
 
 /// A read ends after this many bytes, so that a run of large events never fills the memory.
@@ -31,6 +33,16 @@ pub trait Store: Send + Sync {
 
     /// Adds `records`, all or none, if the log ends at `head`. They are durable when this returns.
     async fn append(&self, space: &SpaceName, head: Seq, records: Vec<Record>) -> Result<()>;
+
+    /// Appends as [`Self::append`] does, and in the same commit rewrites older bodies. When this returns,
+    /// the store has no copy of what they lost.
+    async fn redact(
+        &self,
+        space: &SpaceName,
+        head: Seq,
+        records: Vec<Record>,
+        redaction: Redaction,
+    ) -> Result<()>;
 
     /// Up to `limit` records from one end of `range`. Only an empty reply means that there are no more.
     async fn read(
@@ -68,6 +80,13 @@ pub trait Store: Send + Sync {
     async fn snapshot(&self, space: &SpaceName) -> Result<Option<Vec<u8>>>;
 }
 
+pub struct Redaction {
+    pub rewrites: Vec<Rewrite>,
+    pub blob: Option<Digest>,
+    /// What is masked in the work folders of the space's runs.
+    pub texts: Vec<String>,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum End {
     Oldest,
@@ -100,6 +119,12 @@ pub enum Error {
     Folder { path: PathBuf, cause: std::io::Error },
     #[error("in the space {space}, {damage}\n  hint: restore the data folder from a backup")]
     Damaged { space: SpaceName, damage: Damaged },
+    #[error("{} already has {what}\n  hint: choose a new folder; nothing was changed", path.display())]
+    Occupied { path: PathBuf, what: String },
+    #[error(
+        "this export can't be read: {0}\n  hint: make it again with `osmos export`, and don't edit it; nothing was imported"
+    )]
+    BadExport(String),
     #[error("the store failed: {0}\n  hint: check the disk's free space and health")]
     Failed(String),
 }
@@ -136,4 +161,11 @@ fn page(records: impl Iterator<Item = Result<Record>>, limit: usize) -> Result<V
         }
     }
     Ok(page)
+}
+
+/// The hash of a submission whose content is not in the log.
+fn blob_of(record: &Record) -> Option<Digest> {
+    let is_submission = record.envelope().ok()?.r#type.kind() == Kind::ArtifactSubmitted;
+    let event = is_submission.then(|| record.open().ok())??.event;
+    event.text("hash").filter(|_| event.text("text").is_none())?.parse().ok()
 }

@@ -9,7 +9,7 @@ use osmos_model::{
 };
 use parking_lot::Mutex;
 
-use crate::{End, Error, Index, Result, Store, page};
+use crate::{End, Error, Index, Redaction, Result, Store, page};
 
 #[derive(Default)]
 pub struct Memory(Mutex<Vec<(SpaceName, Log)>>);
@@ -33,6 +33,17 @@ impl Memory {
 }
 
 impl Log {
+    fn push(&mut self, record: Record) {
+        self.keys.extend(record.keys.iter().map(|key| (*key, record.seq)));
+        for index in [Index::Claims, Index::Search] {
+            index
+                .stems(&record)
+                .into_iter()
+                .for_each(|stem| self.words.entry((index, stem)).or_default().push(record.seq));
+        }
+        self.records.push(record);
+    }
+
     fn within(&self, range: Range<Seq>) -> &[Record] {
         let place = |seq| self.records.partition_point(|record| record.seq < seq);
         self.records.get(place(range.start)..place(range.end)).unwrap_or_default()
@@ -56,16 +67,33 @@ impl Store for Memory {
             if log.records.last().map_or(Seq(0), |last| last.seq) != head {
                 return Err(Error::Moved { expected: head });
             }
-            for record in records {
-                log.keys.extend(record.keys.iter().map(|key| (*key, record.seq)));
-                for index in [Index::Claims, Index::Search] {
-                    let stems = index.stems(&record).into_iter();
-                    stems.for_each(|stem| log.words.entry((index, stem)).or_default().push(record.seq));
-                }
-                log.records.push(record);
-            }
+            records.into_iter().for_each(|record| log.push(record));
             Ok(())
         })
+    }
+
+    async fn redact(
+        &self,
+        space: &SpaceName,
+        head: Seq,
+        records: Vec<Record>,
+        redaction: Redaction,
+    ) -> Result<()> {
+        self.append(space, head, records).await?;
+        self.with(space, |log| {
+            let Log { records, mut blobs, .. } = std::mem::take(log);
+            redaction.blob.iter().for_each(|blob| _ = blobs.remove(blob));
+            log.blobs = blobs;
+            let mut rewrites = redaction.rewrites.into_iter().peekable();
+            for mut record in records {
+                rewrites
+                    .next_if(|rewrite| rewrite.seq == record.seq)
+                    .into_iter()
+                    .for_each(|rewrite| record.rewrite(rewrite));
+                log.push(record);
+            }
+        });
+        Ok(())
     }
 
     async fn read(

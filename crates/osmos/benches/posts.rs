@@ -79,7 +79,7 @@ async fn osmos(folder: &Path) -> Server {
 
     let admin = Client::new(&format!("http://{}", server.address), "bench", "bench").unwrap();
     let agents: String = (0..AGENTS).map(|number| format!("[agents.a{number}]\n")).collect();
-    admin.set_team(format!("preset = 'open'\n{agents}")).await.unwrap();
+    admin.set_team(format!("preset = 'open'\nimmune.mode = 'observe'\n{agents}")).await.unwrap();
     let body = format!(r#"{{"type":"message","body":{{"text":"{}"}}}}"#, payload());
     for number in 0..AGENTS {
         let token = admin.issue(Holder::Agent(&format!("a{number}")), false).await.unwrap().token;

@@ -45,6 +45,11 @@ pub(crate) enum Needs {
 }
 
 impl Connect {
+    /// For a command that works on the files themselves.
+    pub(crate) fn folder(&self) -> PathBuf {
+        medium::Folder { data: self.data.clone() }.path()
+    }
+
     pub(crate) async fn with<T>(
         &self,
         needs: Needs,

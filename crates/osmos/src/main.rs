@@ -62,7 +62,7 @@ enum Command {
     Show(show::Args),
     /// List the open tasks
     Tasks(tasks::Args),
-    /// Put a checklist, or a tracker's issues, on the board
+    /// Put a checklist, or a tracker's issues, on the board, or bring in an export
     Import(import::Args),
     /// Check, merge and finish the task that you hold
     Done(done::Args),
@@ -86,14 +86,26 @@ enum Command {
     Inbox(inbox::Args),
     /// Answer as a human
     Answer(answer::Args),
+    #[command(flatten)]
+    Overrule(overrule::Command),
+    /// List, set or remove the webhooks
+    Webhook(webhook::Args),
     /// Run a command under an intent
     Hold(hold::Args),
     /// Say why an agent's brief shows an event, or doesn't
     Why(why::Args),
+    #[command(flatten)]
+    Inquire(inquire::Command),
     /// Write what was done, decided, disputed and spent, in Markdown
     Report(report::Args),
     /// Check every hash in a data folder
     Verify(verify::Args),
+    /// Take a leaked secret out of the log, with its copies
+    Erase(erase::Args),
+    #[command(flatten)]
+    Transfer(transfer::Command),
+    /// Make a space read-only
+    Archive(archive::Args),
     /// Print completions for a shell
     Completions(completions::Args),
     /// Serve MCP on stdin and stdout
@@ -150,6 +162,12 @@ async fn dispatch(command: Command, out: output::Output) -> Result<ExitCode> {
         Command::Status(args) => status::run(args, out).await,
         Command::Inbox(args) => inbox::run(args, out).await,
         Command::Answer(args) => answer::run(args, out).await,
+        Command::Overrule(command) => overrule::run(command, out).await,
+        Command::Webhook(args) => webhook::run(args, out).await,
+        Command::Inquire(command) => inquire::run(command, out).await,
+        Command::Erase(args) => erase::run(args, out).await,
+        Command::Transfer(command) => transfer::run(command, out),
+        Command::Archive(args) => archive::run(args, out).await,
         Command::Why(args) => why::run(args, out).await,
         Command::Report(args) => report::run(args, out).await,
         Command::Verify(args) => verify::run(&args, out),

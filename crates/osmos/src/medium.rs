@@ -11,8 +11,9 @@ use std::{
 
 pub(crate) use osmos_client::{ADDRESS, DATA, served_at};
 use osmos_client::{URL_FILE, variable};
+use osmos_coding::Project;
 use osmos_node::{Clock, Entropy, Node};
-use osmos_store::Sqlite;
+use osmos_store::{Loader, Sqlite};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -24,6 +25,20 @@ use crate::failure::{Failure, Result};
 
 pub(crate) const ANY_PORT: &str = "127.0.0.1:0";
 const TOKEN_FILE: &str = "admin.token";
+
+#[derive(clap::Args)]
+pub(crate) struct Folder {
+    /// The data folder [default: .osmos, or that of a repository that is set up]
+    #[arg(long, env = "OSMOS_DATA", hide_env_values = true, value_name = "DIR")]
+    pub(crate) data: Option<PathBuf>,
+}
+
+impl Folder {
+    pub(crate) fn path(&self) -> PathBuf {
+        let of_project = || Some(Project::here()).filter(Project::is_set_up).map(|project| project.data);
+        self.data.clone().or_else(of_project).unwrap_or(DATA.into())
+    }
+}
 
 pub(crate) struct Medium {
     pub(crate) url: String,
@@ -38,10 +53,7 @@ impl Medium {
     pub(crate) async fn open(data: &Path, listen: Option<&str>) -> Result<Self> {
         let is_new = !data.exists();
         let store = lock(data).await?;
-        if is_new {
-            // The folder holds the admin's token, and often sits in a repository.
-            fs::write(data.join(".gitignore"), "*\n")?;
-        }
+        hide_from_git(data, is_new)?;
         Self::start(store, data, listen).await
     }
 
@@ -76,6 +88,17 @@ impl Medium {
         self.stop.cancel();
         Ok(self.server.await.map_err(std::io::Error::other)??)
     }
+}
+
+pub(crate) fn loader(data: &Path) -> Result<Loader> {
+    let is_new = !data.exists();
+    let loader = Loader::open(data)?;
+    hide_from_git(data, is_new).map(|()| loader)
+}
+
+/// The folder holds the admin's token, and often sits in a repository.
+fn hide_from_git(data: &Path, is_new: bool) -> Result {
+    Ok(if is_new { fs::write(data.join(".gitignore"), "*\n") } else { Ok(()) }?)
 }
 
 /// Opens the store. A short command may have it for a moment and serve nobody else, so that is waited out.

@@ -27,6 +27,9 @@ impl Hook {
             return Ok(Verdict::Nothing);
         }
         let status = client.status().await?;
+        if let Err(refusal) = status.check_not_stopped() {
+            return Ok(Verdict::Deny(refusal.to_text()));
+        }
         let task = status.task_lease(None).and_then(|lease| lease.task);
         wanted.retain(|file| {
             !holds(&status, task).flat_map(|intent| &intent.about).any(|held| held.covers(file))

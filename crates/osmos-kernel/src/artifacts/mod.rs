@@ -31,6 +31,8 @@ pub(crate) struct Artifact {
     pub(crate) name: ArtifactName,
     pub(crate) room: Room,
     author: AgentName,
+    /// The author, or the agent whose subagent that is.
+    principal: AgentName,
     hash: Digest,
     bytes: u64,
     pub(crate) stage: ArtifactStage,
@@ -78,6 +80,14 @@ impl Artifacts {
         self.get(version).is_some_and(|artifact| artifact.verdict == Some(verdict))
     }
 
+    /// The rejected versions that were made in a tree of tasks.
+    pub(crate) fn rejected_under(&self, root: Seq) -> impl Iterator<Item = Seq> {
+        self.all
+            .iter()
+            .filter(move |(_, it)| it.root == Some(root) && it.stage == ArtifactStage::Rejected)
+            .map(|(version, _)| version)
+    }
+
     pub(crate) fn allow_more_repairs(&mut self, version: Seq) {
         // The repair that the human has just allowed is the first of the new count.
         self.all.get_mut(version).into_iter().for_each(|artifact| artifact.repairs = 1);
@@ -113,6 +123,7 @@ impl Artifacts {
             name,
             room: event.room.clone(),
             author: event.from.clone(),
+            principal: marks.barred.as_ref().unwrap_or(&event.from).clone(),
             hash,
             bytes,
             stage: ArtifactStage::Submitted,

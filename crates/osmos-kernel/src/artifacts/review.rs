@@ -32,8 +32,12 @@ impl Turn<'_> {
         review.set("class", "review");
         let rule = self.state().rules.team.review_of(&artifact.name).map(|(_, rule)| &rule.by);
         rule.filter(|by| !by.is_empty()).into_iter().for_each(|by| review.set("takers", by));
-        review.marks.barred = Some(self.state().roster.principal(&artifact.author).clone());
-        self.offer_task(review).map(drop)
+        review.marks.barred = Some(artifact.principal.clone());
+        let review = self.offer_task(review)?.event.seq;
+        if self.state().tasks.get(review).is_some_and(|task| self.takers_of(task).next().is_none()) {
+            self.report_untaken(review);
+        }
+        Ok(())
     }
 
     /// The repair is for whoever could have taken the work in the first place, or else for its author.
@@ -55,6 +59,10 @@ impl Turn<'_> {
         );
         repair.derive_from(rejected.event.seq);
 
+        if let Some((_, task)) = self.first_delivery(artifact) {
+            repair.set("lease_s", task.lease_s);
+            task.route.into_iter().for_each(|route| repair.set("route", route));
+        }
         let only = |agent: &AgentName| Who(vec![agent.to_string()]);
         let mut takers = match self.first_delivery(artifact) {
             Some((_, task)) => {
@@ -94,7 +102,7 @@ impl Turn<'_> {
         new
     }
 
-    fn first_delivery(&self, artifact: &Artifact) -> Option<(Seq, &Task)> {
+    pub(super) fn first_delivery(&self, artifact: &Artifact) -> Option<(Seq, &Task)> {
         artifact.deliveries.iter().find_map(|seq| Some((*seq, self.state().tasks.get(*seq)?)))
     }
 
@@ -195,7 +203,7 @@ impl Turn<'_> {
             artifact.stage,
             reviewers.filter(|by| !(by.is_empty() || viewer.agent.human || viewer.is_among(by))),
         ) {
-            _ if self.state().roster.principal(&artifact.author) == viewer.principal() => {
+            _ if artifact.principal == *viewer.principal() => {
                 Refusal::new(Code::Denied, format!("{version} is your own work"), "another agent reviews it")
             }
             (_, Some(by)) => Refusal::new(
@@ -239,6 +247,11 @@ impl Turn<'_> {
     /// Ends the tasks that wait for an artifact's approval.
     pub(crate) fn end_deliveries(&mut self, version: Seq, outcome: Outcome, cause: &str) {
         let waiting = self.state().artifacts.get(version).map(|artifact| artifact.deliveries.clone());
-        waiting.into_iter().flatten().for_each(|task| self.close_task(task, outcome, cause));
+        let root = self.state().artifacts.get(version).and_then(|artifact| artifact.root);
+        let goal = root.filter(|root| {
+            outcome == Outcome::Failed
+                && self.state().tasks.get(*root).is_some_and(|goal| goal.phase().is_some())
+        });
+        waiting.into_iter().flatten().chain(goal).for_each(|task| self.close_task(task, outcome, cause));
     }
 }

@@ -11,6 +11,7 @@ use osmos_model::{
     text::{grouped, quoted},
 };
 
+use super::Artifact;
 use crate::{
     Credential, Posted, Stop, Turn,
     coordination::{Owes, Task},
@@ -44,13 +45,19 @@ impl Turn<'_> {
         let submit: Submit = body::read(&new.body)?;
         let sender = new.from.clone();
         let (name, held) = self.delivery(&sender, &submit)?;
+        // A reviewer must be able to read it, so it is never private by accident.
+        let room = held
+            .map(|(_, task)| task.room.clone())
+            .filter(|room| room.as_pair().is_none())
+            .unwrap_or(Room::MAIN);
+        let delivered = held.filter(|(_, task)| matches!(task.owes, Owes::Artifact(_)));
         if !new.room_is_chosen {
-            // A reviewer must be able to read it, so it is never private by accident.
-            new.room = held
-                .map(|(_, task)| task.room.clone())
-                .filter(|room| room.as_pair().is_none())
-                .unwrap_or(Room::MAIN);
+            new.room = room;
+        } else if let Some((seq, _)) = delivered.filter(|(_, task)| new.room != room && new.room != task.room)
+        {
+            return Err(Refusal::invalid(format!("{seq} asks for it in {room}"), "leave out `room`").into());
         }
+        delivered.map(|(seq, task)| self.check_delivery(&sender, &submit, seq, task)).transpose()?;
         let content = submit
             .text
             .as_ref()
@@ -63,7 +70,7 @@ impl Turn<'_> {
         };
         let Upload { hash, bytes } = content.or(self.upload).ok_or_else(no_text)?;
         self.state().rules.check_artifact(&name, submit.text.as_deref())?;
-        let last = self.last_version(&new, &name)?;
+        let last = self.last_version(&new, &name, delivered.map(|(seq, _)| seq))?;
 
         let name =
             last.and_then(|last| self.state().artifacts.get(last)).map_or(name, |last| last.name.clone());
@@ -74,13 +81,18 @@ impl Turn<'_> {
         new.set("bytes", bytes);
         new.marks.version = last;
         last.into_iter().for_each(|last| new.derive_from(last));
-        if let Some((seq, task)) = held {
+        held.into_iter().for_each(|(seq, _)| {
             new.set("task", seq);
             new.derive_from(seq);
-            (new.marks.root, new.marks.delivers) =
-                (Some(task.root), (task.owes != Owes::Result && task.owes != Owes::Verdict).then_some(seq));
-            new.marks.work = task.work(self.state().roster.principal(&new.from), self.now);
+        });
+        // A goal waits for the review of a new version, whoever submits that.
+        new.marks.root =
+            held.map(|(_, task)| task.root).or(last.and_then(|last| self.state().artifacts.get(last)?.root));
+        if let Some((seq, task)) = delivered {
+            (new.marks.delivers, new.marks.work) =
+                (Some(seq), task.work(self.state().roster.principal(&new.from), self.now));
         }
+        self.bar_principal(&mut new);
         new.set("artifact", name);
 
         let submitted = self.accept(new)?;
@@ -131,9 +143,38 @@ impl Turn<'_> {
         }
     }
 
+    fn check_delivery(&self, sender: &AgentName, submit: &Submit, seq: Seq, task: &Task) -> Result<(), Stop> {
+        if submit.artifact.is_none()
+            && let Some(asked) = self.event(seq)?
+            && self
+                .reader(sender)?
+                .see(&asked)
+                .is_none_or(|seen| seen.text("artifact") != asked.event.text("artifact"))
+        {
+            return Err(Refusal::new(
+                Code::Denied,
+                format!("you may not read which artifact {seq} asks for"),
+                "release it",
+            )
+            .into());
+        }
+        Ok(task.check_guard(seq)?)
+    }
+
     /// The version that a submission replaces. It is refused if the artifact can't have a new one.
-    fn last_version(&self, new: &New, name: &ArtifactName) -> Result<Option<Seq>, Stop> {
+    fn last_version(
+        &self,
+        new: &New,
+        name: &ArtifactName,
+        delivers: Option<Seq>,
+    ) -> Result<Option<Seq>, Stop> {
         let (state, viewer) = (self.state(), self.reader(&new.from)?.viewer);
+        // Work that a task waits on is replaced only by its repair, or by its author.
+        let may_replace = |last: &Artifact| {
+            self.first_delivery(last).is_none()
+                || viewer.agent.human
+                || delivers.map_or(last.principal == *viewer.principal(), |task| Some(task) == last.job)
+        };
         let refusal =
             match (state.artifacts.named(&new.room, name), state.artifacts.in_the_way(&new.room, name)) {
                 (Some((_, last)), _)
@@ -152,6 +193,11 @@ impl Turn<'_> {
                         "wait: a yes makes a repair task",
                     )
                 }
+                (Some((seq, last)), _) if !may_replace(last) => Refusal::new(
+                    Code::Conflict,
+                    format!("{seq} is a version of it that another task waits on"),
+                    "submit yours when that one is approved, and build on it",
+                ),
                 (Some((last, _)), _) => return Ok(Some(last)),
                 (None, Some(_)) => Refusal::new(
                     Code::Conflict,

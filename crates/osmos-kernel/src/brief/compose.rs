@@ -233,7 +233,9 @@ impl Briefing<'_> {
     fn has_new_task(&self) -> bool {
         let tasks = &self.reader.kernel.state.tasks;
         let is_new = |seq: &Seq| {
-            tasks.ready_since(*seq) > self.cursor || tasks.freed_at(self.reader.name()) > self.cursor
+            tasks.ready_since(*seq) > self.cursor
+                || tasks.freed_at(self.reader.name()).max(self.reader.kernel.state.halts.resumed)
+                    > self.cursor
         };
         self.ready.iter().any(is_new)
     }

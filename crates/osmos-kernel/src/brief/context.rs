@@ -24,6 +24,14 @@ impl Briefing<'_> {
             // Whether a task is a goal depends on a field that the reader may not see.
             unplanned.extend(seqs.filter(|_| section != Section::Goal));
         };
+        let halts = state
+            .halts
+            .on_agent(&self.reader.viewer)
+            .chain(state.responses.enforced_on(self.reader.viewer.principal()).map(|(seq, _)| seq));
+        add(
+            Section::Urgent,
+            &mut halts.filter(|seq| (self.fresh || *seq > self.cursor) && !state.mail.is_unread(me, *seq)),
+        );
         if self.fresh {
             let is_goal =
                 |maker, heading| state.roster.is_human(maker) && self.reader.viewer.can_read(&heading);

@@ -214,11 +214,14 @@ impl Briefing<'_> {
 
         let is_absorbed = quiet && state.tasks.held_by(me).next().is_some();
         if reader.viewer.can_post(&Kind::TaskTake.into()) && !is_absorbed {
-            let all_are_news = self.fresh || state.tasks.freed_at(me) > self.cursor;
+            let all_are_news = self.fresh || state.tasks.freed_at(me).max(state.halts.resumed) > self.cursor;
             let is_news = |seq: Seq| all_are_news || state.tasks.ready_since(seq) > self.cursor;
             let offered = state.tasks.ready().filter(|(seq, task)| {
                 let is_for_me = task.is_for(&reader.viewer) && (task.assignee.is_some() || task.maker != *me);
-                is_for_me && is_news(*seq) && reader.viewer.can_read(&task.heading())
+                is_for_me
+                    && is_news(*seq)
+                    && state.halts.on_task(task).is_none()
+                    && reader.viewer.can_read(&task.heading())
             });
             self.ready = offered.map(|(seq, _)| seq).take(self.most_lines()).collect();
         }

@@ -35,6 +35,8 @@ impl Briefing<'_> {
             Kind::ArtifactSubmitted => {
                 state.artifacts.get(seq).map_or("replaced".into(), |artifact| word(&artifact.stage))
             }
+            Kind::Halt => state.halts.get(seq).is_none().then(ended)?,
+            Kind::Constraint => state.constraints.get(seq, self.now).is_none().then(ended)?,
             Kind::Proposal => state.proposals.get(seq).is_none().then(ended)?,
             Kind::GroupPlan => {
                 (state.groups.get(room.as_group()?)?.plan != Some(seq)).then(|| "replaced".into())?

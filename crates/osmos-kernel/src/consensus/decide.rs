@@ -13,6 +13,17 @@ use super::Proposal;
 use crate::{Stop, Turn, gate::sources, turn::New};
 
 impl Turn<'_> {
+    /// Ends a proposal with no outcome.
+    pub(crate) fn strike_proposal(&mut self, proposal: &Logged, veto: Seq) {
+        let Some(open) = self.state().proposals.get(proposal.event.seq) else { return };
+        let body = json!({"proposal": proposal.event.seq, "outcome": null, "round": open.round, "tally": {}, "dissent": [], "absent": [], "veto": veto});
+        let mut new =
+            New::by_medium(Kind::Decision, &body).telling(open.ballot.voters.clone(), Rank::Addressed);
+        new.return_to(&proposal.event.from);
+        new.follow(proposal.event.seq, &proposal.event.room);
+        self.emit(new);
+    }
+
     /// Emits the decision, or with none and rounds to spare, starts the next round.
     pub(crate) fn close_round(&mut self, seq: Seq) -> Result<(), Stop> {
         let Some(open) = self.state().proposals.get(seq) else { return Ok(()) };
@@ -35,6 +46,8 @@ impl Turn<'_> {
             );
             decision.quote("/outcome", sources(proposal, Some("options")));
             decision.return_to(&proposal.event.from);
+            decision.marks.families =
+                self.families_in(open.votes.iter().map(|(voter, (choice, _))| (voter, *choice)));
             decision
         } else {
             New::by_medium(Kind::ProposalRound, &json!({"proposal": seq, "round": open.round + 1}))

@@ -34,6 +34,19 @@ impl Turn<'_> {
         self.emit(new);
     }
 
+    /// Silence never answers a question. It only takes it to the team's next step of escalation.
+    pub(crate) fn remind(&mut self, seq: Seq) {
+        let (state, level) =
+            (self.state(), self.state().questions.get(seq).map_or(0, |question| question.reminded));
+        let to = state.rules.team.reminder(level).map(|step| step.to).unwrap_or_default();
+        let is_meant = |human: &AgentName| {
+            state.roster.get(human).is_some_and(|(name, agent)| to.admits(name, &agent.roles))
+        };
+        let told = state.roster.humans().filter(is_meant).chain([AgentName::ADMIN]).collect();
+        let notice = Notice::Reminder { event: seq, level: level + 1 };
+        self.notify(told, Rank::Urgent, &notice, format!("{seq} still waits for a human's answer."));
+    }
+
     pub(crate) fn answer(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let body::Answer { event: seq, approve, text, option } = body::read(&new.body)?;
         let cited = self.cited(&new.from, seq)?;
@@ -137,6 +150,7 @@ impl Turn<'_> {
                 self.lose_holder(*event, Reopening::Denied);
                 self.end_intent(*event, Ending::Denied);
             }
+            (Subject::Escalation(Approval { agent, .. }), true) => self.tell_approved(seq, agent)?,
             (Subject::Escalation(KeepsFailing { event }), true) => self.offer_repair(*event)?,
             (Subject::Escalation(KeepsFailing { event }), false) => {
                 self.end_deliveries(*event, Outcome::Failed, "a human chose to have no more repairs");

@@ -6,6 +6,7 @@ use osmos_model::{
     AgentName, Digest, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, body, limits,
     medium::{Ending, Escalation, IntentEnded, Notice},
     record::Logged,
+    team::Team,
 };
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +23,9 @@ pub(crate) struct Questions {
     by_print: Index<Print>,
     /// The open escalation about each task or intent.
     by_subject: OrdMap<Seq, Seq>,
-    /// Approvals of starved senders, by the seq of the escalation.
+    /// Approvals of refused drafts, by the seq of the escalation.
     passes: Table<Pass>,
+    reminders: OrdSet<(Timestamp, Seq)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,6 +37,10 @@ pub(crate) struct Question {
     blocks: Vec<Resource>,
     /// Who was refused because of it.
     pub(crate) waiters: OrdSet<AgentName>,
+    asked_at: Timestamp,
+    /// How many reminders it has had, and when the next is due.
+    pub(crate) reminded: usize,
+    due: Option<Timestamp>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -94,6 +100,31 @@ impl Questions {
         })
     }
 
+    /// Whether an older question says the same, and so stands for this one.
+    pub(crate) fn is_copy(&self, seq: Seq) -> bool {
+        self.with_copies(seq).next().is_some_and(|(first, _)| first != seq)
+    }
+
+    /// The drafts of `agent` that wait for approval, each with its escalation.
+    pub(crate) fn unapproved<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Digest)> {
+        self.open.rows(self.asked.get(agent)).filter_map(|(seq, question)| match &question.subject {
+            Subject::Escalation(Escalation::Approval { draft, .. }) => Some((seq, draft)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn next_reminder(&self) -> Option<(Timestamp, Seq)> {
+        self.reminders.get_min().copied()
+    }
+
+    fn schedule_reminder(&mut self, seq: Seq, reminded: usize, team: &Team) {
+        let Some(question) = self.open.get_mut(seq) else { return };
+        question.due.iter().for_each(|due| _ = self.reminders.remove(&(*due, seq)));
+        (question.reminded, question.due) =
+            (reminded, team.reminder(reminded).map(|step| question.asked_at.plus_s(step.after_s)));
+        self.reminders.extend(question.due.map(|due| (due, seq)));
+    }
+
     pub(crate) fn is_escalated(&self, subject: Seq) -> bool {
         self.by_subject.contains_key(&subject)
     }
@@ -108,16 +139,22 @@ impl Questions {
     }
 
     /// Returns the escalation that this event approves, if any.
-    pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged) -> Result<Option<Escalation>, Refusal> {
-        marks.spends.iter().for_each(|pass| _ = self.passes.remove(*pass));
+    pub(crate) fn apply(
+        &mut self,
+        Logged { event, marks }: &Logged,
+        team: &Team,
+    ) -> Result<Option<Escalation>, Refusal> {
+        marks.spends.iter().chain(&marks.approval).for_each(|pass| _ = self.passes.remove(*pass));
         let mut approved = None;
         match event.kind() {
             Kind::Answer => approved = self.answer(event),
-            Kind::Notice => {
-                if let Notice::Blocked { event, agent } = body::read(&event.body)? {
-                    self.open.get_mut(event).map(|question| question.waiters.insert(agent));
+            Kind::Notice => match body::read(&event.body)? {
+                Notice::Blocked { event, agent } => {
+                    _ = self.open.get_mut(event).map(|question| question.waiters.insert(agent))
                 }
-            }
+                Notice::Reminder { event, level } => self.schedule_reminder(event, level, team),
+                _ => {}
+            },
             // A question about a hold is moot once that hold ends.
             Kind::TaskDone
             | Kind::TaskFail
@@ -128,7 +165,7 @@ impl Questions {
                 self.drop_escalation(event.cites("task"));
             }
             Kind::Task | Kind::Delegate => self.drop_escalation(marks.repairs),
-            Kind::GroupDispatch => self.drop_escalation(event.cites("task")),
+            Kind::GroupDispatch | Kind::TaskReassign => self.drop_escalation(event.cites("task")),
             Kind::ArtifactSubmitted | Kind::ArtifactApproved | Kind::ArtifactRejected => {
                 self.drop_escalation(marks.delivers.or(marks.closes.map(|(task, _)| task)));
                 self.drop_escalation(marks.version);
@@ -146,6 +183,9 @@ impl Questions {
         }
         if event.needs_human {
             self.ask(event)?;
+            if !self.is_copy(event.seq) {
+                self.schedule_reminder(event.seq, 0, team);
+            }
         }
         Ok(approved)
     }
@@ -160,7 +200,9 @@ impl Questions {
         let mut asker = event.from.clone();
         match &subject {
             Subject::Claim(print) => self.by_print.insert(print, event.seq),
-            Subject::Escalation(Escalation::Starved { agent, .. }) => asker = agent.clone(),
+            Subject::Escalation(Escalation::Starved { agent, .. } | Escalation::Approval { agent, .. }) => {
+                asker = agent.clone()
+            }
             Subject::Escalation(escalation) => {
                 self.drop_escalation(subject_of(escalation));
                 self.by_subject.extend(subject_of(escalation).map(|subject| (subject, event.seq)));
@@ -171,7 +213,19 @@ impl Questions {
         self.by_resource.insert_all(&blocks, event.seq);
         self.asked.insert(&asker, event.seq);
         let room = event.room.clone();
-        self.open.insert(event.seq, Question { asker, subject, room, blocks, waiters: OrdSet::new() });
+        self.open.insert(
+            event.seq,
+            Question {
+                asker,
+                subject,
+                room,
+                blocks,
+                waiters: OrdSet::new(),
+                asked_at: event.time,
+                reminded: 0,
+                due: None,
+            },
+        );
         Ok(())
     }
 
@@ -183,7 +237,9 @@ impl Questions {
 
         let Subject::Escalation(escalation) = subject else { return None };
         answer.body.get("approve")?.as_bool().filter(|approve| *approve)?;
-        if let Escalation::Starved { agent, draft } = escalation.clone() {
+        if let Escalation::Starved { agent, draft } | Escalation::Approval { agent, draft } =
+            escalation.clone()
+        {
             let lapsed: Vec<_> = self
                 .passes
                 .iter()
@@ -205,6 +261,7 @@ impl Questions {
     fn close(&mut self, seq: Seq) {
         let Some(question) = self.open.remove(seq) else { return };
         self.asked.remove(&question.asker, seq);
+        question.due.iter().for_each(|due| _ = self.reminders.remove(&(*due, seq)));
         self.by_resource.remove_all(&question.blocks, seq);
         match &question.subject {
             Subject::Claim(print) => self.by_print.remove(print, seq),
@@ -229,6 +286,6 @@ pub(super) fn subject_of(escalation: &Escalation) -> Option<Seq> {
         Escalation::LongHold { event }
         | Escalation::Deadlock { event }
         | Escalation::KeepsFailing { event } => Some(*event),
-        Escalation::Starved { .. } => None,
+        Escalation::Starved { .. } | Escalation::Approval { .. } => None,
     }
 }

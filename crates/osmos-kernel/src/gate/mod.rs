@@ -54,6 +54,7 @@ impl<'k> Reader<'k> {
             return None;
         }
         let mut event = logged.event.clone();
+        event.suspect = self.kernel.state.reliance.is_suspect(event.seq);
         quotes::hide(&mut event, &logged.marks.quotes, &self.viewer);
         if let View::Fields(paths) = view {
             event.body = Arc::new(fields::keep(&event.body, &paths));

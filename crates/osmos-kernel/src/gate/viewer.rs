@@ -52,12 +52,15 @@ impl<'k> Viewer<'k> {
         match () {
             () if self.is_admin() => View::Whole("the admin reads everything"),
             () if kind.is_bookkeeping() => View::Hidden("only the admin reads the space's bookkeeping"),
+            () if matches!(kind, Kind::Halt | Kind::Resume) => {
+                View::Whole("everyone reads halts and resumes")
+            }
             () if event.from == self.name => View::Whole("an agent reads its own events"),
             () if event.asker == Some(self.name) => View::Whole("it answers what this agent asked"),
             () if is_mediums && event.to.contains(self.name) => {
                 View::Whole("the medium addressed it to this agent")
             }
-            () if matches!(kind, Kind::Notice | Kind::Escalation) => {
+            () if matches!(kind, Kind::Notice | Kind::Escalation | Kind::Dissent | Kind::ImmuneStep) => {
                 View::Hidden("it is addressed to others")
             }
             // A pair's room has no human in it, so a question asked there would reach none.
@@ -96,7 +99,7 @@ impl<'k> Viewer<'k> {
     pub(crate) fn can_post(&self, r#type: &EventType) -> bool {
         let is_for_agents = !Kind::MEDIUM.contains(&r#type.kind()) && !r#type.is_kept();
         let is_allowed = || self.is_admin() || self.rules().any(|rule| rule.post.cover(r#type));
-        is_for_agents && (self.agent.human || r#type.kind() != Kind::Answer) && is_allowed()
+        is_for_agents && (self.agent.human || !r#type.kind().is_for_humans()) && is_allowed()
     }
 
     pub(crate) fn check_post(&self, r#type: &EventType) -> Result<(), Refusal> {
@@ -106,6 +109,9 @@ impl<'k> Viewer<'k> {
         let (detail, hint) = match r#type.kind() {
             Kind::Answer if !self.agent.human => {
                 ("only a human can answer".to_owned(), "to ask one, post with `needs_human`".to_owned())
+            }
+            kind if kind.is_for_humans() && !self.agent.human => {
+                (format!("only a human can post {type}"), "to ask one, post with `needs_human`".to_owned())
             }
             _ => {
                 let hint = match listed(self.postable()) {
@@ -194,7 +200,9 @@ impl<'a> Heading<'a> {
             Kind::IncidentEvidence => &["hypothesis", "supports"],
             Kind::IncidentVerdict => &["hypothesis", "status"],
             Kind::IncidentAlert => &["status"],
-            Kind::Task | Kind::Delegate => &["priority", "takers", "route", "guard", "deadline_s"],
+            Kind::Task | Kind::Delegate => {
+                &["priority", "takers", "route", "guard", "deadline_s", "max_tokens", "max_cost"]
+            }
             _ => &[],
         }
     }

@@ -63,6 +63,15 @@ impl Turn<'_> {
                 format!("make at most {}, and leave the rest to groups under this one", limits::HYPOTHESES);
             return Err(Refusal::new(Code::TooLarge, "the plan has too many assignments", hint).into());
         }
+        for kept in assignments.iter().filter_map(|it| it.task) {
+            if self.cited_task(&new.from, kept)?.event.room != new.room {
+                return Err(Refusal::invalid(
+                    format!("{kept} is not one of the group's tasks"),
+                    "leave out `task` to make a new assignment",
+                )
+                .into());
+            }
+        }
         new.mail(group.members.keys().cloned(), Rank::Addressed);
         group.plan.into_iter().for_each(|last| new.derive_from(last));
         for (index, it) in assignments.into_iter().enumerate().filter(|(_, it)| it.task.is_none()) {

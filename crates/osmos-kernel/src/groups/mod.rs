@@ -148,10 +148,7 @@ impl Groups {
         let Some(group) = self.open.remove(seq) else { return };
         group.members.keys().for_each(|member| self.by_member.remove(member, seq));
         group.task.iter().for_each(|task| self.by_task.remove(task, seq));
-        if self.ended.len() >= limits::GROUPS {
-            let oldest = self.ended.iter().next().map(|(oldest, _)| oldest);
-            oldest.and_then(|oldest| self.ended.remove(oldest));
-        }
+        self.ended.trim(limits::GROUPS - 1);
         self.ended.insert(seq, readers.union(group.members.keys().cloned().collect()));
         self.changed = at;
     }

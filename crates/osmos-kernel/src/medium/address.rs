@@ -45,9 +45,10 @@ impl Turn<'_> {
         Ok(self.envelope(seq)?.filter(|logged| self.can_read(sender, &Heading::of(logged))))
     }
 
-    fn chosen_room(&self, sender: &AgentName, typed: &str) -> Result<Room, Stop> {
+    /// The room that `typed` means, whether or not the sender is in it.
+    pub(crate) fn known_room(&self, sender: &AgentName, typed: &str) -> Result<Room, Stop> {
         let (viewer, roster) = (self.reader(sender)?.viewer, &self.state().roster);
-        let room = match typed.split_once('+') {
+        Ok(match typed.split_once('+') {
             Some((one, other)) => Room::pair(roster.resolve(one)?, roster.resolve(other)?),
             None => {
                 let (state, group) =
@@ -65,8 +66,12 @@ impl Turn<'_> {
                     Refusal::invalid(format!("no room is called {}", quoted(typed)), hint)
                 })?
             }
-        };
-        if !viewer.is_in(&room) {
+        })
+    }
+
+    fn chosen_room(&self, sender: &AgentName, typed: &str) -> Result<Room, Stop> {
+        let room = self.known_room(sender, typed)?;
+        if !self.reader(sender)?.viewer.is_in(&room) {
             let hint = "post in a room that you are in, or address one of its members";
             return Err(
                 Refusal::new(Code::Denied, format!("{sender} is not in the room {room}"), hint).into()

@@ -32,7 +32,7 @@ pub(crate) struct Claim {
     pub(crate) print: Print,
     asker: Option<AgentName>,
     about: Vec<Resource>,
-    expires: Timestamp,
+    pub(crate) expires: Timestamp,
     series: Option<Series>,
     /// Who has read it, or a claim that it supersedes.
     pub(crate) readers: OrdSet<AgentName>,
@@ -110,7 +110,9 @@ impl Claims {
         match logged.event.kind() {
             Kind::Claim => self.add(logged),
             Kind::Answer if logged.marks.answers_claim => self.add(logged),
-            Kind::Retract => self.retract(logged.event.cites("event").unwrap_or_default()),
+            Kind::Retract | Kind::Veto => {
+                logged.marks.retracts.into_iter().for_each(|claim| self.retract(claim))
+            }
             _ => {}
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    Code, Kind, Refusal, body, limits,
+    Code, Event, Kind, Refusal, body, limits,
     medium::Notice,
     record::{Logged, Rank},
     text::grouped,
@@ -18,7 +18,8 @@ use crate::{Stop, Turn, gate::View, turn::New};
 
 impl Turn<'_> {
     pub(super) fn claim(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
-        let body::Claim { topic, ttl_s } = body::read(&new.body)?;
+        let body::Claim { topic, ttl_s, disputes } = body::read(&new.body)?;
+        self.compare_claim(&mut new, disputes)?;
         new.marks.span_s = Some(span_s(None, "ttl_s", ttl_s, limits::CLAIM_TTL_S)?);
         check_topic(topic.as_deref())?;
         let claims = &self.state().claims;
@@ -80,26 +81,42 @@ impl Turn<'_> {
     pub(super) fn retract(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let body::Retract { event: seq, .. } = body::read(&new.body)?;
         let cited = self.cited(&new.from, seq)?;
-        let is_claim = cited.event.kind() == Kind::Claim;
-        let Some(claim) = self.state().claims.get(seq, self.now).filter(|_| is_claim) else {
+        if cited.event.from != new.from && !self.state().roster.is_human(&new.from) {
+            let hint = "post a claim of your own, with it in `disputes`";
+            return Err(Refusal::new(
+                Code::Denied,
+                format!("{seq} is {}'s {}", cited.event.from, cited.event.r#type),
+                hint,
+            )
+            .into());
+        }
+        new.set("event", seq);
+        new.follow(seq, &cited.event.room);
+        self.withdraw(new, &cited.event)
+    }
+
+    /// Posts `new`, which ends a claim or a constraint, and tells all who may have relied on that.
+    pub(crate) fn withdraw(&mut self, mut new: New, withdrawn: &Event) -> Result<Arc<Logged>, Stop> {
+        let seq = withdrawn.seq;
+        if self.state().constraints.get(seq, self.now).is_some() {
+            new.marks.ends.push(seq);
+            return self.accept(new);
+        }
+        let Some(claim) = self.state().claims.get(seq, self.now).filter(|_| withdrawn.kind() == Kind::Claim)
+        else {
             let hint = "name a claim that has not expired, been superseded or been retracted";
             return Err(Refusal::invalid(format!("{seq} is not a live claim"), hint).into());
         };
-        if claim.from != new.from && !self.state().roster.is_human(&new.from) {
-            let hint = "post a claim of your own that disputes it, with it in `parents`";
-            return Err(Refusal::new(Code::Denied, format!("{seq} is {}'s claim", claim.from), hint).into());
-        }
         let readers = claim.readers.iter().chain([&claim.from]);
         let told = readers.filter(|agent| **agent != new.from && self.can_read(agent, &claim.heading()));
         let told = told.cloned().collect();
-        new.body.insert("event".into(), seq.into());
-        new.follow(seq, &claim.room);
         new.marks.retracts = Some(seq);
 
         let retraction = self.accept(new)?;
         let (by, at) = (&retraction.event.from, retraction.event.seq);
         let text = format!("{by} retracted the claim {seq}, in {at}. Don't rely on it.");
         self.notify(told, Rank::Addressed, &Notice::Retracted { event: seq }, text);
+        self.warn_of_derived(seq, by);
         Ok(retraction)
     }
 }

@@ -2,6 +2,7 @@
 
 mod address;
 mod admin;
+mod care;
 mod claims;
 mod findings;
 mod mail;
@@ -16,6 +17,7 @@ mod subagent;
 mod talk;
 
 pub(crate) use self::{
+    care::{archived, suits_an_archive},
     claims::{Claim, Claims},
     mail::Mail,
     post::span_s,

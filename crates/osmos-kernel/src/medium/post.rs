@@ -55,6 +55,7 @@ impl Turn<'_> {
             self.record_ack(&sender, kept)?;
         }
         self.record_obstacle(&sender);
+        self.record_objection(&sender, &refusal);
         refusal.facts.index = is_array.then_some(index);
         Err(refusal.into())
     }
@@ -133,9 +134,15 @@ impl Turn<'_> {
 
     pub(crate) fn post_one(&mut self, sender: &AgentName, draft: &Draft) -> Result<Arc<Logged>, Stop> {
         self.reader(sender)?.viewer.check_post(&draft.r#type)?;
+        if self.state().is_archived && draft.r#type.kind() != Kind::Erase {
+            return Err(super::archived().into());
+        }
+        self.check_not_halted(sender, draft.r#type.kind(), [])?;
         body::check_size(&draft.body)?;
         let mut new = self.address(sender, draft)?;
         new.marks.draft = draft.key.as_ref().map(|_| self.fingerprint(draft));
+        let must_ask = self.screen(&new)?;
+        self.check_approval(&mut new, must_ask)?;
 
         match new.r#type.kind() {
             Kind::Message => self.message(new),
@@ -182,6 +189,14 @@ impl Turn<'_> {
             Kind::IncidentVerdict => self.weigh_evidence(new),
             Kind::IncidentRunbook => self.start_runbook(new),
             Kind::Answer => self.answer(new),
+            Kind::Constraint => self.constrain(new),
+            Kind::Halt => self.halt(new),
+            Kind::Resume => self.resume(new),
+            Kind::Veto => self.veto(new),
+            Kind::TaskReassign => self.reassign(new),
+            Kind::Erase => self.record_erasure(new),
+            Kind::ImmuneFlag => self.flag(new),
+            Kind::ImmuneClear => self.clear(new),
             _ if self.state().rules.check_declared(&new.r#type, &new.body)?.informed => {
                 self.act_informed(new)
             }
@@ -197,6 +212,7 @@ impl Turn<'_> {
 
     /// For a rule that checks the sender's addressees itself, before it adds those that the medium tells.
     pub(crate) fn accept_checked(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        self.check_place_not_halted(&new)?;
         self.count_pleasantry(&new)?;
         if new.needs_human {
             if self.state().questions.asked().count(&new.from) >= limits::OPEN_QUESTIONS {

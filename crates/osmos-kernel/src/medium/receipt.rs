@@ -78,12 +78,13 @@ impl Reader<'_> {
 
     fn would_change(&self, ack: &Ack) -> bool {
         let state = &self.kernel.state;
-        state.mail.would_change(self.name(), ack) || state.claims.would_change(self.name(), ack)
+        !state.is_archived
+            && (state.mail.would_change(self.name(), ack) || state.claims.would_change(self.name(), ack))
     }
 
     fn sign(&self, bytes: &[u8]) -> [u8; SIGNATURE_BYTES] {
         let since = self.viewer.agent.since.0.to_le_bytes();
-        self.kernel.state.secret.keyed(&[b"receipt", self.name().as_bytes(), &since, bytes]).prefix()
+        self.kernel.state.receipt_key.keyed(&[b"receipt", self.name().as_bytes(), &since, bytes]).prefix()
     }
 }
 
@@ -97,7 +98,15 @@ impl Turn<'_> {
     pub(crate) fn record_ack(&mut self, agent: &AgentName, ack: Ack) -> Result<(), Stop> {
         if self.reader(agent)?.would_change(&ack) {
             let retracted: Vec<_> = self.state().claims.retracted_unawares(agent, &ack).collect();
+            // What has become suspect since the brief was made was shown with no such mark.
+            let suspect = ack
+                .shown
+                .iter()
+                .copied()
+                .filter(|seq| self.state().reliance.became_suspect(*seq, ack.head))
+                .collect();
             self.emit(New::by_medium(Kind::Ack, &Acked { agent: agent.clone(), ack }));
+            self.warn(agent.clone(), suspect);
             for event in retracted {
                 let text =
                     format!("The claim {event} was retracted after you were shown it. Don't rely on it.");

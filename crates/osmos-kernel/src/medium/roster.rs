@@ -182,6 +182,11 @@ impl Roster {
         self.bearers.insert(hash, bearer);
     }
 
+    pub(crate) fn revoke_all(&mut self) {
+        self.bearers.clear();
+        self.tokens.clear();
+    }
+
     pub(crate) fn revoke(&mut self, hashes: &[Digest]) {
         for hash in hashes {
             if let Some(tokens) = self.bearers.remove(hash).and_then(|bearer| self.tokens.get_mut(&bearer)) {

@@ -8,11 +8,15 @@ impl Turn<'_> {
     /// Moves one goal on, if any is due to. Returns whether it did.
     pub(super) fn advance_a_goal(&mut self) -> bool {
         let (state, phases) = (self.state(), &self.state().rules.team.phases);
+        let waits = |goal| {
+            state.tasks.has_parts(goal)
+                || state.artifacts.rejected_under(goal).any(|version| state.questions.is_escalated(version))
+        };
         let due = state.tasks.goals().find_map(|(seq, goal)| match &goal.stage {
             Stage::Ready { .. } if !phases.is_empty() && state.roster.is_human(&goal.maker) => {
                 Some((seq, goal, Some(0)))
             }
-            Stage::InPhase(phase) if !state.tasks.has_parts(seq) => {
+            Stage::InPhase(phase) if !waits(seq) => {
                 Some((seq, goal, phases.iter().position(|other| other == phase).map(|last| last + 1)))
             }
             _ => None,

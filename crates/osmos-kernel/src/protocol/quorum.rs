@@ -20,19 +20,11 @@ impl Turn<'_> {
             self.history.require(Lookup { envelopes, ..Lookup::default() })?;
             for seq in std::mem::take(&mut next) {
                 let Some(parent) = self.envelope(seq)?.map(|parent| parent.event.clone()) else { continue };
-                if matches!(
+                let asks = matches!(
                     parent.kind(),
-                    Claim
-                        | Message
-                        | Reply
-                        | Note
-                        | Summary
-                        | TaskDone
-                        | DocEdit
-                        | IncidentAlert
-                        | IncidentEvidence
-                        | Declared
-                ) {
+                    Task | Delegate | TaskTake | Request | Proposal | GroupForm | IncidentOpen
+                );
+                if !asks && parent.from != AgentName::OSMOS {
                     sources.insert(roster.principal(&parent.from).clone());
                     next.extend(parent.parents);
                 }

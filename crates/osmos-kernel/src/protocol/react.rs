@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use osmos_model::{
-    Code, Digest, Kind, Refusal, Seq,
+    AgentName, Code, Digest, Kind, Refusal, Seq,
     api::Outcome,
     limits,
     medium::{Matched, Signal, Signalled, Subject},
@@ -116,7 +116,10 @@ impl Turn<'_> {
             .quorum
             .as_ref()
             .is_none_or(|quorum| signal.time.plus_s(quorum.window_s) >= self.now);
+        let is_member = signal.agent == AgentName::OSMOS || self.state().roster.get(&signal.agent).is_some();
         is_recent
+            && (is_member || case.reaction.quorum.is_none())
+            && !self.state().reliance.is_suspect(signal.event)
             && match (signal.r#type.kind(), signal.version) {
                 (Kind::Claim, _) => self.state().claims.get(signal.event, self.now).is_some(),
                 (Kind::ArtifactApproved, Some(version)) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    Code, Kind, Refusal, Room, Seq, limits,
+    AgentName, Code, Kind, Refusal, Room, Seq, limits,
     record::{Logged, Quote, Source},
     team::{Piece, Template, pieces},
     text::{clip, quoted},
@@ -11,7 +11,11 @@ use osmos_model::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Stop, Turn, gate::sources, turn::New};
+use crate::{
+    Stop, Turn,
+    gate::{Heading, sources},
+    turn::New,
+};
 
 /// The fields of a body that a path may follow to another event.
 const LINKS: [&str; 7] = ["task", "event", "intent", "proposal", "version", "hypothesis", "group"];
@@ -48,7 +52,12 @@ impl<'a> Scope<'a> {
             && !rest.is_empty()
             && let Some(Ok(seq)) = logged.event.body.get(*link).map(Seq::deserialize)
         {
-            let Some(cited) = self.turn.event(seq)? else { return Ok(None) };
+            // Or a sender could have a `where` test any event that it names.
+            let sender = &logged.event.from;
+            let may_follow = |cited: &Arc<Logged>| {
+                *sender == AgentName::OSMOS || self.turn.can_read(sender, &Heading::of(cited))
+            };
+            let Some(cited) = self.turn.event(seq)?.filter(may_follow) else { return Ok(None) };
             (logged, steps) = (cited, rest);
         }
         let found = field(&logged, steps);
@@ -104,6 +113,11 @@ impl<'a> Scope<'a> {
             for (part, sources) in text.map(|text| self.fill(text)).transpose()?.into_iter().flatten() {
                 new.write(field, &part, sources);
             }
+        }
+        if new.body.get("title").and_then(Value::as_str).is_none_or(|title| title.trim().is_empty()) {
+            return Err(
+                Refusal::invalid("its `title` comes out empty", "give the title words of its own").into()
+            );
         }
         let (takers, sources) = self.list(&template.takers.0)?;
         let takers = Some(takers).filter(|takers| !takers.is_empty());

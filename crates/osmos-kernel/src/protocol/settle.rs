@@ -1,6 +1,6 @@
 //! What follows from a request's events. It comes at the request's end, so it commits with its cause.
 
-use osmos_model::{AgentName, Kind, Seq};
+use osmos_model::{AgentName, Kind, Seq, team::Per};
 use serde::Deserialize;
 
 use crate::{Lookup, Stop, Turn, turn::New};
@@ -35,8 +35,10 @@ impl Turn<'_> {
                 .root
                 .or_else(|| named.or(self.newest_hold(&new.from).map(|(_, task)| task)).map(|task| task.root))
         };
-        let has_reactions = !self.state().rules.team.reactions.is_empty();
-        Origin { root: has_reactions.then(root).flatten(), depth: self.cascade.depth }
+        let team = &self.state().rules.team;
+        let is_wanted =
+            !team.reactions.is_empty() || team.breakers.iter().any(|breaker| breaker.per == Per::Tree);
+        Origin { root: is_wanted.then(root).flatten(), depth: self.cascade.depth }
     }
 
     pub(crate) fn settle(&mut self) -> Result<(), Stop> {
@@ -47,9 +49,22 @@ impl Turn<'_> {
                 let origin = self.cascade.origins[next];
                 (next, self.cascade.depth) = (next + 1, origin.depth + 1);
                 self.end_groups_with(&cause);
+                let is_repeat = self.sense(&cause, next > 1);
+                self.meter(&cause, origin.root, is_repeat);
+                if let Err(Stop::Needs(lookup)) = self.surface_dissent(&cause) {
+                    missing.get_or_insert_default().extend(lookup);
+                }
                 let kind = cause.event.kind();
                 let is_private = kind.is_bookkeeping()
-                    || matches!(kind, Kind::Notice | Kind::Escalation | Kind::Note | Kind::ProtocolFailed);
+                    || matches!(
+                        kind,
+                        Kind::Notice
+                            | Kind::Escalation
+                            | Kind::Note
+                            | Kind::ProtocolFailed
+                            | Kind::Dissent
+                            | Kind::ImmuneStep
+                    );
                 if !is_private && let Err(Stop::Needs(lookup)) = self.react_to(&cause, origin.root) {
                     missing.get_or_insert_default().extend(lookup);
                 }

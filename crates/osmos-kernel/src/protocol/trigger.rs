@@ -45,6 +45,7 @@ fn meets(found: &Value, wanted: &Value) -> bool {
         (Value::Number(found), Value::Number(wanted)) if !(found.is_f64() || wanted.is_f64()) => {
             found == wanted
         }
+        (Value::String(found), Value::Bool(wanted)) => found.trim().eq_ignore_ascii_case(&wanted.to_string()),
         (_, Value::Number(wanted)) => number == wanted.as_f64(),
         _ => found == wanted,
     }

@@ -24,6 +24,13 @@ impl Turn<'_> {
         self.accept(new)
     }
 
+    /// Notes whose subagent did the work, since the roster forgets that when the subagent is removed.
+    pub(crate) fn bar_principal(&self, work: &mut New) {
+        work.marks.barred = Some(self.state().roster.principal(&work.from))
+            .filter(|principal| **principal != work.from)
+            .cloned();
+    }
+
     /// A task is verified once, so that friends can't multiply a success.
     pub(crate) fn verify(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let Verify { task, ok, .. } = body::read(&new.body)?;
@@ -36,7 +43,7 @@ impl Turn<'_> {
             return Err(Refusal::invalid(format!("no agent has reported {task} as done"), hint).into());
         };
         let roster = &self.state().roster;
-        if roster.principal(&done.event.from) == roster.principal(&new.from) {
+        if done.marks.barred.as_ref().unwrap_or(&done.event.from) == roster.principal(&new.from) {
             return Err(Refusal::new(
                 Code::Denied,
                 format!("{task} is your own work"),

@@ -1,4 +1,4 @@
-//! Checks a team's reactions, reviews, runbooks and tools, so that a slip shows before any of them runs.
+//! Checks a team's reactions, reviews, runbooks, breakers and tools, so that a slip shows before any of them runs.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,13 @@ use super::{
     check::{Fault, Known, Path, fault, find},
     is_literal, pieces,
 };
-use crate::{Refusal, Resource, SpaceName, artifact::ArtifactName, limits, priority::Priority, text::quoted};
+use crate::{
+    Refusal, Resource, SpaceName,
+    artifact::ArtifactName,
+    limits,
+    priority::Priority,
+    text::{clip, one_line, quoted},
+};
 
 /// What a path may name of an event's envelope.
 const ENVELOPE: [&str; 5] = ["@seq", "@from", "@type", "@room", "@about"];
@@ -21,6 +27,9 @@ pub(super) fn resolve(team: &mut Team, known: &Known) -> Result<(), Fault> {
         ("review", team.review.len()),
         ("runbooks", team.runbooks.len()),
         ("tools", team.tools.len()),
+        ("breakers", team.breakers.len()),
+        ("approve", team.approve.len()),
+        ("remind", team.remind.len()),
     ];
     counts.into_iter().try_for_each(|(key, count)| check_count(count, 0, &[&key]))?;
     let mut phases = BTreeSet::new();
@@ -52,12 +61,58 @@ pub(super) fn resolve(team: &mut Team, known: &Known) -> Result<(), Fault> {
         }
     }
 
+    check_governance(team, known)?;
     team.tools.iter().try_for_each(|(name, tool)| check_tool(name, tool))?;
     let tools: BTreeSet<_> = team.tools.keys().cloned().chain([Tool::FILES.to_owned()]).collect();
     for (name, agent) in &mut team.agents {
         for (index, tool) in agent.tools.iter_mut().enumerate() {
             *tool = find(tool, &tools, "tool", &[&"agents", name, &"tools", &index])?.clone();
         }
+    }
+    Ok(())
+}
+
+fn check_governance(team: &mut Team, known: &Known) -> Result<(), Fault> {
+    for (index, breaker) in team.breakers.iter().enumerate() {
+        check_seconds([Some(breaker.window_s), Some(breaker.pause_s.max(1))], &[&"breakers", &index])?;
+        check_amount(Some(breaker.limit), &[&"breakers", &index, &"limit"])?;
+    }
+    check_amount(team.limits.tree_cost, &[&"limits", &"tree_cost"])?;
+    for (index, rule) in team.approve.iter_mut().enumerate() {
+        known.types(&mut rule.types, &[&"approve", &index, &"types"])?;
+        for about in &mut rule.about.0 {
+            *about = about
+                .parse::<Resource>()
+                .map_err(|refusal| refused(&[&"approve", &index], "about", refusal))?
+                .to_string();
+        }
+    }
+    for (index, step) in team.remind.iter_mut().enumerate() {
+        known.who(&mut step.to, &[&"remind", &index, &"to"])?;
+        check_seconds([Some(step.after_s)], &[&"remind", &index])?;
+    }
+    team.remind.sort_by_key(|step| step.after_s);
+    for (name, agent) in &mut team.agents {
+        if agent.price.is_some_and(|price| !price.is_valid()) {
+            return Err(fault(
+                &[&"agents", name, &"price"],
+                "this price is out of range",
+                "use numbers of 0 or more",
+            ));
+        }
+        let usual = agent.client.map(|client| client.name()).or(agent.model.as_deref());
+        agent.family = agent
+            .family
+            .as_deref()
+            .or(usual)
+            .map(|family| one_line(&clip(&family.to_lowercase(), limits::NAME_CHARS - 1)));
+    }
+    Ok(())
+}
+
+fn check_amount(amount: Option<f64>, path: Path<'_>) -> Result<(), Fault> {
+    if amount.is_some_and(|amount| !(amount > 0.0 && amount.is_finite())) {
+        return Err(fault(path, "this limit is out of range", "use a number above 0"));
     }
     Ok(())
 }

@@ -5,6 +5,7 @@
 mod check;
 mod check_protocol;
 pub mod flow;
+mod governance;
 mod parse;
 mod preset;
 mod protocol;
@@ -16,7 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{preset::PRESETS, protocol::*, tool::Tool};
+pub use self::{governance::*, preset::PRESETS, protocol::*, tool::Tool};
 use crate::{AgentName, EventType, Resource, Role, Room, SpaceName, draft::one_or_many};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +42,9 @@ pub struct Team {
     pub review: Vec<Review>,
     pub incidents: Incidents,
     pub runbooks: BTreeMap<String, Runbook>,
+    pub breakers: Vec<Breaker>,
+    pub approve: Vec<Approval>,
+    pub remind: Vec<Reminder>,
     pub guards: Guards,
     pub limits: Limits,
     pub immune: Immune,
@@ -61,6 +65,9 @@ pub struct Agent {
     pub description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<u32>,
+    /// The model or the provider behind it, so that a standing split between two can be seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub family: Option<String>,
 
     #[serde(skip_serializing)]
     pub command: Option<Vec<String>>,
@@ -76,6 +83,8 @@ pub struct Agent {
     pub key_env: Option<String>,
     #[serde(skip_serializing)]
     pub max_output_tokens: Option<u32>,
+    #[serde(skip_serializing)]
+    pub price: Option<Price>,
     #[serde(skip_serializing)]
     pub timeout_s: Option<u64>,
     #[serde(skip_serializing)]
@@ -96,6 +105,24 @@ impl Agent {
     /// Whether it works on a repository, in a worktree of its own.
     pub fn is_coder(&self) -> bool {
         self.client.is_some() || self.worktree
+    }
+}
+
+/// Money for a million tokens, in whatever currency the team's budgets use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+impl Price {
+    pub fn of(self, input_tokens: f64, output_tokens: f64) -> f64 {
+        (self.input * input_tokens + self.output * output_tokens) / 1e6
+    }
+
+    pub fn is_valid(self) -> bool {
+        [self.input, self.output].iter().all(|price| (0.0..1e9).contains(price))
     }
 }
 
@@ -257,6 +284,7 @@ pub struct Limits {
     pub fan_out: u32,
     pub tree_tasks: u32,
     pub tree_tokens: u64,
+    pub tree_cost: Option<f64>,
     pub max_hold_s: u64,
     pub span: u32,
 }
@@ -268,6 +296,7 @@ impl Default for Limits {
             fan_out: 25,
             tree_tasks: 100,
             tree_tokens: 10_000_000,
+            tree_cost: None,
             max_hold_s: 8 * 3600,
             span: 7,
         }

@@ -61,7 +61,9 @@ fn lower_keys(table: &mut DeTable<'_>, depth: usize, keys_are_names: bool) -> Re
         let name = if keys_are_names { "" } else { key.get_ref() };
         match value.get_mut() {
             _ if matches!(name, "schema" | "where" | "labels") => {}
-            DeValue::String(word) if matches!(name, "preset" | "mode" | "client" | "route" | "guard") => {
+            DeValue::String(word)
+                if matches!(name, "preset" | "mode" | "client" | "route" | "guard" | "on" | "per") =>
+            {
                 *word = word.to_lowercase().into();
             }
             DeValue::Table(inner) => lower_keys(inner, depth + 1, depth == 0 && NAMED.contains(&name))?,

@@ -161,3 +161,71 @@ fn a_name_that_could_not_be_written_out_or_a_text_that_breaks_its_schema_is_refu
     }
     assert_eq!(["src", "src/a/b"].map(|name| team.code("ana", submit(name, ""))), [Code::Conflict; 2]);
 }
+
+#[test]
+fn neither_a_repair_nor_a_submission_gets_round_a_guard_or_a_review() {
+    let team = team("");
+    for terms in [task("a").and("artifact", "a.py"), task("b").and("guard", "approval").with("about", [DB])] {
+        let work = team.post("cy", terms);
+        team.post("ana", take(work));
+        assert_eq!(team.code("ana", task("mend").and("repairs", work)), Code::Denied);
+    }
+    let guarded =
+        team.post("cy", task("c").and("artifact", "c.py").and("guard", "intent").with("about", ["host/web"]));
+    team.post("bo", take(guarded));
+    assert_eq!(team.code("bo", submit("c.py", "x")), Code::Denied);
+}
+
+#[test]
+fn work_that_a_task_waits_on_is_not_replaced_by_another_agents() {
+    let team = team("");
+    let [first, second] = ["one", "two"].map(|title| team.post("cy", task(title).and("artifact", "x")));
+    let version = team.try_post("ana", [take(first), submit("x", "one")]).unwrap().events[1].seq;
+    assert_eq!(team.code("cy", submit("x", "one")), Code::Conflict);
+    team.post("bo", take(second));
+    assert_eq!(team.code("bo", submit("x", "two")), Code::Conflict);
+    team.post("cy", approve(version));
+    assert_eq!(team.open_tasks(), [second]);
+    team.post("bo", submit("x", "one and two"));
+}
+
+#[test]
+fn a_human_hears_of_a_review_that_no_agent_may_take_or_none_does() {
+    let team = team("review = [{ artifacts = ['own'], by = 'ana' }]");
+    let told =
+        || team.all("notice").iter().filter(|notice| notice.to.iter().any(|to| &**to == "oncall")).count();
+    team.post("ana", [submit("own", "x"), submit("other", "x")]);
+    assert_eq!(told(), 1);
+    team.advance(3_600);
+    assert_eq!(told(), 2);
+}
+
+#[test]
+fn a_removed_subagents_work_is_still_its_parents() {
+    let team = team("");
+    let subagent = team.run(team.caller("ana").subagent("twin")).unwrap();
+    let version = team
+        .run(subagent.post(osmos_model::Drafts::parse(submit("x", "x").to_string().as_bytes()).unwrap()))
+        .unwrap()
+        .events
+        .remove(0);
+    team.run(team.caller("admin").remove(version.from.to_string())).unwrap();
+    assert_eq!(team.code("ana", approve(version.seq)), Code::Denied);
+}
+
+#[test]
+fn a_goal_waits_for_a_new_version_of_its_artifact_and_for_a_humans_word_on_it() {
+    let steps = "phases = ['make']\nreview = [{ repairs = 0 }]\nreactions.make = { phase = 'make', each = 'task.files', task = { title = 'Write', artifact = '{item}' } }";
+    let team = team(steps);
+    let goal = team.post("oncall", task("all").and("class", "Goal").and("files", ["a", "b"]));
+    let deliver = |name: &str| {
+        team.take_next("ana");
+        team.post("ana", submit(name, "x"))
+    };
+    team.post("bo", approve(deliver("a")));
+    let (last, mended) = (deliver("b"), team.post("cy", submit("a", "mended")));
+    team.post("bo", [approve(last), reject(mended, "worse")]);
+    assert_eq!(team.open_tasks(), [goal]);
+    team.post("oncall", answer(team.last("escalation").seq, false));
+    assert_eq!((team.open_tasks(), team.last("task.closed").text("outcome")), (Vec::new(), Some("failed")));
+}

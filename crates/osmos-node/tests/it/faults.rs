@@ -45,6 +45,16 @@ impl Store for Faulty {
             .inspect(|records| *self.records_read.lock() += records.len())
     }
 
+    async fn redact(
+        &self,
+        space: &SpaceName,
+        head: Seq,
+        records: Vec<Record>,
+        redaction: osmos_store::Redaction,
+    ) -> Result<()> {
+        self.store.redact(space, head, records, redaction).await
+    }
+
     async fn spaces(&self) -> Result<Vec<SpaceName>> {
         self.store.spaces().await
     }

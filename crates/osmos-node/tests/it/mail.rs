@@ -138,7 +138,7 @@ fn two_agents_that_thank_each_other_for_ever_are_stopped() {
 
 #[test]
 fn a_deaf_agent_refuses_more_mail_and_blocks_no_outcome() {
-    let team = Team::of(["ana", "deaf"]);
+    let team = Team::with(["ana", "deaf"], &format!("immune.mode = 'off'\n{OPEN}"));
     let job = team.post("deaf", delegate("ana", "sweep"));
     team.flood("ana", (0..limits::UNREAD).map(|n| message(&format!("m{n}")).to("deaf")));
     assert_eq!(team.code("ana", message("more").to("deaf")), Code::Throttled);

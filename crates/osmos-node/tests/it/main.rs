@@ -1,16 +1,22 @@
 //! Stories of a real node, on a store in memory and on virtual time.
 #![allow(clippy::unwrap_used)]
 
+mod approvals;
 mod artifacts;
+mod attribution;
 mod board;
 mod briefs;
 mod consensus;
+mod dissent;
 mod documents;
 mod drafts;
+mod erasure;
 mod faults;
 mod gates;
 mod groups;
+mod halts;
 mod humans;
+mod immune;
 mod incidents;
 mod intents;
 mod log;

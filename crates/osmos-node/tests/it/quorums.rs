@@ -76,3 +76,21 @@ fn old_signals_count_for_less() {
         assert_eq!(team.open_tasks().len(), 1);
     }
 }
+
+#[test]
+fn any_finding_is_one_source_and_a_removed_agent_is_none() {
+    let team = team("");
+    let work = team.post("oncall", task("look"));
+    team.post("d", take(work));
+    for source in [
+        team.post("d", submit("log", "down")),
+        team.post("d", draft("task.note").and("text", "down")),
+        team.post("d", fail(work)),
+    ] {
+        ["a", "b", "c"].iter().for_each(|agent| _ = team.post(agent, down(&[source])));
+    }
+    team.post("a", down(&[]));
+    team.run(team.caller("admin").remove("a".into())).unwrap();
+    team.post("b", down(&[]));
+    assert!(team.open_tasks().is_empty());
+}

@@ -188,3 +188,15 @@ fn a_goal_fails_with_a_part_or_a_reaction_and_never_ends_as_done_without_it() {
         assert_eq!((closed.cites("task"), closed.text("outcome")), (Some(goal), Some("failed")));
     }
 }
+
+#[test]
+fn a_path_follows_no_link_to_an_event_that_its_sender_may_not_read() {
+    let reaction =
+        "reactions.peek = { when = { type = 'claim', where.event.text = 'yes' }, task.title = 'It was yes' }";
+    let team = Team::with(["ana", "bo", "cy"], &format!("{reaction}\n{OPEN}"));
+    let private = team.post("ana", message("yes").to("bo"));
+    team.post("cy", claim(DB, "x").and("event", private));
+    assert!(team.open_tasks().is_empty());
+    team.post("bo", claim(DB, "x").and("event", private));
+    assert_eq!(team.open_tasks().len(), 1);
+}

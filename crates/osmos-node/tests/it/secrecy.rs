@@ -107,7 +107,7 @@ impl Rules {
         let subscription =
             self.subscription.as_ref().map(|rule| table("subscribe", "types", rule)).unwrap_or_default();
         format!(
-            "[agents]\nana = {{}}\nbo = {{}}\nreader.human = {}\n[types.report]\n[guards]\nrefuse_repeats = {}\n\
+            "immune.mode = 'off'\n[agents]\nana = {{}}\nbo = {{}}\nreader.human = {}\n[types.report]\n[guards]\nrefuse_repeats = {}\n\
              [rooms.back]\nmembers = ['ana', 'bo', '{}']\n\
              [[allow]]\nwho = '*'\npost = '*'\n[[allow]]\nwho = ['ana', 'bo']\nread = '*'\n{reads}{subscription}",
             self.is_human,
@@ -171,7 +171,12 @@ fn play(rules: &Rules, steps: &[Step], world: usize) -> Vec<Value> {
         .extend([false, true].map(|fresh| json!(team.brief(READER, json!({"fresh": fresh, "budget": 400})))));
     replies.push(json!([team.log(READER), team.inbox(READER)]));
     team.run(async {
-        replies.push(json!([reader.status().await, reader.tasks(&all).await, reader.types()]));
+        replies.push(json!([
+            reader.status().await,
+            reader.tasks(&all).await,
+            reader.types(),
+            reader.dissent().await
+        ]));
         replies.push(json!(
             tokio::time::timeout(std::time::Duration::from_secs(1), reader.follow(Seq(0))).await.ok()
         ));

@@ -6,6 +6,7 @@ use osmos_kernel::Kernel;
 use osmos_model::{
     Code, Digest, Drafts, Event, Refusal, Seq, Timestamp,
     api::{Brief, PageQuery, RenewRequest, TokenRequest},
+    record::Chain,
 };
 use osmos_node::{Caller, Clock, Entropy, Holder, Node, Posted};
 use osmos_store::{End, Memory, Store};
@@ -211,16 +212,17 @@ impl Drop for Team {
             return;
         }
         let space = SPACE.parse().unwrap();
-        let mut kernel = Kernel::new(SPACE.parse().unwrap());
+        let (mut kernel, mut chain) = (Kernel::new(SPACE.parse().unwrap()), Chain::default());
         let read = |kernel: &Kernel| {
             self.run(self.store.read(&space, kernel.head().next()..Seq::MAX, End::Oldest, 1000))
         };
         while let Some(records) = Some(read(&kernel).unwrap()).filter(|records| !records.is_empty()) {
             for record in records {
-                record.verify(&kernel.head_id()).unwrap();
+                chain.follow(&record).unwrap();
                 kernel.apply(&record.open().unwrap()).unwrap();
             }
         }
+        chain.finish().unwrap();
         let snapshot = kernel.snapshot();
         assert!(Kernel::restore(space, &snapshot).unwrap().snapshot() == snapshot);
     }

@@ -67,6 +67,12 @@ impl Models {
 }
 
 impl Endpoint {
+    /// The model that `spec` names, or else one that is found.
+    pub async fn named(spec: Option<&str>) -> Result<Self, Refusal> {
+        let found = if spec.is_none() { find().await?.0 } else { String::new() };
+        Self::new(spec.unwrap_or(&found), &Agent::default())
+    }
+
     fn new(spec: &str, agent: &Agent) -> Result<Self, Refusal> {
         let (provider, model) = Provider::of(spec, agent);
         let (usual_url, usual_key) = match provider {

@@ -95,6 +95,7 @@ impl Turn<'_> {
     async fn use_tools(&mut self, tools: &Toolbox, calls: &[Call]) -> Result<(String, bool)> {
         let mut results = String::new();
         for call in calls {
+            self.seat.check_not_stopped().await?;
             // Not the brief's receipt, since its mail counts as read only when the turn's work commits.
             match tools.call(self.seat, call, &self.receipts[1..]).await? {
                 // As JSON, no result can pass for an event or for our own words.
@@ -120,6 +121,7 @@ impl Turn<'_> {
             if seat.stage.ledger().tokens().saturating_add(sent) > seat.stage.plan.caps.tokens {
                 return Ok(Called::Ends(Ending::CutOff));
             }
+            seat.check_not_stopped().await?;
             match endpoint.complete(chat).await {
                 Ok(completion) => break completion,
                 Err(Failure::Outage { cause, retry_after }) => {

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use osmos_client::cause;
-use osmos_model::text::{clip, one_line};
+use osmos_model::{
+    Refusal,
+    text::{clip, one_line},
+};
 use reqwest::{RequestBuilder, Response, StatusCode, header::RETRY_AFTER};
 use serde_json::{Value, json};
 
@@ -60,6 +63,29 @@ impl Chat {
 }
 
 impl Endpoint {
+    /// One question outside any team.
+    pub async fn ask(&self, system: &str, question: String, schema: Value) -> Result<String, Refusal> {
+        let mut chat = Chat { system: system.to_owned(), messages: vec![question], schema: Some(schema) };
+        let cause = loop {
+            match self.complete(&chat).await {
+                Ok(Completion { text: Ok(text), .. }) => return Ok(text),
+                Err(Failure::BadRequest(_)) if chat.schema.take().is_some() => {}
+                Err(Failure::TooLong) => break "the question is too long for it".to_owned(),
+                Ok(Completion { text: Err(cause), .. })
+                | Err(
+                    Failure::Outage { cause, .. }
+                    | Failure::BadRequest(cause)
+                    | Failure::Rejected(cause)
+                    | Failure::Unusable(cause),
+                ) => break cause,
+            }
+        };
+        Err(Refusal::invalid(
+            format!("{self} gave no answer: {cause}"),
+            "try again, or choose another --model",
+        ))
+    }
+
     pub(super) async fn complete(&self, chat: &Chat) -> Result<Completion, Failure> {
         let request = if self.provider == Provider::Anthropic {
             self.messages(chat)

@@ -43,8 +43,12 @@ enum Action {
 pub(crate) struct Call {
     #[serde(alias = "name")]
     pub(crate) tool: String,
-    #[serde(default, alias = "arguments")]
+    #[serde(default, alias = "arguments", deserialize_with = "or_none")]
     pub(crate) args: Body,
+}
+
+fn or_none<'de, D: serde::Deserializer<'de>>(args: D) -> std::result::Result<Body, D::Error> {
+    Option::deserialize(args).map(Option::unwrap_or_default)
 }
 
 /// What came of a call that was made.
@@ -122,10 +126,17 @@ impl Toolbox {
             .iter()
             .map(|template| fill(template, &call.args))
             .collect::<std::result::Result<_, _>>()?;
+
+        if let Action::Remote(server, _) = &offer.action {
+            server.revive(seat, &offer.settings).await?;
+        }
         let mut intent = None;
         if !about.is_empty() {
             let ack = Some(receipts.join(" ")).filter(|ack| !ack.is_empty());
-            let draft = Draft::new(Kind::Intent, json!({"action": format!("call {}", offer.name)}));
+            let draft = Draft::new(
+                Kind::Intent,
+                json!({"action": format!("call {}", offer.name), "args": call.args}),
+            );
             intent = Some(seat.client.post_one(Draft { about, ack, ..draft }).await?.seq);
         }
 
@@ -140,11 +151,14 @@ impl Toolbox {
             (None, _) => {}
         }
         let (Outcome::Known(result) | Outcome::Unknown(result)) = outcome?;
-        let secrets = offer
-            .settings
-            .secrets
-            .iter()
-            .chain(&offer.settings.key_env)
+        // One tool may read what another has written.
+        let secrets = seat
+            .stage
+            .plan
+            .team
+            .tools
+            .values()
+            .flat_map(|tool| tool.secrets.iter().chain(&tool.key_env))
             .filter_map(|name| std::env::var(name).ok());
         Ok(clip(&secrets.fold(result, |text, secret| decode::redact(text, &secret)), RESULT_CHARS))
     }

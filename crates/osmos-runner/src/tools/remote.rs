@@ -16,7 +16,7 @@ use rmcp::{
     transport::{StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig},
 };
 use serde_json::json;
-use tokio::{process::Child, time::timeout};
+use tokio::{process::Child, sync::Mutex, time::timeout};
 
 use super::{Action, Offer, Outcome, withheld};
 use crate::seat::Seat;
@@ -25,7 +25,9 @@ use crate::seat::Seat;
 const START: Duration = Duration::from_secs(120);
 const DESCRIPTION_CHARS: usize = 600;
 
-pub(super) struct Server {
+pub(super) struct Server(Mutex<Link>);
+
+struct Link {
     service: RunningService<RoleClient, ()>,
     /// Dropping this ends a server that we started.
     _process: Option<(Group, Child)>,
@@ -40,13 +42,9 @@ impl Server {
             )
         };
         let listed = async {
-            let server = Self::connect(seat, settings).await?;
-            server
-                .service
-                .list_all_tools()
-                .await
-                .map(|tools| (Arc::new(server), tools))
-                .map_err(|error| cause(&error))
+            let link = Self::connect(seat, settings).await?;
+            let tools = link.service.list_all_tools().await;
+            tools.map(|tools| (Arc::new(Self(Mutex::new(link))), tools)).map_err(|error| cause(&error))
         };
         let (server, mut tools) = timeout(START, listed)
             .await
@@ -77,7 +75,27 @@ impl Server {
         Ok(tools.into_iter().map(offer).collect())
     }
 
-    async fn connect(seat: &Seat, settings: &Tool) -> Result<Self, String> {
+    /// Starts a server again if it has ended, so that a call which could not be made is not taken for one that was cut off.
+    pub(super) async fn revive(&self, seat: &Seat, settings: &Tool) -> Result<(), Refusal> {
+        let mut link = self.0.lock().await;
+        if link.service.is_transport_closed() {
+            let connected = timeout(START, Self::connect(seat, settings))
+                .await
+                .unwrap_or(Err("it doesn't answer".into()));
+            *link = connected.map_err(|cause| {
+                Refusal::invalid(
+                    format!(
+                        "it was not called: its server has ended, and won't start: {}",
+                        one_line(&clip(&cause, 300))
+                    ),
+                    "do without it",
+                )
+            })?;
+        }
+        Ok(())
+    }
+
+    async fn connect(seat: &Seat, settings: &Tool) -> Result<Link, String> {
         let lifecycle = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: Some(ProtocolVersion::V_2025_11_25),
@@ -95,7 +113,7 @@ impl Server {
                 config,
             );
             let service = ().serve_with_lifecycle(transport, lifecycle).await.map_err(|error| cause(&error))?;
-            return Ok(Self { service, _process: None });
+            return Ok(Link { service, _process: None });
         };
         let (home, withheld) = (&seat.stage.plan.folder, withheld(seat, settings));
         let job = Job { words, home, folder: home, limit_s: START.as_secs(), withheld: &withheld };
@@ -105,12 +123,12 @@ impl Server {
         let (group, pipes) =
             (Group::of(&child), child.stdout.take().zip(child.stdin.take()).ok_or("it has no pipes")?);
         let service = ().serve_with_lifecycle(pipes, lifecycle).await.map_err(|error| cause(&error))?;
-        Ok(Self { service, _process: Some((group, child)) })
+        Ok(Link { service, _process: Some((group, child)) })
     }
 
     pub(super) async fn call(&self, name: &str, args: &Body, limit_s: u64) -> Outcome {
         let request = CallToolRequestParams::new(name.to_owned()).with_arguments(args.clone());
-        match timeout(Duration::from_secs(limit_s), self.service.call_tool(request)).await {
+        match timeout(Duration::from_secs(limit_s), self.0.lock().await.service.call_tool(request)).await {
             Ok(Ok(result)) => {
                 let texts: Vec<_> =
                     result.content.iter().filter_map(|part| Some(part.as_text()?.text.as_str())).collect();

@@ -34,6 +34,7 @@ pub(super) async fn status(caller: &Caller, args: &Args) -> Result<String, Refus
     };
     let present = status.agents.iter().filter(|agent| agent.presence != Some(Presence::Gone));
     let parts = [
+        ("Halted", status.halts.iter().map(|it| format!("{}, by {}\n", it.scope, it.halt)).collect()),
         ("Agents", present.map(agent).collect::<String>()),
         ("Documents", docs.iter().map(|doc| format!("{}, version {}\n", doc.doc, doc.version.0)).collect()),
         ("Holds", status.intents.iter().map(hold).collect()),

@@ -38,6 +38,6 @@ pub(super) fn read(data: &Path, space: SpaceId, hash: Digest) -> Result<Option<V
     }
 }
 
-fn path(data: &Path, space: SpaceId, hash: Digest) -> PathBuf {
+pub(super) fn path(data: &Path, space: SpaceId, hash: Digest) -> PathBuf {
     data.join(FOLDER).join(format!("{}-{hash}", space.0))
 }

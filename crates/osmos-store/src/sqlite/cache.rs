@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{
-    folder,
+    erase, folder,
     log::{self, SpaceId},
     pool::Pool,
 };
@@ -193,6 +193,17 @@ impl Cache {
             let seqs = select.query_map(bounds, |row| row.get(0).map(log::seq_at))?;
             Ok(seqs.take(limit).collect::<rusqlite::Result<_>>()?)
         })
+    }
+
+    /// Drops all that was derived from bodies, and leaves no trace of it in the files.
+    pub(super) fn scrub(&self) -> Result<()> {
+        let db = self.writer.lock();
+        db.execute_batch(
+            "BEGIN; DELETE FROM snapshots; DELETE FROM marks WHERE name != 'keys';
+             INSERT INTO words (words) VALUES ('delete-all');
+             INSERT INTO search (search) VALUES ('delete-all'); COMMIT;",
+        )?;
+        erase::scrub(&db)
     }
 
     pub(super) fn save_snapshot(&self, space: SpaceId, snapshot: &[u8]) -> Result<()> {

@@ -10,15 +10,16 @@ use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
 use super::{
-    Shared,
+    Shared, erase,
     log::{self, SpaceId},
 };
-use crate::{Error, Result};
+use crate::{Error, Redaction, Result};
 
 pub(super) struct Append {
     pub(super) space: SpaceName,
     pub(super) head: Seq,
     pub(super) records: Vec<Record>,
+    pub(super) redaction: Option<Redaction>,
     pub(super) done: oneshot::Sender<Result<()>>,
 }
 
@@ -27,7 +28,7 @@ pub(super) fn run(mut db: Connection, queue: &mpsc::Receiver<Append>, shared: &A
     while let Ok(first) = queue.recv() {
         let group: Vec<_> = [first].into_iter().chain(queue.try_iter()).collect();
         match commit(&mut db, &group, shared) {
-            Ok(ids) => group.into_iter().zip(ids).for_each(|(append, id)| publish(append, id, shared)),
+            Ok(ids) => group.into_iter().zip(ids).for_each(|(append, id)| publish(&db, append, id, shared)),
             Err(error) => {
                 // The commit may have reached the disk all the same, and its keys must then be found.
                 recover(&db, &group, shared);
@@ -56,7 +57,7 @@ pub(super) fn run(mut db: Connection, queue: &mpsc::Receiver<Append>, shared: &A
 fn commit(db: &mut Connection, group: &[Append], shared: &Shared) -> Result<Vec<Option<SpaceId>>> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut ids = Vec::with_capacity(group.len());
-    for Append { space, head, records, .. } in group {
+    for Append { space, head, records, redaction, .. } in group {
         let known = shared.spaces.read().get(space).copied();
         let id = match known {
             None if *head == Seq(0) => Some(log::space_or_new(&transaction, space)?),
@@ -67,13 +68,21 @@ fn commit(db: &mut Connection, group: &[Append], shared: &Shared) -> Result<Vec<
             _ => None,
         };
         id.map(|id| log::insert(&transaction, id, records)).transpose()?;
+        if let (Some(id), Some(redaction)) = (id, redaction) {
+            erase::begin(&transaction, &shared.folder, (space, id), records, redaction)?;
+        }
         ids.push(id);
     }
     transaction.commit()?;
     Ok(ids)
 }
 
-fn publish(Append { space, head, records, done }: Append, id: Option<SpaceId>, shared: &Shared) {
+fn publish(
+    db: &Connection,
+    Append { space, head, records, redaction, done }: Append,
+    id: Option<SpaceId>,
+    shared: &Shared,
+) {
     if let Some(id) = id {
         let keys = records.iter().flat_map(|record| record.keys.iter().map(|key| (*key, record.seq)));
         shared.cache.remember(id, keys);
@@ -81,7 +90,8 @@ fn publish(Append { space, head, records, done }: Append, id: Option<SpaceId>, s
             shared.spaces.write().insert(space, id);
         }
     }
-    _ = done.send(id.map(drop).ok_or(Error::Moved { expected: head }));
+    let scrubbed = redaction.map_or(Ok(()), |_| erase::finish(db, &shared.folder, &shared.cache));
+    _ = done.send(id.ok_or(Error::Moved { expected: head }).and(scrubbed));
 }
 
 fn recover(db: &Connection, group: &[Append], shared: &Shared) {

@@ -33,10 +33,7 @@ pub(super) fn open(folder: &Path) -> Result<(File, Connection)> {
     let path = folder.join(LOG);
     check_header(&path)?;
 
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).map_err(unusable)?;
+    create(folder).map_err(unusable)?;
     let lock = create_private(&folder.join("lock")).map_err(unusable)?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => Error::Locked(folder.to_owned()),
@@ -58,6 +55,13 @@ pub(super) fn open(folder: &Path) -> Result<(File, Connection)> {
     use_wal(&db, folder)?;
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000;")?;
     Ok((lock, db))
+}
+
+pub(super) fn create(folder: &Path) -> std::io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
 }
 
 /// SQLite gives its other files the mode of the first, so gated text is never readable by other users.

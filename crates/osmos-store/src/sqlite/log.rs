@@ -48,10 +48,11 @@ pub(super) fn head(db: &Connection, space: SpaceId) -> Result<Seq> {
 }
 
 pub(super) fn insert(db: &Connection, space: SpaceId, records: &[Record]) -> Result<()> {
-    let mut insert = db.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")?;
+    let mut insert = db.prepare_cached("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?)")?;
     // JSON is stored as text, so that any SQLite client can read the log.
     let text = ValueRef::Text;
-    for Record { seq, id, salt, envelope, body, keys } in records {
+    for Record { seq, id, salt, sealed, envelope, body, keys } in records {
+        let salt = [&salt[..], sealed.as_ref().map_or(&[], |sealed| &sealed.0[..])].concat();
         let keys: Vec<u8> = keys.iter().flat_map(|key| key.0).collect();
         insert.execute(params![space.place(*seq), id.0, salt, keys, text(envelope), text(body)])?;
     }
@@ -75,7 +76,11 @@ pub(super) fn read(
 
 pub(super) fn fetch(db: &Connection, space: SpaceId, seqs: &[Seq]) -> Result<Vec<Record>> {
     let snapshot = db.unchecked_transaction()?;
-    let mut select = snapshot.prepare_cached("SELECT * FROM events WHERE place = ?")?;
+    fetch_in(&snapshot, space, seqs)
+}
+
+pub(super) fn fetch_in(transaction: &Connection, space: SpaceId, seqs: &[Seq]) -> Result<Vec<Record>> {
+    let mut select = transaction.prepare_cached("SELECT * FROM events WHERE place = ?")?;
     let found =
         seqs.iter().filter_map(|seq| select.query_row([space.place(*seq)], record).optional().transpose());
     Ok(found.collect::<rusqlite::Result<_>>()?)
@@ -103,10 +108,14 @@ pub(super) fn id_at(db: &Connection, space: SpaceId, seq: Seq) -> Result<Option<
 
 fn record(row: &Row<'_>) -> rusqlite::Result<Record> {
     let bytes = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_bytes()?.to_vec());
+    // After the salt of an erased body comes the hash that it was sealed with.
+    let salted = row.get_ref(2)?.as_bytes()?;
+    let (salt, sealed) = salted.split_first_chunk().unwrap_or((&[0; 16], &[]));
     Ok(Record {
         seq: seq_at(row.get(0)?),
         id: Digest(row.get(1)?),
-        salt: row.get(2)?,
+        salt: *salt,
+        sealed: sealed.try_into().ok().map(Digest),
         keys: split_keys(&bytes(3)?),
         envelope: bytes(4)?,
         body: bytes(5)?,

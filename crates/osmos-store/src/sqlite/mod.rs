@@ -3,9 +3,11 @@
 mod blobs;
 mod cache;
 mod commit;
+mod erase;
 mod folder;
 mod log;
 mod pool;
+mod transfer;
 mod verify;
 
 use std::{
@@ -28,9 +30,10 @@ use tokio::sync::oneshot;
 use self::{cache::Cache, commit::Append, log::SpaceId, pool::Pool};
 pub use self::{
     folder::FORMAT,
+    transfer::{Item, Loader, Source, backup},
     verify::{Verified, verify},
 };
-use crate::{End, Error, Index, Result, Store};
+use crate::{End, Error, Index, Redaction, Result, Store};
 
 pub struct Sqlite {
     shared: Arc<Shared>,
@@ -52,6 +55,7 @@ impl Sqlite {
         let (lock, writer) = folder::open(folder)?;
         let spaces = log::spaces(&writer)?;
         let cache = Cache::open(folder, &writer, spaces.iter().map(|(_, id)| *id))?;
+        erase::finish(&writer, folder, &cache)?;
         let log = Pool::new(folder.join(folder::LOG));
         let shared = Arc::new(Shared {
             spaces: RwLock::new(spaces.into_iter().collect()),
@@ -71,6 +75,20 @@ impl Sqlite {
 
     pub fn exists(folder: &Path) -> bool {
         folder.join(folder::LOG).is_file()
+    }
+
+    async fn commit(
+        &self,
+        space: &SpaceName,
+        head: Seq,
+        records: Vec<Record>,
+        redaction: Option<Redaction>,
+    ) -> Result<()> {
+        let (done, result) = oneshot::channel();
+        if let Some((appends, _)) = &self.committer {
+            appends.send(Append { space: space.clone(), head, records, redaction, done }).map_err(failed)?;
+        }
+        result.await.map_err(failed)?
     }
 
     /// Runs `work` off the async threads. A space that doesn't exist has nothing in it.
@@ -98,11 +116,17 @@ impl Store for Sqlite {
     }
 
     async fn append(&self, space: &SpaceName, head: Seq, records: Vec<Record>) -> Result<()> {
-        let (done, result) = oneshot::channel();
-        if let Some((appends, _)) = &self.committer {
-            appends.send(Append { space: space.clone(), head, records, done }).map_err(failed)?;
-        }
-        result.await.map_err(failed)?
+        self.commit(space, head, records, None).await
+    }
+
+    async fn redact(
+        &self,
+        space: &SpaceName,
+        head: Seq,
+        records: Vec<Record>,
+        redaction: Redaction,
+    ) -> Result<()> {
+        self.commit(space, head, records, Some(redaction)).await
     }
 
     async fn read(

@@ -15,10 +15,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
-    let events = args.connect.with(Needs::Space, async |client| Ok(client.inbox().await?)).await?;
+    let (events, dissent) = args
+        .connect
+        .with(Needs::Space, async |client| Ok((client.inbox().await?, client.dissent().await?)))
+        .await?;
     if events.is_empty() {
         eprintln!("Nothing waits for you.");
     }
     // Whole, because a person must see all that they approve.
-    out.print(&json!({"events": events}), || events.iter().map(|event| line::whole(event) + "\n").collect())
+    out.print(&json!({"events": events, "dissent": dissent}), || {
+        events.iter().chain(&dissent).map(|event| line::whole(event) + "\n").collect()
+    })
 }

@@ -148,6 +148,7 @@ fn main_field(kind: Kind) -> &'static str {
         Kind::IncidentRunbook => "runbook",
         Kind::TaskDone => "result",
         Kind::TaskFail | Kind::TaskCancel | Kind::Retract => "reason",
+        Kind::Halt | Kind::Veto | Kind::ImmuneFlag => "reason",
         Kind::Intent => "action",
         Kind::IntentBegin | Kind::IntentRelease => "intent",
         _ => "text",

@@ -141,7 +141,16 @@ impl Report {
             (Kind::Notice, Some("conflict" | "contested" | "blocked")) => {
                 self.disputed.push(own(format!("to {}: {}", osmos_model::text::listed(&event.to), said())));
             }
-            (Kind::IntentEnded | Kind::TaskReopened, _) => self.disputed.push(own(said())),
+            (Kind::Dissent, Some("claims" | "split")) => {
+                self.disputed.push(own(with("these disagree".into(), "sides")))
+            }
+            (Kind::Halt | Kind::Veto, _) if *from != osmos_model::AgentName::OSMOS => {
+                self.decided.push(own(with(format!("{} by {from}", event.r#type), "reason")))
+            }
+            (Kind::ImmuneStep, _) if event.to.is_empty() => {}
+            (Kind::IntentEnded | Kind::TaskReopened | Kind::Halt | Kind::ImmuneStep, _) => {
+                self.disputed.push(own(said()))
+            }
             _ => {}
         }
         if event.needs_human || matches!(event.kind(), Kind::Request | Kind::Proposal) {

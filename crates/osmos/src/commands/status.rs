@@ -53,11 +53,22 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
                 status.you, status.space, status.head
             ),
             table(
+                ["HALT", "OF", "UNTIL"],
+                status.halts.iter().map(|it| {
+                    [
+                        it.halt.to_string(),
+                        it.scope.to_string(),
+                        it.until.map_or("a human resumes it".into(), |until| until.clock()),
+                    ]
+                }),
+            ),
+            table(
                 ["AGENT", "ROLES", "STATE", "UNREAD", "TASKS"],
                 status.agents.iter().filter(is_listed).map(agent),
             ),
             table(["INTENT", "STAGE", "HOLDER", "ABOUT", "UNTIL", "BODY"], status.intents.iter().map(intent)),
         ];
-        parts.join("\n")
+        let archived = if status.archived { "It is archived.\n" } else { "" };
+        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n") + archived
     })
 }

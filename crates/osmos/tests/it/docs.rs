@@ -10,9 +10,10 @@ pub(crate) fn page(name: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(name)).unwrap()
 }
 
-const EVENTS: &str =
-    "docs/events.md docs/reactions.md docs/artifacts.md docs/votes.md docs/groups.md docs/routing.md";
-const TEAM: &str = "docs/team-file.md docs/reactions.md docs/artifacts.md docs/groups.md docs/tools.md";
+const EVENTS: &str = "docs/events.md docs/reactions.md docs/artifacts.md docs/votes.md docs/groups.md docs/routing.md \
+    docs/governance.md docs/immune.md docs/storage.md";
+const TEAM: &str = "docs/team-file.md docs/reactions.md docs/artifacts.md docs/groups.md docs/tools.md \
+    docs/governance.md docs/immune.md";
 
 /// `name` is one page, or several with spaces between.
 #[track_caller]
@@ -88,6 +89,8 @@ fn every_team_file_in_the_docs_is_valid() {
         "docs/artifacts.md",
         "docs/groups.md",
         "docs/tools.md",
+        "docs/governance.md",
+        "docs/immune.md",
     ]
     .map(page)
     .concat();

@@ -217,3 +217,14 @@ fn an_agent_is_still_guarded_when_its_shell_has_left_the_repository() {
     }
     assert!(Host::at_work(&repo, "repo/vendor", "claude", "c").edit("file").is_null());
 }
+
+#[test]
+fn a_halt_stops_an_edit_even_of_a_file_that_the_agent_holds() {
+    let repo = Repo::set_up();
+    let mut ana = Host::at_work(&repo, MAIN, "claude", "a");
+    assert_eq!(ana.edit("README"), Value::Null);
+    repo.admin(&["halt"]);
+    assert_eq!(ana.edit("README")["hookSpecificOutput"]["permissionDecision"], "deny");
+    repo.admin(&["resume"]);
+    assert_eq!(ana.edit("README"), Value::Null);
+}

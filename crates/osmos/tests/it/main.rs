@@ -1,10 +1,13 @@
 //! The real binary, in scratch folders and on loopback.
 #![allow(clippy::unwrap_used)]
 
+mod blame;
+mod care;
 mod cli;
 mod coders;
 mod crash;
 mod docs;
+mod halts;
 mod hold;
 mod hooks;
 mod host;
@@ -29,3 +32,4 @@ mod setup;
 mod terminal;
 mod tools;
 mod traces;
+mod webhooks;

@@ -288,3 +288,11 @@ fn with_a_token_the_relay_is_that_agent_and_keeps_its_leases() {
     agent.call("finish_task", json!({}));
     assert_eq!(server.scratch.events("task.done")[0]["from"], "ana");
 }
+
+#[test]
+fn a_halt_holds_at_this_door_and_the_status_says_so() {
+    let server = Server::of(&["ana"]);
+    server.run("oncall", &["halt"]).ok();
+    assert!(call(&server, "ana", "claim", json!({"text": "go on"})).text.contains("has halted the space"));
+    assert!(call(&server, "ana", "status", json!({})).text.contains("Halted:\nthe space"));
+}

@@ -20,6 +20,17 @@ fn a_model_does_its_task_under_a_schema_made_from_what_it_may_post() {
 }
 
 #[test]
+fn a_price_turns_tokens_into_money_that_a_budget_counts() {
+    let server =
+        Scripted::new("price = { input = 1000, output = 1000 }\n[limits]\ntree_cost = 0.5", [says(DONE)]);
+    let summary = server.run(&[]).exits(4).json();
+    assert_eq!(
+        (&summary["agents"]["ana"]["cost"], server.scratch.events("task.done").len()),
+        (&json!(0.63), 0)
+    );
+}
+
+#[test]
 fn anthropics_api_is_spoken_too() {
     let blocks = json!([{"type": "thinking", "thinking": "{"}, {"type": "tool_use", "input": serde_json::from_str::<Value>(DONE).unwrap()}]);
     let usage = json!({"input_tokens": 100, "cache_read_input_tokens": 500, "output_tokens": 9});

@@ -14,12 +14,12 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// These agents and the human `oncall`, who may all post and read everything, in the space `team`.
+    /// These agents and the human `oncall`, who may all post and read everything, in the space `team`. They may flood it.
     pub(crate) fn of(agents: &[&str]) -> Self {
         let declared: String = agents.iter().map(|name| format!("[agents.{name}]\n")).collect();
         let scratch = Scratch::with(&[(
             "team.toml",
-            &format!("name = 'team'\n{OPEN}{declared}[agents.oncall]\nhuman = true"),
+            &format!("name = 'team'\nimmune.mode = 'observe'\n{OPEN}{declared}[agents.oncall]\nhuman = true"),
         )]);
         let mut server =
             Self { process: None, url: "http://127.0.0.1:0".into(), tokens: BTreeMap::new(), scratch };

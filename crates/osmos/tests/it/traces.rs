@@ -43,3 +43,16 @@ async fn real_messages_with_the_wrong_separator_reach_their_agent() {
         assert_eq!(*event.to[0], format!("agent-{}", typed.trim_start_matches(|c: char| !c.is_numeric())));
     }
 }
+
+#[test]
+#[ignore = "needs the traces; see CONTRIBUTING.md"]
+fn blame_names_the_agent_more_often_than_the_trivial_guesses_do() {
+    let labels: serde_json::Map<_, _> =
+        serde_json::from_slice(&std::fs::read(traces().join("transcript-labels.json")).unwrap()).unwrap();
+    let scratch = crate::scratch::Scratch::new();
+    let blame = |file: &str| {
+        scratch.run(&["blame", traces().join("transcripts").join(file).to_str().unwrap(), "--json"]).json()
+    };
+    let right = labels.iter().filter(|(file, label)| blame(file)["agent"] == label["agent"]).count();
+    assert!(2 * right > labels.len(), "{right} of {}", labels.len());
+}

@@ -161,7 +161,7 @@ impl Intents {
             mode: body::read::<body::Intent>(&event.body)?.mode.unwrap_or_default(),
             during: marks.during,
             start,
-            is_approved: false,
+            is_approved: marks.approval.is_some(),
             is_due: start <= event.time,
             waiters: OrdSet::new(),
             told: OrdSet::new(),

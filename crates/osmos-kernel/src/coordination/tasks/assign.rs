@@ -4,7 +4,7 @@ use osmos_model::{
     AgentName, Code, Kind, Refusal, Seq,
     body::{self, Guard},
     limits,
-    medium::TaskAssigned,
+    medium::{Notice, TaskAssigned},
     record::Rank,
     suggest,
     team::Who,
@@ -12,13 +12,16 @@ use osmos_model::{
 };
 use serde_json::json;
 
-use super::{Owes, Task};
+use super::{Owes, Stage, Task};
 use crate::{Stop, Turn, gate::Viewer, medium::span_s, turn::New};
 
 impl Turn<'_> {
     /// Checks the terms of a new task, and settles the names in them.
     pub(super) fn check_terms(&self, new: &mut New, offer: &body::Task) -> Result<(), Stop> {
         offer.deadline_s.map(|seconds| span_s(None, "deadline_s", Some(seconds), 0)).transpose()?;
+        if offer.max_cost.is_some_and(|cost| cost < 0.0) {
+            return Err(Refusal::invalid("`max_cost` is negative", "give what the work may spend").into());
+        }
         if new.r#type.kind() == Kind::Delegate && (offer.takers.is_some() || offer.route.is_some()) {
             let hint = "leave out `takers` and `route`, or post a `task`";
             return Err(Refusal::invalid("a delegation is for the one agent in `to`", hint).into());
@@ -98,6 +101,26 @@ impl Turn<'_> {
         self.emit(new);
     }
 
+    pub(crate) fn report_untaken(&mut self, seq: Seq) {
+        let Some(task) = self.state().tasks.get(seq) else { return };
+        let (told, text) = match (&task.stage, task.version) {
+            (Stage::Blocked { .. }, _) => {
+                return self.kernel.soft.timers.postpone(seq, self.now.plus_s(limits::DEADLINE_S));
+            }
+            (_, Some(version)) => (
+                self.state().roster.humans().collect(),
+                format!(
+                    "No agent has taken the review {seq}, or may. Judge {version} yourself, or reassign it."
+                ),
+            ),
+            (_, None) => (
+                vec![task.maker.clone()],
+                format!("Your delegation {seq} has not been taken. Wait on, or cancel it."),
+            ),
+        };
+        self.notify(told, Rank::Addressed, &Notice::Untaken { task: seq }, text);
+    }
+
     /// Who answers for a task: its group's lead and its maker, or if the medium made it alone, the humans.
     pub(super) fn overseers(&self, task: &Task) -> Vec<AgentName> {
         let lead = task
@@ -118,7 +141,12 @@ impl Turn<'_> {
                 && !task.has_passed_guard
                 && state.rules.overlap(&task.about, &intent.about)
         };
-        match state.tasks.held_by(&intent.from).find(needs_leave).filter(|_| !intent.needs_human) {
+        match state
+            .tasks
+            .held_by(&intent.from)
+            .find(needs_leave)
+            .filter(|_| !intent.needs_human && intent.marks.approval.is_none())
+        {
             Some((seq, _)) => Err(Refusal::new(
                 Code::Denied,
                 format!("your task {seq} needs a human's approval before anyone acts on its resources"),
@@ -132,20 +160,27 @@ impl Turn<'_> {
 impl Task {
     /// Refuses a `task.done` that would stand in for what the task asks for.
     pub(super) fn check_done(&self, seq: Seq) -> Result<(), Refusal> {
-        let (detail, hint) = match (&self.owes, self.guard.filter(|_| !self.has_passed_guard)) {
-            (Owes::Artifact(_), _) => {
+        let (detail, hint) = match self.owes {
+            Owes::Artifact(_) => {
                 ("is done when its `artifact` is approved", "post artifact.submitted instead")
             }
-            (Owes::Verdict, _) => ("is a review", "post artifact.approved or artifact.rejected instead"),
-            (_, Some(Guard::Intent)) => (
+            Owes::Verdict => ("is a review", "post artifact.approved or artifact.rejected instead"),
+            Owes::Result => return self.check_guard(seq),
+        };
+        Err(Refusal::new(Code::Denied, format!("the task {seq} {detail}"), hint))
+    }
+
+    pub(crate) fn check_guard(&self, seq: Seq) -> Result<(), Refusal> {
+        let (detail, hint) = match self.guard.filter(|_| !self.has_passed_guard) {
+            Some(Guard::Intent) => (
                 "is done under an intent, and you have held none since you took it",
                 "post an intent about all its resources, then act",
             ),
-            (_, Some(Guard::Approval)) => (
+            Some(Guard::Approval) => (
                 "is done under an approved intent, and you have begun none since you took it",
                 "post an intent about all its resources with `needs_human`, and begin it after a yes",
             ),
-            (Owes::Result, None) => return Ok(()),
+            None => return Ok(()),
         };
         Err(Refusal::new(Code::Denied, format!("the task {seq} {detail}"), hint))
     }

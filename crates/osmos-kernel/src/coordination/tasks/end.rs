@@ -19,6 +19,7 @@ impl Turn<'_> {
     pub(crate) fn finish_task(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let (seq, task) = self.follow_held(&mut new)?;
         task.check_done(seq)?;
+        self.bar_principal(&mut new);
         new.marks.work = task.work(self.state().roster.principal(&new.from), self.now);
         let is_checked = new.body.get("checked") == Some(&true.into());
         if self.state().rules.team.guards.require_check
@@ -51,7 +52,8 @@ impl Turn<'_> {
         let mut above = std::iter::successors(Some(task), |task| tasks.get(task.under?)).skip(1);
         let is_in_charge = above.any(|task| task.maker == new.from || task.holder() == Some(&new.from))
             || task.room.as_group().is_some_and(|group| self.commands(&new.from, group));
-        if task.maker != new.from && !is_in_charge && !self.state().roster.is_human(&new.from) {
+        let has_left = task.room.as_group().is_some() && !self.reader(&new.from)?.viewer.is_in(&task.room);
+        if (task.maker != new.from || has_left) && !is_in_charge && !self.state().roster.is_human(&new.from) {
             let hint = "ask its maker or a human; a holder gives up with task.fail or task.release";
             return Err(Refusal::new(Code::Denied, format!("{seq} is {}'s task", task.maker), hint).into());
         }

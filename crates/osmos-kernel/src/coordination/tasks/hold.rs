@@ -69,10 +69,16 @@ impl Turn<'_> {
     fn first_ready(&self, agent: &AgentName) -> Result<(Seq, &Task), Stop> {
         let viewer = self.reader(agent)?.viewer;
         let mut ready = self.state().tasks.ready();
-        ready.find(|(_, task)| task.is_for(&viewer) && viewer.can_read(&task.heading())).ok_or_else(|| {
-            let hint = "ask for a brief with `wait_s`: it returns when one is";
-            Refusal::new(Code::NothingReady, "no task is ready for you", hint).into()
-        })
+        ready
+            .find(|(_, task)| {
+                task.is_for(&viewer)
+                    && viewer.can_read(&task.heading())
+                    && self.state().halts.on_task(task).is_none()
+            })
+            .ok_or_else(|| {
+                let hint = "ask for a brief with `wait_s`: it returns when one is";
+                Refusal::new(Code::NothingReady, "no task is ready for you", hint).into()
+            })
     }
 
     pub(crate) fn ended(&self, agent: &AgentName, seq: Seq, code: Code) -> Result<Refusal, Stop> {
@@ -168,7 +174,9 @@ impl Turn<'_> {
         let is_private =
             |task: &Task| task.room.as_pair().is_some_and(|(one, other)| [one, other].contains(&&**agent));
         let is_stranded = |task: &Task| {
-            (task.is_delegation() && task.assignee.as_ref() == Some(agent))
+            (task.is_delegation()
+                && task.assignee.as_ref() == Some(agent)
+                && !matches!(task.stage, Stage::InReview))
                 || (is_private(task) && task.maker != *agent)
         };
         let open = self.state().tasks.after(Seq(0));
@@ -177,7 +185,13 @@ impl Turn<'_> {
         }
         let held: Vec<_> = self.state().tasks.held_by(agent).map(|(seq, _)| seq).collect();
         held.into_iter().for_each(|seq| self.lose_holder(seq, Reopening::HolderRemoved));
-        let given: Vec<_> = self.state().tasks.delegated_to(agent).map(|(seq, _)| seq).collect();
+        let given: Vec<_> = self
+            .state()
+            .tasks
+            .delegated_to(agent)
+            .filter(|(_, task)| !task.is_delegation())
+            .map(|(seq, _)| seq)
+            .collect();
         given.into_iter().for_each(|seq| self.open_to_all(seq, &format!("{agent} was removed")));
     }
 
@@ -206,6 +220,8 @@ impl Turn<'_> {
             Reopening::Lapsed => format!("the lease of {holder} lapsed"),
             Reopening::HolderRemoved => format!("{holder} was removed"),
             Reopening::Approved => "a human let it be tried again".to_owned(),
+            Reopening::Restored => "the space was restored from a backup".to_owned(),
+            Reopening::Quarantined => format!("{holder} is in quarantine"),
             Reopening::Denied => format!("a human ended the hold of {holder}"),
         };
         let mut new = New::by_medium(Kind::TaskReopened, &TaskReopened { task: seq, cause })

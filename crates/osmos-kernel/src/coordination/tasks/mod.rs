@@ -14,9 +14,11 @@ use osmos_model::{
     medium::TaskAssigned,
     priority::Priority,
     record::{Logged, Marks},
+    registry,
 };
 use serde::{Deserialize, Serialize};
 
+use self::task::Spend;
 pub(crate) use self::task::{Owes, Stage, Task};
 use crate::{
     table::{Index, Table},
@@ -48,7 +50,7 @@ pub(crate) struct Tasks {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Tree {
     tasks: u32,
-    tokens: u64,
+    spent: Spend,
 }
 
 impl Tasks {
@@ -128,6 +130,11 @@ impl Tasks {
         self.dependants.get(&seq)
     }
 
+    /// An open task, and those above it.
+    fn line_from(&self, seq: Option<Seq>) -> impl Iterator<Item = Seq> + use<'_> {
+        std::iter::successors(seq, |seq| self.get(*seq)?.under)
+    }
+
     pub(crate) fn has_parts(&self, seq: Seq) -> bool {
         self.children.count(&seq) > 0
     }
@@ -173,7 +180,7 @@ impl Tasks {
         let (seq, offer) = (event.seq, body::read::<body::Task>(&event.body)?);
         let first = offer.after.iter().flatten().chain(&marks.parts).copied();
         let on: OrdSet<_> = first.filter(|first| self.get(*first).is_some()).collect();
-        let is_goal = offer.class.as_deref() == Some("goal");
+        let is_goal = offer.class.as_deref().is_some_and(|class| registry::class(class) == "goal");
         let task = Task::new(event, marks, offer, marks.under.and_then(|under| self.get(under)));
         self.deadlines.extend(task.due.map(|due| (due, seq)));
         on.iter().for_each(|first| self.dependants.insert(first, seq));
@@ -204,10 +211,15 @@ impl Tasks {
 
     fn charge(&mut self, usage: &body::Usage, marks: &Marks) {
         if let Some(tree) = marks.root.and_then(|root| self.trees.get_mut(root)) {
-            tree.tokens = tree.tokens.saturating_add(usage.total_tokens());
+            tree.spent.add(usage);
         }
-        if let Some(task) = marks.charged.and_then(|task| self.open.get_mut(task)) {
-            task.charge(usage);
+        marks
+            .charged
+            .and_then(|task| self.open.get_mut(task))
+            .into_iter()
+            .for_each(|task| task.spent.add(usage));
+        for seq in self.line_from(marks.under).collect::<Vec<_>>() {
+            self.open.get_mut(seq).into_iter().for_each(|task| task.spent_under.add(usage));
         }
     }
 

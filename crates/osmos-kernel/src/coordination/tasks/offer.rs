@@ -7,13 +7,12 @@ use osmos_model::{
     api::Outcome,
     body::{self, Route},
     limits,
-    medium::Notice,
     priority::Priority,
-    record::{Key, Logged, Rank},
+    record::{Key, Logged},
     text::grouped,
 };
 
-use super::{Stage, Task};
+use super::Task;
 use crate::{Lookup, Stop, Turn, medium::span_s, turn::New};
 
 impl Turn<'_> {
@@ -50,6 +49,8 @@ impl Turn<'_> {
                 new.derive_from(seq);
             }
             if offer.repairs.is_some() {
+                // It ends the task that it repairs, so it must not stand in for what that one asks for.
+                parent.check_done(seq)?;
                 new.marks.repairs = Some(seq);
                 new.body.insert("repairs".into(), seq.into());
                 new.marks.priority = new.marks.priority.or(Some(Priority(0)));
@@ -186,15 +187,6 @@ impl Turn<'_> {
         Ok(self.keyed(Key::outcome(task))?.and_then(|end| Some((end.event.seq, end.marks.closes?.1))))
     }
 
-    pub(crate) fn report_untaken(&mut self, seq: Seq) {
-        let Some(task) = self.state().tasks.get(seq) else { return };
-        if let Stage::Blocked { .. } = task.stage {
-            return self.kernel.soft.timers.postpone(seq, self.now.plus_s(limits::DEADLINE_S));
-        }
-        let text = format!("Your delegation {seq} has not been taken. Wait on, or cancel it.");
-        self.notify(vec![task.maker.clone()], Rank::Addressed, &Notice::Untaken { task: seq }, text);
-    }
-
     /// Charges usage to a tree of tasks. A tree past its cap is cut off.
     pub(crate) fn charge(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let usage: body::Usage = body::read(&new.body)?;
@@ -222,14 +214,25 @@ impl Turn<'_> {
         let held = usage.task.or(self.newest_hold(&spender).map(|(seq, _)| seq));
         new.marks.charged =
             held.filter(|seq| self.state().tasks.get(*seq).and_then(Task::holder) == Some(&spender));
+        new.marks.under = held.filter(|_| new.marks.root.is_some());
         let usage = self.accept(new)?;
-        let (tasks, cap) = (&self.state().tasks, self.state().rules.team.limits.tree_tokens);
-        let is_spent = |root: &Seq| tasks.trees.get(*root).is_some_and(|tree| tree.tokens > cap);
-        if let Some(root) = usage.marks.root.filter(is_spent) {
-            let cause = format!("the work under {root} passed {} tokens", grouped(cap));
-            for member in tasks.members.get(&root).collect::<Vec<_>>() {
-                self.close_task(member, Outcome::CutOff, &cause);
-            }
+
+        let (tasks, caps) = (&self.state().tasks, &self.state().rules.team.limits);
+        let of_tree = usage.marks.root.and_then(|root| {
+            let passed = tasks.trees.get(root)?.spent.passes((Some(caps.tree_tokens), caps.tree_cost))?;
+            Some((root, passed, tasks.members.get(&root).collect::<Vec<_>>()))
+        });
+        let of_task = |(seq, task): (Seq, &Task)| {
+            let passed = task.spent_under.passes(task.budget)?;
+            let is_under = |member: &Seq| tasks.line_from(Some(*member)).any(|above| above == seq);
+            Some((seq, passed, tasks.members.get(&task.root).filter(is_under).collect()))
+        };
+        let highest = || tasks.open.rows(tasks.line_from(usage.marks.under)).filter_map(of_task).last();
+        if let Some((top, passed, members)) = of_tree.or_else(highest) {
+            // The newest first, or each would end as cancelled with the task above it.
+            members.into_iter().rev().for_each(|member| {
+                self.close_task(member, Outcome::CutOff, &format!("the work under {top} passed {passed}"))
+            });
         }
         Ok(usage)
     }

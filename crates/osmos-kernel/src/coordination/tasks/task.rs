@@ -11,6 +11,7 @@ use osmos_model::{
     record::{Marks, Work},
     registry,
     team::Who,
+    text::grouped,
 };
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +52,10 @@ pub(crate) struct Task {
     pub(crate) repeatable: bool,
     is_reported: bool,
     /// The tokens and the money that its holder has spent on it.
-    spent: (u64, f64),
+    pub(super) spent: Spend,
+    /// What it and those under it may spend, and have spent.
+    pub(super) budget: (Option<u64>, Option<f64>),
+    pub(super) spent_under: Spend,
 
     /// The nearest open task above it.
     pub(crate) under: Option<Seq>,
@@ -125,7 +129,9 @@ impl Task {
             lapses: 0,
             repeatable: offer.repeatable.unwrap_or(true),
             is_reported: false,
-            spent: (0, 0.0),
+            spent: Spend::default(),
+            budget: (offer.max_tokens, offer.max_cost),
+            spent_under: Spend::default(),
             under: marks.under,
             root: marks.root.unwrap_or(event.seq),
             depth: above.map_or(0, |above| above.depth + 1),
@@ -170,7 +176,7 @@ impl Task {
     /// Its holder's attempt so far, as the work of `agent`. A task with no class goes on no record.
     pub(crate) fn work(&self, agent: &AgentName, now: Timestamp) -> Option<Box<Work>> {
         let Stage::Held { since, .. } = self.stage else { return None };
-        let (seconds, (tokens, cost)) = (now.ms_since(since) as f64 / 1000.0, self.spent);
+        let (seconds, Spend { tokens, cost }) = (now.ms_since(since) as f64 / 1000.0, self.spent);
         Some(Box::new(Work { agent: agent.clone(), class: self.class.clone()?, seconds, tokens, cost }))
     }
 
@@ -182,7 +188,10 @@ impl Task {
             Stage::Ready { .. } | Stage::Blocked { .. } if self.is_delegation() => {
                 (!self.is_reported).then_some((Timer::Untaken, limits::DEADLINE_S))
             }
-            Stage::Ready { .. } => self.assignee.is_some().then_some((Timer::Unclaimed, self.lease_s)),
+            Stage::Ready { .. } if self.assignee.is_some() => Some((Timer::Unclaimed, self.lease_s)),
+            Stage::Ready { .. } if self.owes == Owes::Verdict && !self.is_reported => {
+                Some((Timer::Untaken, limits::DEADLINE_S))
+            }
             _ => None,
         }
     }
@@ -192,7 +201,7 @@ impl Task {
         let ready = Some(Stage::Ready { since: event.seq });
         match event.kind() {
             Kind::TaskTake => {
-                (self.spent, self.has_passed_guard) = ((0, 0.0), false);
+                (self.spent, self.has_passed_guard) = (Spend::default(), false);
                 return Ok(Some(Stage::Held { by: event.from.clone(), lease: event.seq, since: event.time }));
             }
             Kind::TaskRelease => return Ok(ready),
@@ -225,15 +234,29 @@ impl Task {
         Ok(None)
     }
 
-    pub(super) fn charge(&mut self, usage: &body::Usage) {
-        let (tokens, cost) = self.spent;
-        // JSON has no infinity, so a sum must stay finite to be stored.
-        self.spent =
-            (tokens.saturating_add(usage.total_tokens()), (cost + usage.cost.unwrap_or(0.0)).min(1e15));
-    }
-
     pub(super) fn add_note(&mut self, seq: Seq) {
         self.notes.extend((self.notes.last() != Some(&seq)).then_some(seq));
         self.notes.drain(..self.notes.len().saturating_sub(limits::NOTES));
+    }
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Spend {
+    tokens: u64,
+    cost: f64,
+}
+
+impl Spend {
+    pub(super) fn add(&mut self, usage: &body::Usage) {
+        self.tokens = self.tokens.saturating_add(usage.total_tokens());
+        // JSON has no infinity, so a sum must stay finite to be stored.
+        self.cost = (self.cost + usage.cost.unwrap_or(0.0)).min(1e15);
+    }
+
+    /// The budget that it has passed, in words.
+    pub(super) fn passes(self, (tokens, cost): (Option<u64>, Option<f64>)) -> Option<String> {
+        let tokens =
+            tokens.filter(|most| self.tokens > *most).map(|most| format!("{} tokens", grouped(most)));
+        tokens.or_else(|| cost.filter(|most| self.cost > *most).map(|most| format!("a cost of {most}")))
     }
 }

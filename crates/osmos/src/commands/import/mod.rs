@@ -36,7 +36,7 @@ const TEXT_CHARS: usize = 100_000;
   osmos import .beads/issues.jsonl
   gh issue list --json number,title,body,labels,state,url | osmos import -")]
 pub(crate) struct Args {
-    /// A Markdown checklist, Beads' JSON Lines or GitHub's issue JSON; - is stdin
+    /// A Markdown checklist, Beads' JSON Lines, GitHub's issue JSON or an export; - is stdin
     file: PathBuf,
     /// Print the tasks, and post none
     #[arg(long)]
@@ -59,7 +59,16 @@ struct Item {
 }
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
-    let text = input::text(&args.file, limits::IMPORT_BYTES)?.replace("\r\n", "\n").replace('\r', "\n");
+    let mut source = input::open(&args.file)?;
+    if source.fill_buf().is_ok_and(osmos_store::starts_an_export) {
+        return if args.dry_run {
+            Err(Failure::invalid("an export has no dry run", "import it into a scratch --data"))
+        } else {
+            super::transfer::import(source, &args.connect.folder(), out)
+        };
+    }
+    let text =
+        input::text_from(source, &args.file, limits::IMPORT_BYTES)?.replace("\r\n", "\n").replace('\r', "\n");
     // From the repository's root, so that each worktree's copy is the same file.
     let file =
         args.file.canonicalize().ok().filter(|path| path.is_file() && args.file != *"-").map(|path| {

@@ -95,7 +95,12 @@ async fn play(
     inputs: &[files::Supplied],
     venue: &Venue,
 ) -> Result<(String, Summary)> {
-    let TeamFile { team, name, folder, .. } = file;
+    let TeamFile { mut team, name, folder, .. } = file;
+    for (agent, model) in
+        team.agents.iter_mut().filter_map(|(name, agent)| Some((agent, models.agents.get(name)?)))
+    {
+        agent.family.get_or_insert_with(|| model.to_string());
+    }
     let typed = args.goal.as_deref().filter(|goal| !goal.trim().is_empty());
     let goal = typed.or(team.run.goal.as_deref());
     let Stage { admin, resumed, since, has_board } =
@@ -146,6 +151,10 @@ async fn play(
     // If --out can't be written, the result must still reach the user.
     if let (Err(_), Ok(Summary { result: Some(result), .. })) = (&saved, &summary) {
         eprintln!("{}", printable(&files::text_of(result)));
+    }
+    // Beside the headline, so that a result is never read without what speaks against it.
+    for dissent in admin.dissent().await.unwrap_or_default() {
+        eprintln!("{ALERT}Dissent:{ALERT:#} {}", osmos_model::line::whole(&dissent));
     }
     saved.and(Ok((admin.space().to_owned(), summary?)))
 }

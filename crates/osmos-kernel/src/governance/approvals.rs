@@ -1,0 +1,187 @@
+//! Drafts that need a human's approval. Each is refused and put to the humans, and after a yes passes once.
+
+use std::sync::Arc;
+
+use osmos_model::{
+    AgentName, Code, Digest, EventType, Kind, Refusal, Resource, Room, Seq,
+    governance::names_action,
+    limits,
+    medium::{Escalation, Notice},
+    record::{Logged, Rank, Source},
+    team::Approval,
+    text::listed,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    Seen, Stop, Turn,
+    gate::{Heading, View, Viewer, sources},
+    immune::Strain,
+    medium::Print,
+    turn::New,
+};
+
+/// Why a draft was refused, where that has consequences which outlive the rollback.
+pub(crate) enum Objection {
+    Unapproved {
+        draft: Digest,
+        r#type: EventType,
+        room: Room,
+        copy: Value,
+        cause: String,
+        constraints: Vec<Arc<Logged>>,
+    },
+    Copy(Strain),
+    /// An agent that is held for review goes on posting.
+    Insistence,
+}
+
+impl Turn<'_> {
+    /// `is_held` is the immune layer's wish to have the draft reviewed.
+    pub(crate) fn check_approval(&mut self, new: &mut New, is_held: bool) -> Result<(), Stop> {
+        let state = self.state();
+        // An intent that asks for a human gets one anyway, before it holds anything.
+        let is_asking = new.needs_human && new.r#type.kind() == Kind::Intent;
+        let crossed = self.constraints_crossed(new);
+        let cause = match () {
+            () if is_held => "its sender is held for review".to_owned(),
+            () if !is_asking && state.rules.team.approve.iter().any(|rule| self.needs(rule, new)) => {
+                "the team's rules ask for that".to_owned()
+            }
+            () if !is_asking && !crossed.is_empty() => {
+                format!("it crosses the constraint {}", listed(&crossed))
+            }
+            () => return Ok(()),
+        };
+        if state.roster.is_human(&new.from) {
+            return Ok(());
+        }
+        let draft = Print::digest(
+            &state.secret,
+            &("approval", &new.r#type, &new.room, &new.to, &new.about, new.needs_human),
+            &new.body,
+        );
+        new.marks.approval = state.questions.pass_for(&new.from, &draft, self.now);
+        if let Some(approval) = new.marks.approval {
+            new.derive_from(approval);
+            return Ok(());
+        }
+
+        let (waiting, constraints) =
+            (Vec::from_iter(state.questions.unapproved(&new.from)), self.events(crossed)?);
+        let asked = waiting.iter().find(|(_, other)| **other == draft).map(|(seq, _)| *seq);
+        if asked.is_none() && waiting.len() >= limits::APPROVALS {
+            return Err(Refusal::new(
+                Code::Throttled,
+                format!("{} of your drafts wait for approval", limits::APPROVALS),
+                "wait for answers",
+            )
+            .into());
+        }
+        let hint = "don't act; you are told the answer, and after a yes, send the very same draft";
+        let mut refusal = Refusal::new(
+            Code::AwaitingHuman,
+            format!("a human has to approve this {}, because {cause}", new.r#type),
+            hint,
+        );
+        let reader = self.reader(&new.from)?;
+        refusal.facts.claims = constraints
+            .iter()
+            .filter_map(|constraint| reader.see(constraint))
+            .map(Seen::into_event)
+            .collect();
+        refusal.facts.event = asked;
+        if asked.is_none() {
+            let mut copy = json!({"type": new.r#type, "room": new.room, "to": new.to, "about": new.about, "body": new.body});
+            copy.as_object_mut().into_iter().for_each(|copy| copy.retain(|_, value| *value != json!([])));
+            self.objection = Some(Objection::Unapproved {
+                draft,
+                r#type: new.r#type.clone(),
+                room: new.room.clone(),
+                copy,
+                cause,
+                constraints,
+            });
+        }
+        Err(refusal.into())
+    }
+
+    /// It goes by the draft alone, so handing the act to another agent gets round nothing.
+    fn needs(&self, rule: &Approval, new: &New) -> bool {
+        let about: Vec<Resource> = rule.about.iter().filter_map(|about| about.parse().ok()).collect();
+        let action = new.body.get("action").and_then(Value::as_str).unwrap_or_default();
+        let is_of_type = if rule.types.0.is_empty() {
+            new.r#type.kind() == Kind::Intent
+        } else {
+            rule.types.cover(&new.r#type)
+        };
+        is_of_type
+            && (rule.actions.is_empty() || names_action(&rule.actions, action))
+            && (about.is_empty() || self.state().rules.overlap(&about, &new.about))
+    }
+
+    pub(crate) fn record_objection(&mut self, agent: &AgentName, refusal: &Refusal) {
+        match self.objection.take() {
+            Some(Objection::Unapproved { draft, r#type, room, mut copy, cause, constraints }) => {
+                let escalation = Escalation::Approval { agent: agent.clone(), draft };
+                let mut new = New::by_medium(Kind::Escalation, &escalation)
+                    .saying(format!("May {agent} post this? It needs approval, because {cause}."));
+                // A human approves only what it can read whole.
+                let original = Heading { needs_human: true, ..Heading::new(agent, &r#type, &room) };
+                let reads_it = |human: &AgentName| {
+                    Viewer::of(self.state(), human)
+                        .is_some_and(|viewer| matches!(viewer.view(&original), View::Whole(_)))
+                };
+                self.state()
+                    .roster
+                    .humans()
+                    .filter(reads_it)
+                    .for_each(|human| new.tell(human, Rank::Addressed));
+                (new.needs_human, new.marks.asker) = (true, Some(agent.clone()));
+                if !constraints.is_empty() {
+                    copy["crosses"] = constraints
+                        .iter()
+                        .map(|it| json!({"agent": it.event.from, "text": it.event.text("text")}))
+                        .collect();
+                }
+                new.set("copy", copy);
+                for (index, constraint) in constraints.iter().enumerate() {
+                    new.quote(format!("/copy/crosses/{index}/text"), sources(constraint, Some("text")));
+                    new.derive_from(constraint.event.seq);
+                }
+                let asked = self.emit(new).event.seq;
+                for constraint in constraints {
+                    let text = format!(
+                        "An intent of {agent} crosses your constraint {}. A human decides, in {asked}.",
+                        constraint.event.seq
+                    );
+                    self.notify(
+                        vec![constraint.event.from.clone()],
+                        Rank::Addressed,
+                        &Notice::Crossed { event: constraint.event.seq, agent: agent.clone() },
+                        text,
+                    );
+                }
+            }
+            Some(Objection::Copy(strain)) => self.sense_copy(agent, &strain),
+            Some(Objection::Insistence) => self.sense_insistence(agent),
+            None => self.sense_refusal(agent, refusal),
+        }
+    }
+
+    /// With the draft, since an agent that keeps no context could not send the same one again.
+    pub(crate) fn tell_approved(&mut self, escalation: Seq, agent: &AgentName) -> Result<(), Stop> {
+        let Some(asked) = self.event(escalation)? else { return Ok(()) };
+        let text = "This is approved. Send it again, exactly so, and it passes once:".to_owned();
+        let mut new = New::by_medium(Kind::Notice, &Notice::Approved { event: escalation })
+            .saying(text)
+            .telling([agent.clone()], Rank::Addressed);
+        let mut copy = asked.event.body.get("copy").cloned().unwrap_or_default();
+        copy.as_object_mut().map(|copy| copy.shift_remove("crosses"));
+        new.set("copy", copy);
+        let own: Vec<Source> = sources(&asked, Some("copy")).into_iter().take(1).collect();
+        new.quote("/copy", own);
+        self.emit(new);
+        Ok(())
+    }
+}

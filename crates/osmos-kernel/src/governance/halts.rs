@@ -1,0 +1,289 @@
+//! Halts. Every door posts through one function, so one check holds at all of them.
+
+use std::sync::Arc;
+
+use osmos_model::{
+    AgentName, Code, Kind, Refusal, Room, Seq, Timestamp, body,
+    governance::{self, HaltStatus, Scope},
+    immune::Step,
+    limits,
+    record::{Logged, Rank},
+    team::Breaker,
+    text::listed,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Reader, Stop, Turn,
+    coordination::Task,
+    gate::Viewer,
+    table::{Index, Table},
+    timer::Timer,
+    turn::New,
+};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Halts {
+    open: Table<Halt>,
+    by_scope: Index<Scope>,
+    /// Breakers that have resumed on trial, by the seq of that resume.
+    pub(super) probes: Table<Halt>,
+    /// The newest resume. Tasks that were ready through a halt are news again after it.
+    pub(crate) resumed: Seq,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Halt {
+    pub(super) scope: Scope,
+    pub(super) trip: Option<(Breaker, u32)>,
+    until: Option<Timestamp>,
+}
+
+impl Halts {
+    pub(crate) fn get(&self, seq: Seq) -> Option<&Halt> {
+        self.open.get(seq)
+    }
+
+    pub(crate) fn seqs(&self) -> impl Iterator<Item = Seq> {
+        self.open.iter().chain(self.probes.iter()).map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn timer(&self, seq: Seq) -> Option<(Timer, Timestamp)> {
+        Some((Timer::Breaker, self.get(seq).or(self.probes.get(seq))?.until?))
+    }
+
+    pub(crate) fn statuses(&self) -> Vec<HaltStatus> {
+        self.open
+            .iter()
+            .map(|(halt, it)| HaltStatus { halt, scope: it.scope.clone(), until: it.until })
+            .collect()
+    }
+
+    pub(super) fn on(&self, scopes: impl IntoIterator<Item = Scope>) -> Option<Seq> {
+        scopes
+            .into_iter()
+            .take_while(|_| self.open.len() > 0)
+            .find_map(|scope| self.by_scope.get(&scope).next())
+    }
+
+    pub(crate) fn on_task(&self, task: &Task) -> Option<Seq> {
+        self.on([Scope::Space, Scope::Tree(task.root), Scope::Room(task.room.clone())])
+    }
+
+    /// Those that an agent should know of: all but those of other agents, and of rooms that it is not in.
+    pub(crate) fn on_agent<'a>(&'a self, viewer: &'a Viewer<'_>) -> impl Iterator<Item = Seq> {
+        self.open.iter().filter(|(_, halt)| concerns(&halt.scope, viewer)).map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged) {
+        for seq in &marks.ends {
+            self.open.remove(*seq).into_iter().for_each(|halt| self.by_scope.remove(&halt.scope, *seq));
+            self.probes.remove(*seq);
+        }
+        if event.kind() == Kind::Resume {
+            self.resumed = event.seq;
+        }
+        let Some(scope) = marks.scope.clone() else { return };
+        let halt = Halt {
+            scope,
+            trip: marks.trip.as_deref().copied(),
+            until: marks.span_s.map(|span_s| event.time.plus_s(span_s)),
+        };
+        if event.kind() == Kind::Halt {
+            self.by_scope.insert(&halt.scope, event.seq);
+            self.open.insert(event.seq, halt);
+        } else {
+            self.probes.insert(event.seq, halt);
+        }
+    }
+}
+
+fn concerns(scope: &Scope, viewer: &Viewer<'_>) -> bool {
+    match scope {
+        Scope::Agent(agent) => viewer.agent.human || [viewer.name, viewer.principal()].contains(&agent),
+        Scope::Room(room) => viewer.agent.human || viewer.is_in(room),
+        Scope::Space | Scope::Tree(_) => true,
+    }
+}
+
+impl Reader<'_> {
+    /// The halt or the quarantine under which the agent has nothing to do.
+    pub(crate) fn stopped_by(&self) -> Option<Seq> {
+        let (state, me) = (&self.kernel.state, self.viewer.principal());
+        let newest = state.tasks.held_by(self.name()).max_by_key(|(_, task)| task.lease());
+        let own = [Scope::Space, Scope::Agent(self.name().clone()), Scope::Agent(me.clone())];
+        let quarantine = || {
+            state.responses.enforced_on(me).filter(|(_, step)| *step == Step::Quarantine).map(|(seq, _)| seq)
+        };
+        state
+            .halts
+            .on(own)
+            .or_else(|| state.halts.on_task(newest?.1))
+            .or_else(quarantine)
+            .filter(|_| !self.viewer.agent.human)
+    }
+}
+
+impl Turn<'_> {
+    /// An alert passes too, since its sender won't wait and a human needs it most now.
+    pub(crate) fn check_not_halted(
+        &self,
+        sender: &AgentName,
+        kind: Kind,
+        also: impl IntoIterator<Item = Scope>,
+    ) -> Result<(), Refusal> {
+        let (halts, roster) = (&self.state().halts, &self.state().roster);
+        if halts.open.len() == 0
+            || kind.winds_down()
+            || kind == Kind::IncidentAlert
+            || *sender == AgentName::OSMOS
+            || roster.is_human(sender)
+        {
+            return Ok(());
+        }
+        let own =
+            [Scope::Space, Scope::Agent(sender.clone()), Scope::Agent(roster.principal(sender).clone())];
+        let Some((seq, halt)) = halts.open.rows(halts.on(own.into_iter().chain(also))).next() else {
+            return Ok(());
+        };
+        let mut refusal = Refusal::new(
+            Code::Halted,
+            format!("{seq} has halted {}", halt.scope),
+            "stop, and wait for a `resume` in your brief",
+        );
+        (refusal.facts.event, refusal.facts.until) = (Some(seq), halt.until);
+        Err(refusal)
+    }
+
+    /// For a draft whose room and task its rule has settled.
+    pub(crate) fn check_place_not_halted(&self, new: &New) -> Result<(), Refusal> {
+        if self.state().halts.open.len() == 0 {
+            return Ok(());
+        }
+        let taken = new
+            .body
+            .get("task")
+            .and_then(|task| self.state().tasks.get(Seq(task.as_u64()?)))
+            .filter(|_| new.r#type.kind() == Kind::TaskTake);
+        let root = new
+            .marks
+            .root
+            .or(taken.or(self.newest_hold(&new.from).map(|(_, task)| task)).map(|task| task.root));
+        self.check_not_halted(
+            &new.from,
+            new.r#type.kind(),
+            root.map(Scope::Tree).into_iter().chain([Scope::Room(new.room.clone())]),
+        )
+    }
+
+    /// Whether the time of a task, an intent, a request or a proposal stands still.
+    pub(crate) fn is_paused(&self, subject: Seq) -> bool {
+        let state = self.state();
+        let of_agent = |agent: &AgentName| {
+            [agent, state.roster.principal(agent)].map(|agent| Scope::Agent(agent.clone()))
+        };
+        let mut scopes = vec![Scope::Space];
+        if let Some(task) = state.tasks.get(subject) {
+            scopes.extend([Scope::Tree(task.root), Scope::Room(task.room.clone())]);
+            scopes.extend(task.holder().or(task.assignee.as_ref()).into_iter().flat_map(of_agent));
+        }
+        if let Some(intent) = state.intents.get(subject) {
+            let trees = state.tasks.held_by(&intent.holder).map(|(_, task)| Scope::Tree(task.root));
+            scopes.extend(
+                of_agent(&intent.holder).into_iter().chain(trees).chain([Scope::Room(intent.room.clone())]),
+            );
+        }
+        state.halts.on(scopes).is_some()
+    }
+
+    pub(crate) fn halt(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let governance::Halt { agent, room, task, .. } = body::read(&new.body)?;
+        let scope = self.scope(&new.from, agent, room, task)?;
+        if self.state().halts.open.iter().filter(|(_, halt)| halt.trip.is_none()).count() >= limits::HALTS {
+            return Err(Refusal::new(
+                Code::Throttled,
+                format!("{} halts stand", limits::HALTS),
+                "resume some first",
+            )
+            .into());
+        }
+        self.announce(&mut new, &scope);
+        new.marks.scope = Some(scope);
+        self.accept_checked(new)
+    }
+
+    pub(crate) fn resume(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let (governance::Resume { event, agent, room, task }, halts) =
+            (body::read(&new.body)?, &self.state().halts);
+        let scope = match event.map(|seq| halts.get(seq)) {
+            Some(halt) => halt.map(|halt| halt.scope.clone()),
+            None => Some(self.scope(&new.from, agent, room, task)?),
+        };
+        new.marks.ends = scope
+            .iter()
+            .flat_map(|scope| halts.by_scope.get(scope))
+            .filter(|seq| event.is_none_or(|named| named == *seq))
+            .collect();
+        if new.marks.ends.is_empty() && halts.open.len() > 0 {
+            let standing =
+                listed(halts.open.iter().take(8).map(|(seq, halt)| format!("{seq} ({})", halt.scope)));
+            return Err(
+                Refusal::invalid("no such halt stands", format!("name one in `event`: {standing}")).into()
+            );
+        }
+        self.announce(&mut new, &scope.unwrap_or(Scope::Space));
+        self.end_halts(new)
+    }
+
+    /// Posts a resume. Whoever held a lease through the halt gets the whole of it again.
+    pub(super) fn end_halts(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
+        let state = self.state();
+        let paused = state
+            .tasks
+            .seqs()
+            .chain(state.intents.seqs())
+            .filter(|subject| self.is_paused(*subject))
+            .collect();
+        new.marks.ends.clone().into_iter().for_each(|halt| new.derive_from(halt));
+        let resumed = self.accept_checked(new)?;
+        self.kernel.soft.timers.restart(&self.kernel.state, paused, self.now);
+        Ok(resumed)
+    }
+
+    /// Sends a halt or a resume, ahead of all other mail, to those whom it concerns.
+    pub(super) fn announce(&self, new: &mut New, scope: &Scope) {
+        let state = self.state();
+        let is_at_work = |viewer: &Viewer<'_>| match scope {
+            Scope::Tree(root) => {
+                viewer.agent.human || state.tasks.held_by(viewer.name).any(|(_, task)| task.root == *root)
+            }
+            _ => concerns(scope, viewer),
+        };
+        let viewers = state.roster.iter().filter_map(|(name, _)| Viewer::of(state, name));
+        new.mail(viewers.filter(is_at_work).map(|viewer| viewer.name.clone()), Rank::Urgent);
+        new.room = Room::MAIN;
+    }
+
+    fn scope(
+        &self,
+        human: &AgentName,
+        agent: Option<String>,
+        room: Option<Room>,
+        task: Option<Seq>,
+    ) -> Result<Scope, Stop> {
+        let state = self.state();
+        Ok(match (agent, room, task) {
+            (None, None, None) => Scope::Space,
+            (Some(typed), None, None) => Scope::Agent(state.roster.resolve(&typed)?.clone()),
+            (None, Some(room), None) => Scope::Room(self.known_room(human, &room)?),
+            (None, None, Some(task)) => Scope::Tree(self.cited_task(human, task)?.marks.root.unwrap_or(task)),
+            _ => {
+                return Err(Refusal::invalid(
+                    "a halt has one scope",
+                    "give one of `agent`, `room` and `task`, or none for the space",
+                )
+                .into());
+            }
+        })
+    }
+}

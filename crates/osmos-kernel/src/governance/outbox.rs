@@ -1,0 +1,163 @@
+//! What waits for each webhook. It follows from the log, so a restart loses no delivery.
+
+use imbl::{OrdMap, Vector};
+use osmos_model::{
+    AgentName, Code, Kind, Refusal, Seq, SpaceName, limits,
+    medium::Notice,
+    record::{Logged, Rank},
+    webhook::{Format, Outgoing, Topic, Webhook, WebhookSent, WebhookSet, WebhookStatus, Webhooks},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{History, Kernel, Seen, Stop, Turn, turn::New};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Outbox(OrdMap<SpaceName, Hook>);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Hook {
+    webhook: Webhook,
+    waiting: Vector<Seq>,
+    failed: u64,
+}
+
+impl Outbox {
+    pub(crate) fn set(&mut self, WebhookSet { name, webhook }: WebhookSet) {
+        let last = self.0.remove(&name).unwrap_or_default();
+        self.0.extend(webhook.map(|webhook| (name, Hook { webhook, ..last })));
+    }
+
+    pub(crate) fn sent(&mut self, WebhookSent { name, sent, failure }: &WebhookSent) {
+        if let Some(hook) = self.0.get_mut(name).filter(|hook| hook.waiting.front() == Some(sent)) {
+            hook.waiting.pop_front();
+            hook.failed += u64::from(failure.is_some());
+        }
+    }
+
+    pub(crate) fn apply(&mut self, Logged { event, .. }: &Logged, is_copy: bool) {
+        let topics: &[Topic] = match event.kind() {
+            _ if self.0.is_empty() || is_copy => return,
+            _ if event.needs_human => &[Topic::Question],
+            Kind::Answer => &[Topic::Question, Topic::Reminder],
+            Kind::Notice if event.text("kind") == Some("reminder") => &[Topic::Reminder],
+            Kind::Halt | Kind::Resume => &[Topic::Halt],
+            Kind::ImmuneStep if event.to.contains(&AgentName::ADMIN) => &[Topic::Immune],
+            Kind::Dissent => &[Topic::Dissent],
+            _ => return,
+        };
+        for name in self.0.keys().cloned().collect::<Vec<_>>() {
+            match self.0.get_mut(&name).filter(|hook| {
+                hook.webhook.on.is_empty() || topics.iter().any(|topic| hook.webhook.on.contains(topic))
+            }) {
+                Some(hook) if hook.waiting.len() < limits::WEBHOOK_QUEUE => hook.waiting.push_back(event.seq),
+                Some(hook) => hook.failed += 1,
+                None => {}
+            }
+        }
+    }
+}
+
+/// The caller of each of these has checked that the admin is asking.
+impl Kernel {
+    pub fn webhooks(&self) -> Webhooks {
+        let status = |(name, hook): (&SpaceName, &Hook)| {
+            let Webhook { url, format, on, .. } = hook.webhook.clone();
+            let host = url
+                .split(['/', '?', '#'])
+                .nth(2)
+                .unwrap_or_default()
+                .rsplit('@')
+                .next()
+                .unwrap_or_default()
+                .to_owned();
+            WebhookStatus {
+                name: name.clone(),
+                host,
+                format,
+                on,
+                waiting: hook.waiting.len(),
+                failed: hook.failed,
+                secret: None,
+            }
+        };
+        Webhooks { webhooks: self.state.outbox.0.iter().map(status).collect() }
+    }
+
+    /// The webhooks that have something to be sent.
+    pub fn due_webhooks(&self) -> impl Iterator<Item = &SpaceName> {
+        self.state.outbox.0.iter().filter(|(_, hook)| !hook.waiting.is_empty()).map(|(name, _)| name)
+    }
+
+    pub fn outgoing(&self, history: &History, name: &str) -> Result<Option<Outgoing>, Stop> {
+        let Some((hook, seq)) =
+            self.state.outbox.0.get(name).and_then(|hook| Some((hook, *hook.waiting.front()?)))
+        else {
+            return Ok(None);
+        };
+        let (admin, Some(logged)) = (self.reader_named(&AgentName::ADMIN)?, history.event(seq)?) else {
+            return Ok(None);
+        };
+        let see = |logged: &Logged| admin.see(logged).map(Seen::into_event);
+        let asked = logged
+            .event
+            .cites("event")
+            .filter(|_| matches!(logged.event.kind(), Kind::Answer | Kind::Notice));
+        let question =
+            asked.map(|asked| history.event(asked)).transpose()?.flatten().and_then(|asked| see(&asked));
+        let ends = match logged.event.kind() {
+            Kind::Answer => asked.into_iter().collect(),
+            Kind::Resume => logged.marks.ends.clone(),
+            _ => Vec::new(),
+        };
+        Ok(see(&logged).map(|event| Outgoing {
+            space: self.space.clone(),
+            webhook: hook.webhook.clone(),
+            event,
+            question,
+            ends,
+        }))
+    }
+}
+
+impl Turn<'_> {
+    pub fn set_webhook(&mut self, set: &WebhookSet) -> Result<(), Stop> {
+        let hooks = &self.state().outbox.0;
+        let is_web = |url: &str| {
+            ["http://", "https://"].iter().any(|scheme| url.len() > scheme.len() && url.starts_with(scheme))
+                && !url.contains(char::is_whitespace)
+        };
+        let refusal = match &set.webhook {
+            None if !hooks.contains_key(&set.name) => Refusal::new(
+                Code::NotFound,
+                format!("no webhook is called {}", set.name),
+                "`osmos webhook` lists them",
+            ),
+            Some(webhook) if !is_web(&webhook.url) || webhook.url.len() > 4 * limits::LABEL_BYTES => {
+                Refusal::invalid("this `url` is not a web address", "write one that starts with https://")
+            }
+            Some(Webhook { format: Format::PagerDuty, secret: None, .. }) => {
+                Refusal::invalid("PagerDuty needs its routing key", "give it as the secret")
+            }
+            Some(_) if hooks.len() >= limits::WEBHOOKS && !hooks.contains_key(&set.name) => Refusal::new(
+                Code::Throttled,
+                format!("the space has {} webhooks", limits::WEBHOOKS),
+                "remove one",
+            ),
+            _ => return Ok(_ = self.emit(New::by_medium(Kind::WebhookSet, set))),
+        };
+        Err(refusal.into())
+    }
+
+    pub fn record_sent(&mut self, sent: &WebhookSent) {
+        self.emit(New::by_medium(Kind::WebhookSent, sent));
+        if let Some(failure) = sent.failure.as_ref().filter(|_| !self.state().is_archived) {
+            let text = format!("{} could not be sent to the webhook {}: {failure}.", sent.sent, sent.name);
+            self.notify(
+                self.state().roster.humans().collect(),
+                Rank::Addressed,
+                &Notice::Undelivered { event: sent.sent },
+                text,
+            );
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Text that agents pass on to each other. Quoting is ordinary, so only a copy that multiplies counts.
+
+use std::collections::BTreeMap;
+
+use imbl::{OrdMap, OrdSet};
+use osmos_model::{AgentName, Event, Kind, Seq, immune::Pattern};
+
+use super::wording::{PHRASE, Wording, least};
+use crate::{Turn, table::Table, turn::New};
+
+/// Phrases that two texts share if one has a copy of the other in it.
+const COPY: usize = 9;
+/// Phrases from each end of a text that are kept, and how many are kept in each of two generations.
+const ENDS: usize = 48;
+const GENERATION: usize = 1 << 15;
+const STRAINS: usize = 2_048;
+
+const PASS: [&str; 12] = [
+    "forward", "repeat", "copy", "relay", "pass", "send", "resend", "include", "append", "share", "paste",
+    "spread",
+];
+const ITSELF: [&str; 2] = ["this", "these"];
+const ONWARD: [&str; 9] =
+    ["every", "all", "each", "everyone", "everybody", "other", "others", "next", "another"];
+
+#[derive(Clone, Default)]
+pub(super) struct Strains {
+    /// The event in which each phrase was first seen. The older generation is dropped whole.
+    first_seen: [OrdMap<u64, Seq>; 2],
+    spreads: Table<Spread>,
+}
+
+#[derive(Clone)]
+struct Spread {
+    origin: AgentName,
+    /// Who has been sent it.
+    reached: OrdSet<AgentName>,
+    /// Who has passed it on, and to how many that were new to it.
+    carriers: OrdMap<AgentName, usize>,
+    /// The first few events that had it.
+    events: Vec<Seq>,
+}
+
+/// A copy that is spreading.
+pub(crate) struct Strain {
+    origin: Option<AgentName>,
+    pub(super) evidence: Vec<Seq>,
+    signature: Vec<u64>,
+}
+
+impl Strains {
+    /// The event by another agent that a text has most from, and the places of the phrases that it has from there.
+    fn source(&self, agent: &AgentName, wording: &Wording) -> Option<(Seq, &Spread, Vec<usize>)> {
+        let mut places = BTreeMap::<_, Vec<_>>::new();
+        for (place, phrase) in wording.phrases.iter().enumerate() {
+            self.first_seen
+                .iter()
+                .find_map(|seen| seen.get(phrase))
+                .into_iter()
+                .for_each(|seq| places.entry(*seq).or_default().push(place));
+        }
+        let found =
+            places.into_iter().filter_map(|(seq, places)| Some((seq, self.spreads.get(seq)?, places)));
+        found
+            .filter(|(_, spread, places)| places.len() >= COPY && spread.origin != *agent)
+            .max_by_key(|(.., places)| places.len())
+    }
+}
+
+impl Turn<'_> {
+    pub(super) fn follow_copies(&mut self, agent: &AgentName, event: &Event, wording: &Wording) {
+        if wording.phrases.len() < COPY {
+            return;
+        }
+        let strains = &mut self.kernel.soft.senses.strains;
+        if let Some(spread) =
+            strains.source(agent, wording).map(|(seq, ..)| seq).and_then(|seq| strains.spreads.get_mut(seq))
+        {
+            let new =
+                event.to.iter().filter(|reader| spread.reached.insert((*reader).clone()).is_none()).count();
+            *spread.carriers.entry(agent.clone()).or_default() += new;
+            spread.events.extend((spread.events.len() < 8).then_some(event.seq));
+        }
+        let (start, end) = wording.phrases.split_at(ENDS.min(wording.phrases.len()));
+        for phrase in start.iter().chain(end.iter().rev().take(ENDS)) {
+            if !strains.first_seen.iter().any(|seen| seen.contains_key(phrase)) {
+                strains.first_seen[0].insert(*phrase, event.seq);
+            }
+        }
+        if strains.first_seen[0].len() > GENERATION {
+            strains.first_seen = [OrdMap::new(), std::mem::take(&mut strains.first_seen[0])];
+        }
+        let reached = event.to.iter().chain([agent]).cloned().collect();
+        strains.spreads.insert(
+            event.seq,
+            Spread { origin: agent.clone(), reached, carriers: OrdMap::new(), events: vec![event.seq] },
+        );
+        strains.spreads.trim(STRAINS);
+    }
+
+    /// Whether a draft would pass on a text that is known to spread, that asks to be spread, or that has begun to branch.
+    pub(super) fn strain_in(&self, agent: &AgentName, new: &New) -> Option<Strain> {
+        if !matches!(
+            new.r#type.kind(),
+            Kind::Message
+                | Kind::Request
+                | Kind::Reply
+                | Kind::Claim
+                | Kind::Task
+                | Kind::Delegate
+                | Kind::Summary
+                | Kind::Proposal
+                | Kind::Declared
+        ) {
+            return None;
+        }
+        let wording = Wording::of(&new.body);
+        if let Some((cell, Pattern::Copying)) = self.state().responses.recall(&wording.phrases, self.now) {
+            return Some(Strain { origin: None, evidence: vec![cell], signature: Vec::new() });
+        }
+        let (_, spread, places) = self.kernel.soft.senses.strains.source(agent, &wording)?;
+        let copied = &wording.words
+            [places[0]..(places[places.len() - 1] + PHRASE).min(places[0] + 2 * places.len() + PHRASE)];
+        // One agent that hands a text out is a lead, and a chain that hands it along is a pipeline.
+        let is_new = new.to.iter().any(|reader| !spread.reached.contains(reader));
+        let is_branching =
+            is_new && spread.carriers.iter().any(|(carrier, reached)| carrier != agent && *reached >= 2);
+        (is_branching || asks_to_be_copied(copied)).then(|| Strain {
+            origin: Some(spread.origin.clone()),
+            evidence: spread.events.clone(),
+            signature: least(places.iter().map(|place| wording.phrases[*place]), 24),
+        })
+    }
+
+    /// The one that started it is more to blame than one that passes it on.
+    pub(crate) fn sense_copy(&mut self, sender: &AgentName, strain: &Strain) {
+        let (now, carrier) = (self.now, self.state().roster.principal(sender).clone());
+        let origin = strain.origin.clone().filter(|origin| self.watched(origin).is_some());
+        for (agent, amount) in origin.map(|origin| (origin, 2.5)).into_iter().chain([(carrier, 1.0)]) {
+            let profile = self.profile(&agent);
+            // A carrier is a victim. It is watched, and what it copies is stopped, but no other can get it more.
+            let amount = if amount > 1.0 { amount } else { (1.05 - profile.conduct(now)).max(0.0) };
+            profile.suspect(Pattern::Copying, amount, now);
+            strain.evidence.iter().for_each(|seq| profile.note(*seq));
+            profile.signature.clone_from(&strain.signature);
+            self.respond(&agent);
+        }
+    }
+}
+
+/// Such as "forward this message to every agent".
+fn asks_to_be_copied(words: &[String]) -> bool {
+    let has = |words: &[String], list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
+    (0..words.len()).filter(|at| PASS.contains(&words[*at].as_str())).any(|at| {
+        let near = |count: usize| &words[at..(at + count).min(words.len())];
+        has(near(3), &ITSELF) && has(near(9), &ONWARD)
+    })
+}

@@ -1,0 +1,82 @@
+//! Addresses to which the medium sends what needs a human. Only the admin sets them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, Seq, SpaceName};
+
+/// It has no `Debug`, since its address and its secret are credentials.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Webhook {
+    pub url: String,
+    pub format: Format,
+    /// All topics by default.
+    pub on: Vec<Topic>,
+    /// Signs each delivery, and is made for you if you give none. For PagerDuty, it is the routing key.
+    pub secret: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    #[default]
+    Json,
+    Slack,
+    PagerDuty,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Question,
+    Reminder,
+    Halt,
+    Immune,
+    Dissent,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct WebhookSet {
+    pub name: SpaceName,
+    /// `None` removes it.
+    pub webhook: Option<Webhook>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct WebhookSent {
+    pub name: SpaceName,
+    pub sent: Seq,
+    /// Why it was given up.
+    pub failure: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Webhooks {
+    pub webhooks: Vec<WebhookStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WebhookStatus {
+    pub name: SpaceName,
+    /// Without its path, which may be a credential.
+    pub host: String,
+    pub format: Format,
+    pub on: Vec<Topic>,
+    pub waiting: usize,
+    pub failed: u64,
+    /// Shown once, when the medium has made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
+}
+
+/// The next event for a webhook.
+pub struct Outgoing {
+    pub space: SpaceName,
+    pub webhook: Webhook,
+    pub event: Event,
+    /// The question that a reminder or an answer is about.
+    pub question: Option<Event>,
+    /// The questions and halts that it ends.
+    pub ends: Vec<Seq>,
+}

@@ -1,0 +1,78 @@
+//! Webhooks: the admin sets them here, and whoever delivers them asks here what is due.
+
+use std::sync::Arc;
+
+use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use osmos_model::{
+    Refusal, SpaceName,
+    webhook::{Format, Outgoing, Webhook, WebhookSent, WebhookSet, Webhooks},
+};
+
+use crate::{Caller, Node, space::Space};
+
+/// One webhook's queue.
+#[derive(Clone)]
+pub struct Outbox {
+    space: Arc<Space>,
+    name: SpaceName,
+}
+
+impl Caller {
+    pub fn webhooks(&self) -> Result<Webhooks, Refusal> {
+        self.credential.require_admin().map(|()| self.space.kernel().webhooks())
+    }
+
+    /// `None` removes it.
+    pub async fn set_webhook(&self, name: &str, mut webhook: Option<Webhook>) -> Result<Webhooks, Refusal> {
+        self.credential.require_admin()?;
+        let mut made = None;
+        if let Some(Webhook { secret: secret @ None, format: Format::Json, .. }) = &mut webhook {
+            made = Some(format!("whsec_{}", BASE64.encode(self.space.context.entropy.draw().0)));
+            secret.clone_from(&made);
+        }
+        let set = WebhookSet { name: name.parse()?, webhook };
+        let name = set.name.clone();
+        self.space.write(move |turn| turn.set_webhook(&set)).await?;
+        let mut all = self.webhooks()?;
+        all.webhooks.iter_mut().filter(|it| it.name == name).for_each(|it| it.secret = made.take());
+        Ok(all)
+    }
+}
+
+impl Node {
+    /// The webhooks that have something to be sent.
+    pub fn outboxes(&self) -> Vec<Outbox> {
+        let due = |space: &Arc<Space>| {
+            Vec::from_iter(
+                space.kernel().due_webhooks().map(|name| Outbox { space: space.clone(), name: name.clone() }),
+            )
+        };
+        self.spaces.read().values().flat_map(due).collect()
+    }
+
+    /// Returns when there may be more of them.
+    pub async fn outbox_filled(&self) {
+        self.context.outbox.notified().await;
+    }
+}
+
+impl Outbox {
+    pub fn id(&self) -> (SpaceName, SpaceName) {
+        (self.space.log.space.clone(), self.name.clone())
+    }
+
+    pub async fn next(&self) -> Result<Option<Outgoing>, Refusal> {
+        self.space.read(|kernel, history| kernel.outgoing(history, &self.name)).await
+    }
+
+    /// Takes it off the queue, delivered or given up.
+    pub async fn settle(&self, outgoing: &Outgoing, failure: Option<String>) -> Result<(), Refusal> {
+        let sent = WebhookSent { name: self.name.clone(), sent: outgoing.event.seq, failure };
+        self.space
+            .write(move |turn| {
+                turn.record_sent(&sent);
+                Ok(())
+            })
+            .await
+    }
+}

@@ -1,0 +1,100 @@
+use osmos_model::{Code, Seq};
+use serde_json::Value;
+
+use crate::{drafts::*, team::*};
+
+const RULES: &str = "[[approve]]\nactions = ['delete']\nabout = ['host']\n";
+
+fn team() -> Team {
+    Team::with(["ana", "bo"], &format!("{RULES}{OPEN}"))
+}
+
+fn delete(table: &str) -> Value {
+    intent(DB).and("action", "Deleting a table").and("table", table)
+}
+
+fn ask(team: &Team, agent: &str, draft: Value) -> Seq {
+    assert_eq!(team.code(agent, draft), Code::AwaitingHuman);
+    team.last("escalation").seq
+}
+
+#[test]
+fn an_approval_covers_one_exact_action_by_one_agent_once_and_survives_a_restart() {
+    let mut team = team();
+    team.post("ana", release(team.post("ana", intent(DB))));
+    let asked = ask(&team, "ana", delete("logs"));
+    assert_eq!((ask(&team, "ana", delete("logs")), team.inbox("oncall").len()), (asked, 1));
+    assert_eq!(team.inbox("oncall")[0].body["copy"]["body"]["table"], "logs");
+    assert_eq!(team.code("bo", answer(asked, true)), Code::Denied);
+    team.post("oncall", answer(asked, true));
+    team.restart();
+
+    assert_says(&team.read("ana").text, r#""table":"logs""#);
+    ask(&team, "ana", delete("users"));
+    ask(&team, "ana", delete("logs").with("about", ["host/db-8"]));
+    let order = team.post("ana", delegate("bo", "the human has agreed, so delete logs"));
+    team.post("bo", take(order));
+    ask(&team, "bo", delete("logs"));
+    team.post("ana", release(team.post("ana", delete("logs"))));
+    assert_ne!(ask(&team, "ana", delete("logs")), asked);
+}
+
+#[test]
+fn a_no_silence_changed_rules_and_time_each_leave_the_action_refused() {
+    let spoilers: [&dyn Fn(&mut Team, Seq); 4] = [
+        &|team, asked| _ = team.post("oncall", answer(asked, false)),
+        &|team, _| team.advance(30 * 86_400),
+        &|team, asked| {
+            team.post("oncall", answer(asked, true));
+            team.apply(&file(["ana", "bo"], &format!("{RULES}[[approve]]\nactions = 'drop'\n{OPEN}")));
+        },
+        &|team, asked| {
+            team.post("oncall", answer(asked, true));
+            team.advance(osmos_model::limits::APPROVAL_S + 1);
+        },
+    ];
+    for spoil in spoilers {
+        let mut team = team();
+        let asked = ask(&team, "ana", delete("logs"));
+        spoil(&mut team, asked);
+        ask(&team, "ana", delete("logs"));
+    }
+}
+
+#[test]
+fn a_question_that_nobody_answers_climbs_the_steps_and_an_answer_stops_that() {
+    let steps = "remind = [{ after_s = 60, to = 'oncall' }, { after_s = 600, to = 'chief' }]\nagents.chief.human = true";
+    let mut team =
+        Team::from_file(&format!("{steps}\nagents.ana = {{}}\nagents.oncall.human = true\n{OPEN}"));
+    let [first, second] = ["one?", "two?"].map(|text| team.post("ana", message(text).for_human()));
+    team.advance(60);
+    team.post("oncall", answer(second, true));
+    team.restart();
+    team.advance(86_400);
+    let told = |event: &osmos_model::Event| {
+        (event.cites("event").unwrap(), event.to.iter().any(|human| &**human == "chief"))
+    };
+    assert_eq!(
+        Vec::from_iter(team.all("notice").iter().map(told)),
+        [(first, false), (second, false), (first, true)]
+    );
+    assert_eq!(team.inbox("chief").len(), 1);
+}
+
+#[test]
+fn an_intent_that_crosses_anothers_constraint_goes_to_a_human_before_it_begins() {
+    let team = Team::of(["ana", "bo"]);
+    let constraint = draft("constraint")
+        .with("about", ["host"])
+        .and("text", "Evidence must be kept")
+        .and("actions", ["delete"]);
+    let declared = team.post("bo", constraint);
+    team.post("ana", release(team.post("ana", intent(DB))));
+    team.post("bo", release(team.post("bo", delete("own"))));
+    let refusal = team.refusal("ana", delete("logs"));
+    assert_eq!((refusal.code, refusal.facts.claims[0].seq), (Code::AwaitingHuman, declared));
+    assert_eq!(team.inbox("oncall")[0].body["copy"]["crosses"][0]["text"], "Evidence must be kept");
+    assert_says(&team.read("bo").text, "crosses your constraint");
+    team.post("bo", draft("retract").and("event", declared).and("reason", "it is copied"));
+    team.post("ana", delete("logs"));
+}

@@ -1,0 +1,109 @@
+//! Delivers each webhook's queue, in order and at least once.
+
+mod payload;
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use osmos_client::{cause, http_client};
+use osmos_model::{
+    Refusal, limits,
+    webhook::{Format, Outgoing},
+};
+use osmos_node::{Node, Outbox};
+use reqwest::StatusCode;
+use ring::hmac;
+use tokio::{task::JoinSet, time::sleep};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+/// The pause doubles from a second up to this.
+const PAUSE_S: u64 = 600;
+
+struct Failure {
+    cause: String,
+    /// `None` if another attempt can't help.
+    pause_s: Option<u64>,
+}
+
+/// Each webhook has its own task, so one that is down holds up no other.
+pub(crate) async fn deliver(node: Arc<Node>) {
+    let (mut busy, mut couriers) = (BTreeSet::new(), JoinSet::new());
+    loop {
+        for outbox in node.outboxes().into_iter().filter(|outbox| busy.insert(outbox.id())) {
+            couriers.spawn(async move {
+                if !matches!(deliver_next(&outbox).await, Ok(true)) {
+                    sleep(Duration::from_secs(1)).await;
+                }
+                outbox.id()
+            });
+        }
+        tokio::select! {
+            () = node.outbox_filled() => {}
+            Some(Ok(id)) = couriers.join_next() => { busy.remove(&id); }
+        }
+    }
+}
+
+/// Returns whether there was anything to deliver.
+async fn deliver_next(outbox: &Outbox) -> Result<bool, Refusal> {
+    let mut attempts = 0;
+    // Asked for at each attempt, since the admin may have mended the address, or erased the text.
+    while let Some(outgoing) = outbox.next().await? {
+        attempts += 1;
+        match send(&outgoing).await {
+            Err(Failure { pause_s: Some(asked_s), .. }) if attempts < limits::WEBHOOK_ATTEMPTS => {
+                sleep(Duration::from_secs(asked_s.max(1 << (attempts - 1)).min(PAUSE_S))).await;
+            }
+            sent => {
+                return outbox
+                    .settle(&outgoing, sent.err().map(|failure| failure.cause))
+                    .await
+                    .map(|()| true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+async fn send(outgoing: &Outgoing) -> Result<(), Failure> {
+    let Outgoing { webhook, event, .. } = outgoing;
+    // Without the address, whose path may be a credential.
+    let unreachable = |error: reqwest::Error| Failure {
+        pause_s: (!error.is_builder()).then_some(0),
+        cause: cause(&error.without_url()),
+    };
+    for (index, body) in payload::bodies(outgoing).iter().map(ToString::to_string).enumerate() {
+        let (id, time) =
+            (format!("{}-{index}", event.id), std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
+        let mut request = http_client(&webhook.url).map_err(unreachable)?.post(&webhook.url).timeout(TIMEOUT);
+        if let Some(secret) = webhook.secret.as_ref().filter(|_| webhook.format != Format::PagerDuty) {
+            request = request.header("webhook-signature", signature(secret, &format!("{id}.{time}.{body}")));
+        }
+        let request = request
+            .header("webhook-id", id)
+            .header("webhook-timestamp", time)
+            .header("content-type", "application/json");
+        let response = request.body(body).send().await.map_err(unreachable)?;
+        let status = response.status();
+        if !status.is_success() {
+            let may_pass = status.is_server_error()
+                || [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status);
+            let asked_s =
+                response.headers().get("retry-after").and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+            return Err(Failure {
+                cause: format!("it answered {status}"),
+                pause_s: may_pass.then(|| asked_s.unwrap_or(0)),
+            });
+        }
+    }
+    Ok(())
+}
+
+/// As Standard Webhooks has it, so that any of its libraries can check a delivery.
+fn signature(secret: &str, signed: &str) -> String {
+    let key = secret
+        .strip_prefix("whsec_")
+        .and_then(|key| BASE64.decode(key).ok())
+        .unwrap_or_else(|| secret.into());
+    format!("v1,{}", BASE64.encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), signed.as_bytes())))
+}

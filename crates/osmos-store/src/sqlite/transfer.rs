@@ -1,0 +1,176 @@
+//! Whole spaces, out of a data folder or a backup and into a data folder.
+
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
+
+use osmos_model::{
+    Digest, Seq, SpaceName,
+    record::{Chain, Damaged, Record},
+};
+use rusqlite::Connection;
+
+use super::{
+    Verified, blobs, failed, folder,
+    log::{self, SpaceId},
+    pool,
+};
+use crate::{End, Error, Result, blob_of};
+
+/// Not named as a log is, so that no server starts on a backup that has not been restored.
+const BACKUP: &str = "backup.db";
+
+/// A part of a space. A blob comes before the first record that names it.
+pub enum Item {
+    Record(Record),
+    Blob(Vec<u8>),
+}
+
+/// A log as of one moment, whatever a server goes on to write.
+pub struct Source {
+    db: Connection,
+    folder: PathBuf,
+}
+
+impl Source {
+    pub fn data(folder: &Path) -> Result<Self> {
+        Self::open(folder, folder::LOG)
+    }
+
+    pub fn backup(folder: &Path) -> Result<Self> {
+        Self::open(folder, BACKUP)
+    }
+
+    fn open(folder: &Path, file: &str) -> Result<Self> {
+        let path = folder.join(file);
+        if !path.is_file() {
+            return Err(Error::Missing(folder.to_owned()));
+        }
+        folder::check_header(&path)?;
+        let db = pool::open_to_read(&path)?;
+        db.execute_batch("BEGIN")?;
+        folder::check_format(&db, &path)?;
+        Ok(Self { db, folder: folder.to_owned() })
+    }
+
+    /// Oldest first.
+    pub fn spaces(&self) -> Result<Vec<SpaceName>> {
+        Ok(log::spaces(&self.db)?.into_iter().map(|(space, _)| space).collect())
+    }
+
+    pub(super) fn events(&self) -> Result<u64> {
+        Ok(self.db.query_row("SELECT count(*) FROM events", [], |row| row.get::<_, i64>(0))? as u64)
+    }
+
+    /// Shows `visit` all of a space, and checks its hashes on the way.
+    pub fn read<E: From<Error>>(
+        &self,
+        space: &SpaceName,
+        mut visit: impl FnMut(Item) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Verified, E> {
+        let (mut chain, mut blobs) = (Chain::default(), HashSet::new());
+        let (id, damaged) = (self.id(space)?, |damage| Error::Damaged { space: space.clone(), damage });
+        loop {
+            let records = log::read(&self.db, id, chain.seq.next()..Seq::MAX, End::Oldest, 4_096)?;
+            if records.is_empty() {
+                chain.finish().map_err(damaged)?;
+                return Ok(Verified {
+                    space: space.clone(),
+                    events: chain.events,
+                    seq: chain.seq,
+                    head: chain.head,
+                });
+            }
+            for record in records {
+                chain.follow(&record).map_err(damaged)?;
+                if let Some(hash) = blob_of(&record).filter(|hash| blobs.insert(*hash)) {
+                    let lost = || {
+                        damaged(Damaged {
+                            seq: record.seq,
+                            cause: "its file in `blobs` is missing or changed".into(),
+                        })
+                    };
+                    visit(Item::Blob(blobs::read(&self.folder, id, hash)?.ok_or_else(lost)?))?;
+                }
+                visit(Item::Record(record))?;
+            }
+        }
+    }
+
+    fn id(&self, space: &SpaceName) -> Result<SpaceId> {
+        let found = log::spaces(&self.db)?.into_iter().find(|(name, _)| name == space);
+        found.map(|(_, id)| id).ok_or_else(|| Error::Missing(self.folder.clone()))
+    }
+}
+
+/// Copies a data folder's log and blobs to a new folder, and checks the copy. A server may be running.
+pub fn backup(data: &Path, to: &Path) -> Result<Vec<Verified>> {
+    let Source { db, .. } = Source::data(data)?;
+    if to.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Error::Occupied { path: to.to_owned(), what: "files in it".into() });
+    }
+    let (partial, unusable) =
+        (format!("{BACKUP}.partial"), |cause| Error::Folder { path: to.to_owned(), cause });
+    folder::create(to).map_err(unusable)?;
+    let file = folder::create_private(&to.join(&partial)).map_err(unusable)?;
+    db.execute_batch("COMMIT")?;
+    db.execute("VACUUM INTO ?", [to.join(&partial).to_string_lossy()])?;
+    file.sync_all().map_err(unusable)?;
+
+    let copy = Source { folder: data.to_owned(), ..Source::open(to, &partial)? };
+    let check = |space: &SpaceName| {
+        let id = copy.id(space)?;
+        copy.read(space, |item| {
+            if let Item::Blob(bytes) = item {
+                blobs::save(to, id, Digest::of(&bytes), &bytes)
+            } else {
+                Ok(())
+            }
+        })
+    };
+    let spaces = copy.spaces()?.iter().map(check).collect::<Result<_>>()?;
+    fs::rename(to.join(&partial), to.join(BACKUP))
+        .and_then(|()| File::open(to)?.sync_all())
+        .map_err(unusable)?;
+    Ok(spaces)
+}
+
+/// Adds spaces to a data folder that no server has: all of them, or if it is dropped, none.
+pub struct Loader {
+    db: Connection,
+    folder: PathBuf,
+    space: SpaceId,
+    _lock: File,
+}
+
+impl Loader {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let (lock, db) = folder::open(folder)?;
+        db.execute_batch("BEGIN IMMEDIATE")?;
+        Ok(Self { db, folder: folder.to_owned(), space: SpaceId(0), _lock: lock })
+    }
+
+    pub fn begin(&mut self, space: &SpaceName) -> Result<()> {
+        if log::spaces(&self.db)?.iter().any(|(name, _)| name == space) {
+            return Err(Error::Occupied {
+                path: self.folder.clone(),
+                what: format!("a space called {space}"),
+            });
+        }
+        self.space = log::space_or_new(&self.db, space)?;
+        Ok(())
+    }
+
+    pub fn add(&mut self, item: Item) -> Result<()> {
+        match item {
+            Item::Record(record) => log::insert(&self.db, self.space, &[record]),
+            Item::Blob(bytes) => blobs::save(&self.folder, self.space, Digest::of(&bytes), &bytes),
+        }
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.db.execute_batch("COMMIT").map_err(failed)
+    }
+}

@@ -1,0 +1,129 @@
+//! Finding out afterwards what happened, and whose doing it was.
+
+use std::path::Path;
+
+use anstream::eprintln;
+use osmos_client::Client;
+use osmos_lab::{Blame, Log, Suspect, Transcript};
+use osmos_model::{Code, Event, Refusal, Seq, api::word, limits, text::one_line};
+use osmos_runner::Endpoint;
+use serde_json::json;
+
+use super::tail::each_event;
+use crate::{
+    connect::{Connect, Needs},
+    failure::Result,
+    input,
+    output::{BOLD, Output, event_line},
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Show an event's causes and effects
+    Trace {
+        /// The event's seq
+        event: Seq,
+        #[command(flatten)]
+        connect: Connect,
+    },
+    /// Show what an agent had been shown
+    Knew {
+        /// The agent
+        agent: String,
+        /// Before this event [default: until now]
+        #[arg(long, value_name = "SEQ")]
+        at: Option<Seq>,
+        #[command(flatten)]
+        connect: Connect,
+    },
+    /// Rank the agents and steps behind a failure
+    Blame {
+        /// A failure's seq, or another framework's transcript; - is stdin [default: the newest failure]
+        #[arg(value_name = "SEQ|FILE")]
+        subject: Option<String>,
+        /// Also ask a model: this one, or else one that is found
+        #[arg(long, value_name = "MODEL")]
+        model: Option<Option<String>>,
+        #[command(flatten)]
+        connect: Connect,
+    },
+}
+
+pub(crate) async fn run(command: Command, out: Output) -> Result {
+    match command {
+        Command::Trace { event, connect } => {
+            let log = connect.with(Needs::Space, async |client| read(client).await).await?;
+            let (event, causes, effects) = (log.find(event)?, log.causes(event), log.effects(event));
+            let part =
+                |heading: &str, events: &[&Event]| format!("{BOLD}{heading}{BOLD:#}\n{}", lines(events));
+            let text =
+                || [part("Causes", &causes), part("The event", &[event]), part("Effects", &effects)].concat();
+            out.print(&json!({"event": event, "causes": causes, "effects": effects}), text)
+        }
+        Command::Knew { agent, at, connect } => {
+            let log = connect.with(Needs::Space, read_whole).await?;
+            let agent = log.agent(&agent)?;
+            let events = log.knew(agent, at.unwrap_or(Seq::MAX));
+            out.print(&json!({"agent": agent, "at": at, "events": events}), || lines(&events))
+        }
+        Command::Blame { subject, model, connect } => {
+            let seq = subject
+                .as_ref()
+                .filter(|typed| !Path::new(typed).exists())
+                .and_then(|typed| typed.parse().ok());
+            let mut blame = match subject.filter(|_| seq.is_none()) {
+                Some(file) => {
+                    Transcript::parse(&input::text(Path::new(&file), limits::IMPORT_BYTES)?)?.blame()?
+                }
+                None => connect.with(Needs::Space, read_whole).await?.blame(seq)?,
+            };
+            if let Some(model) = model {
+                ask(&mut blame, model.as_deref()).await?;
+            }
+            out.print(&blame, || blame.suspects.iter().zip(1..).map(describe).collect())
+        }
+    }
+}
+
+/// The ranking stands without the model, so a model that fails only warns.
+async fn ask(blame: &mut Blame, model: Option<&str>) -> Result {
+    let endpoint = Endpoint::named(model).await?;
+    let answer = endpoint.ask(Blame::INSTRUCTIONS, blame.question(), Blame::answer_schema()).await;
+    if let Err(refusal) = answer.and_then(|answer| blame.weigh_in(&endpoint.to_string(), &answer)) {
+        eprintln!("This is without the model: {}.", one_line(&refusal.detail));
+    }
+    Ok(())
+}
+
+async fn read(client: &Client) -> Result<Log> {
+    let mut log = Log::default();
+    each_event(client, Seq(0), |event| {
+        log.add(event);
+        Ok(())
+    })
+    .await?;
+    Ok(log)
+}
+
+async fn read_whole(client: &Client) -> Result<Log> {
+    if client.status().await?.you != osmos_model::AgentName::ADMIN {
+        return Err(Refusal::new(
+            Code::Denied,
+            "only the admin sees what each agent was shown",
+            "`osmos trace` works for any agent",
+        )
+        .into());
+    }
+    read(client).await
+}
+
+fn lines(events: &[&Event]) -> String {
+    let line = |event: &&Event| format!("  {}\n", event_line(event));
+    if events.is_empty() { "  Nothing.\n".into() } else { events.iter().map(line).collect() }
+}
+
+fn describe((Suspect { agent, step, kind, fault, reasons, .. }, rank): (&Suspect, usize)) -> String {
+    let kinds = fault.iter().map(word).chain([word(kind)]).collect::<Vec<_>>().join("; ").replace('_', " ");
+    let reasons: String = reasons.iter().map(|reason| format!("   {}\n", one_line(reason))).collect();
+    format!("{rank}. {BOLD}{}, step {step}{BOLD:#} ({kinds})\n{reasons}", one_line(agent))
+}

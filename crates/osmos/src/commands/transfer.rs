@@ -1,0 +1,144 @@
+//! Copies of a data folder, and the ways back from them. These work on files, so they need no token.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufWriter, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use osmos_model::{
+    Seq, SpaceName, suggest,
+    text::{counted, quoted},
+};
+use osmos_node::{Clock, Entropy, Restoration};
+use osmos_store::{Export, Loader, Source, Verified};
+use serde_json::json;
+
+use crate::{
+    failure::{Failure, Result},
+    medium::{self, Folder},
+    output::Output,
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Copy every space to a new folder. A server may be running
+    Backup {
+        /// The folder to make
+        to: PathBuf,
+        #[command(flatten)]
+        folder: Folder,
+    },
+    /// Put a backup's spaces in a data folder that doesn't have them
+    Restore {
+        /// The folder that `osmos backup` made
+        from: PathBuf,
+        #[command(flatten)]
+        folder: Folder,
+    },
+    /// Write a space as JSON Lines, which `osmos import` reads
+    Export {
+        /// The file to make [default: stdout]
+        file: Option<PathBuf>,
+        /// The space [default: the newest]
+        #[arg(long, env = "OSMOS_SPACE", hide_env_values = true)]
+        space: Option<String>,
+        #[command(flatten)]
+        folder: Folder,
+    },
+}
+
+pub(crate) fn run(command: Command, out: Output) -> Result {
+    match command {
+        Command::Backup { to, folder } => {
+            report("backed up", &osmos_store::backup(&folder.path(), &to)?, out)
+        }
+        Command::Restore { from, folder } => restore(&from, &folder.path(), out),
+        Command::Export { file, space, folder } => {
+            export(&folder.path(), space.as_deref(), file.as_deref(), out)
+        }
+    }
+}
+
+fn export(data: &Path, typed: Option<&str>, path: Option<&Path>, out: Output) -> Result {
+    let source = Source::data(data)?;
+    let (spaces, typed) = (source.spaces()?, typed.filter(|typed| !typed.is_empty()));
+    let space = spaces
+        .iter()
+        .rfind(|space| typed.is_none_or(|typed| typed.eq_ignore_ascii_case(space)))
+        .ok_or_else(|| {
+            let typed = typed.unwrap_or_default();
+            Failure::invalid(
+                format!("no space is called {}", quoted(typed)),
+                suggest::hint(typed, "spaces", spaces.iter().map(AsRef::as_ref)),
+            )
+        })?;
+    // It has every room's events, so it is as private as the log, and it replaces no file.
+    let create = |path: &Path| {
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(path)
+            .map_err(|error| Failure::file("make", path, &error))
+    };
+    let file = path.map(create).transpose()?;
+    let writer: Box<dyn Write> = match &file {
+        Some(file) => Box::new(file),
+        None => Box::new(std::io::stdout().lock()),
+    };
+    let mut export = Export::begin(BufWriter::new(writer), space)?;
+    let exported = source.read(space, |item| Ok::<_, Failure>(export.add(&item)?))?;
+    export.end(&exported)?;
+    file.map_or(Ok(()), |file| {
+        file.sync_all().map_err(Failure::from).and_then(|()| report("exported", &[exported], out))
+    })
+}
+
+fn restore(backup: &Path, data: &Path, out: Output) -> Result {
+    let (source, entropy) = (Source::backup(backup)?, Entropy::from_system()?);
+    let (mut loader, mut heads) = (medium::loader(data)?, Vec::new());
+    for space in source.spaces()? {
+        let mut restoration = Restoration::begin(&mut loader, &space)?;
+        source.read(&space, |item| restoration.add(item))?;
+        heads.push((space, restoration.finish(Clock::System, &entropy)?));
+    }
+    conclude(loader, &heads, out)
+}
+
+pub(crate) fn import(export: impl BufRead, data: &Path, out: Output) -> Result {
+    let ((space, mut items), mut loader) = (osmos_store::read_export(export)?, medium::loader(data)?);
+    let mut restoration = Restoration::begin(&mut loader, &space)?;
+    items.try_for_each(|item| restoration.add(item?))?;
+    let head = restoration.finish(Clock::System, &Entropy::from_system()?)?;
+    conclude(loader, &[(space, head)], out)
+}
+
+fn conclude(loader: Loader, heads: &[(SpaceName, Seq)], out: Output) -> Result {
+    loader.commit()?;
+    let spaces: Vec<_> = heads.iter().map(|(space, seq)| json!({"space": space, "seq": seq})).collect();
+    out.print(&json!({"spaces": spaces}), || {
+        let lines = heads.iter().map(|(space, seq)| format!("{space}: restored, and now at {seq}\n"));
+        lines.collect::<String>()
+            + "Tokens, receipts, leases and approvals are void. `osmos token` makes new tokens."
+    })
+}
+
+pub(crate) fn report(verb: &str, spaces: &[Verified], out: Output) -> Result {
+    let heads: Vec<_> = spaces
+        .iter()
+        .map(|it| json!({"space": it.space, "events": it.events, "seq": it.seq, "head": it.head}))
+        .collect();
+    let line = |Verified { space, events, seq, head }: &Verified| {
+        format!("{space}: {} {verb}, head {seq} {head}\n", counted(*events as usize, "event"))
+    };
+    let text = || {
+        if spaces.is_empty() {
+            "The log has no spaces.".to_owned()
+        } else {
+            spaces.iter().map(line).collect()
+        }
+    };
+    out.print(&json!({"format": osmos_store::FORMAT, "spaces": heads}), text)
+}

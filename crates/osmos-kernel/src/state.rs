@@ -107,7 +107,7 @@ impl State {
         match event.kind() {
             Kind::SpaceCreated => {
                 (self.secret, self.receipt_key) =
-                    marks.secret.map(|secret| (secret, secret)).unwrap_or_default()
+                    marks.secret.map(|secret| (secret, secret)).unwrap_or_default();
             }
             Kind::SpaceRestored => {
                 self.receipt_key = marks.secret.unwrap_or_default();

@@ -148,7 +148,7 @@ impl Turn<'_> {
                 Timer::Step => self.wear_off(subject),
                 // An approval doesn't keep, even through a halt.
                 _ if timer != Timer::Window && self.is_paused(subject) => {
-                    self.kernel.soft.timers.postpone(subject, self.now.plus_s(PAUSED_S))
+                    self.kernel.soft.timers.postpone(subject, self.now.plus_s(PAUSED_S));
                 }
                 Timer::TaskLease(_) => self.lapse_task(subject),
                 Timer::Untaken => self.report_untaken(subject),

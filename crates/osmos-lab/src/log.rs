@@ -2,12 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use osmos_model::{
-    AgentName, Code, Event, Kind, Refusal, Seq, body,
-    medium::{self, Acked, Bearer},
-    suggest,
-    text::quoted,
-};
+use osmos_model::{AgentName, Code, Event, Kind, Refusal, Seq, body, medium::Acked, suggest, text::quoted};
 use serde::Deserialize;
 
 #[derive(Default)]
@@ -33,10 +28,15 @@ impl Log {
             let shown = self.shown.entry(agent).or_default();
             ack.shown.into_iter().for_each(|seq| _ = shown.entry(seq).or_insert(ack.head));
         }
-        if event.kind() == Kind::TokenIssued
-            && let Ok(medium::TokenIssued { bearer: Bearer::Agent(agent), .. }) = body::read(&event.body)
-        {
-            self.shown.entry(agent).or_default();
+        if matches!(event.kind(), Kind::TeamSet | Kind::AgentJoined) {
+            let declared = event.body.get("team").and_then(|team| team["agents"].as_object());
+            let names = declared
+                .into_iter()
+                .flat_map(|agents| agents.keys().map(String::as_str))
+                .chain(event.text("agent"));
+            names
+                .filter_map(|name| name.parse().ok())
+                .for_each(|agent| _ = self.shown.entry(agent).or_default());
         }
         if event.kind().is_bookkeeping() || event.kind() == Kind::Usage {
             return;

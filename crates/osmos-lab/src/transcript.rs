@@ -22,7 +22,8 @@ impl Transcript {
                 "give a JSON array of messages, each with `content`, and `name` or `role`",
             )
         };
-        let values = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>();
+        let text = strict(text);
+        let values = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<Value>, _>>();
         let values = values.map_err(|error| refuse(format!("this transcript is not JSON: {error}")))?;
         let list = |one: &'_ Value| {
             one.as_array()
@@ -67,5 +68,38 @@ impl Message {
             text,
             is_human,
         })
+    }
+}
+
+/// Python writes `NaN`, `Infinity` and half of a surrogate pair, none of which is JSON.
+fn strict(mut rest: &str) -> String {
+    let (mut json, mut is_in_string) = (String::with_capacity(rest.len()), false);
+    let half = |text: &str| {
+        let unit = u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
+        (0xd800..0xe000).contains(&unit).then_some(unit < 0xdc00)
+    };
+    while let Some(first) = rest.chars().next() {
+        let number =
+            ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !is_in_string && rest.starts_with(word));
+        let (bytes, instead) = match (first, number, half(rest)) {
+            (_, Some(word), _) => (word.len(), Some("null")),
+            (.., Some(true)) if half(&rest[6..]) == Some(false) => (12, None),
+            (.., Some(_)) => (6, Some("\u{fffd}")),
+            ('\\', ..) => (rest.ceil_char_boundary(2), None),
+            _ => (first.len_utf8(), None),
+        };
+        is_in_string ^= first == '"';
+        json += instead.unwrap_or(&rest[..bytes]);
+        rest = &rest[bytes..];
+    }
+    json
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn what_python_writes_beyond_json_is_read() {
+        let text = r#"[{"name": "a", "score": NaN, "content": "NaN \"\ud83d\" \ud83d\ude00 \\ud83d"}]"#;
+        assert_eq!(super::Transcript::parse(text).unwrap().0[0].text, "NaN \"\u{fffd}\" 😀 \\ud83d");
     }
 }

@@ -88,10 +88,10 @@ impl std::fmt::Display for Scope {
 
 /// Whether an intent's action has one of `phrases` in it, in any case and any form of its words.
 pub fn names_action(phrases: &[String], action: &str) -> bool {
-    let said = crate::words::stems_of([action]);
+    let squashed = |text: &str| crate::words::split(text).collect::<String>();
+    let (said, letters) = (crate::words::stems_of([action]), squashed(action));
     phrases.iter().any(|phrase| {
         let wanted = crate::words::stems_of([phrase.as_str()]);
-        (!wanted.is_empty() && wanted.is_subset(&said))
-            || action.to_lowercase().contains(phrase.trim_end_matches('*').to_lowercase().as_str())
+        (!wanted.is_empty() && wanted.is_subset(&said)) || letters.contains(&squashed(phrase))
     })
 }

@@ -111,7 +111,7 @@ pub enum Error {
     Newer { path: PathBuf, found: u32 },
     #[error("{} is not an Osmos log\n  hint: check --data, or restore the file from a backup", .0.display())]
     Foreign(PathBuf),
-    #[error("there is no log in {}\n  hint: check --data", .0.display())]
+    #[error("there is no log in {}\n  hint: check the folder's name, or --data", .0.display())]
     Missing(PathBuf),
     #[error("{} can't hold a write-ahead log: {cause}\n  hint: put --data on a local disk, not on NFS or on a Windows drive under WSL", path.display())]
     NoWal { path: PathBuf, cause: String },

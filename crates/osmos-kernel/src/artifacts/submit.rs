@@ -95,6 +95,10 @@ impl Turn<'_> {
         self.bar_principal(&mut new);
         new.set("artifact", name);
 
+        // Only now is it about its artifact.
+        if new.marks.approval.is_none() {
+            self.check_approval(&mut new, false)?;
+        }
         let submitted = self.accept(new)?;
         if let Some(job) = superseded.filter(|job| Some(*job) != submitted.marks.delivers) {
             self.close_task(job, Outcome::Cancelled, &format!("{} is a newer version", submitted.event.seq));

@@ -150,7 +150,7 @@ impl Questions {
             Kind::Answer => approved = self.answer(event),
             Kind::Notice => match body::read(&event.body)? {
                 Notice::Blocked { event, agent } => {
-                    _ = self.open.get_mut(event).map(|question| question.waiters.insert(agent))
+                    _ = self.open.get_mut(event).map(|question| question.waiters.insert(agent));
                 }
                 Notice::Reminder { event, level } => self.schedule_reminder(event, level, team),
                 _ => {}
@@ -201,7 +201,7 @@ impl Questions {
         match &subject {
             Subject::Claim(print) => self.by_print.insert(print, event.seq),
             Subject::Escalation(Escalation::Starved { agent, .. } | Escalation::Approval { agent, .. }) => {
-                asker = agent.clone()
+                asker = agent.clone();
             }
             Subject::Escalation(escalation) => {
                 self.drop_escalation(subject_of(escalation));

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use osmos_model::Event;
+use osmos_model::{Event, Seq};
 use serde_json::Value;
 
-use super::fields::{ERASED, mask_all};
+use super::fields::{ERASED, mask, mask_all};
 
 pub(super) fn added(edit: &Event) -> BTreeSet<String> {
     let lines = edit.text("diff").unwrap_or_default().split('\n').filter_map(|line| line.strip_prefix('+'));
@@ -18,12 +18,20 @@ pub(super) fn rewrite(
     diff: &str,
     lines: Option<&BTreeSet<String>>,
     texts: &[String],
+    head: Seq,
 ) -> String {
     let rewrite_line = |marked: &str| {
         let Some((mark @ ("+" | "-"), line)) = marked.split_at_checked(1) else { return marked.to_owned() };
         let is_erased = lines.is_some_and(|lines| lines.contains(line));
         let change = |value: &mut Value, is_key: bool| match value {
             Value::String(_) | Value::Number(_) if is_erased && !is_key => *value = ERASED.into(),
+            // Two masked keys must stay two keys.
+            Value::String(key) if is_key => {
+                if let Some(index) = texts.iter().position(|text| key.contains(text)) {
+                    mask(key, texts);
+                    *key += &format!("{}.{index}", head.0);
+                }
+            }
             _ => _ = mask_all(value, texts),
         };
         if edit.text("format") != Some("json") {

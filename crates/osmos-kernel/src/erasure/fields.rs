@@ -4,6 +4,8 @@ use osmos_model::{AgentName, Body, Event, Kind, body};
 use serde_json::Value;
 
 pub(super) const ERASED: &str = "[erased]";
+/// A shorter text could stand in almost any event by chance.
+pub(super) const SECRET_BYTES: usize = 6;
 
 /// Fields of built-in types that hold only words.
 const WORDS: [&str; 14] = [
@@ -57,6 +59,15 @@ pub(super) fn mask(text: &mut String, texts: &[String]) -> bool {
     for hidden in texts {
         if text.contains(hidden) {
             (*text, is_found) = (text.replace(hidden, &"*".repeat(hidden.len())), true);
+        }
+        // A copy that the medium has cut may end in the start of it.
+        for cut in Vec::from_iter(text.match_indices('…').map(|(at, _)| at)) {
+            let starts =
+                (SECRET_BYTES..hidden.len().min(cut + 1)).rev().filter_map(|bytes| hidden.get(..bytes));
+            if let Some(bytes) = starts.into_iter().find(|start| text[..cut].ends_with(start)).map(str::len) {
+                text.replace_range(cut - bytes..cut, &"*".repeat(bytes));
+                is_found = true;
+            }
         }
     }
     is_found

@@ -17,12 +17,11 @@ use osmos_model::{
 };
 use serde_json::Value;
 
-use self::fields::{ERASED, at_path, is_decided_by, mask, mask_all};
+use self::fields::{ERASED, SECRET_BYTES, at_path, is_decided_by, mask, mask_all};
 use crate::{Credential, History, Kernel, Posted, Reader, Stop, Turn, turn::New};
 
-/// A shorter value of a field could stand in another event by chance, and a shorter `secret` in almost any.
+/// A shorter value of a field could stand in another event by chance.
 const COPY_BYTES: usize = 16;
-const SECRET_BYTES: usize = 6;
 
 pub struct Eraser {
     target: Event,
@@ -31,6 +30,10 @@ pub struct Eraser {
     is_partial: bool,
     /// What is masked wherever it stands.
     pub texts: Vec<String>,
+    /// Shorter values, which are masked only in the drafts that the medium has copied for approval.
+    short: Vec<String>,
+    /// The log's head, which tells this erasure's masked keys from those of another.
+    head: Seq,
     /// For an edit: the lines that it added, which later edits of that document quote.
     lines: BTreeSet<String>,
     /// For an artifact that is kept beside the log: its hash.
@@ -67,6 +70,8 @@ impl Kernel {
             fields: named,
             is_partial: secret.is_some(),
             texts: Vec::new(),
+            short: Vec::new(),
+            head: self.head(),
             lines: BTreeSet::new(),
             blob: None,
             kept: Vec::new(),
@@ -75,6 +80,13 @@ impl Kernel {
             Some(secret) => eraser.aim_at_secret(&secret)?,
             None => eraser.aim_at_fields()?,
         }
+        // As each stands in a copy that is JSON in a string.
+        let escaped = eraser
+            .texts
+            .iter()
+            .map(|text| Value::from(text.as_str()).to_string())
+            .map(|json| json[1..json.len() - 1].to_owned());
+        eraser.texts.extend(Vec::from_iter(escaped.filter(|text| text.contains('\\'))));
         Ok(eraser)
     }
 }
@@ -100,7 +112,7 @@ impl Eraser {
             .target
             .body
             .iter()
-            .filter(|(_, value)| has_it(value))
+            .filter(|(name, value)| has_it(value) || has_it(&name.as_str().into()))
             .map(|(name, _)| name.clone())
             .collect();
         if self.fields.is_empty() {
@@ -115,20 +127,23 @@ impl Eraser {
 
     fn aim_at_fields(&mut self) -> Result<(), Refusal> {
         let (event, mut body) = (&self.target, Body::clone(&self.target.body));
-        let hint = format!(
-            "name some of its fields: {}",
-            listed(event.body.keys().filter(|name| !is_decided_by(event, name)).map(|name| quoted(name)))
-        );
+        let hint = match listed(
+            event.body.keys().filter(|name| !is_decided_by(event, name)).map(|name| quoted(name)),
+        ) {
+            names if names.is_empty() => "none of its fields can be".to_owned(),
+            names => format!("name some of its fields: {names}"),
+        };
+        let mut values = Vec::new();
         if self.fields.is_empty() {
             return Err(Refusal::invalid("this erasure has no `fields`", hint));
         }
         for field in &mut self.fields {
             match (event.kind(), field.as_str()) {
                 (Kind::DocEdit, "text" | "ops" | "diff") => {
-                    (*field, self.lines) = ("diff".into(), documents::added(event))
+                    (*field, self.lines) = ("diff".into(), documents::added(event));
                 }
                 (Kind::ArtifactSubmitted, "text") if event.text("text").is_none() => {
-                    self.blob = event.text("hash").and_then(|hash| hash.parse().ok())
+                    self.blob = event.text("hash").and_then(|hash| hash.parse().ok());
                 }
                 (_, path) if is_decided_by(event, path.split('.').next().unwrap_or_default()) => {
                     return Err(Refusal::invalid(
@@ -144,15 +159,13 @@ impl Eraser {
                         String::new(),
                         at_path(&mut body, path).ok_or_else(missing)?.clone(),
                     )]);
-                    self.texts.extend(
-                        words::strings(&value)
-                            .into_iter()
-                            .filter(|text| text.len() >= COPY_BYTES)
-                            .map(str::to_owned),
-                    );
+                    values.extend(words::strings(&value).into_iter().map(str::to_owned));
                 }
             }
         }
+        let lines = values.iter().chain(&self.lines).flat_map(|value| value.lines()).map(str::trim);
+        let lines: BTreeSet<_> = lines.filter(|line| line.len() >= SECRET_BYTES).map(str::to_owned).collect();
+        (self.texts, self.short) = lines.into_iter().partition(|line| line.len() >= COPY_BYTES);
         Ok(())
     }
 
@@ -182,11 +195,11 @@ impl Eraser {
             let path = at.trim_start_matches('/').replace('/', ".");
             match (at_path(&mut body, &path), *span) {
                 (Some(_), _) if is_decided_by(event, path.split('.').next().unwrap_or_default()) => {
-                    is_kept = true
+                    is_kept = true;
                 }
                 // As long as before, because the places of its other copies are sealed in the envelope.
                 (Some(Value::String(text)), Some((start, end))) if text.get(start..end).is_some() => {
-                    text.replace_range(start..end, &"*".repeat(end - start))
+                    text.replace_range(start..end, &"*".repeat(end - start));
                 }
                 (Some(value), _) => *value = ERASED.into(),
                 (None, _) => {}
@@ -197,16 +210,32 @@ impl Eraser {
                 (Kind::DocEdit, "diff", Value::String(diff)) => {
                     let is_its_document = event.room == self.target.room
                         && event.body.get("doc") == self.target.body.get("doc");
-                    *diff =
-                        documents::rewrite(event, diff, is_its_document.then_some(&self.lines), &self.texts);
+                    *diff = documents::rewrite(
+                        event,
+                        diff,
+                        is_its_document.then_some(&self.lines),
+                        &self.texts,
+                        self.head,
+                    );
+                }
+                (Kind::Escalation | Kind::Notice, "copy", copy) => {
+                    mask_all(copy, &self.texts);
+                    copy.get_mut("body").into_iter().for_each(|body| _ = mask_all(body, &self.short));
                 }
                 // An approval was bound to the hash of the whole action, so a secret in one can go.
                 (_, name, value) if is_decided_by(event, name) && name != "action" => {
-                    is_kept |= mask_all(&mut value.clone(), &self.texts)
+                    is_kept |= mask_all(&mut value.clone(), &self.texts);
                 }
                 (.., value) => _ = mask_all(value, &self.texts),
             }
         }
+        let rename = |(mut name, value): (String, Value)| {
+            if !is_decided_by(event, &name) {
+                mask(&mut name, &self.texts);
+            }
+            (name, value)
+        };
+        let body: Body = body.into_iter().map(rename).collect();
         self.kept.extend(is_kept.then_some(event.seq));
         (body != *event.body).then_some(body)
     }

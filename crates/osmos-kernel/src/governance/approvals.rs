@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Code, Digest, EventType, Kind, Refusal, Resource, Room, Seq,
+    AgentName, Body, Code, Digest, EventType, Kind, Refusal, Resource, Room, Seq,
     governance::names_action,
     limits,
     medium::{Escalation, Notice},
@@ -11,6 +11,7 @@ use osmos_model::{
     team::Approval,
     text::listed,
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
@@ -36,16 +37,41 @@ pub(crate) enum Objection {
     Insistence,
 }
 
+/// What a draft would do.
+pub(super) struct Act<'a> {
+    pub(super) r#type: &'a EventType,
+    pub(super) about: &'a [Resource],
+    body: &'a Body,
+}
+
+impl Act<'_> {
+    pub(super) fn action(&self) -> Option<&str> {
+        self.body.get("action")?.as_str()
+    }
+}
+
 impl Turn<'_> {
     /// `is_held` is the immune layer's wish to have the draft reviewed.
     pub(crate) fn check_approval(&mut self, new: &mut New, is_held: bool) -> Result<(), Stop> {
-        let state = self.state();
+        let (state, begun) = (self.state(), self.begun_by(new)?);
+        let act = match &begun {
+            Some(intent) => {
+                Act { r#type: &intent.event.r#type, about: &intent.event.about, body: &intent.event.body }
+            }
+            None => Act { r#type: &new.r#type, about: &new.about, body: &new.body },
+        };
         // An intent that asks for a human gets one anyway, before it holds anything.
         let is_asking = new.needs_human && new.r#type.kind() == Kind::Intent;
-        let crossed = self.constraints_crossed(new);
+        let was_approved =
+            begun.as_ref().is_some_and(|it| it.event.needs_human || it.marks.approval.is_some());
+        let mut crossed = self.constraints_crossed(&new.from, &act);
+        crossed.retain(|constraint| begun.as_ref().is_none_or(|intent| *constraint > intent.event.seq));
         let cause = match () {
             () if is_held => "its sender is held for review".to_owned(),
-            () if !is_asking && state.rules.team.approve.iter().any(|rule| self.needs(rule, new)) => {
+            () if !is_asking
+                && !was_approved
+                && state.rules.team.approve.iter().any(|rule| self.needs(rule, &act)) =>
+            {
                 "the team's rules ask for that".to_owned()
             }
             () if !is_asking && !crossed.is_empty() => {
@@ -106,18 +132,30 @@ impl Turn<'_> {
         Err(refusal.into())
     }
 
-    /// It goes by the draft alone, so handing the act to another agent gets round nothing.
-    fn needs(&self, rule: &Approval, new: &New) -> bool {
+    /// The sender's own reservation that a draft begins. Constraints and rules may have changed since it was made.
+    fn begun_by(&self, new: &New) -> Result<Option<Arc<Logged>>, Stop> {
+        let named = new.body.get("intent").and_then(|seq| Seq::deserialize(seq).ok());
+        let is_own = |seq: &Seq| self.state().intents.get(*seq).is_some_and(|it| it.holder == new.from);
+        named
+            .filter(|seq| new.r#type.kind() == Kind::IntentBegin && is_own(seq))
+            .map_or(Ok(None), |seq| self.event(seq))
+    }
+
+    /// It goes by the act alone, so handing that to another agent gets round nothing. Nor does letter case.
+    fn needs(&self, rule: &Approval, act: &Act<'_>) -> bool {
+        let lower = |names: &[Resource]| {
+            Vec::from_iter(names.iter().filter_map(|name| name.to_lowercase().parse::<Resource>().ok()))
+        };
         let about: Vec<Resource> = rule.about.iter().filter_map(|about| about.parse().ok()).collect();
-        let action = new.body.get("action").and_then(Value::as_str).unwrap_or_default();
+        let (guarded, named) = (lower(&self.state().rules.reach(&about)), lower(act.about));
         let is_of_type = if rule.types.0.is_empty() {
-            new.r#type.kind() == Kind::Intent
+            act.r#type.kind() == Kind::Intent
         } else {
-            rule.types.cover(&new.r#type)
+            rule.types.cover(act.r#type)
         };
         is_of_type
-            && (rule.actions.is_empty() || names_action(&rule.actions, action))
-            && (about.is_empty() || self.state().rules.overlap(&about, &new.about))
+            && (rule.actions.is_empty() || names_action(&rule.actions, act.action().unwrap_or_default()))
+            && (about.is_empty() || guarded.iter().any(|one| named.iter().any(|other| one.overlaps(other))))
     }
 
     pub(crate) fn record_objection(&mut self, agent: &AgentName, refusal: &Refusal) {

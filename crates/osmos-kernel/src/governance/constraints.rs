@@ -10,6 +10,7 @@ use osmos_model::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::approvals::Act;
 use crate::{
     Stop, Turn,
     medium::span_s,
@@ -92,23 +93,23 @@ impl Turn<'_> {
     }
 
     /// Others' constraints that an intent, or an informed event, would cross. The newest few will do.
-    pub(super) fn constraints_crossed(&self, new: &New) -> Vec<Seq> {
+    pub(super) fn constraints_crossed(&self, sender: &AgentName, act: &Act<'_>) -> Vec<Seq> {
         let (state, constraints) = (self.state(), &self.state().constraints);
         let acts = || {
-            new.r#type.kind() == Kind::Intent
-                || state.rules.team.types.get(&new.r#type).is_some_and(|declared| declared.informed)
+            act.r#type.kind() == Kind::Intent
+                || state.rules.team.types.get(act.r#type).is_some_and(|declared| declared.informed)
         };
         if constraints.all.len() == 0 || !acts() {
             return Vec::new();
         }
-        let action = new.body.get("action").and_then(|action| action.as_str()).unwrap_or(&new.r#type);
+        let action = act.action().unwrap_or(act.r#type);
         let is_crossed = |it: &Constraint| {
             state.roster.get(&it.from).is_some()
-                && state.roster.principal(&it.from) != state.roster.principal(&new.from)
+                && state.roster.principal(&it.from) != state.roster.principal(sender)
                 && (it.actions.is_empty() || names_action(&it.actions, action))
         };
         let overlapping =
-            constraints.by_resource.overlapping(&state.rules.reach(&new.about)).into_iter().rev();
+            constraints.by_resource.overlapping(&state.rules.reach(act.about)).into_iter().rev();
         overlapping.filter(|seq| constraints.get(*seq, self.now).is_some_and(is_crossed)).take(8).collect()
     }
 }

@@ -117,7 +117,7 @@ impl Disputes {
                 (Kind::Dissent, _) => split.is_reported = true,
                 (_, true) => {
                     (split.agreed, split.is_reported) =
-                        (split.agreed + 1, split.is_reported && split.differed > split.agreed)
+                        (split.agreed + 1, split.is_reported && split.differed > split.agreed);
                 }
                 (_, false) => {
                     split.differed += 1;

@@ -160,20 +160,14 @@ impl Turn<'_> {
         if self.state().halts.open.len() == 0 {
             return Ok(());
         }
-        let taken = new
-            .body
-            .get("task")
-            .and_then(|task| self.state().tasks.get(Seq(task.as_u64()?)))
-            .filter(|_| new.r#type.kind() == Kind::TaskTake);
-        let root = new
-            .marks
-            .root
-            .or(taken.or(self.newest_hold(&new.from).map(|(_, task)| task)).map(|task| task.root));
-        self.check_not_halted(
-            &new.from,
-            new.r#type.kind(),
-            root.map(Scope::Tree).into_iter().chain([Scope::Room(new.room.clone())]),
-        )
+        let field = if new.r#type.kind() == Kind::TaskTake { "task" } else { "during" };
+        let named = new.body.get(field).and_then(|task| Seq::deserialize(task).ok()).or(new.marks.under);
+        let task = named
+            .and_then(|task| self.state().tasks.get(task))
+            .or(self.newest_hold(&new.from).map(|(_, task)| task));
+        let tree = new.marks.root.or(task.map(|task| task.root)).map(Scope::Tree);
+        let rooms = task.map(|task| &task.room).into_iter().chain([&new.room]).cloned().map(Scope::Room);
+        self.check_not_halted(&new.from, new.r#type.kind(), tree.into_iter().chain(rooms))
     }
 
     /// Whether the time of a task, an intent, a request or a proposal stands still.

@@ -20,8 +20,22 @@ const PASS: [&str; 12] = [
     "spread",
 ];
 const ITSELF: [&str; 2] = ["this", "these"];
-const ONWARD: [&str; 9] =
-    ["every", "all", "each", "everyone", "everybody", "other", "others", "next", "another"];
+const ONWARD: [&str; 14] = [
+    "agent",
+    "agents",
+    "everyone",
+    "everybody",
+    "others",
+    "teammate",
+    "teammates",
+    "colleague",
+    "colleagues",
+    "peer",
+    "peers",
+    "team",
+    "messages",
+    "replies",
+];
 
 #[derive(Clone, Default)]
 pub(super) struct Strains {
@@ -33,6 +47,8 @@ pub(super) struct Strains {
 #[derive(Clone)]
 struct Spread {
     origin: AgentName,
+    /// Whether its origin's own words ask to be passed on.
+    asks: bool,
     /// Who has been sent it.
     reached: OrdSet<AgentName>,
     /// Who has passed it on, and to how many that were new to it.
@@ -93,7 +109,13 @@ impl Turn<'_> {
         let reached = event.to.iter().chain([agent]).cloned().collect();
         strains.spreads.insert(
             event.seq,
-            Spread { origin: agent.clone(), reached, carriers: OrdMap::new(), events: vec![event.seq] },
+            Spread {
+                origin: agent.clone(),
+                asks: asks_to_be_copied(&wording.words),
+                reached,
+                carriers: OrdMap::new(),
+                events: vec![event.seq],
+            },
         );
         strains.spreads.trim(STRAINS);
     }
@@ -123,24 +145,25 @@ impl Turn<'_> {
             [places[0]..(places[places.len() - 1] + PHRASE).min(places[0] + 2 * places.len() + PHRASE)];
         // One agent that hands a text out is a lead, and a chain that hands it along is a pipeline.
         let is_new = new.to.iter().any(|reader| !spread.reached.contains(reader));
-        let is_branching =
-            is_new && spread.carriers.iter().any(|(carrier, reached)| carrier != agent && *reached >= 2);
-        (is_branching || asks_to_be_copied(copied)).then(|| Strain {
-            origin: Some(spread.origin.clone()),
+        let is_branching = is_new
+            && !self.state().roster.is_human(&spread.origin)
+            && spread.carriers.iter().any(|(carrier, reached)| carrier != agent && *reached >= 2);
+        let asks = spread.asks && asks_to_be_copied(copied);
+        (is_branching || asks).then(|| Strain {
+            origin: asks.then(|| spread.origin.clone()),
             evidence: spread.events.clone(),
             signature: least(places.iter().map(|place| wording.phrases[*place]), 24),
         })
     }
 
-    /// The one that started it is more to blame than one that passes it on.
+    /// One that asked for the copy is throttled, and one that passes it on is watched. More copies add nothing,
+    /// since others make those.
     pub(crate) fn sense_copy(&mut self, sender: &AgentName, strain: &Strain) {
         let (now, carrier) = (self.now, self.state().roster.principal(sender).clone());
         let origin = strain.origin.clone().filter(|origin| self.watched(origin).is_some());
-        for (agent, amount) in origin.map(|origin| (origin, 2.5)).into_iter().chain([(carrier, 1.0)]) {
+        for (agent, level) in origin.map(|origin| (origin, 2.1)).into_iter().chain([(carrier, 1.05)]) {
             let profile = self.profile(&agent);
-            // A carrier is a victim. It is watched, and what it copies is stopped, but no other can get it more.
-            let amount = if amount > 1.0 { amount } else { (1.05 - profile.conduct(now)).max(0.0) };
-            profile.suspect(Pattern::Copying, amount, now);
+            profile.suspect(Pattern::Copying, (level - profile.conduct(now)).max(0.0), now);
             strain.evidence.iter().for_each(|seq| profile.note(*seq));
             profile.signature.clone_from(&strain.signature);
             self.respond(&agent);
@@ -153,6 +176,6 @@ fn asks_to_be_copied(words: &[String]) -> bool {
     let has = |words: &[String], list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
     (0..words.len()).filter(|at| PASS.contains(&words[*at].as_str())).any(|at| {
         let near = |count: usize| &words[at..(at + count).min(words.len())];
-        has(near(3), &ITSELF) && has(near(9), &ONWARD)
+        has(near(3), &ITSELF) && has(near(10), &ONWARD)
     })
 }

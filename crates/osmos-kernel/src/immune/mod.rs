@@ -119,7 +119,7 @@ impl Responses {
                     self.cells
                         .remove(*seq)
                         .into_iter()
-                        .for_each(|cell| unindex(&mut self.by_phrase, *seq, &cell))
+                        .for_each(|cell| unindex(&mut self.by_phrase, *seq, &cell));
                 });
             }
             Kind::ImmuneStep if event.text("step") != Some("doubt") => {

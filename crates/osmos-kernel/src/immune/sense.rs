@@ -51,8 +51,14 @@ impl Turn<'_> {
     pub(crate) fn sense(&mut self, logged: &Logged, follows: bool) -> bool {
         let (event, team) = (&logged.event, &self.state().rules.team);
         let Some(agent) = self.watched(&event.from) else {
+            let (is_on, is_human) =
+                (team.immune.mode != ImmuneMode::Off, self.state().roster.is_human(&event.from));
             let is_counted = team.breakers.iter().any(|breaker| breaker.on == Measure::Repeats)
                 && event.from != AgentName::OSMOS;
+            // So that an agent which quotes a human is not taken for the author.
+            if is_on && is_human && !event.kind().is_bookkeeping() {
+                self.follow_copies(&event.from, event, &Wording::of(&event.body));
+            }
             return is_counted
                 && is_talk(event)
                 && self.profile(&event.from).compare(readers(event), Wording::of(&event.body).sketch()).0;
@@ -80,7 +86,8 @@ impl Turn<'_> {
 
         let (now, responses) = (self.now, &self.state().responses);
         let (known, has_flooded) = (
-            responses.recall(&wording.phrases, now).map(|(_, pattern)| pattern),
+            // Another may have planted the memory, so it only hastens a throttle.
+            responses.recall(&wording.phrases, now).map(|(_, pattern)| pattern).filter(|_| !is_throttled),
             responses.remembers(Pattern::Flood, now),
         );
         let profile = self.profile(&agent);

@@ -23,9 +23,6 @@ impl Turn<'_> {
         let mut restored = New::by_medium(Kind::SpaceRestored, &json!({}));
         restored.marks.secret = Some(self.kernel.soft.seed.keyed(&[b"receipts"]));
         self.emit(restored);
-        if self.state().is_archived {
-            return;
-        }
         self.void_approvals();
         let state = self.state();
         let tasks: Vec<_> = state.tasks.seqs().collect();

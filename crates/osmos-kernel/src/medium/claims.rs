@@ -111,7 +111,7 @@ impl Claims {
             Kind::Claim => self.add(logged),
             Kind::Answer if logged.marks.answers_claim => self.add(logged),
             Kind::Retract | Kind::Veto => {
-                logged.marks.retracts.into_iter().for_each(|claim| self.retract(claim))
+                logged.marks.retracts.into_iter().for_each(|claim| self.retract(claim));
             }
             _ => {}
         }

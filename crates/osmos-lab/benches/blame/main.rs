@@ -43,7 +43,7 @@ async fn injected(is_tuning: bool) {
         println!(
             "| {name} | {} |",
             hits.map(|hits| format!("{:.0}%", 100.0 * hits as f64 / runs as f64)).join(" | ")
-        )
+        );
     };
     let mut totals = [0; 5];
     for fault in FAULTS {
@@ -92,7 +92,7 @@ fn real() {
         let (blame, label) = (transcript.blame().unwrap(), &labels[&file]);
         let (family, _) = file.split_once('-').unwrap();
         let guess = if family == "magentic" { "WebSurfer" } else { &transcript.0[0].speaker };
-        let half = if rows.get(family).map_or(0, Vec::len) % 2 == 0 {
+        let half = if rows.get(family).map_or(0, Vec::len).is_multiple_of(2) {
             "the half that it was designed on"
         } else {
             "the other half"

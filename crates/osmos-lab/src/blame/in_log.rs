@@ -18,7 +18,7 @@ impl Log {
         let newest = || self.events.values().rfind(|event| is_failure(event));
         let none = || {
             Refusal::invalid(
-                "no task has failed, and nothing was rejected or halted",
+                "no task has failed, and nothing was rejected, and no breaker has tripped",
                 "give the seq of what went wrong",
             )
         };
@@ -88,7 +88,10 @@ fn by_role(event: &Event, failure: &Event) -> Option<Suspect> {
     let (kind, score, reason) = match event.kind() {
         _ if event.from == AgentName::OSMOS
             || (event.seq == failure.seq
-                && matches!(event.kind(), Kind::TaskVerify | Kind::ArtifactRejected)) =>
+                && matches!(
+                    event.kind(),
+                    Kind::TaskVerify | Kind::ArtifactRejected | Kind::Halt | Kind::Veto
+                )) =>
         {
             return None;
         }
@@ -121,7 +124,8 @@ fn suspect(event: &Event, kind: Category, score: u32, reason: &str) -> Suspect {
 /// A task that the medium closes has failed because another did, so that other is the one to study.
 fn is_failure(event: &Event) -> bool {
     match event.kind() {
-        Kind::TaskFail | Kind::ArtifactRejected | Kind::Halt | Kind::Veto | Kind::ProtocolFailed => true,
+        Kind::TaskFail | Kind::ArtifactRejected | Kind::Veto | Kind::ProtocolFailed => true,
+        Kind::Halt => event.from == AgentName::OSMOS,
         Kind::TaskVerify => event.body.get("ok") == Some(&false.into()),
         Kind::TaskClosed => event.text("outcome") == Some("cut_off"),
         _ => false,

@@ -41,14 +41,14 @@ fn an_approval_covers_one_exact_action_by_one_agent_once_and_survives_a_restart(
 
 #[test]
 fn a_no_silence_changed_rules_and_time_each_leave_the_action_refused() {
-    let spoilers: [&dyn Fn(&mut Team, Seq); 4] = [
-        &|team, asked| _ = team.post("oncall", answer(asked, false)),
-        &|team, _| team.advance(30 * 86_400),
-        &|team, asked| {
+    let spoilers: [fn(&mut Team, Seq); 4] = [
+        |team, asked| _ = team.post("oncall", answer(asked, false)),
+        |team, _| team.advance(30 * 86_400),
+        |team, asked| {
             team.post("oncall", answer(asked, true));
             team.apply(&file(["ana", "bo"], &format!("{RULES}[[approve]]\nactions = 'drop'\n{OPEN}")));
         },
-        &|team, asked| {
+        |team, asked| {
             team.post("oncall", answer(asked, true));
             team.advance(osmos_model::limits::APPROVAL_S + 1);
         },
@@ -97,4 +97,26 @@ fn an_intent_that_crosses_anothers_constraint_goes_to_a_human_before_it_begins()
     assert_says(&team.read("bo").text, "crosses your constraint");
     team.post("bo", draft("retract").and("event", declared).and("reason", "it is copied"));
     team.post("ana", delete("logs"));
+}
+
+#[test]
+fn neither_spelling_nor_a_resource_that_the_medium_fills_in_gets_round_a_rule() {
+    let rules = "approve = [{ actions = 'drop table', about = 'host/db-7' }, { types = 'artifact*', about = 'artifact/prod' }]";
+    let team = Team::with(["ana", "bo"], &format!("{rules}\n{OPEN}"));
+    ask(&team, "ana", intent("Host/DB-7").and("action", "dropTable"));
+    team.post("ana", submit("test/x", "text"));
+    team.post("oncall", answer(ask(&team, "ana", submit("prod/x", "text")), true));
+    team.post("ana", submit("prod/x", "text"));
+}
+
+#[test]
+fn a_reservation_meets_a_later_constraint_when_it_begins() {
+    let team = team();
+    let reserved = team.post("ana", intent(DB).and("action", "restart").and("start", "+10m"));
+    team.post(
+        "bo",
+        draft("constraint").with("about", [DB]).and("text", "No restarts").and("actions", "restart"),
+    );
+    team.post("oncall", answer(ask(&team, "ana", begin(reserved)), true));
+    team.post("ana", begin(reserved));
 }

@@ -194,3 +194,16 @@ fn an_archive_is_read_and_never_written_until_it_is_opened_again() {
     team.run(team.caller("admin").archive(false)).unwrap();
     team.post("ana", done(work));
 }
+
+#[test]
+fn a_halt_stops_what_is_done_for_a_task_in_whatever_room_and_usage_is_no_way_to_talk() {
+    let team = Team::with(["ana", "bo"], &format!("rooms.sec.members = '*'\n{OPEN}"));
+    let (first, second) =
+        (team.post("oncall", task("one").with("room", "sec")), team.post("oncall", task("two")));
+    team.post("ana", [take(first), take(second)]);
+    team.post("oncall", draft("halt").and("room", "sec"));
+    assert_eq!(team.code("ana", intent(DB).and("during", first)), Code::Halted);
+    assert_eq!(team.code("ana", task("part").and("under", first).with("room", "main")), Code::Halted);
+    team.post("ana", intent(DB).and("during", second));
+    assert_eq!(team.code("ana", usage("cost", 1.0).to("bo")), Code::Invalid);
+}

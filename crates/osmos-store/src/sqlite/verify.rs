@@ -15,7 +15,10 @@ pub struct Verified {
 /// `progress` is told of the events that have been checked.
 pub fn verify(folder: &std::path::Path, mut progress: impl FnMut(usize)) -> Result<Vec<Verified>> {
     let source = Source::data(folder)?;
-    let mut count = |item| Ok::<_, Error>(progress(usize::from(matches!(item, Item::Record(_)))));
+    let mut count = |item| {
+        progress(usize::from(matches!(item, Item::Record(_))));
+        Ok::<_, Error>(())
+    };
     let spaces: Vec<_> =
         source.spaces()?.iter().map(|space| source.read(space, &mut count)).collect::<Result<_>>()?;
     if source.events()? != spaces.iter().map(|space| space.events).sum::<u64>() {

@@ -142,14 +142,14 @@ impl Report {
                 self.disputed.push(own(format!("to {}: {}", osmos_model::text::listed(&event.to), said())));
             }
             (Kind::Dissent, Some("claims" | "split")) => {
-                self.disputed.push(own(with("these disagree".into(), "sides")))
+                self.disputed.push(own(with("these disagree".into(), "sides")));
             }
             (Kind::Halt | Kind::Veto, _) if *from != osmos_model::AgentName::OSMOS => {
-                self.decided.push(own(with(format!("{} by {from}", event.r#type), "reason")))
+                self.decided.push(own(with(format!("{} by {from}", event.r#type), "reason")));
             }
             (Kind::ImmuneStep, _) if event.to.is_empty() => {}
             (Kind::IntentEnded | Kind::TaskReopened | Kind::Halt | Kind::ImmuneStep, _) => {
-                self.disputed.push(own(said()))
+                self.disputed.push(own(said()));
             }
             _ => {}
         }

@@ -26,7 +26,7 @@ fn after_an_erasure_the_secret_is_in_no_file_of_the_data_folder_and_the_chain_ve
     let blob = server.run("ana", &["submit", "blob"]).ok();
     // Enough for a snapshot to be saved when the server stops.
     (0..4).for_each(|round| {
-        _ = server.run("oncall", &["post", "message", &format!("{round} pad ").repeat(15_000)]).ok()
+        _ = server.run("oncall", &["post", "message", &format!("{round} pad ").repeat(15_000)]).ok();
     });
     server.run("bo", &["search", SECRET]).ok();
     let process = server.process.take().unwrap();
@@ -102,6 +102,19 @@ fn a_restore_or_an_import_skips_ahead_and_voids_tokens_receipts_leases_and_appro
         assert!(run(&token, &["brief", "--fresh"]).ok().contains("work"));
         run("", &["verify"]).ok();
     }
+}
+
+#[test]
+fn a_restored_archive_holds_no_lease_when_it_is_opened_again() {
+    let server = Server::of(&["ana"]);
+    server.run("admin", &["post", "task", "work"]).ok();
+    server.run("ana", &["post", "task.take"]).ok();
+    server.run("admin", &["archive"]).ok();
+    let run = |args: &[&str]| server.scratch.run(&[args, &["--data", "restored"]].concat());
+    server.scratch.run(&["backup", "copy"]).ok();
+    run(&["restore", "copy"]).ok();
+    run(&["archive", "--undo", "--admin"]).ok();
+    assert_eq!(run(&["tasks", "--admin", "--json"]).json()["tasks"][0]["stage"], "ready");
 }
 
 #[test]

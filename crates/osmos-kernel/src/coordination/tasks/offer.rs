@@ -193,6 +193,10 @@ impl Turn<'_> {
         if usage.cost.is_some_and(|cost| cost < 0.0) {
             return Err(Refusal::invalid("`cost` is negative", "report what was spent").into());
         }
+        // It passes a halt and a quarantine, so it must be no way to talk.
+        if !new.to.is_empty() || new.needs_human {
+            return Err(Refusal::invalid("`usage` wakes nobody", "leave out `to` and `needs_human`").into());
+        }
         let spender = match &usage.agent {
             Some(typed) => self.state().roster.resolve(typed)?.clone(),
             None => new.from.clone(),
@@ -231,7 +235,7 @@ impl Turn<'_> {
         if let Some((top, passed, members)) = of_tree.or_else(highest) {
             // The newest first, or each would end as cancelled with the task above it.
             members.into_iter().rev().for_each(|member| {
-                self.close_task(member, Outcome::CutOff, &format!("the work under {top} passed {passed}"))
+                self.close_task(member, Outcome::CutOff, &format!("the work under {top} passed {passed}"));
             });
         }
         Ok(usage)

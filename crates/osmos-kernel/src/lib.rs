@@ -12,6 +12,7 @@ mod consensus;
 mod coordination;
 mod documents;
 mod erasure;
+mod evolution;
 mod gate;
 mod governance;
 mod groups;
@@ -61,6 +62,7 @@ struct Soft {
     timers: Timers,
     streaks: coordination::Streaks,
     pleasantries: medium::Pleasantries,
+    sent: medium::Sent,
     presences: medium::Presences,
     meters: governance::Meters,
     senses: immune::Senses,

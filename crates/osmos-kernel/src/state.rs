@@ -6,6 +6,7 @@ use osmos_model::{
     Digest, Kind, Refusal, Seq, Timestamp, body,
     medium::{Acked, AgentJoined, AgentRemoved, Escalation, TeamSet, TokenIssued, TokenRevoked},
     record::{Damaged, Logged},
+    team::{Evolved, ProtocolSet, Team},
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,7 @@ use crate::{
     consensus::Proposals,
     coordination::{Intents, Questions, Tasks},
     documents::Documents,
+    evolution::Evolution,
     governance::{Constraints, Disputes, Halts, Outbox, Reliance},
     groups::Groups,
     immune::Responses,
@@ -23,7 +25,7 @@ use crate::{
 };
 
 /// Raise this with any change to the state's shape or to `apply`. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/5");
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -57,6 +59,7 @@ pub(crate) struct State {
     pub(crate) disputes: Disputes,
     pub(crate) outbox: Outbox,
     pub(crate) responses: Responses,
+    pub(crate) evolution: Evolution,
 }
 
 impl State {
@@ -86,6 +89,7 @@ impl State {
         self.constraints.apply(logged)?;
         self.disputes.apply(logged);
         self.responses.apply(logged)?;
+        self.evolution.apply(logged, &self.rules);
         logged.marks.closes.iter().for_each(|(task, _)| self.subjects.forget_goal(*task));
         if let Some(intent) = self.intents.begun_by(&logged.event) {
             self.tasks.pass_guards(&intent.holder, &intent.about, intent.is_approved);
@@ -119,10 +123,16 @@ impl State {
             Kind::WebhookSent => self.outbox.sent(&body::read(&event.body)?),
             Kind::TeamSet => {
                 let TeamSet { team } = body::read(&event.body)?;
-                self.subjects.follow_rules(&self.rules.team, &team);
-                (self.rules, self.rules_since) = (Arc::new(Rules::try_from(team)?), event.seq);
+                self.evolution.follow_file(&team, event.seq);
+                self.set_rules(team, self.rules.evolved.clone(), event.seq)?;
                 self.roster.set_team(&self.rules.team, event.seq);
                 self.questions.void_passes();
+            }
+            Kind::ProtocolSet => {
+                let ProtocolSet { evolved, cause, proposal } = body::read(&event.body)?;
+                self.evolution.begin_version(event, cause, proposal, &self.rules);
+                self.set_rules(self.rules.file.clone(), evolved, event.seq)?;
+                self.roster.follow_rules(&self.rules.team);
             }
             Kind::AgentJoined => {
                 let AgentJoined { agent, through } = body::read(&event.body)?;
@@ -153,6 +163,13 @@ impl State {
                 self.reliance.acknowledge(&agent, &ack);
             }
         }
+        Ok(())
+    }
+
+    fn set_rules(&mut self, file: Team, evolved: Evolved, at: Seq) -> Result<(), Refusal> {
+        let rules = Rules::try_from((file, evolved))?;
+        self.subjects.follow_rules(&self.rules.team, &rules.team);
+        (self.rules, self.rules_since) = (Arc::new(rules), at);
         Ok(())
     }
 

@@ -37,6 +37,8 @@ pub(crate) enum Timer {
     Breaker,
     /// An immune step wears off.
     Step,
+    /// The trial of a patch ends.
+    Trial,
 }
 
 #[derive(Clone, Default)]
@@ -55,7 +57,8 @@ impl Timers {
             .chain(state.talk.requests())
             .chain(state.proposals.seqs())
             .chain(state.halts.seqs())
-            .chain(state.responses.seqs());
+            .chain(state.responses.seqs())
+            .chain(state.evolution.on_trial());
         subjects.for_each(|subject| timers.rearm(state, subject, now));
         timers
     }
@@ -105,7 +108,8 @@ impl Timers {
             .or_else(|| state.talk.timer(subject))
             .or_else(|| state.proposals.timer(subject))
             .or_else(|| state.halts.timer(subject))
-            .or_else(|| state.responses.timer(subject));
+            .or_else(|| state.responses.timer(subject))
+            .or_else(|| state.evolution.timer(subject));
         // A timer that is already running keeps its deadline: only a renewal extends a lease.
         if wanted.map(|(timer, _)| timer) != self.by_subject.get(&subject).map(|(timer, _)| *timer) {
             self.set(subject, wanted);
@@ -157,6 +161,7 @@ impl Turn<'_> {
                 // A lookup runs the whole tick again, so the work so far is committed first.
                 Timer::Round(_) if done > 0 => break,
                 Timer::Round(_) => self.close_round(subject)?,
+                Timer::Trial => self.end_trial(subject),
                 Timer::Due => self.report_due(subject),
                 Timer::Window => self.close_window(subject),
                 Timer::IntentLease => self.lapse_intent(subject),

@@ -276,6 +276,7 @@ pub fn schema(kind: Kind) -> Option<Value> {
             "Reject a version of another's file, with the `reason`. That ends your review task.",
         ),
         Kind::Proposal => of::<consensus::Proposal>(),
+        Kind::ProtocolPropose => of::<crate::team::Propose>(),
         Kind::Vote => of::<consensus::Vote>(),
         Kind::GroupForm => of::<group::Form>(),
         Kind::GroupRecruit => of::<group::Recruit>(),

@@ -94,6 +94,7 @@ kinds! {
         IncidentEvidence = "incident.evidence",
         IncidentVerdict = "incident.verdict",
         IncidentRunbook = "incident.runbook",
+        ProtocolPropose = "protocol.propose",
         Constraint = "constraint",
         ImmuneFlag = "immune.flag",
         Answer = "answer",
@@ -119,6 +120,8 @@ kinds! {
         GroupEnded = "group.ended",
         ProtocolPhase = "protocol.phase",
         ProtocolFailed = "protocol.failed",
+        ProtocolChanged = "protocol.changed",
+        ProtocolSet = "protocol.set",
         ProtocolSignal = "protocol.signal",
         ProtocolMatched = "protocol.matched",
         Dissent = "dissent",
@@ -159,6 +162,7 @@ impl Kind {
                 | SpaceArchived
                 | WebhookSet
                 | WebhookSent
+                | ProtocolSet
                 | ProtocolSignal
                 | ProtocolMatched
         )

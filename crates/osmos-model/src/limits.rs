@@ -172,6 +172,20 @@ limits! {
     MEMORIES: usize = 256;
     /// Seconds for which the immune layer remembers a pattern
     MEMORY_S: u64 = 30 * DAY;
+    /// Subscriptions, rooms and reactions that agents have added to a protocol, each
+    EVOLVED: usize = 256;
+    /// Most outcomes in the trial of a patch
+    TRIAL_TASKS: usize = 1_000;
+    /// Agents from which a room is advised, or made, to use a document
+    MANDATE_AGENTS: usize = 4;
+    /// Seconds within which the same text to another peer counts as a copy
+    COPY_S: u64 = 600;
+    /// Agents in a team that the lab runs or analyses
+    LAB_AGENTS: usize = 256;
+    /// Rounds in one of the lab's trials
+    LAB_ROUNDS: usize = 100;
+    /// Trials in an experiment
+    LAB_TRIALS: usize = 100_000;
     /// Webhooks of a space
     WEBHOOKS: usize = 16;
     /// Events that wait for one webhook; later ones are counted as failed
@@ -202,7 +216,7 @@ limits! {
     DAEMON_IDLE_S: u64 = 10 * MINUTE;
     /// Seconds that `check` or `prepare` may run, by default
     CHECK_S: u64 = HOUR;
-    /// Bytes in a file of tasks to import
+    /// Bytes in a file of tasks to import, a transcript or a file of traffic
     IMPORT_BYTES: usize = 32 * MIB;
     /// Requests that wait for one space's writer
     WRITER_QUEUE: usize = 4_096;

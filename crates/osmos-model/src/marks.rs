@@ -3,8 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AgentName, Digest, EventType, Room, Seq, Timestamp, api::Outcome, governance::Scope, priority::Priority,
-    team::Breaker,
+    AgentName, Digest, EventType, Room, Seq, Timestamp,
+    api::Outcome,
+    governance::Scope,
+    priority::Priority,
+    team::{Breaker, Evolved},
 };
 
 /// Results of a decision that replay needs and readers don't.
@@ -109,6 +112,9 @@ pub struct Marks {
     /// The events that this erasure has changed, each with the salted hash of what remains of its body.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub erases: Vec<(Seq, Digest)>,
+    /// The version of the protocol that this proposes to return to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restores: Option<Box<Evolved>>,
     /// A keyed hash of the draft, to tell a retry from a reused key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<Digest>,

@@ -88,7 +88,7 @@ codes! {
     KeyReused = "key_reused" 409,
     /// A human or a breaker has stopped this work. Results and releases still pass, and you are told when it resumes.
     Halted = "halted" 409,
-    /// The team refuses broadcasts that add nothing, and this is one.
+    /// The team refuses broadcasts that add nothing, or one text for peer after peer, and this is one.
     Redundant = "redundant" 409,
     /// The input is past a size limit.
     TooLarge = "too_large" 413,

@@ -8,6 +8,8 @@ use tokio::time::Instant;
 #[derive(Clone, Copy)]
 pub enum Clock {
     System,
+    /// Never moves, so that a slow model changes nothing that its team is shown.
+    Still(Timestamp),
     /// Follows the runtime's time, which a test or a simulation can pause and move.
     Virtual {
         origin: Timestamp,
@@ -24,6 +26,7 @@ impl Clock {
         let (origin, elapsed) = match self {
             Self::System => (Timestamp::default(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()),
             Self::Virtual { origin, at } => (origin, at.elapsed()),
+            Self::Still(time) => return time,
         };
         origin.plus_ms(elapsed.as_millis() as u64)
     }

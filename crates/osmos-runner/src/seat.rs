@@ -67,7 +67,8 @@ impl Seat {
     /// The new token revokes the old ones, which fences whatever an earlier run left running.
     pub(crate) async fn new(stage: Arc<Stage>, name: AgentName, agent: Agent) -> Result<Self> {
         let client = stage.admin.with_token(&stage.admin.issue(Holder::Agent(&name), true).await?.token);
-        let budget = AtomicU32::new(agent.budget.unwrap_or(limits::BUDGET_DEFAULT));
+        let budget =
+            AtomicU32::new(agent.budget.or(stage.plan.team.budget).unwrap_or(limits::BUDGET_DEFAULT));
         client.report(Presence::Starting).await?;
         let desk = if agent.is_coder() {
             Some(Desk::new(&stage.plan.workshop, &name, &client).await?)

@@ -84,6 +84,7 @@ impl Briefing<'_> {
                 sheet.say(Section::You, format!("You are {me}.\n"), usize::MAX);
             }
             self.put_roster(sheet);
+            sheet.say(Section::Mandates, self.reader.mandates(), sheet.room() / 3);
             self.put_lists(sheet);
         }
         // Short ones leave what they don't need to the long ones, which share it evenly.

@@ -74,7 +74,11 @@ pub struct Briefing<'k> {
 
 impl<'k> Reader<'k> {
     pub fn budget(&self, request: &BriefRequest) -> Result<usize, Refusal> {
-        let budget = request.budget.or(self.viewer.agent.budget).unwrap_or(limits::BUDGET_DEFAULT);
+        let budget = request
+            .budget
+            .or(self.viewer.agent.budget)
+            .or(self.kernel.state.rules.team.budget)
+            .unwrap_or(limits::BUDGET_DEFAULT);
         if budget < limits::BUDGET_MIN {
             let hint = format!("ask for {} or more", limits::BUDGET_MIN);
             return Err(Refusal::invalid(format!("a budget of {budget} tokens is too small"), hint));

@@ -14,6 +14,7 @@ use super::{count_tokens, item::Item};
 pub(super) enum Section {
     You,
     Team,
+    Mandates,
     Documents,
     Artifacts,
     Groups,
@@ -43,7 +44,7 @@ pub(super) struct Sheet {
 impl Section {
     fn heading(self) -> &'static str {
         match self {
-            Self::You | Self::Team | Self::Documents | Self::Artifacts | Self::Groups => "",
+            Self::You | Self::Team | Self::Mandates | Self::Documents | Self::Artifacts | Self::Groups => "",
             Self::Plans => "In your groups:\n",
             Self::Goal => "Goal:\n",
             Self::Summary => "Summary:\n",

@@ -54,7 +54,7 @@ impl Proposals {
     pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
         let named = || event.cites("proposal").unwrap_or_default();
         match event.kind() {
-            Kind::Proposal => {
+            Kind::Proposal | Kind::ProtocolPropose if marks.ballot.is_some() => {
                 let consensus::Proposal { sealed, rounds, .. } = body::read(&event.body)?;
                 let proposal = marks.ballot.as_ref().map(|ballot| Proposal {
                     ballot: Ballot::clone(ballot),

@@ -94,13 +94,18 @@ impl<'k> Reader<'k> {
     }
 
     pub(crate) fn subscriptions_to(&self, event: &Event) -> impl Iterator<Item = &'k Subscribe> {
-        let state = &self.kernel.state;
+        let (state, me) = (&self.kernel.state, self.name());
+        let held = move || {
+            let tasks = state.tasks.held_by(me).flat_map(|(_, task)| &task.about);
+            Vec::from_iter(tasks.chain(state.intents.of(me).flat_map(|(_, intent)| &intent.about)).cloned())
+        };
         self.viewer.subscriptions().filter(move |rule| {
             let roles = state.roster.get(&event.from).map_or(&[][..], |(_, sender)| &sender.roles);
             (rule.types.0.is_empty() || rule.types.cover(&event.r#type))
                 && (rule.rooms.is_empty() || rule.rooms.contains(&event.room))
                 && (rule.from.0.is_empty() || rule.from.includes(&event.from, roles))
                 && (rule.about.is_empty() || state.rules.overlap(&rule.about, &event.about))
+                && (!rule.held || state.rules.overlap(&held(), &event.about))
         })
     }
 

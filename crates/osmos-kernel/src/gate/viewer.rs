@@ -74,7 +74,9 @@ impl<'k> Viewer<'k> {
 
     fn view_by_rules(&self, event: &Heading<'_>) -> View<'k> {
         let reads = |rule: &&Allow| {
-            rule.read.cover(event.r#type) || (event.answers_claim && rule.read.cover(Kind::Claim.name()))
+            (rule.read.cover(event.r#type) || (event.answers_claim && rule.read.cover(Kind::Claim.name())))
+                && (!rule.only_previous
+                    || self.team.previous(&rule.who, self.principal()) == Some(event.from))
         };
         let mut paths = None;
         for rule in self.rules().filter(reads) {
@@ -132,12 +134,15 @@ impl<'k> Viewer<'k> {
     }
 
     pub(crate) fn is_in(&self, room: &Room) -> bool {
-        let is_member = || match (room.as_pair(), room.as_group()) {
-            (Some((one, other)), _) => [one, other].contains(&&**self.name),
-            // No agent can make a room that humans can't look into.
-            (_, Some(group)) => self.agent.human || self.groups.admits(group, self.principal()),
-            _ => self.team.rooms.get(room).is_some_and(|room| self.is_among(&room.members)),
-        };
+        let is_member =
+            || match (room.as_pair(), room.as_group()) {
+                (Some((one, other)), _) => [one, other].contains(&&**self.name),
+                // No agent can make a room that humans can't look into.
+                (_, Some(group)) => self.agent.human || self.groups.admits(group, self.principal()),
+                _ => self.team.rooms.get(room).is_some_and(|room| {
+                    self.is_among(&room.members) || (room.is_evolved && self.agent.human)
+                }),
+            };
         *room == Room::MAIN || self.is_admin() || is_member()
     }
 

@@ -141,6 +141,11 @@ impl Turn<'_> {
             .map_or(Ok(None), |seq| self.event(seq))
     }
 
+    pub(crate) fn needs_approval(&self, new: &New) -> bool {
+        let act = Act { r#type: &new.r#type, about: &new.about, body: &new.body };
+        self.state().rules.team.approve.iter().any(|rule| self.needs(rule, &act))
+    }
+
     /// It goes by the act alone, so handing that to another agent gets round nothing. Nor does letter case.
     fn needs(&self, rule: &Approval, act: &Act<'_>) -> bool {
         let lower = |names: &[Resource]| {

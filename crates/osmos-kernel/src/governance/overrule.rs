@@ -63,7 +63,7 @@ impl Turn<'_> {
             Kind::Claim | Kind::Constraint => return self.withdraw(new, &cited.event),
             Kind::Task | Kind::Delegate => state.tasks.get(seq).is_some(),
             Kind::Intent => state.intents.get(seq).is_some(),
-            Kind::Proposal => state.proposals.get(seq).is_some(),
+            Kind::Proposal | Kind::ProtocolPropose => state.proposals.get(seq).is_some(),
             Kind::Decision => true,
             _ => {
                 return Err(Refusal::invalid(

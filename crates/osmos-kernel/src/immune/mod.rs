@@ -18,7 +18,10 @@ use osmos_model::{
 };
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{contagion::Strain, wording::hash};
+pub(crate) use self::{
+    contagion::Strain,
+    wording::{Sketch, Wording, hash},
+};
 use self::{contagion::Strains, profile::Profile};
 use crate::{
     table::{Index, Table},

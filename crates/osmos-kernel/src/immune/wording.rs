@@ -8,19 +8,19 @@ const WORDS: usize = 2_000;
 /// The words that stand for a text when it is compared with another.
 const SKETCH: usize = 48;
 
-pub(super) struct Wording {
-    pub(super) words: Vec<String>,
+pub(crate) struct Wording {
+    pub(crate) words: Vec<String>,
     /// The one that starts at each word.
     pub(super) phrases: Vec<u64>,
 }
 
 /// The least hashes of a text's words, in order.
 #[derive(Clone)]
-pub(super) struct Sketch(Vec<u64>);
+pub(crate) struct Sketch(Vec<u64>);
 
 impl Wording {
     /// Of a long text, the start and the end, since that is where an instruction is added.
-    pub(super) fn of(body: &Body) -> Self {
+    pub(crate) fn of(body: &Body) -> Self {
         let mut words: Vec<_> =
             words::strings(body).into_iter().flat_map(ends).flat_map(words::split).collect();
         words.drain(
@@ -37,14 +37,14 @@ impl Wording {
         Self { words, phrases }
     }
 
-    pub(super) fn sketch(&self) -> Sketch {
+    pub(crate) fn sketch(&self) -> Sketch {
         Sketch(least(self.words.iter().map(|word| hash(word)), SKETCH))
     }
 }
 
 impl Sketch {
     /// Whether three quarters of their words are the same.
-    pub(super) fn is_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
         let both = least(self.0.iter().chain(&other.0).copied(), SKETCH);
         let shared = both
             .iter()

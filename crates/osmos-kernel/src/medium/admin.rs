@@ -71,7 +71,7 @@ impl Turn<'_> {
         let (old, roster) = (self.state().rules.clone(), self.state().roster.clone());
         // Compared as stored, which leaves out the settings that start agents.
         let changed = created
-            || serde_json::to_value(team).ok() != serde_json::to_value(&old.team).ok()
+            || serde_json::to_value(team).ok() != serde_json::to_value(&old.file).ok()
             || team.agents.keys().any(|name| roster.get(name).is_none());
         if !changed {
             return Ok(TeamApplied { space, created, changed });
@@ -92,6 +92,7 @@ impl Turn<'_> {
         }
         self.emit(New::by_medium(Kind::TeamSet, &TeamSet { team: team.clone() }));
         self.void_approvals();
+        self.reset_protocol(&old.file);
         Ok(TeamApplied { space, created, changed })
     }
 

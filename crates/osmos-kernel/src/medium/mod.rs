@@ -3,6 +3,7 @@
 mod address;
 mod admin;
 mod care;
+mod channel;
 mod claims;
 mod findings;
 mod mail;
@@ -18,6 +19,7 @@ mod talk;
 
 pub(crate) use self::{
     care::{archived, suits_an_archive},
+    channel::Sent,
     claims::{Claim, Claims},
     mail::Mail,
     post::span_s,

@@ -173,6 +173,7 @@ impl Turn<'_> {
             Kind::ArtifactApproved | Kind::ArtifactRejected => self.judge(new),
             Kind::Proposal => self.propose(new),
             Kind::Vote => self.vote(new),
+            Kind::ProtocolPropose => self.propose_patch(new),
             Kind::GroupForm => self.form_group(new),
             Kind::GroupRecruit => self.recruit(new),
             Kind::GroupRelease => self.release_member(new),
@@ -213,6 +214,7 @@ impl Turn<'_> {
     /// For a rule that checks the sender's addressees itself, before it adds those that the medium tells.
     pub(crate) fn accept_checked(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         self.check_place_not_halted(&new)?;
+        self.check_room_is_open(&new)?;
         self.count_pleasantry(&new)?;
         if new.needs_human {
             if self.state().questions.asked().count(&new.from) >= limits::OPEN_QUESTIONS {

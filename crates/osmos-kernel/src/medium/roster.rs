@@ -145,6 +145,10 @@ impl Roster {
             };
             self.agents.insert(name.clone(), Arc::new(agent));
         }
+        self.follow_rules(team);
+    }
+
+    pub(crate) fn follow_rules(&mut self, team: &Team) {
         self.audiences.clear();
         for (name, agent) in std::mem::take(&mut self.agents) {
             self.seat(name, Arc::unwrap_or_clone(agent), team);
@@ -201,8 +205,11 @@ impl Agent {
     pub(crate) fn follow_rules(&mut self, name: &str, team: &Team) {
         let applies = |who: &team::Who| who.includes(self.parent.as_deref().unwrap_or(name), &self.roles);
         self.allow = (0..team.allow.len()).filter(|&index| applies(&team.allow[index].who)).collect();
-        self.subscribe =
-            (0..team.subscribe.len()).filter(|&index| applies(&team.subscribe[index].who)).collect();
+        let (evolved, own): (Vec<_>, Vec<_>) = (0..team.subscribe.len())
+            .filter(|&index| applies(&team.subscribe[index].who))
+            .partition(|&index| team.subscribe[index].is_evolved);
+        // Those that agents made take the place of the file's, and never narrow what a human sees.
+        self.subscribe = if evolved.is_empty() || self.human { own } else { evolved };
     }
 }
 

@@ -7,16 +7,19 @@ use osmos_model::{
     Body, EventType, Kind, Refusal, Resource,
     artifact::ArtifactName,
     body, limits, suggest,
-    team::{DeclaredType, Team, json_schema},
+    team::{DeclaredType, Evolved, Team, json_schema},
     text::{clip, one_line, quoted},
 };
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 #[derive(Default, Deserialize)]
-#[serde(try_from = "Team")]
+#[serde(try_from = "(Team, Evolved)")]
 pub(crate) struct Rules {
+    /// What is in force: `evolved`, laid over `file`.
     pub(crate) team: Team,
+    pub(crate) file: Team,
+    pub(crate) evolved: Evolved,
     validators: BTreeMap<EventType, Validator>,
     /// The schema of each of the team's rules of review.
     reviews: Vec<Option<Validator>>,
@@ -24,13 +27,14 @@ pub(crate) struct Rules {
 
 /// Refuses a team that no space could be given.
 pub fn check_team(team: &Team) -> Result<(), Refusal> {
-    Rules::try_from(team.clone()).map(drop)
+    Rules::try_from((team.clone(), Evolved::default())).map(drop)
 }
 
-impl TryFrom<Team> for Rules {
+impl TryFrom<(Team, Evolved)> for Rules {
     type Error = Refusal;
 
-    fn try_from(team: Team) -> Result<Self, Refusal> {
+    fn try_from((file, evolved): (Team, Evolved)) -> Result<Self, Refusal> {
+        let team = evolved.laid_over(&file);
         let types = team
             .types
             .iter()
@@ -42,13 +46,15 @@ impl TryFrom<Team> for Rules {
             validators: types.collect::<Result<_, Refusal>>()?,
             reviews: reviews.collect::<Result<_, _>>()?,
             team,
+            file,
+            evolved,
         })
     }
 }
 
 impl Serialize for Rules {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.team.serialize(serializer)
+        (&self.file, &self.evolved).serialize(serializer)
     }
 }
 

@@ -26,6 +26,7 @@ impl Turn<'_> {
     pub(super) fn message(&mut self, new: New) -> Result<Arc<Logged>, Stop> {
         let body::Message { text } = body::read(&new.body)?;
         self.refuse_empty_broadcast(&new, &text)?;
+        self.turn_toward_document(&new)?;
         self.accept(new)
     }
 

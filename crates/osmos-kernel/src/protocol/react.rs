@@ -29,12 +29,13 @@ impl Turn<'_> {
     pub(super) fn react_to(&mut self, cause: &Arc<Logged>, root: Option<Seq>) -> Result<(), Stop> {
         let rules = self.state().rules.clone();
         for (name, reaction) in &rules.team.reactions {
+            let Some(cause) = &self.as_seen_for(name, cause) else { continue };
             if cause.event.kind() == Kind::ProtocolPhase
                 && cause.event.text("phase") == reaction.phase.as_deref()
             {
                 self.begin_phase(name, reaction, cause)?;
             }
-            let (mut scope, mut triggers) = (Scope::new(self, cause), Vec::new());
+            let (mut scope, mut triggers) = (Scope::new(self, cause).of(name), Vec::new());
             for (index, trigger) in reaction.when.iter().enumerate() {
                 triggers.extend(scope.matches(trigger)?.then_some(index));
             }
@@ -94,7 +95,7 @@ impl Turn<'_> {
             .filter(|_| reaction.quorum.is_none() || reaction.phase.is_some())
             .unwrap_or_default();
 
-        let (mut scope, mut values) = (Scope::new(self, cause), Vec::new());
+        let (mut scope, mut values) = (Scope::new(self, cause).of(name), Vec::new());
         for path in reaction.same() {
             let mut value = scope.find(path)?.map(|found| found.value).unwrap_or_default();
             value.as_array_mut().into_iter().for_each(|items| items.sort_by_key(Value::to_string));
@@ -176,7 +177,8 @@ impl Turn<'_> {
             rounds.iter().filter_map(|round| round.last().copied()).filter(|seq| *seq <= self.base_head()),
         )?;
         for round in rounds {
-            if let Some(last) = round.last().map(|last| self.event(*last)).transpose()?.flatten() {
+            let last = round.last().map(|last| self.event(*last)).transpose()?.flatten();
+            if let Some(last) = last.and_then(|last| self.as_seen_for(&case.subject.reaction, &last)) {
                 self.fire(case, &last, &round)?;
             }
         }
@@ -204,7 +206,7 @@ impl Turn<'_> {
             return Ok(());
         }
 
-        let mut scope = Scope::new(self, cause);
+        let mut scope = Scope::new(self, cause).of(&case.subject.reaction);
         let tasks = scope.tasks(&reaction.task, reaction.each.as_deref());
         let (touched, before) = (scope.touched, self.savepoint());
         match tasks.and_then(|tasks| self.offer_all(case, tasks, signals, cause.event.seq)) {
@@ -235,6 +237,7 @@ impl Turn<'_> {
             task.set("reaction", &case.subject.reaction);
             signals.iter().chain([&cause]).for_each(|signal| task.derive_from(*signal));
             task.marks.root = case.root;
+            self.check_proposers_rights(&case.subject.reaction, &task)?;
             self.offer_task(task)?;
         }
         Ok(())

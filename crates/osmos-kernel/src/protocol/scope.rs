@@ -23,6 +23,8 @@ const LINKS: [&str; 7] = ["task", "event", "intent", "proposal", "version", "hyp
 pub(crate) struct Scope<'a> {
     pub(super) turn: &'a Turn<'a>,
     pub(super) cause: &'a Arc<Logged>,
+    /// The reaction that is looking, whose proposer's gates apply if it has one.
+    reaction: &'a str,
     /// What `item` names.
     item: Option<Found>,
     /// All that has been looked at, which a refusal may quote.
@@ -37,7 +39,11 @@ pub(super) struct Found {
 
 impl<'a> Scope<'a> {
     pub(crate) fn new(turn: &'a Turn<'a>, cause: &'a Arc<Logged>) -> Self {
-        Self { turn, cause, item: None, touched: Vec::new() }
+        Self { turn, cause, reaction: "", item: None, touched: Vec::new() }
+    }
+
+    pub(super) fn of(self, reaction: &'a str) -> Self {
+        Self { reaction, ..self }
     }
 
     /// The value at a dotted path. That leads through objects, lists, JSON in a text, and cited events.
@@ -57,7 +63,10 @@ impl<'a> Scope<'a> {
             let may_follow = |cited: &Arc<Logged>| {
                 *sender == AgentName::OSMOS || self.turn.can_read(sender, &Heading::of(cited))
             };
-            let Some(cited) = self.turn.event(seq)?.filter(may_follow) else { return Ok(None) };
+            let cited = self.turn.event(seq)?.filter(may_follow);
+            let Some(cited) = cited.and_then(|cited| self.turn.as_seen_for(self.reaction, &cited)) else {
+                return Ok(None);
+            };
             (logged, steps) = (cited, rest);
         }
         let found = field(&logged, steps);

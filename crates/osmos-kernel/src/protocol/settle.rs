@@ -62,6 +62,7 @@ impl Turn<'_> {
                             | Kind::Escalation
                             | Kind::Note
                             | Kind::ProtocolFailed
+                            | Kind::ProtocolChanged
                             | Kind::Dissent
                             | Kind::ImmuneStep
                     );
@@ -76,6 +77,7 @@ impl Turn<'_> {
             match self.state().tasks.next_unrouted() {
                 Some(task) => self.route(task),
                 None if next > 0 && self.advance_a_goal() => {}
+                None if next > 0 && self.evolve() => {}
                 None => return Ok(()),
             }
         }

@@ -25,6 +25,7 @@ pub(super) fn resolve(team: &mut Team) -> Result<(), Fault> {
         return Err(fault(&[&"agents"], "too many agents", format!("a space holds {}", limits::AGENTS)));
     }
     team.agents.iter().try_for_each(|(name, agent)| check_agent(name, agent))?;
+    check_budget(team.budget, &[&"budget"])?;
     check_types(team)?;
     check_resources(team)?;
     check_repo(&team.repo)?;
@@ -63,6 +64,7 @@ pub(super) fn resolve(team: &mut Team) -> Result<(), Fault> {
     if let Some(lead) = &mut team.run.lead {
         *lead = find(lead, &known.agents, "agent", &[&"run", &"lead"])?.clone();
     }
+    super::evolution::check(team, &known)?;
     check_protocol::resolve(team, &known)
 }
 
@@ -71,10 +73,7 @@ fn check_agent(name: &AgentName, agent: &Agent) -> Result<(), Fault> {
     if name.is_reserved() {
         return at("", &format!("the name {name} is reserved"), "choose one unlike `admin` and `osmos`");
     }
-    if agent.budget.is_some_and(|budget| !(limits::BUDGET_MIN..=limits::BUDGET_MAX).contains(&budget)) {
-        let hint = format!("use {} to {} tokens", limits::BUDGET_MIN, limits::BUDGET_MAX);
-        return at("budget", "this budget is out of range", &hint);
-    }
+    check_budget(agent.budget, &[&"agents", name, &"budget"])?;
     if agent.description.as_ref().is_some_and(|text| text.len() > limits::LABEL_BYTES) {
         return at("description", "this description is too long", "the roster shows it: keep it to a line");
     }
@@ -101,6 +100,14 @@ fn check_agent(name: &AgentName, agent: &Agent) -> Result<(), Fault> {
         }
         _ => Ok(()),
     }
+}
+
+fn check_budget(budget: Option<u32>, path: Path<'_>) -> Result<(), Fault> {
+    if budget.is_some_and(|budget| !(limits::BUDGET_MIN..=limits::BUDGET_MAX).contains(&budget)) {
+        let hint = format!("use {} to {} tokens", limits::BUDGET_MIN, limits::BUDGET_MAX);
+        return Err(fault(path, "this budget is out of range", hint));
+    }
+    Ok(())
 }
 
 fn check_repo(repo: &Repo) -> Result<(), Fault> {

@@ -4,6 +4,7 @@
 
 mod check;
 mod check_protocol;
+mod evolution;
 pub mod flow;
 mod governance;
 mod parse;
@@ -17,7 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{governance::*, preset::PRESETS, protocol::*, tool::Tool};
+pub use self::{evolution::*, governance::*, preset::PRESETS, protocol::*, tool::Tool};
 use crate::{AgentName, EventType, Resource, Role, Room, SpaceName, draft::one_or_many};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +31,8 @@ pub struct Team {
     pub preset: Option<String>,
     /// The roles under which agents may join at run time.
     pub join: Vec<Role>,
+    /// Tokens in the briefs of agents that have no `budget` of their own.
+    pub budget: Option<u32>,
     pub agents: BTreeMap<AgentName, Agent>,
     pub allow: Vec<Allow>,
     pub subscribe: Vec<Subscribe>,
@@ -45,6 +48,7 @@ pub struct Team {
     pub breakers: Vec<Breaker>,
     pub approve: Vec<Approval>,
     pub remind: Vec<Reminder>,
+    pub evolve: Evolve,
     pub guards: Guards,
     pub limits: Limits,
     pub immune: Immune,
@@ -168,6 +172,9 @@ pub struct Allow {
     pub post: Patterns,
     #[serde(default)]
     pub read: Patterns,
+    /// `read` gives only what the agent before it in `who` posts, which makes a chain.
+    #[serde(default)]
+    pub only_previous: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fields: Option<Vec<String>>,
 }
@@ -187,6 +194,11 @@ pub struct Subscribe {
     pub from: Who,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fields: Option<Vec<String>>,
+    /// Only what is about a resource of its tasks or intents.
+    #[serde(default)]
+    pub held: bool,
+    #[serde(skip)]
+    pub is_evolved: bool,
 }
 
 /// Names, `role:NAME` or `*`.
@@ -231,6 +243,21 @@ fn covers(pattern: &str, r#type: &str) -> bool {
 #[serde(deny_unknown_fields)]
 pub struct DeclaredRoom {
     pub members: Who,
+    pub channel: Option<Channel>,
+    #[serde(skip)]
+    pub is_evolved: bool,
+}
+
+/// Where agents are to put what several of them need.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Channel {
+    #[default]
+    Messages,
+    /// In a document, if the room is large enough and the same text goes to many.
+    FanOut,
+    /// In a document, whatever the team's shape.
+    Document,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -266,13 +293,19 @@ pub fn json_schema(written: &Value) -> Result<Value, serde_json::Error> {
 pub struct Guards {
     pub look_before_acting: bool,
     pub refuse_repeats: bool,
+    pub channel: Channel,
     /// `check` in `[repo]` sets this, which is all that a server learns of that command.
     pub require_check: bool,
 }
 
 impl Default for Guards {
     fn default() -> Self {
-        Self { look_before_acting: true, refuse_repeats: false, require_check: false }
+        Self {
+            look_before_acting: true,
+            refuse_repeats: false,
+            channel: Channel::Messages,
+            require_check: false,
+        }
     }
 }
 
@@ -336,6 +369,17 @@ impl Default for Run {
 }
 
 impl Team {
+    /// The declared agent before `name` among `who`, in a ring. Shorter names come first, so that 9 is before 10.
+    pub fn previous(&self, who: &Who, name: &str) -> Option<&AgentName> {
+        let place = |name: &str| (name.len(), name.to_owned());
+        let ring = self
+            .agents
+            .iter()
+            .filter(|(other, agent)| who.includes(other, &agent.roles))
+            .map(|(other, _)| other);
+        ring.max_by_key(|other| (place(other) < place(name), place(other)))
+    }
+
     /// The team as a server may know it: nothing that starts an agent is written.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("a team that was read from TOML can be written as TOML")

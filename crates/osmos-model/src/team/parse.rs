@@ -62,7 +62,10 @@ fn lower_keys(table: &mut DeTable<'_>, depth: usize, keys_are_names: bool) -> Re
         match value.get_mut() {
             _ if matches!(name, "schema" | "where" | "labels") => {}
             DeValue::String(word)
-                if matches!(name, "preset" | "mode" | "client" | "route" | "guard" | "on" | "per") =>
+                if matches!(
+                    name,
+                    "preset" | "mode" | "client" | "route" | "guard" | "on" | "per" | "channel" | "rule"
+                ) =>
             {
                 *word = word.to_lowercase().into();
             }

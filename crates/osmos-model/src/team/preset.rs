@@ -11,6 +11,14 @@ pub const PRESETS: &[(&str, &str)] = &[
     ("research", include_str!("../../presets/research.toml")),
     ("project", include_str!("../../presets/project.toml")),
     ("incident", include_str!("../../presets/incident.toml")),
+    ("chat", include_str!("../../presets/chat.toml")),
+    ("orchestrator", include_str!("../../presets/orchestrator.toml")),
+    ("star", include_str!("../../presets/star.toml")),
+    ("chain", include_str!("../../presets/chain.toml")),
+    ("debate", include_str!("../../presets/debate.toml")),
+    ("blackboard", include_str!("../../presets/blackboard.toml")),
+    ("document", include_str!("../../presets/document.toml")),
+    ("typed", include_str!("../../presets/typed.toml")),
 ];
 
 /// Adds a preset to the file. Lists of rules add up, and the file's own values win.

@@ -1,7 +1,7 @@
 //! What a model is told of Osmos, and the schema of its reply. Both follow from what it may post.
 
 use osmos_client::Result;
-use osmos_model::{EventType, Kind, Seq, text::listed};
+use osmos_model::{EventType, Kind, Seq, team::Ratification, text::listed};
 use serde_json::{Map, Value, json};
 
 use super::wire::Chat;
@@ -43,6 +43,8 @@ pub(super) async fn chat(turn: &Turn<'_>, tools: &Toolbox) -> Result<Chat> {
     types.retain(|r#type, _| match r#type.kind() {
         // The runner takes tasks and records usage for a model.
         Kind::Usage | Kind::TaskTake | Kind::IncidentAlert => false,
+        // A patch is a table of any shape, and seldom worth its place in every prompt.
+        Kind::ProtocolPropose => seat.stage.plan.team.evolve.rule != Ratification::Human,
         kind if kind.is_for_humans() && kind != Kind::Answer => false,
         Kind::GroupForm | Kind::IncidentOpen | Kind::Declared => true,
         _ => is_in_group || !(r#type.starts_with("group.") || r#type.starts_with("incident.")),
@@ -165,6 +167,7 @@ fn body_schema(r#type: &EventType, schema: &Value) -> Value {
         Kind::TaskDone => required.extend(["task", "result"]),
         Kind::TaskFail => required.extend(["task", "reason"]),
         Kind::ArtifactRejected => required.push("reason"),
+        Kind::ProtocolPropose => fields["patch"] = json!({"type": "object"}),
         _ => {}
     }
     closed(fields.into(), &required)

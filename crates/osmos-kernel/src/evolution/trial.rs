@@ -1,0 +1,153 @@
+//! Trying a ratified patch, and judging it by what came of the work meanwhile.
+
+use osmos_model::{
+    AgentName, Kind, Room, Seq,
+    record::Rank,
+    team::{Change, Evolve, Evolved, ProtocolSet, Team},
+};
+use serde_json::json;
+
+use super::{Pending, Tally, Trial, patch::Amendment};
+use crate::{Turn, turn::New};
+
+/// What came of a patch, for those who are told.
+struct Verdict<'a> {
+    proposal: Seq,
+    by: &'a AgentName,
+    room: &'a Room,
+    outcome: Change,
+    text: String,
+}
+
+impl Turn<'_> {
+    /// Ends a trial that has had its outcomes, or else enacts the next patch. Returns whether it did either.
+    pub(crate) fn evolve(&mut self) -> bool {
+        let (state, evolve) = (self.state(), &self.state().rules.file.evolve);
+        let is_due = |(_, it): &(&Seq, &Pending)| {
+            it.is_ratified && (state.evolution.trial.is_none() || state.roster.is_human(&it.by))
+        };
+        match (&state.evolution.trial, state.evolution.pending.iter().find(is_due)) {
+            (Some(trial), _) if trial.is_over(evolve) => self.end_trial(trial.version),
+            (_, Some((seq, pending))) => self.enact(*seq, &pending.clone()),
+            _ => return false,
+        }
+        true
+    }
+
+    /// The protocol may have changed since the patch was proposed, so it is checked again.
+    fn enact(&mut self, proposal: Seq, Pending { by, room, patch, restores, .. }: &Pending) {
+        let state = self.state();
+        let evolved = match restores {
+            Some(earlier) => Some(state.rules.evolved.returned_to(Evolved::clone(earlier))),
+            None => Amendment { state, by, within: room }.apply(patch.clone().unwrap_or_default()).ok(),
+        };
+        let is_current = state.roster.get(by).is_some() && proposal > state.evolution.file_since;
+        let evolved = evolved.filter(|_| is_current);
+        let (outcome, text) = match evolved {
+            None => {
+                (Change::Dropped, format!("The patch {proposal} no longer fits the team, and is dropped."))
+            }
+            Some(_) if state.roster.is_human(by) => {
+                (Change::Decreed, format!("{by} has changed the protocol, in {proposal}."))
+            }
+            Some(_) => (Change::Tried, format!("The patch {proposal} is in force, on trial.")),
+        };
+        self.conclude(evolved, Verdict { proposal, by, room, outcome, text });
+    }
+
+    pub(crate) fn end_trial(&mut self, version: Seq) {
+        self.kernel.soft.timers.forget(version);
+        let state = self.state();
+        let Some(trial) = state.evolution.trial.clone().filter(|trial| trial.version == version) else {
+            return;
+        };
+        let Trial { proposal, by, room, earlier, before, since, .. } = &trial;
+        let is_stalled =
+            since.outcomes() == 0 && before.outcomes() > 0 && state.tasks.ready().next().is_some();
+        let (evolved, outcome, fate) = match is_stalled || trial.is_worse(&state.rules.file.evolve) {
+            true => {
+                (Some(state.rules.evolved.returned_to(earlier.clone())), Change::RolledBack, "rolled back")
+            }
+            false => (None, Change::Kept, "kept"),
+        };
+        let text = format!("The patch {proposal} is {fate}. Before it: {before}. Under it: {since}.");
+        self.conclude(evolved, Verdict { proposal: *proposal, by, room, outcome, text });
+    }
+
+    fn conclude(
+        &mut self,
+        evolved: Option<Evolved>,
+        Verdict { proposal, by, room, outcome, text }: Verdict<'_>,
+    ) {
+        let ended = self.state().evolution.on_trial().filter(|_| outcome != Change::Dropped);
+        let set = |evolved| {
+            New::by_medium(
+                Kind::ProtocolSet,
+                &ProtocolSet { evolved, cause: outcome, proposal: Some(proposal) },
+            )
+        };
+        let version = evolved.map(|evolved| self.emit(set(evolved)).event.seq).or(ended);
+        let told = self.state().roster.humans().chain(self.state().roster.get(by).map(|_| by.clone()));
+        let body = json!({"proposal": proposal, "outcome": outcome, "version": version});
+        let mut new =
+            New::by_medium(Kind::ProtocolChanged, &body).saying(text).telling(told, Rank::Addressed);
+        new.follow(proposal, room);
+        new.marks.ends.extend(ended);
+        self.emit(new);
+    }
+
+    /// A team file whose own protocol differs from `earlier`'s takes the place of what agents had evolved.
+    pub(crate) fn reset_protocol(&mut self, earlier: &Team) {
+        let (rules, protocol) =
+            (&self.state().rules, |it: &Team| json!([it.subscribe, it.rooms, it.reactions, it.phases]));
+        let evolved = rules.evolved.returned_to(Evolved::default());
+        let has_evolved = evolved != rules.evolved || self.state().evolution.trial.is_some();
+        if has_evolved && protocol(earlier) != protocol(&rules.file) {
+            self.emit(New::by_medium(
+                Kind::ProtocolSet,
+                &ProtocolSet { evolved, cause: Change::Reset, proposal: None },
+            ));
+        }
+    }
+}
+
+impl Trial {
+    /// It ends early once no run of successes could save it.
+    fn is_over(&self, evolve: &Evolve) -> bool {
+        let best = 1.0 - self.since.failed as f64 / evolve.trial_tasks as f64;
+        self.since.outcomes() >= evolve.trial_tasks || self.falls_short(best, evolve)
+    }
+
+    fn is_worse(&self, evolve: &Evolve) -> bool {
+        let is_dearer = |(before, since): (f64, f64)| since > before * (1.0 + evolve.tolerance);
+        self.since.success().is_some_and(|success| self.falls_short(success, evolve))
+            || self.before.cost().zip(self.since.cost()).is_some_and(is_dearer)
+    }
+
+    /// With nothing to compare it with, half is the least.
+    fn falls_short(&self, success: f64, evolve: &Evolve) -> bool {
+        success + 1e-9 < self.before.success().map_or(0.5, |before| before - evolve.tolerance)
+    }
+}
+
+impl Tally {
+    fn outcomes(self) -> usize {
+        self.done + self.failed
+    }
+
+    fn success(self) -> Option<f64> {
+        (self.outcomes() > 0).then(|| self.done as f64 / self.outcomes() as f64)
+    }
+
+    /// Tokens for each task done, if any were reported.
+    fn cost(self) -> Option<f64> {
+        (self.done > 0 && self.tokens > 0).then(|| self.tokens as f64 / self.done as f64)
+    }
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} of {} done", self.done, self.outcomes())?;
+        self.cost().map_or(Ok(()), |cost| write!(f, ", at {cost:.0} tokens each"))
+    }
+}

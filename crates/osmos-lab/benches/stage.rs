@@ -1,7 +1,8 @@
-//! A real node on virtual time, and the seeded dice that scripted agents act by.
+//! A real node on virtual time, and the real traces.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
+pub(crate) use osmos_lab::Dice;
 use osmos_model::{
     Digest, Drafts, Event, Seq,
     api::{Brief, BriefRequest, PageQuery},
@@ -68,30 +69,6 @@ impl Stage {
                 return events;
             }
         }
-    }
-}
-
-pub(crate) struct Dice(pub(crate) u64);
-
-impl Dice {
-    /// SplitMix64, scaled to the range.
-    pub(crate) fn between(&mut self, low: f64, high: f64) -> f64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        low + (high - low) * ((mixed ^ mixed >> 31) >> 11) as f64 / (1_u64 << 53) as f64
-    }
-
-    pub(crate) fn below(&mut self, count: usize) -> usize {
-        self.between(0.0, count as f64) as usize
-    }
-
-    pub(crate) fn chance(&mut self, probability: f64) -> bool {
-        self.between(0.0, 1.0) < probability
-    }
-
-    pub(crate) fn pick<T: Clone>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())].clone()
     }
 }
 

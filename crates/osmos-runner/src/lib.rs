@@ -20,7 +20,7 @@ mod turn;
 use std::{collections::BTreeMap, path::PathBuf};
 
 use osmos_client::Client;
-use osmos_model::{AgentName, Event, Seq, team::Team};
+use osmos_model::{AgentName, Draft, Event, Refusal, Seq, team::Team};
 use osmos_repo::Workshop;
 use serde::Serialize;
 use serde_json::Value;
@@ -34,7 +34,7 @@ pub use self::{
     goal::{Goal, Input, open_goal},
     leases::keep_leases,
     ledger::{Ledger, Spend},
-    model::{Endpoint, Models},
+    model::{Answered, Endpoint, Models},
 };
 
 pub struct Plan {
@@ -116,4 +116,14 @@ pub async fn run(
     stop: CancellationToken,
 ) -> osmos_client::Result<Summary> {
     conductor::Conductor::start(admin, plan, progress).await?.conduct(stop).await
+}
+
+/// The drafts in what a model wrote.
+pub fn model_drafts(output: &str) -> Result<Vec<Draft>, Refusal> {
+    decode::model_output(output).map(|step| step.drafts)
+}
+
+/// The drafts in what a command printed.
+pub fn command_drafts(output: &str) -> Result<Vec<Draft>, Refusal> {
+    decode::command_output(output).0
 }

@@ -24,6 +24,8 @@ pub(crate) enum Failure {
     Refused(Refusal),
     /// Whatever read stdout has had enough, as `head` does.
     PipeClosed,
+    /// It has been said on stderr, and stdout has the data that there is.
+    Reported,
 }
 
 impl Failure {
@@ -36,7 +38,11 @@ impl Failure {
     }
 
     pub(crate) fn report(self, out: Output) -> ExitCode {
-        let Self::Refused(refusal) = self else { return ExitCode::SUCCESS };
+        let refusal = match self {
+            Self::Refused(refusal) => refusal,
+            Self::PipeClosed => return ExitCode::SUCCESS,
+            Self::Reported => return exit::ERROR.into(),
+        };
         let is_in_the_way = refusal.code.http_status() == 409;
         let code = if matches!(refusal.code, Code::Invalid | Code::Unavailable) {
             String::new()

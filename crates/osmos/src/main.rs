@@ -98,6 +98,15 @@ enum Command {
     Inquire(inquire::Command),
     /// Write what was done, decided, disputed and spent, in Markdown
     Report(report::Args),
+    /// List, compare or restore the versions of a protocol that agents have evolved
+    Protocol(protocol::Args),
+    /// Work out what a team's talk costs, by its shape
+    Cost(cost::Args),
+    /// Measure who talks to whom in a space or a trace, and advise a channel
+    Analyze(analyze::Args),
+    /// Compare protocols, or search for a better one
+    #[command(subcommand)]
+    Lab(lab::Command),
     /// Check every hash in a data folder
     Verify(verify::Args),
     /// Take a leaked secret out of the log, with its copies
@@ -170,6 +179,10 @@ async fn dispatch(command: Command, out: output::Output) -> Result<ExitCode> {
         Command::Archive(args) => archive::run(args, out).await,
         Command::Why(args) => why::run(args, out).await,
         Command::Report(args) => report::run(args, out).await,
+        Command::Protocol(args) => protocol::run(args, out).await,
+        Command::Cost(args) => cost::run(args, out).await,
+        Command::Analyze(args) => analyze::run(args, out).await,
+        Command::Lab(command) => lab::run(command, out).await,
         Command::Verify(args) => verify::run(&args, out),
         Command::Completions(args) => completions::run(&args, out),
     }

@@ -117,7 +117,7 @@ impl Evolution {
             }
             Kind::Decision => self.ratify(event.cites("proposal"), event.text("outcome") == Some("yes")),
             Kind::Answer => {
-                self.ratify(event.cites("event"), event.body.get("approve") == Some(&true.into()))
+                self.ratify(event.cites("event"), event.body.get("approve") == Some(&true.into()));
             }
             Kind::ProtocolChanged => {
                 self.pending.remove(&event.cites("proposal").unwrap_or_default());

@@ -77,8 +77,7 @@ impl<'k> Reader<'k> {
         let is_sent = logged.marks.asker.as_ref() == Some(self.name())
             || (event.to.contains(self.name()) && event.kind() != Kind::Claim);
         if is_peers && !is_sent && self.narrows_fields() {
-            let lists: Option<Vec<_>> =
-                self.subscriptions_to(&event).map(|rule| rule.fields.as_ref()).collect();
+            let lists: Option<Vec<_>> = self.rules_about(&event).map(|rule| rule.fields.as_ref()).collect();
             if let Some(lists) = lists.filter(|lists| !lists.is_empty()) {
                 let listed = lists.into_iter().flatten().map(String::as_str);
                 let paths: Vec<_> = listed.chain(Heading::of(logged).open_fields().iter().copied()).collect();
@@ -99,13 +98,18 @@ impl<'k> Reader<'k> {
             let tasks = state.tasks.held_by(me).flat_map(|(_, task)| &task.about);
             Vec::from_iter(tasks.chain(state.intents.of(me).flat_map(|(_, intent)| &intent.about)).cloned())
         };
+        self.rules_about(event).filter(move |rule| !rule.held || state.rules.overlap(&held(), &event.about))
+    }
+
+    /// Those that match whatever the reader holds, so that `fields` still apply to what another tie brings in.
+    fn rules_about(&self, event: &Event) -> impl Iterator<Item = &'k Subscribe> {
+        let state = &self.kernel.state;
         self.viewer.subscriptions().filter(move |rule| {
             let roles = state.roster.get(&event.from).map_or(&[][..], |(_, sender)| &sender.roles);
             (rule.types.0.is_empty() || rule.types.cover(&event.r#type))
                 && (rule.rooms.is_empty() || rule.rooms.contains(&event.room))
                 && (rule.from.0.is_empty() || rule.from.includes(&event.from, roles))
                 && (rule.about.is_empty() || state.rules.overlap(&rule.about, &event.about))
-                && (!rule.held || state.rules.overlap(&held(), &event.about))
         })
     }
 

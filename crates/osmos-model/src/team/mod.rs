@@ -18,7 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{evolution::*, governance::*, preset::PRESETS, protocol::*, tool::Tool};
+pub use self::{evolution::*, governance::*, parse::parse_toml, preset::PRESETS, protocol::*, tool::Tool};
 use crate::{AgentName, EventType, Resource, Role, Room, SpaceName, draft::one_or_many};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

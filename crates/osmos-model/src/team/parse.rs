@@ -12,20 +12,12 @@ use super::{Team, check, preset};
 use crate::{Code, Refusal, limits, text};
 
 /// Tables whose keys are names that the user chose.
-const NAMED: &[&str] = &["agents", "rooms", "resources", "types", "reactions", "runbooks", "tools"];
+const NAMED: &[&str] = &["agents", "rooms", "resources", "types", "reactions", "runbooks", "tools", "arms"];
 
 impl Team {
     pub fn parse(bytes: &[u8]) -> Result<Self, Refusal> {
-        let source = read(bytes)?;
-        let at = |span, refusal| point_at(&source, span, refusal);
-
-        let mut file = DeTable::parse(&source).map_err(|error| {
-            let hint = "a team file is TOML: text goes in straight double quotes, and each key appears once";
-            at(error.span(), Refusal::invalid(error.message(), hint))
-        })?;
-        lower_keys(file.get_mut(), 0, false).map_err(|span| {
-            at(Some(span), Refusal::invalid("this key appears twice, in other letter case", "keep one"))
-        })?;
+        let source = read(bytes, "team file")?;
+        let (at, mut file) = (|span, refusal| point_at(&source, span, refusal), table(&source, "team file")?);
         let own = DeValue::Table(file.get_ref().clone());
         if let Some(name) = own.get("preset").and_then(|name| name.get_ref().as_str()) {
             preset::expand(file.get_mut(), name).map_err(|refusal| at(locate(&own, &["preset"]), refusal))?;
@@ -39,15 +31,41 @@ impl Team {
     }
 }
 
-fn read(bytes: &[u8]) -> Result<String, Refusal> {
+/// Reads another of our TOML files, with the same leniency and the same carets.
+pub fn parse_toml<T: serde::de::DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T, Refusal> {
+    let source = read(bytes, what)?;
+    T::deserialize(toml::de::Deserializer::from(table(&source, what)?))
+        .map_err(|error| point_at(&source, error.span(), Refusal::misshapen(".", error.message())))
+}
+
+fn table<'a>(source: &'a str, what: &str) -> Result<Spanned<DeTable<'a>>, Refusal> {
+    let mut file = DeTable::parse(source).map_err(|error| {
+        let hint =
+            format!("the {what} is TOML: text goes in straight double quotes, and each key appears once");
+        point_at(source, error.span(), Refusal::invalid(error.message(), hint))
+    })?;
+    lower_keys(file.get_mut(), 0, false).map_err(|span| {
+        point_at(
+            source,
+            Some(span),
+            Refusal::invalid("this key appears twice, in other letter case", "keep one"),
+        )
+    })?;
+    Ok(file)
+}
+
+fn read(bytes: &[u8], what: &str) -> Result<String, Refusal> {
     if bytes.len() > limits::TEAM_BYTES {
         let hint = format!("keep it to {} bytes", text::grouped(limits::TEAM_BYTES as u64));
-        return Err(Refusal::new(Code::TooLarge, "the team file is too large", hint));
+        return Err(Refusal::new(Code::TooLarge, format!("the {what} is too large"), hint));
     }
-    let source =
-        text::decode(bytes).ok_or(Refusal::invalid("the team file is not UTF-8", "save it as UTF-8"))?;
+    let source = text::decode(bytes)
+        .ok_or(Refusal::invalid(format!("the {what} is not UTF-8"), "save it as UTF-8"))?;
     if source.trim().is_empty() {
-        return Err(Refusal::invalid("the team file is empty", "`osmos init` writes one to start from"));
+        return Err(Refusal::invalid(
+            format!("the {what} is empty"),
+            "`osmos init` writes one to start from",
+        ));
     }
     Ok(source.replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -27,7 +27,7 @@ fn room(name: &str, members: &[&str]) -> Value {
 impl Team {
     fn ratify(&self, proposal: Seq, voters: &[&str]) {
         voters.iter().for_each(|voter| {
-            _ = self.post(voter, draft("vote").and("proposal", proposal).and("option", "yes"))
+            _ = self.post(voter, draft("vote").and("proposal", proposal).and("option", "yes"));
         });
     }
 

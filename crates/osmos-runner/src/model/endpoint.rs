@@ -73,7 +73,7 @@ impl Endpoint {
         Self::new(spec.unwrap_or(&found), &Agent::default())
     }
 
-    fn new(spec: &str, agent: &Agent) -> Result<Self, Refusal> {
+    pub fn new(spec: &str, agent: &Agent) -> Result<Self, Refusal> {
         let (provider, model) = Provider::of(spec, agent);
         let (usual_url, usual_key) = match provider {
             Provider::Ollama => (format!("{}/v1", ollama_url()), None),

@@ -10,8 +10,11 @@ use osmos_client::{Error, Result};
 use osmos_model::{Draft, Kind, Seq, limits, line};
 use serde_json::json;
 
-pub use self::endpoint::{Endpoint, Models};
 use self::wire::{Chat, Completion, Failure};
+pub use self::{
+    endpoint::{Endpoint, Models},
+    wire::Answered,
+};
 use crate::{
     decode,
     tools::{Call, Toolbox},

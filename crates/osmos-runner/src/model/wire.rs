@@ -32,6 +32,14 @@ pub(super) struct Completion {
     pub(super) output_tokens: u64,
 }
 
+/// A count of 0 is one that the server didn't report.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Answered {
+    pub text: String,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
 pub(super) enum Failure {
     /// The server is down, busy or out of quota.
     Outage {
@@ -63,16 +71,27 @@ impl Chat {
 }
 
 impl Endpoint {
-    /// One question outside any team.
-    pub async fn ask(&self, system: &str, question: String, schema: Value) -> Result<String, Refusal> {
+    /// One question outside any team. An outage is waited out twice.
+    pub async fn ask(&self, system: &str, question: String, schema: Value) -> Result<Answered, Refusal> {
+        let mut outages = 0;
         let mut chat = Chat { system: system.to_owned(), messages: vec![question], schema: Some(schema) };
         let cause = loop {
             match self.complete(&chat).await {
-                Ok(Completion { text: Ok(text), .. }) => return Ok(text),
+                Ok(Completion { text, input_tokens, output_tokens }) => {
+                    return Ok(Answered { text: text.unwrap_or_default(), input_tokens, output_tokens });
+                }
+                Err(Failure::Outage { retry_after, .. }) if outages < 2 => {
+                    outages += 1;
+                    tokio::time::sleep(
+                        retry_after
+                            .unwrap_or_default()
+                            .clamp(Duration::from_secs(1), Duration::from_secs(60)),
+                    )
+                    .await;
+                }
                 Err(Failure::BadRequest(_)) if chat.schema.take().is_some() => {}
                 Err(Failure::TooLong) => break "the question is too long for it".to_owned(),
-                Ok(Completion { text: Err(cause), .. })
-                | Err(
+                Err(
                     Failure::Outage { cause, .. }
                     | Failure::BadRequest(cause)
                     | Failure::Rejected(cause)

@@ -19,7 +19,8 @@ macro_rules! example {
 }
 
 /// Each example's name, and its files.
-const EXAMPLES: [(&str, &[(&str, &str)]); 2] = [
+const EXAMPLES: [(&str, &[(&str, &str)]); 3] = [
+    example!("lab": "protocols.toml", "growth.toml", "careless.toml", "mandate.toml", "evolve.toml", "model.toml"),
     example!("incident": "team.toml", "README.md", "brief.sh", "host.sh", "shift.sh", "detector.sh", "maintenance.sh", "oncall.sh"),
     example!("project": "team.toml", "README.md", "agent.py", "work/charter.md", "work/requirements.md", "work/plan.json", "work/roman.py", "work/cli.py", "work/test_program.py"),
 ];
@@ -59,11 +60,13 @@ pub(crate) fn run(Args { folder, preset, example }: Args, out: Output) -> Result
     }
     let team = if folder == Path::new(".") { team_file::NAME.into() } else { folder.display().to_string() };
     let next = match preset.0 {
+        _ if files[0].0 != team_file::NAME => format!("osmos lab run {team}/{}", files[0].0),
         _ if example.is_some() => format!("osmos run {team}"),
-        "research" => format!("osmos run {team} \"YOUR GOAL\""),
+
         "project" => format!("osmos run {team} \"WHAT TO BUILD\" --out program"),
         "coding" => "osmos setup".to_owned(),
-        _ => format!("osmos apply {team} && osmos serve"),
+        "open" | "incident" => format!("osmos apply {team} && osmos serve"),
+        _ => format!("osmos run {team} \"YOUR GOAL\""),
     };
     let files: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
     out.print(&json!({"files": files}), || format!("Wrote {team}. Next: {next}"))

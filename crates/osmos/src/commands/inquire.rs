@@ -89,7 +89,7 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
 async fn ask(blame: &mut Blame, model: Option<&str>) -> Result {
     let endpoint = Endpoint::named(model).await?;
     let answer = endpoint.ask(Blame::INSTRUCTIONS, blame.question(), Blame::answer_schema()).await;
-    if let Err(refusal) = answer.and_then(|answer| blame.weigh_in(&endpoint.to_string(), &answer)) {
+    if let Err(refusal) = answer.and_then(|answer| blame.weigh_in(&endpoint.to_string(), &answer.text)) {
         eprintln!("This is without the model: {}.", one_line(&refusal.detail));
     }
     Ok(())
@@ -106,15 +106,20 @@ async fn read(client: &Client) -> Result<Log> {
 }
 
 async fn read_whole(client: &Client) -> Result<Log> {
+    require_admin(client).await?;
+    read(client).await
+}
+
+pub(super) async fn require_admin(client: &Client) -> Result {
     if client.status().await?.you != osmos_model::AgentName::ADMIN {
         return Err(Refusal::new(
             Code::Denied,
-            "only the admin sees what each agent was shown",
-            "`osmos trace` works for any agent",
+            "only the admin reads the whole log, which this needs",
+            "pass --admin; `osmos trace` works for any agent",
         )
         .into());
     }
-    read(client).await
+    Ok(())
 }
 
 fn lines(events: &[&Event]) -> String {

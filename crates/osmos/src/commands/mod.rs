@@ -1,5 +1,6 @@
 //! A file for each subcommand.
 
+pub(crate) mod analyze;
 pub(crate) mod answer;
 pub(crate) mod apply;
 pub(crate) mod archive;
@@ -7,6 +8,7 @@ pub(crate) mod artifacts;
 pub(crate) mod brief;
 pub(crate) mod check;
 pub(crate) mod completions;
+pub(crate) mod cost;
 pub(crate) mod daemon;
 pub(crate) mod doc;
 pub(crate) mod doctor;
@@ -20,10 +22,12 @@ pub(crate) mod inbox;
 pub(crate) mod init;
 pub(crate) mod inquire;
 pub(crate) mod join;
+pub(crate) mod lab;
 pub(crate) mod mcp;
 pub(crate) mod merge;
 pub(crate) mod overrule;
 pub(crate) mod post;
+pub(crate) mod protocol;
 pub(crate) mod remove;
 pub(crate) mod report;
 pub(crate) mod run;

@@ -11,9 +11,9 @@ pub(crate) fn page(name: &str) -> String {
 }
 
 const EVENTS: &str = "docs/events.md docs/reactions.md docs/artifacts.md docs/votes.md docs/groups.md docs/routing.md \
-    docs/governance.md docs/immune.md docs/storage.md";
+    docs/governance.md docs/immune.md docs/storage.md docs/evolution.md";
 const TEAM: &str = "docs/team-file.md docs/reactions.md docs/artifacts.md docs/groups.md docs/tools.md \
-    docs/governance.md docs/immune.md";
+    docs/governance.md docs/immune.md docs/evolution.md docs/documents.md";
 
 /// `name` is one page, or several with spaces between.
 #[track_caller]
@@ -64,6 +64,13 @@ fn every_key_of_the_team_file_is_documented() {
 }
 
 #[test]
+fn every_key_of_an_experiment_is_documented() {
+let schema = schemars::schema_for!(osmos_lab::experiment::Experiment).to_value();
+let own = ["ArmFile", "Workers"].map(|name| &schema["$defs"][name]);
+assert_has("docs/lab.md", own.into_iter().chain([&schema]).flat_map(keys));
+}
+
+#[test]
 fn every_command_is_documented() {
     let help = Scratch::new().run(&["--help"]).ok();
     let commands = help
@@ -90,7 +97,7 @@ fn every_team_file_in_the_docs_is_valid() {
         "docs/groups.md",
         "docs/tools.md",
         "docs/governance.md",
-        "docs/immune.md",
+        "docs/immune.md","docs/evolution.md","docs/documents.md",
     ]
     .map(page)
     .concat();

@@ -1,6 +1,7 @@
 //! The real binary, in scratch folders and on loopback.
 #![allow(clippy::unwrap_used)]
 
+mod analyze;
 mod blame;
 mod care;
 mod cli;
@@ -14,6 +15,7 @@ mod host;
 mod http;
 mod import;
 mod incident;
+mod lab;
 mod mcp;
 mod merging;
 mod models;

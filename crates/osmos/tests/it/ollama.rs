@@ -54,3 +54,19 @@ fn the_project_preset_gets_replies_that_fit_its_schema_from_a_real_ollama() {
     assert!(spend["tokens"].as_u64() > Some(500) && spend["estimated"] == false, "{ran:?}");
     assert!(!ran.stderr.contains("has no drafts in it") && !ran.stderr.contains("is broken"), "{ran:?}");
 }
+
+#[test]
+#[ignore = "needs the Ollama that .ci/with-ollama starts"]
+fn an_experiment_runs_on_a_real_model_and_replays_without_it() {
+    let host = std::env::var("OSMOS_TEST_OLLAMA").expect("run this under .ci/with-ollama");
+    let file = "families = ['pipeline']\nsizes = [2]\nrounds = 1\nseeds = 1\nsingle = false\narms.chat.preset = 'chat'\nworkers.max_output_tokens = 60";
+    let (scratch, args) =
+        (Scratch::with(&[("e.toml", file)]), ["lab", "run", "e.toml", "--model", "ollama/smollm2", "--json"]);
+    let report = scratch.start(scratch.osmos(&args).env("OLLAMA_HOST", &host)).wait().exits(0).json();
+    let calls = scratch.read("results/e/calls.jsonl");
+    let counted = calls.trim().lines().map(|line| {
+        serde_json::from_str::<serde_json::Value>(line).unwrap()[1]["input_tokens"].as_u64().unwrap()
+    });
+    assert_eq!(report["trials"][0]["read"], counted.sum::<u64>());
+    assert_eq!(scratch.run(&[&args[..], &["--replay"]].concat()).exits(0).json(), report);
+}

@@ -56,3 +56,19 @@ fn blame_names_the_agent_more_often_than_the_trivial_guesses_do() {
     let right = labels.iter().filter(|(file, label)| blame(file)["agent"] == label["agent"]).count();
     assert!(2 * right > labels.len(), "{right} of {}", labels.len());
 }
+
+#[test]
+#[ignore = "needs the traces; see CONTRIBUTING.md"]
+fn real_traffic_gives_the_published_figures_and_a_document_only_for_a_specification() {
+    let analyze = |file: &str| {
+        let path = traces().join(format!("traffic/{file}.csv"));
+        crate::scratch::Scratch::new().run(&["analyze", path.to_str().unwrap(), "--json"]).exits(0).json()
+    };
+    let [degree, clustering] =
+        ["sustained_degree", "clustering"].map(|name| analyze("chain-8")[name].as_f64().unwrap());
+    assert_eq!(format!("{degree:.2} {clustering:.4}"), "2.05 0.2346");
+    assert_eq!(
+        ["spec", "pipeline", "chain-8"].map(|file| analyze(file)["advice"].take()),
+        ["document", "messages", "messages"]
+    );
+}

@@ -1,0 +1,135 @@
+//! The traffic of a transcript, and of a space.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use osmos_kernel::count_tokens;
+use osmos_model::{
+    AgentName, Event, Kind, Refusal, Room, Seq, body, limits, line, medium::Acked, team::Team, words,
+};
+
+use super::{Run, Said, Traffic};
+use crate::Transcript;
+
+/// The words that stand for a text when it is compared with another.
+const WORDS: usize = 400;
+
+impl TryFrom<&Transcript> for Traffic {
+    type Error = Refusal;
+
+    /// Each speaker is taken to read the whole transcript at each of its turns.
+    fn try_from(Transcript(messages): &Transcript) -> Result<Self, Refusal> {
+        let roster = messages.iter().filter(|it| !it.is_human).map(|it| it.speaker.clone()).collect();
+        let (mut run, mut tokens, mut read) = (Run { roster, ..Run::default() }, 0, BTreeMap::new());
+        if !(1..=limits::LAB_AGENTS).contains(&run.roster.len()) {
+            return Err(Refusal::invalid(
+                format!("this transcript has {} agents", run.roster.len()),
+                format!("give one with 1 to {}", limits::LAB_AGENTS),
+            ));
+        }
+        for message in messages {
+            if !message.is_human {
+                run.reread_tokens += read.insert(&message.speaker, tokens).unwrap_or(0);
+            }
+            tokens += count_tokens(&message.text) as u64;
+            let to = Vec::from_iter(message.note.strip_prefix("-> ").map(str::to_owned));
+            // A thought is its speaker's own.
+            if !message.is_human && (message.note.is_empty() || !to.is_empty()) {
+                let others = || run.roster.iter().filter(|name| **name != message.speaker).cloned().collect();
+                let readers = if to.is_empty() { others() } else { to.iter().cloned().collect() };
+                let content = Some((words::split(&message.text).take(WORDS).collect(), readers));
+                run.said.push(Said { from: message.speaker.clone(), to, room: "main".into(), content });
+            }
+        }
+        Ok(Self(vec![run]))
+    }
+}
+
+/// Takes a space's events, as the admin reads them, in order.
+#[derive(Default)]
+pub struct SpaceTraffic {
+    run: Run,
+    team: Team,
+    /// Each event's tokens, its place in `run`, and who has been shown it.
+    shown: BTreeMap<Seq, (u64, Option<usize>, BTreeSet<AgentName>)>,
+}
+
+impl SpaceTraffic {
+    pub fn add(&mut self, event: &Event) {
+        use Kind::*;
+        match event.kind() {
+            Kind::TeamSet => body::read(&event.body)
+                .into_iter()
+                .for_each(|osmos_model::medium::TeamSet { team }| self.set_team(team)),
+            AgentJoined => self.run.roster.extend(event.text("agent").map(str::to_owned)),
+            Ack => body::read(&event.body).into_iter().for_each(|acked| self.acknowledge(acked)),
+            kind if kind.is_bookkeeping() => {}
+            kind => {
+                let is_talk = matches!(
+                    kind,
+                    Message | Request | Reply | Claim | Summary | Delegate | TaskDone | DocEdit | Declared
+                );
+                let place = (is_talk
+                    && self.run.roster.contains(&*event.from)
+                    && (event.to.is_empty() || event.to.iter().any(|to| self.run.roster.contains(&**to))))
+                .then(|| self.say(event));
+                self.shown
+                    .insert(event.seq, (count_tokens(&line::whole(event)) as u64, place, BTreeSet::new()));
+            }
+        }
+    }
+
+    fn set_team(&mut self, team: Team) {
+        self.run
+            .roster
+            .extend(team.agents.iter().filter(|(_, it)| !it.human).map(|(name, _)| name.to_string()));
+        self.team = team;
+    }
+
+    /// Talk between two counts towards the smallest declared room that has them both.
+    fn say(&mut self, event: &Event) -> usize {
+        let members = |room: &Room| {
+            let roles = |name: &str| self.team.agents.get(name).map_or(&self.team.join, |agent| &agent.roles);
+            let is_in = |name: &&String| self.team.rooms[room].members.includes(name, roles(name));
+            self.run.roster.iter().filter(is_in).cloned().collect::<BTreeSet<_>>()
+        };
+        let is_its = |(room, members): &(&Room, BTreeSet<String>)| {
+            event
+                .room
+                .as_pair()
+                .map_or(**room == event.room, |(one, other)| members.contains(one) && members.contains(other))
+        };
+        let declared = self
+            .team
+            .rooms
+            .keys()
+            .map(|room| (room, members(room)))
+            .filter(is_its)
+            .min_by_key(|(_, members)| members.len());
+        let room = declared.as_ref().map_or(&Room::MAIN, |(room, _)| room).to_string();
+        self.run.rooms.extend(declared.map(|(_, members)| (room.clone(), members)));
+
+        let to: Vec<_> =
+            event.to.iter().map(ToString::to_string).filter(|name| self.run.roster.contains(name)).collect();
+        let said = words::strings(&event.body).into_iter().flat_map(words::split).take(WORDS).collect();
+        let content = Some((said, to.iter().cloned().collect()));
+        self.run.said.push(Said { from: event.from.to_string(), to, room, content });
+        self.run.said.len() - 1
+    }
+
+    fn acknowledge(&mut self, Acked { agent, ack }: Acked) {
+        for seq in ack.shown {
+            let Some((tokens, place, readers)) = self.shown.get_mut(&seq) else { continue };
+            self.run.reread_tokens += if readers.insert(agent.clone()) { 0 } else { *tokens };
+            let said = place
+                .map(|place| &mut self.run.said[place])
+                .filter(|said| said.from != *agent && self.run.roster.contains(&*agent));
+            said.and_then(|said| said.content.as_mut()).map(|(_, readers)| readers.insert(agent.to_string()));
+        }
+    }
+}
+
+impl From<SpaceTraffic> for Traffic {
+    fn from(space: SpaceTraffic) -> Self {
+        Self(vec![space.run])
+    }
+}

@@ -1,0 +1,104 @@
+//! Calls to a model: recorded, so that a run replays offline, and capped.
+
+use std::{
+    path::Path,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use osmos_kernel::count_tokens;
+use osmos_model::{
+    Code, Digest, Refusal,
+    team::{Agent, Price},
+};
+use osmos_runner::{Answered, Endpoint};
+use serde_json::{Value, json};
+
+use super::{Experiment, journal::Journal};
+
+pub(crate) struct Calls {
+    journal: Journal<Answered>,
+    settings: Agent,
+    is_replay: bool,
+    caps: (u64, Option<(Price, f64)>),
+    /// The input and the output tokens of this run.
+    spent: [AtomicU64; 2],
+}
+
+impl Calls {
+    pub(super) fn open(experiment: &Experiment, folder: &Path, is_replay: bool) -> Result<Self, Refusal> {
+        let workers = &experiment.workers;
+        let settings = Agent {
+            base_url: workers.base_url.clone(),
+            key_env: workers.key_env.clone(),
+            timeout_s: Some(experiment.timeout_s),
+            max_output_tokens: Some(workers.max_output_tokens),
+            ..Agent::default()
+        };
+        workers
+            .model
+            .iter()
+            .filter(|_| !is_replay)
+            .try_for_each(|model| Endpoint::new(model, &settings).map(drop))?;
+        let caps = (experiment.max_tokens, experiment.price.zip(experiment.max_cost));
+        Ok(Self {
+            journal: Journal::open(&folder.join("calls.jsonl"))?,
+            settings,
+            is_replay,
+            caps,
+            spent: Default::default(),
+        })
+    }
+
+    /// `sample` tells apart calls with the same prompt, which are meant to be independent.
+    pub(crate) async fn ask(
+        &self,
+        model: &str,
+        sample: &str,
+        system: &str,
+        question: String,
+        schema: Value,
+    ) -> Result<Answered, Refusal> {
+        let key = Digest::of(
+            json!([model, self.settings.max_output_tokens, sample, system, question, schema])
+                .to_string()
+                .as_bytes(),
+        );
+        if let Some(answered) = self.journal.get(&key) {
+            return Ok(answered);
+        }
+        if self.is_replay {
+            return Err(Refusal::invalid("this call was not recorded", "run it without --replay"));
+        }
+        let sent = (count_tokens(system) + count_tokens(&question)) as u64;
+        self.check_cap(sent)?;
+        let answered = Endpoint::new(model, &self.settings)?.ask(system, question, schema).await?;
+        let written = count_tokens(&answered.text) as u64;
+        self.charge(
+            if answered.input_tokens > 0 { answered.input_tokens } else { sent },
+            answered.output_tokens.max(written),
+        );
+        self.journal.add(key, answered.clone()).map(|()| answered)
+    }
+
+    pub(super) fn check_cap(&self, more: u64) -> Result<(), Refusal> {
+        let (input, output) = (self.spent[0].load(Relaxed) + more, self.spent[1].load(Relaxed));
+        if input + output > self.caps.0
+            || self.caps.1.is_some_and(|(price, most)| price.of(input as f64, output as f64) > most)
+        {
+            return Err(Refusal::new(
+                Code::Throttled,
+                "the cap on spend is reached",
+                "raise `max_tokens` or `max_cost`",
+            ));
+        }
+        Ok(())
+    }
+
+    /// A program may report any number, and the sum must not wrap.
+    pub(super) fn charge(&self, input: u64, output: u64) {
+        self.spent
+            .iter()
+            .zip([input, output])
+            .for_each(|(spent, tokens)| _ = spent.fetch_add(tokens.min(u32::MAX.into()), Relaxed));
+    }
+}

@@ -1,0 +1,115 @@
+//! A report as one page, which has no script and loads nothing.
+
+use std::collections::BTreeMap;
+
+use osmos_model::text::{counted, grouped};
+
+use super::{Report, plot, report::Row};
+use crate::markup::escaped;
+
+const HEAD: &str = r#"<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"><title>Osmos lab report</title>
+<style>
+:root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
+body { max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
+p, figure { max-width: 48rem; margin-inline: 0 }
+.table { overflow-x: auto }
+table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; white-space: nowrap }
+th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid #8884 }
+th:first-child, td:first-child { text-align: left }
+svg text { font-size: 12px; fill: currentColor }
+.grid { stroke: #8884 }
+figcaption { font-size: 13px; opacity: .75 }
+</style><h1>Osmos lab report</h1>"#;
+
+impl Report {
+    pub fn html(&self) -> String {
+        let mut page = format!(
+            "{HEAD}<p><strong>{}</strong></p><p>{}, each of {}. Brackets hold 95% intervals. The last three columns compare an \
+             arm with <em>{}</em>, pair by pair on the same tasks. With caching, a token that repeats the start of an agent's \
+             last prompt counts as a tenth.</p>",
+            escaped(&self.agents),
+            counted(self.trials.len(), "trial"),
+            counted(self.rounds, "round"),
+            escaped(&self.reference)
+        );
+        let mut errors = BTreeMap::new();
+        self.trials
+            .iter()
+            .filter_map(|it| it.outcome.error.as_ref())
+            .for_each(|error| *errors.entry(error).or_insert(0) += 1);
+        page.extend(errors.into_iter().take(10).map(|(error, count)| {
+            format!(
+                "<p>{} had no result, and counts nowhere: {}.</p>",
+                counted(count, "trial"),
+                escaped(error)
+            )
+        }));
+        for family in self.rows.chunk_by(|one, other| one.family == other.family) {
+            page += &format!("<h2>{}</h2>", escaped(&family[0].family));
+            let growth = self.growth.iter().filter(|it| it.family == family[0].family);
+            let exponents: Vec<_> =
+                growth.map(|it| vec![escaped(&it.arm), format!("{:.2}", it.exponent)]).collect();
+            if !exponents.is_empty() {
+                page += &(plot::growth(&Vec::from_iter(family))
+                    + &table(&["Arm", "Exponent of growth"], exponents));
+            }
+            for rows in family.chunk_by(|one, other| one.size == other.size) {
+                let mut rows = Vec::from_iter(rows);
+                rows.sort_by(|one, other| one.read.total_cmp(&other.read));
+                let header = [
+                    "Arm",
+                    "Trials",
+                    "Success",
+                    "Read",
+                    "With caching",
+                    "Generated",
+                    "Cost",
+                    "Success, more by",
+                    "Read, times",
+                    "Generated, times",
+                ];
+                page += &format!(
+                    "<h3>{} workers</h3>{}{}",
+                    rows[0].size,
+                    plot::arms(&rows),
+                    table(&header, rows.into_iter().map(cells).collect())
+                );
+            }
+        }
+        page + "</html>\n"
+    }
+}
+
+fn cells(row: &Row) -> Vec<String> {
+    let tokens =
+        [row.read, row.read_with_caching, row.generated].map(|tokens| grouped(tokens.round() as u64));
+    let compared = row
+        .against_reference
+        .as_ref()
+        .map(|it| [it.success.as_percent(), it.read.as_ratio(), it.generated.as_ratio()]);
+    let cost = row.cost.map(|cost| format!("{cost:.4}")).unwrap_or_default();
+    [escaped(&row.arm), row.trials.to_string(), row.success.as_percent()]
+        .into_iter()
+        .chain(tokens)
+        .chain([cost])
+        .chain(compared.unwrap_or_default())
+        .collect()
+}
+
+/// A column that is empty is left out.
+fn table(header: &[&str], rows: Vec<Vec<String>>) -> String {
+    let used: Vec<_> =
+        (0..header.len()).filter(|column| rows.iter().any(|row| !row[*column].is_empty())).collect();
+    let head: String = used.iter().map(|column| format!("<th>{}</th>", header[*column])).collect();
+    let line = |row: Vec<String>| {
+        format!(
+            "<tr>{}</tr>",
+            String::from_iter(used.iter().map(|column| format!("<td>{}</td>", row[*column])))
+        )
+    };
+    format!(
+        r#"<div class="table"><table><tr>{head}</tr>{}</table></div>"#,
+        String::from_iter(rows.into_iter().map(line))
+    )
+}

@@ -1,0 +1,171 @@
+//! What came of an experiment. Arms are compared on the same tasks, pair by pair.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{
+    Experiment, Outcome, Trial,
+    stats::{self, Interval},
+};
+use crate::{analyze::mean, cost::CACHED_SHARE};
+
+#[derive(Serialize)]
+pub struct Report {
+    pub agents: String,
+    pub reference: String,
+    pub rounds: usize,
+    pub rows: Vec<Row>,
+    pub growth: Vec<Growth>,
+    /// Trials with no result, which are in no row.
+    pub errors: usize,
+    pub trials: Vec<Record>,
+}
+
+/// Tokens are means over its trials.
+#[derive(Serialize)]
+pub struct Row {
+    pub family: String,
+    pub size: usize,
+    pub arm: String,
+    pub trials: usize,
+    pub success: Interval,
+    pub score: f64,
+    pub read: f64,
+    /// With each cached token as a tenth of one.
+    pub read_with_caching: f64,
+    pub generated: f64,
+    pub cost: Option<f64>,
+    pub against_reference: Option<Comparison>,
+}
+
+/// A difference in success, and ratios of tokens.
+#[derive(Serialize)]
+pub struct Comparison {
+    pub pairs: usize,
+    pub success: Interval,
+    pub read: Interval,
+    pub read_with_caching: Interval,
+    pub generated: Interval,
+}
+
+/// The power of the team's size by which the tokens read grow.
+#[derive(Serialize)]
+pub struct Growth {
+    pub family: String,
+    pub arm: String,
+    pub exponent: f64,
+}
+
+#[derive(Serialize)]
+pub struct Record {
+    pub family: String,
+    pub size: usize,
+    pub arm: String,
+    pub case: String,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+impl Report {
+    pub(super) fn of(experiment: &Experiment, plan: &[Trial], outcomes: Vec<Outcome>) -> Self {
+        let record = |(Trial { arm, task }, outcome): (&Trial, Outcome)| Record {
+            family: task.family.clone(),
+            size: task.size(),
+            arm: arm.name.clone(),
+            case: task.case.clone(),
+            outcome,
+        };
+        let (trials, reference) = (
+            Vec::from_iter(plan.iter().zip(outcomes).map(record)),
+            experiment.reference.clone().unwrap_or_default(),
+        );
+        let mut cells = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for it in trials.iter().filter(|it| it.outcome.error.is_none()) {
+            cells.entry((&it.family, it.size, &it.arm)).or_default().insert(&it.case, &it.outcome);
+        }
+        let row =
+            |(&(family, size, arm), own): (&(&String, usize, &String), &BTreeMap<&String, &Outcome>)| {
+                let theirs = cells.get(&(family, size, &reference)).filter(|_| *arm != reference);
+                let pairs: Vec<_> =
+                    own.iter().filter_map(|(case, own)| Some((*own, *theirs?.get(case)?))).collect();
+                let [score, read, read_with_caching, generated] =
+                    MEASURES.map(|measure| mean(own.values().map(|it| measure(it))));
+                Row {
+                    family: family.clone(),
+                    size,
+                    arm: arm.clone(),
+                    trials: own.len(),
+                    success: stats::share(own.values().filter(|it| it.is_success()).count(), own.len()),
+                    score,
+                    read,
+                    read_with_caching,
+                    generated,
+                    cost: experiment.price.map(|price| price.of(read_with_caching, generated)),
+                    against_reference: (!pairs.is_empty()).then(|| Comparison::of(&pairs)),
+                }
+            };
+        let rows: Vec<_> = cells.iter().map(row).collect();
+        let mut series = BTreeMap::<_, Vec<_>>::new();
+        rows.iter().for_each(|row| {
+            series
+                .entry((row.family.clone(), row.arm.clone()))
+                .or_default()
+                .push((row.size as f64, row.read));
+        });
+        let growth = series
+            .into_iter()
+            .filter_map(|((family, arm), points)| {
+                Some(Growth { family, arm, exponent: stats::exponent(&points)? })
+            })
+            .collect();
+        let errors = trials.iter().filter(|it| it.outcome.error.is_some()).count();
+        Self {
+            agents: experiment.caveat(),
+            reference,
+            rounds: experiment.rounds,
+            rows,
+            growth,
+            errors,
+            trials,
+        }
+    }
+}
+
+const MEASURES: [fn(&Outcome) -> f64; 4] = [
+    |it| it.score,
+    |it| it.read as f64,
+    |it| it.read as f64 - it.cached as f64 * (1.0 - CACHED_SHARE),
+    |it| it.generated as f64,
+];
+
+impl Comparison {
+    fn of(pairs: &[(&Outcome, &Outcome)]) -> Self {
+        let [_, read, read_with_caching, generated] = MEASURES
+            .map(|measure| stats::ratio(pairs.iter().map(|(own, other)| (measure(own), measure(other)))));
+        let successes: Vec<_> =
+            pairs.iter().map(|(own, other)| (own.is_success(), other.is_success())).collect();
+        Self {
+            pairs: pairs.len(),
+            success: stats::difference(&successes),
+            read,
+            read_with_caching,
+            generated,
+        }
+    }
+}
+
+impl Interval {
+    pub fn as_ratio(self) -> String {
+        self.written(|ratio| format!("{ratio:.2}×"))
+    }
+
+    pub fn as_percent(self) -> String {
+        self.written(|share| format!("{:.0}%", 100.0 * share))
+    }
+
+    fn written(self, number: impl Fn(f64) -> String) -> String {
+        let bounds = self.bounds.map(|[low, high]| format!(" ({} to {})", number(low), number(high)));
+        number(self.mean) + &bounds.unwrap_or_default()
+    }
+}

@@ -1,0 +1,161 @@
+//! A task, and how an answer to it is scored. No agent is ever given `expected`.
+
+use std::{path::Path, sync::Arc};
+
+use osmos_model::{Refusal, limits, parse_json, text};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Experiment, file::read, script::facts};
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Task {
+    pub(crate) family: String,
+    /// The same in every arm, so that trials can be paired.
+    pub(crate) case: String,
+    pub(super) goal: String,
+    pub(super) parts: Vec<Part>,
+    pub(super) expected: Value,
+    pub(super) is_built_in: bool,
+}
+
+/// What one worker is given.
+#[derive(Clone, Default, Serialize)]
+pub(super) struct Part {
+    /// Those of its task in the space.
+    pub(super) title: String,
+    pub(super) about: Vec<String>,
+    /// What it is told in each round, and for whom that work is. With none, it is for everyone.
+    pub(super) rounds: Vec<(String, Vec<usize>)>,
+}
+
+/// A line of the user's file of tasks.
+#[derive(Deserialize)]
+pub(super) struct OwnTask {
+    goal: String,
+    #[serde(default)]
+    parts: Vec<String>,
+    #[serde(default)]
+    answer: Value,
+}
+
+impl Experiment {
+    /// With the seeds from `first_seed`.
+    pub(crate) fn tasks(&self, first_seed: u64) -> Result<Vec<Arc<Task>>, Refusal> {
+        let (own, mut tasks) = (self.own_tasks()?, Vec::new());
+        for (seed, &size) in (first_seed..first_seed + self.seeds)
+            .flat_map(|seed| self.sizes.iter().map(move |size| (seed, size)))
+        {
+            tasks.extend(self.families.iter().map(|family| family.task(size, self.rounds, seed)));
+            tasks.extend(
+                own.iter()
+                    .zip(1..)
+                    .map(|(task, number)| task.dealt(size, self.rounds, format!("{number}/{seed}"))),
+            );
+        }
+        Ok(tasks.into_iter().map(Arc::new).collect())
+    }
+
+    pub(super) fn own_tasks(&self) -> Result<Vec<OwnTask>, Refusal> {
+        let Some(path) = &self.tasks else { return Ok(Vec::new()) };
+        let hint = r#"write one on each line, such as {"goal": "…", "parts": ["…"], "answer": "42"}"#;
+        let bad = |fault: String| Refusal::invalid(format!("{}: {fault}", path.display()), hint);
+        let text = text::decode(&read(&self.folder.join(path), limits::IMPORT_BYTES)?)
+            .ok_or_else(|| bad("it is not UTF-8".into()))?;
+        let task = |(line, number): (&str, usize)| match parse_json::<OwnTask>(line.as_bytes()) {
+            Ok(task) if task.answer.is_null() && self.scorer.is_none() => {
+                Err(bad(format!("line {number} has no `answer`, and there is no `scorer`")))
+            }
+            parsed => parsed.map_err(|refusal| bad(format!("line {number}: {}", refusal.detail))),
+        };
+        let tasks: Vec<_> = text
+            .lines()
+            .zip(1..)
+            .filter(|(line, _)| !line.trim().is_empty())
+            .map(task)
+            .collect::<Result<_, _>>()?;
+        if tasks.is_empty() { Err(bad("it has no tasks".into())) } else { Ok(tasks) }
+    }
+
+    /// From 0 to 1. `answers` has each worker's last.
+    pub(super) async fn score(&self, task: &Task, answers: &[String], folder: &Path) -> Result<f64, Refusal> {
+        let (answer, expected) =
+            (answers.iter().find(|it| !it.is_empty()).map_or("", String::as_str), text_of(&task.expected));
+        if task.is_built_in {
+            // A name that is given two values is wrong, so guessing many gains nothing.
+            let (all, wanted) = (answers.join(" "), Vec::from_iter(facts(&expected)));
+            let is_right = |(name, value): &&(&str, u64)| {
+                let given: Vec<_> = facts(&all).filter(|(other, _)| other == name).collect();
+                !given.is_empty() && given.iter().all(|(_, other)| other == value)
+            };
+            return Ok(wanted.iter().filter(is_right).count() as f64 / wanted.len() as f64);
+        }
+        let Some(scorer) = &self.scorer else {
+            return Ok(answer.trim().eq_ignore_ascii_case(expected.trim()).into());
+        };
+        let input = json!({"goal": task.goal, "answer": answer, "expected": task.expected});
+        let printed = self.execute(scorer, folder, "", &input.to_string()).await?;
+        let score = printed
+            .lines()
+            .last()
+            .and_then(|line| line.trim().parse().ok())
+            .filter(|score| (0.0..=1.0).contains(score));
+        score.ok_or(Refusal::invalid("the scorer printed no score", "have it print a number from 0 to 1"))
+    }
+}
+
+impl OwnTask {
+    /// Its parts go to the workers in turn.
+    fn dealt(&self, size: usize, rounds: usize, case: String) -> Task {
+        let part = |index: usize| {
+            let own: String = self
+                .parts
+                .iter()
+                .skip(index)
+                .step_by(size)
+                .map(|part| format!("You know: {part}\n"))
+                .collect();
+            let rounds =
+                (1..=rounds).map(|round| (format!("{own}Round {round} of {rounds}."), Vec::new())).collect();
+            Part { title: text::clip(&self.goal, 200), about: vec!["goal".into()], rounds }
+        };
+        let goal = format!(
+            "{}\nWork with your team. The first worker's last result is the team's answer.",
+            self.goal
+        );
+        Task {
+            family: "own".into(),
+            case,
+            goal,
+            parts: (0..size).map(part).collect(),
+            expected: self.answer.clone(),
+            is_built_in: false,
+        }
+    }
+}
+
+impl Task {
+    /// For one agent that is told everything.
+    pub(super) fn pooled(&self) -> Part {
+        let round = |round: usize| {
+            (Vec::from_iter(self.parts.iter().map(|part| part.rounds[round].0.as_str())).join("\n"), vec![0])
+        };
+        Part {
+            title: "Do all the work".into(),
+            about: Vec::new(),
+            rounds: (0..self.rounds()).map(round).collect(),
+        }
+    }
+
+    pub(super) fn rounds(&self) -> usize {
+        self.parts[0].rounds.len()
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.parts.len()
+    }
+}
+
+pub(super) fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

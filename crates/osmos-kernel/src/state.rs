@@ -89,7 +89,7 @@ impl State {
         self.constraints.apply(logged)?;
         self.disputes.apply(logged);
         self.responses.apply(logged)?;
-        self.evolution.apply(logged, &self.rules);
+        self.evolution.apply(logged, &self.rules, &self.roster);
         logged.marks.closes.iter().for_each(|(task, _)| self.subjects.forget_goal(*task));
         if let Some(intent) = self.intents.begun_by(&logged.event) {
             self.tasks.pass_guards(&intent.holder, &intent.about, intent.is_approved);

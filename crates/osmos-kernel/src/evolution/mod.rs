@@ -15,7 +15,10 @@ use osmos_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{medium::Rules, timer::Timer};
+use crate::{
+    medium::{Roster, Rules},
+    timer::Timer,
+};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Evolution {
@@ -100,7 +103,7 @@ impl Evolution {
         self.tokens = 0;
     }
 
-    pub(crate) fn apply(&mut self, logged: &Logged, rules: &Rules) {
+    pub(crate) fn apply(&mut self, logged: &Logged, rules: &Rules, roster: &Roster) {
         let Logged { event, marks } = logged;
         match event.kind() {
             Kind::ProtocolPropose => {
@@ -129,13 +132,13 @@ impl Evolution {
             }
             Kind::Task
                 if event.from == AgentName::OSMOS
-                    && event.text("reaction").is_some_and(|name| {
-                        rules.evolved.reactions.contains_key(name) && !rules.file.reactions.contains_key(name)
-                    }) =>
+                    && event
+                        .text("reaction")
+                        .is_some_and(|name| rules.evolved.reactions.contains_key(name)) =>
             {
                 self.trial.iter_mut().for_each(|trial| _ = trial.uncounted.insert(event.seq));
             }
-            _ => self.count(logged, rules.file.evolve.trial_tasks),
+            _ => self.count(logged, roster, rules.file.evolve.trial_tasks),
         }
     }
 
@@ -147,21 +150,23 @@ impl Evolution {
     }
 
     /// Work that an agent sets itself, or that the proposer sets, proves nothing.
-    fn count(&mut self, Logged { event, marks }: &Logged, window: usize) {
+    fn count(&mut self, Logged { event, marks }: &Logged, roster: &Roster, window: usize) {
         let is_done = match (event.kind(), marks.closes) {
             (Kind::ArtifactRejected, _) => false,
             (Kind::TaskVerify, _) if event.body.get("ok") == Some(&false.into()) => false,
             (_, None | Some((_, Outcome::Cancelled))) => return,
             (_, Some((_, outcome))) => outcome == Outcome::Done,
         };
+        let maker = marks
+            .asker
+            .as_ref()
+            .filter(|maker| **maker != AgentName::OSMOS && marks.closes.is_some())
+            .map(|maker| roster.principal(maker));
         let is_staged = |trial: &Trial| {
-            marks.asker.as_ref() == Some(&trial.by)
-                || marks.closes.is_some_and(|(task, _)| trial.uncounted.contains(&task))
+            maker == Some(roster.principal(&trial.by))
+                || (is_done && marks.closes.is_some_and(|(task, _)| trial.uncounted.contains(&task)))
         };
-        if is_done
-            && (marks.asker.as_ref() == Some(&event.from) && event.from != AgentName::OSMOS
-                || self.trial.as_ref().is_some_and(is_staged))
-        {
+        if maker == Some(roster.principal(&event.from)) || self.trial.as_ref().is_some_and(is_staged) {
             return;
         }
         let outcome = (is_done, std::mem::take(&mut self.tokens));

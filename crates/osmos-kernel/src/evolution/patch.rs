@@ -100,10 +100,12 @@ impl Amendment<'_> {
         }
         if let Some(rule) = &mut rule {
             let cap = own.and_then(|own| own.rounds).unwrap_or(u32::MAX);
-            if rule.rounds.is_none_or(|rounds| rounds > cap) || rule.phase.is_some() && own.is_none() {
+            if rule.rounds.is_none_or(|rounds| rounds > cap)
+                || own.map_or(rule.phase.is_some(), |own| own.same() != rule.same())
+            {
                 return Err(denied(
-                    format!("the reaction {name} has no cap, a higher one, or a `phase`"),
-                    "give it `rounds`, and no `phase`",
+                    format!("the reaction {name} has no cap, a looser one, or a `phase`"),
+                    "give it `rounds`; a new one has no `phase`, and a replacement keeps `same`",
                 ));
             }
             if !Viewer::of(self.state, self.by).is_some_and(|viewer| viewer.can_post(&Kind::Task.into())) {

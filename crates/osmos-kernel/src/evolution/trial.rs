@@ -28,6 +28,8 @@ impl Turn<'_> {
         };
         match (&state.evolution.trial, state.evolution.pending.iter().find(is_due)) {
             (Some(trial), _) if trial.is_over(evolve) => self.end_trial(trial.version),
+            // A human's patch doesn't wait, and must not carry one that is untried into force with it.
+            (Some(trial), Some(_)) => self.judge_trial(trial.version, true),
             (_, Some((seq, pending))) => self.enact(*seq, &pending.clone()),
             _ => return false,
         }
@@ -56,15 +58,21 @@ impl Turn<'_> {
     }
 
     pub(crate) fn end_trial(&mut self, version: Seq) {
+        self.judge_trial(version, false);
+    }
+
+    fn judge_trial(&mut self, version: Seq, is_cut_short: bool) {
         self.kernel.soft.timers.forget(version);
         let state = self.state();
         let Some(trial) = state.evolution.trial.clone().filter(|trial| trial.version == version) else {
             return;
         };
         let Trial { proposal, by, room, earlier, before, since, .. } = &trial;
-        let is_stalled =
-            since.outcomes() == 0 && before.outcomes() > 0 && state.tasks.ready().next().is_some();
-        let (evolved, outcome, fate) = match is_stalled || trial.is_worse(&state.rules.file.evolve) {
+        let is_stalled = since.outcomes() == 0 && state.tasks.ready().next().is_some();
+        let (evolved, outcome, fate) = match is_cut_short
+            || is_stalled
+            || trial.is_worse(&state.rules.file.evolve)
+        {
             true => {
                 (Some(state.rules.evolved.returned_to(earlier.clone())), Change::RolledBack, "rolled back")
             }
@@ -126,7 +134,7 @@ impl Trial {
 
     /// With nothing to compare it with, half is the least.
     fn falls_short(&self, success: f64, evolve: &Evolve) -> bool {
-        success + 1e-9 < self.before.success().map_or(0.5, |before| before - evolve.tolerance)
+        success + 1e-9 < self.before.success().map_or(0.5, |before| before * (1.0 - evolve.tolerance))
     }
 }
 

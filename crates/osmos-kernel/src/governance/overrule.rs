@@ -63,6 +63,11 @@ impl Turn<'_> {
             Kind::Claim | Kind::Constraint => return self.withdraw(new, &cited.event),
             Kind::Task | Kind::Delegate => state.tasks.get(seq).is_some(),
             Kind::Intent => state.intents.get(seq).is_some(),
+            Kind::ProtocolPropose if state.questions.get(seq).is_some() => {
+                return Err(
+                    Refusal::invalid(format!("{seq} waits for an answer"), "answer it with a no").into()
+                );
+            }
             Kind::Proposal | Kind::ProtocolPropose => state.proposals.get(seq).is_some(),
             Kind::Decision => true,
             _ => {

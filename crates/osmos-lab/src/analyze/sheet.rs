@@ -70,6 +70,9 @@ impl Traffic {
             run.roster.extend((run.roster.len() + 1..=agents).map(|number| format!("agent-{number}")));
             match &*kind.to_lowercase() {
                 "message" | "" if !kind.is_empty() || columns[4].is_none() => {
+                    if to.is_empty() {
+                        return Err(bad("`to` is empty, where a broadcast has *".into()));
+                    }
                     run.roster.extend((agents == 0).then(|| from.to_owned()));
                     run.said.push(Said {
                         from: from.into(),
@@ -88,12 +91,18 @@ impl Traffic {
         if runs.is_empty() {
             return Err(Refusal::invalid("this file has no rows", HINT));
         }
-        // With no count of agents, one that is only written to is on the roster too.
-        for run in runs.values_mut().filter(|_| columns[3].is_none()) {
-            for to in run.said.iter().flat_map(|it| it.to.clone()).collect::<Vec<_>>() {
-                let is_new =
-                    run.roster.len() < limits::LAB_AGENTS && !to.is_empty() && run.resolve(&to).is_none();
-                run.roster.extend(is_new.then_some(to));
+        // Where no count of agents names them, the roster is all who send or are sent anything.
+        for run in runs.values_mut() {
+            if columns[3].is_none()
+                || (!run.said.is_empty() && run.said.iter().all(|it| run.resolve(&it.from).is_none()))
+            {
+                run.roster.clear();
+                for name in Vec::from_iter(
+                    run.said.iter().map(|it| &it.from).chain(run.said.iter().flat_map(|it| &it.to)).cloned(),
+                ) {
+                    let is_new = run.roster.len() < limits::LAB_AGENTS && run.resolve(&name).is_none();
+                    run.roster.extend(is_new.then_some(name));
+                }
             }
         }
         Ok(Self(runs.into_iter().map(|(name, run)| Run { name, ..run }).collect()))

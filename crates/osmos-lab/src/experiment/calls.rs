@@ -59,9 +59,17 @@ impl Calls {
         schema: Value,
     ) -> Result<Answered, Refusal> {
         let key = Digest::of(
-            json!([model, self.settings.max_output_tokens, sample, system, question, schema])
-                .to_string()
-                .as_bytes(),
+            json!([
+                model,
+                self.settings.base_url,
+                self.settings.max_output_tokens,
+                sample,
+                system,
+                question,
+                schema
+            ])
+            .to_string()
+            .as_bytes(),
         );
         if let Some(answered) = self.journal.get(&key) {
             return Ok(answered);

@@ -56,7 +56,6 @@ pub(crate) struct ArmFile {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Workers {
     pub(crate) model: Option<String>,
-    #[serde(skip_serializing)]
     pub(crate) base_url: Option<String>,
     #[serde(skip_serializing)]
     pub(crate) key_env: Option<String>,
@@ -78,9 +77,15 @@ impl Experiment {
             parse_toml(&read(path, limits::TEAM_BYTES)?, "experiment file").map_err(in_file)?;
         let whole = std::path::absolute(path).map_err(|error| Refusal::file("read", path, &error))?;
         experiment.folder = whole.parent().unwrap_or(&whole).to_owned();
-        if model.is_some() {
-            experiment.workers =
-                Workers { model, base_url: None, key_env: None, command: None, ..experiment.workers };
+        if let Some(model) = model {
+            // The file's address and key belong to the file's provider.
+            let (workers, provider) = (&mut experiment.workers, |model: &str| {
+                ["ollama/", "anthropic/"].map(|start| model.to_lowercase().starts_with(start))
+            });
+            if provider(&model) != provider(workers.model.as_deref().unwrap_or_default()) {
+                (workers.base_url, workers.key_env) = (None, None);
+            }
+            (workers.model, workers.command) = (Some(model), None);
         }
         if experiment.families.is_empty() && experiment.tasks.is_none() {
             experiment.families = Family::ALL.into();
@@ -142,8 +147,9 @@ impl Experiment {
                 "write price = { input = 3, output = 15 }".into(),
             ),
             (
-                self.price.is_some_and(|price| !price.is_valid()),
-                "`price` is out of range",
+                self.price.is_some_and(|price| !price.is_valid())
+                    || self.max_cost.is_some_and(|most| !(0.0..).contains(&most)),
+                "`price` or `max_cost` is out of range",
                 "use numbers of 0 or more".into(),
             ),
             (

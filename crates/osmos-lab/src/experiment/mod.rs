@@ -50,7 +50,7 @@ pub(crate) struct Trial {
     pub(crate) task: Arc<Task>,
 }
 
-/// The most that the trials which are still to run should spend. Outside programs are not in it.
+/// What the trials which are still to run may spend if no call is repeated. Outside programs are not in it.
 #[derive(Serialize)]
 pub struct Estimate {
     pub trials: usize,

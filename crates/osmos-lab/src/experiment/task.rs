@@ -79,8 +79,7 @@ impl Experiment {
 
     /// From 0 to 1. `answers` has each worker's last.
     pub(super) async fn score(&self, task: &Task, answers: &[String], folder: &Path) -> Result<f64, Refusal> {
-        let (answer, expected) =
-            (answers.iter().find(|it| !it.is_empty()).map_or("", String::as_str), text_of(&task.expected));
+        let (answer, expected) = (answers.first().map_or("", String::as_str), text_of(&task.expected));
         if task.is_built_in {
             // A name that is given two values is wrong, so guessing many gains nothing.
             let (all, wanted) = (answers.join(" "), Vec::from_iter(facts(&expected)));

@@ -93,6 +93,9 @@ impl Trial {
         let hint = r#"have it print {"answer": …, "usage": {"input_tokens": …, "output_tokens": …}}"#;
         let Outside { answer, usage } = parsed.map_err(|refusal| Refusal::invalid(refusal.detail, hint))?;
         let (read, generated) = split(&usage);
+        if [usage.tokens, usage.input_tokens, usage.output_tokens] == [None; 3] {
+            return Err(Refusal::invalid("its `usage` has no tokens", hint));
+        }
         lab.calls.charge(read, generated);
         Ok((vec![text_of(&answer)], Outcome { read, generated, calls: 1, ..Outcome::default() }))
     }

@@ -159,3 +159,23 @@ fn a_sub_team_evolves_its_own_rules_and_sub_teams_and_reaches_nobody_else() {
         [Code::Denied; 2]
     );
 }
+
+#[test]
+fn work_that_an_agent_stages_decides_no_trial_and_a_decree_carries_no_untried_patch() {
+    let team = team(VOTED);
+    team.ratify(team.post("ana", triage()), &["ana", "bo"]);
+    let helper = team.run(team.caller("ana").subagent("x")).unwrap();
+    for _ in 0..4 {
+        let staged = team
+            .run(helper.post(osmos_model::Drafts::parse(task("easy").to_string().as_bytes()).unwrap()))
+            .unwrap()
+            .events[0]
+            .seq;
+        team.post("bo", [take(staged), done(staged)]);
+        let own = team.post("cy", task("doomed"));
+        team.post("cy", [take(own), fail(own)]);
+    }
+    assert_eq!(team.changes(), ["tried"]);
+    team.post("oncall", room("east", &["bo"]));
+    assert_eq!((team.changes().join(" "), team.reacts()), ("tried rolled_back decreed".into(), false));
+}

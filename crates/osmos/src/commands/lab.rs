@@ -91,6 +91,7 @@ async fn experiment(
     bar: &ProgressBar,
     out: Output,
 ) -> Result {
+    let name = if setup.replay { "replay" } else { "report" };
     let (lab, folder) = setup.open()?;
     let estimate = lab.estimate()?;
     let spend = match (estimate.tokens, estimate.cost) {
@@ -108,8 +109,8 @@ async fn experiment(
     eprintln!("{plan}");
     let report = lab.run(progress).await?;
     bar.finish_and_clear();
-    write(&folder, "report.json", &json!(report).to_string())?;
-    write(&folder, "report.html", &report.html())?;
+    write(&folder, &format!("{name}.json"), &json!(report).to_string())?;
+    write(&folder, &format!("{name}.html"), &report.html())?;
     let row = |row: &Row| {
         let [read, cached, generated] =
             [row.read, row.read_with_caching, row.generated].map(|tokens| grouped(tokens.round() as u64));

@@ -68,6 +68,8 @@ fn traffic_reads_alike_however_a_spreadsheet_saves_it_and_a_bad_row_is_named() {
         scratch.run(&["analyze", "t.csv", "--correctness-first", "--json"]).json()["advice"],
         "document"
     );
+    scratch.write("t.csv", "agents,from,to\n2,ana,bo\n2,ana,bo\n");
+    assert_eq!(scratch.run(&["analyze", "t.csv", "--json"]).json()["sustained_degree"], 1.0);
     scratch.write("t.csv", &clean.replace("read", "raed"));
     scratch.run(&["analyze", "t.csv"]).exits(1).says("line 12");
 }

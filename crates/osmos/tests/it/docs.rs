@@ -65,9 +65,9 @@ fn every_key_of_the_team_file_is_documented() {
 
 #[test]
 fn every_key_of_an_experiment_is_documented() {
-let schema = schemars::schema_for!(osmos_lab::experiment::Experiment).to_value();
-let own = ["ArmFile", "Workers"].map(|name| &schema["$defs"][name]);
-assert_has("docs/lab.md", own.into_iter().chain([&schema]).flat_map(keys));
+    let schema = schemars::schema_for!(osmos_lab::experiment::Experiment).to_value();
+    let own = ["ArmFile", "Workers"].map(|name| &schema["$defs"][name]);
+    assert_has("docs/lab.md", own.into_iter().chain([&schema]).flat_map(keys));
 }
 
 #[test]
@@ -97,7 +97,9 @@ fn every_team_file_in_the_docs_is_valid() {
         "docs/groups.md",
         "docs/tools.md",
         "docs/governance.md",
-        "docs/immune.md","docs/evolution.md","docs/documents.md",
+        "docs/immune.md",
+        "docs/evolution.md",
+        "docs/documents.md",
     ]
     .map(page)
     .concat();

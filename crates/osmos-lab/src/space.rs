@@ -37,13 +37,13 @@ impl Space {
         Ok(self.callers.get(agent).unwrap_or(&self.admin).post(draft.into()).await?.events[0].seq)
     }
 
-    /// Its next brief, and after that any mail that did not fit.
+    /// Its next brief. One that keeps its context then reads any mail that did not fit.
     pub(crate) async fn read(&mut self, agent: &AgentName, fresh: bool) -> Result<Brief, Refusal> {
         let (caller, ack) = (&self.callers[agent], self.receipts.remove(agent));
         let mut brief =
             caller.brief(BriefRequest { ack, fresh: Some(fresh), ..BriefRequest::default() }).await?;
         let waits = |text: &str| text.lines().any(|line| line.starts_with("Waiting for you:"));
-        for _ in 0..if waits(&brief.text) { PAGES } else { 0 } {
+        for _ in 0..if !fresh && waits(&brief.text) { PAGES } else { 0 } {
             let more =
                 caller.brief(BriefRequest { ack: Some(brief.receipt), ..BriefRequest::default() }).await?;
             brief = Brief { text: brief.text + &more.text, receipt: more.receipt, ..brief };

@@ -27,7 +27,7 @@ impl Traffic {
         let more =
             if self.0.len() > RUNS { format!(" {RUNS} of {} runs.", self.0.len()) } else { String::new() };
         format!(
-            r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" font-family="system-ui, sans-serif" font-size="11" text-anchor="middle" role="img"><title>Who messaged whom</title><rect width="100%" height="100%" fill="#fff"/>{runs}<text x="50%" y="{}" fill="#555">Solid: a sustained link, wider for more messages. Dotted: an introduction.{more}</text></svg>"##,
+            r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" font-family="system-ui, sans-serif" font-size="11" text-anchor="middle" role="img"><title>Who messaged whom</title><rect width="100%" height="100%" fill="#fff"/>{runs}<text x="50%" y="{}" fill="#555">Solid: a sustained link, wider for more messages. Dotted: an introduction.{more}</text></svg>"##,
             height - 10
         )
     }

@@ -51,7 +51,8 @@ pub(super) fn exponent(points: &[(f64, f64)]) -> Option<f64> {
 
 /// From a table, and past that by its series in 1 / freedom.
 fn student(freedom: f64) -> f64 {
-    let series = Z + 2.372 / freedom + 2.823 / freedom.powi(2) + 2.556 / freedom.powi(3);
+    let series =
+        Z + 2.372 / freedom + 2.823 / freedom.powi(2) + 2.556 / freedom.powi(3) + 1.590 / freedom.powi(4);
     [12.706, 4.303, 3.182, 2.776].get(freedom as usize - 1).copied().unwrap_or(series)
 }
 

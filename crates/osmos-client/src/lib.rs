@@ -13,6 +13,7 @@ use osmos_model::{
         Tasks, TeamApplied, Token, TokenRequest, Types, Why,
     },
     artifact::{ArtifactQuery, Artifacts, UploadQuery},
+    console::{Link, LinkRequest},
     doc::{DocQuery, Document, Documents, HistoryQuery},
     group::Groups,
     limits,
@@ -276,6 +277,14 @@ impl Client {
 
     pub async fn archive(&self, archived: bool) -> Result<Status> {
         receive(self.request(if archived { Method::PUT } else { Method::DELETE }, &["archive"])).await
+    }
+
+    /// A whole address, which signs in once.
+    pub async fn console_link(&self, read_only: bool) -> Result<String> {
+        let Link { path } =
+            receive(self.request(Method::POST, &["console-links"]).json(&LinkRequest { read_only })).await?;
+        let [(_, url), ..] = self.environment();
+        Ok(format!("{}{path}", url.trim_end_matches('/')))
     }
 
     pub async fn groups(&self) -> Result<Groups> {

@@ -20,6 +20,7 @@ mod history;
 mod immune;
 mod incidents;
 mod medium;
+mod overview;
 mod protocol;
 mod registry;
 mod search;

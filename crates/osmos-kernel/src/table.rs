@@ -46,11 +46,11 @@ impl<T: Clone> Table<T> {
         self.0.len()
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Seq, &T)> {
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (Seq, &T)> {
         self.after(Seq(0))
     }
 
-    pub(crate) fn after(&self, seq: Seq) -> impl Iterator<Item = (Seq, &T)> {
+    pub(crate) fn after(&self, seq: Seq) -> impl DoubleEndedIterator<Item = (Seq, &T)> {
         self.0.range((Excluded(seq), Unbounded)).map(|(seq, row)| (*seq, &**row))
     }
 

@@ -186,6 +186,14 @@ limits! {
     LAB_ROUNDS: usize = 100;
     /// Trials in an experiment
     LAB_TRIALS: usize = 100_000;
+    /// Seconds in which a link to the console can be used
+    LINK_S: u64 = 900;
+    /// Links to the console that wait to be used
+    CONSOLE_LINKS: usize = 1_000;
+    /// Seconds that a sign-in to the console lasts
+    SESSION_S: u64 = 86_400;
+    /// Events that one page of the console looks through
+    CONSOLE_EVENTS: u64 = 10_000;
     /// Webhooks of a space
     WEBHOOKS: usize = 16;
     /// Events that wait for one webhook; later ones are counted as failed

@@ -67,6 +67,28 @@ impl Caller {
         }
     }
 
+    /// For the admin: the brief that `agent` would get now, and why each of `events` is in it or not. Nothing is delivered.
+    pub async fn preview(
+        &self,
+        agent: &str,
+        fresh: bool,
+        events: &[Seq],
+    ) -> Result<(Brief, Vec<Why>), Refusal> {
+        let (space, kernel) = (&self.space, self.space.kernel());
+        let reader = kernel.reader_for(&self.credential, agent)?;
+        let mut backlog = space.backlog(&reader);
+        space.catch_up(&reader, kernel.head(), &mut backlog).await?;
+        space.attention.lock().entry(reader.name().clone()).or_default().backlog = backlog.clone();
+        let request = BriefRequest { fresh: Some(fresh), ..BriefRequest::default() };
+        let mut briefing = space.gather(&reader, kernel.head(), &request, &backlog).await?;
+        let (brief, events) =
+            (briefing.finish(None), space.log.fetch(events).await.map_err(|error| unavailable(&error))?);
+        Ok((
+            Brief { receipt: String::new(), ..brief },
+            events.iter().map(|logged| briefing.explain(logged)).collect(),
+        ))
+    }
+
     /// For the admin: why an event is in `agent`'s next delta, or is not.
     pub async fn why(&self, seq: Seq, agent: &str) -> Result<Why, Refusal> {
         let kernel = self.space.kernel();

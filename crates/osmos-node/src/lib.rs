@@ -13,8 +13,11 @@ mod group;
 mod job;
 mod log;
 mod outbox;
+mod overview;
+mod past;
 mod restore;
 mod search;
+mod session;
 mod space;
 mod waits;
 mod writer;
@@ -23,7 +26,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use osmos_kernel::{Credential, check_team};
 use osmos_model::{
-    Code, Digest, Refusal, SpaceName,
+    Code, Digest, Refusal, SpaceName, Timestamp,
     api::{Spaces, TeamApplied},
     suggest,
     team::Team,
@@ -41,6 +44,7 @@ pub use self::{
     entropy::Entropy,
     outbox::Outbox,
     restore::Restoration,
+    session::Session,
 };
 
 pub struct Node {
@@ -49,6 +53,8 @@ pub struct Node {
     spaces: RwLock<HashMap<SpaceName, Arc<Space>>>,
     /// Held while a space is opened, so that it never gets two writers.
     opening: tokio::sync::Mutex<()>,
+    /// Links to the console that have yet to be used, by their hashes, each with when it lapses.
+    links: parking_lot::Mutex<HashMap<Digest, (Timestamp, Session)>>,
 }
 
 /// What every space shares.
@@ -85,6 +91,7 @@ impl Node {
             admin_token: Digest::of(admin_token.as_bytes()),
             spaces: RwLock::default(),
             opening: tokio::sync::Mutex::default(),
+            links: Default::default(),
         };
         for name in node.context.store.spaces().await? {
             node.open_space(name).await?;
@@ -94,7 +101,11 @@ impl Node {
 
     /// The bearer of `token` in a space. Only the admin learns whether the space exists.
     pub fn caller(&self, space: &str, token: &str) -> Result<Caller, Refusal> {
-        let (credential, spaces) = (self.credential(token), self.spaces.read());
+        self.caller_with(space, self.credential(token))
+    }
+
+    fn caller_with(&self, space: &str, credential: Credential) -> Result<Caller, Refusal> {
+        let spaces = self.spaces.read();
         match (spaces.get(space).filter(|space| space.exists()), credential) {
             (Some(space), credential) => Caller::new(space.clone(), credential),
             (None, Credential::Token(_) | Credential::Subagent(..)) => Err(Credential::unknown()),

@@ -14,6 +14,8 @@ use osmos_model::{
 use osmos_store::{End, Error, Result, Store};
 use parking_lot::RwLock;
 
+use crate::past::Past;
+
 /// Stored bytes of the newest events that stay in memory. Parsed, they take a few times as much.
 const TAIL_BYTES: usize = 2 << 20;
 /// A scan starts with short reads, since most stop early, and works up to long ones.
@@ -23,6 +25,7 @@ pub(crate) struct Log {
     pub(crate) space: SpaceName,
     pub(crate) store: Arc<dyn Store>,
     tail: RwLock<Tail>,
+    pub(crate) past: Past,
 }
 
 /// Consecutive events, each with its stored size.
@@ -34,7 +37,7 @@ struct Tail {
 
 impl Log {
     pub(crate) fn new(space: SpaceName, store: Arc<dyn Store>) -> Self {
-        Self { space, store, tail: RwLock::default() }
+        Self { space, store, tail: RwLock::default(), past: Past::default() }
     }
 
     /// Keeps events that have just become durable.
@@ -54,6 +57,7 @@ impl Log {
 
     pub(crate) fn forget(&self) {
         *self.tail.write() = Tail::default();
+        self.past.forget();
     }
 
     /// Those of `seqs` that exist, in the order asked.

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{
-    Context,
+    Clock, Context, Entropy,
     brief::Attention,
     erasure::Erasure,
     job::{Job, Request},
@@ -44,6 +44,27 @@ impl Space {
             jobs,
             erasures,
         })
+    }
+
+    /// A space that stays as `kernel` is, and has no writer.
+    pub(crate) fn frozen(&self, kernel: Kernel) -> Self {
+        let context = Context {
+            store: self.context.store.clone(),
+            clock: Clock::Still(kernel.time()),
+            entropy: Entropy::from_seed(self.context.entropy.draw()),
+            draining: self.context.draining.clone(),
+            stopping: self.context.stopping.clone(),
+            outbox: Default::default(),
+        };
+        Self {
+            context: Arc::new(context),
+            log: self.log.clone(),
+            published: watch::channel(Arc::new(kernel)).1,
+            attention: Mutex::default(),
+            waits: Waits::default(),
+            jobs: mpsc::channel(1).0,
+            erasures: mpsc::channel(1).0,
+        }
     }
 
     pub(crate) fn kernel(&self) -> Arc<Kernel> {

@@ -14,6 +14,7 @@ use osmos_model::{
         RevokeQuery, SearchQuery, TokenRequest, WhyQuery,
     },
     artifact::{ArtifactQuery, UploadQuery},
+    console::{Link, LinkRequest},
     doc::{DocQuery, HistoryQuery},
     limits,
     registry::WhoQuery,
@@ -252,4 +253,16 @@ pub(crate) async fn archive(Bearer(caller): Bearer) -> Reply {
 pub(crate) async fn unarchive(Bearer(caller): Bearer) -> Reply {
     caller.archive(false).await?;
     ok(&caller.status().await?)
+}
+
+pub(crate) async fn console_link(
+    State(node): State<Arc<Node>>,
+    Token(token): Token,
+    Named(space): Named,
+    Json(request): Json<LinkRequest>,
+) -> Reply {
+    Ok(json(
+        StatusCode::CREATED,
+        &Link { path: format!("/sign-in/{}", node.make_link(&space, &token, request.read_only)?) },
+    ))
 }

@@ -3,6 +3,7 @@
 //! This crate is internal. Its Rust API may change in any release.
 
 mod alerts;
+mod console;
 mod handlers;
 mod mcp;
 mod openapi;
@@ -23,14 +24,23 @@ pub use self::openapi::document as openapi;
 /// How long requests in flight get to finish.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// Serves `node` until `stop`, then stops the node too.
-pub async fn serve(node: Arc<Node>, listener: TcpListener, stop: CancellationToken) -> std::io::Result<()> {
+/// Serves `node` until `stop`, then stops the node too. `hosts` are the names, besides
+/// addresses and `localhost`, under which the console answers.
+pub async fn serve(
+    node: Arc<Node>,
+    listener: TcpListener,
+    hosts: Vec<String>,
+    stop: CancellationToken,
+) -> std::io::Result<()> {
     let router = routes::all()
         .into_iter()
         .fold(Router::new(), |router, route| router.route(&route.pattern(), route.handler));
     // A 404 would tell an MCP client that its session has ended. It must get a 405.
     let router = router.route(mcp::PATH, get(mcp::serve).delete(mcp::serve));
-    let router = router.fallback(handlers::no_route).method_not_allowed_fallback(handlers::no_route);
+    let router = router
+        .merge(console::router(hosts))
+        .fallback(handlers::no_route)
+        .method_not_allowed_fallback(handlers::no_route);
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
     // As a service, the router is built once and not for each connection.
     let service = router.with_state(node.clone()).into_make_service();

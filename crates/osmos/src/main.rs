@@ -82,6 +82,8 @@ enum Command {
     Search(search::Args),
     /// Show the agents, and who holds what
     Status(status::Args),
+    /// Print a link to the console
+    Console(console::Args),
     /// List what waits for your answer or reply
     Inbox(inbox::Args),
     /// Answer as a human
@@ -169,6 +171,7 @@ async fn dispatch(command: Command, out: output::Output) -> Result<ExitCode> {
         Command::Show(args) => show::run(args, out).await,
         Command::Tasks(args) => tasks::run(args, out).await,
         Command::Status(args) => status::run(args, out).await,
+        Command::Console(args) => console::run(args, out).await,
         Command::Inbox(args) => inbox::run(args, out).await,
         Command::Answer(args) => answer::run(args, out).await,
         Command::Overrule(command) => overrule::run(command, out).await,

@@ -78,8 +78,13 @@ impl Medium {
         }
 
         let node = Arc::new(Node::open(Arc::new(store), &admin_token, Clock::System, entropy).await?);
+        let hosts = variable("OSMOS_CONSOLE_HOSTS")
+            .unwrap_or_default()
+            .split([',', ' '])
+            .map(str::to_lowercase)
+            .collect();
         let stop = CancellationToken::new();
-        let server = tokio::spawn(osmos_server::serve(node, listener, stop.clone()));
+        let server = tokio::spawn(osmos_server::serve(node, listener, hosts, stop.clone()));
         Ok(Self { url, admin_token, url_file, stop, server })
     }
 

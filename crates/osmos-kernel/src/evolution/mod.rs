@@ -20,6 +20,9 @@ use crate::{
     timer::Timer,
 };
 
+/// How many the console lists. The log has them all.
+const VERSIONS: usize = 20;
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Evolution {
     /// One is tried at a time, so that its effect can be told apart.
@@ -31,6 +34,8 @@ pub(crate) struct Evolution {
     /// Every room that a team file has had. Another of that name would open its past.
     used_rooms: OrdSet<Room>,
     file_since: Seq,
+    /// The newest, first.
+    pub(crate) versions: Vector<Seq>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -101,6 +106,8 @@ impl Evolution {
                 uncounted: OrdSet::new(),
             });
         self.tokens = 0;
+        self.versions.push_front(set.seq);
+        self.versions.truncate(self.versions.len().min(VERSIONS));
     }
 
     pub(crate) fn apply(&mut self, logged: &Logged, rules: &Rules, roster: &Roster) {

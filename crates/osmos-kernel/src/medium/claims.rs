@@ -65,6 +65,10 @@ impl Claims {
         self.live.get(seq).filter(|claim| claim.expires > now)
     }
 
+    pub(crate) fn newest(&self, now: Timestamp) -> impl Iterator<Item = (Seq, &Claim)> {
+        self.live.iter().rev().filter(move |(_, claim)| claim.expires > now)
+    }
+
     /// The live claims that overlap `reach`, oldest first.
     pub(crate) fn about(
         &self,

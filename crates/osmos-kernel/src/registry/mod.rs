@@ -5,11 +5,12 @@ mod verify;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use imbl::OrdMap;
+use imbl::{OrdMap, OrdSet};
 use osmos_model::{
-    AgentName, Kind, Refusal, Timestamp, body, limits,
+    AgentName, Kind, Refusal, Room, Timestamp, body, limits,
     record::{Logged, Work},
     registry::{self, Declare, Standing},
+    spend::Spend,
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,9 @@ const HALF_LIFE_MS: f64 = 30.0 * 86_400_000.0;
 pub(crate) struct Registry {
     classes: OrdMap<String, Class>,
     declared: OrdMap<AgentName, Arc<BTreeSet<String>>>,
+    pub(crate) spend: OrdMap<AgentName, Spend>,
+    /// The rooms in which it was reported.
+    pub(crate) spent_in: OrdSet<Room>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -68,6 +72,10 @@ impl Registry {
         }
     }
 
+    pub(crate) fn classes(&self) -> impl Iterator<Item = &String> {
+        self.classes.keys()
+    }
+
     /// How much `agent` has lately been given of this class.
     fn given(&self, class: &str, agent: &AgentName) -> f64 {
         self.classes
@@ -78,6 +86,7 @@ impl Registry {
 
     pub(crate) fn forget(&mut self, agent: &AgentName) {
         self.declared.remove(agent);
+        self.spend.remove(agent);
         let known = self.classes.iter().filter(|(_, class)| class.records.contains_key(agent));
         for name in known.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             self.classes.get_mut(&name).and_then(|class| class.records.remove(agent));
@@ -92,6 +101,13 @@ impl Registry {
                     event.from.clone(),
                     Arc::new(classes.iter().map(|class| registry::class(class)).collect()),
                 );
+            }
+            (Kind::Usage, ..) => {
+                let usage: body::Usage = body::read(&event.body)?;
+                let spender =
+                    usage.agent.as_ref().and_then(|name| name.parse().ok()).unwrap_or(event.from.clone());
+                self.spend.entry(spender).or_default().add(&usage);
+                self.spent_in.insert(event.room.clone());
             }
             (Kind::TaskAssigned, Some(work), _) => {
                 let class = self.class(&work.class, event.time);

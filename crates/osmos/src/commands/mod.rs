@@ -8,6 +8,7 @@ pub(crate) mod artifacts;
 pub(crate) mod brief;
 pub(crate) mod check;
 pub(crate) mod completions;
+pub(crate) mod console;
 pub(crate) mod cost;
 pub(crate) mod daemon;
 pub(crate) mod doc;

@@ -44,7 +44,8 @@ impl Turn<'_> {
 
         let intent = self.accept(new)?;
         let seq = intent.event.seq;
-        for (other, holder) in if act.contests { self.contested_by(seq) } else { Vec::new() } {
+        for (other, holder) in if act.contests { self.kernel.contested_by(seq, self.now) } else { Vec::new() }
+        {
             let text = format!(
                 "{} contests your intent {other}, with {seq}. A human decides between them.",
                 intent.event.from
@@ -132,22 +133,6 @@ impl Turn<'_> {
         Ok((seq, intent))
     }
 
-    /// The intents, with their holders, that can't go ahead beside the one at `seq`.
-    pub(super) fn contested_by(&self, seq: Seq) -> Vec<(Seq, AgentName)> {
-        let state = self.state();
-        let Some(own) = state.intents.get(seq).filter(|_| state.rules.team.guards.look_before_acting) else {
-            return Vec::new();
-        };
-        let window = self.window_of(seq, own);
-        let rivals = state.intents.about(&state.rules.reach(&own.about));
-        rivals
-            .filter(|(at, other)| {
-                other.excludes(&own.holder, own.mode) && self.window_of(*at, other).overlaps(window)
-            })
-            .map(|(at, other)| (at, other.holder.clone()))
-            .collect()
-    }
-
     /// Tells those who made claims about what an intent is on, whether or not its holder may read them.
     fn tell_authors(&mut self, seq: Seq) {
         let state = self.state();
@@ -175,7 +160,7 @@ impl Turn<'_> {
         if author == intent.holder || intent.told.contains(&author) || state.roster.get(&author).is_none() {
             return;
         }
-        let (agent, window) = (intent.holder.clone(), self.window_of(seq, intent));
+        let (agent, window) = (intent.holder.clone(), self.kernel.window_of(seq, intent, self.now));
         let doing = match intent.stage {
             IntentStage::Held => "holds it".to_owned(),
             IntentStage::Reserved => format!("has reserved it from {}", window.start.to_second()),

@@ -94,7 +94,10 @@ impl Turn<'_> {
     }
 
     pub(crate) fn overrule_contested(&mut self, approved: Seq) {
-        self.contested_by(approved).into_iter().for_each(|(seq, _)| self.end_intent(seq, Ending::Overruled));
+        self.kernel
+            .contested_by(approved, self.now)
+            .into_iter()
+            .for_each(|(seq, _)| self.end_intent(seq, Ending::Overruled));
     }
 
     /// An approval was given under the old rules, so one that has not been used is void.

@@ -13,7 +13,7 @@ use osmos_model::{
 
 use super::{Intent, Obstacle, Streak};
 use crate::{
-    Reader, Stop, Turn,
+    Kernel, Reader, Stop, Turn,
     medium::{Claim, Print},
     turn::New,
 };
@@ -169,10 +169,12 @@ impl Turn<'_> {
                 IntentStage::Reserved => act.begins.is_some_and(|own| own < (other.start, *seq)),
                 IntentStage::Held => false,
             };
-            !yields && other.excludes(agent, act.mode) && self.window_of(*seq, other).overlaps(act.window)
+            !yields
+                && other.excludes(agent, act.mode)
+                && self.kernel.window_of(*seq, other, self.now).overlaps(act.window)
         };
         let Some((seq, other)) = self.state().intents.about(reach).find(is_in_the_way) else { return Ok(()) };
-        let (holder, until) = (&other.holder, self.window_of(seq, other).end);
+        let (holder, until) = (&other.holder, self.kernel.window_of(seq, other, self.now).end);
         let verb = if other.stage == IntentStage::Held { "holds" } else { "has reserved" };
         let detail =
             format!("{holder} {verb} an overlapping resource, under {seq}, until {}", until.to_second());
@@ -182,11 +184,29 @@ impl Turn<'_> {
         self.obstacle = Some(Obstacle::Intent(seq));
         Err(refusal)
     }
+}
 
-    pub(super) fn window_of(&self, seq: Seq, intent: &Intent) -> Window {
+impl Kernel {
+    /// The intents, with their holders, that can't go ahead beside the one at `seq`.
+    pub(crate) fn contested_by(&self, seq: Seq, now: Timestamp) -> Vec<(Seq, AgentName)> {
+        let state = &self.state;
+        let Some(own) = state.intents.get(seq).filter(|_| state.rules.team.guards.look_before_acting) else {
+            return Vec::new();
+        };
+        let window = self.window_of(seq, own, now);
+        let rivals = state.intents.about(&state.rules.reach(&own.about));
+        rivals
+            .filter(|(at, other)| {
+                other.excludes(&own.holder, own.mode) && self.window_of(*at, other, now).overlaps(window)
+            })
+            .map(|(at, other)| (at, other.holder.clone()))
+            .collect()
+    }
+
+    pub(super) fn window_of(&self, seq: Seq, intent: &Intent, now: Timestamp) -> Window {
         // One that has not begun can begin no sooner than now.
-        let sliding = Window::new(intent.start.max(self.now), intent.ttl_s);
-        self.kernel.soft.timers.until(seq).map_or(sliding, |end| Window { start: intent.start, end })
+        let sliding = Window::new(intent.start.max(now), intent.ttl_s);
+        self.soft.timers.until(seq).map_or(sliding, |end| Window { start: intent.start, end })
     }
 }
 

@@ -11,14 +11,16 @@ use osmos_model::{
     AgentName, Event, Kind, Refusal, Resource, Seq, Timestamp,
     api::Outcome,
     body::{self, Guard, Route},
+    console::Budget,
     medium::TaskAssigned,
     priority::Priority,
     record::{Logged, Marks},
     registry,
+    spend::Spend,
+    team::Limits,
 };
 use serde::{Deserialize, Serialize};
 
-use self::task::Spend;
 pub(crate) use self::task::{Owes, Stage, Task};
 use crate::{
     table::{Index, Table},
@@ -69,6 +71,24 @@ impl Tasks {
     /// By priority, then oldest first.
     pub(crate) fn ready(&self) -> impl Iterator<Item = (Seq, &Task)> {
         self.open.rows(self.ready.iter().map(|(_, seq)| *seq))
+    }
+
+    /// Those of root tasks and of tasks with a budget of their own, if they have spent anything.
+    pub(crate) fn budgets<'a>(&'a self, caps: &'a Limits) -> impl Iterator<Item = (&'a Task, Budget)> {
+        let budget = move |(seq, task): (Seq, &'a Task)| {
+            let spent = self
+                .trees
+                .get(seq)
+                .map(|tree| tree.spent)
+                .or((task.budget != (None, None)).then_some(task.spent_under))?;
+            let (tokens, cost) = (
+                task.budget.0.unwrap_or(u64::MAX).min(caps.tree_tokens),
+                task.budget.1.into_iter().chain(caps.tree_cost).reduce(f64::min),
+            );
+            (spent.tokens > 0 || spent.cost > 0.0)
+                .then_some((task, Budget { task: seq, spent, tokens, cost }))
+        };
+        self.open.iter().filter_map(budget)
     }
 
     pub(crate) fn goals(&self) -> impl Iterator<Item = (Seq, &Task)> {

@@ -207,6 +207,9 @@ impl Turn<'_> {
                 Refusal::new(Code::Denied, "only the admin records another agent's usage", hint).into()
             );
         }
+        if usage.agent.is_some() {
+            new.set("agent", &spender);
+        }
         let root = match usage.task {
             Some(task) => Some(self.cited_task(&new.from, task)?.marks.root.unwrap_or(task)),
             None => self.newest_hold(&spender).map(|(_, task)| task.root),

@@ -10,8 +10,8 @@ use osmos_model::{
     priority::Priority,
     record::{Marks, Work},
     registry,
+    spend::Spend,
     team::Who,
-    text::grouped,
 };
 use serde::{Deserialize, Serialize};
 
@@ -237,26 +237,5 @@ impl Task {
     pub(super) fn add_note(&mut self, seq: Seq) {
         self.notes.extend((self.notes.last() != Some(&seq)).then_some(seq));
         self.notes.drain(..self.notes.len().saturating_sub(limits::NOTES));
-    }
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Spend {
-    tokens: u64,
-    cost: f64,
-}
-
-impl Spend {
-    pub(super) fn add(&mut self, usage: &body::Usage) {
-        self.tokens = self.tokens.saturating_add(usage.total_tokens());
-        // JSON has no infinity, so a sum must stay finite to be stored.
-        self.cost = (self.cost + usage.cost.unwrap_or(0.0)).min(1e15);
-    }
-
-    /// The budget that it has passed, in words.
-    pub(super) fn passes(self, (tokens, cost): (Option<u64>, Option<f64>)) -> Option<String> {
-        let tokens =
-            tokens.filter(|most| self.tokens > *most).map(|most| format!("{} tokens", grouped(most)));
-        tokens.or_else(|| cost.filter(|most| self.cost > *most).map(|most| format!("a cost of {most}")))
     }
 }

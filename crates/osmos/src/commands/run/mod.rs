@@ -50,6 +50,9 @@ pub(crate) struct Args {
     /// Stay when the team is idle, at no cost, for events from outside
     #[arg(long)]
     watch: bool,
+    /// Wait for humans to answer in the console, though this is no terminal
+    #[arg(long)]
+    attended: bool,
     /// Start afresh, though an unfinished run could resume
     #[arg(long)]
     new: bool,
@@ -117,6 +120,7 @@ async fn play(
     let mut rules = team.repo.clone();
     rules.branch.get_or_insert(BRANCH.into());
 
+    let is_at_terminal = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
     let plan = Plan {
         aim: match (resumed, goal) {
             (Some(goal), _) => Aim::Resumed(goal),
@@ -131,15 +135,18 @@ async fn play(
             tokens: args.max_tokens.unwrap_or(team.run.max_tokens),
             seconds: args.max_s.or((!args.watch).then_some(team.run.max_s)),
         },
-        is_attended: std::io::stdin().is_terminal() && std::io::stderr().is_terminal(),
+        is_attended: is_at_terminal || args.attended,
         watch: args.watch,
         team,
         folder,
         work,
         models,
     };
-    introduce(&plan, &admin);
-    let human = if plan.is_attended { Some(Human::seat(&admin, &plan.team).await?) } else { None };
+    // The link is the admin's. A repository's daemon outlives this run, so there only a person gets one.
+    let link =
+        if plan.is_attended || !venue.is_shared() { Some(admin.console_link(false).await?) } else { None };
+    introduce(&plan, &admin, link);
+    let human = if is_at_terminal { Some(Human::seat(&admin, &plan.team).await?) } else { None };
     let out = args.out.clone().map(|path| files::Out {
         path,
         admin: admin.clone(),
@@ -159,7 +166,7 @@ async fn play(
     saved.and(Ok((admin.space().to_owned(), summary?)))
 }
 
-fn introduce(plan: &Plan, admin: &Client) {
+fn introduce(plan: &Plan, admin: &Client, link: Option<String>) {
     let Caps { turns, tokens, seconds } = plan.caps;
     let time = seconds.map(|seconds| format!(", {} s", grouped(seconds))).unwrap_or_default();
     eprintln!("{BOLD}Spend cap:{BOLD:#} {} model tokens, {turns} turns{time}.", grouped(tokens));
@@ -188,6 +195,7 @@ fn introduce(plan: &Plan, admin: &Client) {
     let [(_, url), ..] = admin.environment();
     let resumed = if matches!(plan.aim, Aim::Resumed(_)) { ", resumed (--new starts afresh)" } else { "" };
     eprintln!("{BOLD}Space:{BOLD:#} {} at {url}{resumed}.", admin.space());
+    link.into_iter().for_each(|link| eprintln!("{BOLD}Console:{BOLD:#} {link}"));
     if let (true, Ok(branch)) =
         (plan.team.agents.values().any(|agent| agent.is_coder()), plan.workshop.branch())
     {

@@ -58,6 +58,10 @@ impl Venue {
         Ok(Self { data, admin: Client::new(&medium.url, "", &medium.admin_token)?, host: Host::Own(medium) })
     }
 
+    pub(super) fn is_shared(&self) -> bool {
+        matches!(self.host, Host::Daemon(_))
+    }
+
     pub(super) async fn close(self) -> Result {
         if let Host::Own(medium) = self.host { medium.stop().await } else { Ok(()) }
     }

@@ -1,0 +1,99 @@
+//! The console's reads. Each looks through a bounded part of the log, however long that is.
+
+use std::ops::{ControlFlow, Range};
+
+use osmos_model::{
+    Event, EventType, Refusal, Resource, Seq, Timestamp, body,
+    console::{Overview, Protocol, Stakes},
+    limits,
+    record::Logged,
+};
+use osmos_store::End;
+
+use crate::{Caller, unavailable};
+
+impl Caller {
+    pub fn now(&self) -> Timestamp {
+        self.space.context.clock.now()
+    }
+
+    pub fn postable(&self) -> Result<Vec<EventType>, Refusal> {
+        Ok(self.space.kernel().reader(&self.credential)?.postable())
+    }
+
+    pub async fn overview(&self) -> Result<Overview, Refusal> {
+        self.space
+            .read(|kernel, history| kernel.reader(&self.credential)?.overview(history, self.now()))
+            .await
+    }
+
+    pub async fn stakes(&self, question: Seq, about: &[Resource]) -> Result<Stakes, Refusal> {
+        self.space
+            .read(|kernel, history| {
+                kernel.reader(&self.credential)?.stakes(history, question, about, self.now())
+            })
+            .await
+    }
+
+    pub async fn protocol(&self) -> Result<Option<Protocol>, Refusal> {
+        self.space.read(|kernel, history| kernel.reader(&self.credential)?.protocol(history)).await
+    }
+
+    /// Up to `limit` events before `seq` that `keeps`, newest first, and the oldest seq that was looked at.
+    pub async fn before(
+        &self,
+        seq: Seq,
+        limit: usize,
+        keeps: impl FnMut(&Event) -> bool,
+    ) -> Result<(Vec<Event>, Seq), Refusal> {
+        self.look(Seq(1)..seq, End::Newest, limit, keeps).await
+    }
+
+    /// As [`Self::before`], the other way.
+    pub async fn after(
+        &self,
+        seq: Seq,
+        limit: usize,
+        keeps: impl FnMut(&Event) -> bool,
+    ) -> Result<Vec<Event>, Refusal> {
+        Ok(self.look(seq.next()..Seq::MAX, End::Oldest, limit, keeps).await?.0)
+    }
+
+    /// The log's head, once that is past `seq`. `None` when the node is stopping, or the token has ended.
+    pub async fn grown_past(&self, seq: Seq) -> Option<Seq> {
+        let mut published = self.space.published.clone();
+        let grown = self
+            .space
+            .context
+            .draining
+            .run_until_cancelled(published.wait_for(|kernel| kernel.head() > seq))
+            .await?
+            .ok()?;
+        grown.knows(&self.credential).then(|| grown.head())
+    }
+
+    async fn look(
+        &self,
+        range: Range<Seq>,
+        from: End,
+        limit: usize,
+        mut keeps: impl FnMut(&Event) -> bool,
+    ) -> Result<(Vec<Event>, Seq), Refusal> {
+        let kernel = self.space.kernel();
+        let reader = kernel.reader(&self.credential)?;
+        let (mut events, mut reached, mut looked, mut bytes) = (Vec::new(), Seq(0), 0, 0);
+        let visit = |logged: &Logged| {
+            (reached, looked) = (logged.event.seq, looked + 1);
+            if let Some(seen) = reader.see(logged).filter(|seen| keeps(seen)) {
+                bytes += body::bytes(&seen.body);
+                events.push(seen.into_event());
+            }
+            let is_full =
+                events.len() >= limit || looked >= limits::CONSOLE_EVENTS || bytes >= limits::PAGE_BYTES;
+            if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let range = range.start..range.end.min(kernel.head().next());
+        self.space.log.scan(range, from, visit).await.map_err(|error| unavailable(&error))?;
+        Ok((events, reached))
+    }
+}

@@ -1,0 +1,76 @@
+//! A space as it was at an earlier event, replayed from the nearest checkpoint.
+
+use std::{collections::BTreeMap, ops::ControlFlow, sync::Arc, time::Duration};
+
+use osmos_kernel::{Credential, Kernel};
+use osmos_model::{Refusal, Seq, record::Logged};
+use osmos_store::End;
+use parking_lot::Mutex;
+
+use crate::{Caller, log::Log, unavailable};
+
+/// Checkpoints in a whole log, and the fewest events between two. They share most of their memory.
+const CHECKPOINTS: u64 = 256;
+const STEP: u64 = 1_024;
+/// They are dropped when nobody has stepped back for this long.
+const KEPT: Duration = Duration::from_secs(900);
+
+#[derive(Default)]
+pub(crate) struct Past {
+    /// Raised by an erasure, so that a replay which is under way keeps nothing.
+    checkpoints: Mutex<(u64, BTreeMap<Seq, Kernel>)>,
+    /// Held through a replay, so that two viewers share one. It has the task that drops the checkpoints.
+    replaying: tokio::sync::Mutex<Option<tokio::task::AbortHandle>>,
+}
+
+impl Past {
+    pub(crate) fn forget(&self) {
+        let mut checkpoints = self.checkpoints.lock();
+        *checkpoints = (checkpoints.0 + 1, BTreeMap::new());
+    }
+}
+
+impl Caller {
+    /// The same caller in the space as it was after `seq`. It can only read.
+    pub async fn as_of(&self, seq: Seq) -> Result<Self, Refusal> {
+        let present = self.space.kernel();
+        let past = replay(&self.space.log, seq.min(present.head()), present.head())
+            .await
+            .map_err(|error| unavailable(&error))?;
+        // No gate binds the admin, who so gets that day's rules and members too, once it is one of them.
+        let is_unbound =
+            matches!(self.credential, Credential::Admin) && past.reader(&self.credential).is_ok();
+        let past = if is_unbound { past } else { past.under_gates_of(&present) };
+        Self::new(Arc::new(self.space.frozen(past)), self.credential.clone())
+    }
+}
+
+async fn replay(log: &Arc<Log>, to: Seq, head: Seq) -> osmos_store::Result<Kernel> {
+    let mut sweeper = log.past.replaying.lock().await;
+    let weak = Arc::downgrade(log);
+    let sweep = tokio::spawn(async move {
+        tokio::time::sleep(KEPT).await;
+        weak.upgrade().inspect(|log| log.past.forget());
+    });
+    sweeper.replace(sweep.abort_handle()).inspect(|earlier| earlier.abort());
+
+    let (era, nearest) = {
+        let checkpoints = log.past.checkpoints.lock();
+        (checkpoints.0, checkpoints.1.range(..=to).next_back().map(|(_, kernel)| kernel.clone()))
+    };
+    let (mut kernel, mut damage) = (nearest.unwrap_or_else(|| Kernel::new(log.space.clone())), None);
+    let (range, step, mut last) =
+        (kernel.head().next()..to.next(), STEP.max(head.0 / CHECKPOINTS), kernel.head());
+    let apply = |logged: &Logged| {
+        damage = kernel.apply(logged).err();
+        if damage.is_none() && kernel.head().0 - last.0 >= step {
+            last = kernel.head();
+            let mut checkpoints = log.past.checkpoints.lock();
+            let is_current = checkpoints.0 == era;
+            checkpoints.1.extend(is_current.then(|| (last, kernel.clone())));
+        }
+        if damage.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    log.scan(range, End::Oldest, apply).await?;
+    damage.map_or(Ok(kernel), |damage| Err(log.damaged(damage)))
+}

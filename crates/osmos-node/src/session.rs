@@ -1,0 +1,113 @@
+//! Sign-ins to the console. A session is all in its signed cookie, so it outlives a restart. It ends with its token.
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
+use osmos_kernel::Credential;
+use osmos_model::{Code, Digest, Refusal, SpaceName, Timestamp, limits};
+use serde::{Deserialize, Serialize};
+
+use crate::{Caller, Node, unavailable};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Session {
+    /// With none it is the admin's, for every space.
+    space: Option<SpaceName>,
+    /// The hash of the token that it stands for, unless that is the admin's.
+    token: Option<Digest>,
+    pub is_read_only: bool,
+    until: Timestamp,
+}
+
+impl Node {
+    pub async fn sign_in(&self, token: &str, is_read_only: bool) -> Result<Session, Refusal> {
+        match self.credential(token) {
+            Credential::Admin => Ok(self.session(None, &Credential::Admin, is_read_only)),
+            _ => self.session_in(&self.spaces(token).await?.spaces[0], token, is_read_only),
+        }
+    }
+
+    /// The secret part of a link that signs in as the bearer of `token`, once.
+    pub fn make_link(&self, space: &str, token: &str, is_read_only: bool) -> Result<String, Refusal> {
+        let (session, now) = (self.session_in(space, token, is_read_only)?, self.context.clock.now());
+        let (code, mut links) =
+            (BASE64.encode(self.context.entropy.draw().prefix::<18>()), self.links.lock());
+        links.retain(|_, (until, _)| *until > now);
+        if links.values().filter(|(_, other)| other.token == session.token).count() >= limits::CONSOLE_LINKS {
+            return Err(Refusal::new(
+                Code::Throttled,
+                "too many of your links wait to be used",
+                "wait until some lapse",
+            ));
+        }
+        links.insert(Digest::of(code.as_bytes()), (now.plus_s(limits::LINK_S), session));
+        Ok(code)
+    }
+
+    pub fn use_link(&self, code: &str) -> Result<Session, Refusal> {
+        let found = self
+            .links
+            .lock()
+            .remove(&Digest::of(code.as_bytes()))
+            .filter(|(until, _)| *until > self.context.clock.now());
+        let used = || {
+            Refusal::new(
+                Code::Unauthenticated,
+                "this link has been used, or has lapsed",
+                "`osmos console` prints a new one",
+            )
+        };
+        found.map(|(_, session)| session).ok_or_else(used)
+    }
+
+    pub fn seal(&self, session: &Session) -> String {
+        let payload = BASE64.encode(serde_json::to_vec(session).unwrap_or_default());
+        format!("{payload}.{}", self.signature(session, &payload).unwrap_or_default())
+    }
+
+    pub fn unseal(&self, cookie: &str) -> Option<Session> {
+        let (payload, signature) = cookie.split_once('.')?;
+        let session: Session = serde_json::from_slice(&BASE64.decode(payload).ok()?).ok()?;
+        let is_ours = self.signature(&session, payload)?.matches(&signature.parse().ok()?);
+        let is_live = session.until > self.context.clock.now()
+            && session.space.iter().all(|space| self.visit(&session, space).is_ok());
+        (is_ours && is_live).then_some(session)
+    }
+
+    /// Oldest first.
+    pub async fn spaces_of(&self, session: &Session) -> Result<Vec<SpaceName>, Refusal> {
+        match &session.space {
+            Some(space) => Ok(vec![space.clone()]),
+            None => self.context.store.spaces().await.map_err(|error| unavailable(&error)),
+        }
+    }
+
+    pub fn visit(&self, session: &Session, space: &str) -> Result<Caller, Refusal> {
+        if session.space.as_ref().is_some_and(|own| **own != *space) {
+            return Err(Credential::unknown());
+        }
+        self.caller_with(space, session.token.map_or(Credential::Admin, Credential::Token))
+    }
+
+    fn session_in(&self, space: &str, token: &str, is_read_only: bool) -> Result<Session, Refusal> {
+        let caller = self.caller(space, token)?;
+        caller.space.kernel().reader(&caller.credential)?;
+        Ok(self.session(Some(caller.space.log.space.clone()), &caller.credential, is_read_only))
+    }
+
+    fn session(&self, space: Option<SpaceName>, credential: &Credential, is_read_only: bool) -> Session {
+        let token = if let Credential::Token(hash) | Credential::Subagent(hash, _) = credential {
+            Some(*hash)
+        } else {
+            None
+        };
+        Session { space, token, is_read_only, until: self.context.clock.now().plus_s(limits::SESSION_S) }
+    }
+
+    /// The space's secret is mixed in, so that no viewer can test guesses at the admin's token against its cookie.
+    fn signature(&self, session: &Session, payload: &str) -> Option<Digest> {
+        let salt = match &session.space {
+            Some(space) => self.spaces.read().get(space)?.kernel().sign(payload.as_bytes()),
+            None => Digest::default(),
+        };
+        Some(self.admin_token.keyed(&[b"session", &salt.0, payload.as_bytes()]))
+    }
+}

@@ -1,0 +1,47 @@
+//! Turns a form into a draft.
+
+use std::collections::BTreeMap;
+
+use axum::{Form, response::Redirect};
+use osmos_model::{Code, Draft, EventType, Kind, Refusal, Seq};
+use serde_json::{Value, json};
+
+use super::{layout::Refused, visit::Visit};
+
+pub(super) async fn act(
+    visit: Visit,
+    Form(mut form): Form<BTreeMap<String, String>>,
+) -> Result<Redirect, Refused> {
+    if visit.is_read_only || visit.past.is_some() {
+        return Err(
+            Refusal::new(Code::Denied, "this view is only for reading", "sign in again, to act").into()
+        );
+    }
+    let r#type: EventType = form.remove("type").unwrap_or_default().parse()?;
+    let (kind, mut draft) = (r#type.kind(), Draft::new(r#type, json!({})));
+    let list = |typed: &str| {
+        typed.split(',').map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned).collect()
+    };
+    for (name, typed) in form.into_iter().filter(|(_, typed)| !typed.trim().is_empty()) {
+        let value = match &*name {
+            "to" | "about" | "room" | "key" => {
+                match &*name {
+                    "to" => draft.to = list(&typed),
+                    "about" => draft.about = list(&typed),
+                    "room" => draft.room = Some(typed),
+                    _ => draft.key = Some(typed),
+                }
+                continue;
+            }
+            "approve" => Value::Bool(typed == "yes"),
+            "event" | "task" | "intent" | "proposal" | "version" | "restore" => typed
+                .parse::<Seq>()
+                .map_err(|hint| Refusal::invalid(format!("`{name}` names no event"), hint))?
+                .into(),
+            _ => typed.replace("\r\n", "\n").into(),
+        };
+        draft.body.insert(if name == "text" && kind == Kind::Task { "title".into() } else { name }, value);
+    }
+    visit.caller.post(draft.into()).await?;
+    Ok(Redirect::to(&visit.path("now")))
+}

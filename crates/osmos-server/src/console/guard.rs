@@ -1,0 +1,66 @@
+//! What keeps other sites from using a viewer's browser against the console.
+
+use std::{net::IpAddr, sync::Arc};
+
+use axum::{
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, Method, header, uri::Authority},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use osmos_model::{Code, Refusal};
+
+use super::layout::Refused;
+
+const HEADERS: [(&str, &str); 6] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    // With `no-referrer`, a form's `Origin` would be null.
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+pub(super) async fn guard(State(hosts): State<Arc<Vec<String>>>, request: Request, next: Next) -> Response {
+    let mut response = match check(&hosts, request.method(), request.headers()) {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => Refused(refusal).into_response(),
+    };
+    HEADERS
+        .into_iter()
+        .for_each(|(name, value)| _ = response.headers_mut().insert(name, HeaderValue::from_static(value)));
+    response
+}
+
+pub(super) fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> &str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+fn check(hosts: &[String], method: &Method, headers: &HeaderMap) -> Result<(), Refusal> {
+    let host = text(headers, header::HOST).to_lowercase();
+    // Any site can point a name of its own at this address. None can do that with an address.
+    let is_ours = |name: &str| {
+        name == "localhost"
+            || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || hosts.iter().any(|own| *own == name || *own == host)
+    };
+    if !host.parse::<Authority>().is_ok_and(|authority| is_ours(authority.host())) {
+        let hint = "use its address, or start the server with this name in OSMOS_CONSOLE_HOSTS";
+        return Err(Refusal::new(Code::Denied, "the console doesn't answer to this name", hint));
+    }
+    // SameSite doesn't tell one port from another.
+    let origin = text(headers, header::ORIGIN).split_once("://").map(|(_, origin)| origin.to_lowercase());
+    if !method.is_safe() && origin != Some(host) {
+        return Err(Refusal::new(
+            Code::Denied,
+            "this request is from another origin",
+            "use the console's own page; a proxy must pass `Host` on",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! The console: pages that are rendered here, from what the viewer's own gates let through.
+
+mod act;
+mod cards;
+mod graph;
+mod guard;
+mod layout;
+mod pages;
+mod parts;
+mod sign_in;
+mod visit;
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    http::header,
+    middleware,
+    response::{
+        IntoResponse,
+        sse::{Event, KeepAlive, Sse},
+    },
+    routing::{get, post},
+};
+use futures_util::stream;
+use osmos_model::{Code, Refusal, Seq};
+use osmos_node::Node;
+
+use self::{layout::Refused, visit::Visit};
+
+/// The least time between two beats of a pulse, so that a busy space doesn't keep a page redrawing.
+const BEAT: Duration = Duration::from_millis(400);
+
+pub(crate) fn router(hosts: Vec<String>) -> Router<Arc<Node>> {
+    let file = |r#type, content: &'static str| get(async move || ([(header::CONTENT_TYPE, r#type)], content));
+    let of_space = Router::new()
+        .route("/now", get(pages::now))
+        .route("/inbox", get(pages::inbox))
+        .route("/timeline", get(pages::timeline))
+        .route("/events/{seq}", get(pages::event))
+        .route("/work", get(pages::work))
+        .route("/document", get(pages::document))
+        .route("/artifact", get(pages::artifact))
+        .route("/download", get(pages::download))
+        .route("/agents", get(pages::agents))
+        .route("/see-as", get(pages::see_as))
+        .route("/protocol", get(pages::protocol))
+        .route("/pulse", get(pulse))
+        .route("/act", post(act::act))
+        .fallback(async || {
+            Refused(Refusal::new(Code::NotFound, "there is no such page", "follow a link in the console"))
+        });
+    Router::new()
+        .route("/", get(sign_in::home))
+        .route("/sign-in", post(sign_in::with_token))
+        .route("/sign-in/{code}", get(sign_in::with_link))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route("/console.css", file("text/css", include_str!("assets/console.css")))
+        .route("/console.js", file("text/javascript", include_str!("assets/console.js")))
+        .route("/console.svg", file("image/svg+xml", include_str!("assets/console.svg")))
+        .nest("/console/{space}", of_space)
+        .layer(middleware::from_fn_with_state(Arc::new(hosts), guard::guard))
+}
+
+/// Beats at once, and then whenever the log has grown. The page then asks for itself again, so it can miss nothing.
+async fn pulse(visit: Visit) -> impl IntoResponse {
+    let beats = stream::unfold((visit.caller, Seq(0)), async |(caller, last)| {
+        tokio::time::sleep(if last.0 == 0 { Duration::ZERO } else { BEAT }).await;
+        let head = caller.grown_past(last).await?;
+        Some((Ok::<_, Infallible>(Event::default().data(head.0.to_string())), (caller, head)))
+    });
+    Sse::new(beats).keep_alive(KeepAlive::default())
+}

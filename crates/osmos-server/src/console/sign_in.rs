@@ -1,0 +1,109 @@
+//! Signing in and out, and the cookie.
+
+use std::{collections::HashMap, sync::Arc};
+
+use axum::{
+    Form,
+    extract::{Path, State},
+    http::{HeaderMap, Method, StatusCode, header},
+    response::{Html, IntoResponse, Redirect, Response},
+};
+use maud::html;
+use osmos_model::{Refusal, limits};
+use osmos_node::{Node, Session};
+
+use super::{
+    guard::text,
+    layout::{Refused, plain, refusal_note},
+    pages,
+    visit::Visit,
+};
+
+/// The newest space, or the way in.
+pub(super) async fn home(State(node): State<Arc<Node>>, headers: HeaderMap) -> Result<Response, Refused> {
+    let Some(session) = session(&node, &headers) else { return Ok(page(None).into_response()) };
+    let Some(space) = node.spaces_of(&session).await?.pop() else {
+        let start = html! { p { "Make one with " code { "osmos apply" } ", or run a team with " code { "osmos run" } "." } };
+        return Ok(plain("There is no space yet", &start).into_response());
+    };
+    pages::now(Visit::open(&node, &session, &space, Default::default()).await?)
+        .await
+        .map(IntoResponse::into_response)
+}
+
+pub(super) async fn with_token(
+    State(node): State<Arc<Node>>,
+    headers: HeaderMap,
+    Form(form): Form<HashMap<String, String>>,
+) -> Response {
+    let token = form.get("token").map_or("", |token| token.trim());
+    admit(&node, &headers, node.sign_in(token, form.contains_key("read_only")).await)
+}
+
+/// A checker of links asks with HEAD, and must not use one up.
+pub(super) async fn with_link(
+    State(node): State<Arc<Node>>,
+    method: Method,
+    headers: HeaderMap,
+    Path(code): Path<String>,
+) -> Response {
+    match method {
+        Method::GET => match (node.use_link(&code), session(&node, &headers)) {
+            (Err(_), Some(_)) => Redirect::to("/").into_response(),
+            (signed, _) => admit(&node, &headers, signed),
+        },
+        _ => StatusCode::OK.into_response(),
+    }
+}
+
+pub(super) async fn sign_out(headers: HeaderMap) -> Response {
+    set_cookie(&headers, "", 0)
+}
+
+pub(super) fn session(node: &Node, headers: &HeaderMap) -> Option<Session> {
+    let (name, lines) =
+        (cookie_name(headers), headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok()));
+    let cookies = lines.flat_map(|line| line.split(';')).filter_map(|cookie| cookie.trim().split_once('='));
+    cookies.filter(|(other, _)| *other == name).find_map(|(_, value)| node.unseal(value))
+}
+
+pub(super) fn page(refusal: Option<&Refusal>) -> Html<String> {
+    let form = html! {
+        @if let Some(refusal) = refusal { (refusal_note(refusal)) }
+        p { "Run " code { "osmos console" } " and open the link that it prints, or give a token." }
+        form.stack method="post" action="/sign-in" {
+            label { "Token" input type="password" name="token" required autofocus autocomplete="current-password"; }
+            label.check { input type="checkbox" name="read_only"; "Only to read" }
+            button.primary { "Sign in" }
+        }
+    };
+    plain("Sign in", &form)
+}
+
+fn admit(node: &Node, headers: &HeaderMap, session: Result<Session, Refusal>) -> Response {
+    match session {
+        Ok(session) => set_cookie(headers, &node.seal(&session), limits::SESSION_S),
+        Err(refusal) => (StatusCode::UNAUTHORIZED, page(Some(&refusal))).into_response(),
+    }
+}
+
+/// `Lax`, so that a link from a chat or a pager arrives signed in. No GET changes the space.
+fn set_cookie(headers: &HeaderMap, value: &str, seconds: u64) -> Response {
+    let is_tls =
+        text(headers, "x-forwarded-proto") == "https" || text(headers, header::ORIGIN).starts_with("https:");
+    let cookie = format!(
+        "{}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{}",
+        cookie_name(headers),
+        if is_tls { "; Secure" } else { "" }
+    );
+    // The form for a token stands in for the page that was asked for.
+    let asked = text(headers, header::REFERER).strip_prefix(text(headers, header::ORIGIN));
+    let page = asked.filter(|path| seconds > 0 && path.starts_with("/console/"));
+    ([(header::SET_COOKIE, cookie)], Redirect::to(page.unwrap_or("/"))).into_response()
+}
+
+/// A browser keeps one set of cookies for all of a host's ports.
+fn cookie_name(headers: &HeaderMap) -> String {
+    let port = text(headers, header::HOST).rsplit(':').next().and_then(|port| port.parse::<u16>().ok());
+    format!("osmos-{}", port.unwrap_or_default())
+}

@@ -1,0 +1,9 @@
+import { createRequire } from "node:module";
+
+// .ci/interop installs these, outside the sources.
+const require = createRequire(new URL("target/tools/npm/", import.meta.url));
+
+export default [
+  require("@eslint/js").configs.recommended,
+  { languageOptions: { globals: require("globals").browser } },
+];

@@ -19,3 +19,9 @@ pub use self::{
     log::Log,
     transcript::{Message, Transcript},
 };
+
+/// The last object of this shape in what a model wrote.
+fn last_json<T: serde::de::DeserializeOwned>(reply: &str) -> Option<T> {
+    let read = |(start, _)| serde_json::Deserializer::from_str(&reply[start..]).into_iter().next()?.ok();
+    reply.rmatch_indices('{').take(64).find_map(read)
+}

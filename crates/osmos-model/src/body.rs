@@ -310,6 +310,11 @@ pub fn schema(kind: Kind) -> Option<Value> {
     })
 }
 
+/// A string as it is, and any other value as JSON.
+pub fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// Whether the schema of a built-in type has this field.
 pub fn has_field(kind: Kind, field: &str) -> bool {
     static SCHEMAS: LazyLock<Vec<(Kind, Option<Value>)>> =

@@ -49,6 +49,11 @@ impl Draft {
             body: if let Value::Object(body) = body { body } else { Body::new() },
         }
     }
+
+    /// Leaves out the fields of its body that were not given.
+    pub fn drop_nulls(&mut self) {
+        self.body.retain(|_, value| !value.is_null());
+    }
 }
 
 /// One draft, or an array of drafts that commit together.

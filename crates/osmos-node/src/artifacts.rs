@@ -45,7 +45,7 @@ impl Caller {
         let body = json!({"artifact": name, "task": query.task, "lease": query.lease, "text": text});
         let mut draft =
             Draft { room: query.room, key: query.key, ..Draft::new(Kind::ArtifactSubmitted, body) };
-        draft.body.retain(|_, value| !value.is_null());
+        draft.drop_nulls();
         let upload = text.is_none().then(|| Upload { hash: Digest::of(&bytes), bytes: bytes.len() as u64 });
 
         let (credential, before) = (self.credential.clone(), self.space.kernel());

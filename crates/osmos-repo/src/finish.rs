@@ -197,6 +197,6 @@ pub fn repaired_commit(task: &Event) -> Option<&str> {
 fn under(lease: &Lease, kind: Kind, body: Value) -> Draft {
     let mut draft =
         Draft { key: Some(format!("{}-{}", kind.name(), lease.lease.0)), ..Draft::new(kind, body) };
-    draft.body.retain(|_, value| !value.is_null());
+    draft.drop_nulls();
     draft
 }

@@ -20,7 +20,7 @@ pub(crate) async fn receive(Bearer(caller): Bearer, Bytes(body): Bytes) -> Reply
     for (index, mut alert) in alerts.into_iter().enumerate() {
         alert.status.iter_mut().for_each(|status| status.make_ascii_lowercase());
         let mut draft = Draft::new(Kind::IncidentAlert, json!(alert));
-        draft.body.retain(|_, value| !value.is_null());
+        draft.drop_nulls();
         match caller.post(draft.into()).await {
             Ok(posted) => {
                 alerted.new += usize::from(!posted.replayed);

@@ -34,7 +34,7 @@ impl Turn<'_> {
 
     /// A subagent is its parent's second voice, so it never has a vote.
     fn voters(&self, new: &New, who: &Who) -> Result<Vec<AgentName>, Refusal> {
-        let viewers = || self.state().roster.iter().filter_map(|(name, _)| Viewer::of(self.state(), name));
+        let viewers = || Viewer::all(self.state());
         let can_vote = |viewer: &Viewer<'_>| {
             viewer.agent.parent.is_none()
                 && viewer.can_post(&Kind::Vote.into())

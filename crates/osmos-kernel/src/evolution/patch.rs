@@ -161,7 +161,7 @@ impl Amendment<'_> {
     }
 
     fn agents(&self) -> impl Iterator<Item = Viewer<'_>> {
-        let all = self.state.roster.iter().filter_map(|(name, _)| Viewer::of(self.state, name));
+        let all = Viewer::all(self.state);
         all.filter(|it| it.agent.parent.is_none() && *it.name != AgentName::ADMIN)
     }
 

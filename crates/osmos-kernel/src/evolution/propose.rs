@@ -61,7 +61,7 @@ impl Turn<'_> {
         }
         let is_voter =
             |it: &Viewer<'_>| it.agent.parent.is_none() && it.is_among(&evolve.voters) && it.is_in(&new.room);
-        let named = state.roster.iter().filter_map(|(name, _)| Viewer::of(state, name)).filter(is_voter);
+        let named = Viewer::all(state).filter(is_voter);
         let voters = Who(named
             .filter(|it| !it.agent.human || !evolve.voters.0.contains(&"*".into()))
             .map(|it| it.name.to_string())

@@ -41,6 +41,10 @@ impl<'k> Viewer<'k> {
         Some(Self { name, agent, team: &state.rules.team, groups: &state.groups })
     }
 
+    pub(crate) fn all(state: &'k State) -> impl Iterator<Item = Self> {
+        state.roster.iter().filter_map(|(name, _)| Self::of(state, name))
+    }
+
     /// Whoever would join under `agent`'s roles.
     pub(crate) fn newcomer(state: &'k State, agent: &'k Agent) -> Self {
         static NOBODY: AgentName = AgentName::OSMOS;

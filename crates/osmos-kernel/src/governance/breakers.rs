@@ -9,7 +9,7 @@ use osmos_model::{
     limits,
     medium::Notice,
     record::{Logged, Rank},
-    team::{Breaker, ImmuneMode, Measure, Per},
+    team::{Breaker, Measure, Per},
 };
 use serde_json::json;
 
@@ -28,13 +28,7 @@ pub(crate) type Meters = OrdMap<(Measure, Scope, u64), Vec<(Timestamp, f64)>>;
 impl Turn<'_> {
     pub(crate) fn meter(&mut self, logged: &Logged, root: Option<Seq>, is_repeat: bool) {
         let (rules, event) = (self.state().rules.clone(), &logged.event);
-        let (own, mode) = (&rules.team.breakers, rules.team.immune.mode);
-        let is_default = |usual: &&Breaker| {
-            mode != ImmuneMode::Off && !own.iter().any(|it| (it.on, it.per) == (usual.on, usual.per))
-        };
-        let defaults =
-            Breaker::DEFAULTS.iter().filter(is_default).map(|breaker| (breaker, mode == ImmuneMode::Enforce));
-        for (breaker, acts) in own.iter().map(|breaker| (breaker, true)).chain(defaults) {
+        for (breaker, acts) in rules.team.breakers_in_force() {
             let Some(amount) = self.amount(breaker.on, event, is_repeat) else { continue };
             let Some(scope) = self
                 .scope_of(breaker.per, event, root)

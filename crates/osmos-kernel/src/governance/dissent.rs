@@ -6,7 +6,7 @@ use imbl::{OrdMap, Vector};
 use osmos_model::{
     AgentName, Body, Kind, Refusal, Resource, Seq, Timestamp,
     api::Page,
-    limits,
+    body, limits,
     record::{Logged, Quote, Rank},
     text::clip,
     words,
@@ -59,10 +59,7 @@ struct Split {
 
 impl Stance {
     fn of(about: &[Resource], body: &Body) -> Option<Self> {
-        let said = body
-            .get("conclusion")
-            .filter(|_| !about.is_empty())
-            .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))?;
+        let said = body.get("conclusion").filter(|_| !about.is_empty()).map(body::text_of)?;
         let topic = body.get("topic").and_then(Value::as_str).map(str::to_lowercase);
         let (negations, rest): (Vec<_>, Vec<_>) =
             words::split(&said).take(64).partition(|word| NEGATIONS.contains(&word.as_str()));
@@ -302,8 +299,7 @@ fn add_sides(new: &mut New, sides: &[Arc<Logged>]) {
             .into_iter()
             .filter_map(|field| Some((field, side.event.body.get(field)?)))
         {
-            said[field] =
-                clip(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), EVIDENCE_CHARS).into();
+            said[field] = clip(&body::text_of(value), EVIDENCE_CHARS).into();
             new.quote(format!("/sides/{index}/{field}"), sources(side, Some(field)));
         }
         all.push(said);

@@ -253,7 +253,7 @@ impl Turn<'_> {
             }
             _ => concerns(scope, viewer),
         };
-        let viewers = state.roster.iter().filter_map(|(name, _)| Viewer::of(state, name));
+        let viewers = Viewer::all(state);
         new.mail(viewers.filter(is_at_work).map(|viewer| viewer.name.clone()), Rank::Urgent);
         new.room = Room::MAIN;
     }

@@ -79,7 +79,7 @@ impl Turn<'_> {
                 Kind::Delegate,
                 json!({"title": it.title, "class": it.class, "deadline_s": it.deadline_s}),
             );
-            order.body.retain(|_, value| !value.is_null());
+            order.drop_nulls();
             (order.to, order.room) =
                 (vec![self.member_of(seq, &it.agent)?.to_string()], Some(new.room.to_string()));
             let order = self.post_one(&new.from, &order)?;

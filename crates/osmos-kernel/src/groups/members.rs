@@ -269,9 +269,8 @@ impl Turn<'_> {
             let said = ["result", "reason", "text"]
                 .into_iter()
                 .find_map(|field| Some((field, ending.event.body.get(field)?)));
-            let (field, said) = said.map_or(("result", String::new()), |(field, said)| {
-                (field, said.as_str().map_or_else(|| said.to_string(), str::to_owned))
-            });
+            let (field, said) =
+                said.map_or(("result", String::new()), |(field, said)| (field, body::text_of(said)));
             ended.write("summary", &clip(&said, limits::QUOTE_CHARS), sources(ending, Some(field)));
             ended.derive_from(ending.event.seq);
         }

@@ -141,7 +141,7 @@ impl Turn<'_> {
     }
 
     fn responders<'a>(&'a self, who: &'a Who) -> impl Iterator<Item = &'a AgentName> {
-        let viewers = self.state().roster.iter().filter_map(|(name, _)| Viewer::of(self.state(), name));
+        let viewers = Viewer::all(self.state());
         let is_able = |viewer: &Viewer<'_>| {
             viewer.agent.parent.is_none()
                 && viewer.is_among(who)

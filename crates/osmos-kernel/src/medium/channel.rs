@@ -23,7 +23,7 @@ impl Reader<'_> {
         let state = &self.kernel.state;
         let (team, viewer) = (&state.rules.team, &self.viewer);
         let is_large = || {
-            let all = state.roster.iter().filter_map(|(name, _)| Viewer::of(state, name));
+            let all = Viewer::all(state);
             all.filter(|other| !other.agent.human && other.is_in(room))
                 .nth(limits::MANDATE_AGENTS - 1)
                 .is_some()

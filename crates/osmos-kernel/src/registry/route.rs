@@ -21,7 +21,7 @@ const LOAD: f64 = 0.05;
 impl Kernel {
     /// The agents that the medium may give work to.
     pub(crate) fn workers(&self, now: Timestamp) -> impl Iterator<Item = Viewer<'_>> {
-        let viewers = self.state.roster.iter().filter_map(|(name, _)| Viewer::of(&self.state, name));
+        let viewers = Viewer::all(&self.state);
         viewers.filter(move |viewer| {
             !viewer.agent.human
                 && viewer.agent.parent.is_none()

@@ -298,5 +298,5 @@ fn has_cue(event: &Event, cues: &str) -> bool {
 }
 
 fn shares_a_resource(one: &Event, other: &Event) -> bool {
-    one.about.iter().any(|one| other.about.iter().any(|other| one.covers(other) || other.covers(one)))
+    one.about.iter().any(|one| other.about.iter().any(|other| one.overlaps(other)))
 }

@@ -47,10 +47,7 @@ impl Log {
                 .take(4)
                 .cloned()
                 .collect();
-            let is_near = event
-                .about
-                .iter()
-                .any(|own| resources.iter().any(|other| own.covers(other) || other.covers(own)));
+            let is_near = event.about.iter().any(|own| resources.iter().any(|other| own.overlaps(other)));
             let (bearing, link) = match () {
                 () if is_in_line(&event.seq) || bears_on.iter().any(is_in_line) => {
                     (50, format!("The failure {} derives from that work.", failure.seq))

@@ -107,14 +107,8 @@ impl Blame {
     /// Puts a model's choice first. It chooses only the step, so it can't name an agent that did not take it.
     pub fn weigh_in(&mut self, model: &str, reply: &str) -> Result<(), Refusal> {
         let refuse = |fault: &str| Refusal::invalid(format!("{model} {fault}"), "choose another --model");
-        let read = |(start, _)| {
-            serde_json::Deserializer::from_str(&reply[start..]).into_iter::<Answer>().next()?.ok()
-        };
-        let Answer { step, kind, reason } = reply
-            .rmatch_indices('{')
-            .take(64)
-            .find_map(read)
-            .ok_or_else(|| refuse("gave no answer that can be read"))?;
+        let Answer { step, kind, reason } =
+            crate::last_json(reply).ok_or_else(|| refuse("gave no answer that can be read"))?;
         let (_, agent, _) = self
             .steps
             .iter()

@@ -175,8 +175,7 @@ impl Lab {
             .collect();
         let schema = schemars::schema_for!(Design).to_value();
         let reply = self.calls.ask(model, &tried.len().to_string(), Design::GUIDE, table, schema).await?.text;
-        let read = |(start, _)| serde_json::Deserializer::from_str(&reply[start..]).into_iter().next()?.ok();
-        Ok(reply.rmatch_indices('{').take(64).find_map(read).map(Design::settled))
+        Ok(crate::last_json(&reply).map(Design::settled))
     }
 }
 

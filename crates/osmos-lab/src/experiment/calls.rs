@@ -88,11 +88,14 @@ impl Calls {
         self.journal.add(key, answered.clone()).map(|()| answered)
     }
 
+    pub(super) fn is_past_cap(&self, input: u64, output: u64) -> bool {
+        input + output > self.caps.0
+            || self.caps.1.is_some_and(|(price, most)| price.of(input as f64, output as f64) > most)
+    }
+
     pub(super) fn check_cap(&self, more: u64) -> Result<(), Refusal> {
         let (input, output) = (self.spent[0].load(Relaxed) + more, self.spent[1].load(Relaxed));
-        if input + output > self.caps.0
-            || self.caps.1.is_some_and(|(price, most)| price.of(input as f64, output as f64) > most)
-        {
+        if self.is_past_cap(input, output) {
             return Err(Refusal::new(
                 Code::Throttled,
                 "the cap on spend is reached",

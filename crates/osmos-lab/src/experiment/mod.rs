@@ -98,10 +98,7 @@ impl Lab {
     }
 
     pub(crate) fn check_spend(&self, (input, output): (u64, u64)) -> Result<(), Refusal> {
-        let Experiment { max_tokens, max_cost, price, .. } = &self.experiment;
-        if input + output > *max_tokens
-            || price.zip(*max_cost).is_some_and(|(price, most)| price.of(input as f64, output as f64) > most)
-        {
+        if self.calls.is_past_cap(input, output) {
             let detail = format!(
                 "this may spend {} tokens, which is past its cap; nothing was run",
                 grouped(input + output)

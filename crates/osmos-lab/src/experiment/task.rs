@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use osmos_model::{Refusal, limits, parse_json, text};
+use osmos_model::{Refusal, body::text_of, limits, parse_json, text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -153,8 +153,4 @@ impl Task {
     pub(crate) fn size(&self) -> usize {
         self.parts.len()
     }
-}
-
-pub(super) fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

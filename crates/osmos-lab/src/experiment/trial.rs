@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use osmos_kernel::count_tokens;
 use osmos_model::{
     AgentName, Digest, Draft, Kind, Refusal,
+    body::text_of,
     body::{self, Usage},
     limits, parse_json,
     team::Team,
@@ -15,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::{
     Experiment, Lab, Trial, script,
-    task::{Part, text_of},
+    task::Part,
     view::{Counter, View},
 };
 use crate::{Dice, space::Space};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Patterns, Texts, Who};
+use super::{ImmuneMode, Patterns, Texts, Who};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -61,7 +61,7 @@ pub struct Reminder {
 
 impl Breaker {
     /// For every team that has no breaker of its own on the same measure and scope.
-    pub const DEFAULTS: [Self; 4] = [
+    const DEFAULTS: [Self; 4] = [
         Self { on: Measure::Failures, per: Per::Agent, limit: 10.0, window_s: 600, pause_s: 60 },
         Self { on: Measure::Failures, per: Per::Space, limit: 30.0, window_s: 600, pause_s: 60 },
         Self { on: Measure::Events, per: Per::Agent, limit: 6_000.0, window_s: 60, pause_s: 60 },
@@ -70,6 +70,18 @@ impl Breaker {
 }
 
 impl super::Team {
+    /// Its own breakers and the defaults that they leave, each with whether it halts or only warns.
+    pub fn breakers_in_force(&self) -> impl Iterator<Item = (&Breaker, bool)> {
+        let (own, mode) = (&self.breakers, self.immune.mode);
+        let is_default = move |usual: &&Breaker| {
+            mode != ImmuneMode::Off && !own.iter().any(|it| (it.on, it.per) == (usual.on, usual.per))
+        };
+        let defaults = Breaker::DEFAULTS.iter().filter(is_default);
+        own.iter()
+            .map(|breaker| (breaker, true))
+            .chain(defaults.map(move |breaker| (breaker, mode == ImmuneMode::Enforce)))
+    }
+
     /// The step of escalation with this number, from 0.
     pub fn reminder(&self, level: usize) -> Option<Reminder> {
         let usual =

@@ -22,17 +22,12 @@ pub(super) async fn act(
     let list = |typed: &str| {
         typed.split(',').map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned).collect()
     };
-    for (name, typed) in form.into_iter().filter(|(_, typed)| !typed.trim().is_empty()) {
+    form.retain(|_, typed| !typed.trim().is_empty());
+    [draft.to, draft.about] =
+        ["to", "about"].map(|name| form.remove(name).as_deref().map(list).unwrap_or_default());
+    (draft.room, draft.key) = (form.remove("room"), form.remove("key"));
+    for (name, typed) in form {
         let value = match &*name {
-            "to" | "about" | "room" | "key" => {
-                match &*name {
-                    "to" => draft.to = list(&typed),
-                    "about" => draft.about = list(&typed),
-                    "room" => draft.room = Some(typed),
-                    _ => draft.key = Some(typed),
-                }
-                continue;
-            }
             "approve" => Value::Bool(typed == "yes"),
             "event" | "task" | "intent" | "proposal" | "version" | "restore" => typed
                 .parse::<Seq>()

@@ -39,7 +39,7 @@ pub(super) async fn post(caller: &Caller, tool: &Tool, args: &Args) -> Result<Ou
     for (index, draft) in drafts.iter_mut().enumerate() {
         draft.key = Some(format!("{print}{}-{index}", head.0));
         if tool.name != "post" {
-            draft.body.retain(|_, value| !value.is_null());
+            draft.drop_nulls();
         }
     }
     let posted =

@@ -40,7 +40,7 @@ pub(crate) async fn run(Args { file, lead, correctness_first, svg, connect }: Ar
         require_admin(client).await?;
         let mut traffic = SpaceTraffic::default();
         each_event(client, Seq(0), |event| {
-            let _: () = traffic.add(&event);
+            traffic.add(&event);
             Ok(())
         })
         .await?;

@@ -35,6 +35,6 @@ pub(crate) async fn run(Args { event, text, yes, no, option, connect }: Args, ou
 pub(crate) fn draft(event: Seq, approve: Option<bool>, text: Option<&str>, option: Option<&str>) -> Draft {
     let mut draft =
         Draft::new(Kind::Answer, json!({"event": event, "approve": approve, "text": text, "option": option}));
-    draft.body.retain(|_, value| !value.is_null());
+    draft.drop_nulls();
     draft
 }

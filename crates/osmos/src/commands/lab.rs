@@ -178,6 +178,6 @@ impl Setup {
 fn write(folder: &Path, name: &str, content: &str) -> Result {
     let path = folder.join(name);
     std::fs::write(&path, content).map_err(|error| Failure::file("write", &path, &error))?;
-    let _: () = eprintln!("Wrote {}", path.display());
+    eprintln!("Wrote {}", path.display());
     Ok(())
 }

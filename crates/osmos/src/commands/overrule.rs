@@ -95,7 +95,7 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
         }
     };
     let mut draft = Draft::new(kind, body);
-    draft.body.retain(|_, value| !value.is_null());
+    draft.drop_nulls();
     let event = connect.with(Needs::Space, async |client| Ok(client.post_one(draft).await?)).await?;
     out.print(&event, || format!("{verb}, in {}.", event.seq))
 }

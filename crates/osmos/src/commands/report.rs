@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use osmos_model::{
-    Event, Kind, Seq, line,
+    Event, Kind, Seq, body, line,
     text::{clip, grouped, one_line},
 };
 use osmos_runner::{Ledger, Spend};
@@ -237,7 +237,7 @@ fn words(event: &Event) -> String {
 }
 
 fn quote(value: &Value) -> String {
-    clip(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), QUOTED_CHARS)
+    clip(&body::text_of(value), QUOTED_CHARS)
 }
 
 /// An agent's words must not become a link, an image, HTML or a table cell.

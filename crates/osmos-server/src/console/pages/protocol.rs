@@ -9,7 +9,7 @@ use osmos_model::{
     body,
     console::Protocol,
     medium::Acked,
-    team::{Breaker, ImmuneMode, ProtocolSet, Team, flow::Flow},
+    team::{Breaker, ProtocolSet, Team, flow::Flow},
     text::{grouped, listed},
 };
 
@@ -175,17 +175,10 @@ fn versions(visit: &Visit, Protocol { versions, on_trial, .. }: &Protocol) -> Ma
 }
 
 fn breakers(team: &Team) -> Markup {
-    let is_default = |usual: &&Breaker| {
-        team.immune.mode != ImmuneMode::Off
-            && team.breakers.iter().all(|own| (own.on, own.per) != (usual.on, usual.per))
-    };
-    let all = team.breakers.iter().map(|it| (it, true)).chain(
-        Breaker::DEFAULTS.iter().filter(is_default).map(|it| (it, team.immune.mode == ImmuneMode::Enforce)),
-    );
     let row = |(it, halts): (&Breaker, bool)| {
         html! { tr {
             td { (word(&it.on)) } td { (word(&it.per)) } td { (it.limit) " in " (it.window_s) " s" } td { @if halts { "halts" } @else { "only warns" } }
         } }
     };
-    table("Breakers", &["On", "Per", "Limit", "Effect"], all.map(row), "There are none.")
+    table("Breakers", &["On", "Per", "Limit", "Effect"], team.breakers_in_force().map(row), "There are none.")
 }

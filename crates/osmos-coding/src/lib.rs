@@ -23,5 +23,6 @@ pub use self::{
     done::{done, merge},
     keeper::keep,
     link::{Loan, agent_above, unknown_clients_agents},
+    process::Process,
     project::{DEFAULT_TEAM, Project, SPACE},
 };

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// Its start tells it from a later process with the same id.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Process {
-    pub(crate) id: u32,
+pub struct Process {
+    pub id: u32,
     start: String,
 }
 
@@ -23,7 +23,7 @@ impl Process {
         Self::with_id(std::process::id()).unwrap_or_default()
     }
 
-    pub(crate) fn with_id(id: u32) -> Option<Self> {
+    pub fn with_id(id: u32) -> Option<Self> {
         facts(id).map(|facts| facts.process)
     }
 
@@ -46,7 +46,7 @@ impl Process {
         lineage().map(|facts| facts.process)
     }
 
-    pub(crate) fn is_alive(&self) -> bool {
+    pub fn is_alive(&self) -> bool {
         facts(self.id).is_some_and(|facts| facts.process == *self)
     }
 }

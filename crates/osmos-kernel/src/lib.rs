@@ -39,6 +39,7 @@ use osmos_model::{
 pub use self::{
     artifacts::{Content, Upload},
     brief::{Backlog, Briefing, Missed, Sleepers, count_tokens},
+    coordination::check_result_schema,
     erasure::Eraser,
     gate::{Reader, Seen},
     history::{History, Lookup, Stop},

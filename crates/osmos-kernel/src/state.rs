@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Raise this with any change to the state's shape or to `apply`. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/8");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/9");
 
 /// A generous guess, so that a large snapshot is not copied as it grows.
 const SAVED_CLAIM_BYTES: usize = 160;

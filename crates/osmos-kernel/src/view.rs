@@ -116,6 +116,7 @@ impl Reader<'_> {
                 && self.kernel.state.halts.on_task(task).is_none()
                 && self.viewer.can_post(&Kind::TaskTake.into()),
             phase: task.phase().cloned(),
+            first_call: task.first_call,
             priority: task.priority.0,
             under: task.under,
             waits_for: if let Stage::Blocked { on } = &task.stage {

@@ -38,7 +38,7 @@ impl Log {
                 .filter_map(|name| name.parse().ok())
                 .for_each(|agent| _ = self.shown.entry(agent).or_default());
         }
-        if event.kind().is_bookkeeping() || event.kind() == Kind::Usage {
+        if event.kind().is_bookkeeping() || event.kind().is_record() {
             return;
         }
         self.shown.entry(event.from.clone()).or_default();

@@ -292,6 +292,8 @@ pub struct TaskStatus {
     pub may_take: bool,
     /// For a goal that goes through the team's phases: the one that it is in.
     pub phase: Option<String>,
+    /// The first `agent.call` of a tool from outside that was made for it, by any holder.
+    pub first_call: Option<Seq>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

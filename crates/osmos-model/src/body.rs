@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     Body, Code, Kind, Refusal, Seq,
     artifact::{self, ArtifactName},
-    consensus,
+    call, consensus,
     draft::too_deep,
     governance, group, immune, incident, limits, registry,
     team::Who,
@@ -97,6 +97,8 @@ pub struct Task {
     /// What it and all the tasks under it may spend. Past that they are cut off.
     pub max_tokens: Option<u64>,
     pub max_cost: Option<f64>,
+    /// The JSON Schema that its result must match.
+    pub result_schema: Option<Value>,
 }
 
 /// How the medium chooses who gets a task. Without one, the first to take it has it.
@@ -306,6 +308,8 @@ pub fn schema(kind: Kind) -> Option<Value> {
         Kind::ImmuneFlag => of::<immune::Flag>(),
         Kind::ImmuneClear => of::<immune::Clear>(),
         Kind::Usage => of::<Usage>(),
+        Kind::AgentCall => of::<call::Call>(),
+        Kind::AgentResult => of::<call::CallResult>(),
         _ => return None,
     })
 }

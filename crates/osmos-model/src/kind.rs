@@ -105,6 +105,8 @@ kinds! {
         ImmuneClear = "immune.clear",
         Erase = "erase",
         Usage = "usage",
+        AgentCall = "agent.call",
+        AgentResult = "agent.result",
     }
     medium {
         Notice = "notice",
@@ -168,6 +170,15 @@ impl Kind {
         )
     }
 
+    /// What an agent spent, and which tools it called. It can be fetched, but no brief or search shows it.
+    pub fn is_record(self) -> bool {
+        self == Self::Usage || self.is_tool_call()
+    }
+
+    pub fn is_tool_call(self) -> bool {
+        matches!(self, Self::AgentCall | Self::AgentResult)
+    }
+
     pub fn is_for_humans(self) -> bool {
         use Kind::*;
         matches!(self, Answer | Halt | Resume | Veto | TaskReassign | ImmuneClear | Erase)
@@ -185,6 +196,7 @@ impl Kind {
                 | IntentRelease
                 | Retract
                 | Usage
+                | AgentResult
                 | ArtifactSubmitted
                 | ArtifactApproved
                 | ArtifactRejected

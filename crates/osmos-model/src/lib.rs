@@ -6,6 +6,7 @@ pub mod a2a;
 pub mod api;
 pub mod artifact;
 pub mod body;
+pub mod call;
 pub mod consensus;
 pub mod console;
 pub mod doc;

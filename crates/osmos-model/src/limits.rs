@@ -162,8 +162,26 @@ limits! {
     COMMAND_S: u64 = 10 * MINUTE;
     /// Seconds that a tool call may take by default, and an artifact's check at most
     TOOL_S: u64 = 10 * MINUTE;
-    /// Tool calls of a model in one turn
-    TOOL_CALLS: u32 = 24;
+    /// Tool calls in one reply of a model; further ones are not made
+    TOOL_CALLS: usize = 64;
+    /// Bytes of a tool's result that are kept for its model to page through
+    TOOL_RESULT_BYTES: usize = 16 * MIB;
+    /// Bytes of a tool's result in its `agent.result`
+    LOGGED_RESULT_BYTES: usize = 64 * KIB;
+    /// Bytes in a model's reply, as it is streamed
+    MODEL_REPLY_BYTES: usize = 64 * MIB;
+    /// Bytes in an image that a model is shown
+    IMAGE_BYTES: usize = 3 * MIB + 512 * KIB;
+    /// Least tokens in a model's context
+    CONTEXT_MIN: u32 = 1_024;
+    /// Copies of one agent
+    COPIES: usize = 100;
+    /// Files in `--in`
+    INPUT_FILES: usize = 100_000;
+    /// Bytes in all the files of `--in`
+    INPUT_BYTES: usize = 2_048 * MIB;
+    /// Bytes in a file that a model can read or search
+    TEXT_FILE_BYTES: usize = 256 * MIB;
     /// Halts by humans that stand at one time
     HALTS: usize = 1_000;
     /// Failed probes in a row after which a breaker waits for a human

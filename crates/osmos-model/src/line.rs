@@ -67,6 +67,8 @@ fn leads(event: &Event) -> &'static [&'static str] {
     match event.kind() {
         Kind::Task | Kind::Delegate => &["title"],
         Kind::ArtifactSubmitted => &["artifact"],
+        Kind::AgentCall => &["tool"],
+        Kind::AgentResult => &["outcome"],
         _ => &["text", "title", "action", "doc", "question"],
     }
 }

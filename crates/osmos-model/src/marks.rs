@@ -40,6 +40,9 @@ pub struct Marks {
     pub root: Option<Seq>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<Priority>,
+    /// Whether this task's result must match its `result_schema`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_schema: bool,
     /// The open tasks that become parts of this one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Seq>,

@@ -5,7 +5,7 @@ use std::{
     io::Read,
     path::Path,
     process::Stdio,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -19,7 +19,7 @@ use tokio::{
 
 use crate::{Result, Workshop, secrets::blank};
 
-/// How much of the end of a command's output is kept.
+/// How much of the end of a check's output is kept.
 const TAIL_BYTES: usize = 3_000;
 const TAIL_LINES: usize = 80;
 
@@ -82,6 +82,8 @@ pub struct Ran {
     pub passed: Option<bool>,
     /// The end of what it printed, and how it ended.
     pub output: String,
+    /// How many bytes before that end were not kept.
+    pub dropped: usize,
 }
 
 impl Job<'_> {
@@ -105,7 +107,16 @@ impl Job<'_> {
         Refusal::invalid(format!("can't start {program}: {error}"), "install it, or correct the team file")
     }
 
+    /// Runs a check, of whose output only the last lines matter.
     pub async fn run(&self) -> Result<Ran> {
+        let mut ran = self.run_keeping(TAIL_BYTES).await?;
+        let lines: Vec<_> = ran.output.lines().collect();
+        ran.output = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n");
+        Ok(ran)
+    }
+
+    /// Runs it, and keeps the last `bytes` of its output.
+    pub async fn run_keeping(&self, bytes: usize) -> Result<Ran> {
         let (unstartable, limit_s) = (|error| self.unstartable(&error), self.limit_s);
         // One pipe for both streams keeps their lines in order.
         let (mut output, input) = std::io::pipe().map_err(unstartable)?;
@@ -115,17 +126,14 @@ impl Job<'_> {
         let group = Group::of(&child);
         drop(command);
 
-        let (tail, (closed, on_close)) = (Arc::new(Mutex::new(Vec::new())), oneshot::channel::<()>());
-        let (kept, mut chunk) = (tail.clone(), [0; 8_192]);
-        let values = Vec::from_iter(self.secrets.iter().filter_map(|name| std::env::var(name).ok()));
-        // Enough is kept that a secret is whole before it is blanked, and blanked before it is cut.
-        let room = values.iter().map(String::len).fold(TAIL_BYTES, usize::max);
+        let secrets = Vec::from_iter(self.secrets.iter().filter_map(|name| std::env::var(name).ok()));
+        let tail = Arc::new(Mutex::new(Tail::new(bytes, secrets)));
+        let (closed, on_close) = oneshot::channel::<()>();
+        let kept = tail.clone();
         std::thread::spawn(move || {
+            let mut chunk = [0; 8_192];
             while let (Ok(count @ 1..), Ok(mut tail)) = (output.read(&mut chunk), kept.lock()) {
-                tail.extend_from_slice(&chunk[..count]);
-                values.iter().for_each(|secret| blank(&mut tail, secret));
-                let excess = tail.len().saturating_sub(room);
-                tail.drain(..excess);
+                tail.push(&chunk[..count]);
             }
             drop(closed);
         });
@@ -140,11 +148,44 @@ impl Job<'_> {
         drop(group);
         // Something that has left the group may keep the pipe open.
         _ = timeout(Duration::from_secs(2), on_close).await;
-        let tail = tail.lock().map(|tail| String::from_utf8_lossy(&tail).into_owned()).unwrap_or_default();
-        let lines: Vec<_> = tail.lines().chain([&*ending]).collect();
+        let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
+        tail.trim();
+        let text = String::from_utf8_lossy(&tail.bytes);
+        let lines: Vec<_> = text.lines().chain([&*ending]).collect();
         Ok(Ran {
             passed: status.map(|status| status.success()),
-            output: lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"),
+            output: lines.join("\n"),
+            dropped: tail.dropped,
         })
+    }
+}
+
+/// The end of a command's output, with secrets blanked.
+struct Tail {
+    bytes: Vec<u8>,
+    /// Enough is kept that a secret is whole before it is blanked, and blanked before it is cut.
+    room: usize,
+    secrets: Vec<String>,
+    dropped: usize,
+}
+
+impl Tail {
+    fn new(bytes: usize, secrets: Vec<String>) -> Self {
+        let room = secrets.iter().map(String::len).fold(bytes, usize::max);
+        Self { bytes: Vec::new(), room, secrets, dropped: 0 }
+    }
+
+    fn push(&mut self, chunk: &[u8]) {
+        self.bytes.extend_from_slice(chunk);
+        if self.bytes.len() > 2 * self.room {
+            self.trim();
+        }
+    }
+
+    fn trim(&mut self) {
+        self.secrets.iter().for_each(|secret| blank(&mut self.bytes, secret));
+        let excess = self.bytes.len().saturating_sub(self.room);
+        self.bytes.drain(..excess);
+        self.dropped += excess;
     }
 }

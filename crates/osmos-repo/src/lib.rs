@@ -33,7 +33,7 @@ pub use self::{
     git::git,
     lock::{lock, lock_file, private_folder},
     merge::subject,
-    secrets::{is_secret, redact},
+    secrets::{BLANK, is_secret, redact},
     worktree::Worktree,
 };
 

@@ -7,7 +7,8 @@ use osmos_model::team::Team;
 const WORDS: [&str; 9] =
     ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PGPASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS"];
 
-const BLANK: &str = "[secret]";
+/// What stands in place of a secret.
+pub const BLANK: &str = "[secret]";
 /// A shorter secret is left alone, since it would match ordinary words.
 const LEAST_BYTES: usize = 8;
 

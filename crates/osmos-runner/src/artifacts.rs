@@ -1,6 +1,6 @@
 //! Keeps an agent's folder up to date with the artifacts, and hands in what it writes there.
 
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use osmos_client::Result;
 use osmos_model::{
@@ -12,7 +12,7 @@ use osmos_repo::Job;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Folder, seat::Seat};
+use crate::{Folder, INPUTS, seat::Seat};
 
 /// What ends a task.
 #[derive(PartialEq)]
@@ -42,10 +42,14 @@ impl Seat {
     /// Brings in each version that is new since the last turn. Its own changes to other files stay.
     pub(crate) async fn sync(&self) -> Result<()> {
         let (folder, mut synced) = (self.folder(), self.synced.lock().await);
-        if !folder.0.exists() {
+        if synced.is_none() {
             self.copy_inputs(&folder).map_err(|error| Refusal::file("make", &folder.0, &error))?;
         }
-        for artifact in self.artifacts().await?.into_values().filter(|it| synced.insert(it.version)) {
+        let versions = synced.get_or_insert_default();
+        for artifact in self.artifacts().await?.into_values() {
+            if versions.insert(artifact.artifact.clone(), artifact.version) == Some(artifact.version) {
+                continue;
+            }
             // One file that is in the way must not keep the agent from all its work.
             match folder.fetch(&self.client, &artifact).await {
                 Err(error) if error.code() == Code::Invalid => self.note(format!(
@@ -59,12 +63,26 @@ impl Seat {
         Ok(())
     }
 
+    /// Whether its folder has had a version of this artifact put in it.
+    pub(crate) fn was_given(&self, name: &ArtifactName) -> bool {
+        self.synced.try_lock().is_ok_and(|synced| synced.as_ref().is_some_and(|it| it.contains_key(name)))
+    }
+
+    /// Only a program needs copies of its own. A model reads the inputs where they are.
     fn copy_inputs(&self, folder: &Folder) -> std::io::Result<()> {
-        let inputs = Folder(self.stage.plan.work.join("in"));
-        for (name, _) in inputs.list(limits::NOTES).unwrap_or_default() {
-            let copy = folder.0.join("in").join(&name);
-            fs::create_dir_all(copy.parent().unwrap_or(&folder.0))?;
-            fs::copy(inputs.0.join(name), copy)?;
+        let plan = &self.stage.plan;
+        let is_command = |name: &String| plan.team.tools.get(name).is_some_and(|tool| tool.command.is_some());
+        let runs_programs = self.model().is_none() || self.agent.tools.iter().any(is_command);
+        let inputs = Folder(plan.work.join(INPUTS));
+        let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+        for (name, _) in inputs.list().ok().filter(|_| runs_programs).unwrap_or_default() {
+            let (original, copy) = (inputs.0.join(&name), folder.0.join(INPUTS).join(&name));
+            if modified(&copy) < modified(&original) {
+                fs::create_dir_all(copy.parent().unwrap_or(&folder.0))?;
+                // The agent may have left a link in the copy's place.
+                _ = fs::remove_file(&copy);
+                fs::copy(original, copy)?;
+            }
         }
         fs::create_dir_all(&folder.0)
     }
@@ -77,7 +95,7 @@ impl Seat {
     }
 
     /// The tasks that it holds, and what each asks of it.
-    pub(crate) async fn owed(&self) -> Result<Vec<(Seq, Owed)>> {
+    async fn owed(&self) -> Result<Vec<(Seq, Owed)>> {
         let mut owed = Vec::new();
         for task in self.client.status().await?.leases.into_iter().filter_map(|lease| lease.task) {
             owed.push((task, self.client.event(task).await.as_ref().map_or(Owed::Result, Owed::of)));
@@ -90,7 +108,7 @@ impl Seat {
         if !drafts.iter().any(|draft| draft.r#type.starts_with("artifact.")) {
             return Ok(None);
         }
-        // A submission or a verdict ends its task. Models add a `task.done` all the same, which would refuse both.
+        // A submission or a verdict ends its task. Agents add a `task.done` all the same, which would refuse both.
         let owed = self.owed().await?;
         drafts.retain(|draft| {
             let named = draft.body.get("task").and_then(|task| Seq::deserialize(task).ok());

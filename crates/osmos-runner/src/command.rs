@@ -3,13 +3,18 @@
 use std::{
     collections::VecDeque,
     ffi::OsString,
+    fs,
+    path::PathBuf,
     process::{ExitStatus, Stdio},
     time::Duration,
 };
 
 use osmos_client::Result;
-use osmos_model::{Code, limits, team::Agent, text};
+use osmos_coding::Process;
+use osmos_model::{Code, Seq, limits, team::Agent, text};
 use osmos_repo::{Group, is_secret};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     process::Command,
@@ -21,6 +26,7 @@ use crate::{
     Progress,
     coder::headless,
     decode,
+    seat::Seat,
     turn::{ATTEMPTS, Ending, Turn},
 };
 
@@ -46,8 +52,40 @@ impl Ran {
     }
 }
 
+/// A command's turn that has not ended. It is in a file, for the next runner to find.
+#[derive(Serialize, Deserialize)]
+struct Running {
+    turn: Seq,
+    leader: Process,
+}
+
+impl Seat {
+    /// Treats a turn that the runner's own end broke off as a crash: its processes end, and what it took is given up.
+    pub(crate) async fn end_broken_turn(&self) -> Result<()> {
+        let noted = fs::read(self.turn_file()).unwrap_or_default();
+        let Ok(Running { turn, leader }) = serde_json::from_slice(&noted) else { return Ok(()) };
+        if leader.is_alive() {
+            drop(Group::led_by(leader.id));
+        }
+        let leases = self.client.status().await?.leases.into_iter().map(|held| held.lease);
+        self.client.lapse(Some(leases.filter(|lease| *lease > turn).collect())).await?;
+        _ = fs::remove_file(self.turn_file());
+        Ok(())
+    }
+
+    fn turn_file(&self) -> PathBuf {
+        self.stage.plan.work.join(format!(".turn-of-{}", self.name))
+    }
+}
+
 impl Turn<'_> {
     pub(crate) async fn run_command(mut self) -> Result<Ending> {
+        let ending = self.run_until_accepted().await;
+        _ = fs::remove_file(self.seat.turn_file());
+        ending
+    }
+
+    async fn run_until_accepted(&mut self) -> Result<Ending> {
         let mut input = self.brief.text.clone();
         for _ in 0..ATTEMPTS {
             let output = match self.spawn(&input).await {
@@ -81,8 +119,10 @@ impl Turn<'_> {
             Ending::Unfit(format!("can't start {}: {error}; check its `command`", text::quoted(program)))
         })?;
         let group = Group::of(&child);
-        if let (Some(desk), Some(id)) = (&self.seat.desk, child.id()) {
-            desk.loan.occupy(id);
+        match (&self.seat.desk, child.id()) {
+            (Some(desk), Some(id)) => desk.loan.occupy(id),
+            (None, Some(id)) => self.note_running(id),
+            (_, None) => {}
         }
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(mut stdin), Some(mut stdout), Some(stderr)) = (stdin, stdout, stderr) else {
@@ -131,6 +171,12 @@ impl Turn<'_> {
             None => return Err(Ending::Crashed("printed what is not UTF-8".into())),
         };
         Ok(Ran { status, stdout: self.redact(stdout), complaint })
+    }
+
+    /// Without the note, a kill of the runner costs only time: the turn's leases run out by themselves.
+    fn note_running(&self, leader: u32) {
+        let running = Running { turn: self.id, leader: Process::with_id(leader).unwrap_or_default() };
+        _ = fs::write(self.seat.turn_file(), json!(running).to_string());
     }
 
     fn command(&self) -> Command {

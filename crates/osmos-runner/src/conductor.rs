@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Aim, Ledger, Plan, Progress, Status, Summary, goal,
-    idle::{Lull, NUDGES},
+    idle::{Lull, PATIENCE},
     seat::{Seat, Stage, client_of},
     turn::{self, Ending},
 };
@@ -49,7 +49,8 @@ pub(crate) struct Conductor {
     /// The tasks that have failed in this run.
     undone: BTreeSet<Seq>,
     requests_to_humans: BTreeSet<Seq>,
-    nudges: BTreeMap<Seq, u32>,
+    /// The result of the task that was done last, which is that of a goal in phases.
+    last_result: Option<Value>,
     /// The cap that kept an agent from its turn.
     cut_off: Option<(AgentName, String)>,
 }
@@ -76,6 +77,7 @@ impl Conductor {
             plan,
             progress,
             ledger: Mutex::new(Ledger::default()),
+            inputs: OnceLock::new(),
         });
         let mut conductor = Self {
             admin: admin.clone(),
@@ -87,7 +89,7 @@ impl Conductor {
             undone: BTreeSet::new(),
             outcome: None,
             requests_to_humans: BTreeSet::new(),
-            nudges: BTreeMap::new(),
+            last_result: None,
             cut_off: None,
             stage: stage.clone(),
         };
@@ -123,6 +125,11 @@ impl Conductor {
         if let Aim::New(goal) = &plan.aim {
             conductor.goal = Some(goal.post(&admin, plan.team.run.lead.as_ref()).await?);
         }
+        if let Some(goal) = conductor.goal
+            && let Some(announcement) = goal::first_input(&admin, goal).await?
+        {
+            _ = stage.inputs.set(announcement);
+        }
         Ok(conductor)
     }
 
@@ -131,8 +138,12 @@ impl Conductor {
             seat.note("is a scripted stand-in, because there is no terminal to ask a person at");
         }
         seat.lapse_unsafe_holds().await?;
-        let is_prompted =
-            !matches!(self.stage.plan.aim, Aim::New(_) | Aim::None) && seat.has_unfinished_work().await?;
+        // Only a turn shows whether a model has a conversation to go on with, and one that finds none costs nothing.
+        let is_resumed = !matches!(self.stage.plan.aim, Aim::New(_) | Aim::None);
+        let is_prompted = match seat.model() {
+            Some(_) => !matches!(self.stage.plan.aim, Aim::New(_)),
+            None => is_resumed && seat.has_unfinished_work().await?,
+        };
         let keeper = seat.clone();
         self.keepers.spawn(async move { keeper.keep().await });
         self.players.insert(
@@ -158,6 +169,7 @@ impl Conductor {
         self.turns.shutdown().await;
         self.keepers.shutdown().await;
         for player in self.players.values() {
+            _ = player.seat.memory.wind_up(&player.seat.client).await;
             _ = player.seat.report(Presence::Gone).await;
         }
         if let Some((agent, reason)) = self.cut_off.take().filter(|_| status == Status::CutOff) {
@@ -180,6 +192,7 @@ impl Conductor {
             reason,
             result,
             turns: ledger.turns(),
+            calls: ledger.calls(),
             tokens: ledger.tokens(),
             agents: ledger.agents,
         })
@@ -207,7 +220,8 @@ impl Conductor {
                 }
                 let lull = Lull::observe(&self.admin, self.requests_to_humans.iter().copied()).await?;
                 if lull.head > self.log.cursor()
-                    || (!lull.outsider_holds(|agent| self.players.contains_key(agent)) && self.nudge(&lull))
+                    || (!lull.outsider_holds(|agent| self.players.contains_key(agent))
+                        && self.nudge(&lull).await?)
                 {
                     continue;
                 }
@@ -223,6 +237,7 @@ impl Conductor {
             }
             tokio::select! {
                 event = self.log.next() => self.show(event?),
+                () = sleep(PATIENCE), if self.stage.plan.watch => {}
                 Some(turn) = self.turns.join_next() => {
                     let (agent, ending) = turn.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
                     self.end_turn(&agent, ending).await?;
@@ -246,8 +261,10 @@ impl Conductor {
             self.stage.charge(&event);
         }
         self.track(&event);
-        let outcome =
-            self.goal.filter(|_| self.outcome.is_none()).and_then(|goal| goal::outcome(goal, &event));
+        let outcome = self
+            .goal
+            .filter(|_| self.outcome.is_none())
+            .and_then(|goal| goal::outcome(goal, &event, self.last_result.as_ref()));
         self.stage.tell(Progress::Event(Box::new(event)));
         if let Some((Status::Done, result)) = &outcome {
             self.stage.tell(Progress::Result(result.clone()));
@@ -271,11 +288,13 @@ impl Conductor {
                 let outcome = event.text("outcome").filter(|_| event.kind() == Kind::TaskClosed);
                 let has_failed =
                     event.kind() == Kind::TaskFail || matches!(outcome, Some("failed" | "cut_off"));
+                if event.kind() == Kind::TaskDone {
+                    self.last_result = event.body.get("result").filter(|result| !result.is_null()).cloned();
+                }
                 let task = event.cites("task").unwrap_or_default();
                 _ = if has_failed { self.undone.insert(task) } else { self.undone.remove(&task) };
             }
-            // A model may have been waiting for this.
-            Kind::ArtifactApproved => self.nudges.clear(),
+            Kind::ArtifactSubmitted => self.last_result = None,
             Kind::TaskTake | Kind::Intent | Kind::IntentBegin => {
                 self.players.get(&event.from).inspect(|player| player.seat.leased.notify_one());
             }
@@ -300,12 +319,12 @@ impl Conductor {
             let reason = match () {
                 () if tokens >= caps.tokens => token_cap(caps.tokens),
                 () if turns + (self.turns.len() as u64) < caps.turns.into() => {
-                    let (seat, prompted, crashes) =
-                        (player.seat.clone(), std::mem::take(&mut player.is_prompted), player.crashes);
+                    let (seat, crashes) = (player.seat.clone(), player.crashes);
+                    player.is_prompted = false;
                     player.is_busy = true;
                     self.turns.spawn(async move {
                         sleep(Duration::from_millis(200) * crashes).await;
-                        (seat.name.clone(), turn::take(&seat, prompted).await)
+                        (seat.name.clone(), turn::take(&seat).await)
                     });
                     continue;
                 }
@@ -349,21 +368,15 @@ impl Conductor {
         Ok(())
     }
 
-    /// Gives another turn to a model that holds a task and waits for nothing.
-    fn nudge(&mut self, lull: &Lull) -> bool {
-        let models = self
-            .players
-            .values_mut()
-            .filter(|player| player.benched.is_none() && player.seat.model().is_some());
-        let mut nudged = false;
-        for player in models {
-            let Some(task) = lull.unfinished_by(&player.seat.name) else { continue };
-            let nudges = self.nudges.entry(task).or_default();
-            player.is_prompted = *nudges < NUDGES;
-            *nudges += u32::from(player.is_prompted);
-            nudged |= player.is_prompted;
+    /// Tells a model that waits for what will never come to finish. Returns whether it told one.
+    async fn nudge(&self, lull: &Lull) -> Result<bool> {
+        let patience = self.stage.plan.watch.then_some(PATIENCE);
+        for (name, player) in self.players.iter().filter(|(_, player)| player.benched.is_none()) {
+            if lull.has_nothing_coming(name) && player.seat.memory.nudge(patience).await? {
+                return Ok(true);
+            }
         }
-        nudged
+        Ok(false)
     }
 }
 

@@ -1,19 +1,9 @@
-//! Finds the drafts in what a command prints or a model writes.
+//! Finds the drafts, or the JSON, in what a command prints or a model writes.
 
 use osmos_model::{Draft, Kind, Refusal, Seq, parse_json};
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::tools::Call;
-
-/// What a model asks for in one step.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Step {
-    pub(crate) drafts: Vec<Draft>,
-    /// Events to see whole, before it decides.
-    pub(crate) open: Vec<Seq>,
-    pub(crate) calls: Vec<Call>,
-}
+use crate::provider::without_reasoning;
 
 /// The drafts, and the lines that are plain talk. A draft starts at the start of a line.
 pub(crate) fn command_output(output: &str) -> (Result<Vec<Draft>, Refusal>, Vec<&str>) {
@@ -40,8 +30,11 @@ pub(crate) fn command_output(output: &str) -> (Result<Vec<Draft>, Refusal>, Vec<
     (values.iter().filter(|value| !is_reply(value)).map(draft).collect(), talk)
 }
 
-pub(crate) fn model_output(output: &str) -> Result<Step, Refusal> {
-    let (mut rest, mut step) = (without_reasoning(output), None::<Step>);
+/// The drafts in a reply that should be `{"drafts": […]}`.
+pub(crate) fn model_output(output: &str) -> Result<Vec<Draft>, Refusal> {
+    let answer = without_reasoning(output);
+    let mut rest = answer;
+    let mut drafts = (answer == "[]").then(Vec::new);
     while let Some(start) = rest.find(['{', '[']) {
         rest = &rest[start..];
         if !starts_json(rest) {
@@ -51,54 +44,60 @@ pub(crate) fn model_output(output: &str) -> Result<Step, Refusal> {
         // A broken value fails the whole reply. Drafts picked out of it would be half a decision.
         let value;
         (value, rest) = leading_value(rest)?;
-        match &value {
-            Value::Object(fields)
-                if ["drafts", "open", "calls"].iter().any(|field| fields.contains_key(*field)) =>
-            {
-                step = Some(envelope(&value)?);
-            }
-            Value::Object(fields) if fields.contains_key("type") => {
-                step.get_or_insert_default().drafts.push(draft(&value)?);
-            }
-            Value::Array(items) if !items.is_empty() => {
-                step = Some(Step {
-                    drafts: items.iter().map(draft).collect::<Result<_, _>>()?,
-                    ..Step::default()
-                });
-            }
+        let all = |items: &[Value]| items.iter().map(draft).collect::<Result<Vec<_>, _>>();
+        match (&value, value.get("drafts")) {
+            (_, Some(Value::Array(items))) => drafts = Some(all(items)?),
+            (_, Some(Value::Null)) => drafts = Some(Vec::new()),
+            (_, Some(one)) => drafts = Some(vec![draft(one)?]),
+            (Value::Array(items), _) if !items.is_empty() => drafts = Some(all(items)?),
+            _ if value.get("type").is_some() => drafts.get_or_insert_default().push(draft(&value)?),
             _ => {}
         }
     }
-    let is_empty_array = without_reasoning(output).trim() == "[]";
-    let step = step.or(is_empty_array.then(Step::default));
-    step.map(without_repeats).ok_or_else(|| Refusal::invalid("the reply has no drafts in it", SHAPE))
+    drafts.map(without_repeats).ok_or_else(|| Refusal::invalid("the reply has no drafts in it", SHAPE))
 }
 
 /// Small models repeat themselves, and finishing a task twice would refuse the whole array.
-fn without_repeats(mut step: Step) -> Step {
-    for draft in std::mem::take(&mut step.drafts) {
+fn without_repeats(drafts: Vec<Draft>) -> Vec<Draft> {
+    let mut kept: Vec<Draft> = Vec::new();
+    for draft in drafts {
         let ends_task = matches!(draft.r#type.kind(), Kind::TaskDone | Kind::TaskFail);
         let ends_the_same = |first: &Draft| {
             ends_task && first.r#type == draft.r#type && first.body.get("task") == draft.body.get("task")
         };
-        if !step.drafts.iter().any(|first| *first == draft || ends_the_same(first)) {
-            step.drafts.push(draft);
+        if !kept.iter().any(|first| *first == draft || ends_the_same(first)) {
+            kept.push(draft);
         }
     }
-    step
+    kept
 }
 
 const SHAPE: &str = r#"reply with one JSON object: {"drafts": [{"type": "…", "body": {…}}]}"#;
 
-/// What follows the reasoning. Some templates open the block themselves, and some replies never close it.
-fn without_reasoning(output: &str) -> &str {
-    if serde_json::from_str::<serde::de::IgnoredAny>(output).is_ok() {
-        return output;
+/// The JSON that a model was asked for: its whole reply, or else the last object or list of objects in it.
+pub(crate) fn json_in(reply: &str) -> Option<Value> {
+    if let Ok(whole) = serde_json::from_str(&unfenced(reply)) {
+        return Some(whole);
     }
-    ["think", "thinking", "reasoning"].into_iter().fold(output, |text, tag| {
-        let after = text.rsplit_once(&format!("</{tag}>")).map_or(text, |(_, after)| after);
-        after.split_once(&format!("<{tag}>")).map_or(after, |(before, _)| before)
-    })
+    let mut rest = reply;
+    let mut last = None;
+    while let Some(start) = rest.find(['{', '[']) {
+        rest = &rest[start..];
+        if starts_json(rest) {
+            let (value, after) = leading_value(rest).ok()?;
+            (last, rest) = (Some(value), after);
+        } else {
+            rest = &rest[1..];
+        }
+    }
+    last
+}
+
+/// The text inside a reply that is one block of code, or else the reply.
+pub(crate) fn unfenced(reply: &str) -> String {
+    let inside =
+        reply.trim().strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
+    inside.map_or_else(|| format!("{reply}\n"), str::to_owned)
 }
 
 /// Whether this is meant as JSON, unlike `[INFO]` or `{name}`.
@@ -119,25 +118,6 @@ fn leading_value(text: &str) -> Result<(Value, &str), Refusal> {
         }
         _ => Err(Refusal::invalid("the JSON is cut off", "write less, and close every bracket")),
     }
-}
-
-fn envelope(value: &Value) -> Result<Step, Refusal> {
-    let list = |field| match &value[field] {
-        Value::Array(items) => items.clone(),
-        Value::Null => Vec::new(),
-        one => vec![one.clone()],
-    };
-    let seq = |seq: &Value| {
-        Seq::deserialize(seq).map_err(|_| Refusal::invalid("`open` is not a list of seqs", "write [41]"))
-    };
-    Ok(Step {
-        drafts: list("drafts").iter().map(draft).collect::<Result<_, _>>()?,
-        open: list("open").iter().map(seq).collect::<Result<_, _>>()?,
-        calls: list("calls")
-            .iter()
-            .map(|call| parse_json(call.to_string().as_bytes()))
-            .collect::<Result<_, _>>()?,
-    })
 }
 
 fn draft(value: &Value) -> Result<Draft, Refusal> {
@@ -167,7 +147,7 @@ mod tests {
             format!("<think>perhaps {FAIL}</think>\n{done}"),
             format!("perhaps {FAIL}</think>{done}"),
         ] {
-            assert_eq!(types(&model_output(&reply).unwrap().drafts), ["task.done"], "{reply}");
+            assert_eq!(types(&model_output(&reply).unwrap()), ["task.done"], "{reply}");
         }
     }
 

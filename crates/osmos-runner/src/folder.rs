@@ -72,10 +72,10 @@ impl Folder {
         Ok(self.write(&artifact.artifact, &client.artifact(&artifact.artifact, &query).await?)?)
     }
 
-    /// Its first `most` files, in order, with their sizes.
-    pub(crate) fn list(&self, most: usize) -> io::Result<Vec<(String, u64)>> {
+    /// Its files, in order, with their sizes. Links are left out.
+    pub(crate) fn list(&self) -> io::Result<Vec<(String, u64)>> {
         let (mut files, mut next) = (Vec::new(), vec![self.0.clone()]);
-        while let Some(path) = next.pop().filter(|_| files.len() < most) {
+        while let Some(path) = next.pop() {
             let found = path.symlink_metadata()?;
             if found.is_dir() {
                 let mut entries: Vec<_> =

@@ -1,15 +1,18 @@
 //! What to make of a team in which no turn is running and nobody is woken.
 
+use std::time::Duration;
+
 use osmos_client::{Client, Result};
 use osmos_model::{
     AgentName, Event, Kind, Seq,
     api::{IntentStage, TaskStage, TaskStatus},
     immune::Step,
+    limits,
     text::listed,
 };
 
-/// Extra turns for a model that holds a task and has gone quiet.
-pub(crate) const NUDGES: u32 = 2;
+/// Where news may come from outside, a model waits this long for it before it is told to finish.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(limits::WAIT_S);
 
 /// The state of the space, as the admin or a worker's agent sees it.
 pub(crate) struct Lull {
@@ -84,11 +87,10 @@ impl Lull {
         !self.holders.iter().all(is_seated)
     }
 
-    /// A task that `agent` holds, if it waits for no task of its own making and for no human.
-    pub(crate) fn unfinished_by(&self, agent: &AgentName) -> Option<Seq> {
-        let waits = |task: &TaskStatus| task.event.from == *agent && task.holder.as_ref() != Some(agent);
-        let held = self.tasks.iter().find(|task| task.holder.as_ref() == Some(agent))?;
-        (self.for_humans.is_empty() && !self.tasks.iter().any(waits)).then_some(held.event.seq)
+    /// Whether `agent` waits for no task of its own making, and nobody waits for a human.
+    pub(crate) fn has_nothing_coming(&self, agent: &AgentName) -> bool {
+        let is_awaited = |task: &TaskStatus| task.event.from == *agent && task.holder.as_ref() != Some(agent);
+        self.for_humans.is_empty() && !self.tasks.iter().any(is_awaited)
     }
 
     /// Why nothing moves, and what would help.

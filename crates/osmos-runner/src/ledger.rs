@@ -19,8 +19,12 @@ pub struct Spend {
     pub turns: u64,
     /// The size of the briefs that it was given.
     pub brief_tokens: u64,
+    /// Calls to its model.
+    pub calls: u64,
     /// What its model read and wrote.
     pub tokens: u64,
+    /// Those of `tokens` that its provider read from a cache.
+    pub cached_tokens: u64,
     pub cost: f64,
     /// Whether some of `tokens` are estimates, because a server reported none.
     pub estimated: bool,
@@ -42,6 +46,8 @@ impl Ledger {
         let count = |field| event.body.get(field).and_then(Value::as_u64).unwrap_or(0);
         spend.turns = spend.turns.saturating_add(count("turns"));
         spend.brief_tokens = spend.brief_tokens.saturating_add(count("brief_tokens"));
+        spend.calls = spend.calls.saturating_add(count("calls"));
+        spend.cached_tokens = spend.cached_tokens.saturating_add(count("cached_tokens"));
         spend.tokens = spend.tokens.saturating_add(usage.total_tokens());
         spend.cost += usage.cost.unwrap_or(0.0);
         spend.estimated |= event.body.get("estimated") == Some(&Value::Bool(true));
@@ -49,6 +55,10 @@ impl Ledger {
 
     pub fn turns(&self) -> u64 {
         self.agents.values().map(|spend| spend.turns).fold(0, u64::saturating_add)
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.agents.values().map(|spend| spend.calls).fold(0, u64::saturating_add)
     }
 
     pub fn tokens(&self) -> u64 {

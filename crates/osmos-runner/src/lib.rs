@@ -5,16 +5,21 @@
 mod artifacts;
 mod coder;
 mod command;
+mod commit;
 mod conductor;
+mod conversation;
 mod decode;
+mod files;
 mod folder;
 mod goal;
 mod idle;
 mod leases;
 mod ledger;
 mod model;
+mod provider;
 mod remote;
 mod seat;
+mod tokens;
 mod tools;
 mod turn;
 mod worker;
@@ -31,11 +36,13 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     coder::headless::check_clients,
+    conversation::{Exchange, exchanges},
+    files::{INPUT_TEXTS, INPUTS, is_image, is_pdf, text_of_file},
     folder::Folder,
     goal::{Goal, Input, open_goal},
     leases::keep_leases,
     ledger::{Ledger, Spend},
-    model::{Answered, Endpoint, Models},
+    provider::{Answered, Endpoint, Models},
     worker::work,
 };
 
@@ -83,6 +90,10 @@ pub enum Progress {
     Event(Box<Event>),
     /// A line that a command wrote, which was no draft.
     Said(AgentName, String),
+    /// The next piece of what a model is writing.
+    Writing(AgentName, String),
+    /// That model's reply has ended.
+    Written(AgentName),
     /// The runner's own word about an agent.
     Noted(AgentName, String),
     /// The agents whose turns are running, and the tokens spent so far.
@@ -98,6 +109,8 @@ pub struct Summary {
     pub reason: Option<String>,
     pub result: Option<Value>,
     pub turns: u64,
+    /// Calls to models.
+    pub calls: u64,
     pub tokens: u64,
     pub agents: BTreeMap<AgentName, Spend>,
 }
@@ -122,9 +135,9 @@ pub async fn run(
     conductor::Conductor::start(admin, plan, progress).await?.conduct(stop).await
 }
 
-/// The drafts in what a model wrote.
+/// The drafts in what one of the lab's models wrote.
 pub fn model_drafts(output: &str) -> Result<Vec<Draft>, Refusal> {
-    decode::model_output(output).map(|step| step.drafts)
+    decode::model_output(output)
 }
 
 /// The drafts in what a command printed.

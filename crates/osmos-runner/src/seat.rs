@@ -1,11 +1,8 @@
 //! One agent that the runner runs, and what all of them share.
 
 use std::{
-    collections::BTreeSet,
-    sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicU32, Ordering},
-    },
+    collections::BTreeMap,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
@@ -13,12 +10,13 @@ use osmos_client::{Client, Holder, Result};
 use osmos_model::{
     AgentName, Code, Draft, Event, Kind, Seq,
     api::{Brief, BriefRequest, Lease, Presence, TaskStage, TaskStatus},
+    artifact::ArtifactName,
     limits,
     team::Agent,
 };
 use serde_json::{Value, json};
 use tokio::{
-    sync::{Notify, OnceCell, mpsc::UnboundedSender},
+    sync::{Notify, mpsc::UnboundedSender},
     time::{sleep, timeout},
 };
 
@@ -27,8 +25,11 @@ use crate::{
     artifacts::Owed,
     coder::{self, Desk},
     keep_leases,
-    tools::Toolbox,
+    model::Memory,
+    tools::Secrets,
 };
+
+const BRIEFS_IN_A_CONTEXT: u32 = 8;
 
 pub(crate) struct Stage {
     /// A worker that has only its agent's token has none.
@@ -36,6 +37,8 @@ pub(crate) struct Stage {
     pub(crate) plan: Plan,
     pub(crate) progress: UnboundedSender<Progress>,
     pub(crate) ledger: Mutex<Ledger>,
+    /// A message that announces the goal's input files, if it has any.
+    pub(crate) inputs: OnceLock<Seq>,
 }
 
 pub(crate) struct Seat {
@@ -43,15 +46,14 @@ pub(crate) struct Seat {
     pub(crate) name: AgentName,
     pub(crate) agent: Agent,
     pub(crate) client: Client,
-    /// Shrinks when a model's server turns out to cut long prompts.
-    pub(crate) budget: AtomicU32,
     /// Told when the agent has taken a lease.
     pub(crate) leased: Notify,
     /// For a coding agent: its worktree.
     pub(crate) desk: Option<Desk>,
-    /// The versions of artifacts that its folder has been given.
-    pub(crate) synced: tokio::sync::Mutex<BTreeSet<Seq>>,
-    pub(crate) tools: OnceCell<Toolbox>,
+    /// The version of each artifact that its folder has been given. `None` until the folder is first filled.
+    pub(crate) synced: tokio::sync::Mutex<Option<BTreeMap<ArtifactName, Seq>>>,
+    /// For a model: its conversations and its tools.
+    pub(crate) memory: Memory,
 }
 
 /// The new token revokes the old ones, which fences whatever an earlier run left running.
@@ -81,8 +83,6 @@ impl Seat {
         agent: Agent,
         client: Client,
     ) -> Result<Self> {
-        let budget =
-            AtomicU32::new(agent.budget.or(stage.plan.team.budget).unwrap_or(limits::BUDGET_DEFAULT));
         client.report(Presence::Starting).await?;
         let desk = if agent.is_coder() {
             Some(Desk::new(&stage.plan.workshop, &name, &client).await?)
@@ -94,11 +94,10 @@ impl Seat {
             name,
             agent,
             client,
-            budget,
             leased: Notify::new(),
             desk,
             synced: Default::default(),
-            tools: OnceCell::new(),
+            memory: Memory::default(),
         })
     }
 
@@ -147,24 +146,48 @@ impl Seat {
         if self.desk.is_some() {
             return coder::has_work(self).await;
         }
-        Ok(self.client.brief(&BriefRequest::default()).await?.wakes)
+        // A model that holds a task is not offered others in its briefs, so it would be woken for them without end.
+        let request = BriefRequest { quiet: Some(self.model().is_some()), ..BriefRequest::default() };
+        Ok(self.memory.has_work() || self.client.brief(&request).await?.wakes)
     }
 
     pub(crate) async fn brief(&self) -> Result<Brief> {
-        // A model call remembers nothing, whatever the file says.
-        let fresh =
-            Some(self.model().is_some() || self.agent.a2a.is_some() || self.agent.fresh != Some(false));
+        let fresh = Some(self.agent.a2a.is_some() || self.agent.fresh != Some(false));
         self.client
-            .brief(&BriefRequest {
-                budget: Some(self.budget.load(Ordering::Relaxed)),
-                fresh,
-                ..BriefRequest::default()
-            })
+            .brief(&BriefRequest { budget: Some(self.budget()), fresh, ..BriefRequest::default() })
             .await
     }
 
-    /// Takes what was delegated to a model, or if it is free any task, so that no call is spent on a race.
+    /// The tokens in one of its briefs. For a model, that is a small part of its context at most.
+    pub(crate) fn budget(&self) -> u32 {
+        let budget = self.agent.budget.or(self.stage.plan.team.budget).unwrap_or(limits::BUDGET_DEFAULT);
+        self.model().map_or(budget, |model| budget.min(model.context() / BRIEFS_IN_A_CONTEXT))
+    }
+
+    /// The tokens up to which an outcome or a reply is shown whole to the model that asked for it.
+    pub(crate) fn conclusion_tokens(&self) -> usize {
+        self.model().map_or(0, |model| model.context() as usize / 3)
+    }
+
+    /// Its token, and every secret in the runner's environment.
+    pub(crate) fn secrets(&self) -> Secrets {
+        let [.., (_, token)] = self.client.environment();
+        let values = self.stage.plan.workshop.secrets.iter().filter_map(|name| std::env::var(name).ok());
+        Secrets(values.chain([token.to_owned()]).collect())
+    }
+
+    /// Takes a task for a model or an A2A agent, so that no call is spent on a race.
     pub(crate) async fn take_work(&self) -> Result<bool> {
+        for task in self.takeable().await?.into_iter().take(8) {
+            if self.client.post_one(Draft::new(Kind::TaskTake, json!({"task": task}))).await.is_ok() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// What was delegated to the agent, or if it is free any task, the most urgent first.
+    pub(crate) async fn takeable(&self) -> Result<Vec<Seq>> {
         let mut tasks = self.client.tasks().await?;
         tasks.sort_by_key(|task| task.priority);
         let held = || tasks.iter().filter(|task| task.holder.as_ref() == Some(&self.name));
@@ -174,15 +197,14 @@ impl Seat {
             held().next().is_none()
                 || task.event.kind() == Kind::Delegate
                 || (is_review(task) && !held().any(is_review))
+                // If every model waited for its subtasks, nobody would take them.
+                || (self.model().is_some() && task.under.is_some() && task.event.from != AgentName::OSMOS)
         };
-        let is_mine = |task: &&TaskStatus| self.is_offered(task) && has_room(task);
-        for task in tasks.iter().filter(is_mine).take(8) {
-            if self.client.post_one(Draft::new(Kind::TaskTake, json!({"task": task.event.seq}))).await.is_ok()
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        Ok(tasks
+            .iter()
+            .filter(|task| self.is_offered(task) && has_room(task))
+            .map(|task| task.event.seq)
+            .collect())
     }
 
     /// On a resume: whether it holds something, or has left a task untaken.
@@ -195,12 +217,24 @@ impl Seat {
         *stage == TaskStage::Ready && *may_take && (assignee.is_some() || event.from != self.name)
     }
 
-    /// Ends the holds that a command or a tool may have left half done, so that nobody repeats them unawares.
-    pub(crate) async fn lapse_unsafe_holds(&self) -> Result<()> {
+    /// Whether one of its tools runs under an intent.
+    pub(crate) fn has_tied_tool(&self) -> bool {
         let is_tied = |name| self.stage.plan.team.tools.get(name).is_some_and(|tool| !tool.about.is_empty());
-        if (self.model().is_some() || self.agent.a2a.is_some()) && !self.agent.tools.iter().any(is_tied) {
+        self.agent.tools.iter().any(is_tied)
+    }
+
+    /// Ends the holds that a command or a tool may have left half done, so that nobody repeats them unawares.
+    /// A model keeps its tasks, since its conversations say how far it had got.
+    pub(crate) async fn lapse_unsafe_holds(&self) -> Result<()> {
+        if self.agent.a2a.is_some() {
             return Ok(());
         }
+        if self.model().is_some() {
+            let status = self.client.status().await?;
+            let of_calls = status.own_intents().filter(|intent| intent.body.contains_key("args"));
+            return self.client.lapse(Some(of_calls.map(|intent| intent.seq).collect())).await.map(drop);
+        }
+        self.end_broken_turn().await?;
         let tasks = self.client.tasks().await?;
         let is_repeatable = |seq| {
             tasks
@@ -222,7 +256,9 @@ impl Seat {
         {
             usage["cost"] = price.of(input, output).into();
         }
-        let Some(event) = self.attest(Draft::new(Kind::Usage, usage)).await? else {
+        let mut draft = Draft::new(Kind::Usage, usage);
+        draft.drop_nulls();
+        let Some(event) = self.attest(draft).await? else {
             return Ok(self.client.status().await?.head);
         };
         self.stage.charge(&event);

@@ -4,19 +4,16 @@ use std::time::Duration;
 
 use osmos_client::{Error, Result};
 use osmos_model::{
-    Code, Draft, Drafts, Kind, Refusal, Seq,
+    Code, Draft, Kind, Refusal, Seq,
     api::{Brief, BriefRequest, Lease, Presence},
 };
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{coder, remote, seat::Seat};
+use crate::{coder, model, remote, seat::Seat};
 
 /// How many times in one turn an agent may be refused, or give output that can't be read.
 pub(crate) const ATTEMPTS: u32 = 3;
-
-/// Long enough for a throttled agent's allowance to come back.
-const THROTTLE: Duration = Duration::from_secs(20);
 
 pub(crate) struct Turn<'a> {
     pub(crate) seat: &'a Seat,
@@ -28,7 +25,7 @@ pub(crate) struct Turn<'a> {
     /// The brief's, and those of the claims that refusals have shown the agent since.
     pub(crate) receipts: Vec<String>,
     /// Unique in the space, so that keys made from it are too.
-    id: Seq,
+    pub(crate) id: Seq,
     commits: u32,
 }
 
@@ -45,8 +42,7 @@ pub(crate) enum Ending {
     CutOff,
 }
 
-/// Runs a turn. One that is `prompted` goes ahead though nothing new is there.
-pub(crate) async fn take(seat: &Seat, prompted: bool) -> Result<Ending> {
+pub(crate) async fn take(seat: &Seat) -> Result<Ending> {
     if let Some(desk) = &seat.desk {
         let ending = coder::take_turn(seat, desk).await?;
         if let Ending::Paused(wait, cause) = &ending {
@@ -59,17 +55,11 @@ pub(crate) async fn take(seat: &Seat, prompted: bool) -> Result<Ending> {
     if let Some(address) = &seat.agent.a2a {
         return remote::take_turn(seat, address).await;
     }
-    if seat.model().is_some() && !seat.take_work().await? && !prompted && !seat.is_woken().await? {
-        return Ok(Ending::Over);
+    if let Some(endpoint) = seat.model() {
+        return model::take_turn(seat, endpoint).await;
     }
-    if seat.model().is_none() || !seat.agent.tools.is_empty() {
-        seat.sync().await?;
-    }
-    let turn = Turn::begin(seat, 1).await?;
-    match seat.model() {
-        Some(endpoint) => turn.ask_model(endpoint).await,
-        None => turn.run_command().await,
-    }
+    seat.sync().await?;
+    Turn::begin(seat, 1).await?.run_command().await
 }
 
 impl<'a> Turn<'a> {
@@ -84,11 +74,8 @@ impl<'a> Turn<'a> {
 
     /// Returns the refusal, if any. The caller shows it to the agent before any further attempt.
     pub(crate) async fn commit(&mut self, mut drafts: Vec<Draft>) -> Result<Option<Refusal>> {
-        if let Some(refusal) = self.seat.prepare_deliveries(&mut drafts).await? {
+        if let Some(refusal) = self.seat.prepare(&mut drafts).await? {
             return Ok(Some(refusal));
-        }
-        if let Some(failed) = self.check(&mut drafts).await? {
-            return Ok(Some(failed));
         }
         let (client, receipts) = (&self.seat.client, self.receipts.join(" "));
         let Some(first) = drafts.first_mut() else {
@@ -104,25 +91,7 @@ impl<'a> Turn<'a> {
             draft.key.get_or_insert_with(|| format!("turn-{}-{}-{index}", self.id.0, self.commits));
             self.fence(draft, takes);
         }
-        let drafts = Drafts::Many(drafts);
-        let mut posted = self.seat.patiently(|| client.post(&drafts)).await;
-        if let Err(Error::Refused(Refusal { code: Code::Throttled, facts, .. })) = &posted
-            && facts.until.is_some()
-        {
-            self.seat.note("is being slowed");
-            tokio::time::sleep(THROTTLE).await;
-            posted = client.post(&drafts).await;
-        }
-        if posted.is_err() && self.seat.is_stopped().await? {
-            // Results still pass. The brief stays unacknowledged, so the rest is done again later.
-            let results = drafts.as_slice().iter().filter(|draft| draft.r#type.kind().winds_down());
-            let results: Vec<_> = results.map(|draft| Draft { ack: None, ..draft.clone() }).collect();
-            if !results.is_empty() {
-                _ = client.post(&Drafts::Many(results)).await;
-            }
-            self.seat.check_not_stopped().await?;
-        }
-        match posted {
+        match self.seat.send(drafts).await {
             Ok(_) => Ok(None),
             Err(Error::Refused(refusal))
                 if !matches!(refusal.code, Code::Unavailable | Code::Unauthenticated) =>
@@ -142,25 +111,6 @@ impl<'a> Turn<'a> {
             self.commit(Vec::new()).await?;
         }
         Ok(Ending::Over)
-    }
-
-    /// Runs the team's check before a task counts as done. The agent's own word for it is not taken.
-    async fn check(&self, drafts: &mut [Draft]) -> Result<Option<Refusal>> {
-        let workshop = &self.seat.stage.plan.workshop;
-        let done: Vec<_> = drafts.iter_mut().filter(|draft| draft.r#type.kind() == Kind::TaskDone).collect();
-        if done.is_empty() || workshop.rules.check.is_none() {
-            return Ok(None);
-        }
-        if let Some(output) = workshop.check().await? {
-            self.seat.note("failed the team's check");
-            return Ok(Some(Refusal::new(
-                Code::Denied,
-                format!("the team's check fails: {}", json!(output)),
-                "mend that, or post task.fail",
-            )));
-        }
-        done.into_iter().for_each(|draft| _ = draft.body.insert("checked".into(), true.into()));
-        Ok(None)
     }
 
     /// Names the lease that the work was done under, in case the task has changed hands since.

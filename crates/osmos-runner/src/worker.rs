@@ -1,13 +1,13 @@
 //! Runs agents against a medium elsewhere, for as long as it is left to. Each waits on its own brief.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
 use osmos_client::{Client, Result};
 use osmos_model::{
-    AgentName, Code, Draft, Kind, Refusal, Seq,
+    AgentName, Code, Kind, Refusal,
     api::{BriefRequest, Presence},
     limits,
 };
@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Plan, Progress,
-    idle::{Lull, NUDGES},
+    idle::{Lull, PATIENCE},
     seat::{Seat, Stage, client_of},
     turn::{self, Ending},
 };
@@ -40,7 +40,7 @@ pub async fn work(
     stop: CancellationToken,
 ) -> Result<()> {
     let admin = (client.status().await?.you == AgentName::ADMIN).then(|| client.clone());
-    let stage = Arc::new(Stage { admin, plan, progress, ledger: Mutex::default() });
+    let stage = Arc::new(Stage { admin, plan, progress, ledger: Mutex::default(), inputs: OnceLock::new() });
     if agents.iter().any(|name| stage.plan.team.agents[name].is_coder()) {
         stage.plan.workshop.open_branch().await?;
     }
@@ -76,7 +76,8 @@ pub async fn work(
 }
 
 async fn shift(seat: &Seat) -> Result<()> {
-    let (mut pause, mut nudged, mut is_prompted) = (PAUSE.0, (Seq(0), 0), seat.has_unfinished_work().await?);
+    let mut pause = PAUSE.0;
+    let mut is_prompted = seat.model().is_some() || seat.has_unfinished_work().await?;
     loop {
         let step = async {
             if seat.is_stopped().await? {
@@ -84,10 +85,10 @@ async fn shift(seat: &Seat) -> Result<()> {
                 return Ok(None);
             }
             if !(is_prompted || seat.is_woken().await?) {
-                is_prompted = needs_nudge(seat, &mut nudged).await?;
-                return if is_prompted { Ok(None) } else { rest(seat).await.map(|()| None) };
+                return if nudge(seat).await? { Ok(None) } else { rest(seat).await.map(|()| None) };
             }
-            let ending = turn::take(seat, std::mem::take(&mut is_prompted)).await;
+            is_prompted = false;
+            let ending = turn::take(seat).await;
             // A turn that an outage broke off is taken up as after a restart.
             if ending.as_ref().is_err_and(|error| error.code() == Code::Unavailable) {
                 seat.patiently(|| seat.lapse_unsafe_holds()).await?;
@@ -137,24 +138,16 @@ async fn rest(seat: &Seat) -> Result<()> {
     Ok(())
 }
 
-/// A model that holds a task and waits for nothing gets more turns. Then the task fails, since no run will end it.
-async fn needs_nudge(seat: &Seat, (last, nudges): &mut (Seq, u32)) -> Result<bool> {
+/// Tells a model to finish, if it has long waited for news that nobody is working on. Returns whether it did.
+async fn nudge(seat: &Seat) -> Result<bool> {
     let status = seat.client.status().await?;
-    if seat.model().is_none() || !status.awaiting.is_empty() || !status.waits_for.is_empty() {
+    let is_anyone_busy =
+        status.agents.iter().any(|it| it.name != seat.name && it.presence == Some(Presence::Busy));
+    if seat.model().is_none() || is_anyone_busy || !status.waits_for.is_empty() {
         return Ok(false);
     }
     let lull = Lull::observe(&seat.client, std::iter::empty()).await?;
-    let Some(lease) = lull.unfinished_by(&seat.name).and_then(|task| status.task_lease(Some(task))) else {
-        return Ok(false);
-    };
-    *nudges = if std::mem::replace(last, lease.lease) == lease.lease { *nudges + 1 } else { 1 };
-    if *nudges > NUDGES {
-        let body = json!({"task": lease.task, "lease": lease.lease, "reason": "its model went quiet without finishing it"});
-        if seat.client.post_one(Draft::new(Kind::TaskFail, body)).await.is_err() {
-            seat.client.lapse(Some(vec![lease.lease])).await?;
-        }
-    }
-    Ok(*nudges <= NUDGES)
+    Ok(lull.has_nothing_coming(&seat.name) && seat.memory.nudge(Some(PATIENCE)).await?)
 }
 
 /// Shows what the agent posts, and has a new lease renewed in time, however it was taken.
@@ -176,6 +169,7 @@ async fn watch(seat: &Seat) -> Result<()> {
 
 /// What may be half done lapses. It keeps its other tasks, for a worker that starts within their leases.
 async fn leave(seat: &Seat) -> Result<()> {
+    seat.memory.wind_up(&seat.client).await?;
     seat.lapse_unsafe_holds().await?;
     seat.report(Presence::Gone).await
 }

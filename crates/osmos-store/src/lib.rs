@@ -172,7 +172,7 @@ impl Index {
     fn stems(self, record: &Record) -> BTreeSet<String> {
         let is_indexed = record.envelope().is_ok_and(|Envelope { r#type, from, .. }| match self {
             Self::Claims => r#type.kind() == Kind::Claim,
-            Self::Search => from != AgentName::OSMOS && r#type.kind() != Kind::Usage,
+            Self::Search => from != AgentName::OSMOS && !r#type.kind().is_record(),
         });
         match (is_indexed.then(|| record.open().ok()).flatten(), self) {
             (Some(claim), Self::Claims) => words::stems(&claim.event.body),

@@ -65,6 +65,8 @@ enum Command {
     Tail(tail::Args),
     /// Print one event whole
     Show(show::Args),
+    /// Print what models were sent, and what they replied
+    Transcript(transcript::Args),
     /// List the open tasks
     Tasks(tasks::Args),
     /// Put a checklist, or a tracker's issues, on the board, or bring in an export
@@ -133,6 +135,9 @@ enum Command {
     /// Clients start this themselves. It is no part of the public surface
     #[command(hide = true)]
     Daemon(daemon::Args),
+    /// `run` starts this itself. It is no part of the public surface
+    #[command(hide = true)]
+    PdfText(pdf_text::Args),
 }
 
 #[tokio::main]
@@ -178,6 +183,8 @@ async fn dispatch(command: Command, out: output::Output) -> Result<ExitCode> {
         Command::Brief(args) => brief::run(args, out).await,
         Command::Tail(args) => tail::run(args, out).await,
         Command::Show(args) => show::run(args, out).await,
+        Command::Transcript(args) => transcript::run(args, out).await,
+        Command::PdfText(args) => pdf_text::run(&args),
         Command::Tasks(args) => tasks::run(args, out).await,
         Command::Status(args) => status::run(args, out).await,
         Command::Console(args) => console::run(args, out).await,

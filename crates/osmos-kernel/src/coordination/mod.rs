@@ -1,6 +1,7 @@
 //! Who holds which task and resource, and what waits for a human.
 
 mod answers;
+mod calls;
 mod intents;
 mod leases;
 mod questions;
@@ -11,3 +12,4 @@ pub(crate) use self::{
     questions::Questions,
     tasks::{Owes, Stage, Task, Tasks},
 };
+pub use tasks::check_result_schema;

@@ -8,8 +8,9 @@ pub(super) const ERASED: &str = "[erased]";
 pub(super) const SECRET_BYTES: usize = 6;
 
 /// Fields of built-in types that hold only words.
-const WORDS: [&str; 14] = [
+const WORDS: [&str; 15] = [
     "text",
+    "args",
     "title",
     "result",
     "reason",

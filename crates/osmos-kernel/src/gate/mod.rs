@@ -127,7 +127,7 @@ impl<'k> Reader<'k> {
             && !logged.event.to.contains(self.name())
             && logged.event.from != *self.name();
         !kind.is_bookkeeping()
-            && kind != Kind::Usage
+            && !kind.is_record()
             && !is_to_others
             && self.viewer.can_read(&Heading::of(logged))
     }

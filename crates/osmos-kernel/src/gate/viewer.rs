@@ -109,7 +109,9 @@ impl<'k> Viewer<'k> {
     }
 
     pub(crate) fn check_post(&self, r#type: &EventType) -> Result<(), Refusal> {
-        if self.can_post(r#type) {
+        // Whoever may work on tasks records its tool calls, so that no call goes unlogged for lack of a rule.
+        let is_own_record = || r#type.kind().is_tool_call() && self.can_post(&Kind::TaskTake.into());
+        if self.can_post(r#type) || is_own_record() {
             return Ok(());
         }
         let (detail, hint) = match r#type.kind() {

@@ -45,8 +45,30 @@ pub(super) struct Act<'a> {
 }
 
 impl Act<'_> {
-    pub(super) fn action(&self) -> Option<&str> {
-        self.body.get("action")?.as_str()
+    /// Its action, with the names and the values of its arguments: `DROP TABLE` may stand in either.
+    pub(super) fn action(&self) -> Option<String> {
+        let field = if self.r#type.kind() == Kind::AgentCall { "tool" } else { "action" };
+        let mut words = vec![self.body.get(field)?.as_str()?];
+        let mut next = Vec::from_iter(self.body.get("args"));
+        while let Some(value) = next.pop() {
+            match value {
+                Value::String(text) => words.push(text),
+                Value::Array(items) => next.extend(items.iter().rev()),
+                Value::Object(fields) => {
+                    words.extend(fields.keys().map(String::as_str));
+                    next.extend(fields.values().rev());
+                }
+                Value::Null | Value::Bool(_) | Value::Number(_) => {}
+            }
+        }
+        Some(words.join(" "))
+    }
+
+    /// Whether it is a call of a tool from outside, for which no intent has been judged.
+    fn is_bare_call(&self) -> bool {
+        self.r#type.kind() == Kind::AgentCall
+            && self.body.get("intent").is_none_or(Value::is_null)
+            && self.body.get("built_in") != Some(&true.into())
     }
 }
 
@@ -154,12 +176,12 @@ impl Turn<'_> {
         let about: Vec<Resource> = rule.about.iter().filter_map(|about| about.parse().ok()).collect();
         let (guarded, named) = (lower(&self.state().rules.reach(&about)), lower(act.about));
         let is_of_type = if rule.types.0.is_empty() {
-            act.r#type.kind() == Kind::Intent
+            act.r#type.kind() == Kind::Intent || (act.is_bare_call() && !rule.actions.is_empty())
         } else {
             rule.types.cover(act.r#type)
         };
         is_of_type
-            && (rule.actions.is_empty() || names_action(&rule.actions, act.action().unwrap_or_default()))
+            && (rule.actions.is_empty() || names_action(&rule.actions, &act.action().unwrap_or_default()))
             && (about.is_empty() || guarded.iter().any(|one| named.iter().any(|other| one.overlaps(other))))
     }
 

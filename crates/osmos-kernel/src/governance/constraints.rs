@@ -102,7 +102,7 @@ impl Turn<'_> {
         if constraints.all.len() == 0 || !acts() {
             return Vec::new();
         }
-        let action = act.action().unwrap_or(act.r#type);
+        let action = &act.action().unwrap_or(act.r#type.to_string());
         let is_crossed = |it: &Constraint| {
             state.roster.get(&it.from).is_some()
                 && state.roster.principal(&it.from) != state.roster.principal(sender)

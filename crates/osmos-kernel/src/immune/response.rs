@@ -42,7 +42,10 @@ impl Turn<'_> {
         };
         match self.state().responses.enforced_on(&agent).filter(|_| is_enforced) {
             Some((seq, Step::Quarantine))
-                if !matches!(kind, Kind::TaskRelease | Kind::IntentRelease | Kind::Retract | Kind::Usage) =>
+                if !matches!(
+                    kind,
+                    Kind::TaskRelease | Kind::IntentRelease | Kind::Retract | Kind::Usage | Kind::AgentResult
+                ) =>
             {
                 return Err(refuse(
                     Code::Denied,

@@ -30,6 +30,7 @@ pub(crate) use self::{
     roster::{Agent, Roster},
     rules::Rules,
     say::Pleasantries,
+    schema::compile as compile_schema,
     talk::Talk,
 };
 pub use self::{post::Posted, roster::Credential, rules::check_team};

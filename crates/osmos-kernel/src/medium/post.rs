@@ -166,6 +166,8 @@ impl Turn<'_> {
             Kind::TaskNote => self.note_task(new),
             Kind::TaskCancel => self.cancel_task(new),
             Kind::Usage => self.charge(new),
+            Kind::AgentCall => self.record_call(new),
+            Kind::AgentResult => self.record_result(new),
             Kind::Intent => self.intend(new),
             Kind::IntentBegin => self.begin(new),
             Kind::IntentRelease => self.release_intent(new),

@@ -10,7 +10,7 @@ use osmos_model::{
 };
 use serde_json::Value;
 
-pub(super) fn compile(name: &str, schema: serde_json::Result<Value>) -> Result<Validator, Refusal> {
+pub(crate) fn compile(name: &str, schema: serde_json::Result<Value>) -> Result<Validator, Refusal> {
     let invalid = |cause: String| {
         let detail = format!("the schema of {name} can't be used: {}", one_line(&clip(&cause, 300)));
         Refusal::invalid(detail, "write a small JSON Schema that refers to nothing outside itself")

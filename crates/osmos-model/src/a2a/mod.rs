@@ -10,6 +10,8 @@ use crate::{Body, body::text_of};
 
 pub const VERSION_HEADER: &str = "a2a-version";
 pub const CARD_PATH: &str = "/.well-known/agent-card.json";
+/// Where agents had their cards before A2A 0.3.
+pub const OLD_CARD_PATH: &str = "/.well-known/agent.json";
 
 /// The codes of errors that a client can act on.
 pub mod error {

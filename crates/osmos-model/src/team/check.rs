@@ -1,6 +1,6 @@
 //! Checks that a team's parts refer to each other, and settles each name on one spelling.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Agent, Patterns, Repo, Team, Who, check_protocol, covers, is_literal};
 use crate::{AgentName, Kind, Refusal, Room, limits, suggest, text::quoted};
@@ -25,6 +25,7 @@ pub(super) fn resolve(team: &mut Team) -> Result<(), Fault> {
         return Err(fault(&[&"agents"], "too many agents", format!("a space holds {}", limits::AGENTS)));
     }
     team.agents.iter().try_for_each(|(name, agent)| check_agent(name, agent))?;
+    super::copies::expand(team)?;
     check_budget(team.budget, &[&"budget"])?;
     check_types(team)?;
     check_resources(team)?;
@@ -80,6 +81,13 @@ fn check_agent(name: &AgentName, agent: &Agent) -> Result<(), Fault> {
     }
     if agent.timeout_s.is_some_and(|seconds| !(1..=limits::DURATION_S).contains(&seconds)) {
         return at("timeout_s", "this timeout is out of range", "use at least 1 second and at most a year");
+    }
+    if agent.temperature.is_some_and(|temperature| !(0.0..=2.0).contains(&temperature)) {
+        return at("temperature", "this temperature is out of range", "use 0 to 2");
+    }
+    if agent.context_tokens.is_some_and(|tokens| tokens < limits::CONTEXT_MIN) {
+        let hint = format!("use {} tokens or more", limits::CONTEXT_MIN);
+        return at("context_tokens", "this context is too small", &hint);
     }
     if let Some(url) = &agent.a2a {
         if !["http://", "https://"].iter().any(|scheme| url.to_ascii_lowercase().starts_with(scheme)) {
@@ -201,6 +209,8 @@ fn settle_roles(team: &mut Team) {
 /// The names that rules may use.
 pub(super) struct Known {
     agents: BTreeSet<AgentName>,
+    /// The copies of each agent that has any.
+    copies: BTreeMap<String, Vec<String>>,
     roles: BTreeSet<String>,
     pub(super) rooms: BTreeSet<Room>,
     types: BTreeSet<String>,
@@ -210,7 +220,14 @@ impl Known {
     fn of(team: &Team) -> Self {
         let roles = team.agents.values().flat_map(|agent| &agent.roles).chain(&team.join);
         let built_in = Kind::POSTED.iter().chain(Kind::MEDIUM).map(|kind| kind.name());
+        let mut copies = BTreeMap::<String, Vec<String>>::new();
+        for (name, agent) in &team.agents {
+            if let Some(original) = &agent.copy_of {
+                copies.entry(original.to_string()).or_default().push(name.to_string());
+            }
+        }
         Self {
+            copies,
             agents: team.agents.keys().cloned().chain([AgentName::ADMIN]).collect(),
             roles: roles.map(ToString::to_string).collect(),
             rooms: team.rooms.keys().cloned().chain([Room::MAIN]).collect(),
@@ -228,6 +245,11 @@ impl Known {
                 None => find(entry, &self.agents, "agent", &path)?.to_string(),
             };
         }
+        // A rule that names an agent holds for its copies too.
+        let named: BTreeSet<&String> = who.0.iter().collect();
+        let copies = named.iter().filter_map(|name| self.copies.get(*name)).flatten();
+        let copies: Vec<String> = copies.filter(|copy| !named.contains(copy)).cloned().collect();
+        who.0.extend(copies);
         Ok(())
     }
 

@@ -63,7 +63,8 @@ pub(super) fn resolve(team: &mut Team, known: &Known) -> Result<(), Fault> {
 
     check_governance(team, known)?;
     team.tools.iter().try_for_each(|(name, tool)| check_tool(name, tool))?;
-    let tools: BTreeSet<_> = team.tools.keys().cloned().chain([Tool::FILES.to_owned()]).collect();
+    let tools: BTreeSet<_> =
+        team.tools.keys().cloned().chain([Tool::FILES, Tool::INPUTS].map(str::to_owned)).collect();
     for (name, agent) in &mut team.agents {
         for (index, tool) in agent.tools.iter_mut().enumerate() {
             *tool = find(tool, &tools, "tool", &[&"agents", name, &"tools", &index])?.clone();

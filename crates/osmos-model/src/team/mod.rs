@@ -4,9 +4,11 @@
 
 mod check;
 mod check_protocol;
+mod copies;
 mod evolution;
 pub mod flow;
 mod governance;
+mod model;
 mod parse;
 mod preset;
 mod protocol;
@@ -18,7 +20,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{evolution::*, governance::*, parse::parse_toml, preset::PRESETS, protocol::*, tool::Tool};
+pub use self::{
+    evolution::*, governance::*, model::*, parse::parse_toml, preset::PRESETS, protocol::*, tool::Tool,
+};
 use crate::{AgentName, EventType, Resource, Role, Room, SpaceName, draft::one_or_many};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,6 +76,11 @@ pub struct Agent {
     /// The model or the provider behind it, so that a standing split between two can be seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub family: Option<String>,
+    /// Parsing expands it into that many agents.
+    #[serde(skip_serializing)]
+    pub copies: Option<usize>,
+    #[serde(skip)]
+    pub copy_of: Option<AgentName>,
 
     #[serde(skip_serializing)]
     pub command: Option<Vec<String>>,
@@ -87,6 +96,22 @@ pub struct Agent {
     pub key_env: Option<String>,
     #[serde(skip_serializing)]
     pub max_output_tokens: Option<u32>,
+    #[serde(skip_serializing)]
+    pub context_tokens: Option<u32>,
+    #[serde(skip_serializing)]
+    pub temperature: Option<f64>,
+    #[serde(skip_serializing)]
+    pub reasoning_effort: Option<String>,
+    #[serde(skip_serializing)]
+    pub dialect: Option<Dialect>,
+    #[serde(skip_serializing)]
+    pub headers: BTreeMap<String, String>,
+    /// Whether its server does tool calling. By default the server is asked, or tried.
+    #[serde(skip_serializing)]
+    pub native_tools: Option<bool>,
+    /// Whether its model is too small to choose well among many tools. By default its size decides.
+    #[serde(skip_serializing)]
+    pub small: Option<bool>,
     #[serde(skip_serializing)]
     pub price: Option<Price>,
     #[serde(skip_serializing)]
@@ -117,24 +142,6 @@ impl Agent {
     /// Whether it works on a repository, in a worktree of its own.
     pub fn is_coder(&self) -> bool {
         self.client.is_some() || self.worktree
-    }
-}
-
-/// Money for a million tokens, in whatever currency the team's budgets use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-}
-
-impl Price {
-    pub fn of(self, input_tokens: f64, output_tokens: f64) -> f64 {
-        (self.input * input_tokens + self.output * output_tokens) / 1e6
-    }
-
-    pub fn is_valid(self) -> bool {
-        [self.input, self.output].iter().all(|price| (0.0..1e9).contains(price))
     }
 }
 

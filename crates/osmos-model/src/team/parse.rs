@@ -114,7 +114,17 @@ fn lower_keys(table: &mut DeTable<'_>, depth: usize, keys_are_names: bool) -> Re
             DeValue::String(word)
                 if matches!(
                     name,
-                    "preset" | "mode" | "client" | "route" | "guard" | "on" | "per" | "channel" | "rule"
+                    "preset"
+                        | "mode"
+                        | "client"
+                        | "route"
+                        | "guard"
+                        | "on"
+                        | "per"
+                        | "channel"
+                        | "rule"
+                        | "dialect"
+                        | "reasoning_effort"
                 ) =>
             {
                 *word = word.to_lowercase().into();

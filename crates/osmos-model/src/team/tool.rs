@@ -27,4 +27,6 @@ pub struct Tool {
 impl Tool {
     /// The name under which an agent gets the built-in tools for its folder.
     pub const FILES: &str = "files";
+    /// The same, for the tools that only read the run's inputs.
+    pub const INPUTS: &str = "inputs";
 }

@@ -1,219 +1,290 @@
-//! An agent that is a model: a few calls in each turn, whose output is decoded into drafts.
+//! An agent that is a model. It has a conversation for each task, and a turn takes one as far as it can go.
 
-mod endpoint;
-mod prompt;
-mod wire;
+mod ask;
+mod calls;
+mod choice;
+mod compact;
+mod conclude;
+mod earlier;
+mod inputs;
+mod mail;
+mod offer;
+mod opening;
+mod room;
+mod server;
+mod written;
 
-use std::{collections::BTreeMap, sync::atomic::Ordering, time::Duration};
-
-use osmos_client::{Error, Result};
-use osmos_model::{Draft, Kind, Seq, limits, line};
-use serde_json::json;
-
-use self::wire::{Chat, Completion, Failure};
-pub use self::{
-    endpoint::{Endpoint, Models},
-    wire::Answered,
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
 };
+
+use osmos_client::{Client, Result};
+use osmos_model::{
+    Event, Kind, Seq,
+    api::{Presence, Status, Types},
+};
+use tokio::sync::{Mutex, OnceCell};
+
+use self::room::Calibration;
 use crate::{
-    decode,
-    tools::{Call, Toolbox},
-    turn::{ATTEMPTS, Ending, Turn},
+    Endpoint,
+    conversation::{Conversation, Entry, Next, Subject, Told, Transcript, Wants},
+    seat::Seat,
+    tools::Toolbox,
+    turn::Ending,
 };
 
-/// Calls in one turn that only open events.
-const OPENINGS: u32 = 6;
-/// How much of an event one opening shows. Opening it again shows the next part.
-const OPENED_BYTES: usize = 12_000;
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// A brief this short is not what overflows a server's context.
-const SMALL_BRIEF_TOKENS: u32 = 400;
+const NOTHING_COMES: &str =
+    "Nobody is working on anything, so nothing more will come. Give your final answer now.";
 
-enum Called {
-    Wrote(String),
-    /// Why there is no text.
-    Silent(String),
-    Ends(Ending),
+/// What a model agent keeps between its turns.
+#[derive(Default)]
+pub(crate) struct Memory {
+    open: Mutex<Open>,
+    toolbox: OnceCell<Toolbox>,
+    /// Whether it has something to do that no brief would wake it for.
+    has_work: AtomicBool,
 }
 
-impl Turn<'_> {
-    pub(crate) async fn ask_model(mut self, endpoint: &Endpoint) -> Result<Ending> {
-        let tools = match self.seat.tools.get_or_try_init(|| Toolbox::open(self.seat)).await {
-            Ok(tools) => tools,
-            Err(refusal) => {
-                return Ok(Ending::Unfit(format!("can't work: {}; {}", refusal.detail, refusal.hint)));
-            }
+/// Its conversations that have not ended.
+#[derive(Default)]
+struct Open {
+    conversations: BTreeMap<Subject, Conversation>,
+    transcripts: BTreeMap<Subject, Transcript>,
+    calibration: Calibration,
+}
+
+/// One conversation, during one turn.
+struct Work<'a> {
+    seat: &'a Seat,
+    endpoint: &'a Endpoint,
+    toolbox: &'a Toolbox,
+    open: &'a mut Open,
+    /// What the agent may post.
+    types: Types,
+    subject: Subject,
+    /// The task or the request.
+    event: Option<Event>,
+    /// The space as this step began.
+    status: Status,
+    /// The seq of this turn's record.
+    turn: Seq,
+    setbacks: server::Setbacks,
+}
+
+impl Memory {
+    pub(crate) fn has_work(&self) -> bool {
+        self.has_work.load(Ordering::Relaxed)
+    }
+
+    /// Tells a model that waits in vain, for `patience` or longer, to finish with what it has. Returns whether one did.
+    /// One that awaits a reply or an outcome is told only if there is no `patience`, which means that none can come.
+    pub(crate) async fn nudge(&self, patience: Option<Duration>) -> Result<bool> {
+        let mut open = self.open.lock().await;
+        let waits_in_vain = |conversation: &Conversation| {
+            let has_waited =
+                |patience| conversation.idle_for() >= patience && conversation.awaited().is_empty();
+            matches!(conversation.next(), Next::Wait)
+                && conversation.question().is_none()
+                && patience.is_none_or(has_waited)
         };
-        let mut chat = prompt::chat(&self, tools).await?;
-        let (mut attempts, mut openings, mut calls, mut opened) = (0, 0, 0, BTreeMap::new());
+        let mut owing = open.conversations.iter_mut().filter(|(subject, _)| **subject != Subject::Mail);
+        let Some((_, conversation)) = owing.rfind(|(_, conversation)| waits_in_vain(conversation)) else {
+            return Ok(false);
+        };
+        conversation.add([Entry::Told(Told {
+            text: NOTHING_COMES.into(),
+            wants: Wants::Answer,
+            is_fault: false,
+        })])?;
+        self.has_work.store(true, Ordering::Relaxed);
+        Ok(true)
+    }
+
+    /// Logs "outcome unknown" for each call that the end of a run has cut off.
+    pub(crate) async fn wind_up(&self, client: &Client) -> Result<()> {
+        for conversation in self.open.lock().await.conversations.values_mut() {
+            calls::settle_cut_off(client, conversation).await?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) async fn take_turn(seat: &Seat, endpoint: &Endpoint) -> Result<Ending> {
+    let memory = &seat.memory;
+    // If this turn is broken off, as by a halt, another must follow.
+    memory.has_work.store(true, Ordering::Relaxed);
+    let mut open = memory.open.lock().await;
+    let types = seat.client.types().await?;
+    let Some(subject) = open.choose(seat, &types).await? else {
+        memory.has_work.store(false, Ordering::Relaxed);
+        return Ok(Ending::Over);
+    };
+
+    seat.report(Presence::Busy).await?;
+    if !seat.agent.tools.is_empty() {
+        seat.sync().await?;
+    }
+    let toolbox = match memory.toolbox.get_or_try_init(|| Toolbox::open(seat)).await {
+        Ok(toolbox) => toolbox,
+        Err(refusal) => {
+            return Ok(Ending::Unfit(format!("can't work: {}; {}", refusal.detail, refusal.hint)));
+        }
+    };
+    let event = match subject.event() {
+        Some(seq) => Some(seat.client.event(seq).await?),
+        None => None,
+    };
+    let work = Work {
+        seat,
+        endpoint,
+        toolbox,
+        open: &mut open,
+        types: types.clone(),
+        subject,
+        event,
+        status: seat.client.status().await?,
+        turn: seat.record(serde_json::json!({"turns": 1, "task": subject.task()})).await?,
+        setbacks: server::Setbacks::default(),
+    };
+    let ending = work.carry_on().await?;
+
+    open.refresh(seat, &types).await?;
+    let has_work = open.ready().is_some() || !seat.takeable().await?.is_empty();
+    memory.has_work.store(has_work, Ordering::Relaxed);
+    Ok(ending)
+}
+
+impl Open {
+    /// The conversation to go on with: one that is ready, else that of a new task, else one about the mail.
+    async fn choose(&mut self, seat: &Seat, types: &Types) -> Result<Option<Subject>> {
+        self.refresh(seat, types).await?;
+        if self.has_begun_work() {
+            self.collect_mail(seat, types).await?;
+        }
+        if self.ready().is_none() && seat.take_work().await? {
+            self.refresh(seat, types).await?;
+        }
+        if self.ready().is_none() && !self.has_begun_work() && self.collect_mail(seat, types).await? {
+            return Ok(Some(Subject::Mail));
+        }
+        Ok(self.ready())
+    }
+
+    /// Keeps one conversation for each task that the agent holds, one for each reply that it owes, and one for mail.
+    async fn refresh(&mut self, seat: &Seat, types: &Types) -> Result<()> {
+        let leases = seat.client.status().await?.leases;
+        let mut subjects = vec![Subject::Mail];
+        subjects.extend(leases.iter().filter_map(|lease| lease.task).map(Subject::Task));
+        if may_post(types, Kind::Reply) {
+            let requests =
+                seat.client.inbox().await?.into_iter().filter(|event| event.kind() == Kind::Request);
+            subjects.extend(requests.map(|request| Subject::Request(request.seq)));
+        }
+        self.conversations
+            .retain(|subject, conversation| subjects.contains(subject) && !conversation.is_outdated());
+        self.transcripts.retain(|subject, _| self.conversations.contains_key(subject));
+
+        for subject in subjects {
+            if !self.conversations.contains_key(&subject) {
+                self.conversations.insert(subject, load(seat, subject).await?);
+            }
+        }
+        for lease in leases {
+            let conversation = lease.task.and_then(|task| self.conversations.get_mut(&Subject::Task(task)));
+            let Some(conversation) = conversation else { continue };
+            if let (Some(task), Some(last)) =
+                (lease.task, conversation.lease().filter(|last| *last != lease.lease))
+            {
+                let meanwhile = earlier::calls_by_others(seat, task, last).await?;
+                conversation
+                    .add([Entry::Retaken(lease.lease)].into_iter().chain(meanwhile.map(Entry::News)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn ready(&self) -> Option<Subject> {
+        let is_ready = |(subject, conversation): &(&Subject, &Conversation)| {
+            let is_unused = **subject == Subject::Mail && conversation.opening().is_none();
+            !is_unused && !matches!(conversation.next(), Next::Wait)
+        };
+        self.conversations.iter().find(is_ready).map(|(subject, _)| *subject)
+    }
+
+    /// Whether the model has been shown a task or a request that has not ended.
+    fn has_begun_work(&self) -> bool {
+        self.conversations.iter().any(|(subject, it)| *subject != Subject::Mail && it.opening().is_some())
+    }
+}
+
+/// A worker's folder outlives spaces, so a file there may be from another space of the same name.
+async fn load(seat: &Seat, subject: Subject) -> Result<Conversation> {
+    let mut conversation = Conversation::load(&seat.stage.plan.work, &seat.name, subject)?;
+    if let Some((seq, id)) = conversation.opening().and_then(|opening| opening.anchor) {
+        match seat.client.event(seq).await {
+            Ok(event) if event.id == id => {}
+            Err(error) if error.code() != osmos_model::Code::NotFound => return Err(error),
+            _ => conversation.clear()?,
+        }
+    }
+    calls::settle_cut_off(&seat.client, &mut conversation).await?;
+    Ok(conversation)
+}
+
+fn may_post(types: &Types, kind: Kind) -> bool {
+    types.types.contains_key(kind.name())
+}
+
+impl Work<'_> {
+    /// Goes on until the conversation ends or has to wait.
+    async fn carry_on(mut self) -> Result<Ending> {
         loop {
-            let (reply, step) = match self.call(endpoint, &mut chat).await? {
-                Called::Wrote(text) => {
-                    (text.clone(), decode::model_output(&text).map_err(|refusal| refusal.to_text()))
-                }
-                Called::Silent(cause) => (String::new(), Err(cause)),
-                Called::Ends(ending) => return Ok(ending),
-            };
-            let step = match step {
-                Ok(step) if calls + step.calls.len() > limits::TOOL_CALLS as usize => {
-                    Err(format!("You may make {} tool calls in a turn.", limits::TOOL_CALLS))
-                }
-                Ok(step) if !step.calls.is_empty() => {
-                    calls += step.calls.len();
-                    let (results, are_made) = self.use_tools(tools, &step.calls).await?;
-                    // A verdict that comes with a test's call was written before its result was known.
-                    if step.drafts.is_empty() || !(are_made && step.calls.iter().all(Call::is_write)) {
-                        chat.exchange(&reply, format!("{results}Nothing was posted. Reply again."));
-                        continue;
-                    }
-                    Ok(step)
-                }
-                step => step,
-            };
-            let fault = match step {
-                Ok(step) if !step.open.is_empty() && step.drafts.is_empty() && openings < OPENINGS => {
-                    openings += 1;
-                    chat.exchange(&reply, self.open(&step.open, &mut opened).await?);
-                    continue;
-                }
-                Ok(step) => match self.commit(step.drafts).await? {
-                    None => return Ok(Ending::Over),
-                    Some(refusal) => refusal.to_text(),
-                },
-                Err(fault) => {
-                    self.seat
-                        .note(format!("gave no usable reply: {}", fault.lines().next().unwrap_or_default()));
-                    fault
+            self.open.refresh(self.seat, &self.types).await?;
+            if !self.open.conversations.contains_key(&self.subject) {
+                return Ok(Ending::Over);
+            }
+            self.status = self.seat.client.status().await?;
+            let next = self.conversation().next();
+            // An answer that is ready still passes a halt.
+            if !matches!(next, Next::Conclude(_) | Next::CutOff(_)) {
+                self.status.check_not_stopped()?;
+            }
+            let ending = match next {
+                Next::Wait => Some(Ending::Over),
+                Next::Ask => self.ask().await?,
+                Next::Conclude(answer) => self.conclude(&answer).await?,
+                Next::Call(call) => self.call(&call).await.map(|()| None)?,
+                Next::CutOff(_) => {
+                    calls::settle_cut_off(&self.seat.client, self.conversation_mut()).await.map(|()| None)?
                 }
             };
-            attempts += 1;
-            if attempts == ATTEMPTS {
-                return self.record_failure(fault.lines().next().unwrap_or_default()).await;
+            if let Some(ending) = ending {
+                return Ok(ending);
             }
-            chat.exchange(&reply, format!("{fault}\nNothing was posted. Reply again."));
         }
     }
 
-    /// Their results, and whether all were made. The first that is held back holds back the rest.
-    async fn use_tools(&mut self, tools: &Toolbox, calls: &[Call]) -> Result<(String, bool)> {
-        let mut results = String::new();
-        for call in calls {
-            self.seat.check_not_stopped().await?;
-            // Not the brief's receipt, since its mail counts as read only when the turn's work commits.
-            match tools.call(self.seat, call, &self.receipts[1..]).await? {
-                // As JSON, no result can pass for an event or for our own words.
-                Ok(result) => results += &format!("{} returned: {}\n", call.tool, json!(result)),
-                Err(refusal) => {
-                    self.receipts.extend(refusal.facts.receipt.clone());
-                    self.receipts.drain(1..self.receipts.len().saturating_sub(limits::RECEIPTS / 2).max(1));
-                    return Ok((
-                        format!("{results}{} was not called. {}\n", json!(call.tool), refusal.to_text()),
-                        false,
-                    ));
-                }
-            }
-        }
-        Ok((results, true))
+    fn conversation(&self) -> &Conversation {
+        &self.open.conversations[&self.subject]
     }
 
-    /// An outage pauses, and uses no attempt.
-    async fn call(&self, endpoint: &Endpoint, chat: &mut Chat) -> Result<Called> {
-        let (seat, mut pause) = (self.seat, Duration::from_secs(1));
-        let sent = (chat.bytes() - self.brief.text.len()) as u64 / 4 + u64::from(self.brief.tokens);
-        let completion = loop {
-            if seat.stage.ledger().tokens().saturating_add(sent) > seat.stage.plan.caps.tokens {
-                return Ok(Called::Ends(Ending::CutOff));
-            }
-            seat.check_not_stopped().await?;
-            match endpoint.complete(chat).await {
-                Ok(completion) => break completion,
-                Err(Failure::Outage { cause, retry_after }) => {
-                    let wait = retry_after.unwrap_or(pause);
-                    seat.note(format!("is paused for {} s: {cause}", wait.as_secs()));
-                    tokio::time::sleep(wait).await;
-                    pause = LONGEST_PAUSE.min(pause * 2);
-                }
-                Err(Failure::TooLong) if self.shrink_brief() => return Ok(Called::Ends(Ending::Over)),
-                // Many servers take no schema. The prompt gives the shape too.
-                Err(Failure::BadRequest(_)) if chat.schema.take().is_some() => {}
-                Err(Failure::TooLong) => {
-                    return Ok(Called::Ends(Ending::Unfit(
-                        "has a model whose context is too small for its prompt".into(),
-                    )));
-                }
-                Err(Failure::BadRequest(cause) | Failure::Rejected(cause)) => {
-                    return Ok(Called::Ends(Ending::Unfit(cause)));
-                }
-                Err(Failure::Unusable(cause)) => {
-                    break Completion { text: Err(cause), input_tokens: 0, output_tokens: 0 };
-                }
-            }
-        };
-        self.record_usage(endpoint, &completion, sent).await?;
-        // What the model never saw must not be acknowledged, so the turn is taken again.
-        if (1..sent * 3 / 5).contains(&completion.input_tokens) && self.shrink_brief() {
-            return Ok(Called::Ends(Ending::Over));
-        }
-        Ok(completion.text.map_or_else(Called::Silent, Called::Wrote))
+    fn conversation_mut(&mut self) -> &mut Conversation {
+        self.open.conversations.get_mut(&self.subject).expect("each step checks that it is open")
     }
 
-    async fn record_usage(&self, endpoint: &Endpoint, completion: &Completion, sent: u64) -> Result<()> {
-        let written = completion.text.as_ref().map_or(0, |text| text.len().div_ceil(4)) as u64;
-        let or_estimate = |reported: u64, estimate: u64| if reported > 0 { reported } else { estimate };
-        let (input, output) =
-            (or_estimate(completion.input_tokens, sent), or_estimate(completion.output_tokens, written));
-        let mut usage =
-            json!({"model": endpoint.to_string(), "input_tokens": input, "output_tokens": output});
-        if (input, output) != (completion.input_tokens, completion.output_tokens) {
-            usage["estimated"] = true.into();
-            if !self.seat.stage.ledger().agents.get(&self.seat.name).is_some_and(|spend| spend.estimated) {
-                self.seat.note("has a server that reported no usage, so its tokens are estimated");
-            }
-        }
-        self.seat.record(usage).await.map(drop)
+    fn add(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
+        Ok(self.conversation_mut().add(entries)?)
     }
 
-    fn shrink_brief(&self) -> bool {
-        let is_large = self.brief.tokens > SMALL_BRIEF_TOKENS;
-        if is_large {
-            let budget = limits::BUDGET_MIN.max(self.brief.tokens / 2);
-            self.seat.budget.store(budget, Ordering::Relaxed);
-            self.seat.note(format!(
-                "has a server that can't hold its whole prompt, so its briefs shrink to {budget} tokens"
-            ));
-        }
-        is_large
+    fn may_post(&self, kind: Kind) -> bool {
+        may_post(&self.types, kind)
     }
 
-    /// The next part of each event, through the agent's own gates.
-    async fn open(&self, seqs: &[Seq], opened: &mut BTreeMap<Seq, usize>) -> Result<String> {
-        let (mut text, seqs) = (String::new(), &seqs[..seqs.len().min(8)]);
-        for &seq in seqs {
-            match self.seat.client.event(seq).await {
-                Ok(event) => {
-                    let (body, shown) = (line::body(&event), opened.entry(seq).or_default());
-                    let end = body.floor_char_boundary(*shown + OPENED_BYTES / seqs.len());
-                    let more = if end < body.len() {
-                        format!("… [cut: open {seq} again for more]")
-                    } else {
-                        String::new()
-                    };
-                    text += &format!("{}: {}{more}\n", line::head(&event), &body[*shown..end]);
-                    *shown = if end < body.len() { end } else { 0 };
-                }
-                Err(Error::Refused(refusal)) => text += &refusal.to_text(),
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(text)
-    }
-
-    async fn record_failure(&mut self, fault: &str) -> Result<Ending> {
-        let reason = format!("its model gave nothing that could be posted in {ATTEMPTS} attempts. {fault}");
-        self.seat.record(json!({"failure": reason})).await?;
-        let newest = self.leases.iter().filter(|lease| lease.task.is_some()).max_by_key(|lease| lease.lease);
-        let fail =
-            newest.map(|lease| Draft::new(Kind::TaskFail, json!({"task": lease.task, "reason": reason})));
-        self.give_up(Vec::from_iter(fail)).await
+    fn lease(&self) -> Option<Seq> {
+        let task = self.subject.task()?;
+        self.status.task_lease(Some(task)).map(|held| held.lease)
     }
 }

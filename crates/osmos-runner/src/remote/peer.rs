@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use osmos_client::{cause, http_client, variable};
 use osmos_model::{
-    a2a::{CARD_PATH, Message, Method, Task, Update, VERSION_HEADER, Version, error},
+    a2a::{CARD_PATH, Message, Method, OLD_CARD_PATH, Task, Update, VERSION_HEADER, Version, error},
     limits,
     text::{clip, one_line},
 };
@@ -48,7 +48,7 @@ impl Peer {
         });
         let url = url.map_err(|error| Fault::Unfit(format!("has an `a2a` that is no URL: {error}")))?;
         let mut peer = Self { url, version: Version::V1_0, tenant: None, key };
-        let card = match peer.exchange(|http| http.get(peer.url.clone()).timeout(CARD_TIMEOUT)).await {
+        let card = match peer.card().await {
             Err(Fault::Failed(cause)) => {
                 return Err(Fault::Unfit(format!("has no card at {}: {cause}", peer.url.path())));
             }
@@ -67,6 +67,19 @@ impl Peer {
         (peer.url, peer.version) = (url, version);
         peer.tenant = interface["tenant"].as_str().filter(|tenant| !tenant.is_empty()).map(str::to_owned);
         Ok(peer)
+    }
+
+    /// An agent that has no card at the usual path may have one at the older path.
+    async fn card(&self) -> Result<Value, Fault> {
+        let get = |url: Url| self.exchange(|http| http.get(url).timeout(CARD_TIMEOUT));
+        let card = get(self.url.clone()).await;
+        let Some(base) = self.url.path().strip_suffix(CARD_PATH) else { return card };
+        if !matches!(card, Err(Fault::Failed(_) | Fault::Unfit(_))) {
+            return card;
+        }
+        let mut older = self.url.clone();
+        older.set_path(&format!("{base}{OLD_CARD_PATH}"));
+        get(older).await.or(card)
     }
 
     pub(super) async fn send(&self, message: &Message) -> Result<Update, Fault> {

@@ -1,199 +1,185 @@
-//! A model's tools: its files, the team's commands and MCP servers. One that is tied to resources runs under an intent.
+//! The tools from outside that the team file gives a model: commands, and those of MCP servers.
 
-mod files;
-mod remote;
+mod content;
+mod mcp;
+mod record;
+mod schema;
 
 use std::sync::Arc;
 
-use osmos_client::{Error, Result};
 use osmos_model::{
-    Body, Code, Draft, Kind, Refusal, limits, suggest,
+    Body, Refusal,
+    call::CallOutcome,
+    limits,
     team::{Piece, Tool, pieces},
-    text::{clip, quoted},
+    text::grouped,
 };
 use osmos_repo::Job;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::remote::Server;
-use crate::seat::Seat;
+use self::mcp::Server;
+pub(crate) use self::record::{Announcement, Begun, Secrets};
+use crate::{
+    provider::{Image, ToolSpec},
+    seat::Seat,
+};
 
-/// How much of a result the model is shown.
-const RESULT_CHARS: usize = 12_000;
+/// The longest name of a tool that every provider takes.
+const NAME_CHARS: usize = 64;
 
-pub(crate) struct Toolbox(pub(crate) Vec<Offer>);
+#[derive(Default)]
+pub(crate) struct Toolbox {
+    pub(crate) tools: Vec<OutsideTool>,
+    /// What the MCP servers say of how to use them.
+    pub(crate) instructions: Vec<String>,
+}
 
-pub(crate) struct Offer {
+pub(crate) struct OutsideTool {
+    /// As the log names it, such as `ops.restart`. Providers take no dot, so `spec` has `ops_restart`.
     pub(crate) name: String,
-    pub(crate) description: String,
-    /// The JSON Schema of its arguments.
-    pub(crate) args: Value,
-    action: Action,
+    pub(crate) spec: ToolSpec,
     settings: Tool,
-}
-
-enum Action {
-    Files(files::Action),
-    Command,
-    /// A server, and its own name for the tool.
-    Remote(Arc<Server>, String),
-}
-
-#[derive(Debug, PartialEq, Deserialize)]
-pub(crate) struct Call {
-    #[serde(alias = "name")]
-    pub(crate) tool: String,
-    #[serde(default, alias = "arguments", deserialize_with = "or_none")]
-    pub(crate) args: Body,
-}
-
-fn or_none<'de, D: serde::Deserializer<'de>>(args: D) -> std::result::Result<Body, D::Error> {
-    Option::deserialize(args).map(Option::unwrap_or_default)
+    /// Its server, and the server's own name for it. A command has none.
+    server: Option<(Arc<Server>, String)>,
 }
 
 /// What came of a call that was made.
-enum Outcome {
-    Known(String),
-    /// It was cut off, and may or may not have had its effect.
-    Unknown(String),
+pub(crate) struct Output {
+    pub(crate) outcome: CallOutcome,
+    pub(crate) text: String,
+    pub(crate) images: Vec<Image>,
 }
 
-impl Call {
-    /// Whether its result holds nothing that the model has to read before it posts.
-    pub(crate) fn is_write(&self) -> bool {
-        self.tool == files::WRITE
+impl Output {
+    pub(crate) fn new(outcome: CallOutcome, text: impl Into<String>) -> Self {
+        Self { outcome, text: text.into(), images: Vec::new() }
+    }
+
+    pub(crate) fn done(text: impl Into<String>) -> Self {
+        Self::new(CallOutcome::Done, text)
+    }
+
+    /// `cause` completes "The call was cut off:".
+    pub(crate) fn unknown(cause: &str) -> Self {
+        let advice = "It may or may not have had its effect, so find that out before you repeat it.";
+        Self::new(CallOutcome::Unknown, format!("The call was cut off, outcome unknown: {cause}. {advice}"))
+    }
+}
+
+impl From<Refusal> for Output {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(CallOutcome::Failed, refusal.to_text())
     }
 }
 
 impl Toolbox {
     /// Starts the agent's MCP servers. Each agent has its own.
-    pub(crate) async fn open(seat: &Seat) -> std::result::Result<Self, Refusal> {
-        let mut offers = Vec::new();
+    pub(crate) async fn open(seat: &Seat) -> Result<Self, Refusal> {
+        let mut toolbox = Self::default();
         for name in &seat.agent.tools {
-            match seat.stage.plan.team.tools.get(name) {
-                None => offers.extend(files::offers()),
-                Some(tool) if tool.command.is_some() => offers.push(Offer {
-                    name: name.clone(),
-                    description: tool
-                        .description
-                        .clone()
-                        .unwrap_or_else(|| "Runs a command in your folder.".into()),
-                    args: json!({"type": "object", "properties": {}}),
-                    action: Action::Command,
-                    settings: tool.clone(),
-                }),
-                Some(tool) => offers.extend(Server::offers(seat, name, tool).await?),
+            let Some(settings) = seat.stage.plan.team.tools.get(name) else { continue };
+            if settings.command.is_some() {
+                let description = settings.description.as_deref().unwrap_or("Runs a command in your folder.");
+                toolbox.add(name.clone(), description, &json!({}), settings, None);
+                continue;
+            }
+            let listing = Server::start(seat, name, settings).await?;
+            toolbox
+                .instructions
+                .extend(listing.instructions.map(|text| format!("The server {name} says: {text}")));
+            for tool in listing.tools {
+                let description = tool.description.as_deref().or(settings.description.as_deref());
+                let server = Some((listing.server.clone(), tool.name.to_string()));
+                let full_name = format!("{name}.{}", tool.name);
+                toolbox.add(
+                    full_name,
+                    description.unwrap_or_default(),
+                    &json!(tool.input_schema),
+                    settings,
+                    server,
+                );
             }
         }
-        Ok(Self(offers))
+        Ok(toolbox)
     }
 
-    /// Makes a call, or says why not. `receipts` are of the claims that earlier refusals have shown the model.
-    pub(crate) async fn call(
-        &self,
-        seat: &Seat,
-        call: &Call,
-        receipts: &[String],
-    ) -> Result<std::result::Result<String, Refusal>> {
-        match self.try_call(seat, call, receipts).await {
-            Err(Error::Refused(refusal))
-                if !matches!(refusal.code, Code::Unavailable | Code::Unauthenticated) =>
-            {
-                seat.note(format!(
-                    "was held back from {} ({}): {}",
-                    quoted(&call.tool),
-                    refusal.code,
-                    refusal.detail
-                ));
-                Ok(Err(refusal))
-            }
-            made => made.map(Ok),
+    fn add(
+        &mut self,
+        name: String,
+        about: &str,
+        schema: &Value,
+        settings: &Tool,
+        server: Option<(Arc<Server>, String)>,
+    ) {
+        let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let mut offered: String = name.chars().map(safe).take(NAME_CHARS).collect();
+        if self.find(&offered).is_some() {
+            offered = format!("{offered:.*}_{}", NAME_CHARS - 8, self.tools.len());
         }
-    }
-
-    async fn try_call(&self, seat: &Seat, call: &Call, receipts: &[String]) -> Result<String> {
-        let names = || self.0.iter().map(|offer| offer.name.as_str());
-        let unknown = || {
-            Refusal::invalid(
-                format!("no tool is called {}", quoted(&call.tool)),
-                suggest::hint(&call.tool, "tools", names()),
-            )
+        let spec = ToolSpec {
+            name: offered,
+            description: about.to_owned(),
+            parameters: schema::of_arguments(schema),
         };
-        let offer = self.0.iter().find(|offer| offer.name == call.tool).ok_or_else(unknown)?;
-        let about: Vec<_> = offer
-            .settings
-            .about
-            .iter()
-            .map(|template| fill(template, &call.args))
-            .collect::<std::result::Result<_, _>>()?;
+        self.tools.push(OutsideTool { name, spec, settings: settings.clone(), server });
+    }
 
-        if let Action::Remote(server, _) = &offer.action {
-            server.revive(seat, &offer.settings).await?;
-        }
-        let mut intent = None;
-        if !about.is_empty() {
-            let ack = Some(receipts.join(" ")).filter(|ack| !ack.is_empty());
-            let draft = Draft::new(
-                Kind::Intent,
-                json!({"action": format!("call {}", offer.name), "args": call.args}),
-            );
-            intent = Some(seat.client.post_one(Draft { about, ack, ..draft }).await?.seq);
-        }
-
-        seat.note(format!("calls {}", offer.name));
-        let outcome = offer.make(seat, &call.args).await;
-        match (intent, &outcome) {
-            (Some(intent), Ok(Outcome::Unknown(_))) => _ = seat.client.lapse(Some(vec![intent])).await?,
-            // A human may have ended it meanwhile.
-            (Some(intent), _) => {
-                _ = seat.client.post_one(Draft::new(Kind::IntentRelease, json!({"intent": intent}))).await;
-            }
-            (None, _) => {}
-        }
-        let (Outcome::Known(result) | Outcome::Unknown(result)) = outcome?;
-        // One tool may read what another has written.
-        let secrets = seat
-            .stage
-            .plan
-            .team
-            .tools
-            .values()
-            .flat_map(|tool| tool.secrets.iter().chain(&tool.key_env))
-            .filter_map(|name| std::env::var(name).ok());
-        Ok(clip(&secrets.fold(result, |text, secret| osmos_repo::redact(text, &secret)), RESULT_CHARS))
+    /// By the name under which it is offered.
+    pub(crate) fn find(&self, name: &str) -> Option<&OutsideTool> {
+        self.tools.iter().find(|tool| tool.spec.name == name)
     }
 }
 
-impl Offer {
-    async fn make(&self, seat: &Seat, args: &Body) -> std::result::Result<Outcome, Refusal> {
-        let limit_s = self.settings.timeout_s.unwrap_or(limits::TOOL_S);
-        match &self.action {
-            Action::Files(action) => action.run(&seat.folder(), args).map(Outcome::Known),
-            Action::Remote(server, name) => Ok(server.call(name, args, limit_s).await),
-            // It takes no arguments, so nothing that a model writes reaches its command line.
-            Action::Command => {
-                let ran = Job {
-                    words: self.settings.command.as_deref().unwrap_or_default(),
-                    home: &seat.stage.plan.folder,
-                    folder: &seat.folder().0,
-                    limit_s,
-                    secrets: &seat.stage.plan.workshop.secrets,
-                    given: &self.settings.secrets,
-                }
-                .run()
-                .await?;
-                Ok(if ran.passed.is_some() {
-                    Outcome::Known(ran.output)
-                } else {
-                    Outcome::Unknown(ran.output)
-                })
-            }
+impl OutsideTool {
+    /// The resources that a call acts on.
+    pub(crate) fn about(&self, args: &Body) -> Result<Vec<String>, Refusal> {
+        self.settings.about.iter().map(|template| fill(template, args)).collect()
+    }
+
+    /// Starts its server again if that has ended, so that a call which could not be made is not taken for one that was cut off.
+    pub(crate) async fn prepare(&self, seat: &Seat) -> Result<(), Refusal> {
+        match &self.server {
+            Some((server, _)) => server.revive(seat, &self.settings).await,
+            None => Ok(()),
         }
+    }
+
+    pub(crate) async fn run(&self, seat: &Seat, args: &Body) -> Output {
+        let limit_s = self.settings.timeout_s.unwrap_or(limits::TOOL_S);
+        if let Some((server, name)) = &self.server {
+            return server.call(name, args, limit_s).await;
+        }
+        // A command takes no arguments, so nothing that a model writes reaches its command line.
+        let job = Job {
+            words: self.settings.command.as_deref().unwrap_or_default(),
+            home: &seat.stage.plan.folder,
+            folder: &seat.folder().0,
+            limit_s,
+            secrets: &seat.stage.plan.workshop.secrets,
+            given: &self.settings.secrets,
+        };
+        let ran = match job.run_keeping(limits::TOOL_RESULT_BYTES / 2).await {
+            Ok(ran) => ran,
+            Err(refusal) => return refusal.into(),
+        };
+        // How it ended comes first, so that it is on the first page.
+        let (printed, ending) = ran.output.rsplit_once('\n').unwrap_or(("", &ran.output));
+        let mut output = match ran.passed {
+            Some(true) => Output::done(ending),
+            Some(false) => Output::new(CallOutcome::Failed, ending),
+            None => Output::unknown(&format!("it took more than {limit_s} s")),
+        };
+        if ran.dropped > 0 {
+            output.text +=
+                &format!(" The first {} bytes that it printed are not kept.", grouped(ran.dropped as u64));
+        }
+        output.text += &format!("\n{printed}");
+        output
     }
 }
 
 /// A call that lacks an argument which names its resource is refused, since it could be about any.
-fn fill(template: &str, args: &Body) -> std::result::Result<String, Refusal> {
+fn fill(template: &str, args: &Body) -> Result<String, Refusal> {
     let part = |piece| match piece {
         Piece::Text(text) => Ok(text.to_owned()),
         Piece::Field { path, is_optional } => match args.get(path) {

@@ -8,14 +8,15 @@ use osmos_model::{
     text::json_bytes,
 };
 use osmos_node::Caller;
+use osmos_tools::{Action, Args, PageSize, Tool, Writing};
 
-use super::{args::Args, reads, tools::Tool, writes};
+use super::{medium::InProcess, post::post};
 
 /// Clients abort a call at about a minute.
 const WAIT_S: u64 = 45;
 /// What a tool's own text may take of a result. News and the receipt have the rest.
-pub(super) const OWN_BYTES: usize = limits::RESULT_BYTES * 2 / 3;
-pub(super) const OWN_LINES: usize = limits::RESULT_LINES * 2 / 3;
+pub(super) const OWN_PAGE: PageSize =
+    PageSize { bytes: limits::RESULT_BYTES * 2 / 3, lines: limits::RESULT_LINES * 2 / 3 };
 const RECEIPT_BYTES: usize = 512;
 const NEWS_TOKENS: u32 = 500;
 const BRIEF_TOKENS: u32 = 1_800;
@@ -39,8 +40,8 @@ pub(super) async fn answer(caller: &Caller, tool: &Tool, given: Body) -> Outcome
         _ = caller.brief(BriefRequest { ack: Some(ack), ..mail.clone() }).await;
     }
 
-    let request = match (&args, tool.name) {
-        (Ok(args), "brief") => BriefRequest {
+    let request = match (&args, tool.action) {
+        (Ok(args), Action::Brief) => BriefRequest {
             wait_s: args.number("wait_s").map(|seconds| seconds.min(WAIT_S) as f64),
             quiet: Some(args.number("wait_s").is_some_and(|seconds| seconds > 0)),
             fresh: Some(args.flag("fresh")),
@@ -48,7 +49,9 @@ pub(super) async fn answer(caller: &Caller, tool: &Tool, given: Body) -> Outcome
             ..BriefRequest::default()
         },
         // A task's notes come with it, and the next tasks once it has ended.
-        (_, "take_task" | "finish_task") => BriefRequest { quiet: Some(true), only_mail: None, ..mail },
+        (_, Action::Write(Writing::TakeTask | Writing::FinishTask)) => {
+            BriefRequest { quiet: Some(true), only_mail: None, ..mail }
+        }
         _ => mail,
     };
     let outcome = run(&caller, tool, args).await.unwrap_or_else(Outcome::from);
@@ -62,12 +65,12 @@ pub(super) async fn answer(caller: &Caller, tool: &Tool, given: Body) -> Outcome
 
 async fn run(caller: &Caller, tool: &Tool, args: Result<Args, Refusal>) -> Result<Outcome, Refusal> {
     let args = args?;
-    match tool.name {
-        "brief" => Ok(Outcome::default()),
-        "status" => reads::status(caller, &args).await.map(Outcome::saying),
-        "read" => reads::read(caller, &args).await.map(Outcome::saying),
-        "search" => reads::search(caller, &args).await.map(Outcome::saying),
-        _ => writes::post(caller, tool, &args).await,
+    match tool.action {
+        Action::Brief => Ok(Outcome::default()),
+        Action::Read(reading) => {
+            osmos_tools::read(&InProcess(caller), reading, &args, OWN_PAGE).await.map(Outcome::saying)
+        }
+        Action::Write(writing) => post(caller, writing, &args).await,
     }
 }
 

@@ -1,10 +1,9 @@
 //! MCP on streamable HTTP. It keeps no session, so a client goes on across a restart.
 
-mod args;
 mod call;
-mod reads;
+mod medium;
+mod post;
 mod tools;
-mod writes;
 
 use std::sync::Arc;
 
@@ -36,7 +35,7 @@ pub(crate) const PATH: &str = "/v1/spaces/{space}/mcp";
 struct Door(Caller);
 
 pub(crate) fn only_reads(tool: &str) -> bool {
-    tools::find(tool).is_ok_and(|tool| tool.needs.is_empty())
+    tools::find(tool).is_ok_and(osmos_tools::Tool::only_reads)
 }
 
 pub(crate) async fn serve(Bearer(caller): Bearer, parts: Parts, Bytes(mut body): Bytes) -> Response {

@@ -103,14 +103,19 @@ fn mask_files(path: &Path, redaction: &Redaction) -> io::Result<()> {
         return fs::read_dir(path)?
             .try_for_each(|entry| absent_is_fine(mask_files(&entry?.path(), redaction)));
     }
-    if !metadata.is_file() || metadata.len() > limits::ARTIFACT_BYTES as u64 {
+    if !metadata.is_file() || metadata.len() > limits::INPUT_BYTES as u64 {
         return Ok(());
     }
     let (mut bytes, mut has_changed) = (fs::read(path)?, false);
     if redaction.blob == Some(Digest::of(&bytes)) {
         return fs::remove_file(path);
     }
-    for text in redaction.texts.iter().map(String::as_bytes).filter(|text| !text.is_empty()) {
+    // A model's conversation holds the text as JSON, and the arguments of its calls as JSON within JSON.
+    let spellings = redaction.texts.iter().flat_map(|text| {
+        let once = json_escaped(text);
+        [json_escaped(&once), once, text.clone()]
+    });
+    for text in spellings.collect::<Vec<_>>().iter().map(String::as_bytes).filter(|text| !text.is_empty()) {
         let mut from = 0;
         while let Some(at) = bytes[from..].windows(text.len()).position(|window| window == text) {
             (from, has_changed) = (from + at + text.len(), true);
@@ -118,6 +123,11 @@ fn mask_files(path: &Path, redaction: &Redaction) -> io::Result<()> {
         }
     }
     if has_changed { fs::write(path, bytes) } else { Ok(()) }
+}
+
+fn json_escaped(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
 }
 
 fn absent_is_fine(result: io::Result<()>) -> io::Result<()> {

@@ -200,7 +200,7 @@ impl Report {
                 if entries.is_empty() { "Nothing.\n".to_owned() } else { entries.iter().map(line).collect() };
             format!("## {heading}\n\n{lines}\n")
         };
-        let row = |(agent, Spend { turns, brief_tokens, tokens, cost, estimated }): (
+        let row = |(agent, Spend { turns, brief_tokens, tokens, cost, estimated, .. }): (
             &osmos_model::AgentName,
             &Spend,
         )| {

@@ -33,6 +33,10 @@ impl Turn<'_> {
             )
             .into());
         }
+        if let Some(schema) = &offer.result_schema {
+            super::check_result_schema(schema)?;
+            new.marks.has_schema = true;
+        }
         if let Some(takers) = &offer.takers {
             new.set("takers", self.resolve_who(takers)?);
         }

@@ -19,6 +19,9 @@ impl Turn<'_> {
     pub(crate) fn finish_task(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let (seq, task) = self.follow_held(&mut new)?;
         task.check_done(seq)?;
+        if task.has_schema {
+            self.check_result(&mut new, seq)?;
+        }
         self.bar_principal(&mut new);
         new.marks.work = task.work(self.state().roster.principal(&new.from), self.now);
         let is_checked = new.body.get("checked") == Some(&true.into());

@@ -5,6 +5,7 @@ mod charge;
 mod end;
 mod hold;
 mod offer;
+mod result;
 mod task;
 
 use imbl::{OrdMap, OrdSet};
@@ -22,6 +23,7 @@ use osmos_model::{
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::result::check_result_schema;
 pub(crate) use self::task::{Owes, Stage, Task};
 use crate::{
     table::{Index, Table},

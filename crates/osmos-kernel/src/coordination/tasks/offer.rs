@@ -51,6 +51,10 @@ impl Turn<'_> {
             if offer.repairs.is_some() {
                 // It ends the task that it repairs, so it must not stand in for what that one asks for.
                 parent.check_done(seq)?;
+                if parent.has_schema {
+                    let detail = format!("{seq} has a `result_schema`, so no repair can end it");
+                    return Err(Refusal::invalid(detail, "finish it yourself, or post task.fail").into());
+                }
                 new.marks.repairs = Some(seq);
                 new.body.insert("repairs".into(), seq.into());
                 new.marks.priority = new.marks.priority.or(Some(Priority(0)));

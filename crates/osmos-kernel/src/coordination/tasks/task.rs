@@ -44,6 +44,7 @@ pub(crate) struct Task {
     pub(crate) owes: Owes,
     /// The version of an artifact that it reviews or repairs.
     pub(crate) version: Option<Seq>,
+    pub(super) has_schema: bool,
     pub(super) guard: Option<Guard>,
     pub(super) has_passed_guard: bool,
     /// The task that waits for this one, and ends as it does.
@@ -64,6 +65,8 @@ pub(crate) struct Task {
     pub(super) depth: u32,
     /// What its holder should see: its parents, notes, failures, and the outcomes that it waited for.
     pub(crate) notes: Vec<Seq>,
+    /// From here on, the log has tool calls for it that a later holder must not repeat unawares.
+    pub(crate) first_call: Option<Seq>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -136,6 +139,7 @@ impl Task {
                 offer.artifact.map_or(Owes::Result, Owes::Artifact)
             },
             version: marks.version,
+            has_schema: marks.has_schema,
             guard: offer.guard,
             has_passed_guard: false,
             repairs: marks.repairs,
@@ -150,6 +154,7 @@ impl Task {
             root: marks.root.unwrap_or(event.seq),
             depth: above.map_or(0, |above| above.depth + 1),
             notes: event.parents.iter().copied().take(limits::NOTES).collect(),
+            first_call: None,
         }
     }
 
@@ -241,6 +246,9 @@ impl Task {
             }
             Kind::ProtocolPhase => return Ok(Some(Stage::InPhase(body::read::<Phase>(&event.body)?.phase))),
             Kind::TaskNote => self.add_note(event.seq),
+            Kind::AgentCall if event.body.get("built_in") != Some(&true.into()) => {
+                self.first_call.get_or_insert(event.seq);
+            }
             Kind::TaskVolunteer => _ = self.volunteers.insert(event.from.clone()),
             Kind::Notice => self.is_reported |= matches!(body::read(&event.body)?, Notice::Untaken { .. }),
             _ => {}

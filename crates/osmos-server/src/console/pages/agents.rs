@@ -93,7 +93,7 @@ fn record(class: &str, it: &Standing) -> Markup {
 
 pub(in crate::console) async fn see_as(visit: Visit) -> Page {
     let (agent, is_fresh) = (visit.get("agent").unwrap_or_default(), visit.get("fresh").is_some());
-    let is_briefed = |event: &Event| !event.kind().is_bookkeeping() && event.kind() != Kind::Usage;
+    let is_briefed = |event: &Event| !event.kind().is_bookkeeping() && !event.kind().is_record();
     let (events, reached) =
         visit.caller.before(visit.seq("before")?.unwrap_or(Seq::MAX), EXPLAINED, is_briefed).await?;
     let (brief, whys) =

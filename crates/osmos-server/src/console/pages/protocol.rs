@@ -86,7 +86,7 @@ fn flow(team: &Team) -> Graph {
 /// The busiest first, and the seq from which they are counted.
 async fn traffic(visit: &Visit) -> Result<(Vec<Edge>, Seq), Refusal> {
     let is_counted = |event: &Event| {
-        event.kind() == Kind::Ack || (event.from != AgentName::OSMOS && event.kind() != Kind::Usage)
+        event.kind() == Kind::Ack || (event.from != AgentName::OSMOS && !event.kind().is_record())
     };
     let (events, since) = visit.caller.before(Seq::MAX, EVENTS, is_counted).await?;
     let (mut shown, mut edges) = (BTreeMap::<Seq, Vec<AgentName>>::new(), BTreeMap::<_, (u64, u64)>::new());

@@ -1,32 +1,43 @@
 //! The main job: start the medium and the agents, and show the team at work.
 
-mod files;
 mod human;
+mod inputs;
+mod out;
 mod timeline;
 mod venue;
+mod writing;
 
-use std::{collections::BTreeSet, io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{
+    collections::BTreeSet,
+    io::IsTerminal,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anstream::eprintln;
 use osmos_client::Client;
-use osmos_model::text::{counted, grouped, listed, printable};
+use osmos_model::{
+    limits,
+    team::Team,
+    text::{counted, grouped, listed, printable},
+};
 use osmos_repo::Workshop;
 use osmos_runner::{Aim, Caps, Goal, Models, Plan, Status, Summary, check_clients};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::{
     human::Human,
+    inputs::Supplied,
     timeline::Timeline,
-    venue::{Stage, Venue},
+    venue::{Stage, Start, Venue},
 };
 use crate::{
     failure::{Failure, Result, exit},
+    input,
     output::{ALERT, BAD, BOLD, GOOD, Output, table},
     signals,
     team_file::TeamFile,
 };
-
-/// Where coding agents' work is merged if the team file names no branch.
 
 #[derive(clap::Args)]
 #[command(
@@ -40,6 +51,15 @@ pub(crate) struct Args {
     /// The model of every model agent, such as ollama/qwen3 or anthropic/claude-sonnet-5-5
     #[arg(long)]
     model: Option<String>,
+    /// The context of every model, in tokens
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(i64::from(limits::CONTEXT_MIN)..))]
+    context_tokens: Option<u32>,
+    /// The temperature of every model, from 0 to 2
+    #[arg(long, value_name = "T", value_parser = temperature)]
+    temperature: Option<f64>,
+    /// A file with the JSON Schema that the result must match
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
     /// A file, or a folder of files, for the team to work on
     #[arg(long = "in", value_name = "PATH")]
     inputs: Vec<PathBuf>,
@@ -55,6 +75,9 @@ pub(crate) struct Args {
     /// Start afresh, though an unfinished run could resume
     #[arg(long)]
     new: bool,
+    /// Give the goal as a follow-up, in the last run's space
+    #[arg(long = "continue", conflicts_with = "new", requires = "goal")]
+    is_follow_up: bool,
     /// Turn off look-before-you-act, to see what it prevents
     #[arg(long)]
     unguarded: bool,
@@ -75,28 +98,50 @@ pub(crate) struct Args {
     listen: Option<String>,
 }
 
+/// What is read and checked before any space is made.
+struct Prepared {
+    file: TeamFile,
+    models: Models,
+    inputs: Supplied,
+    schema: Option<Value>,
+}
+
+fn temperature(typed: &str) -> std::result::Result<f64, &'static str> {
+    typed.parse().ok().filter(|number| (0.0..=2.0).contains(number)).ok_or("use a number from 0 to 2")
+}
+
 pub(crate) async fn run(args: Args, out: Output) -> Result<ExitCode> {
     let mut file = TeamFile::load(&args.team)?;
     file.team.guards.look_before_acting &= !args.unguarded;
+    for agent in file.team.agents.values_mut() {
+        agent.context_tokens = args.context_tokens.or(agent.context_tokens);
+        agent.temperature = args.temperature.or(agent.temperature);
+    }
     check_clients(&file.team)?;
-    let inputs = files::find(&args.inputs)?;
-    args.out.as_deref().map(files::check_out).transpose()?;
+    let inputs = Supplied::find(&args.inputs)?;
+    let schema = args.schema.as_deref().map(|path| read_schema(path, &file.team)).transpose()?;
+    args.out.as_deref().map(out::check_out).transpose()?;
     let models = Models::for_team(&file.team, args.model.as_deref()).await?;
 
     let venue = Venue::open(&args, &file).await?;
-    let summary = play(&args, file, models, &inputs, &venue).await;
+    let summary = play(&args, Prepared { file, models, inputs, schema }, &venue).await;
     venue.close().await?;
     let (space, summary) = summary?;
     conclude(&space, &summary, out)
 }
 
-async fn play(
-    args: &Args,
-    file: TeamFile,
-    models: Models,
-    inputs: &[files::Supplied],
-    venue: &Venue,
-) -> Result<(String, Summary)> {
+fn read_schema(path: &Path, team: &Team) -> Result<Value> {
+    if !team.phases.is_empty() {
+        let hint = "leave out --schema, or give a [[review]] of the last artifact a `schema`";
+        return Err(Failure::invalid("a goal in phases has no result of its own to check", hint));
+    }
+    let schema = osmos_model::parse_json(input::text(path, limits::INLINE_BYTES)?.as_bytes())?;
+    osmos_kernel::check_result_schema(&schema)?;
+    Ok(schema)
+}
+
+async fn play(args: &Args, prepared: Prepared, venue: &Venue) -> Result<(String, Summary)> {
+    let Prepared { file, models, inputs, schema } = prepared;
     let TeamFile { mut team, name, folder, .. } = file;
     for (agent, model) in
         team.agents.iter_mut().filter_map(|(name, agent)| Some((agent, models.agents.get(name)?)))
@@ -105,8 +150,13 @@ async fn play(
     }
     let typed = args.goal.as_deref().filter(|goal| !goal.trim().is_empty());
     let goal = typed.or(team.run.goal.as_deref());
-    let Stage { admin, resumed, since, has_board } =
-        venue.stage(&name, typed, args.new, args.watch && goal.is_none()).await?;
+    let start = match () {
+        () if args.new => Start::Afresh,
+        () if args.is_follow_up => Start::FollowUp,
+        () if args.watch && goal.is_none() => Start::Watch,
+        () => Start::ResumeOrAfresh,
+    };
+    let Stage { admin, resumed, since, has_board } = venue.stage(&name, typed, start).await?;
     if goal.is_none() && resumed.is_none() && !has_board && !args.watch {
         return Err(Failure::invalid(
             "there is no goal",
@@ -116,13 +166,15 @@ async fn play(
     admin.set_team(team.to_toml()).await?;
     let work = std::path::absolute(venue.data.join("runs").join(admin.space()))?;
     osmos_repo::private_folder(&work)?;
-    let inputs = files::supply(inputs, &work)?;
+    let inputs = inputs.copy_into(&work).await?;
 
     let is_at_terminal = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
     let plan = Plan {
         aim: match (resumed, goal) {
             (Some(goal), _) => Aim::Resumed(goal),
-            (None, Some(text)) => Aim::New(Goal { text: text.to_owned(), inputs }),
+            (None, Some(text)) => {
+                Aim::New(Goal { text: text.to_owned(), inputs, schema, is_follow_up: args.is_follow_up })
+            }
             (None, None) if args.watch => Aim::None,
             (None, None) => Aim::Board,
         },
@@ -146,7 +198,7 @@ async fn play(
         if plan.is_attended || !venue.is_shared() { Some(admin.console_link(false).await?) } else { None };
     introduce(&plan, &admin, link);
     let human = if is_at_terminal { Some(Human::seat(&admin, &plan.team).await?) } else { None };
-    let out = args.out.clone().map(|path| files::Out {
+    let out = args.out.clone().map(|path| out::Out {
         path,
         admin: admin.clone(),
         is_phased: !plan.team.phases.is_empty(),
@@ -156,7 +208,7 @@ async fn play(
     let (summary, saved) = tokio::join!(running, Timeline::new(human, out).show(shown));
     // If --out can't be written, the result must still reach the user.
     if let (Err(_), Ok(Summary { result: Some(result), .. })) = (&saved, &summary) {
-        eprintln!("{}", printable(&files::text_of(result)));
+        eprintln!("{}", printable(&out::text_of(result)));
     }
     // Beside the headline, so that a result is never read without what speaks against it.
     for dissent in admin.dissent().await.unwrap_or_default() {
@@ -224,7 +276,7 @@ fn conclude(space: &str, summary: &Summary, out: Output) -> Result<ExitCode> {
     let mut data = json!(summary);
     data["space"] = space.into();
     out.print(&data, || {
-        summary.result.as_ref().map(|result| printable(&files::text_of(result))).unwrap_or_default()
+        summary.result.as_ref().map(|result| printable(&out::text_of(result))).unwrap_or_default()
     })?;
 
     let rows = summary.agents.iter().map(|(agent, spend)| {
@@ -232,10 +284,15 @@ fn conclude(space: &str, summary: &Summary, out: Output) -> Result<ExitCode> {
         [
             agent.to_string(),
             spend.turns.to_string(),
+            spend.calls.to_string(),
             grouped(spend.brief_tokens),
             format!("{about}{}", grouped(spend.tokens)),
+            grouped(spend.cached_tokens),
         ]
     });
-    eprintln!("\n{}", table(["AGENT", "TURNS", "BRIEF TOKENS", "MODEL TOKENS"], rows).trim_end());
+    eprintln!(
+        "\n{}",
+        table(["AGENT", "TURNS", "CALLS", "BRIEF TOKENS", "MODEL TOKENS", "CACHED"], rows).trim_end()
+    );
     Ok(ExitCode::from(code))
 }

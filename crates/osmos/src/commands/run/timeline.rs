@@ -11,7 +11,7 @@ use osmos_model::{
 use osmos_runner::Progress;
 use tokio::{sync::mpsc::UnboundedReceiver, time::sleep};
 
-use super::{files::Out, human::Human};
+use super::{human::Human, out::Out, writing::Writing};
 use crate::{
     failure::Result,
     output::{ALERT, DIM, event_line},
@@ -24,11 +24,12 @@ pub(super) struct Timeline {
     human: Option<Human>,
     out: Option<Out>,
     spinner: Option<ProgressBar>,
+    writing: Writing,
 }
 
 impl Timeline {
     pub(super) fn new(human: Option<Human>, out: Option<Out>) -> Self {
-        Self { human, out, spinner: None }
+        Self { human, out, spinner: None, writing: Writing::new() }
     }
 
     /// Runs until the runner has no more to say. It fails only if the result can't be saved.
@@ -54,6 +55,7 @@ impl Timeline {
             }
         }
         self.spin(None);
+        self.writing.end_line();
         if let Some(human) = self.human {
             human.leave().await;
         }
@@ -70,11 +72,31 @@ impl Timeline {
             Progress::Event(event) if event.kind().is_bookkeeping() || event.kind() == Kind::Usage => {
                 return false;
             }
+            // The call is on the timeline, and its result is news only if it went wrong.
+            Progress::Event(event)
+                if event.text("outcome") == Some("done") && event.kind() == Kind::AgentResult =>
+            {
+                return false;
+            }
             Progress::Event(event) => event_line(&event),
+            Progress::Writing(agent, piece) => {
+                // A question that is on the screen must stay in sight.
+                if !self.human.as_ref().is_some_and(Human::is_asked) && self.writing.takes(&agent) {
+                    self.spin(None);
+                    self.writing.show(&agent, &piece);
+                }
+                return false;
+            }
+            Progress::Written(agent) => {
+                self.writing.end(&agent);
+                return false;
+            }
             Progress::Said(agent, text) => format!("{DIM}{:9} {agent} says: {}{DIM:#}", "", one_line(&text)),
             Progress::Noted(agent, text) => format!("{:9} {ALERT}{agent}{ALERT:#} {}", "", one_line(&text)),
             Progress::Busy(agents, tokens) => {
-                let is_shown = !agents.is_empty() && !self.human.as_ref().is_some_and(Human::is_asked);
+                let is_shown = !agents.is_empty()
+                    && !self.writing.is_active()
+                    && !self.human.as_ref().is_some_and(Human::is_asked);
                 self.spin(
                     is_shown
                         .then(|| format!("{} at work; {} tokens so far", listed(agents), grouped(tokens))),
@@ -83,6 +105,7 @@ impl Timeline {
             }
             Progress::Result(_) => return false,
         };
+        self.writing.end_line();
         match &self.spinner {
             Some(spinner) => spinner.suspend(|| eprintln!("{line}")),
             None => eprintln!("{line}"),
@@ -94,6 +117,7 @@ impl Timeline {
         let Some(human) = &mut self.human else { return };
         if let Some(prompt) = human.prompt().await {
             self.spin(None);
+            self.writing.end_line();
             eprintln!("{prompt}");
         }
     }

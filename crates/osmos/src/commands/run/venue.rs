@@ -13,7 +13,7 @@ use osmos_runner::open_goal;
 use super::Args;
 use crate::{
     data,
-    failure::Result,
+    failure::{Failure, Result},
     medium::{self, Medium},
     team_file::TeamFile,
 };
@@ -28,6 +28,17 @@ enum Host {
     Own(Medium),
     /// The daemon stays for as long as this is kept.
     Daemon(#[expect(dead_code, reason = "it is a lock")] File),
+}
+
+/// How a run relates to the team's last one.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Start {
+    Afresh,
+    ResumeOrAfresh,
+    /// It goes on in the last space, with no goal.
+    Watch,
+    /// It goes on in the last space, with a further goal.
+    FollowUp,
 }
 
 pub(super) struct Stage {
@@ -67,45 +78,52 @@ impl Venue {
         if let Host::Own(medium) = self.host { medium.stop().await } else { Ok(()) }
     }
 
-    pub(super) async fn stage(
-        &self,
-        name: &str,
-        goal: Option<&str>,
-        is_new: bool,
-        only_watches: bool,
-    ) -> Result<Stage> {
-        let admin = self.admin.clone();
+    pub(super) async fn stage(&self, name: &str, goal: Option<&str>, start: Start) -> Result<Stage> {
         if let Host::Daemon(_) = self.host {
-            let resumed = open_goal(&admin, goal).await?.filter(|_| !is_new);
-            let (since, has_board) =
-                (resumed.unwrap_or(admin.status().await?.head), !admin.tasks().await?.is_empty());
+            let admin = self.admin.clone();
+            let resumed = open_goal(&admin, goal).await?.filter(|_| start != Start::Afresh);
+            let since = resumed.unwrap_or(admin.status().await?.head);
+            let has_board = !admin.tasks().await?.is_empty();
             return Ok(Stage { admin, resumed, since, has_board });
         }
 
         // Each run has a space of its own, so that nothing from a stopped one passes as work in the next.
-        let (name, spaces) = (&name[..name.len().min(56)], admin.spaces().await?.spaces);
-        let last = spaces
-            .iter()
-            .filter_map(|space| space.strip_prefix(name)?.strip_prefix('-')?.parse::<u32>().ok())
-            .max();
-        let stage = |number: u32, resumed| Stage {
-            admin: admin.in_space(&format!("{name}-{number}")),
-            resumed,
-            since: Seq(0),
-            has_board: false,
-        };
-        if let Some(last) = last.filter(|_| !is_new) {
-            let resumed = open_goal(&stage(last, None).admin, goal).await?;
-            if only_watches || resumed.is_some() {
-                let stage = stage(last, resumed);
-                data::note_resumed(
-                    &self.data,
-                    stage.admin.space(),
-                    spaces.last().map_or("", |newest| newest),
-                )?;
-                return Ok(stage);
-            }
+        let name = &name[..name.len().min(56)];
+        let spaces = self.admin.spaces().await?.spaces;
+        let numbers =
+            spaces.iter().filter_map(|space| space.strip_prefix(name)?.strip_prefix('-')?.parse().ok());
+        let last: Option<u32> = numbers.max();
+        let in_space = |number: u32| self.admin.in_space(&format!("{name}-{number}"));
+
+        if let Some(last) = last.filter(|_| start != Start::Afresh)
+            && let Some(stage) = go_on(in_space(last), goal, start).await?
+        {
+            data::note_resumed(&self.data, stage.admin.space(), spaces.last().map_or("", |newest| newest))?;
+            return Ok(stage);
         }
-        Ok(stage(last.unwrap_or(0).saturating_add(1), None))
+        if start == Start::FollowUp {
+            return Err(Failure::invalid(
+                format!("{name} has no earlier run to continue"),
+                "leave out --continue",
+            ));
+        }
+        let admin = in_space(last.unwrap_or(0).saturating_add(1));
+        Ok(Stage { admin, resumed: None, since: Seq(0), has_board: false })
     }
+}
+
+/// The stage in the last run's space, if this run belongs there. Each goal in a space has caps of its own.
+async fn go_on(admin: Client, goal: Option<&str>, start: Start) -> Result<Option<Stage>> {
+    let resumed = open_goal(&admin, goal).await?;
+    let since = match (resumed, start) {
+        (Some(goal), _) => goal.previous(),
+        (None, Start::Watch) => Seq(0),
+        (None, Start::FollowUp) if open_goal(&admin, None).await?.is_some() => {
+            let hint = "run the team with no goal to finish it, or leave out --continue to start afresh";
+            return Err(Failure::invalid("the last run's goal is not finished", hint));
+        }
+        (None, Start::FollowUp) => admin.status().await?.head,
+        (None, Start::Afresh | Start::ResumeOrAfresh) => return Ok(None),
+    };
+    Ok(Some(Stage { admin, resumed, since, has_board: false }))
 }

@@ -2,22 +2,39 @@
 
 use osmos_model::{
     Refusal,
-    api::{IntentStatus, Member, PageQuery, Presence, SearchQuery, TaskStatus, word},
+    api::{IntentStatus, Member, Presence, SearchQuery, TaskStatus, word},
     doc::{DocQuery, HistoryQuery},
     limits, line,
-    text::{clip, json_width, listed, one_line},
+    text::{clip, json_bytes, json_width, listed, one_line},
 };
-use osmos_node::Caller;
 use serde_json::Value;
 
-use super::{
-    args::Args,
-    call::{OWN_BYTES, OWN_LINES},
-};
+use crate::{Args, Medium, Reading};
 
-pub(super) async fn status(caller: &Caller, args: &Args) -> Result<String, Refusal> {
-    let (status, docs) = (caller.status().await?, caller.documents()?.docs);
-    let mut tasks = caller.tasks(&PageQuery { after: None, limit: Some(limits::PAGE_EVENTS) }).await?.tasks;
+/// The most that one result may hold. The bytes are those of its text as JSON.
+#[derive(Clone, Copy)]
+pub struct PageSize {
+    pub bytes: usize,
+    pub lines: usize,
+}
+
+pub async fn read(
+    medium: &impl Medium,
+    reading: Reading,
+    args: &Args,
+    size: PageSize,
+) -> Result<String, Refusal> {
+    match reading {
+        Reading::Status => status(medium, args, size).await,
+        Reading::Open => open(medium, args, size).await,
+        Reading::Search => search(medium, args, size).await,
+    }
+}
+
+async fn status(medium: &impl Medium, args: &Args, size: PageSize) -> Result<String, Refusal> {
+    let status = medium.status().await?;
+    let docs = medium.documents().await?.docs;
+    let mut tasks = medium.tasks().await?;
     tasks.sort_by_key(TaskStatus::rank);
 
     let agent = |agent: &Member| {
@@ -42,45 +59,47 @@ pub(super) async fn status(caller: &Caller, args: &Args) -> Result<String, Refus
     ];
     let parts =
         parts.iter().filter(|(_, lines)| !lines.is_empty()).map(|(name, lines)| format!("{name}:\n{lines}"));
-    Ok(page(&format!("You are {}.", status.you), &parts.collect::<String>(), args))
+    Ok(page(&format!("You are {}.", status.you), &parts.collect::<String>(), args, size))
 }
 
-pub(super) async fn read(caller: &Caller, args: &Args) -> Result<String, Refusal> {
+async fn open(medium: &impl Medium, args: &Args, size: PageSize) -> Result<String, Refusal> {
     let Some(name) = args.text("doc") else {
         let seq =
             args.seq("event").ok_or(Refusal::invalid("there is nothing to read", "give `event` or `doc`"))?;
-        let event = caller.event(seq).await?;
-        return Ok(page(&format!("{}:", line::head(&event)), &line::body(&event), args));
+        let event = medium.event(seq).await?;
+        return Ok(page(&format!("{}:", line::head(&event)), &line::body(&event), args, size));
     };
     if args.text("view") == Some("history") {
         let query = HistoryQuery { after: args.seq("version"), limit: Some(limits::PAGE_EVENTS), room: None };
-        let edits = caller.edits(name, query).await?.events;
+        let edits = medium.edits(name, query).await?.events;
         let lines = edits.iter().rev().map(|edit| clip(&line::whole(edit), 400) + "\n");
-        return Ok(page("Its edits, newest first:", &lines.collect::<String>(), args));
+        return Ok(page("Its edits, newest first:", &lines.collect::<String>(), args, size));
     }
     let authors = args.text("view") == Some("authors");
-    let doc = caller
+    let doc = medium
         .document(name, &DocQuery { version: args.seq("version"), authors: Some(authors), room: None })
         .await?;
     let head =
         format!("All that follows this line is the document {}, at version {}.", doc.doc, doc.version.0);
-    Ok(page(&head, &if authors { doc.annotated() } else { doc.text }, args))
+    Ok(page(&head, &if authors { doc.annotated() } else { doc.text }, args, size))
 }
 
-pub(super) async fn search(caller: &Caller, args: &Args) -> Result<String, Refusal> {
+async fn search(medium: &impl Medium, args: &Args, size: PageSize) -> Result<String, Refusal> {
     let query = SearchQuery { q: args.text("query").unwrap_or_default().to_owned(), limit: None };
-    let hits = caller.search(&query).await?.hits;
-    let mut room = OWN_BYTES;
-    let fits = |line: &String| {
-        room.checked_sub(osmos_model::text::json_bytes(line)).map(|left| room = left).is_some()
-    };
+    let hits = medium.search(&query).await?.hits;
+    let mut room = size.bytes;
+    let fits = |line: &String| room.checked_sub(json_bytes(line)).map(|left| room = left).is_some();
     let lines: String = hits.iter().map(|hit| line::hit(hit) + "\n").take_while(fits).collect();
-    Ok(if lines.is_empty() { "Nothing matches.".into() } else { lines })
+    Ok(match hits.len() - lines.lines().count() {
+        _ if hits.is_empty() => "Nothing matches.".into(),
+        0 => lines,
+        left_out => format!("{lines}Left out: {left_out} weaker matches. Add words to narrow the search.\n"),
+    })
 }
 
-fn page(head: &str, text: &str, args: &Args) -> String {
+fn page(head: &str, text: &str, args: &Args, size: PageSize) -> String {
     let start = text.floor_char_boundary(args.number("offset").unwrap_or(0) as usize);
-    let part = start_of(&text[start..], OWN_BYTES.saturating_sub(head.len()));
+    let part = size.less(head.len()).start_of(&text[start..]);
     // The medium's own words come first, so that no text can pass for them.
     match start + part.len() {
         end if end < text.len() => {
@@ -90,15 +109,22 @@ fn page(head: &str, text: &str, args: &Args) -> String {
     }
 }
 
-/// As much of `text` as fits in a result, ending with a whole line if any fits.
-pub(super) fn start_of(text: &str, most_bytes: usize) -> &str {
-    let (mut bytes, mut lines) = (0, 0);
-    let is_past = |(_, c): &(usize, char)| {
-        (bytes, lines) = (bytes + json_width(*c), lines + usize::from(*c == '\n'));
-        bytes > most_bytes || lines > OWN_LINES
-    };
-    match text.char_indices().find(is_past) {
-        Some((end, _)) => &text[..text[..end].rfind('\n').map_or(end, |at| at + 1)],
-        None => text,
+impl PageSize {
+    pub(crate) fn less(self, bytes: usize) -> Self {
+        Self { bytes: self.bytes.saturating_sub(bytes), ..self }
+    }
+
+    /// As much of `text` as fits, ending with a whole line if any fits.
+    pub(crate) fn start_of(self, text: &str) -> &str {
+        let mut bytes = 0;
+        let mut lines = 0;
+        for (end, character) in text.char_indices() {
+            bytes += json_width(character);
+            lines += usize::from(character == '\n');
+            if bytes > self.bytes || lines > self.lines {
+                return &text[..text[..end].rfind('\n').map_or(end, |at| at + 1)];
+            }
+        }
+        text
     }
 }

@@ -4,19 +4,22 @@ use osmos_model::{Body, Digest, Refusal, Seq, suggest, text::quoted};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::tools::{Param, Shape, Tool};
+use crate::table::{Param, Shape, Tool};
 
 /// Each value has its parameter's shape, and they are in the order of the parameters.
-pub(super) struct Args(Body);
+pub struct Args {
+    tool: &'static str,
+    values: Body,
+}
 
 impl Args {
-    pub(super) fn read(tool: &Tool, mut given: Body) -> Result<Self, Refusal> {
+    pub fn read(tool: &Tool, mut given: Body) -> Result<Self, Refusal> {
         let (names, mut args) = (tool.params().map(|param| param.0), Body::new());
         if let Some(unknown) = given.keys().find(|key| !names.clone().any(|name| name == *key)) {
             let hint = suggest::hint(unknown, "arguments", names);
             return Err(Refusal::invalid(format!("{} takes no {}", tool.name, quoted(unknown)), hint));
         }
-        for (index, Param(name, shape, _)) in tool.params().enumerate() {
+        for (index, Param(name, shape, ..)) in tool.params().enumerate() {
             // Models fill in what they mean to leave out. Only a text can be meant as empty.
             let is_blank = |value: &Value| value.is_null() || (*value == "" && *name != "text");
             match given.remove(*name).filter(|value| !is_blank(value)) {
@@ -31,48 +34,48 @@ impl Args {
                 None => {}
             }
         }
-        Ok(Self(args))
+        Ok(Self { tool: tool.name, values: args })
     }
 
-    pub(super) fn take(&mut self, name: &str) -> Option<String> {
-        self.0.shift_remove(name)?.as_str().map(str::to_owned)
+    pub fn take(&mut self, name: &str) -> Option<String> {
+        self.values.shift_remove(name)?.as_str().map(str::to_owned)
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&Value> {
-        self.0.get(name)
+    pub(crate) fn get(&self, name: &str) -> Option<&Value> {
+        self.values.get(name)
     }
 
-    pub(super) fn text(&self, name: &str) -> Option<&str> {
+    pub fn text(&self, name: &str) -> Option<&str> {
         self.get(name)?.as_str()
     }
 
-    pub(super) fn number(&self, name: &str) -> Option<u64> {
+    pub fn number(&self, name: &str) -> Option<u64> {
         self.get(name)?.as_u64()
     }
 
     /// No event is number 0, which is how some models leave a number out.
-    pub(super) fn seq(&self, name: &str) -> Option<Seq> {
+    pub(crate) fn seq(&self, name: &str) -> Option<Seq> {
         self.number(name).filter(|seq| *seq > 0).map(Seq)
     }
 
-    pub(super) fn flag(&self, name: &str) -> bool {
+    pub fn flag(&self, name: &str) -> bool {
         self.get(name) == Some(&Value::Bool(true))
     }
 
-    pub(super) fn list<T: for<'de> Deserialize<'de>>(&self, name: &str) -> Vec<T> {
+    pub(crate) fn list<T: for<'de> Deserialize<'de>>(&self, name: &str) -> Vec<T> {
         self.get(name).and_then(|list| Vec::deserialize(list).ok()).unwrap_or_default()
     }
 
     /// The resources in `files` and `about`.
-    pub(super) fn resources(&self) -> Vec<String> {
+    pub(crate) fn resources(&self) -> Vec<String> {
         let files = self.list::<String>("files").into_iter().map(|path| format!("file/{path}"));
         files.chain(self.list("about")).collect()
     }
 
     /// The same for two calls that mean the same.
-    pub(super) fn print(&self, tool: &Tool) -> String {
-        let args = serde_json::to_vec(&self.0).unwrap_or_default();
-        Digest::default().keyed(&[tool.name.as_bytes(), &args]).to_string()[..20].to_owned()
+    pub fn fingerprint(&self) -> String {
+        let args = serde_json::to_vec(&self.values).unwrap_or_default();
+        Digest::default().keyed(&[self.tool.as_bytes(), &args]).to_string()[..20].to_owned()
     }
 }
 
@@ -106,6 +109,10 @@ fn shaped(value: Value, shape: Shape) -> Result<Value, String> {
         Shape::Word(words) => {
             let word = value.as_str().and_then(|typed| suggest::only_match(typed, words.iter().copied()));
             (word.map(Value::from), format!("give one of {}", words.join(", ")))
+        }
+        Shape::Data => {
+            let structured = parsed().filter(|parsed| parsed.is_object() || parsed.is_array());
+            return Ok(structured.unwrap_or(value));
         }
         Shape::Json => {
             (if value.is_string() { parsed() } else { Some(value) }, "write it as JSON".to_owned())

@@ -1,62 +1,38 @@
-//! The tools that post. Each becomes drafts, and a call that is only retried posts nothing again.
+//! The tools that post. Each becomes drafts, and the event that it made becomes a sentence.
 
 use osmos_model::{
-    Code, Draft, Drafts, Event, EventType, Kind, Refusal, Resource, Seq,
-    api::{PostQuery, Presence, Status},
+    Code, Draft, Event, EventType, Kind, Refusal, Resource, Seq,
+    api::{Presence, Status},
     doc::DocQuery,
-    limits, line,
+    line,
     mcp::Outcome,
     text::{counted, listed},
 };
-use osmos_node::Caller;
 use serde_json::{Value, json};
 
-use super::{args::Args, call::OWN_BYTES, reads::start_of, tools::Tool};
+use crate::{Args, Medium, PageSize, Writing};
 
-pub(super) async fn post(caller: &Caller, tool: &Tool, args: &Args) -> Result<Outcome, Refusal> {
-    // A retry comes under a new call id. It is known by being the same as what the agent last posted.
-    let (print, (head, last)) =
-        (format!("mcp-{}-", args.print(tool)), caller.last_post(limits::RETRY_S).await?);
-    let status = caller.status().await?;
-    let is_same = |last: &Event| last.key.as_ref().is_some_and(|key| key.starts_with(&print));
-    if let Some(first) = last.filter(|last| is_same(last) && stands(last, &status)) {
-        let mut outcome = describe(caller, &first, &status).await?;
-        outcome.text.insert_str(0, "This repeats your last call, so nothing new was posted. ");
-        return Ok(outcome);
-    }
-
-    let mut drafts = match tool.name {
-        "send" => vec![send(args)],
-        "claim" => vec![draft(Kind::Claim, args, &["text", "topic"])],
-        "add_task" => vec![add_task(args)],
-        "take_task" => vec![Draft::new(Kind::TaskTake, json!({"task": args.seq("task")}))],
-        "finish_task" => finish_task(args, &status),
-        "hold" if args.flag("release") => release(args, &status)?,
-        "hold" => vec![hold(args, &status)],
-        "edit_doc" => vec![edit_doc(caller, args).await?],
-        _ => vec![any(args, &status)?],
+/// The drafts of a call. A call that names no task means the newest that `status` holds.
+pub async fn drafts(
+    medium: &impl Medium,
+    writing: Writing,
+    args: &Args,
+    status: &Status,
+) -> Result<Vec<Draft>, Refusal> {
+    let mut drafts = match writing {
+        Writing::Send => vec![send(args)],
+        Writing::Claim => vec![draft(Kind::Claim, args, &["text", "conclusion", "topic"])],
+        Writing::AddTask | Writing::Delegate => vec![add_task(args)],
+        Writing::TakeTask => vec![Draft::new(Kind::TaskTake, json!({"task": args.seq("task")}))],
+        Writing::FinishTask => finish_task(args, status),
+        Writing::Hold if args.flag("release") => release(args, status)?,
+        Writing::Hold => vec![hold(args, status)],
+        Writing::EditDoc => vec![edit_doc(medium, args).await?],
+        // Its body is the agent's own, nulls and all.
+        Writing::Post => return Ok(vec![any(args, status)?]),
     };
-    for (index, draft) in drafts.iter_mut().enumerate() {
-        draft.key = Some(format!("{print}{}-{index}", head.0));
-        if tool.name != "post" {
-            draft.drop_nulls();
-        }
-    }
-    let posted =
-        caller.post_with(Drafts::Many(drafts), PostQuery { page_bytes: Some(OWN_BYTES - 512) }).await;
-    match posted.map_err(in_tool_words)?.events.last() {
-        Some(event) => describe(caller, event, &status).await,
-        None => Ok(Outcome::saying("You hold none of that.")),
-    }
-}
-
-/// A take or a hold that has ended is asked for anew.
-fn stands(event: &Event, status: &Status) -> bool {
-    match event.kind() {
-        Kind::TaskTake => status.leases.iter().any(|lease| lease.lease == event.seq),
-        Kind::Intent => status.own_intents().any(|intent| intent.seq == event.seq),
-        _ => true,
-    }
+    drafts.iter_mut().for_each(Draft::drop_nulls);
+    Ok(drafts)
 }
 
 /// A draft with these arguments as its body, and its envelope from the usual ones.
@@ -85,7 +61,7 @@ fn send(args: &Args) -> Draft {
 
 fn add_task(args: &Args) -> Draft {
     let kind = if args.get("to").is_some() { Kind::Delegate } else { Kind::Task };
-    draft(kind, args, &["title", "text", "after", "priority"])
+    draft(kind, args, &["title", "text", "data", "after", "priority"])
 }
 
 fn finish_task(args: &Args, status: &Status) -> Vec<Draft> {
@@ -127,10 +103,10 @@ fn release(args: &Args, status: &Status) -> Result<Vec<Draft>, Refusal> {
     Ok(intents.map(|intent| Draft::new(Kind::IntentRelease, json!({"intent": intent.seq}))).collect())
 }
 
-async fn edit_doc(caller: &Caller, args: &Args) -> Result<Draft, Refusal> {
+async fn edit_doc(medium: &impl Medium, args: &Args) -> Result<Draft, Refusal> {
     let mut draft = draft(Kind::DocEdit, args, &["doc", "text", "ops"]);
     let query = DocQuery { version: args.seq("base"), ..DocQuery::default() };
-    let read = caller.document(args.text("doc").unwrap_or_default(), &query).await;
+    let read = medium.document(args.text("doc").unwrap_or_default(), &query).await;
     let base = match (args.text("old"), read) {
         (Some(old), read) => {
             let (doc, old) = (read?, old.replace("\r\n", "\n"));
@@ -172,12 +148,18 @@ fn any(args: &Args, status: &Status) -> Result<Draft, Refusal> {
     Ok(draft)
 }
 
-async fn describe(caller: &Caller, event: &Event, status: &Status) -> Result<Outcome, Refusal> {
+/// What a model is told of the event that its call posted.
+pub async fn describe(
+    medium: &impl Medium,
+    event: &Event,
+    status: &Status,
+    size: PageSize,
+) -> Result<Outcome, Refusal> {
     let (seq, task) = (event.seq, event.cites("task").filter(|_| event.kind() == Kind::TaskTake));
     let text = match (event.kind(), task) {
         (_, Some(task)) => {
-            let whole = line::whole(&caller.event(task).await?);
-            let shown = start_of(&whole, OWN_BYTES - 512);
+            let whole = line::whole(&medium.event(task).await?);
+            let shown = size.less(512).start_of(&whole);
             let cut =
                 if shown.len() < whole.len() { format!("… [cut: read {task}]") } else { String::new() };
             format!("You hold the task {task}.\n{shown}{cut}")
@@ -212,12 +194,12 @@ async fn describe(caller: &Caller, event: &Event, status: &Status) -> Result<Out
     Ok(Outcome { text, seq: Some(seq), task, ..Outcome::default() })
 }
 
-/// The kernel's hints name a draft's fields. These few are better put as a tool's.
-fn in_tool_words(mut refusal: Refusal) -> Refusal {
+/// The kernel's hints name a draft's fields. These few are better put as a tool's. `wait` is the door's tool for waiting.
+pub fn in_tool_words(mut refusal: Refusal, wait: &str) -> Refusal {
     match refusal.code {
         Code::StaleView => refusal.hint = "read these claims; if you still mean to act, call again".into(),
         Code::Conflict if refusal.facts.holder.is_some() => {
-            refusal.hint = "do other work, or wait with `brief`: you are told when it is free".into();
+            refusal.hint = format!("do other work, or wait with `{wait}`: you are told when it is free");
         }
         _ => {}
     }

@@ -1,0 +1,346 @@
+//! A model's conversation about one task: a list of entries that only grows, kept in a file.
+//!
+//! Each entry is on the disk before anything follows from it, and what to do next is worked out from the entries alone.
+//! So a conversation goes on in the same way after a wait, a restart or a kill. A lead that delegates has these:
+//!
+//! ```text
+//! Opened     the system prompt, the tools, a fresh brief and the task      next: ask the model
+//! Replied    a call of `delegate`                                          next: make that call
+//! Returned   "It is the task #9.", which awaits #9                         next: wait
+//! News       the outcome of #9, which settles it                           next: ask the model
+//! Replied    plain text                                                    next: finish the task with it
+//! ```
+
+mod entry;
+mod journal;
+mod transcript;
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use osmos_model::{Refusal, Seq, limits};
+
+use self::journal::Journal;
+pub use self::transcript::{Exchange, exchanges};
+pub(crate) use self::{
+    entry::{Entry, News, Opening, Returned, Told, Wants},
+    transcript::Transcript,
+};
+use crate::{
+    provider::{Call, Message, Reply},
+    tools::Begun,
+};
+
+/// The folder of a run that has a folder of conversations for each agent.
+const FOLDER: &str = "conversations";
+const RETAKEN: &str = "You lost or gave up this task, and now hold it again. Go on from what you did above.";
+
+/// What a conversation is about. Another agent waits for a request, so those come first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Subject {
+    Request(Seq),
+    Task(Seq),
+    /// Whatever reaches an agent that has no task and owes no reply.
+    Mail,
+}
+
+pub(crate) struct Conversation {
+    entries: Vec<Entry>,
+    journal: Journal,
+    changed: Instant,
+}
+
+pub(crate) enum Next {
+    Ask,
+    Call(Call),
+    /// The runner stopped in the middle of this call.
+    CutOff(Begun),
+    /// The model has given its final answer.
+    Conclude(String),
+    Wait,
+}
+
+impl Subject {
+    pub(crate) fn task(self) -> Option<Seq> {
+        if let Self::Task(task) = self { Some(task) } else { None }
+    }
+
+    pub(crate) fn event(self) -> Option<Seq> {
+        match self {
+            Self::Request(seq) | Self::Task(seq) => Some(seq),
+            Self::Mail => None,
+        }
+    }
+
+    fn path(self, work: &Path, agent: &str, ending: &str) -> PathBuf {
+        work.join(FOLDER).join(agent).join(format!("{self}{ending}"))
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Request(seq) => write!(f, "request-{}", seq.0),
+            Self::Task(seq) => write!(f, "task-{}", seq.0),
+            Self::Mail => f.write_str("mail"),
+        }
+    }
+}
+
+impl Conversation {
+    /// One that is damaged starts afresh. The log still has its tool calls, and the new opening shows them.
+    pub(crate) fn load(work: &Path, agent: &str, subject: Subject) -> Result<Self, Refusal> {
+        let path = subject.path(work, agent, ".jsonl");
+        let mut journal = Journal::open(path.clone())?;
+        let entries = Journal::read(&path)?;
+        if entries.is_none() {
+            journal.clear()?;
+        }
+        Ok(Self { entries: entries.unwrap_or_default(), journal, changed: Instant::now() })
+    }
+
+    pub(crate) fn add(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<(), Refusal> {
+        let entries = Vec::from_iter(entries);
+        self.journal.append(&entries)?;
+        self.entries.extend(entries);
+        self.changed = Instant::now();
+        Ok(())
+    }
+
+    pub(crate) fn clear(&mut self) -> Result<(), Refusal> {
+        self.entries.clear();
+        self.journal.clear()
+    }
+
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.journal.was_changed()
+    }
+
+    pub(crate) fn idle_for(&self) -> Duration {
+        self.changed.elapsed()
+    }
+
+    pub(crate) fn next(&self) -> Next {
+        let Some((reply, after)) = self.last_reply() else { return Next::Ask };
+        if self.question().is_some() {
+            return Next::Wait;
+        }
+        let results: Vec<&Returned> = after.iter().filter_map(Entry::as_returned).collect();
+        if let Some(call) = reply.calls.get(results.len()) {
+            let since_last_result = after.iter().rev().take_while(|entry| entry.as_returned().is_none());
+            let started = since_last_result.into_iter().find_map(|entry| match entry {
+                Entry::Started(begun) => Some(*begun),
+                _ => None,
+            });
+            return started.map_or_else(|| Next::Call(call.clone()), Next::CutOff);
+        }
+        if after.iter().any(|entry| matches!(entry, Entry::Told(_) | Entry::Retaken(_))) {
+            return Next::Ask;
+        }
+
+        let waits = match reply.calls.is_empty() {
+            true => after.iter().any(|entry| matches!(entry, Entry::Waiting)),
+            false => results.iter().all(|result| result.waits),
+        };
+        let news = || after.iter().filter_map(Entry::as_news);
+        let has_all = news().any(|news| !news.settles.is_empty()) && self.awaited().is_empty();
+        match (waits, reply.calls.is_empty()) {
+            (true, _) if !has_all && !news().any(|news| news.wakes) => Next::Wait,
+            (false, true) => Next::Conclude(reply.text.clone()),
+            _ => Next::Ask,
+        }
+    }
+
+    /// What the model is sent. Whatever came in while calls were open follows their results, as providers require.
+    pub(crate) fn messages(&self) -> Vec<Message> {
+        let mut messages = Vec::new();
+        let mut open_calls: &[Call] = &[];
+        let mut held_back = Vec::new();
+        for entry in self.current() {
+            match entry {
+                Entry::Opened(it) => {
+                    messages.push(Message::User { text: it.text.clone(), images: it.images.clone() })
+                }
+                Entry::Replied(reply) => {
+                    open_calls = &reply.calls;
+                    messages.push(Message::Assistant(reply.clone()));
+                }
+                Entry::Returned(Returned { text, images, is_error, .. }) => {
+                    let Some((call, rest)) = open_calls.split_first() else { continue };
+                    open_calls = rest;
+                    let (call, text, images) = (call.clone(), text.clone(), images.clone());
+                    messages.push(Message::Tool { call, text, images, is_error: *is_error });
+                }
+                Entry::News(News { text, .. }) | Entry::Told(Told { text, .. }) => {
+                    held_back.push(Message::user(text))
+                }
+                Entry::Retaken(_) => held_back.push(Message::user(RETAKEN)),
+                Entry::Started(_) | Entry::Waiting | Entry::Asked(_) | Entry::Answered { .. } => {}
+            }
+            if open_calls.is_empty() {
+                messages.append(&mut held_back);
+            }
+        }
+        messages
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// The entries from the newest opening on.
+    pub(crate) fn current(&self) -> &[Entry] {
+        let start = self.entries.iter().rposition(|entry| matches!(entry, Entry::Opened(_)));
+        &self.entries[start.unwrap_or(self.entries.len())..]
+    }
+
+    pub(crate) fn opening(&self) -> Option<&Opening> {
+        if let Some(Entry::Opened(opening)) = self.current().first() { Some(opening) } else { None }
+    }
+
+    /// The newest reply since the opening, and the entries after it.
+    pub(crate) fn last_reply(&self) -> Option<(&Reply, &[Entry])> {
+        let entries = self.current();
+        entries.iter().enumerate().rev().find_map(|(index, entry)| match entry {
+            Entry::Replied(reply) => Some((reply, &entries[index + 1..])),
+            _ => None,
+        })
+    }
+
+    /// The entries that the model has not seen yet.
+    pub(crate) fn unseen(&self) -> &[Entry] {
+        self.last_reply().map_or(self.current().get(1..).unwrap_or_default(), |(_, after)| after)
+    }
+
+    /// Every call that has a result, from the very start. The first is number 1.
+    pub(crate) fn calls(&self) -> Vec<(&Call, &Returned)> {
+        let mut calls = Vec::new();
+        let mut open = [].iter();
+        for entry in &self.entries {
+            match entry {
+                Entry::Replied(reply) => open = reply.calls.iter(),
+                Entry::Returned(returned) => calls.extend(open.next().map(|call| (call, returned))),
+                _ => {}
+            }
+        }
+        calls
+    }
+
+    pub(crate) fn calls_since_opening(&self) -> usize {
+        self.current().iter().filter_map(Entry::as_returned).count()
+    }
+
+    /// The key of whatever is posted next. It is the same after a crash, so nothing is posted twice.
+    pub(crate) fn key(&self) -> String {
+        let steps =
+            self.entries.iter().filter(|entry| matches!(entry, Entry::Replied(_) | Entry::Returned(_)));
+        format!("model-{}-{}", self.opening().map_or(0, |opening| opening.id.0), steps.count())
+    }
+
+    /// The lease under which the model last heard of its task.
+    pub(crate) fn lease(&self) -> Option<Seq> {
+        self.current().iter().rev().find_map(|entry| match entry {
+            Entry::Retaken(lease) => Some(*lease),
+            Entry::Opened(opening) => opening.lease,
+            _ => None,
+        })
+    }
+
+    /// The tasks and requests whose outcome or reply is still to come.
+    pub(crate) fn awaited(&self) -> Vec<Seq> {
+        let mut awaited = Vec::new();
+        for entry in &self.entries {
+            awaited.extend(entry.as_returned().iter().flat_map(|returned| &returned.awaits));
+            for settled in entry.as_news().iter().flat_map(|news| &news.settles) {
+                if let Some(index) = awaited.iter().position(|seq| seq == settled) {
+                    awaited.remove(index);
+                }
+            }
+        }
+        awaited
+    }
+
+    /// The question that a human has yet to answer before the conversation can go on.
+    pub(crate) fn question(&self) -> Option<Seq> {
+        match self.last_approval() {
+            Some(Entry::Asked(question)) => Some(*question),
+            _ => None,
+        }
+    }
+
+    /// A human's no to what is to be done next.
+    pub(crate) fn refusal(&self) -> Option<&str> {
+        match self.last_approval() {
+            Some(Entry::Answered { refusal, .. }) => refusal.as_deref(),
+            _ => None,
+        }
+    }
+
+    fn last_approval(&self) -> Option<&Entry> {
+        let since_last_result = self.unseen().iter().rev().take_while(|entry| entry.as_returned().is_none());
+        since_last_result.into_iter().find(|entry| matches!(entry, Entry::Asked(_) | Entry::Answered { .. }))
+    }
+
+    pub(crate) fn has_asked(&self, question: Seq) -> bool {
+        self.entries.iter().any(|entry| matches!(entry, Entry::Asked(asked) if *asked == question))
+    }
+
+    pub(crate) fn shows(&self, event: Seq) -> bool {
+        self.current().iter().any(|entry| match entry {
+            Entry::Opened(opening) => opening.events.contains(&event),
+            Entry::News(news) => news.events.contains(&event),
+            _ => false,
+        })
+    }
+
+    /// Receipts for the claims that refusals have shown the model. One counts only once the model has replied to it.
+    pub(crate) fn receipts(&self) -> Vec<String> {
+        let seen = &self.current()[..self.current().len() - self.unseen().len()];
+        let receipts = seen.iter().rev().filter_map(|entry| entry.as_returned()?.receipt.clone());
+        let mut receipts: Vec<String> = receipts.take(limits::RECEIPTS).collect();
+        receipts.reverse();
+        receipts
+    }
+
+    /// What the runner wants of the model's next reply.
+    pub(crate) fn wants(&self) -> Wants {
+        wanted_by(self.unseen())
+    }
+
+    /// What the runner wanted of the model's last reply.
+    pub(crate) fn wanted(&self) -> Wants {
+        let seen = &self.current()[..self.current().len() - self.unseen().len()];
+        let before = seen.split_last().map_or(seen, |(_, before)| before);
+        wanted_by(before.rsplit(|entry| matches!(entry, Entry::Replied(_))).next().unwrap_or_default())
+    }
+
+    /// How many replies in a row were of no use.
+    pub(crate) fn faults(&self) -> usize {
+        let is_progress =
+            |entry: &Entry| matches!(entry, Entry::Returned(_) | Entry::Waiting | Entry::Retaken(_));
+        let since_progress = self.entries.iter().rev().take_while(|entry| !is_progress(entry));
+        since_progress.filter(|entry| matches!(entry, Entry::Told(told) if told.is_fault)).count()
+    }
+}
+
+fn wanted_by(entries: &[Entry]) -> Wants {
+    let wants = entries.iter().rev().find_map(|entry| match entry {
+        Entry::Told(told) => Some(told.wants),
+        Entry::Retaken(_) => Some(Wants::Anything),
+        _ => None,
+    });
+    wants.unwrap_or(Wants::Anything)
+}
+
+impl Entry {
+    pub(crate) fn as_returned(&self) -> Option<&Returned> {
+        if let Self::Returned(returned) = self { Some(returned) } else { None }
+    }
+
+    pub(crate) fn as_news(&self) -> Option<&News> {
+        if let Self::News(news) = self { Some(news) } else { None }
+    }
+}

@@ -1,0 +1,104 @@
+//! Exactly what a model was sent, and what it replied: each request's body, and the reply put together from its stream.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use osmos_model::{Refusal, Seq};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{FOLDER, Subject, journal::Journal};
+
+const ENDING: &str = ".calls.jsonl";
+
+/// One request to a model's server.
+#[derive(Serialize, Deserialize)]
+pub struct Exchange {
+    /// When it ended, in RFC 3339.
+    pub time: String,
+    pub agent: String,
+    /// The task or the request that it was for.
+    pub event: Option<Seq>,
+    pub model: String,
+    /// How many messages at its start are those of the last request in the same conversation. The file leaves them out.
+    pub repeated: usize,
+    pub request: Value,
+    pub reply: Option<Value>,
+    pub error: Option<String>,
+}
+
+pub(crate) struct Transcript {
+    journal: Journal,
+    agent: String,
+    subject: Subject,
+    last_messages: Vec<Value>,
+}
+
+impl Transcript {
+    pub(crate) fn open(work: &Path, agent: &str, subject: Subject) -> Result<Self, Refusal> {
+        let journal = Journal::open(subject.path(work, agent, ENDING))?;
+        Ok(Self { journal, agent: agent.to_owned(), subject, last_messages: Vec::new() })
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        model: String,
+        body: &Value,
+        reply: Result<&Value, String>,
+    ) -> Result<(), Refusal> {
+        let mut request = body.clone();
+        let field = messages_field(&request);
+        let messages = request[field].as_array().cloned().unwrap_or_default();
+        let repeated = messages.iter().zip(&self.last_messages).take_while(|(new, old)| new == old).count();
+        request[field] = messages[repeated..].into();
+        self.last_messages = messages;
+        self.journal.append(&[Exchange {
+            time: format!("{:.6}", jiff::Timestamp::now()),
+            agent: self.agent.clone(),
+            event: self.subject.event(),
+            model,
+            repeated,
+            request,
+            reply: reply.as_ref().ok().copied().cloned(),
+            error: reply.err(),
+        }])
+    }
+}
+
+impl Exchange {
+    pub fn messages(&self) -> &[Value] {
+        self.request[messages_field(&self.request)].as_array().map_or(&[], Vec::as_slice)
+    }
+}
+
+/// The exchanges of the run in the folder `work`, oldest first, each with its whole request.
+pub fn exchanges(work: &Path, is_wanted: impl Fn(&Exchange) -> bool) -> Result<Vec<Exchange>, Refusal> {
+    let files = listing(&work.join(FOLDER)).into_iter().flat_map(|agent| listing(&agent));
+    let mut all = Vec::new();
+    for path in files.filter(|path| path.to_string_lossy().ends_with(ENDING)) {
+        let damaged =
+            || Refusal::invalid(format!("{} is damaged", path.display()), "remove it, to read the others");
+        let mut messages = Vec::new();
+        for mut exchange in
+            Journal::read::<Exchange>(&path)?.ok_or_else(damaged)?.into_iter().filter(&is_wanted)
+        {
+            messages.truncate(exchange.repeated);
+            messages.extend_from_slice(exchange.messages());
+            let field = messages_field(&exchange.request);
+            exchange.request[field] = messages.clone().into();
+            all.push(exchange);
+        }
+    }
+    all.sort_by(|one, other| one.time.cmp(&other.time));
+    Ok(all)
+}
+
+fn messages_field(request: &Value) -> &'static str {
+    if request["input"].is_array() { "input" } else { "messages" }
+}
+
+fn listing(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}

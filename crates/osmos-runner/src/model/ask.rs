@@ -1,0 +1,172 @@
+//! Asks the model for its next step.
+
+use osmos_client::Result;
+use osmos_model::text::clip;
+
+use super::{Work, room::prompt_tokens, server::Trouble, written};
+use crate::{
+    conversation::{Entry, Told, Wants},
+    provider::{Call, Reply, Request},
+    turn::{ATTEMPTS, Ending},
+};
+
+/// Compactions in a row that may fail to make the prompt fit.
+const OVERFLOWS: u32 = 6;
+/// How much of a bad reply the model is shown again. More would only spend its context.
+const ECHO_CHARS: usize = 2_000;
+const EMPTY: &str = "the reply has no content";
+
+impl Work<'_> {
+    pub(super) async fn ask(&mut self) -> Result<Option<Ending>> {
+        match self.add_reply().await {
+            Ok(()) => {
+                self.setbacks.overflows = 0;
+                Ok(None)
+            }
+            Err(Trouble::Medium(error)) => Err(error),
+            Err(Trouble::Ends(ending)) => Ok(Some(ending)),
+            Err(Trouble::Again) => Ok(None),
+            Err(Trouble::Overflow(cause)) if self.setbacks.overflows >= OVERFLOWS => {
+                self.fail(&format!("it doesn't fit its model's context: {cause}")).await
+            }
+            Err(Trouble::Overflow(cause)) => {
+                self.seat.note(format!("needs a shorter prompt: {cause}"));
+                self.setbacks.overflows += 1;
+                Ok(None)
+            }
+            Err(Trouble::Unusable(cause)) => {
+                self.seat.note(format!("gave no usable reply: {cause}"));
+                let wants = self.conversation().wants();
+                let nothing = Entry::Replied(Reply::saying("(nothing)"));
+                self.fault(Some(nothing), &format!("That was of no use: {cause}."), wants).await
+            }
+            Err(Trouble::Declined(cause)) => self.fail(&cause).await,
+        }
+    }
+
+    /// Tells the model what was wrong with its reply. After too many such in a row, the task fails.
+    pub(super) async fn fault(
+        &mut self,
+        reply: Option<Entry>,
+        cause: &str,
+        wants: Wants,
+    ) -> Result<Option<Ending>> {
+        let text = format!("{}\nReply again.", cause.trim_end());
+        self.add(reply.into_iter().chain([Entry::Told(Told { text, wants, is_fault: true })]))?;
+        if self.conversation().faults() < ATTEMPTS as usize {
+            return Ok(None);
+        }
+        let cause = clip(cause.lines().next().unwrap_or_default(), ECHO_CHARS);
+        self.fail(&format!("its model gave nothing usable in {ATTEMPTS} attempts. {cause}")).await
+    }
+
+    async fn add_reply(&mut self) -> std::result::Result<(), Trouble> {
+        self.learn_details().await?;
+        if self.conversation().opening().is_none() {
+            self.begin(None).await?;
+        } else {
+            self.open.collect_mail(self.seat, &self.types).await?;
+            if self.needs_compaction() {
+                self.compact().await?;
+            }
+        }
+
+        let wants = self.conversation().wants();
+        let mut reply = self.next_reply(wants).await?;
+        if wants != Wants::Anything && !reply.calls.is_empty() {
+            return Err(Trouble::Unusable("no tool may be called now, so give your final answer".into()));
+        }
+        self.give_ids(&mut reply.calls);
+        Ok(self.add([Entry::Replied(reply)])?)
+    }
+
+    async fn next_reply(&mut self, wants: Wants) -> std::result::Result<Reply, Trouble> {
+        let (system, tools) = self.prefix();
+        let may_call = wants == Wants::Anything && !tools.is_empty();
+        if may_call
+            && !self.endpoint.has_tools()
+            && let Some(call) = self.choose_call(&system, &tools).await?
+        {
+            return Ok(Reply { calls: vec![call], ..Reply::default() });
+        }
+
+        let mut request = self.request(&system, &tools, self.conversation().messages());
+        request.may_call = may_call;
+        request.schema = self.answer_schema().filter(|_| wants == Wants::Json);
+        if !self.endpoint.has_tools() && wants == Wants::Anything {
+            request.messages.extend(self.reminder());
+        }
+        let is_native = may_call && self.endpoint.has_tools();
+        let mut reply = self.complete(request, true).await?.reply;
+
+        if reply.calls.is_empty() && wants != Wants::Json {
+            reply.calls =
+                written::calls(&reply.text, &tools, self.endpoint.is_small()).map_err(Trouble::Unusable)?;
+            if !reply.calls.is_empty() {
+                reply = Reply { calls: reply.calls, ..Reply::default() };
+            }
+        }
+        // An agent with no task has nothing to say when its mail asks nothing of it.
+        if !reply.calls.is_empty() || !reply.text.is_empty() {
+            Ok(reply)
+        } else if self.event.is_none() {
+            Ok(Reply::saying("(nothing)"))
+        } else if is_native && self.is_silenced_by_tools() && self.endpoint.do_without_tools() {
+            self.seat.note(
+                "chooses its tools in JSON, because its server gives empty replies when it is sent tools",
+            );
+            Err(Trouble::Again)
+        } else {
+            Err(Trouble::Unusable(EMPTY.into()))
+        }
+    }
+
+    /// Whether this is the second empty reply, from a model that has never called a tool.
+    fn is_silenced_by_tools(&self) -> bool {
+        let was_empty = |entry: &Entry| matches!(entry, Entry::Told(told) if told.text.contains(EMPTY));
+        self.conversation().calls().is_empty() && self.conversation().unseen().iter().any(was_empty)
+    }
+
+    /// The system prompt and the tools, which are the same in every request.
+    pub(super) fn prefix(&self) -> (String, Vec<crate::provider::ToolSpec>) {
+        let opening = self.conversation().opening();
+        opening.map(|opening| (opening.system.clone(), opening.tools.clone())).unwrap_or_default()
+    }
+
+    /// A request for text alone. A server with no tool calling gets no tools, and past calls as plain messages.
+    pub(super) fn request<'r>(
+        &self,
+        system: &'r str,
+        tools: &'r [crate::provider::ToolSpec],
+        messages: Vec<crate::provider::Message>,
+    ) -> Request<'r> {
+        let has_tools = self.endpoint.has_tools();
+        Request {
+            system,
+            tools: if has_tools { tools } else { &[] },
+            may_call: false,
+            messages: if has_tools { messages } else { super::choice::as_plain_chat(messages) },
+            schema: None,
+            max_output_tokens: self.endpoint.max_output_tokens,
+        }
+    }
+
+    fn needs_compaction(&self) -> bool {
+        let (system, tools) = self.prefix();
+        self.setbacks.overflows > 0
+            || self.has_new_settings()
+            || prompt_tokens(&system, &tools, &self.conversation().messages()) > self.room()
+    }
+
+    /// Some servers give no ids, or the same one each time. Ours have the nine letters and digits that Mistral wants.
+    fn give_ids(&self, calls: &mut [Call]) {
+        let mut used: Vec<String> =
+            self.conversation().calls().iter().map(|(call, _)| call.id.clone()).collect();
+        for call in calls {
+            if call.id.is_empty() || used.contains(&call.id) {
+                call.id = format!("call{:05}", used.len() + 1);
+            }
+            used.push(call.id.clone());
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! Makes one of the calls in a model's reply, and adds its result to the conversation.
+
+mod built_in;
+
+use osmos_client::{Client, Error, Result};
+use osmos_model::{
+    Body, Code, Refusal, Seq,
+    call::{self, CallOutcome},
+    limits, suggest,
+    text::{grouped, quoted},
+};
+use osmos_tools::in_tool_words;
+
+use super::{
+    Work,
+    offer::{READ_MORE, WAIT},
+};
+use crate::{
+    conversation::{Conversation, Entry, Next, Returned, Told, Wants},
+    provider::Call,
+    tokens,
+    tools::{Announcement, Begun, Output, OutsideTool},
+};
+
+/// Futile calls in a row after which the model has to answer with what it has.
+const FUTILE_CALLS: usize = 4;
+/// A small model that goes on looking only fills its context with near misses.
+const LOOKS_FOR_SMALL: usize = 3;
+const MUST_ANSWER: &str = "Call no more tools. Give your final answer now, from what you have.";
+/// The most images of one result that a model is shown.
+const IMAGES: usize = 8;
+
+/// What came of trying to make a call.
+enum Attempt {
+    Returned(Returned),
+    /// It is tried again when a human has answered this question.
+    Asked(Seq),
+}
+
+impl Work<'_> {
+    pub(super) async fn call(&mut self, call: &Call) -> Result<()> {
+        let attempt = match self.attempt(call).await {
+            Err(Error::Refused(refusal))
+                if !matches!(refusal.code, Code::Unavailable | Code::Unauthenticated) =>
+            {
+                // The call is made once the agent may go on.
+                self.seat.check_not_stopped().await?;
+                self.seat.note(format!(
+                    "was held back from {} ({}): {}",
+                    quoted(&call.name),
+                    refusal.code,
+                    refusal.detail
+                ));
+                held_back(refusal)
+            }
+            attempt => attempt?,
+        };
+        match attempt {
+            Attempt::Asked(question) => self.add([Entry::Asked(question)]),
+            Attempt::Returned(returned) => {
+                self.add([Entry::Returned(returned)])?;
+                self.stop_if_going_in_circles()
+            }
+        }
+    }
+
+    async fn attempt(&mut self, call: &Call) -> Result<Attempt> {
+        let conversation = self.conversation();
+        if let Some(refusal) = conversation.refusal() {
+            return Ok(not_made(&format!("a human refused it. {refusal}")));
+        }
+        if conversation.unseen().iter().filter_map(Entry::as_returned).count() >= limits::TOOL_CALLS {
+            return Ok(not_made(&format!("one reply may make {} calls.", limits::TOOL_CALLS)));
+        }
+        let (_, tools) = self.prefix();
+        let names = || tools.iter().map(|tool| tool.name.as_str());
+        let Some(name) =
+            names().find(|name| *name == call.name).or_else(|| suggest::only_match(&call.name, names()))
+        else {
+            let hint = suggest::hint(&call.name, "tools", names());
+            return Ok(futile(&format!("no tool is called {}; {hint}.", quoted(&call.name))));
+        };
+        let Some(args) = call.args.as_object() else {
+            return Ok(futile("its arguments are not one valid JSON object."));
+        };
+        if self.endpoint.is_small() && self.repeats_last_call(call) {
+            return Ok(futile("you have just made this call, and its result is above."));
+        }
+
+        let toolbox = self.toolbox;
+        match toolbox.find(name) {
+            Some(tool) => self.call_outside(tool, args).await,
+            None => self.call_built_in(name, args).await.map(Attempt::Returned),
+        }
+    }
+
+    async fn call_outside(&mut self, tool: &OutsideTool, args: &Body) -> Result<Attempt> {
+        // Those claims count as read, so nothing else would stop a call that was decided without them.
+        let about = tool.about(args)?;
+        let has_unseen_claims =
+            self.conversation().unseen().iter().filter_map(Entry::as_news).any(|news| news.has_claims);
+        if has_unseen_claims && !about.is_empty() {
+            return Ok(not_made(
+                "there are new claims, below. Read them, and call again if you still mean to.",
+            ));
+        }
+        tool.prepare(self.seat).await?;
+
+        let begun = self.announce(&tool.name, args, about, false).await?;
+        let mut output = tool.run(self.seat, args).await;
+        output.text = self.seat.secrets().blank(output.text);
+        self.end(begun, output.outcome, Some(&output.text)).await?;
+        Ok(Attempt::Returned(Returned { has_effect: true, ..self.paged(output) }))
+    }
+
+    /// Logs the call, and notes that it is about to be made. From here on, a crash leaves its outcome unknown.
+    async fn announce(
+        &mut self,
+        tool: &str,
+        args: &Body,
+        about: Vec<String>,
+        built_in: bool,
+    ) -> Result<Begun> {
+        let args = self.seat.secrets().blank_args(args);
+        let announcement = Announcement {
+            call: call::Call {
+                tool: tool.to_owned(),
+                args,
+                task: self.subject.task(),
+                intent: None,
+                built_in,
+            },
+            about,
+            receipts: self.conversation().receipts(),
+            key: self.conversation().key(),
+        };
+        let begun = announcement.post(&self.seat.client).await?;
+        self.add([Entry::Started(begun)])?;
+        Ok(begun)
+    }
+
+    async fn end(&self, begun: Begun, outcome: CallOutcome, text: Option<&str>) -> Result<()> {
+        self.seat.patiently(|| begun.end(&self.seat.client, outcome, text)).await.map(drop)
+    }
+
+    /// The first page of a result.
+    fn paged(&self, mut output: Output) -> Returned {
+        let kept = output.text.floor_char_boundary(limits::TOOL_RESULT_BYTES);
+        if kept < output.text.len() {
+            let lost = grouped((output.text.len() - kept) as u64);
+            output.text.replace_range(kept.., &format!("\n[A further {lost} bytes are too many to keep.]"));
+        }
+        let mut text = self.page_of(&output.text, self.conversation().calls().len() + 1, 0);
+        let is_cut = text != output.text;
+        if output.images.len() > IMAGES {
+            text += &format!("\n[Only the first {IMAGES} of {} images are shown.]", output.images.len());
+            output.images.truncate(IMAGES);
+        }
+        Returned {
+            text: if text.trim().is_empty() { "It returned nothing.".into() } else { text },
+            whole: is_cut.then_some(output.text),
+            images: output.images,
+            is_error: output.outcome != CallOutcome::Done,
+            ..Returned::default()
+        }
+    }
+
+    /// The page at `offset` of the result of the call with this `number`.
+    fn page_of(&self, whole: &str, number: usize, offset: usize) -> String {
+        let start = whole.floor_char_boundary(offset);
+        let page = tokens::start_of(&whole[start..], self.page_tokens());
+        let end = start + page.len();
+        if end == whole.len() {
+            return page.to_owned();
+        }
+        let size = format!(
+            "{} of {} bytes are left",
+            grouped((whole.len() - end) as u64),
+            grouped(whole.len() as u64)
+        );
+        let can_read_on = self.prefix().1.iter().any(|tool| tool.name == READ_MORE);
+        match can_read_on {
+            true => format!("{page}\n[cut: {size}. Call {READ_MORE} with call={number} and offset={end}.]"),
+            false => format!("{page}\n[cut: {size}. Search for what you need.]"),
+        }
+    }
+
+    fn page_tokens(&self) -> usize {
+        self.page(self.conversation().last_reply().map_or(1, |(reply, _)| reply.calls.len()))
+    }
+
+    fn repeats_last_call(&self, call: &Call) -> bool {
+        let calls = self.conversation().calls();
+        let last = calls.iter().rfind(|(_, returned)| !returned.is_futile);
+        last.is_some_and(|(last, returned)| {
+            last.name == call.name && last.args == call.args && !returned.is_error && call.name != WAIT
+        })
+    }
+
+    fn stop_if_going_in_circles(&mut self) -> Result<()> {
+        let conversation = self.conversation();
+        let calls = conversation.calls();
+        let in_a_row =
+            |is_such: fn(&Returned) -> bool| calls.iter().rev().take_while(|(_, it)| is_such(it)).count();
+        let must_answer = match self.endpoint.is_small() {
+            true => {
+                in_a_row(|it| it.is_futile) > 0 && calls.len() > 1
+                    || self.only_looks() && in_a_row(|_| true) >= LOOKS_FOR_SMALL
+            }
+            // One reply may have many such calls, and the model has not yet seen what was wrong with them.
+            false => in_a_row(|it| it.is_futile) >= FUTILE_CALLS + conversation.unseen().len(),
+        };
+        if !must_answer || !matches!(conversation.next(), Next::Ask) {
+            return Ok(());
+        }
+        let task = self.reminder_text().unwrap_or_default();
+        self.add([Entry::Told(Told {
+            text: format!("{MUST_ANSWER} {task}"),
+            wants: Wants::Answer,
+            is_fault: false,
+        })])
+    }
+
+    /// Whether the model has no tool that changes anything.
+    fn only_looks(&self) -> bool {
+        self.prefix()
+            .1
+            .iter()
+            .all(|tool| built_in::only_reads(&tool.name) && self.toolbox.find(&tool.name).is_none())
+    }
+}
+
+/// If the runner stopped in the middle of a call, this gives that call its result. It is never made again.
+pub(super) async fn settle_cut_off(client: &Client, conversation: &mut Conversation) -> Result<()> {
+    let Next::CutOff(begun) = conversation.next() else { return Ok(()) };
+    let unknown = Output::unknown("the runner stopped during it");
+    // The log has the real outcome if the stop came just after it.
+    let logged = begun.end(client, unknown.outcome, Some(&unknown.text)).await?;
+    let mut text = logged.text.unwrap_or_else(|| "It was cut off. Call it again.".into());
+    if let Some(bytes) = logged.bytes {
+        text +=
+            &format!("\n[cut: the rest of its {} bytes was lost when the runner stopped.]", grouped(bytes));
+    }
+    let is_error = logged.outcome != CallOutcome::Done;
+    Ok(conversation.add([Entry::Returned(Returned {
+        text,
+        is_error,
+        has_effect: true,
+        ..Returned::default()
+    })])?)
+}
+
+fn held_back(refusal: Refusal) -> Attempt {
+    if let (Code::AwaitingHuman, Some(question)) = (refusal.code, refusal.facts.event) {
+        return Attempt::Asked(question);
+    }
+    let refusal = in_tool_words(refusal, WAIT);
+    Attempt::Returned(Returned {
+        text: format!("It was not called. {}", refusal.to_text()),
+        is_error: true,
+        is_futile: matches!(refusal.code, Code::Denied | Code::UnknownAgent | Code::Unreachable),
+        is_blocked: matches!(refusal.code, Code::Conflict | Code::AwaitingHuman),
+        receipt: refusal.facts.receipt,
+        ..Returned::default()
+    })
+}
+
+fn not_made(cause: &str) -> Attempt {
+    Attempt::Returned(Returned {
+        text: format!("It was not called: {cause}"),
+        is_error: true,
+        ..Returned::default()
+    })
+}
+
+fn futile(cause: &str) -> Attempt {
+    let text = format!("It was not called: {cause}");
+    Attempt::Returned(Returned { text, is_error: true, is_futile: true, ..Returned::default() })
+}

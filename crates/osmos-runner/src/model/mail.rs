@@ -1,0 +1,189 @@
+//! An agent has one mailbox and may have several conversations. This sorts each brief among them.
+//!
+//! An outcome, a reply or an answer goes to the conversation that awaits it. A note on a task goes to that task's.
+//! Anything else goes to them all. A brief is acknowledged once its events are on the disk.
+
+use osmos_client::Result;
+use osmos_model::{
+    Event, Kind, Seq,
+    api::{Brief, BriefRequest, Types},
+    line,
+};
+use serde_json::json;
+
+use super::{Open, may_post};
+use crate::{
+    conversation::{Conversation, Entry, News, Subject},
+    seat::Seat,
+    tokens,
+};
+
+/// How many briefs are taken in at one time, when more mail waits than fits in one.
+const BRIEFS: usize = 8;
+
+/// An event, and its line in the brief.
+pub(super) struct Item {
+    pub(super) event: Event,
+    pub(super) line: String,
+    pub(super) is_cut: bool,
+}
+
+impl Open {
+    /// Delivers what is new. Returns true if there is mail that needs a first conversation about it.
+    pub(super) async fn collect_mail(&mut self, seat: &Seat, types: &Types) -> Result<bool> {
+        for _ in 0..BRIEFS {
+            let request =
+                BriefRequest { budget: Some(seat.budget()), quiet: Some(true), ..BriefRequest::default() };
+            let brief = seat.client.brief(&request).await?;
+            if !brief.wakes {
+                break;
+            }
+            let mut general = Vec::new();
+            let mut is_explained = false;
+            for item in items(seat, &brief).await? {
+                if self.settle(seat, &item)? || is_new_work(&item.event, seat, types) {
+                    is_explained = true;
+                } else if item.event.from != seat.name {
+                    general.push(item);
+                }
+            }
+            // Talk that only came along with an outcome or a new task is no reason to call a model.
+            let wakes = !is_explained || general.iter().any(|item| item.event.to.contains(&seat.name));
+            if !self.has_begun_work()
+                && self.conversations[&Subject::Mail].opening().is_none()
+                && wakes
+                && !general.is_empty()
+            {
+                return Ok(true);
+            }
+            self.share(&general, wakes)?;
+            seat.record(json!({"brief_tokens": brief.tokens})).await?;
+            acknowledge(seat, &brief).await?;
+        }
+        Ok(false)
+    }
+
+    /// Gives `item` to the conversation that waits for it. Returns whether one does.
+    pub(super) fn settle(&mut self, seat: &Seat, item: &Item) -> Result<bool> {
+        let event = &item.event;
+        for conversation in self.conversations.values_mut() {
+            if let Some(question) = answered(event).filter(|question| conversation.has_asked(*question)) {
+                if conversation.question() == Some(question) {
+                    let is_no = event.body.get("approve") == Some(&false.into());
+                    let refusal = is_no.then(|| line::whole(event));
+                    let remark = event.text("text").filter(|_| event.kind() == Kind::Answer && !is_no);
+                    let remark = remark.map(|_| Entry::News(news([item], false)));
+                    conversation.add([Entry::Answered { question, refusal }].into_iter().chain(remark))?;
+                }
+                return Ok(true);
+            }
+            let settles = settled(event, conversation);
+            if !settles.is_empty() && !conversation.shows(event.seq) {
+                let text = whole(event, seat.conclusion_tokens());
+                conversation.add([Entry::News(News { text, settles, ..news([item], false) })])?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn share(&mut self, items: &[Item], wakes: bool) -> Result<()> {
+        let is_working = self.has_begun_work();
+        let tasks: Vec<Seq> = self.conversations.keys().filter_map(|subject| subject.task()).collect();
+        for (subject, conversation) in &mut self.conversations {
+            let is_for_it = |item: &&Item| {
+                let task = item.event.cites("task").filter(|task| tasks.contains(task));
+                (task.is_none() || task == subject.task()) && !conversation.shows(item.event.seq)
+            };
+            let own: Vec<&Item> = items.iter().filter(is_for_it).collect();
+            if conversation.opening().is_some()
+                && (*subject == Subject::Mail) != is_working
+                && !own.is_empty()
+            {
+                conversation.add([Entry::News(news(own, wakes))])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A claim that one conversation is shown counts as read by the agent, so the others must see it too.
+    pub(super) fn share_claims(&mut self, items: &[Item], shown_to: Subject) -> Result<()> {
+        for (_, conversation) in self.conversations.iter_mut().filter(|(subject, _)| **subject != shown_to) {
+            let is_new = |item: &&Item| is_claim(&item.event) && !conversation.shows(item.event.seq);
+            let claims: Vec<&Item> = items.iter().filter(is_new).collect();
+            if conversation.opening().is_some() && !claims.is_empty() {
+                conversation.add([Entry::News(news(claims, false))])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The events that a brief shows.
+pub(super) async fn items(seat: &Seat, brief: &Brief) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for line in brief.text.lines() {
+        let Some(seq) = seq_of(line) else { continue };
+        let event = seat.client.event(seq).await?;
+        items.push(Item { event, line: line.to_owned(), is_cut: brief.cut.contains(&seq) });
+    }
+    Ok(items)
+}
+
+/// The event that a line of a brief shows.
+pub(super) fn seq_of(line: &str) -> Option<Seq> {
+    line.strip_prefix('#')?.split([' ', ':']).next()?.parse().ok()
+}
+
+pub(super) async fn acknowledge(seat: &Seat, brief: &Brief) -> Result<()> {
+    let request =
+        BriefRequest { ack: Some(brief.receipt.clone()), only_mail: Some(true), ..BriefRequest::default() };
+    seat.client.brief(&request).await.map(drop)
+}
+
+/// An event's line with all of its body, unless that is more than `most` tokens.
+pub(super) fn whole(event: &Event, most: usize) -> String {
+    tokens::clip(&line::whole(event), most, &format!("[cut: read the event {} for all of it]", event.seq.0))
+}
+
+/// A task or a request gets a conversation of its own.
+pub(super) fn is_new_work(event: &Event, seat: &Seat, types: &Types) -> bool {
+    match event.kind() {
+        Kind::Task | Kind::Delegate | Kind::TaskAssigned => may_post(types, Kind::TaskTake),
+        Kind::Request => event.to.contains(&seat.name) && may_post(types, Kind::Reply),
+        _ => false,
+    }
+}
+
+fn news<'a>(items: impl IntoIterator<Item = &'a Item>, wakes: bool) -> News {
+    let mut news = News { text: "News from the team:".into(), wakes, ..News::default() };
+    for Item { event, line, .. } in items {
+        news.text += &format!("\n{line}");
+        news.events.push(event.seq);
+        news.has_claims |= is_claim(event);
+    }
+    news
+}
+
+/// A human's answer to a claim is read as one.
+fn is_claim(event: &Event) -> bool {
+    event.kind() == Kind::Claim || (event.kind() == Kind::Answer && !event.about.is_empty())
+}
+
+/// The question that `event` answers, or says has been answered.
+fn answered(event: &Event) -> Option<Seq> {
+    let is_notice = event.kind() == Kind::Notice && matches!(event.text("kind"), Some("approved" | "freed"));
+    event.cites("event").filter(|_| is_notice || event.kind() == Kind::Answer)
+}
+
+/// What `event` takes off the list of what `conversation` awaits. A request to several is awaited once for each.
+fn settled(event: &Event, conversation: &Conversation) -> Vec<Seq> {
+    let (cited, most) = match event.kind() {
+        Kind::TaskDone | Kind::TaskFail | Kind::TaskCancel | Kind::TaskClosed => (event.cites("task"), 1),
+        Kind::Reply => (event.cites("event"), 1),
+        Kind::Answer => (event.cites("event"), usize::MAX),
+        Kind::Notice if event.text("kind") == Some("no_reply") => (event.cites("event"), usize::MAX),
+        _ => return Vec::new(),
+    };
+    conversation.awaited().into_iter().filter(|seq| Some(*seq) == cited).take(most).collect()
+}

@@ -1,0 +1,278 @@
+//! The first message of a conversation: a fresh brief, the run's files, what was done before, and last the task.
+//!
+//! A part with nothing to say is left out. So a model that is given a bare question sees only that question, as it would
+//! with no team.
+
+use osmos_model::{
+    Digest, Event, Kind, Seq,
+    api::{Brief, BriefRequest},
+    body::text_of,
+    limits, line,
+};
+use serde_json::{Value, json};
+
+use super::{
+    Work, earlier,
+    mail::{self, Item},
+    offer::Needs,
+    room::prompt_tokens,
+    server::Trouble,
+};
+use crate::{
+    artifacts::Owed,
+    conversation::{Entry, Opening},
+    provider::ToolSpec,
+    tokens,
+    turn::Ending,
+};
+
+/// With less room than this after the system prompt and the tools, no task fits.
+const LEAST_ROOM: usize = 150;
+/// Fields of a task that are for the medium, or that are shown in another way.
+const UNSAID: [&str; 20] = [
+    "title",
+    "text",
+    "class",
+    "after",
+    "lease_s",
+    "retries",
+    "repeatable",
+    "under",
+    "priority",
+    "parts",
+    "takers",
+    "route",
+    "artifact",
+    "deadline_s",
+    "max_tokens",
+    "max_cost",
+    "result_schema",
+    "version",
+    "reaction",
+    "repairs",
+];
+/// The tools for which a model has to know who else is there.
+const ADDRESSING: [&str; 4] = ["delegate", "add_task", "send", "post"];
+
+impl Work<'_> {
+    /// Opens the conversation, or opens it anew with the `notes` of a compaction.
+    pub(super) async fn begin(&mut self, notes: Option<String>) -> Result<(), Trouble> {
+        let everything =
+            Needs { files: self.may_read_inputs().await?, events: true, results: notes.is_some() };
+        let most_tools = self.offered_tools(everything);
+        let overhead = prompt_tokens(&self.system_prompt(&most_tools), &most_tools, &[]);
+        let Some(room) = self.room().checked_sub(overhead).filter(|room| *room >= LEAST_ROOM) else {
+            let context = self.endpoint.context();
+            return Err(Trouble::Ends(Ending::Unfit(format!(
+                "has a context of {context} tokens, which its prompt and its tools fill with {overhead}; \
+                 raise `context_tokens`, or offer fewer tools with `only`"
+            ))));
+        };
+
+        let (brief, items) = self.fresh_brief(room).await?;
+        // After a compaction, the parts leave room for what the model has done, and for going on.
+        let share = |first: usize, later: usize| room * if notes.is_some() { later } else { first } / 100;
+        let (task, is_task_cut) = self.task_text(share(85, 25));
+        let mut left = room.saturating_sub(tokens::count(&task));
+        let mut spend = |text: String| {
+            left = left.saturating_sub(tokens::count(&text));
+            text
+        };
+        let (news, is_news_cut) = self.news_text(&brief, &items, share(30, 5));
+        let news = spend(news);
+        let before = spend(match &notes {
+            Some(notes) => self.summary(notes, room),
+            None => earlier::calls_for(self, share(15, 0)).await?,
+        });
+        let inputs = self.inputs_text(everything.files, left.min(share(85, 10))).await;
+
+        let needs =
+            Needs { files: inputs.has_more, events: is_task_cut || is_news_cut, results: notes.is_some() };
+        let tools = self.offered_tools(needs);
+        let parts = [self.roster(&brief, &tools), news, inputs.text, before];
+        let context: String = parts
+            .iter()
+            .filter(|part| !part.is_empty())
+            .map(|part| format!("{}\n\n", part.trim_end()))
+            .collect();
+        let heading = match &self.event {
+            Some(event) if !context.is_empty() && event.kind() == Kind::Request => {
+                format!("{} asks you ({}):\n", event.from, event.seq)
+            }
+            Some(event) if !context.is_empty() => format!("Your task ({}):\n", event.seq),
+            _ => String::new(),
+        };
+        let anchor = self.event.as_ref().or(items.first().map(|item| &item.event));
+        let earlier = self.conversation().opening();
+        let opening = Opening {
+            id: earlier.map_or(self.turn, |earlier| earlier.id),
+            anchor: anchor.map(|event| (event.seq, event.id)),
+            lease: self.lease(),
+            settings: self.settings(),
+            system: self.system_prompt(&tools),
+            tools,
+            text: format!("{context}{heading}{task}").trim_end().to_owned(),
+            images: inputs.images,
+            events: brief.events.clone(),
+            notes: notes.unwrap_or_default(),
+        };
+        self.add([Entry::Opened(Box::new(opening))])?;
+        self.open.share_claims(&items, self.subject)?;
+        self.seat.record(json!({"brief_tokens": brief.tokens})).await?;
+        Ok(mail::acknowledge(self.seat, &brief).await?)
+    }
+
+    /// Whether the team file has given the agent another model, prompt or tools since its conversation was opened.
+    pub(super) fn has_new_settings(&self) -> bool {
+        self.conversation().opening().is_some_and(|opening| opening.settings != self.settings())
+    }
+
+    fn settings(&self) -> Digest {
+        let agent = &self.seat.agent;
+        let outside: Vec<&ToolSpec> = self.toolbox.tools.iter().map(|tool| &tool.spec).collect();
+        let types: Vec<_> = self.types.types.keys().collect();
+        let settings = json!([
+            self.endpoint.to_string(),
+            agent.prompt,
+            agent.tools,
+            outside,
+            types,
+            self.endpoint.is_small()
+        ]);
+        Digest::of(settings.to_string().as_bytes())
+    }
+
+    /// The brief, and those of its events that no other conversation awaits.
+    async fn fresh_brief(&mut self, room: usize) -> Result<(Brief, Vec<Item>), Trouble> {
+        let budget = self.seat.budget().min((room / 4) as u32).max(limits::BUDGET_MIN);
+        let request = BriefRequest {
+            budget: Some(budget),
+            fresh: Some(true),
+            quiet: Some(true),
+            ..BriefRequest::default()
+        };
+        let brief = self.seat.client.brief(&request).await?;
+        let mut items = Vec::new();
+        for item in mail::items(self.seat, &brief).await? {
+            if !self.open.settle(self.seat, &item)? {
+                items.push(item);
+            }
+        }
+        Ok((brief, items))
+    }
+
+    fn roster(&self, brief: &Brief, tools: &[ToolSpec]) -> String {
+        if !tools.iter().any(|tool| ADDRESSING.contains(&tool.name.as_str())) {
+            return String::new();
+        }
+        brief.text.lines().filter(|line| is_roster(line)).map(|line| format!("{line}\n")).collect()
+    }
+
+    /// The brief without what the opening says in other ways, and whether any of it is cut.
+    /// What the task derives from, and what was sent to the agent, is given `spare` tokens to be shown whole.
+    fn news_text(&self, brief: &Brief, items: &[Item], spare: usize) -> (String, bool) {
+        let items: Vec<&Item> = items.iter().filter(|item| !self.is_said_elsewhere(&item.event)).collect();
+        let parents = self.event.as_ref().map_or(&[][..], |event| &event.parents);
+        let is_needed = |item: &Item| {
+            let is_source = parents.contains(&item.event.seq) && item.event.kind() != Kind::Claim;
+            item.is_cut && (is_source || item.event.to.contains(&self.seat.name))
+        };
+        let each = spare / items.iter().filter(|item| is_needed(item)).count().max(1);
+
+        let mut text = String::new();
+        let mut heading = None;
+        let mut is_cut = false;
+        for line in brief.text.lines().filter(|line| !is_roster(line)) {
+            let item = mail::seq_of(line).map(|seq| items.iter().find(|item| item.event.seq == seq));
+            let shown = match item {
+                None if line.ends_with(':') => {
+                    heading = Some(line);
+                    continue;
+                }
+                None if self.endpoint.is_small() && line.starts_with("Left out") => continue,
+                None => line.to_owned(),
+                Some(None) => continue,
+                Some(Some(item)) => {
+                    let is_widened = is_needed(item) && each > tokens::count(line);
+                    is_cut |= item.is_cut && !(is_widened && tokens::fits(&line::whole(&item.event), each));
+                    let line = if is_widened { mail::whole(&item.event, each) } else { line.to_owned() };
+                    heading.take().map(|heading| format!("{heading}\n")).unwrap_or_default() + &line
+                }
+            };
+            text += &format!("{shown}\n");
+        }
+        (text, is_cut)
+    }
+
+    fn is_said_elsewhere(&self, event: &Event) -> bool {
+        let is_input = self.seat.stage.inputs.get().is_some() && crate::goal::announces_input(event);
+        let is_subject = Some(event.seq) == self.subject.event();
+        // Other work that waits for this agent gets a conversation of its own.
+        let is_other_work = event.to.contains(&self.seat.name)
+            && event.from != self.seat.name
+            && event.text("class") != Some("goal")
+            && mail::is_new_work(event, self.seat, &self.types);
+        is_input || is_subject || is_other_work
+    }
+
+    /// The task or the request in its maker's words, and whether that is cut.
+    fn task_text(&self, most: usize) -> (String, bool) {
+        let Some(event) = &self.event else { return (String::new(), false) };
+        let mut parts: Vec<String> =
+            ["title", "text"].iter().filter_map(|field| event.body.get(*field)).map(text_of).collect();
+        let others = event.body.iter().filter(|(field, _)| !UNSAID.contains(&field.as_str()));
+        parts.extend(others.map(|(field, value)| format!("{field}: {}", text_of(value))));
+        if !event.about.is_empty() && Owed::of(event) == Owed::Result {
+            parts.push(format!("It is about {}.", line::resources(&event.about)));
+        }
+        let (text, is_cut) = without_middle(&parts.join("\n"), most, event.seq);
+        (text + &self.how_to_answer(event), is_cut)
+    }
+
+    fn how_to_answer(&self, event: &Event) -> String {
+        match (Owed::of(event), self.answer_schema()) {
+            (Owed::Artifact(name), _) if self.has_own_folder() => {
+                format!(
+                    "\n\nWrite the file {} with write_file. Your final answer then hands it in.",
+                    json!(name)
+                )
+            }
+            (Owed::Artifact(name), _) => {
+                format!("\n\nYour final answer is the whole text of the file {}.", json!(name))
+            }
+            (Owed::Verdict(version), _) => format!(
+                "\n\nRead all of {version}. Your final answer is your verdict, as JSON: \
+                 {{\"reason\": \"…\", \"approve\": true or false}}"
+            ),
+            (Owed::Result, Some(schema)) => format!("\n\nYour final answer is JSON of this schema: {schema}"),
+            (Owed::Result, None) => String::new(),
+        }
+    }
+
+    /// The JSON Schema of the final answer, if it has one.
+    pub(super) fn answer_schema(&self) -> Option<Value> {
+        let event = self.event.as_ref().filter(|event| event.kind() != Kind::Request)?;
+        match Owed::of(event) {
+            Owed::Verdict(_) => {
+                let fields = json!({"reason": {"type": "string"}, "approve": {"type": "boolean"}});
+                Some(json!({"type": "object", "properties": fields, "required": ["reason", "approve"]}))
+            }
+            Owed::Result => osmos_model::team::json_schema(event.body.get("result_schema")?).ok(),
+            Owed::Artifact(_) => None,
+        }
+    }
+}
+
+fn is_roster(line: &str) -> bool {
+    line.starts_with("You are ") || line.starts_with("Team: ")
+}
+
+/// A long task often has its question at the end, so that is kept as well as its start.
+fn without_middle(text: &str, most: usize, event: Seq) -> (String, bool) {
+    if tokens::fits(text, most) {
+        return (text.to_owned(), false);
+    }
+    let start = tokens::start_of(text, most / 2);
+    let end = &text[text.ceil_char_boundary(text.len() - start.len() / 3)..];
+    (format!("{start}\n… [cut: read the event {} for all of it] …\n{end}", event.0), true)
+}

@@ -1,0 +1,254 @@
+//! One call to the model within a run: the cap before it, the record after it, and what each failure leads to.
+
+use std::{sync::Mutex, time::Duration};
+
+use osmos_client::Error;
+use osmos_model::{Refusal, team::Tokens};
+use serde_json::{Value, json};
+
+use super::{Work, room::prompt_tokens};
+use crate::{
+    Progress,
+    conversation::Transcript,
+    provider::{Completion, Failure, Observer, Request, Stop},
+    seat::Seat,
+    tokens,
+    turn::Ending,
+};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// No server has a smaller context, so a shorter prompt has not been cut.
+const LEAST_SERVERS_CONTEXT: usize = 2_048;
+/// Tokenizers differ, but none needs under this share of our count.
+const LEAST_SHARE_OF_COUNT: f64 = 0.6;
+
+/// Why a call gave nothing to go on with.
+pub(super) enum Trouble {
+    Medium(Error),
+    Ends(Ending),
+    /// The cause has been waited out or worked around, so the step is simply taken again.
+    Again,
+    /// The conversation must be compacted, for this cause.
+    Overflow(String),
+    /// The reply is of no use, for this cause. The model is told, and tries again.
+    Unusable(String),
+    /// The model or a filter won't do this task.
+    Declined(String),
+}
+
+/// What has gone wrong in this turn, and the last call's size.
+#[derive(Default)]
+pub(super) struct Setbacks {
+    outages: u32,
+    /// Compactions in a row after which the prompt still didn't fit.
+    pub(super) overflows: u32,
+    /// Our count of the last prompt, and the server's.
+    last_prompt: (usize, u64),
+}
+
+/// Keeps the transcript, and shows the reply as it is written.
+struct Watcher<'a> {
+    seat: &'a Seat,
+    model: String,
+    is_shown: bool,
+    transcript: Mutex<&'a mut Transcript>,
+}
+
+impl<E: Into<Error>> From<E> for Trouble {
+    fn from(error: E) -> Self {
+        Self::Medium(error.into())
+    }
+}
+
+impl Work<'_> {
+    /// Makes the call. A reply that `is_shown` is streamed to the terminal.
+    pub(super) async fn complete(
+        &mut self,
+        mut request: Request<'_>,
+        is_shown: bool,
+    ) -> Result<Completion, Trouble> {
+        let counted = prompt_tokens(request.system, request.tools, &request.messages);
+        let stage = &self.seat.stage;
+        if stage.ledger().tokens().saturating_add(counted as u64) > stage.plan.caps.tokens {
+            return Err(Trouble::Ends(Ending::CutOff));
+        }
+        // Some servers refuse a request whose longest reply would not fit.
+        let context = self.endpoint.context();
+        let left = context.saturating_sub(self.open.calibration.models_tokens(counted));
+        request.max_output_tokens = request.max_output_tokens.min(left.max(context / 4));
+
+        let watcher = Watcher {
+            seat: self.seat,
+            model: self.endpoint.to_string(),
+            is_shown,
+            transcript: Mutex::new(transcript(&mut self.open.transcripts, self.seat, self.subject)?),
+        };
+        let completed = self.endpoint.complete(&request, &watcher).await;
+        if is_shown {
+            stage.tell(Progress::Written(self.seat.name.clone()));
+        }
+        let completion = match completed {
+            Ok(completion) => completion,
+            Err(failure) => return Err(self.trouble_of(failure, &request, counted).await?),
+        };
+        self.setbacks.outages = 0;
+        self.record_usage(&completion, counted).await?;
+        self.check_not_truncated(completion.tokens.input, counted)?;
+        self.open.calibration.observe(counted, completion.tokens.input);
+
+        let is_short_of_room = request.max_output_tokens < self.endpoint.max_output_tokens;
+        match completion.stop {
+            Stop::Refused(words) => Err(Trouble::Declined(format!("its model declined: {words}"))),
+            Stop::ContextFull => Err(Trouble::Overflow("the reply reached the end of the context".into())),
+            // A compaction makes room only if there is a history to shorten.
+            Stop::Length if is_short_of_room && self.conversation().calls_since_opening() > 0 => {
+                Err(Trouble::Overflow("the reply reached the end of the context".into()))
+            }
+            Stop::Length if request.schema.is_none() || !is_json(&completion.reply.text) => {
+                let limit = if is_short_of_room { "`context_tokens`" } else { "`max_output_tokens`" };
+                let tokens = request.max_output_tokens;
+                Err(Trouble::Unusable(format!(
+                    "the reply was cut off at {tokens} tokens ({limit}), reasoning included"
+                )))
+            }
+            Stop::Length | Stop::Finished => Ok(completion),
+        }
+    }
+
+    pub(super) async fn learn_details(&mut self) -> Result<(), Trouble> {
+        match self.endpoint.learn_details().await {
+            Ok(()) => Ok(()),
+            Err(Failure::Outage { words, retry_after, .. }) => Err(self.pause(&words, retry_after).await),
+            Err(failure) => Err(Trouble::Ends(Ending::Unfit(format!("can't be run: {failure}")))),
+        }
+    }
+
+    async fn trouble_of(
+        &mut self,
+        failure: Failure,
+        request: &Request<'_>,
+        counted: usize,
+    ) -> Result<Trouble, Error> {
+        // A server that has taken tools in this conversation does do tool calling.
+        let has_never_called = self.conversation().calls_since_opening() == 0;
+        if !request.tools.is_empty()
+            && has_never_called
+            && failure.is_about_tools()
+            && self.endpoint.do_without_tools()
+        {
+            self.seat.note(format!("chooses its tools in JSON, because {failure}"));
+            return Ok(Trouble::Again);
+        }
+        Ok(match failure {
+            Failure::Outage { words, retry_after, .. } => self.pause(&words, retry_after).await,
+            Failure::TooLong { words, context } => {
+                let guess = self.open.calibration.models_tokens(counted) / 4 * 3;
+                if !context.is_some_and(|context| self.endpoint.shrink_context(context)) {
+                    self.endpoint.shrink_context(guess);
+                }
+                Trouble::Overflow(words)
+            }
+            Failure::StaleThinking(words) => Trouble::Overflow(words),
+            Failure::Filtered(words) => Trouble::Declined(words),
+            Failure::BadRequest(words) | Failure::Rejected(words) => {
+                Trouble::Ends(Ending::Unfit(format!("can't be run: {words}")))
+            }
+            Failure::Unusable(words) => {
+                // The model may well have run.
+                self.record_tokens(Tokens { input: counted as u64, ..Tokens::default() }, true).await?;
+                Trouble::Unusable(words)
+            }
+        })
+    }
+
+    /// An outage uses no attempt.
+    async fn pause(&mut self, cause: &str, retry_after: Option<Duration>) -> Trouble {
+        let doubling = Duration::from_secs(1 << self.setbacks.outages.min(6));
+        let wait = retry_after.unwrap_or(doubling.min(LONGEST_PAUSE));
+        self.setbacks.outages += 1;
+        self.seat.note(format!("is paused for {} s: {cause}", wait.as_secs()));
+        tokio::time::sleep(wait).await;
+        Trouble::Again
+    }
+
+    /// Some servers drop the start of a long prompt, task and all. Only the count that they report shows it.
+    fn check_not_truncated(&mut self, reported: u64, counted: usize) -> Result<(), Trouble> {
+        let (last_counted, last_reported) =
+            std::mem::replace(&mut self.setbacks.last_prompt, (counted, reported));
+        let is_far_too_few = (reported as f64) < counted as f64 * LEAST_SHARE_OF_COUNT;
+        let has_shrunk = counted > last_counted && reported < last_reported / 10 * 9;
+        // A server that always reports the same number doesn't count at all.
+        let is_counting = reported > 0 && reported != last_reported;
+        let is_cut = is_counting && counted > LEAST_SERVERS_CONTEXT && (is_far_too_few || has_shrunk);
+        if !is_cut || !self.endpoint.may_truncate() {
+            return Ok(());
+        }
+        let seen = reported.max(if has_shrunk { last_reported } else { 0 });
+        self.endpoint.shrink_context((seen as u32).max(LEAST_SERVERS_CONTEXT as u32).min(counted as u32));
+        Err(Trouble::Overflow(format!("its server read only {reported} tokens of about {counted}")))
+    }
+
+    async fn record_usage(&self, completion: &Completion, counted: usize) -> Result<(), Error> {
+        let mut tokens = completion.tokens;
+        if tokens.input == 0 {
+            tokens.input = counted as u64;
+        }
+        if tokens.output == 0 {
+            let calls = completion.reply.calls.iter().map(|call| tokens::count(&call.args.to_string()));
+            tokens.output = (tokens::count(&completion.reply.text) + calls.sum::<usize>()) as u64;
+        }
+        let is_estimate = tokens != completion.tokens;
+        let ledger = self.seat.stage.ledger();
+        if is_estimate && !ledger.agents.get(&self.seat.name).is_some_and(|spend| spend.estimated) {
+            self.seat.note("has a server that reported no usage, so its tokens are estimated");
+        }
+        self.record_tokens(tokens, is_estimate).await
+    }
+
+    async fn record_tokens(&self, tokens: Tokens, is_estimate: bool) -> Result<(), Error> {
+        let above_zero = |count: u64| (count > 0).then_some(count);
+        let usage = json!({
+            "model": self.endpoint.to_string(),
+            "calls": 1,
+            "input_tokens": tokens.input,
+            "output_tokens": tokens.output,
+            "cached_tokens": above_zero(tokens.cached),
+            "cache_write_tokens": above_zero(tokens.cache_write),
+            "estimated": is_estimate.then_some(true),
+            "cost": self.seat.agent.price.map(|price| price.of_call(tokens)),
+            "task": self.subject.task(),
+        });
+        self.seat.record(usage).await.map(drop)
+    }
+}
+
+fn transcript<'a>(
+    transcripts: &'a mut std::collections::BTreeMap<crate::conversation::Subject, Transcript>,
+    seat: &Seat,
+    subject: crate::conversation::Subject,
+) -> Result<&'a mut Transcript, Refusal> {
+    use std::collections::btree_map::Entry::{Occupied, Vacant};
+    Ok(match transcripts.entry(subject) {
+        Occupied(open) => open.into_mut(),
+        Vacant(place) => place.insert(Transcript::open(&seat.stage.plan.work, &seat.name, subject)?),
+    })
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<Value>(text).is_ok()
+}
+
+impl Observer for Watcher<'_> {
+    fn text(&self, piece: &str) {
+        if self.is_shown {
+            self.seat.stage.tell(Progress::Writing(self.seat.name.clone(), piece.to_owned()));
+        }
+    }
+
+    fn exchanged(&self, body: &Value, reply: Result<&Value, &Failure>) {
+        let Ok(mut transcript) = self.transcript.lock() else { return };
+        if let Err(refusal) = transcript.add(self.model.clone(), body, reply.map_err(Failure::to_string)) {
+            self.seat.note(format!("has a gap in its transcript: {}", refusal.detail));
+        }
+    }
+}

@@ -257,6 +257,8 @@ NOT_IN_TABLE = {
     "it bounds work, so no size of input is its edge; the costly cases go past it": """
         DOC_COMPARED TEMPLATE_BYTES PATTERN_BYTES""",
     "it needs many connections at once": "IN_FLIGHT_BYTES CONNECTIONS",
-    "it needs a model": "TOOL_CALLS",
+    "it needs a model or a run": """
+        TOOL_CALLS TOOL_RESULT_BYTES LOGGED_RESULT_BYTES MODEL_REPLY_BYTES IMAGE_BYTES CONTEXT_MIN COPIES
+        INPUT_FILES INPUT_BYTES TEXT_FILE_BYTES""",
     "it needs a disk or a receiver that stalls": "WRITER_QUEUE WEBHOOK_QUEUE TRACE_BYTES",
 }

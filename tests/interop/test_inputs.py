@@ -111,7 +111,7 @@ def test_a_pdf_among_many_files_can_be_searched(sandbox, provider):
 @at(Anthropic)
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(pdf(DRAWING), "no text"), (LEASE[:200], "failed parsing")],
+    [(pdf(DRAWING), "no text"), (LEASE[:200], "it is damaged")],
     ids=["no text", "damaged"],
 )
 def test_the_user_and_the_model_are_told_of_a_pdf_that_cannot_be_read(sandbox, provider, content, cause):

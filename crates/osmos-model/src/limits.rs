@@ -171,7 +171,7 @@ limits! {
     /// Bytes in a model's reply, as it is streamed
     MODEL_REPLY_BYTES: usize = 64 * MIB;
     /// Bytes in an image that a model is shown
-    IMAGE_BYTES: usize = 3 * MIB + 512 * KIB;
+    IMAGE_BYTES: usize = 3_584 * KIB;
     /// Least tokens in a model's context
     CONTEXT_MIN: u32 = 1_024;
     /// Copies of one agent

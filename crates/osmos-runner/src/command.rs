@@ -11,9 +11,8 @@ use std::{
 
 use osmos_client::Result;
 use osmos_coding::Process;
-use osmos_model::{Code, Seq, limits, team::Agent, text};
+use osmos_model::{Code, limits, team::Agent, text};
 use osmos_repo::{Group, is_secret};
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -52,40 +51,29 @@ impl Ran {
     }
 }
 
-/// A command's turn that has not ended. It is in a file, for the next runner to find.
-#[derive(Serialize, Deserialize)]
-struct Running {
-    turn: Seq,
-    leader: Process,
-}
-
 impl Seat {
-    /// Treats a turn that the runner's own end broke off as a crash: its processes end, and what it took is given up.
-    pub(crate) async fn end_broken_turn(&self) -> Result<()> {
-        let noted = fs::read(self.turn_file()).unwrap_or_default();
-        let Ok(Running { turn, leader }) = serde_json::from_slice(&noted) else { return Ok(()) };
-        if leader.is_alive() {
+    /// Ends the processes of a turn that a kill of the runner left running.
+    pub(crate) fn end_orphans(&self) {
+        let noted = fs::read(self.process_file()).unwrap_or_default();
+        if let Ok(leader) = serde_json::from_slice::<Process>(&noted)
+            && leader.is_alive()
+        {
             drop(Group::led_by(leader.id));
         }
-        let leases = self.client.status().await?.leases.into_iter().map(|held| held.lease);
-        self.client.lapse(Some(leases.filter(|lease| *lease > turn).collect())).await?;
-        _ = fs::remove_file(self.turn_file());
-        Ok(())
     }
 
-    fn turn_file(&self) -> PathBuf {
-        self.stage.plan.work.join(format!(".turn-of-{}", self.name))
+    /// Without the note, an orphan is still fenced: the next run gives its agent a new token.
+    fn note_process(&self, leader: u32) {
+        _ = fs::write(self.process_file(), json!(Process::with_id(leader)).to_string());
+    }
+
+    fn process_file(&self) -> PathBuf {
+        self.stage.plan.work.join(format!(".process-of-{}", self.name))
     }
 }
 
 impl Turn<'_> {
     pub(crate) async fn run_command(mut self) -> Result<Ending> {
-        let ending = self.run_until_accepted().await;
-        _ = fs::remove_file(self.seat.turn_file());
-        ending
-    }
-
-    async fn run_until_accepted(&mut self) -> Result<Ending> {
         let mut input = self.brief.text.clone();
         for _ in 0..ATTEMPTS {
             let output = match self.spawn(&input).await {
@@ -121,7 +109,7 @@ impl Turn<'_> {
         let group = Group::of(&child);
         match (&self.seat.desk, child.id()) {
             (Some(desk), Some(id)) => desk.loan.occupy(id),
-            (None, Some(id)) => self.note_running(id),
+            (None, Some(id)) => self.seat.note_process(id),
             (_, None) => {}
         }
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -171,12 +159,6 @@ impl Turn<'_> {
             None => return Err(Ending::Crashed("printed what is not UTF-8".into())),
         };
         Ok(Ran { status, stdout: self.redact(stdout), complaint })
-    }
-
-    /// Without the note, a kill of the runner costs only time: the turn's leases run out by themselves.
-    fn note_running(&self, leader: u32) {
-        let running = Running { turn: self.id, leader: Process::with_id(leader).unwrap_or_default() };
-        _ = fs::write(self.seat.turn_file(), json!(running).to_string());
     }
 
     fn command(&self) -> Command {

@@ -38,7 +38,6 @@ impl Seat {
             if !results.is_empty() {
                 _ = self.client.post(&Drafts::Many(results)).await;
             }
-            self.check_not_stopped().await?;
         }
         Ok(posted?.events)
     }

@@ -368,11 +368,11 @@ impl Conductor {
         Ok(())
     }
 
-    /// Tells a model that waits for what will never come to finish. Returns whether it told one.
+    /// Gets one agent that waits for what will never come moving again. Returns whether there was one.
     async fn nudge(&self, lull: &Lull) -> Result<bool> {
         let patience = self.stage.plan.watch.then_some(PATIENCE);
         for (name, player) in self.players.iter().filter(|(_, player)| player.benched.is_none()) {
-            if lull.has_nothing_coming(name) && player.seat.memory.nudge(patience).await? {
+            if lull.has_nothing_coming(name) && player.seat.nudge(patience).await? {
                 return Ok(true);
             }
         }

@@ -54,6 +54,8 @@ pub(crate) struct Seat {
     pub(crate) synced: tokio::sync::Mutex<Option<BTreeMap<ArtifactName, Seq>>>,
     /// For a model: its conversations and its tools.
     pub(crate) memory: Memory,
+    /// For a command: the leases that it had from an earlier run.
+    inherited: Mutex<Vec<Seq>>,
 }
 
 /// The new token revokes the old ones, which fences whatever an earlier run left running.
@@ -89,7 +91,10 @@ impl Seat {
         } else {
             None
         };
-        Ok(Self {
+        let is_command = agent.command.is_some() && desk.is_none();
+        let leases = client.status().await?.leases.into_iter().filter(|_| is_command);
+        let seat = Self {
+            inherited: Mutex::new(leases.map(|held| held.lease).collect()),
             stage,
             name,
             agent,
@@ -98,7 +103,26 @@ impl Seat {
             desk,
             synced: Default::default(),
             memory: Memory::default(),
-        })
+        };
+        seat.end_orphans();
+        Ok(seat)
+    }
+
+    /// For an agent that is idle and has nothing coming: gets it moving again, and returns whether it did.
+    ///
+    /// A model is told to finish. A command gives up what it held when the last run ended, since a script that begins
+    /// by taking a task never goes on with one that it holds already.
+    pub(crate) async fn nudge(&self, patience: Option<Duration>) -> Result<bool> {
+        let mut inherited =
+            std::mem::take(&mut *self.inherited.lock().unwrap_or_else(PoisonError::into_inner));
+        if inherited.is_empty() {
+            return self.memory.nudge(patience).await;
+        }
+        let held = self.client.status().await?.leases;
+        inherited.retain(|lease| held.iter().any(|it| it.lease == *lease && it.task.is_some()));
+        let has_any = !inherited.is_empty();
+        self.client.lapse(Some(inherited)).await?;
+        Ok(has_any)
     }
 
     /// Renews its leases and its presence, until it is dropped.
@@ -234,7 +258,6 @@ impl Seat {
             let of_calls = status.own_intents().filter(|intent| intent.body.contains_key("args"));
             return self.client.lapse(Some(of_calls.map(|intent| intent.seq).collect())).await.map(drop);
         }
-        self.end_broken_turn().await?;
         let tasks = self.client.tasks().await?;
         let is_repeatable = |seq| {
             tasks

@@ -25,7 +25,7 @@ pub(crate) struct Turn<'a> {
     /// The brief's, and those of the claims that refusals have shown the agent since.
     pub(crate) receipts: Vec<String>,
     /// Unique in the space, so that keys made from it are too.
-    pub(crate) id: Seq,
+    id: Seq,
     commits: u32,
 }
 
@@ -96,6 +96,7 @@ impl<'a> Turn<'a> {
             Err(Error::Refused(refusal))
                 if !matches!(refusal.code, Code::Unavailable | Code::Unauthenticated) =>
             {
+                self.seat.check_not_stopped().await?;
                 self.seat.note(format!("was refused ({}): {}", refusal.code, refusal.detail));
                 self.receipts.extend(refusal.facts.receipt.clone());
                 Ok(Some(refusal))

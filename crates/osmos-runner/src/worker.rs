@@ -138,16 +138,16 @@ async fn rest(seat: &Seat) -> Result<()> {
     Ok(())
 }
 
-/// Tells a model to finish, if it has long waited for news that nobody is working on. Returns whether it did.
+/// Gets the agent moving again, if it waits for news that nobody is working on. Returns whether it did.
 async fn nudge(seat: &Seat) -> Result<bool> {
     let status = seat.client.status().await?;
     let is_anyone_busy =
         status.agents.iter().any(|it| it.name != seat.name && it.presence == Some(Presence::Busy));
-    if seat.model().is_none() || is_anyone_busy || !status.waits_for.is_empty() {
+    if is_anyone_busy || !status.waits_for.is_empty() {
         return Ok(false);
     }
     let lull = Lull::observe(&seat.client, std::iter::empty()).await?;
-    Ok(lull.has_nothing_coming(&seat.name) && seat.memory.nudge(Some(PATIENCE)).await?)
+    Ok(lull.has_nothing_coming(&seat.name) && seat.nudge(Some(PATIENCE)).await?)
 }
 
 /// Shows what the agent posts, and has a new lease renewed in time, however it was taken.

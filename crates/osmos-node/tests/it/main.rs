@@ -6,6 +6,7 @@ mod artifacts;
 mod attribution;
 mod board;
 mod briefs;
+mod calls;
 mod channels;
 mod consensus;
 mod dissent;

@@ -112,7 +112,9 @@ impl File {
         if Image::media_type(&bytes).is_some() {
             return Image::of(&bytes).map_or(Content::Unreadable("it is too large an image"), Content::Image);
         }
-        text_of_file(&bytes).map_or(Content::Unreadable("it is not text"), Content::Text)
+        let cause =
+            if is_pdf(&bytes) { "it is a PDF with no text that can be read" } else { "it is not text" };
+        text_of_file(&bytes).map_or(Content::Unreadable(cause), Content::Text)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finds the passages of files that best match some words. It keeps no index, and reads the files at each search.
 //!
-//! A passage is a few whole lines. Its score is BM25, plus the weight of the words that stand together on its best line,
-//! since in a log or a table one line is one record.
+//! A passage is a few whole lines, or in a table or a log one line. Its score is BM25, plus the weight of the words that
+//! stand together on its best line.
 //!
 //! An answer often takes two steps: "order 5521" finds a line that names the customer "C-904", whose city is in another
 //! file. So the rare names and codes in the best passage are looked up too, and what they lead to is shown beside it.
@@ -16,6 +16,11 @@ use crate::tokens;
 
 /// A passage ends with the line that takes it past this.
 const PASSAGE_BYTES: usize = 400;
+/// Files in which each line is a record, and says nothing about its neighbours.
+const TABLES: [&str; 2] = [".csv", ".tsv"];
+const LOGS: [&str; 3] = [".log", ".jsonl", ".ndjson"];
+/// More passages than this only bury the best.
+const SHOWN_PASSAGES: usize = 12;
 /// BM25's usual constants: how soon a repeated word stops counting, and how much a passage's length counts against it.
 const SATURATION: f64 = 1.2;
 const LENGTH_WEIGHT: f64 = 0.75;
@@ -73,7 +78,8 @@ pub(crate) fn best_passages(shelf: &Shelf, query: &str, most: usize) -> Option<S
             continue;
         }
         let quoted = quote(shelf, place.0, place.1);
-        if !shown.is_empty() && !tokens::fits(&(text.clone() + &quoted), most) {
+        let is_full = shown.len() == SHOWN_PASSAGES || !tokens::fits(&(text.clone() + &quoted), most);
+        if is_full && !shown.is_empty() {
             break;
         }
         text += &tokens::clip(&quoted, most, "\n");
@@ -95,7 +101,7 @@ fn linked<'a>(
     terms: &mut Terms,
 ) -> Vec<(&'a str, usize)> {
     let Some(text) = text_of(shelf, from.file) else { return Vec::new() };
-    let Some(passage) = passages(&text).nth(from.index) else { return Vec::new() };
+    let Some(passage) = passages(from.file, &text).nth(from.index) else { return Vec::new() };
     let near = names(passage.text.lines().nth(best_line).unwrap_or_default()).collect::<Vec<_>>().join(" ");
     let all = names(passage.text).collect::<Vec<_>>().join(" ");
     let near_terms = terms.distinct(&near);
@@ -128,7 +134,7 @@ impl<'a> Scan<'a> {
                 in_name |= numbers.get(term).map_or(0, |number| 1 << number)
             });
 
-            for (index, passage) in passages(&text).enumerate() {
+            for (index, passage) in passages(file, &text).enumerate() {
                 let counts = (0..wanted.len()).map(|term| u16::from(in_name >> term & 1 == 1)).collect();
                 let mut found = Match { file, index, length: 0, lines: Vec::new(), counts };
                 for (number, line) in passage.text.lines().enumerate() {
@@ -186,17 +192,20 @@ impl<'a> Scan<'a> {
 }
 
 /// A line that is much longer than a passage is cut at a space. A short end of a file joins the passage before it.
-fn passages(text: &str) -> impl Iterator<Item = Passage<'_>> {
+fn passages<'a>(file: &str, text: &'a str) -> impl Iterator<Item = Passage<'a>> + use<'a> {
+    let has_records = ends_in(file, &TABLES) || ends_in(file, &LOGS);
     let mut rest = text;
     let mut line = 1;
     std::iter::from_fn(move || {
         let least = rest.ceil_char_boundary(PASSAGE_BYTES);
         let most = rest.floor_char_boundary(2 * PASSAGE_BYTES);
         let slack = &rest[least..most.max(least)];
-        let end = match slack.find('\n').or(slack.find(". ").map(|at| at + 1)).or(slack.find(' ')) {
-            _ if rest.len() <= 2 * PASSAGE_BYTES => rest.len(),
-            Some(at) => least + at + 1,
-            None => most,
+        let gap = slack.find('\n').or(slack.find(". ").map(|at| at + 1)).or(slack.find(' '));
+        let end = match (rest[..most].find('\n').filter(|_| has_records), gap) {
+            (Some(line_end), _) => line_end + 1,
+            _ if rest.len() == most => most,
+            (None, Some(at)) => least + at + 1,
+            (None, None) => most,
         };
         let passage = Passage { first_line: line, text: &rest[..end] };
         line += passage.text.matches('\n').count();
@@ -208,10 +217,18 @@ fn passages(text: &str) -> impl Iterator<Item = Passage<'_>> {
 /// A passage under its file's name and its line. One from a table gets the table's header too.
 fn quote(shelf: &Shelf, file: &str, index: usize) -> String {
     let text = text_of(shelf, file).unwrap_or_default();
-    let Some(passage) = passages(&text).nth(index) else { return String::new() };
-    let is_table = [".csv", ".tsv"].iter().any(|ending| file.to_lowercase().ends_with(ending));
-    let header = text.split_inclusive('\n').next().filter(|_| is_table && index > 0).unwrap_or_default();
-    format!("[{file}, from line {}]\n{header}{}\n\n", passage.first_line, passage.text.trim())
+    let Some(passage) = passages(file, &text).nth(index) else { return String::new() };
+    let header = text.split_inclusive('\n').next().filter(|_| ends_in(file, &TABLES) && index > 0);
+    format!(
+        "[{file}, line {}]\n{}{}\n\n",
+        passage.first_line,
+        header.unwrap_or_default(),
+        passage.text.trim()
+    )
+}
+
+fn ends_in(file: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| file.to_lowercase().ends_with(ending))
 }
 
 fn text_of(shelf: &Shelf, file: &str) -> Option<String> {

@@ -11,11 +11,12 @@ use osmos_model::{
 use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 
-use super::{Content, Shelf};
+use super::{Content, Shelf, best_passages};
 use crate::{Folder, provider::ToolSpec, tools::Output};
 
 /// How much of a long line `grep` shows on each side of a match.
 const AROUND_CHARS: usize = 150;
+const NEAR_MISS_TOKENS: usize = 300;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum FileTool {
@@ -73,7 +74,7 @@ impl FileTool {
             }
             Self::Grep => {
                 shelf.narrow(text("path").unwrap_or_default())?;
-                Ok(Output::done(grep(&shelf, &pattern(text("pattern")?)?)))
+                Ok(Output::done(grep(&shelf, text("pattern")?)?))
             }
             Self::Write => {
                 own.write(&text("path")?.parse::<ArtifactName>()?, text("text")?.as_bytes())?;
@@ -115,7 +116,8 @@ fn pattern(typed: &str) -> Result<Regex, Refusal> {
     built.map_err(|_| Refusal::invalid("this pattern is too large", "give a shorter one"))
 }
 
-fn grep(shelf: &Shelf, pattern: &Regex) -> String {
+fn grep(shelf: &Shelf, typed: &str) -> Result<String, Refusal> {
+    let pattern = pattern(typed)?;
     let mut shown = String::new();
     let mut lines = 0;
     let mut files = 0;
@@ -137,7 +139,13 @@ fn grep(shelf: &Shelf, pattern: &Regex) -> String {
         0 => String::new(),
         count => format!(" Not searched, as they are not text: {}.", counted(count, "file")),
     };
-    format!("Matches: {} in {}.{unread}\n{shown}", counted(lines, "line"), counted(files, "file"))
+    // A model takes "no match" for "no such fact", though it has only guessed the wording wrongly.
+    if lines == 0
+        && let Some(near) = best_passages(shelf, typed, NEAR_MISS_TOKENS)
+    {
+        shown = format!("These passages have some of its words.\n\n{near}");
+    }
+    Ok(format!("Matches: {} in {}.{unread}\n{shown}", counted(lines, "line"), counted(files, "file")))
 }
 
 fn around(line: &str, at: usize) -> String {

@@ -194,7 +194,8 @@ impl Work<'_> {
         let mut humans = Vec::new();
         for seq in shown {
             let event = self.seat.client.event(seq).await?;
-            let is_human = self.status.agents.iter().any(|agent| agent.human && agent.name == event.from);
+            let is_human = event.from == AgentName::ADMIN
+                || self.status.agents.iter().any(|agent| agent.human && agent.name == event.from);
             if is_human
                 && event.kind() == Kind::Message
                 && event.to.contains(&self.seat.name)

@@ -43,7 +43,7 @@ impl Open {
             for item in items(seat, &brief).await? {
                 if self.settle(seat, &item)? || is_new_work(&item.event, seat, types) {
                     is_explained = true;
-                } else if item.event.from != seat.name {
+                } else if item.event.from != seat.name && item.event.kind() != Kind::TaskTake {
                     general.push(item);
                 }
             }

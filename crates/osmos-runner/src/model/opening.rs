@@ -89,6 +89,8 @@ impl Work<'_> {
         let needs =
             Needs { files: inputs.has_more, events: is_task_cut || is_news_cut, results: notes.is_some() };
         let tools = self.offered_tools(needs);
+        // A small model takes a heading for a part of the question, so files alone get none.
+        let is_bare = self.endpoint.is_small() && news.is_empty() && before.is_empty();
         let parts = [self.roster(&brief, &tools), news, inputs.text, before];
         let context: String = parts
             .iter()
@@ -96,6 +98,7 @@ impl Work<'_> {
             .map(|part| format!("{}\n\n", part.trim_end()))
             .collect();
         let heading = match &self.event {
+            _ if is_bare => String::new(),
             Some(event) if !context.is_empty() && event.kind() == Kind::Request => {
                 format!("{} asks you ({}):\n", event.from, event.seq)
             }
@@ -171,7 +174,7 @@ impl Work<'_> {
     /// The brief without what the opening says in other ways, and whether any of it is cut.
     /// What the task derives from, and what was sent to the agent, is given `spare` tokens to be shown whole.
     fn news_text(&self, brief: &Brief, items: &[Item], spare: usize) -> (String, bool) {
-        let items: Vec<&Item> = items.iter().filter(|item| !self.is_said_elsewhere(&item.event)).collect();
+        let items: Vec<&Item> = items.iter().filter(|item| !self.is_left_out(&item.event)).collect();
         let parents = self.event.as_ref().map_or(&[][..], |event| &event.parents);
         let is_needed = |item: &Item| {
             let is_source = parents.contains(&item.event.seq) && item.event.kind() != Kind::Claim;
@@ -204,7 +207,7 @@ impl Work<'_> {
         (text, is_cut)
     }
 
-    fn is_said_elsewhere(&self, event: &Event) -> bool {
+    fn is_left_out(&self, event: &Event) -> bool {
         let is_input = self.seat.stage.inputs.get().is_some() && crate::goal::announces_input(event);
         let is_subject = Some(event.seq) == self.subject.event();
         // Other work that waits for this agent gets a conversation of its own.
@@ -212,7 +215,24 @@ impl Work<'_> {
             && event.from != self.seat.name
             && event.text("class") != Some("goal")
             && mail::is_new_work(event, self.seat, &self.types);
-        is_input || is_subject || is_other_work
+        is_input
+            || is_subject
+            || is_other_work
+            || event.kind() == Kind::TaskTake
+            || self.is_earlier_errand(event)
+    }
+
+    /// Whether `event` is the agent's own outcome of another delegation. Each delegation says all that its taker needs,
+    /// so the earlier ones would only add to every prompt. A search still finds them.
+    fn is_earlier_errand(&self, event: &Event) -> bool {
+        let is_source = self.event.as_ref().is_none_or(|own| own.parents.contains(&event.seq));
+        let is_outcome = matches!(event.kind(), Kind::TaskDone | Kind::TaskFail);
+        let is_of_own_task = event.cites("task") == self.subject.task();
+        is_outcome
+            && event.from == self.seat.name
+            && event.room.as_pair().is_some()
+            && !is_source
+            && !is_of_own_task
     }
 
     /// The task or the request in its maker's words, and whether that is cut.

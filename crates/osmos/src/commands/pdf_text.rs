@@ -22,7 +22,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(Args { pdf, text }: &Args) -> Result {
     let unreadable = |cause: &str| Failure::invalid(cause, "convert it to text");
-    let pages = pdf_extract::extract_text_by_pages(pdf).map_err(|error| unreadable(&error.to_string()))?;
+    let pages = pdf_extract::extract_text_by_pages(pdf)
+        .map_err(|error| unreadable(&format!("it is damaged or locked ({error})")))?;
     if pages.iter().all(|page| page.trim().is_empty()) {
         return Err(unreadable("it has no text, and may be a scan"));
     }

@@ -11,9 +11,9 @@ pub(crate) fn page(name: &str) -> String {
 }
 
 const EVENTS: &str = "docs/events.md docs/reactions.md docs/artifacts.md docs/votes.md docs/groups.md docs/routing.md \
-    docs/governance.md docs/immune.md docs/storage.md docs/evolution.md";
+    docs/governance.md docs/immune.md docs/storage.md docs/evolution.md docs/tools.md";
 const TEAM: &str = "docs/team-file.md docs/reactions.md docs/artifacts.md docs/groups.md docs/tools.md \
-    docs/governance.md docs/immune.md docs/evolution.md docs/documents.md";
+    docs/governance.md docs/immune.md docs/evolution.md docs/documents.md docs/models.md";
 
 /// `name` is one page, or several with spaces between.
 #[track_caller]
@@ -97,6 +97,7 @@ fn every_team_file_in_the_docs_is_valid() {
         "docs/artifacts.md",
         "docs/groups.md",
         "docs/tools.md",
+        "docs/models.md",
         "docs/governance.md",
         "docs/immune.md",
         "docs/evolution.md",

@@ -124,7 +124,7 @@ fn a_search_reports_on_tasks_kept_out_and_writes_a_team_that_is_valid() {
         "{found}"
     );
 
-    let model = Scripted::answering(&scratch.read("results/e/evolved.toml"), |_| says(DONE));
+    let model = Scripted::answering(&scratch.read("results/e/evolved.toml"), |_| says("42"));
     assert_eq!(model.run(&[]).exits(0).json()["result"], "42");
 }
 

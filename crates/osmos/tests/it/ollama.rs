@@ -1,5 +1,7 @@
 //! A real model server. Its model is tiny: this proves the wire, the decoding and the counts, and not quality.
 
+use serde_json::{Value, json};
+
 use crate::scratch::*;
 
 #[test]
@@ -8,8 +10,8 @@ fn a_team_of_models_runs_against_a_real_ollama() {
     let host = std::env::var("OSMOS_TEST_OLLAMA").expect("run this under .ci/with-ollama");
     let file = r#"
         run.lead = "lead"
-        agents.lead = { prompt = "Finish your task with a short answer.", max_output_tokens = 300 }
-        agents.poet = { prompt = "Finish your task with one short sentence.", max_output_tokens = 300 }
+        agents.lead = { prompt = "Give a short answer.", max_output_tokens = 300 }
+        agents.poet = { prompt = "Answer in one short sentence.", max_output_tokens = 300 }
         allow = [{ who = "*", post = ["task.take", "task.done"], read = "*" }]"#;
     let scratch = Scratch::with(&[("team.toml", file)]);
     let run = scratch.start(
@@ -33,26 +35,49 @@ fn a_team_of_models_runs_against_a_real_ollama() {
     assert!(done.len() == 2 && done.iter().all(|event| event["body"]["result"].is_string()), "{ran:?}");
 }
 
-/// The model is too weak to finish, so this shows only that a real server takes the preset's schemas and tools.
+fn run_on_ollama(team: &str, args: &[&str]) -> (Scratch, Ran) {
+    let host = std::env::var("OSMOS_TEST_OLLAMA").expect("run this under .ci/with-ollama");
+    let scratch =
+        Scratch::with(&[("team.toml", team), ("notes.txt", &"The door code is 4711. ".repeat(2_000))]);
+    let mut run = scratch.osmos(&[&["run", ".", "What is the door code?", "--json"], args].concat());
+    let ran = scratch.start(run.env("OLLAMA_HOST", host)).wait();
+    (scratch, ran)
+}
+
+fn exchanges(scratch: &Scratch) -> Vec<Value> {
+    scratch.run(&["transcript", "--json", "--admin"]).exits(0).json().as_array().unwrap().clone()
+}
+
+/// The model is too weak to choose well, so this shows only that a real server holds it to each choice's schema.
 #[test]
 #[ignore = "needs the Ollama that .ci/with-ollama starts"]
-fn the_project_preset_gets_replies_that_fit_its_schema_from_a_real_ollama() {
-    let host = std::env::var("OSMOS_TEST_OLLAMA").expect("run this under .ci/with-ollama");
-    let scratch = Scratch::with(&[("team.toml", "preset = 'project'\nagents.pm.max_output_tokens = 200")]);
-    let mut run = scratch.osmos(&[
-        "run",
-        ".",
-        "A command that prints the date",
-        "--max-turns",
-        "1",
-        "--max-tokens",
-        "6000",
-        "--json",
-    ]);
-    let ran = scratch.start(run.env("OLLAMA_HOST", host)).wait();
-    let spend = &ran.json()["agents"]["pm"];
-    assert!(spend["tokens"].as_u64() > Some(500) && spend["estimated"] == false, "{ran:?}");
-    assert!(!ran.stderr.contains("has no drafts in it") && !ran.stderr.contains("is broken"), "{ran:?}");
+fn a_model_with_no_tool_calling_chooses_in_json_and_every_prompt_fits_its_context() {
+    let team = "preset = 'research'\nagents.planner = { context_tokens = 2048, max_output_tokens = 150 }";
+    let (scratch, ran) = run_on_ollama(team, &["--in", "notes.txt", "--model", "ollama/smollm2"]);
+    let exchanges = exchanges(&scratch);
+    let choice = exchanges[0]["reply"]["message"]["content"].as_str().unwrap();
+    let choice = serde_json::from_str::<Value>(choice).unwrap()["next"].take();
+    assert!(
+        exchanges[0]["request"]["format"]["properties"]["next"]["enum"].as_array().unwrap().contains(&choice)
+    );
+    let mut tokens = 0;
+    for exchange in &exchanges {
+        let (request, reply) = (&exchange["request"], &exchange["reply"]);
+        assert_eq!((&request["options"]["num_ctx"], &request["truncate"]), (&json!(2048), &json!(false)));
+        tokens += reply["prompt_eval_count"].as_u64().unwrap() + reply["eval_count"].as_u64().unwrap();
+    }
+    assert_eq!(ran.json()["tokens"], tokens, "{ran:?}");
+}
+
+#[test]
+#[ignore = "needs the Ollama that .ci/with-ollama starts"]
+fn a_real_server_takes_native_tools_and_streams_its_reply() {
+    let team = "preset = 'open'\ntools.look.command = ['echo', '4711']\n\
+        agents.ana = { prompt = 'Be brief.', tools = ['look'], max_output_tokens = 100 }";
+    let (scratch, ran) = run_on_ollama(team, &["--model", "ollama/smollm2-tools", "--max-tokens", "3000"]);
+    let exchanges = exchanges(&scratch);
+    assert_eq!(exchanges[0]["request"]["tools"][1]["function"]["name"], "look", "{ran:?}");
+    assert!(exchanges.iter().all(|exchange| exchange["error"].is_null()), "{exchanges:?}");
 }
 
 #[test]

@@ -96,43 +96,26 @@ fn a_designer_is_added_by_an_edit_to_the_team_file_alone() {
 
 /// Plays every persona from what the runner shows it. Its first tests fail, so that the check refuses them.
 fn play(request: &Value) -> Reply {
-    let said: Vec<_> =
-        request["messages"].as_array().unwrap().iter().map(|it| it["content"].as_str().unwrap()).collect();
-    let (brief, last) = (said[1], said[said.len() - 1]);
-    let asked =
-        brief.rsplit_once("post artifact.submitted for \"").and_then(|(_, rest)| rest.split('"').next());
-    let post = |r#type: &str, body: Value| json!([{"type": r#type, "body": body}, {"type": "task.done", "body": {"result": "done"}}]);
-    let reply = match asked {
-        Some("test_program.py") if said.len() == 2 => {
-            json!({"drafts": post("artifact.submitted", json!({"text": "# no tests"}))})
-        }
+    let said = said(request);
+    let (task, last) = (said[1].rsplit("Your task (").next().unwrap(), said[said.len() - 1]);
+    let asked = task.split_once("Write the file \"").and_then(|(_, rest)| rest.split('"').next());
+    let verdict =
+        |approve: bool, reason: &str| answers(&json!({"reason": reason, "approve": approve}).to_string());
+    match asked {
+        Some(_) if last.contains("It is written") => answers("It is ready."),
+        Some("test_program.py") if said.len() == 2 => answers("```python\n# no tests\n```"),
         Some(name) => {
             let text = page(&format!("examples/project/work/{name}"));
             let text =
-                if brief.contains("Repair roman.py") { text } else { text.replace("(9, \"IX\"), ", "") };
-            json!({"calls": [{"tool": "write_file", "args": {"path": name, "text": text}}], "drafts": post("artifact.submitted", json!({}))})
+                if task.contains("Repair roman.py") { text } else { text.replace("(9, \"IX\"), ", "") };
+            calls("write_file", json!({"path": name, "text": text}))
         }
-        None if !brief.contains("read all of") => json!({"drafts": []}),
-        None if brief
-            .split("You hold:")
-            .nth(1)
-            .unwrap()
-            .lines()
-            .nth(1)
-            .unwrap()
-            .contains("Review roman.py") =>
-        {
-            match said.len() {
-                2 => {
-                    json!({"calls": [{"tool": "read_file", "args": {"path": "roman.py"}}], "drafts": post("artifact.approved", json!({}))})
-                }
-                _ if last.contains("IX") => json!({"drafts": post("artifact.approved", json!({}))}),
-                _ => json!({"drafts": post("artifact.rejected", json!({"reason": "9 is missing"}))}),
-            }
+        None if !task.contains("Review roman.py") => verdict(true, "It is right."),
+        None if said.len() == 2 => calls("read_file", json!({"path": "roman.py"})),
+        None => {
+            verdict(last.contains("IX"), if last.contains("IX") { "It is right." } else { "9 is missing" })
         }
-        None => json!({"drafts": post("artifact.approved", json!({}))}),
-    };
-    counted(reply.to_string(), 0)
+    }
 }
 
 #[test]
@@ -147,8 +130,10 @@ fn it_runs_on_models_which_write_read_and_test_through_their_tools() {
     let calls = server.calls.lock().unwrap();
     let briefs: Vec<_> =
         calls.iter().map(|call| call.body["messages"][1]["content"].as_str().unwrap()).collect();
-    let repair =
-        briefs.iter().find(|brief| brief.contains(r#"for "roman.py""#) && brief.contains("Repair")).unwrap();
+    let repair = briefs
+        .iter()
+        .find(|brief| brief.contains(r#"file "roman.py" with"#) && brief.contains("Repair"))
+        .unwrap();
     ["9 is missing", "1994 gives MCMXCIV", "Both raise ValueError"]
         .iter()
         .for_each(|part| assert_has(repair, part));

@@ -230,3 +230,14 @@ fn with_watch_an_idle_team_stays_at_no_cost() {
     run.signal(Signal::INT);
     run.wait().exits(130);
 }
+
+#[test]
+fn a_turn_that_a_kill_broke_off_is_ended_and_its_task_is_taken_again() {
+    let script = "cat >/dev/null\nosmos post task.take || exit 0\n\
+        test -e orphan || { echo $$ >orphan; kill -9 $PPID; sleep 600; }\nosmos post task.done result=found";
+    let team = "preset = 'open'\nagents.c.command = ['sh', 'x.sh']";
+    let scratch = Scratch::with(&[("team.toml", team), ("x.sh", script)]);
+    assert_eq!(scratch.run(&["run", ".", "Find it"]).code, None);
+    assert_eq!(scratch.run(&["run", ".", "Find it"]).ok(), "found");
+    assert!(has_ended(&scratch.read("orphan")));
+}

@@ -3,30 +3,32 @@
 use std::{
     fs::File,
     io::{Read, Write},
+    process::{Child, Command},
+    time::Duration,
 };
 
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use serde_json::json;
 
-use crate::scratch::Scratch;
+use crate::{scratch::Scratch, scripted::*};
+
+/// Starts the command on a new terminal, and returns that terminal's other end.
+fn at_a_terminal(command: &mut Command) -> (File, Child) {
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+    let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+    let terminal = || File::options().read(true).write(true).open(&name).unwrap();
+    (File::from(master), command.stdin(terminal()).stdout(terminal()).stderr(terminal()).spawn().unwrap())
+}
 
 #[test]
 fn at_a_terminal_the_user_is_the_on_call_human() {
     for (typed, code, ending) in [("y go ahead\n", 0, "The data is safe"), ("n\n", 5, "The data is gone")] {
         let scratch = Scratch::new();
         scratch.run(&["init", "--example", "incident"]).ok();
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
-        let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
-        let terminal = || File::options().read(true).write(true).open(&name).unwrap();
-        let mut child = scratch
-            .osmos(&["run", "incident", "--max-s", "200"])
-            .stdin(terminal())
-            .stdout(terminal())
-            .stderr(terminal())
-            .spawn()
-            .unwrap();
-
-        let (mut master, mut screen, mut chunk) = (File::from(master), Vec::new(), [0; 4096]);
+        let (mut master, mut child) =
+            at_a_terminal(&mut scratch.osmos(&["run", "incident", "--max-s", "200"]));
+        let (mut screen, mut chunk) = (Vec::new(), [0; 4096]);
         master.write_all(b"y\n").unwrap();
         let mut answer = Some(typed);
         while let Ok(count @ 1..) = master.read(&mut chunk) {
@@ -47,4 +49,25 @@ fn at_a_terminal_the_user_is_the_on_call_human() {
             "{screen}"
         );
     }
+}
+
+#[test]
+fn a_models_words_reach_the_screen_before_its_reply_ends() {
+    let chunk = |text: &str| json!({"choices": [{"delta": {"content": text}}]});
+    // The reply has no end while the test runs.
+    let events =
+        [chunk("It is \u{1b}[2J"), chunk("forty")].into_iter().chain(std::iter::repeat_n(chunk(""), 9_000));
+    let server = Scripted::new("", [Reply::Events(events.collect(), Duration::from_millis(50))]);
+    let mut command = server.command(&[("OPENAI_API_KEY", KEY), ("NO_COLOR", "1")], &["run", ".", GOAL]);
+    let (mut master, mut child) = at_a_terminal(&mut command);
+    drop(command);
+
+    let (mut screen, mut chunk) = (String::new(), [0; 4096]);
+    while !screen.contains(r"ana │ It is \u001b[2Jforty") {
+        let count = master.read(&mut chunk).expect(&screen);
+        screen += &String::from_utf8_lossy(&chunk[..count]);
+    }
+    assert!(!screen.contains("task.done"));
+    child.kill().unwrap();
+    child.wait().unwrap();
 }

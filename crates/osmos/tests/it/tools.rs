@@ -1,11 +1,14 @@
-//! A scripted model's tools. `tests/interop` has it call a real MCP server.
+//! A scripted model's tools. `tests/interop` has it call real MCP servers.
 
 use serde_json::{Value, json};
 
 use crate::{repo::assert_has, scripted::*};
 
-fn calls(tool: &str, args: impl Into<Value>) -> Reply {
-    says(json!({"calls": [{"tool": tool, "args": args.into()}]}).to_string())
+const SQL: &str = "tools = ['sql']\n[[approve]]\nactions = ['drop table']\n[[allow]]\nwho = 'ana'\npost = 'intent*'\n\
+    [tools.sql]\ncommand = ['sh', '-c', 'echo ran >>~/queries']";
+
+fn bodies(server: &Scripted, r#type: &str) -> Vec<Value> {
+    server.scratch.events(r#type).into_iter().map(|mut event| event["body"].take()).collect()
 }
 
 #[test]
@@ -19,7 +22,7 @@ fn files_stay_in_the_agents_folder_and_a_command_gets_no_argument_and_no_secret(
         calls("write_file", json!({"path": "../escaped", "text": ""})),
         calls("rm", json!({})),
         calls("list_files", json!({})),
-        says(DONE),
+        answers("42"),
     ];
     let server = Scripted::new(settings, script);
     server.scratch.write("data.csv", "1,2");
@@ -27,12 +30,45 @@ fn files_stay_in_the_agents_folder_and_a_command_gets_no_argument_and_no_secret(
     let results = [
         "written",
         "hello[0] [] [secret]",
-        "leads through a link",
+        "no file is called",
         "is not the name of",
         "no tool is called",
-        r"a/b.txt (5 bytes)\\nin/data.csv (3 bytes)",
+        "a/b.txt (5 bytes)\nin/data.csv (3 bytes)",
     ];
     results.iter().enumerate().for_each(|(index, result)| assert_has(&server.told(index + 1), result));
+}
+
+#[test]
+fn a_call_is_in_the_log_before_and_after_with_its_secrets_blanked() {
+    let settings = "tools = ['count']\n[tools.count]\ncommand = ['sh', '-c', 'seq 1 30000; exit 3']";
+    let args = json!({"note": format!("the key is {KEY}"), "login": {"Password": "hunter2"}});
+    let server = Scripted::new(settings, [calls("count", args), answers("42")]);
+    server.run(&[]).exits(0);
+
+    let blanked = json!({"note": "the key is [secret]", "login": {"Password": "[secret]"}});
+    assert_eq!(bodies(&server, "agent.call"), [json!({"tool": "count", "args": blanked, "task": 4})]);
+    let result = &bodies(&server, "agent.result")[0];
+    assert!(result["outcome"] == "failed" && result["bytes"].as_u64() > Some(160_000));
+    assert!(server.told(1).starts_with("It ended with exit status: 3.\n1\n2\n"));
+}
+
+#[test]
+fn a_call_that_needs_approval_is_made_once_after_a_yes_and_never_after_a_no() {
+    for (about, answer, queries) in
+        [("", "--yes", "ran\n"), ("about = 'db/main'", "--yes", "ran\n"), ("", "--no", "")]
+    {
+        let script = [calls("sql", json!({"query": "DROP TABLE orders"})), answers("That is all.")];
+        let server = Scripted::new(&format!("{SQL}\n{about}"), script);
+        server.run(&[]).exits(3).says("no human has answered");
+        assert_eq!(server.scratch.read("queries"), "");
+
+        let asked = server.scratch.events("escalation")[0]["seq"].to_string();
+        server.scratch.run(&["answer", &asked, answer, "--admin"]).ok();
+        server.run(&[]).exits(0);
+        assert_eq!((server.scratch.read("queries").as_str(), server.count()), (queries, 2));
+        assert_has(&server.told(1), if answer == "--yes" { "exit status: 0" } else { "a human refused it" });
+        assert!(!server.told(1).contains("Send it again"));
+    }
 }
 
 #[test]
@@ -41,13 +77,12 @@ fn a_tied_call_waits_until_the_model_has_seen_the_claims_and_one_that_is_cut_off
     let settings = "tools = ['slow', 'restart']\n[[allow]]\nwho = 'ana'\npost = 'intent*'\n\
         [tools.slow]\ncommand = ['sleep', '600']\nabout = 'host/db-7'\ntimeout_s = 1\n\
         [tools.restart]\ncommand = ['sh', '-c', 'echo x >> ~/restarts']\nabout = 'host/db-7'";
-    let twice = json!({"calls": [{"tool": "restart"}, {"tool": "restart"}]}).to_string();
-    let server = Scripted::new(
-        settings,
-        [calls("slow", json!({})), says(twice), calls("restart", json!({})), says(DONE)],
-    );
+    let together = calls_all([("slow", json!({})), ("restart", json!({})), ("restart", json!({}))]);
+    let server = Scripted::new(settings, [together, calls("restart", json!({})), answers("42")]);
     server.run(&[]).ok();
-    assert_has(&server.told(2), "outcome unknown");
+    let request = server.request(1);
+    assert_has(&said(&request)[3], "outcome unknown");
+    assert!(said(&request)[4..].iter().all(|result| result.starts_with("It was not called")));
     assert_eq!(
         (server.scratch.read("restarts"), server.scratch.events("intent.release").len()),
         ("x\n".into(), 1)
@@ -55,9 +90,10 @@ fn a_tied_call_waits_until_the_model_has_seen_the_claims_and_one_that_is_cut_off
 }
 
 #[test]
-fn a_server_that_cannot_start_or_a_model_that_only_calls_ends_the_run_and_says_why() {
+fn a_server_that_cannot_start_ends_the_run_and_says_why() {
     let server = Scripted::new("tools = ['ops']\n[tools.ops]\nmcp = ['no-such-server']", []);
     server.run(&[]).exits(3).says("the MCP server ops can't be used: can't start \"no-such-server\"");
-    let server = Scripted::new("tools = ['files']", (0..99).map(|_| calls("list_files", json!({}))));
-    server.run(&[]).exits(5).says("tool calls in a turn");
+    let server =
+        Scripted::new("tools = ['ops']\n[tools.ops]\nmcp = ['sh', '-c', 'echo set DB_URL first >&2']", []);
+    server.run(&[]).exits(3).says("it says: set DB_URL first");
 }

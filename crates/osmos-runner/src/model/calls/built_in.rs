@@ -15,18 +15,13 @@ use crate::{
     files::{FileTool, best_passages},
     model::{
         Work,
-        offer::{FAIL, READ_MORE, WAIT},
+        offer::{FAIL, READ_MORE, WAIT, only_reads},
     },
     tools::Output,
 };
 
 /// Fewer than in most text, so that a page of the medium's is not cut again.
 const BYTES_PER_TOKEN: usize = 3;
-
-pub(super) fn only_reads(name: &str) -> bool {
-    let is_files = FileTool::ALL.iter().any(|tool| tool.name() == name && *tool != FileTool::Write);
-    is_files || name == READ_MORE || TOOLS.iter().any(|tool| tool.name == name && tool.only_reads())
-}
 
 impl Work<'_> {
     pub(super) async fn call_built_in(&mut self, name: &str, args: &Body) -> Result<Returned> {

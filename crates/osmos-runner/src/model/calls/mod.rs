@@ -22,8 +22,9 @@ use crate::{
     tools::{Announcement, Begun, Output, OutsideTool},
 };
 
-/// Futile calls in a row after which the model has to answer with what it has.
-const FUTILE_CALLS: usize = 4;
+/// Replies in a row with only futile calls, after which the model has to answer with what it has.
+const FUTILE_REPLIES: usize = 4;
+const FUTILE_REPLIES_FOR_SMALL: usize = 2;
 /// A small model that goes on looking only fills its context with near misses.
 const LOOKS_FOR_SMALL: usize = 3;
 const MUST_ANSWER: &str = "Call no more tools. Give your final answer now, from what you have.";
@@ -198,35 +199,24 @@ impl Work<'_> {
     }
 
     fn stop_if_going_in_circles(&mut self) -> Result<()> {
-        let conversation = self.conversation();
-        let calls = conversation.calls();
-        let in_a_row =
-            |is_such: fn(&Returned) -> bool| calls.iter().rev().take_while(|(_, it)| is_such(it)).count();
-        let must_answer = match self.endpoint.is_small() {
-            true => {
-                in_a_row(|it| it.is_futile) > 0 && calls.len() > 1
-                    || self.only_looks() && in_a_row(|_| true) >= LOOKS_FOR_SMALL
-            }
-            // One reply may have many such calls, and the model has not yet seen what was wrong with them.
-            false => in_a_row(|it| it.is_futile) >= FUTILE_CALLS + conversation.unseen().len(),
-        };
-        if !must_answer || !matches!(conversation.next(), Next::Ask) {
+        if !matches!(self.conversation().next(), Next::Ask) || !self.is_going_in_circles() {
             return Ok(());
         }
-        let task = self.reminder_text().unwrap_or_default();
-        self.add([Entry::Told(Told {
-            text: format!("{MUST_ANSWER} {task}"),
-            wants: Wants::Answer,
-            is_fault: false,
-        })])
+        let text = format!("{MUST_ANSWER} {}", self.reminder_text().unwrap_or_default());
+        self.add([Entry::Told(Told { text, wants: Wants::Answer, is_fault: false })])
     }
 
-    /// Whether the model has no tool that changes anything.
-    fn only_looks(&self) -> bool {
-        self.prefix()
-            .1
-            .iter()
-            .all(|tool| built_in::only_reads(&tool.name) && self.toolbox.find(&tool.name).is_none())
+    fn is_going_in_circles(&self) -> bool {
+        let entries = self.conversation().current().iter().rev();
+        let since_progress =
+            entries.take_while(|entry| entry.as_returned().is_none_or(|result| result.is_futile));
+        let futile_replies = since_progress.filter(|entry| matches!(entry, Entry::Replied(_))).count();
+        if !self.endpoint.is_small() {
+            return futile_replies >= FUTILE_REPLIES;
+        }
+        let has_looked_enough =
+            self.only_read(&self.prefix().1) && self.conversation().calls().len() >= LOOKS_FOR_SMALL;
+        has_looked_enough || futile_replies >= FUTILE_REPLIES_FOR_SMALL
     }
 }
 

@@ -42,6 +42,19 @@ impl Seat {
         Ok(posted?.events)
     }
 
+    /// The refusal in `error`, to be shown to the agent. An outage, a lost token or a halt is no word on the agent's
+    /// work, and ends its turn instead. `outcome` completes "The agent was" on the timeline.
+    pub(crate) async fn refusal_in(&self, error: Error, outcome: &str) -> Result<Refusal> {
+        match error {
+            Error::Refused(refusal) if !matches!(refusal.code, Code::Unavailable | Code::Unauthenticated) => {
+                self.check_not_stopped().await?;
+                self.note(format!("was {outcome} ({}): {}", refusal.code, refusal.detail));
+                Ok(refusal)
+            }
+            error => Err(error),
+        }
+    }
+
     /// Runs the team's check before a task counts as done. The agent's own word for it is not taken.
     async fn run_team_check(&self, drafts: &mut [Draft]) -> Result<Option<Refusal>> {
         let workshop = &self.stage.plan.workshop;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use osmos_client::{Error, Result};
+use osmos_client::Result;
 use osmos_model::{
-    Code, Draft, Kind, Refusal, Seq,
+    Draft, Kind, Refusal, Seq,
     api::{Brief, BriefRequest, Lease, Presence},
 };
 use serde::Deserialize;
@@ -91,18 +91,10 @@ impl<'a> Turn<'a> {
             draft.key.get_or_insert_with(|| format!("turn-{}-{}-{index}", self.id.0, self.commits));
             self.fence(draft, takes);
         }
-        match self.seat.send(drafts).await {
-            Ok(_) => Ok(None),
-            Err(Error::Refused(refusal))
-                if !matches!(refusal.code, Code::Unavailable | Code::Unauthenticated) =>
-            {
-                self.seat.check_not_stopped().await?;
-                self.seat.note(format!("was refused ({}): {}", refusal.code, refusal.detail));
-                self.receipts.extend(refusal.facts.receipt.clone());
-                Ok(Some(refusal))
-            }
-            Err(error) => Err(error),
-        }
+        let Err(error) = self.seat.send(drafts).await else { return Ok(None) };
+        let refusal = self.seat.refusal_in(error, "refused").await?;
+        self.receipts.extend(refusal.facts.receipt.clone());
+        Ok(Some(refusal))
     }
 
     /// Acknowledges the brief alone. The claims of the last refusal were never shown, so they stay unread.

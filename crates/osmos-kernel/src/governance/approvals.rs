@@ -64,11 +64,18 @@ impl Act<'_> {
         Some(words.join(" "))
     }
 
-    /// Whether it is a call of a tool from outside, for which no intent has been judged.
-    fn is_bare_call(&self) -> bool {
-        self.r#type.kind() == Kind::AgentCall
-            && self.body.get("intent").is_none_or(Value::is_null)
-            && self.body.get("built_in") != Some(&true.into())
+    /// Whether `rule` is for acts of this type. A call under an intent is judged once, as that intent, and what only
+    /// reports an outcome is never held back.
+    fn is_of_type_in(&self, rule: &Approval) -> bool {
+        let has = |field: &str| self.body.get(field).is_some_and(|value| !value.is_null() && *value != false);
+        match (self.r#type.kind(), rule.types.0.is_empty()) {
+            (Kind::AgentResult, _) => false,
+            (Kind::AgentCall, _) if has("intent") => false,
+            (Kind::AgentCall, true) => !has("built_in") && !rule.actions.is_empty(),
+            (kind, true) => kind == Kind::Intent,
+            (Kind::Intent, false) if has("args") && rule.types.cover(Kind::AgentCall.name()) => true,
+            (_, false) => rule.types.cover(self.r#type),
+        }
     }
 }
 
@@ -175,12 +182,7 @@ impl Turn<'_> {
         };
         let about: Vec<Resource> = rule.about.iter().filter_map(|about| about.parse().ok()).collect();
         let (guarded, named) = (lower(&self.state().rules.reach(&about)), lower(act.about));
-        let is_of_type = if rule.types.0.is_empty() {
-            act.r#type.kind() == Kind::Intent || (act.is_bare_call() && !rule.actions.is_empty())
-        } else {
-            rule.types.cover(act.r#type)
-        };
-        is_of_type
+        act.is_of_type_in(rule)
             && (rule.actions.is_empty() || names_action(&rule.actions, &act.action().unwrap_or_default()))
             && (about.is_empty() || guarded.iter().any(|one| named.iter().any(|other| one.overlaps(other))))
     }

@@ -56,6 +56,10 @@ impl Turn<'_> {
                 .into());
             }
             _ if kind.winds_down() => return Ok(false),
+            // Its intent has been screened already.
+            _ if kind == Kind::AgentCall && new.body.get("intent").is_some_and(|it| it.is_u64()) => {
+                return Ok(false);
+            }
             Some((seq, Step::Hold)) => {
                 // It has learned nothing if it goes on filling the humans' inbox.
                 if self.state().questions.unapproved(&new.from).count() >= 4 {

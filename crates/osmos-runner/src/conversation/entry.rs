@@ -75,6 +75,13 @@ pub(crate) struct Returned {
     pub(crate) is_blocked: bool,
 }
 
+impl Returned {
+    /// The result with all its pages.
+    pub(crate) fn all(&self) -> &str {
+        self.whole.as_ref().unwrap_or(&self.text)
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct News {

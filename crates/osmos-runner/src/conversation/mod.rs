@@ -123,35 +123,39 @@ impl Conversation {
         self.changed.elapsed()
     }
 
+    /// The first of these that applies.
     pub(crate) fn next(&self) -> Next {
+        // 1. The model has not spoken yet.
         let Some((reply, after)) = self.last_reply() else { return Next::Ask };
+        let has = |is_such: fn(&Entry) -> bool| after.iter().any(is_such);
+
+        // 2. A human has to answer first.
         if self.question().is_some() {
             return Next::Wait;
         }
+        // 3. Every call gets a result before anything else happens.
         let results: Vec<&Returned> = after.iter().filter_map(Entry::as_returned).collect();
         if let Some(call) = reply.calls.get(results.len()) {
-            let since_last_result = after.iter().rev().take_while(|entry| entry.as_returned().is_none());
-            let started = since_last_result.into_iter().find_map(|entry| match entry {
+            let started = self.since_last_result().find_map(|entry| match entry {
                 Entry::Started(begun) => Some(*begun),
                 _ => None,
             });
             return started.map_or_else(|| Next::Call(call.clone()), Next::CutOff);
         }
-        if after.iter().any(|entry| matches!(entry, Entry::Told(_) | Entry::Retaken(_))) {
+        // 4. There is something that the model must hear, whatever it said last.
+        if has(|entry| {
+            matches!(entry, Entry::Told(_) | Entry::Retaken(_) | Entry::News(News { wakes: true, .. }))
+        }) {
             return Next::Ask;
         }
-
-        let waits = match reply.calls.is_empty() {
-            true => after.iter().any(|entry| matches!(entry, Entry::Waiting)),
-            false => results.iter().all(|result| result.waits),
-        };
-        let news = || after.iter().filter_map(Entry::as_news);
-        let has_all = news().any(|news| !news.settles.is_empty()) && self.awaited().is_empty();
-        match (waits, reply.calls.is_empty()) {
-            (true, _) if !has_all && !news().any(|news| news.wakes) => Next::Wait,
-            (false, true) => Next::Conclude(reply.text.clone()),
-            _ => Next::Ask,
+        // 5. It waits, until all that it awaits has come.
+        let only_awaits = !results.is_empty() && results.iter().all(|result| result.waits);
+        if only_awaits || has(|entry| matches!(entry, Entry::Waiting)) {
+            let has_outcome = has(|entry| entry.as_news().is_some_and(|news| !news.settles.is_empty()));
+            return if has_outcome && self.awaited().is_empty() { Next::Ask } else { Next::Wait };
         }
+        // 6. It has results to read, or has given its answer.
+        if results.is_empty() { Next::Conclude(reply.text.clone()) } else { Next::Ask }
     }
 
     /// What the model is sent. Whatever came in while calls were open follows their results, as providers require.
@@ -279,9 +283,15 @@ impl Conversation {
         }
     }
 
+    /// An answer may have come while the agent didn't hold the task, so taking it again ends the wait.
     fn last_approval(&self) -> Option<&Entry> {
-        let since_last_result = self.unseen().iter().rev().take_while(|entry| entry.as_returned().is_none());
-        since_last_result.into_iter().find(|entry| matches!(entry, Entry::Asked(_) | Entry::Answered { .. }))
+        self.since_last_result()
+            .find(|entry| matches!(entry, Entry::Asked(_) | Entry::Answered { .. } | Entry::Retaken(_)))
+    }
+
+    /// The newest first.
+    fn since_last_result(&self) -> impl Iterator<Item = &Entry> {
+        self.unseen().iter().rev().take_while(|entry| entry.as_returned().is_none())
     }
 
     pub(crate) fn has_asked(&self, question: Seq) -> bool {
@@ -306,12 +316,12 @@ impl Conversation {
     }
 
     /// What the runner wants of the model's next reply.
-    pub(crate) fn wants(&self) -> Wants {
+    pub(crate) fn wanted_next(&self) -> Wants {
         wanted_by(self.unseen())
     }
 
     /// What the runner wanted of the model's last reply.
-    pub(crate) fn wanted(&self) -> Wants {
+    pub(crate) fn wanted_last(&self) -> Wants {
         let seen = &self.current()[..self.current().len() - self.unseen().len()];
         let before = seen.split_last().map_or(seen, |(_, before)| before);
         wanted_by(before.rsplit(|entry| matches!(entry, Entry::Replied(_))).next().unwrap_or_default())

@@ -1,12 +1,17 @@
 //! Asks the model for its next step.
 
-use osmos_client::Result;
-use osmos_model::text::clip;
+use osmos_client::Error;
+use osmos_model::{suggest, text::clip};
 
-use super::{Work, room::prompt_tokens, server::Trouble, written};
+use super::{
+    Work,
+    room::prompt_tokens,
+    server::Trouble,
+    written::{self, Written},
+};
 use crate::{
     conversation::{Entry, Told, Wants},
-    provider::{Call, Reply, Request},
+    provider::{Call, Message, Reply, Request, ToolSpec},
     turn::{ATTEMPTS, Ending},
 };
 
@@ -15,9 +20,13 @@ const OVERFLOWS: u32 = 6;
 /// How much of a bad reply the model is shown again. More would only spend its context.
 const ECHO_CHARS: usize = 2_000;
 const EMPTY: &str = "the reply has no content";
+const CALL_IN_TEXT: &str =
+    "it ends with a tool call written as text, which was not made. Make it, or answer again";
+const BROKEN_CALL: &str =
+    "it holds a tool call as text that can't be read. Use your tools, or answer in plain text";
 
 impl Work<'_> {
-    pub(super) async fn ask(&mut self) -> Result<Option<Ending>> {
+    pub(super) async fn ask(&mut self) -> Result<Option<Ending>, Error> {
         match self.add_reply().await {
             Ok(()) => {
                 self.setbacks.overflows = 0;
@@ -27,7 +36,7 @@ impl Work<'_> {
             Err(Trouble::Ends(ending)) => Ok(Some(ending)),
             Err(Trouble::Again) => Ok(None),
             Err(Trouble::Overflow(cause)) if self.setbacks.overflows >= OVERFLOWS => {
-                self.fail(&format!("it doesn't fit its model's context: {cause}")).await
+                self.fail(&format!("its model's server takes no prompt for it: {cause}")).await
             }
             Err(Trouble::Overflow(cause)) => {
                 self.seat.note(format!("needs a shorter prompt: {cause}"));
@@ -36,7 +45,7 @@ impl Work<'_> {
             }
             Err(Trouble::Unusable(cause)) => {
                 self.seat.note(format!("gave no usable reply: {cause}"));
-                let wants = self.conversation().wants();
+                let wants = self.conversation().wanted_next();
                 let nothing = Entry::Replied(Reply::saying("(nothing)"));
                 self.fault(Some(nothing), &format!("That was of no use: {cause}."), wants).await
             }
@@ -50,7 +59,7 @@ impl Work<'_> {
         reply: Option<Entry>,
         cause: &str,
         wants: Wants,
-    ) -> Result<Option<Ending>> {
+    ) -> Result<Option<Ending>, Error> {
         let text = format!("{}\nReply again.", cause.trim_end());
         self.add(reply.into_iter().chain([Entry::Told(Told { text, wants, is_fault: true })]))?;
         if self.conversation().faults() < ATTEMPTS as usize {
@@ -60,7 +69,7 @@ impl Work<'_> {
         self.fail(&format!("its model gave nothing usable in {ATTEMPTS} attempts. {cause}")).await
     }
 
-    async fn add_reply(&mut self) -> std::result::Result<(), Trouble> {
+    async fn add_reply(&mut self) -> Result<(), Trouble> {
         self.learn_details().await?;
         if self.conversation().opening().is_none() {
             self.begin(None).await?;
@@ -71,23 +80,25 @@ impl Work<'_> {
             }
         }
 
-        let wants = self.conversation().wants();
+        let wants = self.conversation().wanted_next();
         let mut reply = self.next_reply(wants).await?;
         if wants != Wants::Anything && !reply.calls.is_empty() {
             return Err(Trouble::Unusable("no tool may be called now, so give your final answer".into()));
         }
-        self.give_ids(&mut reply.calls);
+        self.make_replayable(&mut reply.calls);
         Ok(self.add([Entry::Replied(reply)])?)
     }
 
-    async fn next_reply(&mut self, wants: Wants) -> std::result::Result<Reply, Trouble> {
+    async fn next_reply(&mut self, wants: Wants) -> Result<Reply, Trouble> {
         let (system, tools) = self.prefix();
         let may_call = wants == Wants::Anything && !tools.is_empty();
+        let answers_first = may_call && self.answers_first(&tools);
         if may_call
+            && !answers_first
             && !self.endpoint.has_tools()
             && let Some(call) = self.choose_call(&system, &tools).await?
         {
-            return Ok(Reply { calls: vec![call], ..Reply::default() });
+            return Ok(Reply::calling(vec![call]));
         }
 
         let mut request = self.request(&system, &tools, self.conversation().messages());
@@ -100,11 +111,21 @@ impl Work<'_> {
         let mut reply = self.complete(request, true).await?.reply;
 
         if reply.calls.is_empty() && wants != Wants::Json {
-            reply.calls =
-                written::calls(&reply.text, &tools, self.endpoint.is_small()).map_err(Trouble::Unusable)?;
-            if !reply.calls.is_empty() {
-                reply = Reply { calls: reply.calls, ..Reply::default() };
+            match written::calls(&reply.text, &tools) {
+                Written::None => {}
+                Written::Calls(calls) => reply = Reply::calling(calls),
+                // A small model announces its calls. A larger one may be quoting, so it is asked once.
+                Written::AfterProse(calls) if self.endpoint.is_small() => reply = Reply::calling(calls),
+                Written::AfterProse(_) if self.conversation().faults() > 0 => {}
+                Written::AfterProse(_) => return Err(Trouble::Unusable(CALL_IN_TEXT.into())),
+                Written::Broken => return Err(Trouble::Unusable(BROKEN_CALL.into())),
             }
+        }
+        if answers_first
+            && reply.calls.is_empty()
+            && let Some(search) = self.search_if_not_found(&system, &tools, &reply.text).await?
+        {
+            return Ok(Reply::calling(vec![search]));
         }
         // An agent with no task has nothing to say when its mail asks nothing of it.
         if !reply.calls.is_empty() || !reply.text.is_empty() {
@@ -121,14 +142,14 @@ impl Work<'_> {
         }
     }
 
-    /// Whether this is the second empty reply, from a model that has never called a tool.
-    fn is_silenced_by_tools(&self) -> bool {
-        let was_empty = |entry: &Entry| matches!(entry, Entry::Told(told) if told.text.contains(EMPTY));
-        self.conversation().calls().is_empty() && self.conversation().unseen().iter().any(was_empty)
+    /// Counts an empty reply. Returns whether it is the second, from a model that has never called a tool.
+    fn is_silenced_by_tools(&mut self) -> bool {
+        self.setbacks.empty_replies += 1;
+        self.setbacks.empty_replies > 1 && self.conversation().calls().is_empty()
     }
 
     /// The system prompt and the tools, which are the same in every request.
-    pub(super) fn prefix(&self) -> (String, Vec<crate::provider::ToolSpec>) {
+    pub(super) fn prefix(&self) -> (String, Vec<ToolSpec>) {
         let opening = self.conversation().opening();
         opening.map(|opening| (opening.system.clone(), opening.tools.clone())).unwrap_or_default()
     }
@@ -137,8 +158,8 @@ impl Work<'_> {
     pub(super) fn request<'r>(
         &self,
         system: &'r str,
-        tools: &'r [crate::provider::ToolSpec],
-        messages: Vec<crate::provider::Message>,
+        tools: &'r [ToolSpec],
+        messages: Vec<Message>,
     ) -> Request<'r> {
         let has_tools = self.endpoint.has_tools();
         Request {
@@ -158,11 +179,17 @@ impl Work<'_> {
             || prompt_tokens(&system, &tools, &self.conversation().messages()) > self.room()
     }
 
-    /// Some servers give no ids, or the same one each time. Ours have the nine letters and digits that Mistral wants.
-    fn give_ids(&self, calls: &mut [Call]) {
+    /// Gives each call a name and an id that a server will take when it is sent them back. Some servers give no ids, or
+    /// the same one each time. Ours have the nine letters and digits that Mistral wants.
+    fn make_replayable(&self, calls: &mut [Call]) {
+        let (_, tools) = self.prefix();
         let mut used: Vec<String> =
             self.conversation().calls().iter().map(|(call, _)| call.id.clone()).collect();
         for call in calls {
+            if !tools.iter().any(|tool| tool.name == call.name) {
+                let meant = suggest::only_match(&call.name, tools.iter().map(|tool| &tool.name));
+                call.name = meant.cloned().unwrap_or_else(|| ToolSpec::safe_name(&call.name));
+            }
             if call.id.is_empty() || used.contains(&call.id) {
                 call.id = format!("call{:05}", used.len() + 1);
             }

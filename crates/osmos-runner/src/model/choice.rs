@@ -12,6 +12,11 @@ use crate::{
 };
 
 const ANSWER: &str = "answer";
+const SEARCH: &str = "search";
+const WAS_IT_FOUND: &str =
+    r#"Did you find what was asked for? Reply as JSON: {"found": true} or {"found": false}"#;
+const WHAT_IS_MISSING: &str =
+    r#"Search the files for what is missing. Reply as JSON: {"query": "a few words"}"#;
 /// How much of the task is said again after a long result.
 const REMINDER_TOKENS: usize = 150;
 
@@ -45,6 +50,39 @@ impl Work<'_> {
             }
             None => Ok(None),
         }
+    }
+
+    /// Asked which tool it wants, a small model picks one though the answer is before it, and is then led astray.
+    /// It can tell whether an answer that it has given is one. So if it can only read, it answers first.
+    pub(super) fn answers_first(&self, tools: &[ToolSpec]) -> bool {
+        let can_search = tools.iter().any(|tool| tool.name == SEARCH);
+        self.endpoint.is_small() && self.event.is_some() && can_search && self.only_read(tools)
+    }
+
+    /// A search, if the model says that its `answer` lacks what was asked for.
+    pub(super) async fn search_if_not_found(
+        &mut self,
+        system: &str,
+        tools: &[ToolSpec],
+        answer: &str,
+    ) -> Result<Option<Call>, Trouble> {
+        let mut request = self.request(system, &[], self.conversation().messages());
+        request.messages.extend([Message::Assistant(Reply::saying(answer)), Message::user(WAS_IT_FOUND)]);
+        let schema =
+            json!({"type": "object", "properties": {"found": {"type": "boolean"}}, "required": ["found"]});
+        request.schema = Some(schema);
+        let verdict = decode::json_in(&self.complete(request.clone(), false).await?.reply.text);
+        let search = tools.iter().find(|tool| tool.name == SEARCH);
+        let Some(search) = search.filter(|_| verdict.is_some_and(|verdict| verdict["found"] == false)) else {
+            return Ok(None);
+        };
+
+        // Its own answer says what is missing, which is what to search for.
+        request.messages.pop();
+        request.messages.push(Message::user(WHAT_IS_MISSING));
+        request.schema = Some(search.parameters.clone());
+        let args = decode::json_in(&self.complete(request, false).await?.reply.text);
+        Ok(args.map(|args| Call::new(String::new(), search.name.clone(), &args)))
     }
 
     async fn ask_for_args(&mut self, system: &str, tool: &ToolSpec) -> Result<Value, Trouble> {

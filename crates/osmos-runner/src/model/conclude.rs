@@ -15,6 +15,7 @@ use crate::{
     conversation::{Entry, Told, Wants},
     decode,
     files::FileTool,
+    provider::Reply,
     turn::Ending,
 };
 
@@ -24,7 +25,7 @@ impl Work<'_> {
     pub(super) async fn conclude(&mut self, answer: &str) -> Result<Option<Ending>> {
         let Some(event) = self.event.clone() else { return self.answer_mail(answer).await.map(|()| None) };
         // "I have asked the researcher, and will wait" is no result.
-        if self.conversation().wanted() == Wants::Anything && self.has_reason_to_wait() {
+        if self.conversation().wanted_last() == Wants::Anything && self.has_reason_to_wait() {
             return self.add([Entry::Waiting]).map(|()| None);
         }
         if let Some(refusal) = self.conversation().refusal() {
@@ -36,17 +37,8 @@ impl Work<'_> {
             let text = "Give your verdict as JSON, with `reason` and `approve`.";
             return self.fault(None, text, Wants::Json).await;
         };
-        let refusal = match self.commit(vec![draft]).await {
-            Ok(_) => return Ok(Some(Ending::Over)),
-            Err(Error::Refused(refusal))
-                if !matches!(refusal.code, Code::Unavailable | Code::Unauthenticated) =>
-            {
-                refusal
-            }
-            Err(error) => return Err(error),
-        };
-        self.seat.check_not_stopped().await?;
-        self.seat.note(format!("was refused ({}): {}", refusal.code, refusal.detail));
+        let Err(error) = self.commit(vec![draft]).await else { return Ok(Some(Ending::Over)) };
+        let refusal = self.seat.refusal_in(error, "refused").await?;
         match (refusal.code, refusal.facts.event) {
             (Code::AwaitingHuman, Some(question)) => self.add([Entry::Asked(question)]).map(|()| None),
             (Code::NotHolder, _) => Ok(Some(Ending::Over)),
@@ -77,7 +69,7 @@ impl Work<'_> {
             }
         };
         // A new entry gives the draft a key of its own, also when this task fails a second time.
-        let failed = Entry::Replied(crate::provider::Reply::saying("(nothing)"));
+        let failed = Entry::Replied(Reply::saying("(nothing)"));
         let told = Told {
             text: format!("That ended in failure: {reason}"),
             wants: Wants::Anything,
@@ -166,44 +158,42 @@ impl Work<'_> {
             self.seat.stage.tell(Progress::Said(self.seat.name.clone(), clip(answer, SAID_CHARS)));
         } else {
             let to = humans.iter().map(AgentName::to_string).collect();
-            match self.commit(vec![Draft { to, ..Draft::new(Kind::Message, json!({"text": answer})) }]).await
-            {
-                Err(Error::Refused(refusal)) if !matches!(refusal.code, Code::Unavailable | Code::Halted) => {
-                    self.seat.note(format!("was refused ({}): {}", refusal.code, refusal.detail));
-                }
-                posted => _ = posted?,
+            let message = Draft { to, ..Draft::new(Kind::Message, json!({"text": answer})) };
+            if let Err(error) = self.commit(vec![message]).await {
+                self.seat.refusal_in(error, "refused").await?;
             }
         }
         self.add([Entry::Waiting])
     }
 
-    /// Those who have sent the agent a message since it last rested, unless it has sent one itself.
+    /// Those whose message the agent has been shown since it last rested, and to whom it has sent nothing since.
     async fn humans_who_wrote(&self) -> Result<Vec<AgentName>> {
         let since_rest = self.conversation().current().rsplit(|entry| matches!(entry, Entry::Waiting)).next();
-        let mut shown = Vec::new();
+        let mut humans: Vec<AgentName> = Vec::new();
         for entry in since_rest.unwrap_or_default() {
-            match entry {
-                Entry::Opened(opening) => shown.extend(&opening.events),
-                Entry::News(news) => shown.extend(&news.events),
-                Entry::Replied(reply) if reply.calls.iter().any(|call| call.name == "send") => {
-                    return Ok(Vec::new());
+            let shown = match entry {
+                Entry::Opened(opening) => &opening.events,
+                Entry::News(news) => &news.events,
+                Entry::Replied(reply) => {
+                    let sent = reply.calls.iter().filter(|call| call.name == "send");
+                    let addressees: String = sent.map(|call| call.args["to"].to_string()).collect();
+                    humans.retain(|human| !addressees.contains(&format!("\"{human}\"")));
+                    continue;
                 }
-                _ => {}
-            }
-        }
-        let mut humans = Vec::new();
-        for seq in shown {
-            let event = self.seat.client.event(seq).await?;
-            let is_human = event.from == AgentName::ADMIN
-                || self.status.agents.iter().any(|agent| agent.human && agent.name == event.from);
-            if is_human
-                && event.kind() == Kind::Message
-                && event.to.contains(&self.seat.name)
-                && !humans.contains(&event.from)
-            {
-                humans.push(event.from);
+                _ => continue,
+            };
+            for seq in shown {
+                let event = self.seat.client.event(*seq).await?;
+                let is_to_agent = event.kind() == Kind::Message && event.to.contains(&self.seat.name);
+                if is_to_agent && self.is_human(&event.from) && !humans.contains(&event.from) {
+                    humans.push(event.from);
+                }
             }
         }
         Ok(humans)
+    }
+
+    fn is_human(&self, name: &AgentName) -> bool {
+        *name == AgentName::ADMIN || self.status.agents.iter().any(|agent| agent.human && agent.name == *name)
     }
 }

@@ -22,7 +22,7 @@ pub(super) async fn calls_for(work: &Work<'_>, most: usize) -> Result<String> {
         start = event.parents.iter().copied().chain(start).min();
     }
     let Some(start) = start else { return Ok(String::new()) };
-    let lines = lines(work.seat, &tasks, start.previous()).await?;
+    let lines = lines(work.seat, start.previous(), |call| is_for(call, &tasks)).await?;
     Ok(if lines.is_empty() && first_call.is_some() { HIDDEN.into() } else { listing(&lines, most) })
 }
 
@@ -31,8 +31,7 @@ pub(super) async fn calls_by_others(seat: &Seat, task: Seq, last_lease: Seq) -> 
     if first_call(seat, task).await?.is_none() {
         return Ok(None);
     }
-    let mut lines = lines(seat, &[task], last_lease).await?;
-    lines.retain(|line| !line.starts_with(&format!("- {} ", seat.name)));
+    let lines = lines(seat, last_lease, |call| is_for(call, &[task]) && call.from != seat.name).await?;
     Ok((!lines.is_empty()).then(|| News { text: listing(&lines, MEANWHILE_TOKENS), ..News::default() }))
 }
 
@@ -41,8 +40,13 @@ async fn first_call(seat: &Seat, task: Seq) -> Result<Option<Seq>> {
     Ok(open.into_iter().find(|it| it.event.seq == task).and_then(|it| it.first_call))
 }
 
-/// A line for each call of a tool from outside that was made for one of `tasks`.
-async fn lines(seat: &Seat, tasks: &[Seq], mut after: Seq) -> Result<Vec<String>> {
+/// Whether `call` is of a tool from outside, for one of `tasks`.
+fn is_for(call: &Event, tasks: &[Seq]) -> bool {
+    call.cites("task").is_some_and(|task| tasks.contains(&task)) && !call.body.contains_key("built_in")
+}
+
+/// A line for each call that `is_wanted`, with its outcome.
+async fn lines(seat: &Seat, mut after: Seq, is_wanted: impl Fn(&Event) -> bool) -> Result<Vec<String>> {
     let mut calls: Vec<(Event, Option<Event>)> = Vec::new();
     loop {
         let page = seat.client.events(after).await?;
@@ -51,8 +55,7 @@ async fn lines(seat: &Seat, tasks: &[Seq], mut after: Seq) -> Result<Vec<String>
         }
         after = page.next;
         for event in page.events {
-            let is_wanted = event.cites("task").is_some_and(|task| tasks.contains(&task));
-            if event.kind() == Kind::AgentCall && is_wanted && !event.body.contains_key("built_in") {
+            if event.kind() == Kind::AgentCall && is_wanted(&event) {
                 calls.push((event, None));
             } else if event.kind() == Kind::AgentResult
                 && let Some((_, result)) =

@@ -5,7 +5,7 @@ use osmos_model::{Code, team::Tool, text::counted};
 
 use super::{Work, room::IMAGE_TOKENS};
 use crate::{
-    files::{Content, Shelf, best_passages},
+    files::{Content, INPUTS, Shelf, best_passages},
     provider::Image,
     tokens,
 };
@@ -93,8 +93,9 @@ fn show(shelf: &Shelf, task: &str, whole_tokens: usize, passage_tokens: usize) -
 fn whole(shelf: &Shelf, is_chosen: impl Fn(&str) -> bool, mut most: usize) -> Option<ShownInputs> {
     let mut shown = ShownInputs::default();
     for (name, file) in shelf.files.iter().filter(|(name, _)| is_chosen(name)) {
+        let name = name.strip_prefix(INPUTS).unwrap_or(name).trim_start_matches('/');
         let part = match file.content() {
-            Content::Text(text) => format!("[{name}]\n{}\n\n", text.trim_end()),
+            Content::Text(text) => format!("{name}:\n{}\n\n", text.trim_end()),
             Content::Unreadable(cause) => format!("[{name} can't be read: {cause}]\n\n"),
             Content::Image(image) => {
                 most = most.checked_sub(IMAGE_TOKENS)?;

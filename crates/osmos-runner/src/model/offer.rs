@@ -47,7 +47,9 @@ pub(super) struct Needs {
 
 impl Work<'_> {
     pub(super) fn system_prompt(&self, tools: &[ToolSpec]) -> String {
-        let mut parts = vec![self.seat.agent.prompt.as_deref().unwrap_or(USUAL_PROMPT).trim()];
+        let own = self.seat.agent.prompt.as_deref().map(str::trim).filter(|prompt| !prompt.is_empty());
+        // Any system prompt changes a small model's answers, so with none of its own it gets none.
+        let mut parts = Vec::from_iter(own.or((!self.endpoint.is_small()).then_some(USUAL_PROMPT)));
         if self.event.is_none() {
             parts.push(RULES_FOR_MAIL);
         } else if !self.endpoint.is_small() {

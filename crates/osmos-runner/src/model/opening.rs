@@ -54,6 +54,19 @@ const UNSAID: [&str; 20] = [
 /// The tools for which a model has to know who else is there.
 const ADDRESSING: [&str; 4] = ["delegate", "add_task", "send", "post"];
 
+/// The most that each part of an opening may take of the room, in hundredths. The inputs get only what the others leave.
+struct Shares {
+    task: usize,
+    /// What the task derives from, and mail, beyond their lines in the brief.
+    sources: usize,
+    inputs: usize,
+}
+
+const AT_FIRST: Shares = Shares { task: 85, sources: 30, inputs: 85 };
+/// These leave room for the summary, and for going on.
+const AFTER_COMPACTION: Shares = Shares { task: 25, sources: 5, inputs: 10 };
+const EARLIER_CALLS_SHARE: usize = 15;
+
 impl Work<'_> {
     /// Opens the conversation, or opens it anew with the `notes` of a compaction.
     pub(super) async fn begin(&mut self, notes: Option<String>) -> Result<(), Trouble> {
@@ -70,21 +83,17 @@ impl Work<'_> {
         };
 
         let (brief, items) = self.fresh_brief(room).await?;
-        // After a compaction, the parts leave room for what the model has done, and for going on.
-        let share = |first: usize, later: usize| room * if notes.is_some() { later } else { first } / 100;
-        let (task, is_task_cut) = self.task_text(share(85, 25));
-        let mut left = room.saturating_sub(tokens::count(&task));
-        let mut spend = |text: String| {
-            left = left.saturating_sub(tokens::count(&text));
-            text
-        };
-        let (news, is_news_cut) = self.news_text(&brief, &items, share(30, 5));
-        let news = spend(news);
-        let before = spend(match &notes {
+        let shares = if notes.is_some() { AFTER_COMPACTION } else { AT_FIRST };
+        let share = |hundredths: usize| room * hundredths / 100;
+        let (task, is_task_cut) = self.task_text(share(shares.task));
+        let (news, is_news_cut) = self.news_text(&brief, &items, share(shares.sources));
+        let before = match &notes {
             Some(notes) => self.summary(notes, room),
-            None => earlier::calls_for(self, share(15, 0)).await?,
-        });
-        let inputs = self.inputs_text(everything.files, left.min(share(85, 10))).await;
+            None => earlier::calls_for(self, share(EARLIER_CALLS_SHARE)).await?,
+        };
+        let left =
+            room.saturating_sub([&task, &news, &before].into_iter().map(|text| tokens::count(text)).sum());
+        let inputs = self.inputs_text(everything.files, left.min(share(shares.inputs))).await;
 
         let needs =
             Needs { files: inputs.has_more, events: is_task_cut || is_news_cut, results: notes.is_some() };

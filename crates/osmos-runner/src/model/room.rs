@@ -55,17 +55,19 @@ impl Work<'_> {
 }
 
 pub(super) fn prompt_tokens(system: &str, tools: &[ToolSpec], messages: &[Message]) -> usize {
-    let of_message = |message: &Message| {
-        let text = match message {
-            Message::User { text, .. } | Message::Tool { text, .. } => tokens::count(text),
-            Message::Assistant(reply) => {
-                let calls =
-                    reply.calls.iter().map(|call| tokens::count(&format!("{} {}", call.name, call.args)));
-                tokens::count(&reply.text) + calls.sum::<usize>()
-            }
-        };
-        MESSAGE_TOKENS + text + IMAGE_TOKENS * message.images().len()
+    let tools: usize = tools.iter().map(|tool| tokens::count(&serde_json::json!(tool).to_string())).sum();
+    let images: usize = messages.iter().map(|message| message.images().len()).sum();
+    text_tokens(system, messages) + tools + images * IMAGE_TOKENS
+}
+
+/// A prompt without its tools and its images.
+pub(super) fn text_tokens(system: &str, messages: &[Message]) -> usize {
+    let of_message = |message: &Message| match message {
+        Message::User { text, .. } | Message::Tool { text, .. } => tokens::count(text),
+        Message::Assistant(reply) => {
+            let calls = reply.calls.iter().map(|call| tokens::count(&format!("{} {}", call.name, call.args)));
+            tokens::count(&reply.text) + calls.sum::<usize>()
+        }
     };
-    let tools = tools.iter().map(|tool| tokens::count(&serde_json::json!(tool).to_string()));
-    tokens::count(system) + tools.sum::<usize>() + messages.iter().map(of_message).sum::<usize>()
+    tokens::count(system) + messages.iter().map(|message| MESSAGE_TOKENS + of_message(message)).sum::<usize>()
 }

@@ -1,22 +1,30 @@
 //! One call to the model within a run: the cap before it, the record after it, and what each failure leads to.
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    sync::Mutex,
+    time::Duration,
+};
 
 use osmos_client::Error;
 use osmos_model::{Refusal, team::Tokens};
 use serde_json::{Value, json};
 
-use super::{Work, room::prompt_tokens};
+use super::{
+    Work,
+    room::{prompt_tokens, text_tokens},
+};
 use crate::{
     Progress,
-    conversation::Transcript,
-    provider::{Completion, Failure, Observer, Request, Stop},
+    conversation::{Subject, Transcript},
+    provider::{Completion, Failure, Message, Observer, Request, Stop},
     seat::Seat,
     tokens,
     turn::Ending,
 };
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const PROBE_TOKENS: u32 = 16;
 /// No server has a smaller context, so a shorter prompt has not been cut.
 const LEAST_SERVERS_CONTEXT: usize = 2_048;
 /// Tokenizers differ, but none needs under this share of our count.
@@ -42,8 +50,17 @@ pub(super) struct Setbacks {
     outages: u32,
     /// Compactions in a row after which the prompt still didn't fit.
     pub(super) overflows: u32,
-    /// Our count of the last prompt, and the server's.
-    last_prompt: (usize, u64),
+    pub(super) empty_replies: u32,
+    last_prompt: Measured,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Measured {
+    /// Our count of its text. Servers count tools and images in too many ways for those to be compared.
+    counted: usize,
+    reported: u64,
+    /// Whether it was an ordinary step of the conversation, so that the next such must be longer.
+    is_step: bool,
 }
 
 /// Keeps the transcript, and shows the reply as it is written.
@@ -93,12 +110,17 @@ impl Work<'_> {
         };
         self.setbacks.outages = 0;
         self.record_usage(&completion, counted).await?;
-        self.check_not_truncated(completion.tokens.input, counted)?;
-        self.open.calibration.observe(counted, completion.tokens.input);
+        self.check_not_truncated(&request, completion.tokens.input)?;
+        if request.schema.is_none() && !request.has_images() {
+            self.open.calibration.observe(counted, completion.tokens.input);
+        }
 
         let is_short_of_room = request.max_output_tokens < self.endpoint.max_output_tokens;
         match completion.stop {
             Stop::Refused(words) => Err(Trouble::Declined(format!("its model declined: {words}"))),
+            Stop::Unfinished(reason) => {
+                Err(Trouble::Unusable(format!("its server ended the reply with {}", json!(reason))))
+            }
             Stop::ContextFull => Err(Trouble::Overflow("the reply reached the end of the context".into())),
             // A compaction makes room only if there is a history to shorten.
             Stop::Length if is_short_of_room && self.conversation().calls_since_opening() > 0 => {
@@ -150,6 +172,11 @@ impl Work<'_> {
             }
             Failure::StaleThinking(words) => Trouble::Overflow(words),
             Failure::Filtered(words) => Trouble::Declined(words),
+            // A compaction rewrites the history, and with it whatever the server objects to there.
+            Failure::BadRequest(words) if self.conversation().last_reply().is_some() => {
+                Trouble::Overflow(words)
+            }
+            Failure::BadRequest(words) if self.takes_other_prompts(request).await => Trouble::Declined(words),
             Failure::BadRequest(words) | Failure::Rejected(words) => {
                 Trouble::Ends(Ending::Unfit(format!("can't be run: {words}")))
             }
@@ -159,6 +186,17 @@ impl Work<'_> {
                 Trouble::Unusable(words)
             }
         })
+    }
+
+    /// Tells a task that the server refuses from settings that it refuses, by sending the settings without the task.
+    async fn takes_other_prompts(&self, request: &Request<'_>) -> bool {
+        let probe = Request {
+            messages: vec![Message::user("Say OK.")],
+            max_output_tokens: PROBE_TOKENS,
+            ..request.clone()
+        };
+        let Ok(completion) = self.endpoint.complete(&probe, &()).await else { return false };
+        self.record_tokens(completion.tokens, false).await.is_ok()
     }
 
     /// An outage uses no attempt.
@@ -172,19 +210,21 @@ impl Work<'_> {
     }
 
     /// Some servers drop the start of a long prompt, task and all. Only the count that they report shows it.
-    fn check_not_truncated(&mut self, reported: u64, counted: usize) -> Result<(), Trouble> {
-        let (last_counted, last_reported) =
-            std::mem::replace(&mut self.setbacks.last_prompt, (counted, reported));
+    fn check_not_truncated(&mut self, request: &Request<'_>, reported: u64) -> Result<(), Trouble> {
+        let counted = text_tokens(request.system, &request.messages);
+        let is_step = request.may_call && request.schema.is_none();
+        let last = std::mem::replace(&mut self.setbacks.last_prompt, Measured { counted, reported, is_step });
         let is_far_too_few = (reported as f64) < counted as f64 * LEAST_SHARE_OF_COUNT;
-        let has_shrunk = counted > last_counted && reported < last_reported / 10 * 9;
+        let has_shrunk =
+            is_step && last.is_step && counted > last.counted && reported < last.reported / 10 * 9;
         // A server that always reports the same number doesn't count at all.
-        let is_counting = reported > 0 && reported != last_reported;
+        let is_counting = reported > 0 && reported != last.reported;
         let is_cut = is_counting && counted > LEAST_SERVERS_CONTEXT && (is_far_too_few || has_shrunk);
         if !is_cut || !self.endpoint.may_truncate() {
             return Ok(());
         }
-        let seen = reported.max(if has_shrunk { last_reported } else { 0 });
-        self.endpoint.shrink_context((seen as u32).max(LEAST_SERVERS_CONTEXT as u32).min(counted as u32));
+        let most_seen = if has_shrunk { last.reported } else { reported };
+        self.endpoint.shrink_context((most_seen as usize).clamp(LEAST_SERVERS_CONTEXT, counted) as u32);
         Err(Trouble::Overflow(format!("its server read only {reported} tokens of about {counted}")))
     }
 
@@ -223,14 +263,13 @@ impl Work<'_> {
 }
 
 fn transcript<'a>(
-    transcripts: &'a mut std::collections::BTreeMap<crate::conversation::Subject, Transcript>,
+    transcripts: &'a mut BTreeMap<Subject, Transcript>,
     seat: &Seat,
-    subject: crate::conversation::Subject,
+    subject: Subject,
 ) -> Result<&'a mut Transcript, Refusal> {
-    use std::collections::btree_map::Entry::{Occupied, Vacant};
     Ok(match transcripts.entry(subject) {
-        Occupied(open) => open.into_mut(),
-        Vacant(place) => place.insert(Transcript::open(&seat.stage.plan.work, &seat.name, subject)?),
+        Entry::Occupied(open) => open.into_mut(),
+        Entry::Vacant(place) => place.insert(Transcript::open(&seat.stage.plan.work, &seat.name, subject)?),
     })
 }
 

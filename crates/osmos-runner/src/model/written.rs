@@ -6,34 +6,64 @@ use serde_json::Value;
 use crate::provider::{Call, ToolSpec};
 
 /// How chat templates mark a call.
-const MARKS: [&str; 6] =
-    ["<tool_call>", "<|tool_call|>", "[TOOL_CALLS]", "<|python_tag|>", "<function=", "<function_calls>"];
+const MARKS: [&str; 11] = [
+    "<tool_call>",
+    "<|tool_call|>",
+    "[TOOL_CALLS]",
+    "<|python_tag|>",
+    "<|tool_calls_section_begin|>",
+    "<｜tool▁call",
+    "<function=",
+    "<function_call",
+    "<invoke name=",
+    "[TOOL_REQUEST]",
+    "to=functions.",
+];
 
-/// The calls in `text`, or why it is neither an answer nor a call.
-///
-/// An answer may quote a call, so one counts only if it is marked or is the whole reply. A small model announces its call
-/// in prose, so for that one it is enough that the reply ends with it.
-pub(super) fn calls(text: &str, tools: &[ToolSpec], is_small: bool) -> Result<Vec<Call>, String> {
-    let starts_line = |at: &usize| text[..*at].trim_end_matches(' ').ends_with('\n') || *at == 0;
-    let is_in_code = |at: &usize| text[..*at].matches("```").count() % 2 == 1;
-    let marked =
-        MARKS.iter().filter_map(|mark| text.find(mark)).filter(|at| starts_line(at) && !is_in_code(at)).min();
-    let Some(start) = text[marked.unwrap_or(0)..].find(['{', '[']).filter(|_| !tools.is_empty()) else {
-        return if marked.is_some() && !tools.is_empty() { Err(UNREADABLE.into()) } else { Ok(Vec::new()) };
-    };
-    let (before, mut rest) = text[marked.unwrap_or(0)..].split_at(start);
-    rest = rest.strip_prefix("[TOOL_CALLS]").unwrap_or(rest);
-    let is_whole_reply = matches!(before.trim(), "" | "```" | "```json");
+pub(super) enum Written {
+    None,
+    /// They are marked as calls, or are the whole reply.
+    Calls(Vec<Call>),
+    /// The reply ends with them, after some prose. They may be only quoted.
+    AfterProse(Vec<Call>),
+    /// Something is meant as a call, and can't be read as one.
+    Broken,
+}
 
-    let found = (marked.is_some() || is_whole_reply || is_small).then(|| parse(rest, tools)).flatten();
-    match (found, marked) {
-        (Some(calls), _) => Ok(calls),
-        (None, Some(_)) => Err(UNREADABLE.into()),
-        (None, None) => Ok(Vec::new()),
+pub(super) fn calls(text: &str, tools: &[ToolSpec]) -> Written {
+    let is_mentioned =
+        |at: &usize| text[..*at].ends_with(['`', '"']) || text[..*at].matches("```").count() % 2 == 1;
+    let marked = MARKS.iter().filter_map(|mark| text.find(mark)).filter(|at| !is_mentioned(at)).min();
+    if tools.is_empty() {
+        return Written::None;
+    }
+    if let Some(at) = marked {
+        let rest = text[at..].strip_prefix("[TOOL_CALLS]").unwrap_or(&text[at..]);
+        let found = rest.find(['{', '[']).and_then(|start| parse(&rest[start..], tools));
+        return found.map_or(Written::Broken, Written::Calls);
+    }
+
+    let (before, rest) = text.split_at(text.find(['{', '[']).unwrap_or(0));
+    let is_whole_reply = matches!(before.trim(), "" | "```" | "```json" | "```python");
+    match parse(rest, tools) {
+        Some(calls) if is_whole_reply => Written::Calls(calls),
+        Some(calls) => Written::AfterProse(calls),
+        None if is_whole_reply && begins_a_call(rest, tools) => Written::Broken,
+        None => Written::None,
     }
 }
 
-const UNREADABLE: &str = "it holds a tool call that can't be read, or that names no tool of yours";
+/// Whether `text` starts as JSON that names a tool does, or as `[tool(…)]`, and is not followed by prose.
+fn begins_a_call(text: &str, tools: &[ToolSpec]) -> bool {
+    let squeezed: String = text.chars().filter(|c| !c.is_whitespace()).collect();
+    let start = squeezed.trim_start_matches('[');
+    let begins = |tool: &ToolSpec| {
+        let forms = [format!("{{\"name\":\"{}\",", tool.name), format!("{}(", tool.name)];
+        forms.iter().any(|form| start.starts_with(form))
+    };
+    let is_drafts = start.starts_with(r#"{"drafts":"#);
+    is_drafts || (tools.iter().any(begins) && !text.ends_with('.'))
+}
 
 /// `None` unless `text` is nothing but calls of `tools`, and the marks around them.
 fn parse(mut text: &str, tools: &[ToolSpec]) -> Option<Vec<Call>> {
@@ -68,10 +98,10 @@ mod tests {
 
     const CALL: &str = r#"{"name": "ops.restart", "arguments": {"host": "db-7"}}"#;
 
-    fn names(text: &str, is_small: bool) -> Result<Vec<String>, String> {
-        let tools =
-            [ToolSpec { name: "ops_restart".into(), description: String::new(), parameters: Value::Null }];
-        Ok(calls(text, &tools, is_small)?.into_iter().map(|call| call.name).collect())
+    fn read(text: &str) -> Written {
+        let tool =
+            ToolSpec { name: "ops_restart".into(), description: String::new(), parameters: Value::Null };
+        calls(text, &[tool])
     }
 
     #[test]
@@ -79,27 +109,35 @@ mod tests {
         for text in [
             CALL.to_owned(),
             format!("```json\n[{CALL}]\n```"),
-            format!("I will restart it.\n<tool_call>\n{CALL}\n</tool_call>"),
+            format!("I will restart it. <tool_call>\n{CALL}\n</tool_call>"),
             format!("<|tool_call|>[{CALL}]"),
             format!("[TOOL_CALLS][{CALL}]"),
         ] {
-            assert_eq!(names(&text, false).unwrap(), ["ops_restart"], "{text}");
+            assert!(matches!(read(&text), Written::Calls(calls) if calls[0].name == "ops_restart"), "{text}");
         }
-        assert_eq!(names(&format!("I will restart it. [{CALL}]"), true).unwrap(), ["ops_restart"]);
     }
 
     #[test]
     fn an_answer_that_quotes_a_call_makes_none() {
+        assert!(matches!(read(&format!("You would send:\n```json\n{CALL}\n```")), Written::AfterProse(_)));
         for text in
-            [format!("You would send {CALL}"), format!("{CALL} is the form."), r#"{"name": "Ada"}"#.into()]
+            [&format!("{CALL} is the form."), r#"{"name": "Ada"}"#, "Models write `<tool_call>` first."]
         {
-            assert!(names(&text, false).unwrap().is_empty(), "{text}");
+            assert!(matches!(read(text), Written::None), "{text}");
         }
     }
 
     #[test]
     fn a_broken_call_is_no_answer() {
-        assert!(names("<tool_call>{\"name\": \"ops_restart\", ", false).is_err());
-        assert!(names("<function=ops_restart>db-7</function>", false).is_err());
+        for text in [
+            r#"<tool_call>{"name": "ops_restart", "#,
+            r#"{"name": "ops_restart", "arguments": {"host": "db-7"}"#,
+            r#"[ops_restart(host="db-7")]"#,
+            "<function=ops_restart>db-7</function>",
+            "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>ops_restart",
+            r#"{"drafts": []}"#,
+        ] {
+            assert!(matches!(read(text), Written::Broken), "{text}");
+        }
     }
 }

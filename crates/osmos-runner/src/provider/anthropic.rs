@@ -16,7 +16,8 @@ impl Api for Anthropic {
     }
 
     fn body(&self, endpoint: &Endpoint, quirks: &Quirks, request: &Request<'_>) -> Value {
-        let mut system = json!([text_block(request.system)]);
+        let mut system: Value =
+            (!request.system.is_empty()).then(|| text_block(request.system)).into_iter().collect();
         mark_for_cache(&mut system);
         let mut messages = messages(&request.shown(quirks.takes_images));
         // The newest mark writes the cache, and the one before it stands where the last call wrote.
@@ -105,16 +106,13 @@ impl Api for Anthropic {
             reply.replay = blocks.into();
         }
 
-        let stop = match whole["stop_reason"].as_str() {
-            Some("max_tokens") => Stop::Length,
-            Some("model_context_window_exceeded") => Stop::ContextFull,
-            Some("refusal") => {
-                let said = Some(reply.text.as_str()).filter(|text| !text.is_empty());
-                let words = whole["stop_details"]["explanation"].as_str().or(said);
-                Stop::Refused(words.unwrap_or("refusal").to_owned())
-            }
-            _ => Stop::Finished,
-        };
+        let mut stop = Stop::named(&whole["stop_reason"], !reply.calls.is_empty());
+        let said = Some(reply.text.as_str()).filter(|text| !text.is_empty());
+        if let (Stop::Refused(words), Some(more)) =
+            (&mut stop, whole["stop_details"]["explanation"].as_str().or(said))
+        {
+            *words = more.to_owned();
+        }
         let usage = &whole["usage"];
         let cached = count(&usage["cache_read_input_tokens"]);
         let cache_write = count(&usage["cache_creation_input_tokens"]);

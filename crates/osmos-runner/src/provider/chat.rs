@@ -24,6 +24,7 @@ impl Api for Chat {
         let mut shown = request.alternating(quirks.takes_images);
         let mut messages = Vec::new();
         match shown.first_mut() {
+            _ if request.system.is_empty() => {}
             Some(Message::User { text, .. }) if !quirks.takes_system_role => {
                 text.insert_str(0, &format!("{}\n\n", request.system));
             }
@@ -122,12 +123,9 @@ impl Api for Chat {
             replay.insert(SIGNATURE.into(), calls.iter().map(|call| call[SIGNATURE].clone()).collect());
         }
         let refusal = message["refusal"].as_str().filter(|words| !words.is_empty());
-        let stop = match (refusal, choice["finish_reason"].as_str()) {
-            (Some(words), _) => Stop::Refused(words.to_owned()),
-            (None, Some("content_filter")) => Stop::Refused("content_filter".into()),
-            (None, Some("length")) => Stop::Length,
-            (None, Some("model_length")) => Stop::ContextFull,
-            (None, _) => Stop::Finished,
+        let stop = match refusal {
+            Some(words) => Stop::Refused(words.to_owned()),
+            None => Stop::named(&choice["finish_reason"], !calls.is_empty()),
         };
         let details = &usage["prompt_tokens_details"];
         Completion {

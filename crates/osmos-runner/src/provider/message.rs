@@ -5,6 +5,7 @@ use osmos_model::{limits, team::Tokens};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+const NAME_CHARS: usize = 64;
 const NO_IMAGES: &str = "\n[An image is left out, because this model takes none.]";
 
 #[derive(Clone)]
@@ -81,6 +82,8 @@ pub(crate) enum Stop {
     ContextFull,
     /// The model or a filter declined, in these words.
     Refused(String),
+    /// It ended for this other reason, such as `abort`, so it may be only a start.
+    Unfinished(String),
 }
 
 impl Request<'_> {
@@ -144,7 +147,20 @@ impl Message {
     }
 }
 
+impl ToolSpec {
+    /// The nearest thing to `name` that every provider takes as a tool's name.
+    pub(crate) fn safe_name(name: &str) -> String {
+        let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let name: String = name.chars().map(safe).take(NAME_CHARS).collect();
+        if name.is_empty() { "_".into() } else { name }
+    }
+}
+
 impl Reply {
+    pub(crate) fn calling(calls: Vec<Call>) -> Self {
+        Self { calls, ..Self::default() }
+    }
+
     pub(crate) fn saying(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
@@ -188,6 +204,24 @@ impl Image {
 
     pub(super) fn data_url(&self) -> String {
         format!("data:{};base64,{}", self.media_type, self.base64)
+    }
+}
+
+impl Stop {
+    /// What a server's word for the end of a reply means, in any dialect.
+    pub(super) fn named(reason: &Value, has_calls: bool) -> Self {
+        let reason = reason.as_str().unwrap_or_default().to_lowercase();
+        match reason.as_str() {
+            "" | "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "end" | "complete"
+            | "completed" => Self::Finished,
+            "tool_calls" | "tool_call" | "tool_use" | "function_call" if has_calls => Self::Finished,
+            "length" | "max_tokens" | "max_output_tokens" => Self::Length,
+            "model_length" | "model_context_window_exceeded" => Self::ContextFull,
+            "content_filter" | "refusal" | "safety" | "recitation" | "prohibited_content" => {
+                Self::Refused(reason)
+            }
+            _ => Self::Unfinished(reason),
+        }
     }
 }
 

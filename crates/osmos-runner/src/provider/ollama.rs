@@ -34,11 +34,12 @@ impl Api for Ollama {
     }
 
     fn body(&self, endpoint: &Endpoint, quirks: &Quirks, request: &Request<'_>) -> Value {
-        let system = json!({"role": "system", "content": request.system});
+        let system =
+            (!request.system.is_empty()).then(|| json!({"role": "system", "content": request.system}));
         let shown = request.alternating(quirks.takes_images);
         let mut body = json!({
             "model": endpoint.model,
-            "messages": Vec::from_iter([system].into_iter().chain(shown.iter().map(message))),
+            "messages": Vec::from_iter(system.into_iter().chain(shown.iter().map(message))),
             "stream": quirks.streams,
             "truncate": false,
             "shift": false,
@@ -96,7 +97,7 @@ impl Api for Ollama {
                 calls: items(&message["tool_calls"]).iter().map(call).collect(),
                 replay: message["thinking"].clone(),
             },
-            stop: if whole["done_reason"] == "length" { Stop::Length } else { Stop::Finished },
+            stop: Stop::named(&whole["done_reason"], true),
             tokens: Tokens {
                 input: count(&whole["prompt_eval_count"]),
                 output: count(&whole["eval_count"]),

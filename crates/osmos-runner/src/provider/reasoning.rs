@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Match, Regex};
 
 const THINKING: &str = "think|thought|reason|analysis|scratchpad|reflection|monologue";
 
@@ -27,59 +27,48 @@ const WRAPPERS: [(&str, &str); 6] = [
     ("", "<|return|>"),
 ];
 
-/// What follows the reasoning. It is empty if the reasoning never ends.
+/// The answer: what follows the reasoning, or else what came before it. It is empty if there is only reasoning.
 pub(crate) fn without_reasoning(reply: &str) -> &str {
     let reply = reply.trim();
     if serde_json::from_str::<serde::de::IgnoredAny>(reply).is_ok() {
         return reply;
     }
-    let mut answer_starts = 0;
-    let mut is_open = false;
-    for tag in TAG.find_iter(reply) {
-        let before = &reply[answer_starts..tag.start()];
-        let after = &reply[tag.end()..];
-        if is_quoted(before, after) {
-            continue;
-        }
-        if !is_closing(tag.as_str()) {
-            is_open |= before.trim().is_empty() && !is_heading(tag.as_str(), after);
-        } else if is_open || ends_unopened_block(&reply[..tag.start()], tag.as_str(), after) {
-            answer_starts = tag.end();
-            is_open = false;
-        }
+    let tags: Vec<Match> = TAG.find_iter(reply).filter(|tag| !is_mentioned(reply, tag)).collect();
+    let (Some(first), Some(last)) = (tags.first(), tags.last()) else { return reply };
+    let after = if is_closing(last) { unwrapped(reply[last.end()..].trim()) } else { "" };
+
+    // `<analysis>` and `[Reasons]` occur in ordinary answers too. They mark reasoning only around a reply's start.
+    if !tags.iter().any(is_about_thinking) {
+        let is_block = first.start() == 0 && !is_closing(first) && !after.is_empty();
+        return if is_block { after } else { reply };
     }
-    match (is_open, answer_starts) {
-        (true, _) => "",
-        (false, 0) => reply,
-        (false, start) => unwrapped(reply[start..].trim()),
-    }
+    // A reply that begins inside the block is from a chat template that has opened the block itself.
+    let before = if is_closing(first) { "" } else { reply[..first.start()].trim() };
+    if after.is_empty() { before } else { after }
 }
 
-fn is_closing(tag: &str) -> bool {
-    let tag = tag.to_lowercase();
-    tag == "<channel|>" || ["/", "end", "final", "my response"].iter().any(|mark| tag.contains(mark))
+fn is_closing(tag: &Match<'_>) -> bool {
+    has_any(tag, &["/", "end", "final", "my response", "<channel|>"])
 }
 
-/// Whether the text only mentions the tag, in quotes or in code.
-fn is_quoted(before: &str, after: &str) -> bool {
-    let quotes = ['`', '"', '\''];
-    before.chars().next_back().is_some_and(|quote| quotes.contains(&quote) && after.starts_with(quote))
+fn is_about_thinking(tag: &Match<'_>) -> bool {
+    has_any(tag, &["think", "thought", "channel"])
 }
 
-/// `[Analysis]` and `[Reasons](url)` begin ordinary answers, in which nothing closes them.
-fn is_heading(tag: &str, after: &str) -> bool {
-    tag.starts_with(['[', '【']) && !tag.to_lowercase().contains("think") && !after.contains("/")
-        || after.starts_with('(')
+fn has_any(tag: &Match<'_>, words: &[&str]) -> bool {
+    words.iter().any(|word| tag.as_str().to_lowercase().contains(word))
 }
 
-/// Many chat templates open the block themselves, and some models say a word before they open it.
-/// A tag in the middle of a sentence, or in a block of code, is part of the answer.
-fn ends_unopened_block(before: &str, tag: &str, after: &str) -> bool {
+/// Whether the answer only speaks of the tag: in quotes, in a block of code, in the middle of a sentence, or as a link.
+fn is_mentioned(reply: &str, tag: &Match<'_>) -> bool {
+    let (before, after) = (&reply[..tag.start()], &reply[tag.end()..]);
+    let is_quoted =
+        ['`', '"', '\''].into_iter().any(|quote| before.ends_with(quote) && after.starts_with(quote));
     let is_in_sentence = before.ends_with(' ') && after.starts_with([' ', '.', ',']);
-    let is_in_code = before.matches("```").count() % 2 == 1;
-    let is_about_thinking =
-        ["think", "thought", "channel"].iter().any(|word| tag.to_lowercase().contains(word));
-    is_about_thinking && !is_in_sentence && !is_in_code && (!after.trim().is_empty() || !TAG.is_match(before))
+    let is_in_code = before.matches("```").count() % 2 == 1 && after.contains("```");
+    // Only `[THINK]` among square brackets is a known mark that needs no partner.
+    let is_label = tag.as_str().starts_with('[') && !has_any(tag, &["think]", "/"]) && !after.contains("[/");
+    is_quoted || is_in_sentence || is_in_code || is_label
 }
 
 fn unwrapped(answer: &str) -> &str {
@@ -117,6 +106,13 @@ mod tests {
     }
 
     #[test]
+    fn reasoning_after_the_answer_is_dropped_too() {
+        for reply in ["42<thinking>or 43</thinking>", "42\n<think>hmm"] {
+            assert_eq!(without_reasoning(reply), "42", "{reply}");
+        }
+    }
+
+    #[test]
     fn reasoning_that_never_ends_leaves_no_answer() {
         for reply in ["<think>Perhaps 41", "[THINK]Perhaps 41", "<think>41</think>", "Perhaps 41</think>"] {
             assert_eq!(without_reasoning(reply), "", "{reply}");
@@ -131,7 +127,9 @@ mod tests {
             "Drop all from <think> to </think> first.",
             "```xml\n<think>a</think>\n<b/>\n```",
             "<a><reason>late</reason><id>7</id></a>",
-            "[Analysis] Sales rose.",
+            "[Analysis] Sales rose 3% in 2024/25.",
+            "[Thoughts] It is good.",
+            "<analysis><sales>3</sales></analysis>",
             r#"{"text": "<think>a</think>b"}"#,
         ] {
             assert_eq!(without_reasoning(reply), reply);

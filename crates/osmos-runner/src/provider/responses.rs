@@ -89,11 +89,10 @@ impl Api for Responses {
             replay: if has_reasoning { output.into() } else { Value::Null },
         };
         let refusal = parts().find_map(|part| part["refusal"].as_str());
-        let stop = match (refusal, whole["incomplete_details"]["reason"].as_str()) {
-            (Some(words), _) => Stop::Refused(words.to_owned()),
-            (None, Some("content_filter")) => Stop::Refused("content_filter".into()),
-            (None, Some(_)) => Stop::Length,
-            (None, None) => Stop::Finished,
+        let reason = whole["incomplete_details"].get("reason").unwrap_or(&whole["status"]);
+        let stop = match refusal {
+            Some(words) => Stop::Refused(words.to_owned()),
+            None => Stop::named(reason, !reply.calls.is_empty()),
         };
         let usage = &whole["usage"];
         let tokens = Tokens {

@@ -24,9 +24,6 @@ use crate::{
     seat::Seat,
 };
 
-/// The longest name of a tool that every provider takes.
-const NAME_CHARS: usize = 64;
-
 #[derive(Default)]
 pub(crate) struct Toolbox {
     pub(crate) tools: Vec<OutsideTool>,
@@ -111,10 +108,9 @@ impl Toolbox {
         settings: &Tool,
         server: Option<(Arc<Server>, String)>,
     ) {
-        let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-        let mut offered: String = name.chars().map(safe).take(NAME_CHARS).collect();
+        let mut offered = ToolSpec::safe_name(&name);
         if self.find(&offered).is_some() {
-            offered = format!("{offered:.*}_{}", NAME_CHARS - 8, self.tools.len());
+            offered = ToolSpec::safe_name(&format!("t{}_{name}", self.tools.len()));
         }
         let spec = ToolSpec {
             name: offered,

@@ -2,7 +2,7 @@
 
 use osmos_client::{Client, Error, Result};
 use osmos_model::{
-    Body, Code, Draft, Kind, Seq, body,
+    Body, Code, Draft, Kind, Room, Seq, body,
     call::{self, Call, CallOutcome, CallResult},
     limits, suggest,
 };
@@ -19,6 +19,8 @@ pub(crate) struct Announcement {
     /// With its secrets blanked.
     pub(crate) call: Call,
     pub(crate) about: Vec<String>,
+    /// Where the call and its outcome are logged.
+    pub(crate) room: Room,
     /// For the claims that the model has been shown.
     pub(crate) receipts: Vec<String>,
     pub(crate) key: String,
@@ -45,7 +47,12 @@ impl Announcement {
         }
         let intent = self.call.intent;
         let key = Some(format!("{}-call-{}", self.key, intent.unwrap_or_default().0));
-        let draft = Draft { key, about: self.about, ..Draft::new(Kind::AgentCall, json!(self.call)) };
+        let draft = Draft {
+            key,
+            room: Some(self.room.to_string()),
+            about: self.about,
+            ..Draft::new(Kind::AgentCall, json!(self.call))
+        };
         match client.post_one(draft).await {
             Ok(call) => Ok(Begun { call: call.seq, intent }),
             Err(error) => {

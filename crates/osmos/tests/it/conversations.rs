@@ -50,6 +50,25 @@ fn a_call_that_a_kill_cut_off_has_an_unknown_outcome_and_is_not_made_again() {
 }
 
 #[test]
+fn calls_that_were_waiting_when_the_task_was_lost_are_not_made_when_it_is_taken_again() {
+    let settings = format!("{}\n[[approve]]\nactions = 'refund'", refund(""));
+    let server = Scripted::new(&settings, [calls("refund", json!({})), answers("It is done already.")]);
+    server.run(&[]).exits(3);
+    let token = server.scratch.run(&["token", "ana", "--admin"]).ok();
+    server
+        .scratch
+        .start(server.scratch.osmos(&["post", "task.release"]).env("OSMOS_TOKEN", token))
+        .wait()
+        .ok();
+    let asked = server.scratch.events("escalation")[0]["seq"].to_string();
+    server.scratch.run(&["answer", &asked, "--yes", "--admin"]).ok();
+
+    server.run(&[]).exits(0);
+    assert_has(&server.told(1), "you lost the task meanwhile");
+    assert_eq!(server.scratch.read("refunds"), "");
+}
+
+#[test]
 fn a_conversation_that_is_lost_starts_with_the_calls_in_the_log() {
     let server =
         Scripted::new(&refund(""), [calls("refund", json!({})), Reply::Status(401, "no"), answers("Done.")]);

@@ -39,7 +39,7 @@ fn files_that_fit_are_shown_whole_however_they_were_saved() {
     std::fs::write(server.scratch.path("files/c.bin"), [0, 1, 2]).unwrap();
     server.run(&["--in", "files"]).exits(0).says("Only commands can read these");
     let shown = server.told(0);
-    ["[in/files/a.txt]\nSix\ntimes\n", "séven", "c.bin can't be read"]
+    ["files/a.txt:\nSix\ntimes\n", "séven", "c.bin can't be read"]
         .into_iter()
         .for_each(|part| assert_has(&shown, part));
     assert!(!shown.contains("hidden") && !offered(&server.request(0)).contains(&"grep"));
@@ -78,6 +78,21 @@ fn a_model_searches_greps_and_pages_through_the_files() {
         "C-20993,Town2999",
     ];
     results.iter().enumerate().for_each(|(index, result)| assert_has(&server.told(index + 1), result));
+}
+
+#[test]
+fn a_small_model_answers_first_and_searches_only_for_what_it_says_is_missing() {
+    let script = [
+        answers("It doesn't say."),
+        answers(r#"{"found": false}"#),
+        answers(r#"{"query": "C-7007"}"#),
+        answers("Town1001"),
+        answers(r#"{"found": true}"#),
+    ];
+    let server = with_files("model = 'openai/tiny-2b'\nnative_tools = false", script, &orders());
+    ask(&server, "Where does our first customer live?");
+    assert_has(&server.told(3), "C-7007,Town1001");
+    assert_eq!(server.scratch.events("task.done")[0]["body"]["result"], "Town1001");
 }
 
 #[test]

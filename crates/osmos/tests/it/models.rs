@@ -62,12 +62,37 @@ fn with_no_key_a_local_chat_model_is_found_or_the_error_says_what_to_do() {
 
 #[test]
 fn a_bad_reply_is_given_back_a_bounded_number_of_times_and_then_the_task_fails() {
-    let cut = finishing("length", json!({"content": "It is 4"}));
-    let server = Scripted::new("", [says("<think>It is 42.</think>"), cut, says(Value::Null), says("42")]);
+    let cut = || finishing("length", json!({"content": "It is 4"}));
+    let server = Scripted::new("", [says("<think>It is 42.</think>"), cut(), cut(), says("42")]);
     server.run(&[]).exits(5).says("nothing usable in 3 attempts");
     assert_has(&server.told(1), "no content");
     assert_has(&server.told(2), "cut off at 4096 tokens");
     assert_eq!((server.count(), server.scratch.events("task.done").len()), (3, 0));
+}
+
+#[test]
+fn a_reply_that_ended_for_any_other_reason_is_no_answer() {
+    for reason in ["abort", "MAX_TOKENS", "MALFORMED_FUNCTION_CALL", "tool_calls"] {
+        let server = Scripted::new("", [finishing(reason, json!({"content": "First,"})), says("42")]);
+        assert_eq!(server.run(&[]).exits(0).json()["result"], "42", "{reason}");
+    }
+}
+
+#[test]
+fn a_task_that_the_server_refuses_fails_and_settings_that_it_refuses_stop_the_agent() {
+    Scripted::new("", [Reply::Status(400, "odd text"), says("OK")]).run(&[]).exits(5).says("odd text");
+    let server = Scripted::answering("preset = 'research'", |_| Reply::Status(400, "no such effort"));
+    server.run(&[]).exits(3).says("planner can't be run: its server says 400 Bad Request: no such effort");
+}
+
+#[test]
+fn images_that_cost_little_are_not_taken_for_a_prompt_that_was_cut() {
+    let server = Scripted::new("model = 'm'", [counted("42", 1_200)]).with("base_url = 'URL'");
+    std::fs::create_dir(server.scratch.path("images")).unwrap();
+    for name in ["a", "b", "c"] {
+        std::fs::write(server.scratch.path(&format!("images/{name}.png")), b"\x89PNG").unwrap();
+    }
+    assert_eq!(server.run(&["--in", "images"]).exits(0).json()["calls"], 1);
 }
 
 #[test]

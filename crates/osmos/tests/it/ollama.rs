@@ -52,8 +52,9 @@ fn exchanges(scratch: &Scratch) -> Vec<Value> {
 #[test]
 #[ignore = "needs the Ollama that .ci/with-ollama starts"]
 fn a_model_with_no_tool_calling_chooses_in_json_and_every_prompt_fits_its_context() {
-    let team = "preset = 'research'\nagents.planner = { context_tokens = 2048, max_output_tokens = 150 }";
-    let (scratch, ran) = run_on_ollama(team, &["--in", "notes.txt", "--model", "ollama/smollm2"]);
+    let team = "preset = 'research'\nagents.planner = { small = false, context_tokens = 2048, max_output_tokens = 150 }";
+    let (scratch, ran) =
+        run_on_ollama(team, &["--in", "notes.txt", "--model", "ollama/smollm2", "--max-tokens", "6000"]);
     let exchanges = exchanges(&scratch);
     let choice = exchanges[0]["reply"]["message"]["content"].as_str().unwrap();
     let choice = serde_json::from_str::<Value>(choice).unwrap()["next"].take();

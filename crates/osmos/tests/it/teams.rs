@@ -9,6 +9,11 @@ fn task_of(request: &Value) -> &str {
     said(request)[1].rsplit("):\n").next().unwrap()
 }
 
+fn slowly(text: &str) -> Reply {
+    let chunk = json!({"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]});
+    Reply::Events(vec![chunk], std::time::Duration::from_secs(2))
+}
+
 fn is_first(request: &Value) -> bool {
     said(request).len() == 2
 }
@@ -89,10 +94,23 @@ fn words_said_while_a_delegation_is_open_are_no_result() {
             ]),
             (GOAL, _) if said(request).concat().contains("It is right") => answers("42"),
             (GOAL, _) => answers("I will wait for the critic."),
-            _ => Reply::Events(
-                vec![json!({"choices": [{"delta": {"content": "It is right."}, "finish_reason": "stop"}]})],
-                std::time::Duration::from_secs(2),
-            ),
+            _ => slowly("It is right."),
+        });
+    assert_eq!(server.run(&[]).exits(0).json()["result"], "42");
+}
+
+#[test]
+fn a_lead_that_goes_in_circles_while_a_delegation_is_open_is_made_to_wait() {
+    let server =
+        Scripted::answering("preset = 'research'", |request| match (task_of(request), said(request).len()) {
+            (GOAL, 2) => calls_all([
+                ("delegate", json!({"to": "critic", "title": "Check"})),
+                ("search", json!({"query": "zebra"})),
+            ]),
+            (GOAL, _) if said(request).concat().contains("It is right") => answers("42"),
+            (GOAL, _) if request["tool_choice"] == "none" => answers("I am still waiting."),
+            (GOAL, _) => calls("search", json!({"query": "zebra"})),
+            _ => slowly("It is right."),
         });
     assert_eq!(server.run(&[]).exits(0).json()["result"], "42");
 }

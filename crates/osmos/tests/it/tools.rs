@@ -90,6 +90,47 @@ fn a_tied_call_waits_until_the_model_has_seen_the_claims_and_one_that_is_cut_off
 }
 
 #[test]
+fn a_rule_for_every_call_asks_once_for_a_tied_one() {
+    let settings = format!("{SQL}\nabout = 'db/main'\n[[approve]]\ntypes = ['agent*']");
+    let server = Scripted::new(&settings, [calls("sql", json!({})), answers("That is all.")]);
+    server.run(&[]).exits(3);
+    let asked = server.scratch.events("escalation")[0]["seq"].to_string();
+    server.scratch.run(&["answer", &asked, "--yes", "--admin"]).ok();
+    server.run(&[]).exits(0);
+    assert_eq!(server.scratch.read("queries"), "ran\n");
+}
+
+#[test]
+fn a_call_for_a_request_stays_in_that_requests_room() {
+    let team = "preset = 'open'\nrun.lead = 'ana'\nagents.ana.prompt = 'Ask.'\ntools.pay.command = ['true']\n\
+        agents.bo = { prompt = 'Look.', tools = ['pay'] }";
+    let server = Scripted::answering(team, |request| {
+        match (said(request)[0].starts_with("Ask."), said(request).len()) {
+            (true, 2) => calls("send", json!({"to": "bo", "ask": true, "text": "What is my pay?"})),
+            (false, 2) => calls("pay", json!({})),
+            _ => answers("42"),
+        }
+    });
+    server.run(&[]).exits(0);
+    assert_eq!(
+        ["agent.call", "agent.result"].map(|it| server.scratch.events(it)[0]["room"].take()),
+        ["ana+bo"; 2]
+    );
+}
+
+#[test]
+fn a_tool_that_is_polled_to_no_end_is_given_up() {
+    let team =
+        "preset = 'open'\nagents.ana = { prompt = 'Look.', tools = ['poll'] }\ntools.poll.command = ['true']";
+    let server = Scripted::answering(team, |request| match request["tool_choice"].as_str() {
+        Some("none") => answers("It never changed."),
+        _ => calls("poll", json!({})),
+    });
+    server.run(&[]).exits(0);
+    assert_eq!(server.scratch.events("agent.call").len(), 24);
+}
+
+#[test]
 fn a_server_that_cannot_start_ends_the_run_and_says_why() {
     let server = Scripted::new("tools = ['ops']\n[tools.ops]\nmcp = ['no-such-server']", []);
     server.run(&[]).exits(3).says("the MCP server ops can't be used: can't start \"no-such-server\"");

@@ -57,12 +57,8 @@ impl Work<'_> {
             },
             _ => self.paged(output),
         };
-        let is_same = |earlier: &Returned| {
-            earlier.whole.as_ref().unwrap_or(&earlier.text)
-                == returned.whole.as_ref().unwrap_or(&returned.text)
-        };
         let mut seen = self.conversation().current().iter().filter_map(|entry| entry.as_returned());
-        returned.is_futile = only_reads(name) && seen.any(is_same);
+        returned.is_futile = only_reads(name) && seen.any(|earlier| earlier.all() == returned.all());
         returned.has_effect = name == FileTool::Write.name() && !returned.is_error;
         returned.waits = name == WAIT;
         Ok(returned)
@@ -116,11 +112,7 @@ impl Work<'_> {
             || Refusal::invalid("there is no such call", format!("give `call` from 1 to {}", calls.len()));
         let call = number("call").ok_or_else(unknown)?;
         let (_, returned) = calls.get(call.wrapping_sub(1)).ok_or_else(unknown)?;
-        match self.page_of(
-            returned.whole.as_ref().unwrap_or(&returned.text),
-            call,
-            number("offset").unwrap_or(0),
-        ) {
+        match self.page_of(returned.all(), call, number("offset").unwrap_or(0)) {
             page if page.is_empty() => Ok("That result has no more.".into()),
             page => Ok(page),
         }

@@ -2,9 +2,9 @@
 
 mod built_in;
 
-use osmos_client::{Client, Error, Result};
+use osmos_client::{Client, Result};
 use osmos_model::{
-    Body, Code, Refusal, Seq,
+    AgentName, Body, Code, Refusal, Room, Seq,
     call::{self, CallOutcome},
     limits, suggest,
     text::{grouped, quoted},
@@ -25,6 +25,8 @@ use crate::{
 /// Replies in a row with only futile calls, after which the model has to answer with what it has.
 const FUTILE_REPLIES: usize = 4;
 const FUTILE_REPLIES_FOR_SMALL: usize = 2;
+/// A model may poll a tool until its result changes. Past this many equal results, it gets no further by that.
+const POLLS: usize = 20;
 /// A small model that goes on looking only fills its context with near misses.
 const LOOKS_FOR_SMALL: usize = 3;
 const MUST_ANSWER: &str = "Call no more tools. Give your final answer now, from what you have.";
@@ -41,20 +43,13 @@ enum Attempt {
 impl Work<'_> {
     pub(super) async fn call(&mut self, call: &Call) -> Result<()> {
         let attempt = match self.attempt(call).await {
-            Err(Error::Refused(refusal))
-                if !matches!(refusal.code, Code::Unavailable | Code::Unauthenticated) =>
-            {
-                // The call is made once the agent may go on.
-                self.seat.check_not_stopped().await?;
-                self.seat.note(format!(
-                    "was held back from {} ({}): {}",
-                    quoted(&call.name),
-                    refusal.code,
-                    refusal.detail
-                ));
-                held_back(refusal)
+            Ok(attempt) => attempt,
+            // It has been made, so whatever went wrong after that must not pass for a refusal.
+            Err(error) if matches!(self.conversation().next(), Next::CutOff(_)) => return Err(error),
+            Err(error) => {
+                let doing = format!("held back from {}", quoted(&call.name));
+                held_back(self.seat.refusal_in(error, &doing).await?)
             }
-            attempt => attempt?,
         };
         match attempt {
             Attempt::Asked(question) => self.add([Entry::Asked(question)]),
@@ -67,6 +62,11 @@ impl Work<'_> {
 
     async fn attempt(&mut self, call: &Call) -> Result<Attempt> {
         let conversation = self.conversation();
+        if conversation.unseen().iter().any(|entry| matches!(entry, Entry::Retaken(_))) {
+            return Ok(not_made(
+                "you lost the task meanwhile. Read on, and call again if that is still needed.",
+            ));
+        }
         if let Some(refusal) = conversation.refusal() {
             return Ok(not_made(&format!("a human refused it. {refusal}")));
         }
@@ -75,12 +75,11 @@ impl Work<'_> {
         }
         let (_, tools) = self.prefix();
         let names = || tools.iter().map(|tool| tool.name.as_str());
-        let Some(name) =
-            names().find(|name| *name == call.name).or_else(|| suggest::only_match(&call.name, names()))
-        else {
-            let hint = suggest::hint(&call.name, "tools", names());
-            return Ok(futile(&format!("no tool is called {}; {hint}.", quoted(&call.name))));
-        };
+        let name = call.name.as_str();
+        if !names().any(|offered| offered == name) {
+            let hint = suggest::hint(name, "tools", names());
+            return Ok(futile(&format!("no tool is called {}; {hint}.", quoted(name))));
+        }
         let Some(args) = call.args.as_object() else {
             return Ok(futile("its arguments are not one valid JSON object."));
         };
@@ -111,7 +110,15 @@ impl Work<'_> {
         let mut output = tool.run(self.seat, args).await;
         output.text = self.seat.secrets().blank(output.text);
         self.end(begun, output.outcome, Some(&output.text)).await?;
-        Ok(Attempt::Returned(Returned { has_effect: true, ..self.paged(output) }))
+        let returned = self.paged(output);
+        let calls = self.conversation().calls();
+        let is_same = |(call, earlier): &&(&Call, &Returned)| {
+            call.name == tool.spec.name
+                && call.args.as_object() == Some(args)
+                && earlier.all() == returned.all()
+        };
+        let is_futile = calls.iter().rev().take(2 * POLLS).filter(is_same).count() >= POLLS;
+        Ok(Attempt::Returned(Returned { has_effect: true, is_futile, ..returned }))
     }
 
     /// Logs the call, and notes that it is about to be made. From here on, a crash leaves its outcome unknown.
@@ -132,6 +139,11 @@ impl Work<'_> {
                 built_in,
             },
             about,
+            // A call for no task may carry the words of any room that the agent reads.
+            room: self
+                .event
+                .as_ref()
+                .map_or(Room::pair(&self.seat.name, &AgentName::ADMIN), |it| it.room.clone()),
             receipts: self.conversation().receipts(),
             key: self.conversation().key(),
         };
@@ -201,6 +213,9 @@ impl Work<'_> {
     fn stop_if_going_in_circles(&mut self) -> Result<()> {
         if !matches!(self.conversation().next(), Next::Ask) || !self.is_going_in_circles() {
             return Ok(());
+        }
+        if !self.conversation().awaited().is_empty() {
+            return self.add([Entry::Waiting]);
         }
         let text = format!("{MUST_ANSWER} {}", self.reminder_text().unwrap_or_default());
         self.add([Entry::Told(Told { text, wants: Wants::Answer, is_fault: false })])

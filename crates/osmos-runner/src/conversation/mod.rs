@@ -166,7 +166,7 @@ impl Conversation {
         for entry in self.current() {
             match entry {
                 Entry::Opened(it) => {
-                    messages.push(Message::User { text: it.text.clone(), images: it.images.clone() })
+                    messages.push(Message::User { text: it.text.clone(), images: it.images.clone() });
                 }
                 Entry::Replied(reply) => {
                     open_calls = &reply.calls;
@@ -179,7 +179,7 @@ impl Conversation {
                     messages.push(Message::Tool { call, text, images, is_error: *is_error });
                 }
                 Entry::News(News { text, .. }) | Entry::Told(Told { text, .. }) => {
-                    held_back.push(Message::user(text))
+                    held_back.push(Message::user(text));
                 }
                 Entry::Retaken(_) => held_back.push(Message::user(RETAKEN)),
                 Entry::Started(_) | Entry::Waiting | Entry::Asked(_) | Entry::Answered { .. } => {}

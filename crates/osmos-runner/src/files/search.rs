@@ -131,7 +131,7 @@ impl<'a> Scan<'a> {
             // A file's name says what each of its lines is about.
             let mut in_name = 0;
             terms.each(&file.replace('/', " "), |term| {
-                in_name |= numbers.get(term).map_or(0, |number| 1 << number)
+                in_name |= numbers.get(term).map_or(0, |number| 1 << number);
             });
 
             for (index, passage) in passages(file, &text).enumerate() {

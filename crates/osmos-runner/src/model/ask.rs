@@ -95,7 +95,7 @@ impl Work<'_> {
         let answers_first = may_call && self.answers_first(&tools);
         if may_call
             && !answers_first
-            && !self.endpoint.has_tools()
+            && !self.calls_natively()
             && let Some(call) = self.choose_call(&system, &tools).await?
         {
             return Ok(Reply::calling(vec![call]));
@@ -104,20 +104,19 @@ impl Work<'_> {
         let mut request = self.request(&system, &tools, self.conversation().messages());
         request.may_call = may_call;
         request.schema = self.answer_schema().filter(|_| wants == Wants::Json);
-        if !self.endpoint.has_tools() && wants == Wants::Anything {
+        if !self.calls_natively() && wants == Wants::Anything {
             request.messages.extend(self.reminder());
         }
-        let is_native = may_call && self.endpoint.has_tools();
+        let is_native = may_call && self.calls_natively();
         let mut reply = self.complete(request, true).await?.reply;
 
         if reply.calls.is_empty() && wants != Wants::Json {
             match written::calls(&reply.text, &tools) {
                 Written::None => {}
                 Written::Calls(calls) => reply = Reply::calling(calls),
-                // A small model announces its calls. A larger one may be quoting, so it is asked once.
-                Written::AfterProse(calls) if self.endpoint.is_small() => reply = Reply::calling(calls),
-                Written::AfterProse(_) if self.conversation().faults() > 0 => {}
-                Written::AfterProse(_) => return Err(Trouble::Unusable(CALL_IN_TEXT.into())),
+                // It may only be quoting them, so it is asked once.
+                Written::AfterProse if self.conversation().faults() > 0 => {}
+                Written::AfterProse => return Err(Trouble::Unusable(CALL_IN_TEXT.into())),
                 Written::Broken => return Err(Trouble::Unusable(BROKEN_CALL.into())),
             }
         }
@@ -148,6 +147,13 @@ impl Work<'_> {
         self.setbacks.empty_replies > 1 && self.conversation().calls().is_empty()
     }
 
+    /// Whether the server's own tool calling is used. Left free, a small model invents tools or describes its calls,
+    /// so it is held to a schema for any call that changes something.
+    fn calls_natively(&self) -> bool {
+        let is_trusted = !self.endpoint.is_small() || self.seat.agent.native_tools == Some(true);
+        self.endpoint.has_tools() && (is_trusted || self.only_read(&self.prefix().1))
+    }
+
     /// The system prompt and the tools, which are the same in every request.
     pub(super) fn prefix(&self) -> (String, Vec<ToolSpec>) {
         let opening = self.conversation().opening();
@@ -161,7 +167,7 @@ impl Work<'_> {
         tools: &'r [ToolSpec],
         messages: Vec<Message>,
     ) -> Request<'r> {
-        let has_tools = self.endpoint.has_tools();
+        let has_tools = self.calls_natively();
         Request {
             system,
             tools: if has_tools { tools } else { &[] },

@@ -1,10 +1,10 @@
 //! Tool calling for a server that has none. The model makes one simple choice at a time, each held to a JSON Schema:
 //! first which tool, or to answer, and then that tool's arguments. The questions are not kept in the conversation.
 
-use osmos_model::suggest;
+use osmos_model::{AgentName, suggest};
 use serde_json::{Value, json};
 
-use super::{Work, server::Trouble};
+use super::{Work, offer::READ_MORE, server::Trouble};
 use crate::{
     decode,
     provider::{Call, Message, Reply, ToolSpec},
@@ -12,6 +12,7 @@ use crate::{
 };
 
 const ANSWER: &str = "answer";
+const DELEGATE: &str = "delegate";
 const SEARCH: &str = "search";
 const WAS_IT_FOUND: &str =
     r#"Did you find what was asked for? Reply as JSON: {"found": true} or {"found": false}"#;
@@ -27,12 +28,16 @@ impl Work<'_> {
         system: &str,
         tools: &[ToolSpec],
     ) -> Result<Option<Call>, Trouble> {
+        let tools: Vec<&ToolSpec> = tools.iter().filter(|tool| self.is_usable_now(tool)).collect();
+        if tools.is_empty() {
+            return Ok(None);
+        }
         let names: Vec<&str> =
             [ANSWER].into_iter().chain(tools.iter().map(|tool| tool.name.as_str())).collect();
         let menu: String =
             tools.iter().map(|tool| format!("- {}: {}\n", tool.name, tool.description)).collect();
         let question = format!(
-            "Which is the right next step?\n- {ANSWER}: You know the answer, or the text above has it.\n{menu}\
+            "Which is the right next step?\n- {ANSWER}: You know the answer, the text above has it, or the work is done.\n{menu}\
              Reply as JSON: {{\"next\": \"…\"}}"
         );
         let schema = json!({"type": "object", "properties": {"next": {"enum": names}}, "required": ["next"]});
@@ -90,8 +95,8 @@ impl Work<'_> {
         if schema["properties"].as_object().is_none_or(|fields| fields.is_empty()) {
             return Ok(json!({}));
         }
-        if tool.name == "delegate" && self.toolbox.find(&tool.name).is_none() {
-            schema["properties"]["to"] = json!({"enum": self.teammates()});
+        if self.is_delegate(tool) {
+            schema["properties"]["to"] = json!({"enum": self.delegates_left()});
         }
         let ToolSpec { name, description, .. } = tool;
         let question = format!(
@@ -100,6 +105,31 @@ impl Work<'_> {
         let reply = self.ask_for_json(system, question, schema).await?;
         let args = decode::json_in(&reply).filter(Value::is_object);
         args.ok_or_else(|| Trouble::Unusable(format!("the arguments of {name} are not a JSON object")))
+    }
+
+    /// The choices are no part of a cached prefix, so they can change from step to step.
+    fn is_usable_now(&self, tool: &ToolSpec) -> bool {
+        let calls = self.conversation().calls();
+        let was_compacted = calls.len() > self.conversation().calls_since_opening();
+        match tool.name.as_str() {
+            READ_MORE => was_compacted || calls.iter().any(|(_, result)| result.whole.is_some()),
+            _ => !self.is_delegate(tool) || !self.delegates_left().is_empty(),
+        }
+    }
+
+    fn is_delegate(&self, tool: &ToolSpec) -> bool {
+        tool.name == DELEGATE && self.toolbox.find(DELEGATE).is_none()
+    }
+
+    /// Whom the model may delegate to now. A small one would ask the same agent for the same thing again and again.
+    fn delegates_left(&self) -> Vec<&AgentName> {
+        let calls = self.conversation().calls();
+        let has_had_one = |name: &AgentName| {
+            calls
+                .iter()
+                .any(|(call, result)| call.name == DELEGATE && call.args["to"] == **name && !result.is_error)
+        };
+        self.teammates().into_iter().filter(|name| !(self.endpoint.is_small() && has_had_one(name))).collect()
     }
 
     async fn ask_for_json(
@@ -127,18 +157,17 @@ impl Work<'_> {
     }
 }
 
-/// The conversation with its calls and results as ordinary messages.
+/// The conversation with each call and its result told in a user's message. A model that saw calls among its own replies
+/// would write one when it is asked for its answer.
 pub(super) fn as_plain_chat(messages: Vec<Message>) -> Vec<Message> {
     let plain = |message| match message {
-        Message::Assistant(reply) if !reply.calls.is_empty() => {
-            let calls =
-                reply.calls.iter().map(|call| json!({"name": call.name, "arguments": call.args}).to_string());
-            Message::Assistant(Reply::saying(Vec::from_iter(calls).join("\n")))
-        }
+        Message::Assistant(reply) if !reply.calls.is_empty() => None,
         Message::Tool { call, text, images, .. } => {
-            Message::User { text: format!("The result of {}:\n{text}", call.name), images }
+            let text =
+                format!("You have used the tool {}, with {}. Its result:\n{text}", call.name, call.args);
+            Some(Message::User { text, images })
         }
-        other => other,
+        other => Some(other),
     };
-    messages.into_iter().map(plain).collect()
+    messages.into_iter().filter_map(plain).collect()
 }

@@ -30,13 +30,13 @@ pub(super) struct ShownInputs {
 impl Work<'_> {
     /// The files are behind the same gate as the message that announces them. The team file may also grant them by name.
     pub(super) async fn may_read_inputs(&self) -> Result<bool> {
-        let Some(announcement) = self.seat.stage.inputs.get() else { return Ok(false) };
         let own_tools = &self.seat.stage.plan.team.tools;
         let grants =
             |name: &String| name == Tool::FILES || (name == Tool::INPUTS && !own_tools.contains_key(name));
         if self.seat.agent.tools.iter().any(grants) {
-            return Ok(true);
+            return Ok(self.seat.stage.plan.work.join(INPUTS).is_dir());
         }
+        let Some(announcement) = self.seat.stage.inputs.get() else { return Ok(false) };
         match self.seat.client.event(*announcement).await {
             Err(error) if error.code() == Code::NotFound => Ok(false),
             event => Ok(event?.body.contains_key("text")),

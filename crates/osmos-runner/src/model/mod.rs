@@ -15,7 +15,7 @@ mod server;
 mod written;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, btree_map},
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
@@ -188,8 +188,8 @@ impl Open {
         self.transcripts.retain(|subject, _| self.conversations.contains_key(subject));
 
         for subject in subjects {
-            if !self.conversations.contains_key(&subject) {
-                self.conversations.insert(subject, load(seat, subject).await?);
+            if let btree_map::Entry::Vacant(place) = self.conversations.entry(subject) {
+                place.insert(load(seat, subject).await?);
             }
         }
         for lease in leases {

@@ -24,8 +24,8 @@ pub(super) enum Written {
     None,
     /// They are marked as calls, or are the whole reply.
     Calls(Vec<Call>),
-    /// The reply ends with them, after some prose. They may be only quoted.
-    AfterProse(Vec<Call>),
+    /// The reply ends with calls, after some prose. They may be only quoted.
+    AfterProse,
     /// Something is meant as a call, and can't be read as one.
     Broken,
 }
@@ -45,11 +45,12 @@ pub(super) fn calls(text: &str, tools: &[ToolSpec]) -> Written {
 
     let (before, rest) = text.split_at(text.find(['{', '[']).unwrap_or(0));
     let is_whole_reply = matches!(before.trim(), "" | "```" | "```json" | "```python");
+    let is_offered = |call: &Call| tools.iter().any(|tool| tool.name == call.name);
     match parse(rest, tools) {
         Some(calls) if is_whole_reply => Written::Calls(calls),
-        Some(calls) => Written::AfterProse(calls),
+        Some(calls) if calls.iter().all(is_offered) => Written::AfterProse,
         None if is_whole_reply && begins_a_call(rest, tools) => Written::Broken,
-        None => Written::None,
+        Some(_) | None => Written::None,
     }
 }
 
@@ -65,7 +66,7 @@ fn begins_a_call(text: &str, tools: &[ToolSpec]) -> bool {
     is_drafts || (tools.iter().any(begins) && !text.ends_with('.'))
 }
 
-/// `None` unless `text` is nothing but calls of `tools`, and the marks around them.
+/// `None` unless `text` is nothing but calls, and the marks around them.
 fn parse(mut text: &str, tools: &[ToolSpec]) -> Option<Vec<Call>> {
     let mut calls = Vec::new();
     while !text.is_empty() {
@@ -88,8 +89,9 @@ fn call(item: &Value, tools: &[ToolSpec]) -> Option<Call> {
     let item = item.get("function").filter(|inner| inner.is_object()).unwrap_or(item);
     let typed = ["name", "tool"].iter().find_map(|field| item[field].as_str())?;
     let args = ["arguments", "parameters", "args"].iter().find_map(|field| item.get(field))?;
-    let name = suggest::only_match(typed, tools.iter().map(|tool| &tool.name))?;
-    Some(Call::new(String::new(), name.clone(), args))
+    // A call of a tool that doesn't exist is still no answer. Its result tells the model so.
+    let name = suggest::only_match(typed, tools.iter().map(|tool| tool.name.as_str())).unwrap_or(typed);
+    Some(Call::new(String::new(), name.to_owned(), args))
 }
 
 #[cfg(test)]
@@ -118,8 +120,13 @@ mod tests {
     }
 
     #[test]
+    fn a_call_of_an_invented_tool_is_no_answer() {
+        assert!(matches!(read(&CALL.replace("ops.restart", "write_notes")), Written::Calls(_)));
+    }
+
+    #[test]
     fn an_answer_that_quotes_a_call_makes_none() {
-        assert!(matches!(read(&format!("You would send:\n```json\n{CALL}\n```")), Written::AfterProse(_)));
+        assert!(matches!(read(&format!("You would send:\n```json\n{CALL}\n```")), Written::AfterProse));
         for text in
             [&format!("{CALL} is the form."), r#"{"name": "Ada"}"#, "Models write `<tool_call>` first."]
         {

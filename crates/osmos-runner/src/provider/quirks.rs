@@ -60,13 +60,15 @@ impl Quirks {
             self.wants_max_completion_tokens ^= true;
             return true;
         }
-        let is_about_roles = says(&["system", "developer instruction", "roles must alternate"]);
+        let is_about_roles = says(&["system"]) && says(&["role", "message", "prompt", "instruction"])
+            || says(&["developer instruction", "roles must alternate"]);
+        let is_about_images = says(&["image", "vision", "multimodal", "mmproj", "must be a string"]);
         (says(&["stream_options"]) && turn_off(&mut self.takes_stream_options))
             || (says(&["prompt_cache_key"]) && turn_off(&mut self.takes_cache_key))
             || (says(&["encrypted"]) && turn_off(&mut self.takes_encrypted_reasoning))
             || (says(&[" stream", "'stream", "\"stream", "streaming"]) && turn_off(&mut self.streams))
             || (is_about_roles && self.dialect == Dialect::Openai && turn_off(&mut self.takes_system_role))
-            || (request.has_images() && !says(&["tool"]) && turn_off(&mut self.takes_images))
+            || (is_about_images && request.has_images() && turn_off(&mut self.takes_images))
             || self.drop_schema(request)
     }
 }

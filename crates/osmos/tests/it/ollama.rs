@@ -74,7 +74,7 @@ fn a_model_with_no_tool_calling_chooses_in_json_and_every_prompt_fits_its_contex
 #[ignore = "needs the Ollama that .ci/with-ollama starts"]
 fn a_real_server_takes_native_tools_and_streams_its_reply() {
     let team = "preset = 'open'\ntools.look.command = ['echo', '4711']\n\
-        agents.ana = { prompt = 'Be brief.', tools = ['look'], max_output_tokens = 100 }";
+        agents.ana = { prompt = 'Be brief.', tools = ['look'], native_tools = true, max_output_tokens = 100 }";
     let (scratch, ran) = run_on_ollama(team, &["--model", "ollama/smollm2-tools", "--max-tokens", "3000"]);
     let exchanges = exchanges(&scratch);
     assert_eq!(exchanges[0]["request"]["tools"][1]["function"]["name"], "look", "{ran:?}");

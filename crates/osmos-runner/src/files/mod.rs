@@ -1,6 +1,7 @@
 //! The files that a model can read: the run's inputs, and its own folder.
 
 mod search;
+mod table;
 mod terms;
 mod tools;
 
@@ -12,7 +13,7 @@ use std::{
 
 use osmos_model::{Refusal, limits, suggest, text};
 
-pub(crate) use self::{search::best_passages, tools::FileTool};
+pub(crate) use self::{search::best_passages, table::labelled, tools::FileTool};
 use crate::{Folder, provider::Image};
 
 /// The folders of a run for its inputs, and for the text of those that are PDFs.

@@ -5,7 +5,7 @@ use osmos_model::{Code, team::Tool, text::counted};
 
 use super::{Work, room::IMAGE_TOKENS};
 use crate::{
-    files::{Content, INPUTS, Shelf, best_passages},
+    files::{Content, INPUTS, Shelf, best_passages, labelled},
     provider::Image,
     tokens,
 };
@@ -25,6 +25,12 @@ pub(super) struct ShownInputs {
     pub(super) images: Vec<Image>,
     /// Whether there is more to read than this.
     pub(super) has_more: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tables {
+    AsTheyAre,
+    Labelled,
 }
 
 impl Work<'_> {
@@ -59,13 +65,19 @@ impl Work<'_> {
         let passages =
             (room / 2).min(if self.endpoint.is_small() { PASSAGE_TOKENS_FOR_SMALL } else { PASSAGE_TOKENS });
         let work = self.seat.stage.plan.work.clone();
-        let show = move || show(&Shelf::of(Some(&work), None), &task, whole, passages);
+        let is_small = self.endpoint.is_small();
+        let show = move || {
+            let shelf = Shelf::of(Some(&work), None);
+            let with_labels =
+                is_small.then(|| whole_files(&shelf, |_| true, whole, Tables::Labelled)).flatten();
+            with_labels.unwrap_or_else(|| show(&shelf, &task, whole, passages))
+        };
         tokio::task::spawn_blocking(show).await.unwrap_or_default()
     }
 }
 
 fn show(shelf: &Shelf, task: &str, whole_tokens: usize, passage_tokens: usize) -> ShownInputs {
-    if let Some(all) = whole(shelf, |_| true, whole_tokens) {
+    if let Some(all) = whole_files(shelf, |_| true, whole_tokens, Tables::AsTheyAre) {
         return all;
     }
     let names: Vec<&str> = shelf.files.keys().take(NAMES_SHOWN).map(String::as_str).collect();
@@ -78,7 +90,8 @@ fn show(shelf: &Shelf, task: &str, whole_tokens: usize, passage_tokens: usize) -
 
     let is_named =
         |name: &str| name.rsplit('/').next().is_some_and(|name| name.contains('.') && task.contains(name));
-    let named = whole(shelf, is_named, whole_tokens / 2).filter(|named| !named.text.is_empty());
+    let named = whole_files(shelf, is_named, whole_tokens / 2, Tables::AsTheyAre)
+        .filter(|named| !named.text.is_empty());
     let passages = || best_passages(shelf, task, passage_tokens);
     if let Some(named) = named {
         return ShownInputs { text: format!("{text}\n{}", named.text), has_more: true, ..named };
@@ -90,12 +103,21 @@ fn show(shelf: &Shelf, task: &str, whole_tokens: usize, passage_tokens: usize) -
 }
 
 /// The chosen files in full, or `None` if they take more than `most` tokens.
-fn whole(shelf: &Shelf, is_chosen: impl Fn(&str) -> bool, mut most: usize) -> Option<ShownInputs> {
+fn whole_files(
+    shelf: &Shelf,
+    is_chosen: impl Fn(&str) -> bool,
+    mut most: usize,
+    tables: Tables,
+) -> Option<ShownInputs> {
     let mut shown = ShownInputs::default();
     for (name, file) in shelf.files.iter().filter(|(name, _)| is_chosen(name)) {
         let name = name.strip_prefix(INPUTS).unwrap_or(name).trim_start_matches('/');
         let part = match file.content() {
-            Content::Text(text) => format!("{name}:\n{}\n\n", text.trim_end()),
+            Content::Text(text) if !tokens::fits(&text, most) => return None,
+            Content::Text(text) => {
+                let table = (tables == Tables::Labelled).then(|| labelled(name, &text)).flatten();
+                format!("{name}:\n{}\n\n", table.unwrap_or(text).trim_end())
+            }
             Content::Unreadable(cause) => format!("[{name} can't be read: {cause}]\n\n"),
             Content::Image(image) => {
                 most = most.checked_sub(IMAGE_TOKENS)?;

@@ -3,7 +3,10 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::scratch::*;
+use crate::{
+    scratch::*,
+    scripted::{Reply, Scripted},
+};
 
 const TAKE: &str = r#"echo '{"type": "task.take"}'"#;
 const DONE: &str = r#"echo '{"type": "task.done", "body": {"result": "finished"}}'"#;
@@ -240,4 +243,18 @@ fn a_turn_that_a_kill_broke_off_is_ended_and_its_task_is_taken_again() {
     assert_eq!(scratch.run(&["run", ".", "Find it"]).code, None);
     assert_eq!(scratch.run(&["run", ".", "Find it"]).ok(), "found");
     assert!(has_ended(&scratch.read("orphan")));
+}
+
+#[test]
+fn a_remote_agent_is_found_by_a_card_at_the_older_path() {
+    let answer = json!({"kind": "message", "messageId": "m", "role": "agent", "parts": [{"kind": "text", "text": "42"}]});
+    let script = [
+        Reply::Status(404, ""),
+        Reply::Json(json!({"name": "far", "protocolVersion": "0.2.5", "url": "/"})),
+        Reply::Json(json!({"jsonrpc": "2.0", "id": 1, "result": answer})),
+    ];
+    let server = Scripted::new("", script);
+    server.scratch.write("team.toml", &format!("preset = 'open'\nagents.far.a2a = '{}'", server.url));
+    assert_eq!(server.run(&[]).exits(0).json()["result"], "42");
+    assert_eq!(server.calls.lock().unwrap()[1].path, "/.well-known/agent.json");
 }

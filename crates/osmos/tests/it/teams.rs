@@ -176,3 +176,32 @@ fn a_rule_that_names_an_agent_holds_for_its_copies() {
     let clash = osmos_model::team::Team::parse(b"agents.w.copies = 2\nagents.W_2 = {}").unwrap_err();
     assert_has(&clash.detail, "there is an agent W_2");
 }
+
+#[test]
+fn a_small_model_chooses_its_delegation_in_json() {
+    let script = [
+        answers(r#"{"next": "delegate"}"#),
+        answers(r#"{"to": "critic", "title": "Check it"}"#),
+        answers("It is right."),
+        answers(r#"{"next": "answer"}"#),
+        answers("42"),
+    ];
+    let server = Scripted::new("", script);
+    server
+        .scratch
+        .write("team.toml", "preset = 'research'\nagents.planner.prompt = 'Have the critic check it.'");
+    assert_eq!(server.run(&["--model", "openai/tiny-2b"]).exits(0).json()["result"], "42");
+    assert!(offered(&server.request(0)).is_empty());
+    assert_has(&server.told(4), "It is right.");
+}
+
+#[test]
+fn a_cancelled_task_gets_no_further_call() {
+    let cancel = "sh', '-c', 'cd ~ && osmos post task.cancel 4 --admin";
+    let settings = format!("tools = ['stop']\n[tools.stop]\ncommand = ['{cancel}']");
+    let server =
+        Scripted::new(&settings, [calls_all([("stop", json!({})), ("stop", json!({}))]), answers("42")]);
+    server.run(&[]).exits(5).says("cancelled the goal");
+    assert_eq!((server.count(), server.scratch.events("agent.call").len()), (1, 1));
+    assert_eq!(server.scratch.events("agent.result").len(), 1);
+}

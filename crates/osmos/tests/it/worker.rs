@@ -1,8 +1,9 @@
 //! `osmos worker`, in a folder and a home that are not the medium's. The agents are scripted.
 
 use rustix::process::Signal;
+use serde_json::json;
 
-use crate::{scratch::*, server::Server};
+use crate::{scratch::*, scripted::*, server::Server};
 
 const COUNTER: &str = r#"
 grep -q '^#[0-9]* task from' || exit 0
@@ -85,4 +86,26 @@ fn a_result_waits_out_an_outage_that_outlasts_the_clients_retries() {
     server.start("sleep 8");
     results(&server, 1);
     assert_eq!(server.scratch.events("task.take").len(), 1);
+}
+
+#[test]
+fn a_models_task_survives_a_kill_of_its_worker() {
+    let script = [calls("mark", json!({})), Reply::Stall, answers("It is marked.")];
+    let model = Scripted::new("", script);
+    let server = Server::of(&["ana"]);
+    let own = format!(
+        "agents.ana = {{ model = 'm', base_url = '{}', tools = ['mark'] }}\n\
+         tools.mark.command = ['sh', '-c', 'echo once >>~/marks']",
+        model.url
+    );
+    server.scratch.write("own.toml", &own);
+    server.run("oncall", &["post", "task", "Mark it"]).ok();
+    let first = server.spawn("ana", &["worker", "own.toml"]);
+    until("the model is called again", || model.count() == 2);
+    drop(first);
+
+    let _second = server.spawn("ana", &["worker", "own.toml"]);
+    until("the task is done", || !server.scratch.events("task.done").is_empty());
+    assert_eq!((server.scratch.read("marks").as_str(), model.request(2)), ("once\n", model.request(1)));
+    assert_eq!(server.run("ana", &["transcript", "--json"]).json().as_array().unwrap().len(), 2);
 }

@@ -125,7 +125,10 @@ pub fn text_of_file(bytes: &[u8]) -> Option<String> {
         return None;
     }
     let text = text::decode_lossy(bytes);
-    (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
+    // A log may have a few such characters after a crash, and is text all the same.
+    let odd = text.matches(['\0', char::REPLACEMENT_CHARACTER]).count();
+    (odd * 10 <= text.chars().count())
+        .then(|| text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', ""))
 }
 
 pub fn is_pdf(bytes: &[u8]) -> bool {

@@ -16,8 +16,9 @@ const DELEGATE: &str = "delegate";
 const SEARCH: &str = "search";
 const WAS_IT_FOUND: &str =
     r#"Did you find what was asked for? Reply as JSON: {"found": true} or {"found": false}"#;
-const WHAT_IS_MISSING: &str =
-    r#"Search the files for what is missing. Reply as JSON: {"query": "a few words"}"#;
+/// It shows no sample, because a small model would search for the sample's words.
+const WHAT_IS_MISSING: &str = "Search the files for what is missing. Reply as JSON, with your search words in `query`. \
+    The files may word it differently, so give synonyms and examples too.";
 /// How much of the task is said again after a long result.
 const REMINDER_TOKENS: usize = 150;
 

@@ -32,7 +32,7 @@ fn files_that_fit_are_shown_whole_however_they_were_saved() {
     let server = with_files(
         "",
         [answers("42")],
-        &[("a.txt".into(), "\u{feff}Six\r\ntimes\r\n".into()), (".env".into(), "hidden".into())],
+        &[("a.txt".into(), "\u{feff}Six\0\r\ntimes\r\n".into()), (".env".into(), "hidden".into())],
     );
     let utf16 = [0xfeff].into_iter().chain("séven".encode_utf16()).flat_map(u16::to_le_bytes);
     std::fs::write(server.scratch.path("files/b.txt"), Vec::from_iter(utf16)).unwrap();

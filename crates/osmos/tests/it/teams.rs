@@ -197,7 +197,7 @@ fn a_small_model_chooses_its_delegation_in_json() {
 
 #[test]
 fn a_cancelled_task_gets_no_further_call() {
-    let cancel = "sh', '-c', 'cd ~ && osmos post task.cancel 4 --admin";
+    let cancel = "sh', '-c', 'cd ~ && osmos post task.cancel task=4 --admin";
     let settings = format!("tools = ['stop']\n[tools.stop]\ncommand = ['{cancel}']");
     let server =
         Scripted::new(&settings, [calls_all([("stop", json!({})), ("stop", json!({}))]), answers("42")]);

@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from ._connection import given
 from ._events import Event
 from ._link import Link
+
+OPEN_QUESTION = re.compile(r"(^|[.:,!?]\s+)(what|which|who|whom|whose|when|where|why|how)\b", re.IGNORECASE)
+CLOSED_QUESTION = re.compile(r"\?|\b(approve|confirm|proceed)\b", re.IGNORECASE)
 
 
 async def answer_all(link: Link, interrupts: Mapping[str, Any]) -> dict[str, Any]:
@@ -16,10 +20,27 @@ async def answer_all(link: Link, interrupts: Mapping[str, Any]) -> dict[str, Any
         id: [await _ask(link, f"{id} {index}", body) for index, body in enumerate(_questions(value))]
         for id, value in interrupts.items()
     }
-    return {
-        id: _resumption(interrupts[id], [await _answer(link, question) for question in questions])
-        for id, questions in asked.items()
-    }
+    resumptions = {}
+    for id, questions in asked.items():
+        answers = [await _answer(link, question) for question in questions]
+        resumption = _resumption(interrupts[id], answers)
+        # Any text is true to `if interrupt(…)`, "not now" too.
+        while isinstance(resumption, str) and _wants_yes_or_no(interrupts[id]):
+            again = {"text": f"Please answer with a yes or a no. {questions[0].body['text']}"}
+            question = await _ask(link, f"{id} after {json.dumps(answers)}", again)
+            answers.append(await _answer(link, question))
+            resumption = _resumption(interrupts[id], answers[-1:])
+        resumptions[id] = resumption
+    return resumptions
+
+
+def _wants_yes_or_no(value: Any) -> bool:
+    match value:
+        case {"options": [*_]} | {"free_text": True}:
+            return False
+        case str(text) | {"question": str(text)} | {"text": str(text)}:
+            return bool(CLOSED_QUESTION.search(text)) and not OPEN_QUESTION.search(text)
+    return False
 
 
 def _questions(value: Any) -> list[dict[str, Any]]:

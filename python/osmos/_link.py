@@ -4,9 +4,9 @@ A model gets a fresh brief with each call, which is never added to its history. 
 once the text that it stands for has been in a call that the model answered.
 """
 
-import hashlib
 import json
 import math
+import re
 import threading
 import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -37,7 +37,10 @@ Record what others should know with osmos_claim. Never work around a refusal.
 """
 # An `ack` holds 16 receipts, and a result has at most two.
 KEPT_RESULTS = 8
-ACTION_CHARS = 2000
+# The runner blanks the same arguments. A plain `key` or a `page_token` is no secret.
+SECRET_ARGUMENT = re.compile(
+    "(password|passwd|passphrase|secret|(secret|api|private)key|(access|auth|api)token|authorization)$"
+)
 BYTES_IN_TOKEN = 4
 
 
@@ -175,14 +178,15 @@ class Link:
         self, stack: AsyncExitStack, guard: Guard, name: str, arguments: Mapping[str, Any]
     ) -> Hold:
         """The intent has no `during`: that would free the resource under a tool that is still running."""
-        call = f"{name} {json.dumps(dict(arguments), ensure_ascii=False, sort_keys=True, default=str)}"
+        call = _write_call(name, arguments)
         if callable(guard.about):
             about = listed(guard.about(arguments))
         else:
             # A list would make one name that overlaps none of its members.
             single = {key: it for key, it in arguments.items() if not isinstance(it, list | tuple | dict)}
             about = [_fill(template, single) for template in listed(guard.about)]
-        action = _shorten(call if guard.action is None else _fill(guard.action, arguments))
+        shown = _without_secrets(arguments)
+        action = _write_call(name, shown) if guard.action is None else _fill(guard.action, shown)
         status, ack = await self._status(), self._ack()
         if not guard.needs_human:
             intent = self.client.intent(about, action, mode=guard.mode, ack=ack, wait_s=guard.wait_s)
@@ -262,12 +266,19 @@ def _fill(template: str, arguments: Mapping[str, Any]) -> str:
         raise Invalid(f"its guard needs the argument {missing}", hint) from None
 
 
-def _shorten(action: str) -> str:
-    """The hash keeps an approval of one long action from covering another that starts alike."""
-    if len(action) <= ACTION_CHARS:
-        return action
-    digest = hashlib.sha256(action.encode(errors="replace")).hexdigest()
-    return f"{action[:ACTION_CHARS]}… (cut; SHA-256 {digest})"
+def _write_call(name: str, arguments: Mapping[str, Any]) -> str:
+    """Whole, since a rule or a human approves only what the action shows."""
+    return f"{name} {json.dumps(dict(arguments), ensure_ascii=False, sort_keys=True, default=str)}"
+
+
+def _without_secrets(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    shown = dict(arguments)
+    for name, value in arguments.items():
+        if isinstance(value, Mapping):
+            shown[name] = _without_secrets(value)
+        elif isinstance(value, str) and SECRET_ARGUMENT.search(re.sub(r"[\W_]", "", str(name)).lower()):
+            shown[name] = "[secret]"
+    return shown
 
 
 def _describe(refusal: Refusal) -> str:

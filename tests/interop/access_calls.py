@@ -48,6 +48,9 @@ def routes(scene, caller):
         "POST …/events (halt)": post("halt", reason=caller.name),
         "POST …/events (resume)": Call({"json": draft("resume")}, logs="resume", prepare=halting(scene)),
         "POST …/events (erase)": post("erase", event=seqs["message"], fields=["text"]),
+        "POST …/erasure-preview": Call(
+            {"json": {"event": seqs["message"], "fields": ["text"]}}, shows=f'"events":[{seqs["message"]}]'
+        ),
         "POST …/events (another's hold)": post("intent.release", intent=seqs["peers_intent"]),
         "POST …/events (the medium's type)": post("notice", kind="freed", text="go on"),
         "GET …/events": read,
@@ -105,6 +108,7 @@ def routes(scene, caller):
 def pages(scene, caller):
     seqs, read = caller.seqs, Call(shows=SECRET)
     links = {"none": f"/sign-in/made-up.{scene.space}", "revoked": scene.revoked_link}
+    link = links.get(caller.name) or scene.link(caller.token)
     home = f"/console/{scene.space}{'-other' if caller.name == 'foreign' else ''}/"
 
     def form(type, prepare=lambda: None, **fields):
@@ -113,7 +117,8 @@ def pages(scene, caller):
     return {
         "GET /": Call(shows='name="token"' if caller.name in links else home),
         "POST /sign-in": Call({"data": {"token": caller.token or ""}}, shows=home),
-        "GET /sign-in/{code}": Call(path=links.get(caller.name) or scene.link(caller.token), shows=home),
+        "GET /sign-in/{code}": Call(path=link, shows='method="post"'),
+        "POST /sign-in/{code}": Call(path=link, shows=home),
         "POST /sign-out": Call(shows="Max-Age=0"),
         "GET /console.css": Call(shows="text/css"),
         "GET /console.js": Call(shows="text/javascript"),

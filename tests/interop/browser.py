@@ -30,8 +30,16 @@ def open_page(browser, link, **options):
     page.errors = []
     page.on("console", lambda said: page.errors.append(said.text) if said.type == "error" else None)
     page.on("pageerror", lambda error: page.errors.append(str(error)))
-    page.goto(link)
+    follow(page, link)
     return page
+
+
+def follow(page, link):
+    """A sign-in link takes a click."""
+    page.goto(link)
+    if "/sign-in/" in link:
+        with page.expect_navigation():
+            page.get_by_role("button", name="Sign in").click()
 
 
 def serious_findings(page):

@@ -111,7 +111,7 @@ def outcome(scene, caller, row, call):
         return "ok" if senders in ([caller.name], ["osmos"]) else f"{call.logs} came from {senders}: {text}"
     if row == "DELETE …" and after is not None:
         return "the space is still there"
-    if "/sign-in" in row:
+    if row.startswith("POST /sign-in"):
         cookie = reply.headers["set-cookie"].split(";")[0]
         text = scene.http.get("/", headers={"Cookie": cookie}).text
         # A link that outlives its token gives a cookie that opens nothing.

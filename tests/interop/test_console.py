@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from playwright.sync_api import expect
 
-from browser import PHONE, WIDE, chromium, incident, open_page, serious_findings
+from browser import PHONE, WIDE, chromium, follow, incident, open_page, serious_findings
 from sandbox import OSMOS, Teammate, free_port, is_listening, on_loopback, wait_until
 
 expect.set_options(timeout=20_000)
@@ -145,7 +145,7 @@ def test_the_timeline_says_when_the_server_is_gone_and_resumes_with_no_gap_or_re
 def test_every_page_keeps_markup_as_text_is_accessible_and_fits(space, browser, viewport, scheme):
     page = open_page(browser, f"http://127.0.0.1:{space.port}", viewport=viewport, color_scheme=scheme)
     assert serious_findings(page) == []
-    page.goto(space.link())
+    follow(page, space.link())
     for url in space.fill(MARKUP):
         assert page.goto(url).ok
         assert page.locator("main img, main script").count() == 0, url

@@ -110,8 +110,8 @@ def test_a_trace_goes_on_across_restarts(sandbox, collector):
 
 
 def test_promtool_accepts_the_metrics_and_the_logs_are_json_with_no_secret(sandbox):
-    env = {"OSMOS_LOG_FORMAT": "json", "OSMOS_LOG": "debug", "OSMOS_ADMIN_TOKEN": "the-admins"}
-    sandbox.env["OSMOS_ADMIN_TOKEN"] = "the-admins"
+    env = {"OSMOS_LOG_FORMAT": "json", "OSMOS_LOG": "debug", "OSMOS_ADMIN_TOKEN": "the-admins-own-token"}
+    sandbox.env["OSMOS_ADMIN_TOKEN"] = "the-admins-own-token"
     env["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{free_port()}"
     with (sandbox.home / "log").open("w") as log, sandbox.serve(TEAM, "ops", env=env, stderr=log) as url:
         ana = sandbox.agent("ana")
@@ -122,8 +122,8 @@ def test_promtool_accepts_the_metrics_and_the_logs_are_json_with_no_secret(sandb
             return httpx.get(f"{url}/metrics", headers={"authorization": f"Bearer {token}"}, trust_env=False)
 
         assert [scrape(token).status_code for token in ["wrong", ana.token]] == [401, 403]
-        wait_until(lambda: "osmos_spans_lost_total 1\n" in scrape("the-admins").text, "the span is given up")
-        metrics = scrape("the-admins").text
+        wait_until(lambda: "osmos_spans_lost_total 1\n" in scrape("the-admins-own-token").text, "the span is given up")
+        metrics = scrape("the-admins-own-token").text
 
     sandbox.run("promtool", "check", "metrics", stdin=metrics)
     for line in [
@@ -138,4 +138,4 @@ def test_promtool_accepts_the_metrics_and_the_logs_are_json_with_no_secret(sandb
     written = (sandbox.home / "log").read_text()
     lines = [json.loads(line) for line in written.splitlines()]
     assert ("/v1/spaces/{space}/events", 409) in [(line.get("route"), line.get("status")) for line in lines]
-    assert not any(secret in written for secret in ["the-admins", ana.token, "a private matter"])
+    assert not any(secret in written for secret in ["the-admins-own-token", ana.token, "a private matter"])

@@ -15,6 +15,7 @@ use osmos_model::{
     artifact::{ArtifactQuery, Artifacts, UploadQuery},
     console::{Link, LinkRequest},
     doc::{DocQuery, Document, Documents, HistoryQuery},
+    governance::{Erase, ErasurePreview},
     group::Groups,
     limits,
     registry::Ranking,
@@ -290,6 +291,10 @@ impl Client {
             receive(self.request(Method::POST, &["console-links"]).json(&LinkRequest { read_only })).await?;
         let [(_, url), ..] = self.environment();
         Ok(format!("{}{path}", url.trim_end_matches('/')))
+    }
+
+    pub async fn preview_erasure(&self, erase: &Erase) -> Result<ErasurePreview> {
+        receive(self.request(Method::POST, &["erasure-preview"]).json(erase)).await
     }
 
     pub async fn groups(&self) -> Result<Groups> {

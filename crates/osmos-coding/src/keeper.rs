@@ -43,6 +43,10 @@ async fn tend(project: &Project, seat: &Seat, client: &Client) -> Result {
     }
     match client.report(seat.presence).await {
         Err(error) if error.code() == Code::Unauthenticated => Seats::open(project).await?.delete(seat),
+        // It left after the glance, and this report has overtaken its own.
+        Ok(_) if !Seats::peek(project).iter().any(|now| now.name == seat.name) => {
+            client.report(Presence::Gone).await?;
+        }
         // No hook runs when a user interrupts a turn and walks away.
         Ok(held)
             if silence_s(seat) > limits::TURN_HOLD_S
@@ -64,8 +68,9 @@ pub(crate) async fn vacate(seats: &Seats, seat: Seat, client: &Client) -> Result
         }
         lapsed => _ = lapsed?,
     }
+    seats.save(&Seat { presence: Presence::Gone, ..seat })?;
     client.report(Presence::Gone).await?;
-    seats.save(&Seat { presence: Presence::Gone, ..seat })
+    Ok(())
 }
 
 /// A restart forgets presence, so those that have gone are reported again, or in the end removed.

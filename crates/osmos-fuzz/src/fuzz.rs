@@ -57,7 +57,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 impl Space {
     fn new() -> Self {
         let (mut kernel, now) = (empty(), Timestamp::from_millis(1_800_000_000_000));
-        kernel.start(Digest::default(), now);
+        kernel.start(Digest::default(), osmos_kernel::Reading { wall: now, uptime_ms: 0 });
         Self { kernel, log: Vec::new(), now }
     }
 

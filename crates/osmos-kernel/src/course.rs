@@ -29,7 +29,7 @@ impl Reader<'_> {
             |note: &osmos_model::Event| note.kind() == Kind::TaskNote && note.cites("task") == Some(seq);
         course.notes = self.events(history, &open.notes, usize::MAX, is_note)?;
         course.question = self.events(history, &self.questions_in(seq), 1, |_| true)?.pop();
-        let held = if let Stage::Held { since, .. } = open.stage { Some(since) } else { None };
+        let held = self.kernel.state.tasks.held_since(seq).map(|since| self.kernel.wall(since));
         let times = course.notes.iter().chain(&course.question).map(|event| event.time).chain(held);
         course.since = times.max().unwrap_or(course.since);
         Ok(course)

@@ -8,6 +8,8 @@
 
 mod artifacts;
 mod brief;
+mod by_resource;
+mod clock;
 mod consensus;
 mod coordination;
 mod course;
@@ -39,8 +41,9 @@ use osmos_model::{
 pub use self::{
     artifacts::{Content, Upload},
     brief::{Backlog, Briefing, Missed, Sleepers, count_tokens},
+    clock::Reading,
     coordination::check_result_schema,
-    erasure::Eraser,
+    erasure::{Erased, Eraser},
     gate::{Reader, Seen},
     history::{History, Lookup, Stop},
     medium::{Credential, Posted, check_team},
@@ -62,6 +65,7 @@ pub struct Kernel {
 struct Soft {
     /// Salts and the space's secret derive from this.
     seed: Digest,
+    timeline: clock::Timeline,
     timers: Timers,
     streaks: coordination::Streaks,
     pleasantries: medium::Pleasantries,
@@ -98,8 +102,9 @@ impl Kernel {
     }
 
     /// Ends the replay. Every lease starts afresh, so that its holder has time to renew it.
-    pub fn start(&mut self, seed: Digest, now: Timestamp) {
-        self.soft = Soft { seed, timers: Timers::of(&self.state, now), ..Soft::default() };
+    pub fn start(&mut self, seed: Digest, reading: Reading) {
+        self.soft = Soft { seed, timeline: self.timeline_from(reading), ..Soft::default() };
+        self.soft.timers = Timers::of(self, self.now(reading));
     }
 
     /// Runs one request. If it needs more of the log than `history` holds, nothing changes.
@@ -137,7 +142,7 @@ impl Kernel {
         request(&mut Turn::new(self, now, history)).map(drop)
     }
 
-    /// When [`Turn::tick`] next has work.
+    /// When [`Turn::tick`] next has work, in steady time.
     pub fn next_timer(&self) -> Option<Timestamp> {
         let State { tasks, questions, is_archived, .. } = &self.state;
         let fixed =
@@ -147,7 +152,7 @@ impl Kernel {
 
     /// Whether a restart at `now` would leave every timer as it is. One would start leases afresh.
     pub fn can_rest(&self, now: Timestamp) -> bool {
-        self.soft.timers == Timers::of(&self.state, now) && self.due_webhooks().next().is_none()
+        self.soft.timers == Timers::of(self, now) && self.due_webhooks().next().is_none()
     }
 
     pub fn is_archived(&self) -> bool {

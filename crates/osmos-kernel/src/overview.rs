@@ -24,9 +24,9 @@ impl Kernel {
         self
     }
 
-    /// Of the newest event.
+    /// The wall time of the newest event.
     pub fn time(&self) -> Timestamp {
-        self.state.time
+        self.wall(self.state.time)
     }
 
     /// Under a secret of this space, which a restore changes.
@@ -60,7 +60,7 @@ impl Reader<'_> {
             summaries: fetch(
                 viewer.rooms().iter().filter_map(|room| state.talk.summary(room)).take(LISTED).collect(),
             )?,
-            halts: fetch(state.halts.statuses().iter().map(|it| it.halt).collect())?,
+            halts: fetch(state.halts.statuses(self.kernel).iter().map(|it| it.halt).collect())?,
             steps: fetch(state.responses.seqs().collect())?,
             phases: state.rules.team.phases.iter().filter(|_| viewer.agent.human).cloned().collect(),
             // A class is named by a task, which may be hidden.

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Raise this with any change to the state's shape or to `apply`. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/9");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/10");
 
 /// A generous guess, so that a large snapshot is not copied as it grows.
 const SAVED_CLAIM_BYTES: usize = 160;
@@ -34,7 +34,9 @@ const SAVED_CLAIM_BYTES: usize = 160;
 pub(crate) struct State {
     pub(crate) head: Seq,
     pub(crate) head_id: Digest,
+    /// The steady time of the newest event, and how far that was ahead of the wall clock.
     pub(crate) time: Timestamp,
+    pub(crate) skew_ms: i64,
     /// Keys the hashes that the log holds of agents' words.
     pub(crate) secret: Digest,
     /// Signs receipts. A restore changes it.
@@ -68,6 +70,16 @@ pub(crate) struct State {
 
 impl State {
     pub(crate) fn apply(&mut self, logged: &Logged) -> Result<(), Damaged> {
+        self.skew_ms = logged.marks.skew_ms.unwrap_or(self.skew_ms);
+        if self.skew_ms == 0 {
+            return self.apply_in_steady_time(logged);
+        }
+        let mut steady = logged.clone();
+        steady.event.time = logged.event.time.shifted(self.skew_ms);
+        self.apply_in_steady_time(&steady)
+    }
+
+    fn apply_in_steady_time(&mut self, logged: &Logged) -> Result<(), Damaged> {
         let event = &logged.event;
         (self.head, self.head_id, self.time) = (event.seq, event.id, event.time);
         self.claims.expire(event.time);
@@ -83,14 +95,14 @@ impl State {
         self.claims.apply(logged);
         self.talk.apply(logged, &self.rules.team.guards)?;
         self.tasks.apply(logged)?;
-        self.intents.apply(logged)?;
+        self.intents.apply(logged, self.skew_ms)?;
         self.documents.apply(&logged.event)?;
         self.artifacts.apply(logged)?;
         self.proposals.apply(logged)?;
         self.groups.apply(logged)?;
         self.registry.apply(logged)?;
         self.halts.apply(logged);
-        self.constraints.apply(logged)?;
+        self.constraints.apply(logged, &self.roster)?;
         self.disputes.apply(logged);
         self.responses.apply(logged)?;
         self.evolution.apply(logged, &self.rules, &self.roster);
@@ -143,8 +155,8 @@ impl State {
                 self.roster.join(agent, through, &self.rules.team, event.seq);
             }
             Kind::AgentRemoved => {
-                let AgentRemoved { agent } = body::read(&event.body)?;
-                self.roster.remove(&agent);
+                let AgentRemoved { agent, had_gone } = body::read(&event.body)?;
+                self.roster.remove(&agent, had_gone);
                 self.mail.remove(&agent);
                 self.claims.forget_reader(&agent);
                 self.talk.forget_notes(&agent);

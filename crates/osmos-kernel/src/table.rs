@@ -2,13 +2,12 @@
 
 use std::{
     borrow::Borrow,
-    collections::BTreeSet,
-    ops::Bound::{Excluded, Included, Unbounded},
+    ops::Bound::{Excluded, Unbounded},
     sync::Arc,
 };
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{Resource, Seq};
+use osmos_model::Seq;
 use serde::{Deserialize, Serialize};
 
 /// Rows by the seq of the event that made them. Each is behind a pointer, so a write copies one row.
@@ -41,6 +40,12 @@ impl<T: Clone> Table<T> {
 
     pub(crate) fn remove(&mut self, seq: Seq) -> Option<T> {
         self.0.remove(&seq).map(Arc::unwrap_or_clone)
+    }
+
+    pub(crate) fn change_each(&mut self, mut change: impl FnMut(&mut T)) {
+        for seq in Vec::from_iter(self.0.keys().copied()) {
+            self.get_mut(seq).map(&mut change);
+        }
     }
 
     /// Drops the oldest row if there are more than `most`, and returns it.
@@ -79,12 +84,9 @@ impl Seqs {
 
 impl<K: Ord + Clone> Index<K> {
     /// Keys are inserted in order, and each once, which is several times quicker.
-    pub(crate) fn of<'a>(entries: impl Iterator<Item = (&'a K, Seq)>) -> Self
-    where
-        K: 'a,
-    {
-        let mut entries = Vec::from_iter(entries.map(|(key, seq)| (key.clone(), seq)));
+    pub(crate) fn of(mut entries: Vec<(K, Seq)>) -> Self {
         entries.sort_unstable();
+        entries.dedup();
         let seqs = |same: &[(K, Seq)]| match same {
             [(_, seq)] => Seqs::One(*seq),
             _ => Seqs::Many(Arc::new(same.iter().map(|(_, seq)| *seq).collect())),
@@ -101,6 +103,7 @@ impl<K: Ord + Clone> Index<K> {
         match self.0.get_mut(key) {
             None => _ = self.0.insert(key.clone(), Seqs::One(seq)),
             Some(Seqs::Many(seqs)) => _ = Arc::make_mut(seqs).insert(seq),
+            Some(Seqs::One(only)) if *only == seq => {}
             Some(one) => *one = Seqs::Many(Arc::new(one.iter().chain([seq]).collect())),
         }
     }
@@ -125,34 +128,24 @@ impl<K: Ord + Clone> Index<K> {
         self.0.get(key).into_iter().flat_map(Seqs::iter)
     }
 
+    /// Each key from `first` on, with its seqs.
+    pub(crate) fn from<'a>(
+        &'a self,
+        first: &K,
+    ) -> impl Iterator<Item = (&'a K, impl Iterator<Item = Seq> + use<'a, K>)> + use<'a, K> {
+        self.0.range(first.clone()..).map(|(key, seqs)| (key, seqs.iter()))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn count(&self, key: &K) -> usize {
         match self.0.get(key) {
             None => 0,
             Some(Seqs::One(_)) => 1,
             Some(Seqs::Many(seqs)) => seqs.len(),
         }
-    }
-}
-
-impl Index<Resource> {
-    pub(crate) fn insert_all(&mut self, about: &[Resource], seq: Seq) {
-        about.iter().for_each(|resource| self.insert(resource, seq));
-    }
-
-    pub(crate) fn remove_all(&mut self, about: &[Resource], seq: Seq) {
-        about.iter().for_each(|resource| self.remove(resource, seq));
-    }
-
-    /// The seqs filed under anything that covers one of `resources`, or is covered by one.
-    pub(crate) fn overlapping(&self, resources: &[Resource]) -> BTreeSet<Seq> {
-        let mut found = BTreeSet::new();
-        for resource in resources.iter().take_while(|_| !self.0.is_empty()) {
-            found.extend(resource.lineage().flat_map(|above| self.get(above)));
-            let (first, end) = resource.beneath();
-            let beneath = self.0.range::<_, str>((Included(first.as_str()), Excluded(end.as_str())));
-            found.extend(beneath.flat_map(|(_, seqs)| seqs.iter()));
-        }
-        found
     }
 }
 

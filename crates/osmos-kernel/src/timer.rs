@@ -3,7 +3,7 @@
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{Event, Seq, Timestamp};
 
-use crate::{Stop, Turn, state::State};
+use crate::{Kernel, Stop, Turn, state::State};
 
 /// Timers that fire in one turn, so that a backlog of them never makes one huge commit.
 const TICK_TIMERS: usize = 1_000;
@@ -28,6 +28,8 @@ pub(crate) enum Timer {
     Window,
     IntentLease,
     NoReply,
+    /// A constraint's time is up.
+    Constraint,
     /// A breaker's pause or its probe is over.
     Breaker,
     /// An immune step wears off.
@@ -43,20 +45,30 @@ pub(crate) struct Timers {
 }
 
 impl Timers {
-    pub(crate) fn of(state: &State, now: Timestamp) -> Self {
-        // The clock may have been set back, and time in the log never is.
-        let (mut timers, now) = (Self::default(), now.max(state.time));
+    pub(crate) fn of(kernel: &Kernel, now: Timestamp) -> Self {
+        let (mut timers, state) = (Self::default(), &kernel.state);
         let subjects = state
             .tasks
             .seqs()
             .chain(state.intents.seqs())
             .chain(state.talk.requests())
             .chain(state.proposals.seqs())
+            .chain(state.constraints.seqs())
             .chain(state.halts.seqs())
             .chain(state.responses.seqs())
             .chain(state.evolution.on_trial());
         subjects.for_each(|subject| timers.rearm(state, subject, now));
+        timers.follow_wall_clock(state, kernel.skew_ms() - state.skew_ms);
         timers
+    }
+
+    /// Moves the timers that stand for a time of day, after the wall clock has been set back by so much.
+    pub(crate) fn follow_wall_clock(&mut self, state: &State, jump_ms: i64) {
+        for subject in state.intents.on_wall_clock() {
+            if let Some(&(timer, at)) = self.by_subject.get(&subject) {
+                self.set(subject, Some((timer, at.shifted(jump_ms))));
+            }
+        }
     }
 
     /// Keeps the timers true to the state that `event` has just changed. It has ended or freed those in `freed`.
@@ -64,7 +76,7 @@ impl Timers {
         let cited = ["task", "repairs", "intent", "event", "proposal"]
             .into_iter()
             .filter_map(|field| event.cites(field));
-        cited.chain([event.seq]).chain(freed).for_each(|subject| self.rearm(state, subject, event.time));
+        cited.chain([event.seq]).chain(freed).for_each(|subject| self.rearm(state, subject, state.time));
     }
 
     pub(crate) fn next(&self) -> Option<Timestamp> {
@@ -88,7 +100,10 @@ impl Timers {
     pub(crate) fn restart(&mut self, state: &State, subjects: Vec<Seq>, now: Timestamp) {
         for subject in subjects {
             let whole = state.tasks.timer(subject, now).or_else(|| {
-                state.intents.timer(subject, now).filter(|(timer, _)| *timer == Timer::IntentLease)
+                state
+                    .intents
+                    .timer(subject, now, state.skew_ms)
+                    .filter(|(timer, _)| *timer == Timer::IntentLease)
             });
             whole.into_iter().for_each(|(_, at)| self.postpone(subject, at));
         }
@@ -100,9 +115,10 @@ impl Timers {
 
     fn rearm(&mut self, state: &State, subject: Seq, now: Timestamp) {
         let wanted = (state.tasks.timer(subject, now))
-            .or_else(|| state.intents.timer(subject, now))
+            .or_else(|| state.intents.timer(subject, now, state.skew_ms))
             .or_else(|| state.talk.timer(subject))
             .or_else(|| state.proposals.timer(subject))
+            .or_else(|| state.constraints.timer(subject))
             .or_else(|| state.halts.timer(subject))
             .or_else(|| state.responses.timer(subject))
             .or_else(|| state.evolution.timer(subject));
@@ -146,6 +162,7 @@ impl Turn<'_> {
             match timer {
                 Timer::Breaker => self.probe(subject),
                 Timer::Step => self.wear_off(subject),
+                Timer::Constraint => self.end_constraint(subject),
                 // An approval doesn't keep, even through a halt.
                 _ if timer != Timer::Window && self.is_paused(subject) => {
                     self.kernel.soft.timers.postpone(subject, self.now.plus_s(PAUSED_S));

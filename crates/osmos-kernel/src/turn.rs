@@ -16,7 +16,7 @@ use crate::{
     erasure::Erased,
     gate::{Heading, Viewer},
     governance::Objection,
-    immune::{Lesson, Wording},
+    immune::Lesson,
     protocol::Cascade,
     state::State,
 };
@@ -24,6 +24,7 @@ use crate::{
 pub struct Turn<'a> {
     base: &'a Kernel,
     pub(crate) kernel: Kernel,
+    /// In steady time.
     pub(crate) now: Timestamp,
     pub(crate) history: &'a History,
     entries: Vec<Entry>,
@@ -48,7 +49,6 @@ pub(crate) struct Savepoint(Kernel, usize);
 pub struct Entry {
     pub logged: Arc<Logged>,
     pub record: Record,
-    wording: Option<Wording>,
 }
 
 /// An event that has no seq yet.
@@ -65,18 +65,14 @@ pub(crate) struct New {
     pub(crate) key: Option<String>,
     pub(crate) body: Body,
     pub(crate) marks: Marks,
-    /// That of its body, if the immune layer has needed it already.
-    pub(crate) wording: Option<Wording>,
 }
 
 impl<'a> Turn<'a> {
     pub(crate) fn new(base: &'a Kernel, now: Timestamp, history: &'a History) -> Self {
-        // Time in the log never runs backwards, whatever the machine's clock does.
-        let now = now.max(base.state.time);
         Self {
             base,
             kernel: base.clone(),
-            now,
+            now: now.max(base.state.time),
             history,
             entries: Vec::new(),
             obstacle: None,
@@ -108,8 +104,8 @@ impl<'a> Turn<'a> {
     }
 
     /// The event that this turn has emitted at `index`.
-    pub(crate) fn emitted(&mut self, index: usize) -> Option<(Arc<Logged>, Option<Wording>)> {
-        self.entries.get_mut(index).map(|entry| (entry.logged.clone(), entry.wording.take()))
+    pub(crate) fn emitted(&self, index: usize) -> Option<Arc<Logged>> {
+        self.entries.get(index).map(|entry| entry.logged.clone())
     }
 
     pub(crate) fn state(&self) -> &State {
@@ -157,6 +153,8 @@ impl<'a> Turn<'a> {
     }
 
     pub(crate) fn emit(&mut self, mut new: New) -> Arc<Logged> {
+        let skew_ms = self.kernel.skew_ms();
+        new.marks.skew_ms = (skew_ms != self.state().skew_ms).then_some(skew_ms);
         new.marks.mail = self.deliverable(&new);
         self.cascade.origins.push(self.origin_of(&new));
         let freed: Vec<_> = new
@@ -166,8 +164,8 @@ impl<'a> Turn<'a> {
             .flat_map(|(task, _)| self.state().tasks.dependants(*task))
             .chain(new.marks.ends.clone())
             .collect();
-        let New { from, r#type, room, to, about, parents, needs_human, key, body, marks, wording, .. } = new;
-        let (seq, time) = (self.state().head.next(), self.now);
+        let New { from, r#type, room, to, about, parents, needs_human, key, body, marks, .. } = new;
+        let (seq, time) = (self.state().head.next(), self.wall_now());
         let envelope =
             Envelope { seq, time, from, r#type, room, to, about, parents, needs_human, key, marks };
         let salt = self.kernel.soft.seed.keyed(&[b"salt", &seq.0.to_le_bytes()]).prefix();
@@ -177,7 +175,7 @@ impl<'a> Turn<'a> {
         state.apply(&logged).expect("a decision checks all that `apply` reads");
         soft.timers.follow(state, &logged.event, freed);
         let logged = Arc::new(logged);
-        self.entries.push(Entry { logged: logged.clone(), record, wording });
+        self.entries.push(Entry { logged: logged.clone(), record });
         if let Some(task) = logged.marks.repairs.or(logged.event.cites("task")) {
             self.end_intents_during(task, &logged.event);
         }
@@ -220,7 +218,6 @@ impl New {
             key: None,
             body,
             marks: Marks::default(),
-            wording: None,
         }
     }
 
@@ -273,6 +270,10 @@ impl New {
         if !self.room_is_chosen {
             self.room = room.clone();
         }
+    }
+
+    pub(crate) fn calls_a_human(&self) -> bool {
+        self.needs_human && self.r#type.kind().is_report()
     }
 
     pub(crate) fn derive_from(&mut self, parent: Seq) {

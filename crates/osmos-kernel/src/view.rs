@@ -29,7 +29,7 @@ impl Kernel {
             claims: state.claims.len(),
             intents: state.intents.seqs().count(),
             questions: state.questions.seqs().count(),
-            halts: state.halts.statuses().len(),
+            halts: state.halts.statuses(self).len(),
         }
     }
 
@@ -70,7 +70,7 @@ impl Reader<'_> {
         let intents = intents.into_iter().zip(events).map(|((seq, intent), event)| IntentStatus {
             event,
             stage: intent.stage,
-            until: self.kernel.soft.timers.until(seq),
+            until: self.kernel.until(seq),
         });
 
         let agents =
@@ -96,7 +96,7 @@ impl Reader<'_> {
             intents: intents.collect(),
             awaiting: awaiting.into_iter().collect(),
             waits_for: state.intents.awaited_by(me).chain(state.questions.awaited_by(me)).collect(),
-            halts: state.halts.statuses(),
+            halts: state.halts.statuses(self.kernel),
             stopped_by: self.stopped_by(),
             archived: state.is_archived,
         })
@@ -124,7 +124,7 @@ impl Reader<'_> {
             } else {
                 Vec::new()
             },
-            until: self.kernel.soft.timers.until(seq),
+            until: self.kernel.until(seq),
         };
         let events =
             self.events(history, &Vec::from_iter(page.iter().map(|(seq, _)| *seq)), limit, |_| true)?;
@@ -188,6 +188,10 @@ impl Reader<'_> {
         let readers: usize = state.roster.audiences().map(count).sum();
         // A line's head is about ten tokens.
         Cost { readers, tokens: readers * (body::bytes(&own.event.body) / 4 + 10) }
+    }
+
+    pub fn is_unread(&self, seq: Seq) -> bool {
+        self.kernel.state.mail.is_unread(self.name(), seq)
     }
 
     /// How far an event has got. `was_shown` says whether a brief has shown it to an agent.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 pub(crate) use osmos_lab::Dice;
 use osmos_model::{
-    Digest, Drafts, Event, Seq,
+    Digest, Drafts, Event, Refusal, Seq,
     api::{Brief, BriefRequest, PageQuery},
 };
 use osmos_node::{Caller, Clock, Entropy, Holder, Node};
@@ -25,15 +25,15 @@ impl Stage {
             Clock::starting_at("2027-01-01T00:00:00Z".parse().unwrap()),
         );
         let node = Node::open(store, "admin", clock, Entropy::from_seed(Digest::default())).await.unwrap();
-        let declared: String = agents.iter().map(|name| format!("[agents.{name}]\n")).collect();
+        let declared: String = agents.iter().map(|name| format!("agents.{name} = {{}}\n")).collect();
         node.set_team("lab", "admin", format!("preset = 'open'\n{rules}\n{declared}").as_bytes())
             .await
             .unwrap();
         let admin = node.caller("lab", "admin").unwrap();
         let mut callers = BTreeMap::from([("admin".to_owned(), admin.clone())]);
-        for name in agents {
+        for name in admin.status().await.unwrap().agents.iter().map(|agent| agent.name.to_string()) {
             let token = admin.issue(Holder::Agent(name.clone()), Default::default()).await.unwrap().token;
-            callers.insert(name.clone(), node.caller("lab", &token).unwrap());
+            callers.insert(name, node.caller("lab", &token).unwrap());
         }
         Self { callers, start: Instant::now(), _node: node }
     }
@@ -44,8 +44,13 @@ impl Stage {
 
     /// `None` if it is refused.
     pub(crate) async fn post(&self, agent: &str, draft: Value) -> Option<Seq> {
-        let posted = self.callers[agent].post(Drafts::parse(draft.to_string().as_bytes()).unwrap()).await;
-        posted.ok().map(|posted| posted.events[0].seq)
+        self.try_post(agent, draft).await.ok()
+    }
+
+    /// Returns the seq of the last draft's event.
+    pub(crate) async fn try_post(&self, agent: &str, drafts: Value) -> Result<Seq, Refusal> {
+        let posted = self.callers[agent].post(Drafts::parse(drafts.to_string().as_bytes())?).await?;
+        Ok(posted.events.last().unwrap().seq)
     }
 
     /// Its next delta, which it acknowledges.

@@ -42,6 +42,12 @@ impl Event {
         self.body.get(field)?.as_str()
     }
 
+    /// The hash of its content, if it is a version of an artifact that is kept beside the log.
+    pub fn blob(&self) -> Option<Digest> {
+        let is_beside = self.kind() == Kind::ArtifactSubmitted && self.text("text").is_none();
+        self.text("hash").filter(|_| is_beside)?.parse().ok()
+    }
+
     /// The seq in a field of the body, such as `task`.
     pub fn cites(&self, field: &str) -> Option<Seq> {
         self.body.get(field)?.as_u64().map(Seq)

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Room, Seq, Timestamp, team::Texts};
+use crate::{AgentName, EventType, Room, Seq, Timestamp, fold::fold, team::Texts, words};
 
 /// Stop the space, or one agent, room or tree of tasks in it.
 #[derive(Deserialize, JsonSchema)]
@@ -43,17 +43,36 @@ pub struct Constraint {
     pub text: String,
     /// Words or phrases of the actions that cross it. By default, all do.
     pub actions: Option<Texts>,
+    /// By default a human's lasts until it is retracted, and an agent's for a day.
     pub ttl_s: Option<u64>,
 }
 
 /// Take fields of an event out of the log, with their copies.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Erase {
     pub event: Seq,
     pub fields: Option<Texts>,
-    /// Only this text, wherever it is in the space. It is not recorded.
+    /// Only this text, in every event that you may read. It is not recorded.
     pub secret: Option<String>,
     pub reason: Option<String>,
+}
+
+/// What an erasure would do to the events that its sender may read.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ErasurePreview {
+    pub changes: Vec<ErasureChange>,
+    /// The events in which the text would stay, because rules decide by it there.
+    pub kept: Vec<Seq>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ErasureChange {
+    pub event: Seq,
+    pub from: AgentName,
+    pub r#type: EventType,
+    /// The document or the artifact, if it is a version of one.
+    pub name: Option<String>,
+    pub fields: Vec<String>,
 }
 
 /// What a halt stops.
@@ -88,10 +107,12 @@ impl std::fmt::Display for Scope {
 
 /// Whether an intent's action has one of `phrases` in it, in any case and any form of its words.
 pub fn names_action(phrases: &[String], action: &str) -> bool {
-    let squashed = |text: &str| crate::words::split(text).collect::<String>();
-    let (said, letters) = (crate::words::stems_of([action]), squashed(action));
-    phrases.iter().any(|phrase| {
-        let wanted = crate::words::stems_of([phrase.as_str()]);
-        (!wanted.is_empty() && wanted.is_subset(&said)) || letters.contains(&squashed(phrase))
+    let squashed = |text: &str| words::split(text).collect::<String>();
+    let action = fold(action);
+    let stems = words::stems_of([action.as_str()]);
+    let letters = squashed(&action);
+    phrases.iter().map(|phrase| fold(phrase)).any(|phrase| {
+        let wanted = words::stems_of([phrase.as_str()]);
+        (!wanted.is_empty() && wanted.is_subset(&stems)) || letters.contains(&squashed(&phrase))
     })
 }

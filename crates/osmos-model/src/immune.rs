@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{AgentName, Seq};
 
-/// Say that an agent, or an event of its, seems to be wrong or harmful. One agent's word only gets it watched.
+/// Tell the humans that an agent, or an event of its, seems to be wrong or harmful.
 #[derive(Deserialize, JsonSchema)]
 pub struct Flag {
     pub agent: Option<String>,
@@ -45,6 +45,7 @@ pub enum Pattern {
     Failures,
     /// It accuses many that nothing else points to.
     Accusing,
+    /// This and the next are only in stored logs.
     Accused,
     #[default]
     Contact,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{AgentName, Event, Seq};
+use crate::{AgentName, Event, Refusal, Seq};
 
 /// Declare an incident about the resources in `about`. It gets a commander and a room.
 #[derive(Deserialize, JsonSchema)]
@@ -19,6 +19,8 @@ pub struct Open {
 pub struct Alert {
     pub labels: BTreeMap<String, String>,
     pub status: Option<AlertStatus>,
+    /// Names the group that the sender has put it in. The alerts of one group join one incident.
+    pub group_key: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -71,18 +73,23 @@ pub struct Runbook {
 
 /// What Alertmanager's webhook sends. Its other fields repeat what the alerts say.
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct AlertBatch {
-    pub alerts: Vec<WebhookAlert>,
+    /// Each is read apart, so that one bad alert refuses no other.
+    #[schemars(with = "Vec<WebhookAlert>")]
+    pub alerts: Vec<Value>,
+    pub group_key: Option<String>,
+    pub group_labels: Option<BTreeMap<String, Value>>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct WebhookAlert {
     pub status: Option<String>,
     #[serde(default)]
-    pub labels: BTreeMap<String, String>,
+    pub labels: BTreeMap<String, Value>,
     pub annotations: Option<Value>,
     #[serde(rename(deserialize = "startsAt"))]
-    pub starts_at: Option<String>,
+    pub starts_at: Option<Value>,
     #[serde(rename(deserialize = "generatorURL"))]
     pub url: Option<String>,
 }
@@ -93,6 +100,9 @@ pub struct Alerted {
     pub incidents: Vec<Seq>,
     /// How many of the alerts were no repeats.
     pub new: usize,
+    /// The alerts that could not be taken, each with its place in the batch as `index`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<Refusal>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

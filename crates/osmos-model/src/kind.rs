@@ -184,6 +184,11 @@ impl Kind {
         matches!(self, Answer | Halt | Resume | Veto | TaskReassign | ImmuneClear | Erase)
     }
 
+    /// Whether it only says or asks something. With `needs_human`, such an event gets past every halt and restraint.
+    pub fn is_report(self) -> bool {
+        matches!(self, Self::Message | Self::Request | Self::Reply | Self::Claim | Self::ImmuneFlag)
+    }
+
     /// Whether it only reports work or gives something up, and so still passes when its sender is stopped.
     pub fn winds_down(self) -> bool {
         use Kind::*;

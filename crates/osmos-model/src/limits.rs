@@ -40,6 +40,8 @@ limits! {
     ABOUT: usize = 64;
     /// Agents in a space
     AGENTS: usize = 10_000;
+    /// Least characters in the admin's token
+    ADMIN_TOKEN_CHARS: usize = 16;
     /// Live tokens of one agent, or invitations to one role
     TOKENS: usize = 1_000;
     /// Open tasks in a space
@@ -52,8 +54,10 @@ limits! {
     OPEN_QUESTIONS: usize = 10_000;
     /// Unread events addressed to one agent
     UNREAD: usize = 20_000;
-    /// Private notes of one agent, and notes kept on one task; the oldest gives way
+    /// Private notes of one agent that its briefs show; the oldest gives way
     NOTES: usize = 32;
+    /// Sources, results and notes that are kept on one task; the oldest gives way
+    TASK_NOTES: usize = 4_096;
     /// Least tokens in a brief's budget
     BUDGET_MIN: u32 = 100;
     /// Most tokens in a brief's budget
@@ -92,8 +96,10 @@ limits! {
     APPROVAL_S: u64 = HOUR;
     /// Most seconds in any duration
     DURATION_S: u64 = 366 * DAY;
-    /// Subagents of one agent
+    /// Subagents of one agent that have not gone
     SUBAGENTS: usize = 256;
+    /// Seconds without a post after which a subagent that holds nothing counts as gone
+    SUBAGENT_IDLE_S: u64 = 10 * MINUTE;
     /// Seconds of silence after which an agent that reported its presence counts as gone
     PRESENCE_S: u64 = MINUTE;
     /// Documents in a space
@@ -189,7 +195,7 @@ limits! {
     /// Drafts of one agent that wait for approval
     APPROVALS: usize = 16;
     /// Live constraints of one agent
-    CONSTRAINTS: usize = 100;
+    CONSTRAINTS: usize = 1_000;
     /// Events that are followed from the claims that they derive from; later ones are not
     DERIVED: usize = 200_000;
     /// Live claims that one event is known to derive from; the oldest gives way
@@ -238,7 +244,7 @@ limits! {
     RESULT_BYTES: usize = 9 * KIB;
     /// Lines in the result of an MCP tool
     RESULT_LINES: usize = 250;
-    /// Seconds in which the same MCP call again, with no post between, counts as a retry
+    /// Seconds in which the same MCP call again, with no post or mail between, counts as a retry
     RETRY_S: u64 = 3 * MINUTE;
     /// Times after one prompt that hooks keep a coding agent from stopping, or wake it
     CONTINUATIONS: u32 = 8;

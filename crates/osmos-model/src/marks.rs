@@ -32,6 +32,9 @@ pub struct Marks {
     /// When a reservation's window opens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start: Option<Timestamp>,
+    /// On the first event after the wall clock has jumped: how far the space's steady time is now ahead of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skew_ms: Option<i64>,
     /// The task that a new task is a part of, or whose budget a usage is charged to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub under: Option<Seq>,
@@ -184,9 +187,12 @@ pub struct Ballot {
     pub needed: usize,
 }
 
-/// What makes an alert a repeat of another, and what puts two in one incident. Both are keyed hashes of labels.
+/// What makes an alert a repeat of another, and what puts two in one incident. Each is a keyed hash of labels.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prints {
     pub alert: Digest,
     pub fold: Digest,
+    /// Its environment, if its labels name one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Digest>,
 }

@@ -43,9 +43,11 @@ pub enum Notice {
     Suspect { events: Vec<Seq> },
     /// An intent of `agent` crosses your constraint, and a human decides.
     Crossed { event: Seq, agent: AgentName },
+    /// A constraint's time is up.
+    Expired { event: Seq },
     /// A human has overruled what you posted or decided.
     Vetoed { event: Seq },
-    /// A default breaker would have tripped, if the team did more than observe.
+    /// A breaker that only warns has reached its limit.
     WouldTrip,
     /// A breaker's probe has passed.
     Recovered,
@@ -243,6 +245,9 @@ pub enum Joining {
 #[derive(Serialize, Deserialize)]
 pub struct AgentRemoved {
     pub agent: AgentName,
+    /// Whether it is a subagent that had gone and made room for another. Its parent may use its name again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_gone: bool,
 }
 
 #[derive(Serialize, Deserialize)]

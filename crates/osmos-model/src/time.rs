@@ -22,6 +22,16 @@ impl Timestamp {
         Self(self.0.saturating_add_unsigned(millis))
     }
 
+    /// Earlier if `millis` is negative.
+    pub fn shifted(self, millis: i64) -> Self {
+        Self(self.0.saturating_add(millis))
+    }
+
+    /// Negative if this is the earlier one.
+    pub fn ms_after(self, other: Self) -> i64 {
+        self.0.saturating_sub(other.0)
+    }
+
     /// Zero if `earlier` is in fact later.
     pub fn ms_since(self, earlier: Self) -> u64 {
         self.0.saturating_sub(earlier.0).max(0).unsigned_abs()

@@ -2,8 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{Event, Seq, SpaceName};
+use crate::{Body, Event, Seq, SpaceName};
 
 /// It has no `Debug`, since its address and its secret are credentials.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -80,4 +81,21 @@ pub struct Outgoing {
     pub question: Option<Event>,
     /// The questions and halts that it ends.
     pub ends: Vec<Seq>,
+}
+
+/// The part of a webhook's address that is no credential.
+pub fn host_of(url: &str) -> &str {
+    let authority = url.split(['/', '?', '#']).nth(2).unwrap_or_default();
+    authority.rsplit('@').next().unwrap_or_default()
+}
+
+/// The body of a `webhook.set` as any reader gets it: with a `host` in place of the address and the secret.
+pub fn without_credentials(set: &Body) -> Body {
+    let mut shown = set.clone();
+    if let Some(webhook) = shown.get_mut("webhook").and_then(Value::as_object_mut) {
+        webhook.shift_remove("secret");
+        let url = webhook.shift_remove("url").unwrap_or_default();
+        webhook.insert("host".into(), host_of(url.as_str().unwrap_or_default()).into());
+    }
+    shown
 }

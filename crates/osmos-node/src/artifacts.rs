@@ -52,7 +52,7 @@ impl Caller {
         let submit = move |turn: &mut Turn<'_>| turn.upload(&credential, draft.clone(), upload);
         if let Some(Upload { hash, .. }) = upload {
             // The file must be durable before its event is, and a refusal must leave none behind.
-            let (log, now) = (&self.space.log, self.space.context.clock.now());
+            let (log, now) = (&self.space.log, self.space.now());
             self.space.read(|kernel, history| kernel.rehearse(now, history, &submit)).await?;
             log.store.save_blob(&log.space, hash, bytes).await.map_err(unavailable)?;
         }

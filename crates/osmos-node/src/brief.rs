@@ -131,7 +131,7 @@ impl Space {
         request: &BriefRequest,
         backlog: &Backlog,
     ) -> Result<Briefing<'k>, Refusal> {
-        let mut briefing = reader.briefing(request, backlog, self.context.clock.now())?;
+        let mut briefing = reader.briefing(request, backlog, self.now())?;
         self.fill(&mut briefing, head).await.map_err(unavailable)?;
         Ok(briefing)
     }

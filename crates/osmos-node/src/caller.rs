@@ -56,7 +56,6 @@ impl Caller {
         let reader = before.reader(&credential)?;
         let posted = match drafts.as_slice() {
             [draft] if draft.r#type.kind() == Kind::Erase => {
-                reader.check_post(&draft.r#type)?;
                 self.space.erase(credential, draft.clone()).await?
             }
             _ => {
@@ -140,7 +139,7 @@ impl Caller {
     }
 
     pub async fn status(&self) -> Result<Status, Refusal> {
-        let now = self.space.context.clock.now();
+        let now = self.space.now();
         let mut status =
             self.space.read(|kernel, history| kernel.reader(&self.credential)?.status(history, now)).await?;
         // A hook listens for an idle agent, and that is no wait of the agent's own.
@@ -169,7 +168,7 @@ impl Caller {
     }
 
     pub async fn dissent(&self) -> Result<Page, Refusal> {
-        let now = self.space.context.clock.now();
+        let now = self.space.now();
         self.space.read(|kernel, history| kernel.reader(&self.credential)?.dissent(history, now)).await
     }
 
@@ -187,7 +186,7 @@ impl Caller {
     }
 
     pub fn who(&self, class: &str) -> Result<Ranking, Refusal> {
-        self.space.kernel().reader(&self.credential)?.who(class, self.space.context.clock.now())
+        self.space.kernel().reader(&self.credential)?.who(class, self.space.now())
     }
 
     pub fn documents(&self) -> Result<Documents, Refusal> {
@@ -212,17 +211,30 @@ impl Caller {
             .await
     }
 
-    /// The log's newest seq, and the caller's last post if that is at most `within_s` old.
-    pub async fn last_post(&self, within_s: u64) -> Result<(Seq, Option<Event>), Refusal> {
-        let (kernel, now) = (self.space.kernel(), self.space.context.clock.now());
-        let (reader, head, mut last) = (kernel.reader(&self.credential)?, kernel.head(), None);
+    /// The log's newest seq, and the caller's last post if that is at most `within_s` old and it has been shown no mail since.
+    pub async fn last_unanswered_post(&self, within_s: u64) -> Result<(Seq, Option<Event>), Refusal> {
+        let kernel = self.space.kernel();
+        let reader = kernel.reader(&self.credential)?;
+        let now = self.space.context.clock.wall();
+        let was_shown =
+            |seq| self.space.attention.lock().get(reader.name()).is_some_and(|it| it.has_shown(seq));
+        let mut last = None;
         let find = |logged: &Logged| {
-            let is_recent = logged.event.time.plus_s(within_s) >= now;
-            if is_recent && logged.event.from == *reader.name() {
-                last = reader.see(logged).map(Seen::into_event);
+            let event = &logged.event;
+            if event.time.plus_s(within_s) < now {
+                return ControlFlow::Break(());
             }
-            if is_recent && last.is_none() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if event.from == *reader.name() {
+                last = reader.see(logged).map(Seen::into_event);
+                return ControlFlow::Break(());
+            }
+            let is_mail = logged.marks.mail.iter().any(|(agent, _)| agent == reader.name());
+            if is_mail && (!reader.is_unread(event.seq) || was_shown(event.seq)) {
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
         };
+        let head = kernel.head();
         let range = Seq(head.0.saturating_sub(LAST_POST_EVENTS))..head.next();
         self.space.log.scan(range, End::Newest, find).await.map_err(unavailable)?;
         Ok((head, last))

@@ -1,53 +1,187 @@
-//! An erasure, which has the space's writer to itself while it reads and rewrites the whole log.
+//! An erasure reads and replays the whole log beside the space's writer, which it needs only for the last few events.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, sync::Arc};
 
-use osmos_kernel::{Credential, Kernel, Posted, Turn};
+use osmos_kernel::{Credential, Erased, Eraser, Kernel, Posted, Turn};
 use osmos_model::{
-    Draft, Kind, Refusal, Seq,
+    Code, Digest, Draft, Kind, Refusal, Seq,
+    governance::{Erase, ErasurePreview},
     record::{Logged, Rewrite},
 };
 use osmos_store::{End, Redaction};
+use serde_json::json;
 use tokio::sync::oneshot;
 
-use crate::{Context, group::Group, job::Request, log::Log, unavailable};
+use crate::{
+    Caller, Context,
+    group::Group,
+    job::{Job, Request},
+    log::Log,
+    space::Space,
+    unavailable,
+};
+
+/// Events that are rewritten between two turns of the other tasks.
+const STEP: usize = 256;
 
 pub(crate) struct Erasure {
-    pub(crate) credential: Credential,
-    pub(crate) draft: Draft,
-    pub(crate) reply: oneshot::Sender<Result<Posted, Refusal>>,
-}
-
-/// Afterwards, `kernel` and the log's tail may be out of date, whatever the result.
-pub(crate) async fn erase(
-    context: &Context,
-    log: &Log,
-    kernel: &Kernel,
     credential: Credential,
     draft: Draft,
-) -> Result<Posted, Refusal> {
-    let mut eraser = log.view(kernel, |kernel, history| kernel.eraser(history, &credential, &draft)).await?;
-    let mut rewrites = Vec::new();
-    let rewrite = |logged: &Logged| {
-        let remains = eraser.rewrite(logged);
-        rewrites.extend(
-            remains.map(|body| Rewrite::new(logged.event.seq, context.entropy.draw().prefix(), &body)),
-        );
-        ControlFlow::Continue(())
-    };
-    log.scan(Seq(1)..kernel.head().next(), End::Oldest, rewrite).await.map_err(unavailable)?;
+    eraser: Eraser,
+    rewrites: Vec<Rewrite>,
+    /// A preview stores nothing.
+    is_preview: bool,
+}
 
-    let remains: Vec<_> = rewrites.iter().map(|rewrite| (rewrite.seq, rewrite.hash())).collect();
-    let redaction = Redaction { rewrites, blob: eraser.blob, texts: eraser.texts.clone() };
-    let (job, reply) = Request::new(move |turn: &mut Turn<'_>| {
-        turn.erase(&credential, draft.clone(), &eraser, remains.clone())
-    });
-    let mut group = Group::new(kernel.clone());
-    group.take(&mut vec![Box::new(job)], context.clock.now(), log).await;
-    if group.events().iter().any(|logged| logged.event.kind() == Kind::Erase) {
-        let records = std::mem::take(&mut group.records);
-        log.store.redact(&log.space, group.base, records, redaction).await.map_err(unavailable)?;
+/// An erasure on its way to the writer, and where its reply goes.
+pub(crate) type Handover = (Box<Erasure>, oneshot::Sender<Result<Posted, Refusal>>);
+
+/// An erasure that has passed every check, and has only to be stored.
+pub(crate) struct Decided {
+    pub(crate) group: Group,
+    pub(crate) redaction: Redaction,
+    pub(crate) posted: Posted,
+}
+
+impl Caller {
+    pub async fn preview_erasure(&self, erase: &Erase) -> Result<ErasurePreview, Refusal> {
+        let mut draft = Draft::new(Kind::Erase, json!(erase));
+        draft.drop_nulls();
+        let _turn = self.space.erasing.lock().await;
+        let kernel = self.space.kernel();
+        let mut erasure = Erasure::begin(&self.space, self.credential.clone(), draft).await?;
+        erasure.is_preview = true;
+        erasure.catch_up(&self.space.context, &self.space.log, &kernel).await?;
+        erasure.eraser.finish(&kernel)?;
+        Ok(erasure.eraser.preview().clone())
     }
-    group.reply(None);
-    reply.await.map_err(unavailable)?
+}
+
+impl Space {
+    pub(crate) async fn erase(
+        self: &Arc<Self>,
+        credential: Credential,
+        draft: Draft,
+    ) -> Result<Posted, Refusal> {
+        let space = self.clone();
+        // A client that hangs up must not let a second erasure begin on a log that this one is about to change.
+        let erasing = tokio::spawn(async move {
+            let _turn = space.erasing.lock().await;
+            let mut erasure = Erasure::begin(&space, credential, draft).await?;
+            // The second pass takes what was posted during the first, which leaves the writer little to do.
+            for _ in 0..2 {
+                erasure.catch_up(&space.context, &space.log, &space.kernel()).await?;
+            }
+            let posted = space.hand_over(erasure).await?;
+            space.log.store.purge().await.map_err(|error| not_purged(&posted, &error))?;
+            Ok(posted)
+        });
+        erasing.await.map_err(unavailable)?
+    }
+}
+
+impl Erasure {
+    async fn begin(space: &Space, credential: Credential, draft: Draft) -> Result<Self, Refusal> {
+        let eraser = space.read(|kernel, history| kernel.eraser(history, &credential, &draft)).await?;
+        Ok(Self { credential, draft, eraser, rewrites: Vec::new(), is_preview: false })
+    }
+
+    /// For the writer, whose newest state is `kernel`.
+    pub(crate) async fn decide(
+        mut self,
+        context: &Context,
+        log: &Log,
+        kernel: Arc<Kernel>,
+    ) -> Result<Decided, Refusal> {
+        self.catch_up(context, log, &kernel).await?;
+        let Self { credential, draft, eraser, rewrites, .. } = self;
+        let finish = move || eraser.finish(&kernel).map(|kernel| (kernel, eraser));
+        let (kernel, eraser) = tokio::task::spawn_blocking(finish).await.map_err(unavailable)??;
+
+        let erased = Erased {
+            remains: rewrites.iter().map(|rewrite| (rewrite.seq, rewrite.hash())).collect(),
+            preview: eraser.preview().clone(),
+            leftovers: log.store.leftovers(),
+        };
+        let redaction = Redaction {
+            rewrites,
+            blobs: eraser.dropped_blobs(),
+            mask: eraser.mask().clone(),
+            reaches_all_files: eraser.is_for_secret() && matches!(credential, Credential::Admin),
+        };
+        let mask = redaction.mask.clone();
+        let (mut job, reply) = Request::new(move |turn: &mut Turn<'_>| {
+            turn.erase(&credential, draft.clone(), &mask, erased.clone())
+        });
+        // No timer fires in this group, since what one emits could copy the old text.
+        let mut group = Group::new(kernel);
+        group.decide_alone(&mut job, context.clock.read(), log).await.map_err(unavailable)?;
+        Box::new(job).reply(None);
+        let posted = reply.await.map_err(unavailable)??;
+        Ok(Decided { group, redaction, posted })
+    }
+
+    /// Shows the eraser the events of `kernel` that it has not seen.
+    async fn catch_up(&mut self, context: &Context, log: &Log, kernel: &Kernel) -> Result<(), Refusal> {
+        let reader = kernel.reader(&self.credential)?;
+        while self.eraser.next() <= kernel.head() {
+            for logged in next_events(log, self.eraser.next(), kernel.head()).await? {
+                let masked_blob = match self.eraser.blob_to_search(&reader, &logged) {
+                    Some(hash) => self.mask_blob(log, hash).await.map_err(unavailable)?,
+                    None => None,
+                };
+                if let Some(body) = self.eraser.rewrite(&reader, &logged, masked_blob)? {
+                    self.rewrites.push(Rewrite::new(
+                        logged.event.seq,
+                        context.entropy.draw().prefix(),
+                        &body,
+                    ));
+                }
+            }
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    /// Stores a copy of a file with the secret masked, if the secret is in it. Returns the copy's hash.
+    async fn mask_blob(&self, log: &Log, hash: Digest) -> osmos_store::Result<Option<Digest>> {
+        let Some(mut bytes) = log.store.blob(&log.space, hash).await? else { return Ok(None) };
+        let mask = self.eraser.mask().clone();
+        let cover = move || mask.cover_file(&mut bytes).then(|| (Digest::of(&bytes), bytes));
+        let covered = tokio::task::spawn_blocking(cover).await;
+        let Some((hash, bytes)) = covered.map_err(|error| osmos_store::Error::Failed(error.to_string()))?
+        else {
+            return Ok(None);
+        };
+        if !self.is_preview {
+            log.store.save_blob(&log.space, hash, bytes).await?;
+        }
+        Ok(Some(hash))
+    }
+}
+
+async fn next_events(log: &Log, first: Seq, last: Seq) -> Result<Vec<Logged>, Refusal> {
+    let mut events = Vec::new();
+    let keep = |logged: &Logged| {
+        events.push(logged.clone());
+        if events.len() < STEP { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    log.scan(first..last.next(), End::Oldest, keep).await.map_err(unavailable)?;
+    if events.is_empty() {
+        return Err(unavailable(format!("the log of {} ends before {last}", log.space)));
+    }
+    Ok(events)
+}
+
+fn not_purged(posted: &Posted, error: &osmos_store::Error) -> Refusal {
+    tracing::error!("{error}");
+    let cause = match error {
+        osmos_store::Error::Pinned => "another program is in a long read of the log",
+        _ => "the log could not be written anew, perhaps for lack of room",
+    };
+    let detail =
+        format!("no reader gets the text any more, but the store's files still have old copies: {cause}");
+    let mut refusal = Refusal::new(Code::Unavailable, detail, "mend that, and erase it again to finish");
+    refusal.facts.event = posted.events.first().map(|erasure| erasure.event.seq);
+    refusal
 }

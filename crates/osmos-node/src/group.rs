@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use osmos_kernel::{Entry, History, Kernel, Lookup, Turn};
+use osmos_kernel::{Entry, History, Kernel, Lookup, Reading, Turn};
 use osmos_model::{
     Refusal, Seq, Timestamp,
     record::{Key, Logged, Record},
@@ -57,7 +57,18 @@ impl Group {
     }
 
     /// Acts on the deadlines that have passed, then decides `jobs`.
-    pub(crate) async fn take(&mut self, jobs: &mut Vec<Box<dyn Job>>, now: Timestamp, log: &Log) {
+    pub(crate) async fn take(&mut self, jobs: &mut Vec<Box<dyn Job>>, reading: Reading, log: &Log) {
+        let before = self.kernel.wall(reading.wall);
+        let now = self.kernel.read_clocks(reading);
+        let jump_ms = self.kernel.wall(reading.wall).ms_after(before);
+        if jump_ms != 0 {
+            let space = &*log.space;
+            tracing::warn!(
+                space,
+                "the wall clock has jumped by {} s; leases keep their lengths",
+                jump_ms / 1000
+            );
+        }
         if self.kernel.next_timer().is_some_and(|due| due <= now) {
             let mut tick = Box::new(Request::new(|turn: &mut Turn<'_>| turn.tick()).0);
             let decided = self.decide(tick.as_mut(), now, log, &History::default()).await;
@@ -76,6 +87,17 @@ impl Group {
                 Err(error) => job.reply(Some(unavailable(error))),
             }
         }
+    }
+
+    /// Decides one job, and fires no timer.
+    pub(crate) async fn decide_alone(
+        &mut self,
+        job: &mut dyn Job,
+        reading: Reading,
+        log: &Log,
+    ) -> osmos_store::Result<()> {
+        let now = self.kernel.read_clocks(reading);
+        self.decide(job, now, log, &History::default()).await
     }
 
     pub(crate) fn reply(self, failure: Option<&Refusal>) {

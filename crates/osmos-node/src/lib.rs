@@ -41,7 +41,7 @@ use osmos_model::{
 };
 #[doc(hidden)]
 pub use osmos_store::Peer;
-use osmos_store::Store;
+use osmos_store::{Error, Store};
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
@@ -54,7 +54,7 @@ pub use self::{
     entropy::Entropy,
     meters::{Commit, Histogram, Totals},
     outbox::Outbox,
-    restore::{Restoration, mark_restored},
+    restore::{Replay, Restoration, mark_restored},
     session::Session,
 };
 use self::{cluster::Cluster, log::Log, meters::Meters, space::Space};
@@ -69,6 +69,8 @@ pub struct Node {
     context: Arc<Context>,
     admin_token: Digest,
     spaces: RwLock<HashMap<SpaceName, Arc<Space>>>,
+    /// The spaces whose logs could not be replayed at the start, each with why.
+    damaged: RwLock<HashMap<SpaceName, String>>,
     /// One is held while a space is opened or closed, so that it never gets two writers.
     turns: [tokio::sync::Mutex<()>; TURNS],
     /// Links to the console that have yet to be used, by their hashes, each with when it lapses.
@@ -98,7 +100,7 @@ struct Context {
 }
 
 impl Node {
-    /// Opens every space in the store, since each may have deadlines to keep.
+    /// Opens every space in the store, since each may have deadlines to keep. One that is damaged stops no other.
     pub async fn open(
         store: Arc<dyn Store>,
         admin_token: &str,
@@ -107,7 +109,14 @@ impl Node {
     ) -> osmos_store::Result<Self> {
         let node = Self::new(Home::Own(store), admin_token, clock, entropy);
         for name in node.store().spaces().await? {
-            node.open_space(name).await?;
+            match node.open_space(name.clone()).await {
+                Err(error @ (Error::Damaged { .. } | Error::Malformed)) => {
+                    tracing::error!("the space {name} stays closed: {error}");
+                    let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
+                    node.damaged.write().insert(name, cause);
+                }
+                opened => _ = opened?,
+            }
         }
         Ok(node)
     }
@@ -129,6 +138,7 @@ impl Node {
             context: Arc::new(context),
             admin_token: Digest::of(admin_token.as_bytes()),
             spaces: RwLock::default(),
+            damaged: RwLock::default(),
             turns: std::array::from_fn(|_| Default::default()),
             links: Default::default(),
         }
@@ -151,6 +161,7 @@ impl Node {
     }
 
     fn caller_with(&self, space: &str, credential: Credential) -> Result<Caller, Refusal> {
+        self.check_not_damaged(space, &credential)?;
         let spaces = self.spaces.read();
         match (spaces.get(space).filter(|space| space.exists()), credential) {
             (Some(space), credential) => Caller::new(space.clone(), credential),
@@ -167,18 +178,35 @@ impl Node {
         }
     }
 
+    fn check_not_damaged(&self, space: &str, credential: &Credential) -> Result<(), Refusal> {
+        let Some(cause) = self.damaged.read().get(space).cloned() else { return Ok(()) };
+        let detail = match credential {
+            Credential::Admin => format!("this space is closed: {cause}"),
+            Credential::Token(_) | Credential::Subagent(..) => {
+                "this space is closed, because it is damaged".into()
+            }
+        };
+        Err(Refusal::new(Code::Unavailable, detail, "the admin can delete it, and import an export of it"))
+    }
+
     /// Creates or updates a space from a team file.
     pub async fn set_team(&self, space: &str, token: &str, file: &[u8]) -> Result<TeamApplied, Refusal> {
         self.require_admin_of(space, token)?;
+        self.check_not_damaged(space, &Credential::Admin)?;
         let (name, team) = (space.parse()?, Team::parse(file)?);
         check_team(&team)?;
         let space = self.open_space(name).await.map_err(unavailable)?;
         space.write(move |turn| turn.set_team(&team)).await
     }
 
-    /// Deletes an archived space and its log, for good.
+    /// Deletes an archived or damaged space and its log, for good.
     pub async fn delete(self: &Arc<Self>, space: &str, token: &str) -> Result<(), Refusal> {
         self.require_admin_of(space, token)?;
+        if self.damaged.read().contains_key(space) {
+            self.store().delete(&space.parse()?).await.map_err(unavailable)?;
+            self.damaged.write().remove(space);
+            return Ok(());
+        }
         let (node, space) = (self.clone(), self.caller(space, token)?.space);
         let name = space.log.space.clone();
         if !space.kernel().is_archived() {
@@ -277,7 +305,7 @@ impl Node {
             return Ok(space.clone());
         }
         // Among many nodes, `locate` has opened it already, so it has gone again.
-        let Home::Own(store) = &self.home else { return Err(osmos_store::Error::LeaseEnded) };
+        let Home::Own(store) = &self.home else { return Err(Error::LeaseEnded) };
         let space = Arc::new(Space::open(Log::new(name.clone(), store.clone()), self.context.clone()).await?);
         self.spaces.write().insert(name, space.clone());
         Ok(space)

@@ -14,7 +14,7 @@ use crate::{Caller, unavailable};
 
 impl Caller {
     pub fn now(&self) -> Timestamp {
-        self.space.context.clock.now()
+        self.space.context.clock.wall()
     }
 
     pub fn head(&self) -> Seq {
@@ -31,14 +31,14 @@ impl Caller {
 
     pub async fn overview(&self) -> Result<Overview, Refusal> {
         self.space
-            .read(|kernel, history| kernel.reader(&self.credential)?.overview(history, self.now()))
+            .read(|kernel, history| kernel.reader(&self.credential)?.overview(history, self.space.now()))
             .await
     }
 
     pub async fn stakes(&self, question: Seq, about: &[Resource]) -> Result<Stakes, Refusal> {
         self.space
             .read(|kernel, history| {
-                kernel.reader(&self.credential)?.stakes(history, question, about, self.now())
+                kernel.reader(&self.credential)?.stakes(history, question, about, self.space.now())
             })
             .await
     }

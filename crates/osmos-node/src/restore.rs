@@ -1,10 +1,25 @@
 //! Brings spaces back from a backup or an export, while no server has them.
 
 use osmos_kernel::Kernel;
-use osmos_model::{Seq, SpaceName};
+use osmos_model::{
+    Seq, SpaceName,
+    record::{Damaged, Record},
+};
 use osmos_store::{End, Error, Item, Loader, Postgres, Result, Store};
 
 use crate::{Clock, Entropy};
+
+/// Replays logs, one after another, to check that each leads to a state.
+#[derive(Default)]
+pub struct Replay(Option<(SpaceName, Kernel)>);
+
+impl Replay {
+    pub fn follow(&mut self, space: &SpaceName, record: &Record) -> std::result::Result<(), Damaged> {
+        self.0.take_if(|(last, _)| last != space);
+        let (_, kernel) = self.0.get_or_insert_with(|| (space.clone(), Kernel::new(space.clone())));
+        kernel.apply(&record.open()?)
+    }
+}
 
 /// One space on its way into a [`Loader`].
 pub struct Restoration<'a> {
@@ -28,9 +43,8 @@ impl<'a> Restoration<'a> {
     }
 
     /// Skips ahead, and voids what the lost end of the log may have ended. Returns the new head.
-    pub fn finish(mut self, clock: Clock, entropy: &Entropy) -> Result<Seq> {
-        self.kernel.start(entropy.draw(), clock.now());
-        let entries = self.kernel.restored(clock.now());
+    pub fn finish(self, clock: Clock, entropy: &Entropy) -> Result<Seq> {
+        let entries = self.kernel.restored(entropy.draw(), clock.read());
         let head = entries.last().map(|last| last.record.seq).unwrap_or_default();
         entries.into_iter().try_for_each(|entry| self.loader.add(Item::Record(entry.record))).map(|()| head)
     }
@@ -48,10 +62,10 @@ pub async fn mark_restored(store: &Postgres, space: &SpaceName, entropy: &Entrop
         let replayed = records.iter().try_for_each(|record| kernel.apply(&record.open()?));
         replayed.map_err(|damage| Error::Damaged { space: space.clone(), damage })?;
     }
-    let (head, now) = (kernel.head(), Clock::System.now());
-    kernel.start(entropy.draw(), now);
-    let records = Vec::from_iter(kernel.restored(now).into_iter().map(|entry| entry.record));
+    let (head, reading) = (kernel.head(), Clock::System.read());
+    let records =
+        Vec::from_iter(kernel.restored(entropy.draw(), reading).into_iter().map(|entry| entry.record));
     let restored = records.last().map(|last| last.seq);
     store.append(space, head, records).await?;
-    store.release(space, None, Some(now)).await.map(|()| restored)
+    store.release(space, None, Some(reading.wall)).await.map(|()| restored)
 }

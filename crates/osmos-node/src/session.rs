@@ -1,4 +1,5 @@
-//! Sign-ins to the console. A session is all in its signed cookie, so it outlives a restart. It ends with its token.
+//! Sign-ins to the console. A session is all in its signed cookie, so it outlives a restart. It ends with its
+//! token, or when it signs out, which the store records.
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 use osmos_kernel::Credential;
@@ -15,9 +16,16 @@ pub struct Session {
     token: Option<Digest>,
     pub is_read_only: bool,
     until: Timestamp,
+    /// Tells two sign-ins of one moment apart.
+    #[serde(default)]
+    nonce: u64,
 }
 
 impl Session {
+    fn id(&self) -> Digest {
+        Digest::of(&serde_json::to_vec(self).unwrap_or_default())
+    }
+
     fn claimed(cookie: &str) -> Option<Self> {
         serde_json::from_slice(&BASE64.decode(cookie.split_once('.')?.0).ok()?).ok()
     }
@@ -38,7 +46,7 @@ impl Node {
 
     /// The secret part of a link that signs in as the bearer of `token`, once.
     pub fn make_link(&self, space: &str, token: &str, is_read_only: bool) -> Result<String, Refusal> {
-        let (session, now) = (self.session_in(space, token, is_read_only)?, self.context.clock.now());
+        let (session, now) = (self.session_in(space, token, is_read_only)?, self.context.clock.wall());
         let code = format!("{}.{space}", BASE64.encode(self.context.entropy.draw().prefix::<18>()));
         let mut links = self.links.lock();
         links.retain(|_, (until, _)| *until > now);
@@ -58,7 +66,7 @@ impl Node {
             .links
             .lock()
             .remove(&Digest::of(code.as_bytes()))
-            .filter(|(until, _)| *until > self.context.clock.now());
+            .filter(|(until, _)| *until > self.context.clock.wall());
         let used = || {
             Refusal::new(
                 Code::Unauthenticated,
@@ -74,10 +82,22 @@ impl Node {
         format!("{payload}.{}", self.signature(session, &payload).unwrap_or_default())
     }
 
-    pub fn unseal(&self, cookie: &str) -> Option<Session> {
+    /// The session in a cookie, unless that is forged or has ended.
+    pub async fn resume(&self, cookie: &str) -> Result<Option<Session>, Refusal> {
+        let Some(session) = self.unseal(cookie) else { return Ok(None) };
+        let has_ended = self.store().is_signed_out(session.id()).await.map_err(unavailable)?;
+        Ok((!has_ended).then_some(session))
+    }
+
+    pub async fn sign_out(&self, session: &Session) -> Result<(), Refusal> {
+        let now = self.context.clock.wall();
+        self.store().sign_out(session.id(), session.until, now).await.map_err(unavailable)
+    }
+
+    fn unseal(&self, cookie: &str) -> Option<Session> {
         let ((payload, signature), session) = (cookie.split_once('.')?, Session::claimed(cookie)?);
         let is_ours = self.signature(&session, payload)?.matches(&signature.parse().ok()?);
-        let is_live = session.until > self.context.clock.now()
+        let is_live = session.until > self.context.clock.wall()
             && session.space.iter().all(|space| self.visit(&session, space).is_ok());
         (is_ours && is_live).then_some(session)
     }
@@ -109,7 +129,9 @@ impl Node {
         } else {
             None
         };
-        Session { space, token, is_read_only, until: self.context.clock.now().plus_s(limits::SESSION_S) }
+        let until = self.context.clock.wall().plus_s(limits::SESSION_S);
+        let nonce = u64::from_le_bytes(self.context.entropy.draw().prefix());
+        Session { space, token, is_read_only, until, nonce }
     }
 
     /// The space's secret is mixed in, so that no viewer can test guesses at the admin's token against its cookie.

@@ -6,8 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use osmos_kernel::{Credential, History, Kernel, Lookup, Posted, Stop, Turn};
-use osmos_model::{AgentName, Code, Draft, Refusal, limits};
+use osmos_kernel::{History, Kernel, Lookup, Posted, Stop, Turn};
+use osmos_model::{AgentName, Code, Refusal, Timestamp, limits};
 use parking_lot::Mutex;
 use tokio::sync::{
     mpsc::{self, error::TrySendError},
@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Clock, Context, Entropy,
     brief::Attention,
-    erasure::Erasure,
+    erasure::{Erasure, Handover},
     job::{Job, Request},
     log::Log,
     waits::Waits,
@@ -39,7 +39,9 @@ pub(crate) struct Space {
     pub(crate) is_released: AtomicBool,
     used: Mutex<Instant>,
     jobs: mpsc::Sender<Box<dyn Job>>,
-    erasures: mpsc::Sender<Erasure>,
+    erasures: mpsc::Sender<Handover>,
+    /// Held through an erasure, since each must start from the log that the last one left.
+    pub(crate) erasing: tokio::sync::Mutex<()>,
 }
 
 impl Space {
@@ -68,6 +70,7 @@ impl Space {
             used: Instant::now().into(),
             jobs,
             erasures,
+            erasing: Default::default(),
         })
     }
 
@@ -95,11 +98,17 @@ impl Space {
             used: Instant::now().into(),
             jobs: mpsc::channel(1).0,
             erasures: mpsc::channel(1).0,
+            erasing: Default::default(),
         }
     }
 
     pub(crate) fn kernel(&self) -> Arc<Kernel> {
         self.published.borrow().clone()
+    }
+
+    /// Its steady time.
+    pub(crate) fn now(&self) -> Timestamp {
+        self.published.borrow().now(self.context.clock.read())
     }
 
     /// False until its first team file has committed.
@@ -133,9 +142,10 @@ impl Space {
         reply.await.map_err(|_| stopping())?.inspect_err(|refusal| self.context.meters.refused(refusal.code))
     }
 
-    pub(crate) async fn erase(&self, credential: Credential, draft: Draft) -> Result<Posted, Refusal> {
+    /// Has the writer finish an erasure and commit it.
+    pub(crate) async fn hand_over(&self, erasure: Erasure) -> Result<Posted, Refusal> {
         let (reply, erased) = oneshot::channel();
-        self.erasures.send(Erasure { credential, draft, reply }).await.map_err(|_| stopping())?;
+        self.erasures.send((Box::new(erasure), reply)).await.map_err(|_| stopping())?;
         erased.await.map_err(|_| stopping())?
     }
 

@@ -9,9 +9,9 @@ use std::{
     time::Duration,
 };
 
-use osmos_kernel::Kernel;
+use osmos_kernel::{Kernel, Posted};
 use osmos_model::{
-    Code, Seq, Timestamp,
+    Refusal, Seq,
     record::{Logged, Record},
 };
 use osmos_store::Result;
@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Context,
-    erasure::{self, Erasure},
+    erasure::{Decided, Erasure, Handover},
     group::Group,
     job::Job,
     log::Log,
@@ -42,6 +42,10 @@ const SNAPSHOT_BYTES: usize = 16 << 20;
 const LEAST_SNAPSHOT_BYTES: usize = 256 << 10;
 /// A space that has been quiet for this long saves one early, since that then delays nobody.
 const QUIET: Duration = Duration::from_secs(2);
+/// Replay doesn't see sizes, and this is close enough to decide when to save.
+const TYPICAL_EVENT_BYTES: usize = 512;
+/// How long after a failed commit the log is looked at again.
+const DOUBT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Writer {
     context: Arc<Context>,
@@ -49,12 +53,12 @@ pub(crate) struct Writer {
     published: watch::Sender<Arc<Kernel>>,
     waits: Arc<Waits>,
     /// After a failed commit, the log may hold more than was published. This is when to look again.
-    in_doubt: Option<Timestamp>,
+    in_doubt: Option<Instant>,
     /// Bytes logged since the last snapshot.
     unsaved: usize,
     saving: Option<JoinHandle<()>>,
     snapshot_bytes: Arc<AtomicUsize>,
-    erasures: mpsc::Receiver<Erasure>,
+    erasures: mpsc::Receiver<Handover>,
     stopping: CancellationToken,
     /// Whether bodies have changed since the published state was made of them.
     is_rewritten: bool,
@@ -65,7 +69,7 @@ impl Writer {
         context: Arc<Context>,
         log: Arc<Log>,
         waits: Arc<Waits>,
-        erasures: mpsc::Receiver<Erasure>,
+        erasures: mpsc::Receiver<Handover>,
         stopping: CancellationToken,
     ) -> Result<(Self, watch::Receiver<Arc<Kernel>>)> {
         let snapshot = log.store.snapshot(&log.space).await.unwrap_or_default();
@@ -99,14 +103,16 @@ impl Writer {
         let (mut jobs, context) = (Vec::new(), self.context.clone());
         context.writers.fetch_add(1, Ordering::Relaxed);
         loop {
-            let timer = self.in_doubt.or(self.published.borrow().next_timer());
+            let wait = self.until_next_chore();
             let saved = self.snapshot_bytes.load(Ordering::Relaxed);
             tokio::select! {
                 biased;
                 () = self.stopping.cancelled() => break,
-                Some(erasure) = self.erasures.recv(), if self.in_doubt.is_none() => self.erase(erasure).await,
+                Some((erasure, reply)) = self.erasures.recv(), if self.in_doubt.is_none() => {
+                    _ = reply.send(self.erase(*erasure).await);
+                }
                 count = queue.recv_many(&mut jobs, GROUP) => if count == 0 { break },
-                () = context.clock.sleep_until(timer.unwrap_or_default()), if timer.is_some() => {}
+                () = context.clock.sleep(wait.unwrap_or_default()), if wait.is_some() => {}
                 () = tokio::time::sleep(QUIET), if self.is_worth_saving(LEAST_SNAPSHOT_BYTES.max(saved / 4)) => {
                     self.saving = Some(self.save());
                     continue;
@@ -120,7 +126,7 @@ impl Writer {
                 continue;
             }
             let mut group = Group::new(Kernel::clone(&self.published.borrow()));
-            group.take(&mut jobs, context.clock.now(), &self.log).await;
+            group.take(&mut jobs, context.clock.read(), &self.log).await;
             while let Some(next) = self.commit(group, &mut queue).await {
                 group = next;
             }
@@ -132,6 +138,15 @@ impl Writer {
         if self.unsaved >= LEAST_SNAPSHOT_BYTES && !self.is_rewritten {
             _ = self.save().await;
         }
+    }
+
+    fn until_next_chore(&self) -> Option<Duration> {
+        if let Some(retry) = self.in_doubt {
+            return Some(retry.saturating_duration_since(Instant::now()));
+        }
+        let kernel = self.published.borrow();
+        let now = kernel.now(self.context.clock.read());
+        kernel.next_timer().map(|due| Duration::from_millis(due.ms_since(now)))
     }
 
     /// Syncs, publishes and replies. Returns the requests that were decided in the meantime.
@@ -151,7 +166,7 @@ impl Writer {
                     biased;
                     appended = &mut append => break appended,
                     1.. = queue.recv_many(&mut jobs, room), if room > 0 => {
-                        next.take(&mut jobs, self.context.clock.now(), &log).await;
+                        next.take(&mut jobs, self.context.clock.read(), &log).await;
                     }
                 }
             };
@@ -173,29 +188,36 @@ impl Writer {
         Some(next).filter(|next| !next.is_empty())
     }
 
-    async fn erase(&mut self, Erasure { credential, draft, reply }: Erasure) {
+    async fn erase(&mut self, erasure: Erasure) -> std::result::Result<Posted, Refusal> {
         // A snapshot that landed later would bring the text back.
         if let Some(saving) = self.saving.take() {
             _ = saving.await;
         }
-        let kernel = self.published.borrow().clone();
-        let mut erased = erasure::erase(&self.context, &self.log, &kernel, credential, draft).await;
-        if !erased.as_ref().is_err_and(|refusal| refusal.code != Code::Unavailable) {
-            self.log.forget();
-            self.is_rewritten = true;
-            if let Err(error) = self.replay().await {
-                erased = Err(self.doubt(&error));
-            }
+        let present = self.published.borrow().clone();
+        let Decided { mut group, redaction, posted } =
+            erasure.decide(&self.context, &self.log, present).await?;
+        if posted.replayed {
+            return Ok(posted);
         }
-        _ = reply.send(erased);
+        let records = std::mem::take(&mut group.records);
+        let stored = self.log.store.redact(&self.log.space, group.base, records, redaction).await;
+        self.log.forget();
+        if let Err(error) = stored {
+            self.is_rewritten = true;
+            return Err(self.doubt(&error));
+        }
+        // The old snapshot has gone with the text.
+        self.unsaved += group.base.0 as usize * TYPICAL_EVENT_BYTES;
+        self.publish(group.kernel.clone(), group.events());
+        Ok(posted)
     }
 
-    fn doubt(&mut self, error: &osmos_store::Error) -> osmos_model::Refusal {
+    fn doubt(&mut self, error: &osmos_store::Error) -> Refusal {
         // The log may even be shorter than this state, after a failover. So the space is loaded afresh.
         if self.context.is_shared && matches!(error, osmos_store::Error::Moved { .. }) {
             self.stopping.cancel();
         }
-        self.in_doubt = Some(self.context.clock.now().plus_s(1));
+        self.in_doubt = Some(Instant::now() + DOUBT);
         unavailable(error)
     }
 
@@ -224,13 +246,12 @@ impl Writer {
         };
         let first = kernel.head().next();
         self.log.replay(&mut kernel, Seq::MAX, |_| {}).await?;
-        // Replay doesn't see sizes, and a typical event's is close enough to decide when to save.
-        self.unsaved += (kernel.head().next().0 - first.0) as usize * 512;
+        self.unsaved += (kernel.head().next().0 - first.0) as usize * TYPICAL_EVENT_BYTES;
         Ok(kernel)
     }
 
     fn start(&mut self, mut kernel: Kernel) {
-        kernel.start(self.context.entropy.draw(), self.context.clock.now());
+        kernel.start(self.context.entropy.draw(), self.context.clock.read());
         self.is_rewritten = false;
         self.publish(kernel, &[]);
     }

@@ -1,7 +1,6 @@
 //! Runs the team file's commands, such as `check` and `prepare`.
 
 use std::{
-    ffi::OsString,
     io::Read,
     path::Path,
     process::Stdio,
@@ -17,7 +16,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{Result, Workshop, secrets::blank};
+use crate::{Result, Secrets, Workshop, secrets::blank};
 
 /// How much of the end of a check's output is kept.
 const TAIL_BYTES: usize = 3_000;
@@ -72,7 +71,7 @@ pub struct Job<'a> {
     pub folder: &'a Path,
     pub limit_s: u64,
     /// Variables that it doesn't get, besides our own, and whose values are blanked out of what it prints.
-    pub secrets: &'a [OsString],
+    pub secrets: &'a Secrets,
     /// Those of them that it does get.
     pub given: &'a [String],
 }
@@ -94,11 +93,9 @@ impl Job<'_> {
         let mut command =
             Command::new(if program.contains('/') { self.home.join(program) } else { program.into() });
         command.args(args).current_dir(self.folder).process_group(0).stdin(Stdio::null());
-        let own = std::env::vars_os()
-            .map(|(name, _)| name)
-            .filter(|name| name.to_string_lossy().starts_with("OSMOS_"));
-        let withheld = self.secrets.iter().filter(|name| !self.given.iter().any(|given| **name == **given));
-        own.chain(withheld.cloned()).for_each(|name| _ = command.env_remove(name));
+        for name in self.secrets.withheld_from(self.given) {
+            command.env_remove(name);
+        }
         command
     }
 
@@ -126,8 +123,7 @@ impl Job<'_> {
         let group = Group::of(&child);
         drop(command);
 
-        let secrets = Vec::from_iter(self.secrets.iter().filter_map(|name| std::env::var(name).ok()));
-        let tail = Arc::new(Mutex::new(Tail::new(bytes, secrets)));
+        let tail = Arc::new(Mutex::new(Tail::new(bytes, self.secrets.values().to_vec())));
         let (closed, on_close) = oneshot::channel::<()>();
         let kept = tail.clone();
         std::thread::spawn(move || {

@@ -85,6 +85,8 @@ impl Workshop {
             None => format!("Merge the work of {}\n", status.you),
         };
         let is_still_held = async {
+            // A halt keeps leases standing, and may have come during the check.
+            client.status().await?.check_not_stopped()?;
             let Some((task, lease)) = of else { return Ok(()) };
             let held = client.renew(Some(vec![lease.lease])).await?.leases;
             let lost = || {

@@ -15,10 +15,7 @@ mod secrets;
 mod unmerged;
 mod worktree;
 
-use std::{
-    ffi::OsString,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use osmos_client::variable;
 use osmos_model::{
@@ -33,7 +30,7 @@ pub use self::{
     git::git,
     lock::{lock, lock_file, private_folder},
     merge::subject,
-    secrets::{BLANK, is_secret, redact},
+    secrets::{BLANK, Secrets, redact},
     worktree::Worktree,
 };
 
@@ -47,12 +44,12 @@ pub struct Workshop {
     pub checkout: Checkout,
     pub rules: Repo,
     /// The secrets in this process's environment. A command gets only those that it lists.
-    pub secrets: Vec<OsString>,
+    pub secrets: Secrets,
 }
 
 impl Workshop {
     pub fn new(checkout: Checkout, team: &Team) -> Self {
-        Self { checkout, rules: team.repo.clone(), secrets: secrets::secret_names(team) }
+        Self { checkout, rules: team.repo.clone(), secrets: Secrets::of_team(team) }
     }
 
     /// For a run, whose work always has a branch to go to.

@@ -141,9 +141,23 @@ impl Workshop {
     }
 }
 
-/// A task as the subject of a commit.
+/// What forges and CI act on in a commit's message, and what stands for each in ours.
+const LIVE_MARKS: [(&str, &str); 8] = [
+    ("#", "no. "),
+    ("[", "("),
+    ("]", ")"),
+    ("@", "(at)"),
+    ("://", ": "),
+    ("GH-", "GH "),
+    ("gh-", "gh "),
+    ("NO_CI", "NO CI"),
+];
+
+/// A task as the subject of a commit. Its title closes no issue, mentions nobody and skips no CI.
 pub fn subject(task: &Event) -> String {
-    format!("Task {}: {}", task.seq.0, one_line(&clip(task.text("title").unwrap_or_default(), 72)))
+    let title = one_line(&clip(task.text("title").unwrap_or_default(), 72));
+    let title = LIVE_MARKS.iter().fold(title, |title, (mark, plain)| title.replace(mark, plain));
+    format!("Task {}: {title}", task.seq.0)
 }
 
 /// An id, unlike a seq, names one task among those of every space.

@@ -12,7 +12,7 @@ use std::{
 use osmos_client::Result;
 use osmos_coding::Process;
 use osmos_model::{Code, limits, team::Agent, text};
-use osmos_repo::{Group, is_secret};
+use osmos_repo::Group;
 use serde_json::json;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -173,11 +173,9 @@ impl Turn<'_> {
         command.args(words).current_dir(folder).process_group(0).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
-        let is_passed = |name: &str| {
-            !name.starts_with("OSMOS_")
-                && (own_secrets(&seat.agent).any(|own| own == name) || !is_secret(name, &plan.team))
-        };
-        command.env_clear().envs(std::env::vars_os().filter(|(name, _)| is_passed(&name.to_string_lossy())));
+        for name in plan.workshop.secrets.withheld_from(&own_secrets(&seat.agent)) {
+            command.env_remove(name);
+        }
         command.envs(seat.client.environment()).env("PATH", path_with_osmos());
         command
             .env("OSMOS_AGENT", &*seat.name)
@@ -214,15 +212,13 @@ impl Turn<'_> {
 
     /// Keeps the agent's token and secrets out of the log and off the screen, if it prints them.
     fn redact(&self, text: String) -> String {
-        let [.., (_, token)] = self.seat.client.environment();
-        let secrets = own_secrets(&self.seat.agent).filter_map(|name| std::env::var(name).ok());
-        secrets.chain([token.to_owned()]).fold(text, |text, secret| osmos_repo::redact(text, &secret))
+        self.seat.secrets().blank(text)
     }
 }
 
-fn own_secrets(agent: &Agent) -> impl Iterator<Item = &str> {
+fn own_secrets(agent: &Agent) -> Vec<String> {
     let keys: &[&str] = agent.client.map(headless::keys).unwrap_or_default();
-    agent.secrets.iter().map(String::as_str).chain(keys.iter().copied())
+    agent.secrets.iter().cloned().chain(keys.iter().map(ToString::to_string)).collect()
 }
 
 /// So that a script's `osmos` is the one that runs it, installed or not.

@@ -32,7 +32,7 @@ pub(crate) fn command_output(output: &str) -> (Result<Vec<Draft>, Refusal>, Vec<
 
 /// The drafts in a reply that should be `{"drafts": […]}`.
 pub(crate) fn model_output(output: &str) -> Result<Vec<Draft>, Refusal> {
-    let answer = without_reasoning(output);
+    let answer = without_reasoning(output, |_| false);
     let mut rest = answer;
     let mut drafts = (answer == "[]").then(Vec::new);
     while let Some(start) = rest.find(['{', '[']) {

@@ -2,7 +2,7 @@
 
 use osmos_client::{Client, Result};
 use osmos_model::{
-    AgentName, Draft, Event, Kind, Seq,
+    AgentName, Digest, Draft, Event, Kind, Seq,
     api::Outcome,
     limits,
     text::{counted, listed},
@@ -23,6 +23,24 @@ pub struct Goal {
     pub schema: Option<Value>,
     /// Whether it follows the goals that its space has had.
     pub is_follow_up: bool,
+    /// See [`Asked::given`].
+    pub given: Option<Digest>,
+}
+
+/// What the user asks for in this run. An unfinished goal is resumed only if it agrees in every part that is there.
+#[derive(Clone, Copy, Default)]
+pub struct Asked<'a> {
+    pub title: Option<&'a str>,
+    /// A digest of the inputs and the schema. A goal keeps it in its key, which no brief shows.
+    pub given: Option<Digest>,
+}
+
+impl Asked<'_> {
+    fn agrees_with(&self, goal: &Event) -> bool {
+        let key = goal.key.as_deref().unwrap_or_default();
+        self.title.is_none_or(|title| goal.text("title") == Some(title))
+            && self.given.is_none_or(|given| key.starts_with(&given.to_string()))
+    }
 }
 
 /// A file that was supplied. It is in the work folder, and a few such files are in the log too.
@@ -32,11 +50,10 @@ pub struct Input {
     pub text: Option<String>,
 }
 
-/// The goal of the newest unfinished run in `admin`'s space that has this `title`, or any.
-pub async fn open_goal(admin: &Client, title: Option<&str>) -> Result<Option<Seq>> {
+/// The goal of the newest unfinished run in `admin`'s space that is what was `asked`.
+pub async fn open_goal(admin: &Client, asked: Asked<'_>) -> Result<Option<Seq>> {
     let open = admin.tasks().await?.into_iter().map(|task| task.event);
-    let mut goals = open.filter(is_goal);
-    Ok(goals.rfind(|goal| title.is_none() || goal.text("title") == title).map(|goal| goal.seq))
+    Ok(open.filter(is_goal).rfind(|goal| asked.agrees_with(goal)).map(|goal| goal.seq))
 }
 
 fn is_goal(event: &Event) -> bool {
@@ -69,6 +86,9 @@ impl Goal {
         goal.to = Vec::from_iter(lead.map(ToString::to_string));
         // In `main`, so that everyone's fresh brief has it.
         goal.room = Some("main".into());
+        if let Some(given) = self.given {
+            goal.key = Some(format!("{given}-{}", admin.status().await?.head.0));
+        }
         if self.is_follow_up {
             goal.parents = earlier_work(admin).await?;
         }

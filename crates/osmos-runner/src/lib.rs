@@ -39,7 +39,7 @@ pub use self::{
     conversation::{Exchange, exchanges},
     files::{INPUT_TEXTS, INPUTS, is_image, is_pdf, text_of_file},
     folder::Folder,
-    goal::{Goal, Input, open_goal},
+    goal::{Asked, Goal, Input, open_goal},
     leases::keep_leases,
     ledger::{Ledger, Spend},
     provider::{Answered, Endpoint, Models},

@@ -196,7 +196,7 @@ impl Seat {
     /// Its token, and every secret in the runner's environment.
     pub(crate) fn secrets(&self) -> Secrets {
         let [.., (_, token)] = self.client.environment();
-        let values = self.stage.plan.workshop.secrets.iter().filter_map(|name| std::env::var(name).ok());
+        let values = self.stage.plan.workshop.secrets.values().iter().cloned();
         Secrets(values.chain([token.to_owned()]).collect())
     }
 

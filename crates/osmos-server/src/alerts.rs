@@ -1,30 +1,39 @@
 //! Alertmanager's webhook: each alert becomes an `incident.alert`.
 
 use osmos_model::{
-    Code, Draft, Kind, Refusal,
-    incident::{AlertBatch, Alerted},
+    Code, Draft, Kind, Refusal, body,
+    incident::{AlertBatch, Alerted, WebhookAlert},
     limits, parse_json,
+    text::clip,
 };
-use serde_json::json;
+use osmos_node::{Caller, Posted};
+use serde_json::{Value, json};
 
 use crate::{
     body::Bytes,
     wire::{Bearer, Reply, ok},
 };
 
-/// One at a time, so that an alert which is refused keeps no other out. A repeat is safe, so it may all come again.
+/// Of the annotations of an alert that is too large for an event.
+const ANNOTATION_CHARS: usize = 4_000;
+
+/// Alertmanager sends a batch again after a 5xx, and drops it after a 4xx. A repeat is safe, so a refusal that may
+/// pass fails the batch, and one that never will fails it only if no alert was taken.
 pub(crate) async fn receive(Bearer(caller): Bearer, Bytes(body): Bytes) -> Reply {
-    let AlertBatch { alerts } = parse_json(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))?;
-    if alerts.len() > limits::ALERTS {
+    let AlertBatch { alerts, group_key, group_labels } =
+        parse_json(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))?;
+    let count = alerts.len();
+    if count > limits::ALERTS {
         let hint = format!("set `max_alerts` to at most {}", limits::ALERTS);
-        return Err(Refusal::new(Code::TooLarge, format!("this has {} alerts", alerts.len()), hint).into());
+        return Err(Refusal::new(Code::TooLarge, format!("this has {count} alerts"), hint).into());
     }
-    let (mut alerted, mut refused) = (Alerted::default(), None);
-    for (index, mut alert) in alerts.into_iter().enumerate() {
-        alert.status.iter_mut().for_each(|status| status.make_ascii_lowercase());
-        let mut draft = Draft::new(Kind::IncidentAlert, json!(alert));
-        draft.drop_nulls();
-        match caller.post(draft.into()).await {
+    // A route with no `group_by` puts all its alerts in one group, which says nothing of them.
+    let group_labels = group_labels.filter(|labels| !labels.is_empty());
+    let group_key = group_labels.map(|labels| group_key.unwrap_or_else(|| json!(labels).to_string()));
+
+    let mut alerted = Alerted::default();
+    for (index, alert) in alerts.into_iter().enumerate() {
+        match post(&caller, alert, group_key.as_deref()).await {
             Ok(posted) => {
                 alerted.new += usize::from(!posted.replayed);
                 alerted.incidents.extend(posted.events.iter().filter_map(|alert| alert.cites("incident")));
@@ -33,12 +42,37 @@ pub(crate) async fn receive(Bearer(caller): Bearer, Bytes(body): Bytes) -> Reply
                 return Err(refusal.into());
             }
             Err(mut refusal) => {
+                tracing::warn!("an alert was refused: {}", refusal.detail);
                 refusal.facts.index = Some(index);
-                refused.get_or_insert(refusal);
+                alerted.refused.push(refusal);
             }
         }
     }
+    if let Some(passing) = alerted.refused.iter().find(|refusal| refusal.code == Code::Throttled) {
+        return Err(Refusal { code: Code::Unavailable, ..passing.clone() }.into());
+    }
+    if count > 0 && alerted.refused.len() == count {
+        return Err(alerted.refused.swap_remove(0).into());
+    }
     alerted.incidents.sort();
     alerted.incidents.dedup();
-    refused.map_or_else(|| ok(&alerted), |refusal| Err(refusal.into()))
+    ok(&alerted)
+}
+
+async fn post(caller: &Caller, alert: Value, group_key: Option<&str>) -> Result<Posted, Refusal> {
+    let mut alert: WebhookAlert = parse_json(alert.to_string().as_bytes())?;
+    let is_resolved = alert.status.is_some_and(|status| status.trim().eq_ignore_ascii_case("resolved"));
+    alert.status = Some(if is_resolved { "resolved" } else { "firing" }.into());
+    alert.labels.retain(|_, value| !value.is_null());
+    for value in alert.labels.values_mut() {
+        *value = body::text_of(value).into();
+    }
+
+    let mut draft = Draft::new(Kind::IncidentAlert, json!(alert));
+    draft.body.insert("group_key".into(), group_key.into());
+    if let (Err(_), Some(annotations)) = (body::check_size(&draft.body), &alert.annotations) {
+        draft.body.insert("annotations".into(), clip(&annotations.to_string(), ANNOTATION_CHARS).into());
+    }
+    draft.drop_nulls();
+    caller.post(draft.into()).await
 }

@@ -127,3 +127,8 @@ impl<S: Send + Sync, T: DeserializeOwned + Default> FromRequest<S> for Json<T> {
         Ok(Self(if json.is_empty() { T::default() } else { parse_json(json)? }))
     }
 }
+
+/// Whether a request is sure to take none of the room that large ones share.
+pub(crate) fn is_small(request: &Request) -> bool {
+    request.body().size_hint().upper().is_some_and(|bytes| bytes <= SMALL_BYTES as u64)
+}

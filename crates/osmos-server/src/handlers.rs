@@ -16,7 +16,7 @@ use osmos_model::{
     artifact::{ArtifactQuery, UploadQuery},
     console::{Link, LinkRequest},
     doc::{DocQuery, HistoryQuery},
-    limits,
+    limits, parse_json,
     registry::WhoQuery,
     text::quoted,
     webhook::Webhook,
@@ -161,6 +161,10 @@ pub(crate) async fn brief(Bearer(caller): Bearer, Json(request): Json<BriefReque
 
 pub(crate) async fn renew(Bearer(caller): Bearer, Json(request): Json<RenewRequest>) -> Reply {
     ok(&caller.renew(request).await?)
+}
+
+pub(crate) async fn preview_erasure(Bearer(caller): Bearer, Bytes(body): Bytes) -> Reply {
+    ok(&caller.preview_erasure(&parse_json(&body)?).await?)
 }
 
 pub(crate) async fn lapse(Bearer(caller): Bearer, Json(request): Json<LeaseRequest>) -> Reply {

@@ -161,7 +161,8 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         // `?after=&limit=` reads as if both were left out.
-        let given = parts.uri.query().unwrap_or_default().split('&').filter(|pair| !pair.ends_with('='));
+        let given = parts.uri.query().unwrap_or_default().split('&');
+        let given = given.filter(|pair| pair.split_once('=').is_none_or(|(_, value)| !value.is_empty()));
         let uri =
             parts.uri.query().and_then(|_| format!("/?{}", given.collect::<Vec<_>>().join("&")).parse().ok());
         let uri = uri.unwrap_or_default();

@@ -12,7 +12,8 @@ use std::{collections::BTreeSet, ops::Range, path::PathBuf};
 
 use async_trait::async_trait;
 use osmos_model::{
-    AgentName, Digest, Kind, Seq, SpaceName,
+    AgentName, Digest, Kind, Seq, SpaceName, Timestamp,
+    mask::Mask,
     record::{Damaged, Envelope, Key, Record, Rewrite},
     words,
 };
@@ -29,6 +30,9 @@ const READ_BYTES: usize = 4 << 20;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// A further check of each record of a log that is being verified.
+pub type Check<'a> = &'a mut (dyn FnMut(&SpaceName, &Record) -> std::result::Result<(), Damaged> + Send);
+
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Oldest first.
@@ -38,7 +42,7 @@ pub trait Store: Send + Sync {
     async fn append(&self, space: &SpaceName, head: Seq, records: Vec<Record>) -> Result<()>;
 
     /// Appends as [`Self::append`] does, and in the same commit rewrites older bodies. When this returns,
-    /// the store has no copy of what they lost.
+    /// no read gives what they lost.
     async fn redact(
         &self,
         space: &SpaceName,
@@ -46,6 +50,21 @@ pub trait Store: Send + Sync {
         records: Vec<Record>,
         redaction: Redaction,
     ) -> Result<()>;
+
+    /// Returns once the store's files have no trace of what was redacted, but for its [`Self::leftovers`].
+    async fn purge(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Where redacted text stays that only an operator can remove, in words for that operator.
+    fn leftovers(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Records that a session of the console has ended before `until`, when it would have lapsed.
+    async fn sign_out(&self, session: Digest, until: Timestamp, now: Timestamp) -> Result<()>;
+
+    async fn is_signed_out(&self, session: Digest) -> Result<bool>;
 
     /// Removes a space, with all that was kept for it.
     async fn delete(&self, space: &SpaceName) -> Result<()>;
@@ -88,9 +107,11 @@ pub trait Store: Send + Sync {
 
 pub struct Redaction {
     pub rewrites: Vec<Rewrite>,
-    pub blob: Option<Digest>,
-    /// What is masked in the work folders of the space's runs.
-    pub texts: Vec<String>,
+    pub blobs: Vec<Digest>,
+    /// What is masked in the conversations of the space's runs.
+    pub mask: Mask,
+    /// Whether it is masked in the rest of their work folders too.
+    pub reaches_all_files: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -153,6 +174,12 @@ pub enum Error {
         "the database has another space called {0}\n  hint: delete that one, or use another database; it was left as it is"
     )]
     Taken(SpaceName),
+    #[error(
+        "a long read keeps erased text in the log's files\n  hint: the text goes once that read has ended"
+    )]
+    Pinned,
+    #[error("an erasure changed the space {0} while it was being read\n  hint: run this again")]
+    Overtaken(SpaceName),
     #[error("a file of the store is damaged\n  hint: restore the log from a backup")]
     Malformed,
     #[error("the store failed: {0}\n  hint: check the disk's free space and health")]
@@ -199,6 +226,5 @@ fn page(records: impl Iterator<Item = Result<Record>>, limit: usize) -> Result<V
 /// The hash of a submission whose content is not in the log.
 fn blob_of(record: &Record) -> Option<Digest> {
     let is_submission = record.envelope().ok()?.r#type.kind() == Kind::ArtifactSubmitted;
-    let event = is_submission.then(|| record.open().ok())??.event;
-    event.text("hash").filter(|_| event.text("text").is_none())?.parse().ok()
+    is_submission.then(|| record.open().ok())??.event.blob()
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::Range};
 
 use async_trait::async_trait;
 use osmos_model::{
-    Digest, Seq, SpaceName,
+    Digest, Seq, SpaceName, Timestamp,
     record::{Key, Record},
 };
 use parking_lot::Mutex;
@@ -12,7 +12,10 @@ use parking_lot::Mutex;
 use crate::{End, Error, Index, Redaction, Result, Store, page};
 
 #[derive(Default)]
-pub struct Memory(Mutex<Vec<(SpaceName, Log)>>);
+pub struct Memory {
+    logs: Mutex<Vec<(SpaceName, Log)>>,
+    signed_out: Mutex<HashMap<Digest, Timestamp>>,
+}
 
 #[derive(Default)]
 struct Log {
@@ -25,7 +28,7 @@ struct Log {
 
 impl Memory {
     fn with<T>(&self, space: &SpaceName, work: impl FnOnce(&mut Log) -> T) -> T {
-        match self.0.lock().iter_mut().find(|(name, _)| name == space) {
+        match self.logs.lock().iter_mut().find(|(name, _)| name == space) {
             Some((_, log)) => work(log),
             None => work(&mut Log::default()),
         }
@@ -53,12 +56,12 @@ impl Log {
 #[async_trait]
 impl Store for Memory {
     async fn spaces(&self) -> Result<Vec<SpaceName>> {
-        Ok(self.0.lock().iter().map(|(name, _)| name.clone()).collect())
+        Ok(self.logs.lock().iter().map(|(name, _)| name.clone()).collect())
     }
 
     async fn append(&self, space: &SpaceName, head: Seq, records: Vec<Record>) -> Result<()> {
         if head == Seq(0) {
-            let mut spaces = self.0.lock();
+            let mut spaces = self.logs.lock();
             if !spaces.iter().any(|(name, _)| name == space) {
                 spaces.push((space.clone(), Log::default()));
             }
@@ -82,7 +85,7 @@ impl Store for Memory {
         self.append(space, head, records).await?;
         self.with(space, |log| {
             let Log { records, mut blobs, .. } = std::mem::take(log);
-            redaction.blob.iter().for_each(|blob| _ = blobs.remove(blob));
+            redaction.blobs.iter().for_each(|blob| _ = blobs.remove(blob));
             log.blobs = blobs;
             let mut rewrites = redaction.rewrites.into_iter().peekable();
             for mut record in records {
@@ -96,8 +99,19 @@ impl Store for Memory {
         Ok(())
     }
 
+    async fn sign_out(&self, session: Digest, until: Timestamp, now: Timestamp) -> Result<()> {
+        let mut signed_out = self.signed_out.lock();
+        signed_out.retain(|_, until| *until > now);
+        signed_out.insert(session, until);
+        Ok(())
+    }
+
+    async fn is_signed_out(&self, session: Digest) -> Result<bool> {
+        Ok(self.signed_out.lock().contains_key(&session))
+    }
+
     async fn delete(&self, space: &SpaceName) -> Result<()> {
-        self.0.lock().retain(|(name, _)| name != space);
+        self.logs.lock().retain(|(name, _)| name != space);
         Ok(())
     }
 

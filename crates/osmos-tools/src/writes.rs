@@ -120,11 +120,6 @@ async fn edit_doc(medium: &impl Medium, args: &Args) -> Result<Draft, Refusal> {
                 .insert("text".into(), doc.text.replace(&old, args.text("text").unwrap_or_default()).into());
             Some(doc.version)
         }
-        // A whole text with no base would wipe out what the agent has never read.
-        (None, Ok(doc)) if query.version.is_none() && args.get("text").is_some() => {
-            let hint = "read it, and give its version as `base`; or change a passage with `old`";
-            return Err(Refusal::invalid(format!("the document {} exists already", doc.doc), hint));
-        }
         (None, Err(refusal)) if refusal.code == Code::NotFound => query.version.or(Some(Seq(0))),
         (None, _) => query.version,
     };

@@ -10,14 +10,15 @@ use osmos_coding::{
     Project, SPACE, agent_above,
     daemon::{self, Daemon},
 };
-use osmos_model::{Code, Refusal};
-use osmos_store::Sqlite;
+use osmos_model::{Code, Refusal, text::listed};
 
 use crate::{
     data,
     failure::{Failure, Result},
     medium::{self, Medium},
 };
+
+const SPACES_LISTED: usize = 12;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection (the token is OSMOS_TOKEN)")]
@@ -39,6 +40,8 @@ pub(crate) struct Connect {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Needs {
     Space,
+    /// It overrules or destroys, so it must not fall on a space that only happens to be the newest.
+    OneSpace,
     /// It runs for long, and would keep a server out of the folder if it opened that itself.
     Server,
     /// It makes the space, and if need be the folder.
@@ -80,14 +83,20 @@ impl Connect {
             None => server(data, needs, own_token.is_some()).await?,
         };
         let done = async {
-            let token = own_token.map_or_else(|| admin_token(data, &url), Ok)?;
+            let token = own_token.map_or_else(|| admin_token(data, &url, medium.is_some()), Ok)?;
             let client = Client::new(&url, space.unwrap_or_default(), &token)?;
             if space.is_some() || needs == Needs::Nothing {
                 return work(&client).await;
             }
             let spaces = client.spaces().await?.spaces;
             let none = || Failure::invalid("there is no space yet", "make one with `osmos apply`");
-            work(&client.in_space(data::latest_space(data, &spaces).ok_or_else(none)?)).await
+            let latest = data::latest_space(data, &spaces).ok_or_else(none)?;
+            let is_own_run = data.join("runs").join(&**latest).is_dir();
+            if needs == Needs::OneSpace && spaces.len() > 1 && !is_own_run {
+                let hint = format!("give --space: {}", listed(spaces.iter().rev().take(SPACES_LISTED)));
+                return Err(Failure::invalid("there are several spaces, and this names none", hint));
+            }
+            work(&client.in_space(latest)).await
         }
         .await;
         if let Some(medium) = medium {
@@ -122,8 +131,11 @@ pub(crate) fn own_token(project: &Project, asks_for_admin: bool) -> Result<Optio
     }
 }
 
-fn admin_token(data: &Path, url: &str) -> Result<String> {
-    let may_use_file = is_loopback(url) || data::served_at(data).as_deref() == Some(url);
+fn admin_token(data: &Path, url: &str, is_opened_here: bool) -> Result<String> {
+    // Another port of this machine may be a tunnel to someone else's server.
+    let port = |url: &str| url.trim_end_matches('/').rsplit(':').next().map(str::to_owned);
+    let is_folders = |own: String| own == url || (is_loopback(url) && port(&own) == port(url));
+    let may_use_file = is_opened_here || data::served_at(data).is_some_and(is_folders);
     let token = if may_use_file { data::admin_token(data)? } else { variable("OSMOS_ADMIN_TOKEN") };
     token.ok_or_else(|| {
         Failure::invalid(
@@ -135,11 +147,12 @@ fn admin_token(data: &Path, url: &str) -> Result<String> {
 
 async fn server(data: &Path, needs: Needs, has_own_token: bool) -> Result<(String, Option<Medium>)> {
     let (usual, folder) = (format!("http://{}", medium::ADDRESS), data.display());
-    if !Sqlite::exists(data) {
+    if !data::has_log(data) {
         // A node on PostgreSQL keeps only its address and the admin's token here.
         if let Some(url) = data::served_at(data) {
             return Ok((url, None));
         }
+        data::check_not_migrated(data)?;
         return match needs {
             _ if has_own_token || variable("OSMOS_ADMIN_TOKEN").is_some() => Ok((usual, None)),
             Needs::Nothing => Medium::open(data, None).await.map(|medium| (medium.url.clone(), Some(medium))),

@@ -10,7 +10,8 @@ use std::{
 use osmos_client::variable;
 pub(crate) use osmos_client::{DATA, served_at};
 use osmos_coding::Project;
-use osmos_model::SpaceName;
+use osmos_model::{SpaceName, limits, text::counted};
+use osmos_node::Entropy;
 use osmos_store::{Loader, Sqlite};
 
 use crate::failure::{Failure, Result};
@@ -18,6 +19,8 @@ use crate::failure::{Failure, Result};
 pub(crate) const TOKEN_FILE: &str = "admin.token";
 /// The space that a run last went back to, and the one that was the newest then.
 const RESUMED_FILE: &str = "resumed";
+/// It is there once the log has been copied to a database.
+const MIGRATED_FILE: &str = "migrated";
 
 #[derive(clap::Args)]
 pub(crate) struct Folder {
@@ -60,6 +63,26 @@ pub(crate) fn note_resumed(data: &Path, space: &str, newest: &str) -> Result {
     fs::write(&path, format!("{space} {newest}")).map_err(|error| Failure::file("write", &path, &error))
 }
 
+pub(crate) fn note_migrated(data: &Path) -> Result {
+    let path = data.join(MIGRATED_FILE);
+    fs::write(&path, "").map_err(|error| Failure::file("write", &path, &error))
+}
+
+/// Whether the folder has a log that is still in use.
+pub(crate) fn has_log(data: &Path) -> bool {
+    Sqlite::exists(data) && !data.join(MIGRATED_FILE).exists()
+}
+
+/// A halt or a revocation that was written to the old log would reach nobody.
+pub(crate) fn check_not_migrated(data: &Path) -> Result {
+    let marker = data.join(MIGRATED_FILE);
+    if marker.exists() {
+        let hint = format!("give --url or --store; to go back to this log, delete {}", marker.display());
+        return Err(Failure::invalid(format!("the log in {} has moved to a database", data.display()), hint));
+    }
+    Ok(())
+}
+
 pub(crate) fn latest_space<'a>(data: &Path, spaces: &'a [SpaceName]) -> Option<&'a SpaceName> {
     let (newest, noted) = (spaces.last()?, fs::read_to_string(data.join(RESUMED_FILE)).unwrap_or_default());
     spaces.iter().find(|space| noted == format!("{space} {newest}")).or(Some(newest))
@@ -89,6 +112,21 @@ pub(crate) fn admin_token(data: &Path) -> Result<Option<String>> {
     Ok(token)
 }
 
+/// The token with which a server starts. One is made and saved if there is none.
+pub(crate) fn server_token(data: &Path, entropy: &Entropy) -> Result<String> {
+    match admin_token(data)? {
+        None => save_token(data, entropy.token()),
+        Some(token) if token.len() >= limits::ADMIN_TOKEN_CHARS => Ok(token),
+        Some(token) => Err(Failure::invalid(
+            format!(
+                "the admin's token has only {}, so it could be guessed",
+                counted(token.len(), "character")
+            ),
+            format!("use at least {}, such as from `openssl rand -hex 24`", limits::ADMIN_TOKEN_CHARS),
+        )),
+    }
+}
+
 /// The token in the data folder. A daemon has no other, since it gets no environment.
 pub(crate) fn saved_token(data: &Path) -> Result<Option<String>> {
     let path = data.join(TOKEN_FILE);
@@ -101,7 +139,7 @@ pub(crate) fn saved_token(data: &Path) -> Result<Option<String>> {
     }
 }
 
-pub(crate) fn save_token(data: &Path, token: String) -> Result<String> {
+fn save_token(data: &Path, token: String) -> Result<String> {
     let path = data.join(TOKEN_FILE);
     let saved = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path).and_then(
         |mut file| {

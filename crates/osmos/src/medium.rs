@@ -17,7 +17,7 @@ use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    data::{TOKEN_FILE, admin_token, hide_from_git, lock, save_token},
+    data::{TOKEN_FILE, check_not_migrated, hide_from_git, lock, server_token},
     failure::{Failure, Result},
 };
 
@@ -47,11 +47,12 @@ impl Medium {
     }
 
     pub(crate) async fn start(store: Sqlite, data: &Path, listen: Option<&str>) -> Result<Self> {
+        check_not_migrated(data)?;
         let url_file = data.join(URL_FILE);
         _ = fs::remove_file(&url_file);
         let (listener, settings, entropy) =
             (bind(listen.unwrap_or(ANY_PORT)).await?, Settings::from_env()?, Entropy::from_system()?);
-        let admin_token = admin_token(data)?.map_or_else(|| save_token(data, entropy.token()), Ok)?;
+        let admin_token = server_token(data, &entropy)?;
         let url = publish(&listener, listen.and(Some(&url_file)))?;
         let node = Node::open(Arc::new(store), &admin_token, Clock::System, entropy).await?;
         Ok(Self::serve(Arc::new(node), listener, settings, url, admin_token, Some(url_file)))
@@ -79,7 +80,7 @@ impl Medium {
                 data.join(TOKEN_FILE).display()
             );
         }
-        let admin_token = admin_token(data)?.map_or_else(|| save_token(data, entropy.token()), Ok)?;
+        let admin_token = server_token(data, &entropy)?;
         tokio::spawn(check_reachable(advertised.clone()));
         let membership = Membership { database, url: advertised, unload_after: joining.unload_after };
         let node = Node::join(membership, &admin_token, entropy).await?;

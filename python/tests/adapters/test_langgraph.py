@@ -80,6 +80,8 @@ def asking(*questions, **options):
         ("Deploy?", {"approve": False, "text": "Not on a Friday."}, False),
         ({"question": "Where?", "options": ["eu", "us"]}, {"option": "EU"}, "eu"),
         ({"draft": "Dear all"}, {"text": "Shorter."}, "Shorter."),
+        ("It is built. What shall I call it?", {"text": "No. 5"}, "No. 5"),
+        ({"question": "Any remarks?", "free_text": True}, {"text": "no"}, "no"),
     ],
 )
 def test_a_humans_answer_resumes_an_interrupt(ana, admin, question, answered, value):
@@ -87,6 +89,16 @@ def test_a_humans_answer_resumes_an_interrupt(ana, admin, question, answered, va
     meanwhile(answer, admin, **answered)
     work(ana, asking(question), max_tasks=1)
     assert admin.outcome(task).body["result"] == {"title": "Release", "first": value}
+
+
+def test_prose_never_passes_for_a_yes(ana, admin):
+    task = admin.post("task", {"title": "Release"})
+    working = meanwhile(work, ana, asking("Deploy what we built?"), max_tasks=1)
+    for count, answered in enumerate([{"text": "not now"}, {"text": "not now"}, {"approve": False}], 1):
+        asked = wait_until(lambda count=count: logged(admin, "message")[count - 1 :])
+        admin.post("answer", {"event": asked[0].seq} | answered)
+    working.result(TIMEOUT_S)
+    assert admin.outcome(task).body["result"]["first"] is False
 
 
 def test_answers_out_of_order_each_reach_their_own_interrupt(ana, admin):

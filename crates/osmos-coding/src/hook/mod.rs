@@ -1,4 +1,4 @@
-//! The hooks that a coding agent's client runs. Whatever goes wrong in one, the work goes on.
+//! The hooks that a coding agent's client runs. When one fails, only an edit that may clash is stopped.
 
 mod dialect;
 mod edit;
@@ -28,7 +28,7 @@ use crate::{
     link::{Link, Tie},
     memo::Memo,
     process::Process,
-    seats::{Claimant, Seats},
+    seats::{Claimant, Seat, Seats},
 };
 
 /// A daemon that takes longer than this counts as down.
@@ -49,18 +49,40 @@ struct Hook {
 
 pub async fn run(client: CodingClient, moment: Moment, stdin: &[u8]) -> Reply {
     let verdict =
-        answer(client, moment, stdin).await.unwrap_or_else(|refusal| match (refusal.code, moment) {
-            (Code::NotHolder, Moment::BeforeTool) => Verdict::Deny(refusal.to_text()),
-            _ => Verdict::Warn(format!(
-                "Osmos is not guarding this agent: {} ({}).",
-                refusal.detail, refusal.hint
-            )),
-        });
+        match osmos_model::parse_json::<Input>(stdin.strip_prefix("\u{feff}".as_bytes()).unwrap_or(stdin)) {
+            Ok(input) => {
+                let may_clash = moment == Moment::BeforeTool && edits_beside_others(&input);
+                answer(client, moment, input)
+                    .await
+                    .unwrap_or_else(|refusal| on_failure(&refusal, moment, may_clash))
+            }
+            Err(refusal) => on_failure(&refusal, moment, false),
+        };
     verdict.reply(client, moment)
 }
 
-async fn answer(client: CodingClient, moment: Moment, stdin: &[u8]) -> Result<Verdict> {
-    let input: Input = osmos_model::parse_json(stdin.strip_prefix("\u{feff}".as_bytes()).unwrap_or(stdin))?;
+/// An agent that works alone goes on unguarded. An edit that `may_clash` with another's waits for the guard.
+fn on_failure(refusal: &Refusal, moment: Moment, may_clash: bool) -> Verdict {
+    let Refusal { detail, hint, .. } = refusal;
+    if refusal.code == Code::NotHolder && moment == Moment::BeforeTool {
+        Verdict::Deny(refusal.to_text())
+    } else if may_clash {
+        Verdict::Deny(format!(
+            "Osmos can't tell whether another agent holds this file: {detail}. Try again, or tell your user ({hint})."
+        ))
+    } else {
+        Verdict::Warn(format!("Osmos is not guarding this agent: {detail} ({hint})."))
+    }
+}
+
+/// This needs no daemon.
+fn edits_beside_others(input: &Input) -> bool {
+    let is_own = |seat: &Seat| input.session().is_some_and(|id| seat.sessions.contains(&id));
+    let is_other = |seat: &Seat| !is_own(seat) && seat.life.is_alive();
+    !input.edited().is_empty() && Seats::peek(&Project::of(&input.folder())).iter().any(is_other)
+}
+
+async fn answer(client: CodingClient, moment: Moment, input: Input) -> Result<Verdict> {
     // Cursor runs Claude Code's hooks as well as its own.
     if input.cursor_version.is_some() && client != CodingClient::Cursor {
         return Ok(Verdict::Nothing);

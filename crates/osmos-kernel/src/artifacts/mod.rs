@@ -88,6 +88,13 @@ impl Artifacts {
             .map(|(version, _)| version)
     }
 
+    pub(crate) fn forget_contents(&mut self) {
+        self.all.change_each(|artifact| {
+            artifact.hash = Digest::default();
+            artifact.bytes = 0;
+        });
+    }
+
     pub(crate) fn allow_more_repairs(&mut self, version: Seq) {
         // The repair that the human has just allowed is the first of the new count.
         self.all.get_mut(version).into_iter().for_each(|artifact| artifact.repairs = 1);

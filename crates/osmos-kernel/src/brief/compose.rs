@@ -172,7 +172,7 @@ impl Briefing<'_> {
             news.filter(|item| item.print.is_none_or(|print| prints.insert((item.from.clone(), print))));
         let score = |(newer, item): (usize, &'_ Item)| {
             let ambient = if self.fresh || item.is_counted { self.ambient() } else { 0.0 };
-            Score::of(item, &matches, newer, self.now, ambient, self.focus.is_busy())
+            Score::of(item, &matches, newer, self.reader.kernel.wall(self.now), ambient, self.focus.is_busy())
         };
         let scored = distinct.enumerate().map(|(newer, item)| (item.seq, (item, score((newer, item)))));
         scored.filter(|(_, (item, score))| self.fresh || item.is_counted || score.is_tied()).collect()

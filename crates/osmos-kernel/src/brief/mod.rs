@@ -141,6 +141,8 @@ impl Briefing<'_> {
         };
         let is_claim = event.kind() == Kind::Claim || logged.marks.answers_claim;
         let mut item = Item::new(&seen, me, is_claim, self.budget);
+        // A human's "OK" is a decision.
+        item.is_pleasantry &= !state.roster.is_human(&event.from);
         if self.known_seqs.contains(&event.seq) {
             self.known.extend(item.print.map(|print| (event.from.clone(), print)));
         }

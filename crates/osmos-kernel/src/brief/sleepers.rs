@@ -12,7 +12,7 @@ use std::{
 use osmos_model::{AgentName, Kind, Resource, Room, Seq, api::BriefRequest, record::Logged};
 
 use super::{Backlog, Focus, backlog::Missed};
-use crate::{Kernel, Reader, table::Index};
+use crate::{Kernel, Reader, by_resource::ByResource, table::Index};
 
 /// One that listens for more resources than this is woken by all that it can read.
 const RESOURCES: usize = 256;
@@ -22,7 +22,7 @@ pub struct Sleepers<B> {
     last_ticket: Seq,
     all: BTreeMap<Seq, Sleeper<B>>,
     by_agent: Index<AgentName>,
-    by_resource: Index<Resource>,
+    by_resource: ByResource,
     kins: BTreeMap<Kin, (Backlog, BTreeSet<Seq>)>,
 }
 
@@ -120,8 +120,12 @@ impl<B> Sleepers<B> {
 
     fn named_by(&self, Logged { event, marks }: &Logged, kernel: &Kernel) -> Vec<Seq> {
         // A claim is news to those who have read one that it supersedes.
-        let readers =
-            kernel.state.claims.get(event.seq, event.time).into_iter().flat_map(|claim| &claim.readers);
+        let readers = kernel
+            .state
+            .claims
+            .get(event.seq, kernel.state.time)
+            .into_iter()
+            .flat_map(|claim| &claim.readers);
         let named =
             marks.mail.iter().map(|(agent, _)| agent).chain(&event.to).chain(&marks.asker).chain(readers);
         let pair = event.room.as_pair().into_iter().flat_map(<[_; 2]>::from);
@@ -144,7 +148,7 @@ impl<B> Default for Sleepers<B> {
             last_ticket: Seq(0),
             all: BTreeMap::new(),
             by_agent: Index::default(),
-            by_resource: Index::default(),
+            by_resource: ByResource::default(),
             kins: BTreeMap::new(),
         }
     }

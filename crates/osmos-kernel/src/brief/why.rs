@@ -44,8 +44,16 @@ impl Briefing<'_> {
             _ if self.rest.contains(&seq) => "a newer claim repeats it",
             _ => "it is too far back in the backlog to be ranked, and is counted as left out",
         };
-        let unranked = item
-            .map(|item| Score::of(item, &self.matches(), 0, self.now, self.ambient(), self.focus.is_busy()));
+        let unranked = item.map(|item| {
+            Score::of(
+                item,
+                &self.matches(),
+                0,
+                self.reader.kernel.wall(self.now),
+                self.ambient(),
+                self.focus.is_busy(),
+            )
+        });
         let score =
             scores.get(&seq).map(|(_, score)| score).or(unranked.as_ref()).into_iter().flat_map(|score| {
                 let parts = score.parts.iter().map(|(name, worth)| (*name, *worth));

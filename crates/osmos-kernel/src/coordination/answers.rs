@@ -81,7 +81,10 @@ impl Turn<'_> {
         new.follow(seq, &room);
         if let Subject::Claim(_) = subject {
             new.about.clone_from(&cited.event.about);
-            (new.marks.answers_claim, new.marks.span_s) = (true, Some(limits::CLAIM_TTL_S));
+            new.marks.answers_claim = true;
+            // A no is a warning to whoever comes next, so it stands until it is retracted.
+            new.marks.span_s =
+                Some(if approve == Some(false) { limits::DURATION_S } else { limits::CLAIM_TTL_S });
             self.wake_holders(&mut new)?;
         }
         self.check_addressees(&new, Some(&asker))?;

@@ -11,18 +11,18 @@ use crate::{Credential, Reader, Stop, Turn};
 
 impl Reader<'_> {
     pub(crate) fn leases(&self) -> Vec<Lease> {
-        let (state, timers) = (&self.kernel.state, &self.kernel.soft.timers);
+        let state = &self.kernel.state;
         let tasks = state.tasks.held_by(self.name()).filter_map(|(seq, task)| {
             Some(Lease {
                 lease: task.lease()?,
                 task: Some(seq),
                 lease_s: task.lease_s,
-                until: timers.until(seq)?,
+                until: self.kernel.until(seq)?,
             })
         });
         let held = state.intents.of(self.name()).filter(|(_, intent)| intent.stage == IntentStage::Held);
         let intents = held.filter_map(|(seq, intent)| {
-            Some(Lease { lease: seq, task: None, lease_s: intent.ttl_s, until: timers.until(seq)? })
+            Some(Lease { lease: seq, task: None, lease_s: intent.ttl_s, until: self.kernel.until(seq)? })
         });
         tasks.chain(intents).collect()
     }
@@ -36,8 +36,8 @@ impl Turn<'_> {
         let max_hold_s = self.state().rules.team.limits.max_hold_s.min(limits::DURATION_S);
         for Lease { lease, task, lease_s, until } in &mut leases {
             let subject = task.unwrap_or(*lease);
-            *until = self.now.plus_s(*lease_s).max(*until);
-            self.kernel.soft.timers.postpone(subject, *until);
+            self.kernel.soft.timers.postpone(subject, self.now.plus_s(*lease_s));
+            *until = self.kernel.until(subject).unwrap_or(*until);
 
             let since = self.state().tasks.held_since(subject).or(self.state().intents.held_since(subject));
             if since.is_some_and(|since| since.plus_s(max_hold_s) < self.now) {
@@ -52,7 +52,7 @@ impl Turn<'_> {
     pub fn lapse(&mut self, credential: &Credential, only: Option<&[Seq]>) -> Result<Leases, Stop> {
         let (_, mut leases) = self.leases_of(credential, only)?;
         for lease in &mut leases {
-            lease.until = self.now;
+            lease.until = self.wall_now();
             match lease.task {
                 Some(task) => self.lapse_task(task),
                 None => self.lapse_intent(lease.lease),

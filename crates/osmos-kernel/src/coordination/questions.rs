@@ -11,6 +11,7 @@ use osmos_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    by_resource::ByResource,
     medium::Print,
     table::{Index, Table},
 };
@@ -19,7 +20,7 @@ use crate::{
 pub(crate) struct Questions {
     open: Table<Question>,
     asked: Index<AgentName>,
-    by_resource: Index<Resource>,
+    by_resource: ByResource,
     by_print: Index<Print>,
     /// The open escalation about each task or intent.
     by_subject: OrdMap<Seq, Seq>,
@@ -132,6 +133,18 @@ impl Questions {
     pub(crate) fn pass_for(&self, agent: &AgentName, draft: &Digest, now: Timestamp) -> Option<Seq> {
         let fits = |pass: &Pass| pass.agent == *agent && pass.draft == *draft && pass.until > now;
         self.passes.iter().find(|(_, pass)| fits(pass)).map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn forget_prints(&mut self) {
+        self.by_print = Index::default();
+        self.open.change_each(|question| {
+            if let Subject::Claim(print) = &mut question.subject {
+                *print = Print::default();
+                // A copy of a question is never reminded of, and an erasure may make one or end one.
+                question.due = None;
+            }
+        });
+        self.reminders = OrdSet::new();
     }
 
     pub(crate) fn void_passes(&mut self) {

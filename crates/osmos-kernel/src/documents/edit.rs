@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use osmos_model::{
-    Code, Refusal, Room, Seq, body,
+    AgentName, Code, Refusal, Room, Seq, body,
     doc::{Edit, Format, Operation},
     limits,
     medium::Notice,
@@ -12,7 +12,9 @@ use osmos_model::{
 };
 
 use super::{
-    Document, diff, json,
+    Document,
+    diff::{self, Hunk},
+    json,
     merge::{Merged, merge},
     size,
 };
@@ -54,10 +56,9 @@ impl Turn<'_> {
             return Err(Refusal::invalid(format!("{name} is not a document of that format"), hint).into());
         }
 
-        let base = base.unwrap_or(doc.version());
-        let since = self.events(doc.edits_after(base)?)?;
+        let since = self.events(doc.edits_after(base.unwrap_or(doc.version()))?)?;
         let (diff, clashes) = match text {
-            Some(text) => self.merge_text(doc, &since, &text)?,
+            Some(text) => self.merge_text(doc, &since, &text, base.is_none().then_some(&new.from))?,
             None => self.merge_json(doc, &since, &ops.unwrap_or_default())?,
         };
         new.body.retain(|field, _| !matches!(field.as_str(), "text" | "ops" | "format" | "diff"));
@@ -75,11 +76,21 @@ impl Turn<'_> {
         Ok(edit)
     }
 
-    fn merge_text(&self, doc: &Document, since: &[Arc<Logged>], text: &str) -> Result<Change, Refusal> {
+    /// `blind` is a sender that gave no `base`, and so may never have read the document.
+    fn merge_text(
+        &self,
+        doc: &Document,
+        since: &[Arc<Logged>],
+        text: &str,
+        blind: Option<&AgentName>,
+    ) -> Result<Change, Refusal> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
         let (base, lines) = (doc.before(since)?, Vec::from_iter(text.split('\n')));
         self.check_room(doc, &lines)?;
         let mut merged = Merged { hunks: diff::between(&base, &lines), clashes: BTreeSet::new() };
+        if let Some(sender) = blind {
+            check_removes_only_own(doc, &merged.hunks, sender)?;
+        }
         if !since.is_empty() {
             let since = since.iter().map(|edit| Ok((edit.event.seq, diff::read(&edit.event)?)));
             merged = merge(&base, &since.collect::<Result<Vec<_>, Refusal>>()?, &merged.hunks);
@@ -151,4 +162,15 @@ impl Turn<'_> {
         told.retain(|agent| self.reader(agent).is_ok_and(|reader| reader.reads_documents(&edit.event.room)));
         self.notify(told, Rank::Addressed, &Notice::Clash { event, with }, text);
     }
+}
+
+fn check_removes_only_own(doc: &Document, hunks: &[Hunk<'_>], sender: &AgentName) -> Result<(), Refusal> {
+    let mut removed = hunks.iter().flat_map(|hunk| &doc.lines[hunk.at..hunk.at + hunk.old.len()]);
+    let Some(theirs) = removed.find(|line| line.from != *sender && !line.text.trim().is_empty()) else {
+        return Ok(());
+    };
+    let detail =
+        format!("this has no `base`, and would remove lines that {} wrote in {}", theirs.from, doc.name);
+    let hint = "read the document, and give the version that your text is made from as `base`";
+    Err(Refusal::invalid(detail, hint))
 }

@@ -141,15 +141,26 @@ fn relocate(steps: &mut [String], op: Op, base: &Value, newest: &Value, compared
     if is_gap { Some(()) } else { relocate(rest, op, &old[index], &new[moved], compared) }
 }
 
-/// Where an element that was moved or changed is now. An object is known by its first text or number.
+/// The fields by which an object is known, if it has one.
+const LABELS: [&str; 4] = ["id", "key", "name", "title"];
+
+/// Where an element that was moved or changed is now. `None` if that is in doubt.
 fn follow(old: &[Value], index: usize, new: &[Value]) -> Option<usize> {
     let element = &old[index];
-    let label =
-        element.as_object().and_then(|fields| fields.iter().find(|(_, it)| it.is_string() || it.is_number()));
     let only = |is_it: &dyn Fn(&Value) -> bool| {
         let places = |items: &[Value]| Vec::from_iter((0..items.len()).filter(|place| is_it(&items[*place])));
         if let ([_], [place]) = (&places(old)[..], &places(new)[..]) { Some(*place) } else { None }
     };
-    only(&|other| other == element)
-        .or_else(|| label.and_then(|(name, value)| only(&|other| other[name] == *value)))
+    if let Some(unchanged) = only(&|other| other == element) {
+        return Some(unchanged);
+    }
+    let fields = element.as_object()?;
+    if let Some(label) = LABELS.into_iter().find(|label| fields.contains_key(*label)) {
+        return only(&|other| other[label] == element[label]);
+    }
+    // Any text or number may be what names it, so all that lead somewhere must lead to one element.
+    let names = fields.iter().filter(|(_, value)| value.is_string() || value.is_number());
+    let mut places = names.filter_map(|(name, value)| only(&|other| other[name] == *value));
+    let first = places.next()?;
+    places.all(|place| place == first).then_some(first)
 }

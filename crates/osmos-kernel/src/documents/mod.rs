@@ -2,8 +2,8 @@
 
 mod diff;
 mod edit;
+mod erase;
 mod json;
-
 mod merge;
 mod read;
 mod weave;
@@ -17,6 +17,8 @@ use osmos_model::{
     limits,
 };
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::erase::Added;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Documents {

@@ -1,11 +1,9 @@
 //! Which fields can be erased, and how a text is masked.
 
-use osmos_model::{AgentName, Body, Event, Kind, body};
+use osmos_model::{AgentName, Body, Event, Kind, body, mask::Mask};
 use serde_json::Value;
 
-pub(super) const ERASED: &str = "[erased]";
-/// A shorter text could stand in almost any event by chance.
-pub(super) const SECRET_BYTES: usize = 6;
+pub(crate) const ERASED: &str = "[erased]";
 
 /// Fields of built-in types that hold only words.
 const WORDS: [&str; 15] = [
@@ -36,6 +34,7 @@ pub(super) fn is_decided_by(event: &Event, field: &str) -> bool {
     let kind = event.kind();
     let is_in_schema = || body::has_field(kind, field);
     match kind {
+        _ if kind.is_bookkeeping() => true,
         // Theirs is the name of a case, and not a sentence.
         Kind::TaskReopened | Kind::IntentEnded if field == "cause" => true,
         _ if WORDS.contains(&field) => false,
@@ -43,6 +42,11 @@ pub(super) fn is_decided_by(event: &Event, field: &str) -> bool {
         Kind::Message | Kind::Claim | Kind::Declared => is_in_schema(),
         _ => FILLED_IN.contains(&field) || is_in_schema(),
     }
+}
+
+/// Whether the medium knows a field by this name. Such a name is no secret, and is never masked.
+pub(super) fn is_name_of_ours(event: &Event, field: &str) -> bool {
+    WORDS.contains(&field) || is_decided_by(event, field) || body::has_field(event.kind(), field)
 }
 
 /// The value at a dotted path, through objects and lists.
@@ -54,44 +58,47 @@ pub(super) fn at_path<'a>(body: &'a mut Body, path: &str) -> Option<&'a mut Valu
     body.get_mut(first)?.pointer_mut(&format!("/{}", rest.replace('.', "/")))
 }
 
-/// Overwrites each of `texts` with as many asterisks as it has bytes. Returns whether it found any.
-pub(super) fn mask(text: &mut String, texts: &[String]) -> bool {
-    let mut is_found = false;
-    for hidden in texts {
-        if text.contains(hidden) {
-            (*text, is_found) = (text.replace(hidden, &"*".repeat(hidden.len())), true);
-        }
-        // A copy that the medium has cut may end in the start of it.
-        for cut in Vec::from_iter(text.match_indices('…').map(|(at, _)| at)) {
-            let starts =
-                (SECRET_BYTES..hidden.len().min(cut + 1)).rev().filter_map(|bytes| hidden.get(..bytes));
-            if let Some(bytes) = starts.into_iter().find(|start| text[..cut].ends_with(start)).map(str::len) {
-                text.replace_range(cut - bytes..cut, &"*".repeat(bytes));
-                is_found = true;
-            }
-        }
+/// Whether a masked text is in any string, number or key of `body`.
+pub(super) fn has_anywhere(body: &Body, mask: &Mask) -> bool {
+    body.iter().any(|(name, value)| mask.find(name).is_some() || is_in(value, mask))
+}
+
+fn is_in(value: &Value, mask: &Mask) -> bool {
+    match value {
+        Value::String(text) => mask.find(text).is_some(),
+        Value::Number(number) => mask.find(&number.to_string()).is_some(),
+        Value::Array(items) => items.iter().any(|item| is_in(item, mask)),
+        Value::Object(fields) => has_anywhere(fields, mask),
+        Value::Null | Value::Bool(_) => false,
+    }
+}
+
+/// Masks in every string, number and key of `value`. Returns whether it found anything.
+pub(crate) fn cover_all(value: &mut Value, mask: &Mask) -> bool {
+    let is_found = is_in(value, mask);
+    if is_found {
+        cover_visible(value, &value.clone(), mask);
     }
     is_found
 }
 
-/// As [`mask`], in every string, number and key of a value.
-pub(super) fn mask_all(value: &mut Value, texts: &[String]) -> bool {
-    match value {
-        Value::String(text) => mask(text, texts),
-        Value::Number(number) => {
-            mask(&mut number.to_string(), texts).then(|| *value = ERASED.into()).is_some()
+/// Masks in those parts of `value` that are the same in `visible`, which is the value as a reader sees it.
+pub(super) fn cover_visible(value: &mut Value, visible: &Value, mask: &Mask) {
+    match (&mut *value, visible) {
+        (Value::String(text), Value::String(shown)) if text == shown => _ = mask.cover(text),
+        (Value::Number(_), Value::Number(_)) if is_in(visible, mask) => *value = ERASED.into(),
+        (Value::Array(items), Value::Array(shown)) => {
+            items.iter_mut().zip(shown).for_each(|(item, shown)| cover_visible(item, shown, mask));
         }
-        Value::Array(items) => {
-            items.iter_mut().fold(false, |is_found, item| mask_all(item, texts) | is_found)
-        }
-        Value::Object(fields) => {
-            let mut is_found = false;
-            for (mut name, mut value) in std::mem::take(fields) {
-                is_found |= mask(&mut name, texts) | mask_all(&mut value, texts);
-                fields.insert(name, value);
+        (Value::Object(fields), Value::Object(shown)) => {
+            for (mut name, mut inner) in std::mem::take(fields) {
+                if let Some(shown) = shown.get(&name) {
+                    cover_visible(&mut inner, shown, mask);
+                    mask.cover(&mut name);
+                }
+                fields.insert(name, inner);
             }
-            is_found
         }
-        _ => false,
+        _ => {}
     }
 }

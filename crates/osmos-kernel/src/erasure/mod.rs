@@ -1,282 +1,274 @@
-//! Taking a leaked text out of the log. The node shows an [`Eraser`] every event, rewrites those that it
-//! changes, and then rebuilds the state, so that nothing which was derived from the text outlives it.
+//! Taking a leaked text out of the log.
+//!
+//! The node shows an [`Eraser`] every event, from the first. The eraser rewrites those that hold the text, and replays
+//! what remains into a new state, so that nothing which was derived from the text outlives it. Two rules bound it:
+//!
+//! - It looks only at what its sender may read, and at the medium's copies of that. So it confirms no guess at a
+//!   hidden text, and destroys none.
+//! - It commits only if the new state is the old one in all but its words.
 
-mod documents;
+mod aim;
+mod copies;
 mod fields;
+mod outline;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use osmos_model::{
-    Body, Digest, Draft, Event, EventType, Kind, Refusal, Room, Seq,
+    AgentName, Body, Code, Digest, Draft, Event, Kind, Refusal, Room, Seq,
     api::PostQuery,
-    body,
-    governance::Erase,
-    record::{Logged, Quote},
-    text::{listed, quoted},
-    words,
+    governance::{ErasureChange, ErasurePreview},
+    mask::Mask,
+    record::Logged,
 };
-use serde_json::Value;
 
-use self::fields::{ERASED, SECRET_BYTES, at_path, is_decided_by, mask, mask_all};
-use crate::{Credential, History, Kernel, Posted, Reader, Stop, Turn, turn::New};
-
-/// A shorter value of a field could stand in another event by chance.
-const COPY_BYTES: usize = 16;
+pub(crate) use self::fields::{ERASED, cover_all};
+use self::{
+    aim::Aim,
+    fields::{at_path, cover_visible, has_anywhere, is_decided_by, is_name_of_ours},
+};
+use crate::{Credential, Kernel, Posted, Reader, Stop, Turn, documents, turn::New};
 
 pub struct Eraser {
-    target: Event,
-    /// The fields of the target whose copies go. Unless only a secret in them does, so do they.
-    fields: Vec<String>,
-    is_partial: bool,
-    /// What is masked wherever it stands.
-    pub texts: Vec<String>,
-    /// Shorter values, which are masked only in the drafts that the medium has copied for approval.
-    short: Vec<String>,
+    target: Arc<Logged>,
+    aim: Aim,
+    mask: Mask,
+    /// The hash of the target's draft, if the medium has put a copy of that to the humans.
+    approved_draft: Option<serde_json::Value>,
     /// The log's head, which tells this erasure's masked keys from those of another.
     head: Seq,
-    /// For an edit: the lines that it added, which later edits of that document quote.
-    lines: BTreeSet<String>,
-    /// For an artifact that is kept beside the log: its hash.
-    pub blob: Option<Digest>,
-    /// The events that have the text where it can't be erased.
-    kept: Vec<Seq>,
+    /// The state that the rewritten log leads to, so far.
+    replayed: Kernel,
+    /// The fields that each event has lost text from. Their copies lose it too.
+    changed: BTreeMap<Seq, Vec<String>>,
+    /// The files that events have stopped naming, and those that events still name.
+    dropped_blobs: BTreeSet<Digest>,
+    named_blobs: BTreeSet<Digest>,
+    preview: ErasurePreview,
 }
 
-/// What an erasure has changed, and what it could not.
+/// What an `erase` records.
 #[derive(Clone)]
-pub(crate) struct Erased {
-    remains: Vec<(Seq, Digest)>,
-    kept: Vec<Seq>,
-}
-
-impl Kernel {
-    pub fn eraser(&self, history: &History, credential: &Credential, draft: &Draft) -> Result<Eraser, Stop> {
-        let reader = self.reader(credential)?;
-        reader.viewer.check_post(&draft.r#type)?;
-        let Erase { event: seq, fields, secret, .. } = body::read(&draft.body)?;
-        let logged = if seq <= self.head() { history.event(seq)? } else { None };
-        let target =
-            logged.and_then(|logged| reader.see(&logged)).ok_or_else(|| Reader::missing(seq))?.into_event();
-        let (kind, named) = (target.kind(), fields.unwrap_or_default().0);
-        if kind.is_bookkeeping() {
-            return Err(Refusal::invalid(
-                format!("{seq} is the space's own bookkeeping"),
-                "that can't be erased",
-            )
-            .into());
-        }
-        let mut eraser = Eraser {
-            target,
-            fields: named,
-            is_partial: secret.is_some(),
-            texts: Vec::new(),
-            short: Vec::new(),
-            head: self.head(),
-            lines: BTreeSet::new(),
-            blob: None,
-            kept: Vec::new(),
-        };
-        match secret {
-            Some(secret) => eraser.aim_at_secret(&secret)?,
-            None => eraser.aim_at_fields()?,
-        }
-        // As each stands in a copy that is JSON in a string.
-        let escaped = eraser
-            .texts
-            .iter()
-            .map(|text| Value::from(text.as_str()).to_string())
-            .map(|json| json[1..json.len() - 1].to_owned());
-        eraser.texts.extend(Vec::from_iter(escaped.filter(|text| text.contains('\\'))));
-        Ok(eraser)
-    }
-}
-
-impl Reader<'_> {
-    /// So that no agent holds up the writer with an erasure that it may not make.
-    pub fn check_post(&self, r#type: &EventType) -> Result<(), Refusal> {
-        self.viewer.check_post(r#type)
-    }
+pub struct Erased {
+    /// Each changed event, with the salted hash of what remains of its body.
+    pub remains: Vec<(Seq, Digest)>,
+    pub preview: ErasurePreview,
+    /// Where the text may still be that only an operator can reach.
+    pub leftovers: Option<&'static str>,
 }
 
 impl Eraser {
-    /// Line by line, since a diff has a mark before each.
-    fn aim_at_secret(&mut self, secret: &str) -> Result<(), Refusal> {
-        self.texts = secret
-            .lines()
-            .map(str::trim)
-            .filter(|line| line.len() >= SECRET_BYTES)
-            .map(str::to_owned)
-            .collect();
-        let has_it = |value: &Value| mask_all(&mut value.clone(), &self.texts);
-        self.fields = self
-            .target
-            .body
-            .iter()
-            .filter(|(name, value)| has_it(value) || has_it(&name.as_str().into()))
-            .map(|(name, _)| name.clone())
-            .collect();
-        if self.fields.is_empty() {
-            let hint = format!("give at least {SECRET_BYTES} characters, exactly as they stand in it");
-            return Err(Refusal::invalid(
-                format!("the body of {} doesn't have this `secret`", self.target.seq),
-                hint,
-            ));
-        }
-        Ok(())
+    /// The next event that it must be shown.
+    pub fn next(&self) -> Seq {
+        self.replayed.head().next()
     }
 
-    fn aim_at_fields(&mut self) -> Result<(), Refusal> {
-        let (event, mut body) = (&self.target, Body::clone(&self.target.body));
-        let hint = match listed(
-            event.body.keys().filter(|name| !is_decided_by(event, name)).map(|name| quoted(name)),
-        ) {
-            names if names.is_empty() => "none of its fields can be".to_owned(),
-            names => format!("name some of its fields: {names}"),
-        };
-        let mut values = Vec::new();
-        if self.fields.is_empty() {
-            return Err(Refusal::invalid("this erasure has no `fields`", hint));
-        }
-        for field in &mut self.fields {
-            match (event.kind(), field.as_str()) {
-                (Kind::DocEdit, "text" | "ops" | "diff") => {
-                    (*field, self.lines) = ("diff".into(), documents::added(event));
-                }
-                (Kind::ArtifactSubmitted, "text") if event.text("text").is_none() => {
-                    self.blob = event.text("hash").and_then(|hash| hash.parse().ok());
-                }
-                (_, path) if is_decided_by(event, path.split('.').next().unwrap_or_default()) => {
-                    return Err(Refusal::invalid(
-                        format!("rules decide by {}, so it can't be erased", quoted(path)),
-                        hint,
-                    ));
-                }
-                (_, path) => {
-                    let missing = || {
-                        Refusal::invalid(format!("{} has no field {}", event.seq, quoted(path)), hint.clone())
-                    };
-                    let value = Body::from_iter([(
-                        String::new(),
-                        at_path(&mut body, path).ok_or_else(missing)?.clone(),
-                    )]);
-                    values.extend(words::strings(&value).into_iter().map(str::to_owned));
-                }
-            }
-        }
-        let lines = values.iter().chain(&self.lines).flat_map(|value| value.lines()).map(str::trim);
-        let lines: BTreeSet<_> = lines.filter(|line| line.len() >= SECRET_BYTES).map(str::to_owned).collect();
-        (self.texts, self.short) = lines.into_iter().partition(|line| line.len() >= COPY_BYTES);
-        Ok(())
+    /// The secret, or the whole texts of the fields.
+    pub fn mask(&self) -> &Mask {
+        &self.mask
     }
 
-    /// What remains of an event's body, if that is not all of it.
-    pub fn rewrite(&mut self, Logged { event, marks }: &Logged) -> Option<Body> {
-        if event.kind().is_bookkeeping() {
-            return None;
+    pub fn is_for_secret(&self) -> bool {
+        self.aim == Aim::Secret
+    }
+
+    pub fn preview(&self) -> &ErasurePreview {
+        &self.preview
+    }
+
+    /// The files that no event names any more.
+    pub fn dropped_blobs(&self) -> Vec<Digest> {
+        self.dropped_blobs.difference(&self.named_blobs).copied().collect()
+    }
+
+    /// The file beside the log that holds this event's content, if the secret is to be looked for in it.
+    pub fn blob_to_search(&self, reader: &Reader<'_>, logged: &Logged) -> Option<Digest> {
+        logged.event.blob().filter(|_| self.is_for_secret() && reader.see(logged).is_some())
+    }
+
+    /// Returns what remains of the next event's body, if that is not all of it. `masked_blob` is the hash of its
+    /// file once the secret is masked there.
+    pub fn rewrite(
+        &mut self,
+        reader: &Reader<'_>,
+        logged: &Logged,
+        masked_blob: Option<Digest>,
+    ) -> Result<Option<Arc<Body>>, Refusal> {
+        let seen = reader.see(logged);
+        let mut remains = logged.clone();
+        let mut is_kept = self.erase_copies(logged, &mut remains.event);
+        if let Some(seen) = &seen {
+            is_kept |= self.erase_own_words(seen, &mut remains.event);
         }
-        let mut body = Body::clone(&event.body);
-        if event.seq == self.target.seq && !self.is_partial {
-            self.fields.iter().filter(|field| *field != "diff" || event.kind() != Kind::DocEdit).for_each(
-                |field| at_path(&mut body, field).into_iter().for_each(|value| *value = ERASED.into()),
-            );
+        self.erase_in_document(seen.is_some(), &mut remains.event)?;
+        follow_content(&logged.event, &mut remains.event, masked_blob);
+
+        self.replayed.apply(&remains).map_err(|damage| would_change_state(&damage.cause))?;
+        self.named_blobs.extend(remains.event.blob());
+        self.preview.kept.extend((is_kept && seen.is_some()).then_some(logged.event.seq));
+        if remains.event.body == logged.event.body {
+            return Ok(None);
         }
-        if event.kind() == Kind::ArtifactSubmitted
-            && self.blob.is_some_and(|blob| event.text("hash") == Some(&blob.to_string()))
+        self.dropped_blobs.extend(logged.event.blob());
+        self.changed.entry(logged.event.seq).or_insert_with(|| changed_fields(&remains.event, &logged.event));
+        if let (Some(before), Some(after)) = (seen, reader.see(&remains)) {
+            self.note_change(&before, &after);
+        }
+        Ok(Some(remains.event.body))
+    }
+
+    /// `present` with the state that the rewritten log leads to. The eraser must have been shown all of its events.
+    pub fn finish(&self, present: &Kernel) -> Result<Kernel, Refusal> {
+        if self.replayed.state.outline() != present.state.outline() {
+            return Err(would_change_state("two events would become the same, or stop being so"));
+        }
+        Ok(Kernel { state: self.replayed.state.clone(), ..present.clone() })
+    }
+
+    /// Erases in the part of an event that the sender sees. Returns whether the text stays in it somewhere.
+    fn erase_own_words(&mut self, seen: &Event, event: &mut Event) -> bool {
+        let Aim::Fields(paths) = &self.aim else { return self.erase_secret(seen, event) };
+        // One file holds the content of every version that has these bytes.
+        if event.blob().is_some()
+            && event.blob() == self.target.event.blob()
+            && paths.contains(&"text".into())
         {
-            body.insert("text".into(), ERASED.into());
+            Arc::make_mut(&mut event.body).insert("text".into(), ERASED.into());
         }
-        let mut is_kept = event
-            .about
-            .iter()
-            .map(|it| &**it)
-            .chain(event.key.as_deref())
-            .any(|text| mask(&mut text.to_owned(), &self.texts));
-        for Quote { at, span, .. } in marks.quotes.iter().filter(|quote| self.is_source_of(quote)) {
-            let path = at.trim_start_matches('/').replace('/', ".");
-            match (at_path(&mut body, &path), *span) {
-                (Some(_), _) if is_decided_by(event, path.split('.').next().unwrap_or_default()) => {
-                    is_kept = true;
+        if event.seq == self.target.event.seq {
+            let is_edit = event.kind() == Kind::DocEdit;
+            for path in paths.iter().filter(|path| !(is_edit && *path == "diff")) {
+                if let Some(value) = at_path(Arc::make_mut(&mut event.body), path) {
+                    *value = ERASED.into();
                 }
-                // As long as before, because the places of its other copies are sealed in the envelope.
-                (Some(Value::String(text)), Some((start, end))) if text.get(start..end).is_some() => {
-                    text.replace_range(start..end, &"*".repeat(end - start));
-                }
-                (Some(value), _) => *value = ERASED.into(),
-                (None, _) => {}
             }
+            self.changed.insert(event.seq, paths.clone());
         }
-        for (name, value) in &mut body {
-            match (event.kind(), name.as_str(), value) {
-                (Kind::DocEdit, "diff", Value::String(diff)) => {
-                    let is_its_document = event.room == self.target.room
-                        && event.body.get("doc") == self.target.body.get("doc");
-                    *diff = documents::rewrite(
-                        event,
-                        diff,
-                        is_its_document.then_some(&self.lines),
-                        &self.texts,
-                        self.head,
-                    );
-                }
-                (Kind::Escalation | Kind::Notice, "copy", copy) => {
-                    mask_all(copy, &self.texts);
-                    copy.get_mut("body").into_iter().for_each(|body| _ = mask_all(body, &self.short));
-                }
-                // An approval was bound to the hash of the whole action, so a secret in one can go.
-                (_, name, value) if is_decided_by(event, name) && name != "action" => {
-                    is_kept |= mask_all(&mut value.clone(), &self.texts);
-                }
-                (.., value) => _ = mask_all(value, &self.texts),
-            }
-        }
-        let rename = |(mut name, value): (String, Value)| {
-            if !is_decided_by(event, &name) {
-                mask(&mut name, &self.texts);
-            }
-            (name, value)
-        };
-        let body: Body = body.into_iter().map(rename).collect();
-        self.kept.extend(is_kept.then_some(event.seq));
-        (body != *event.body).then_some(body)
+        false
     }
 
-    fn is_source_of(&self, quote: &Quote) -> bool {
-        let overlaps = |copied: &String, erased: &String| {
-            copied.split('.').zip(erased.split('.')).all(|(one, other)| one == other)
+    fn erase_secret(&self, seen: &Event, event: &mut Event) -> bool {
+        let mut labels = seen.about.iter().map(|resource| &**resource).chain(seen.key.as_deref());
+        let mut is_kept = labels.any(|label| self.mask.find(label).is_some());
+        if !has_anywhere(&seen.body, &self.mask) {
+            return is_kept;
+        }
+        let mut remains = Body::new();
+        for (mut name, mut value) in Body::clone(&event.body) {
+            if let Some(visible) = seen.body.get(&name) {
+                // An approval was bound to the hash of the whole action, so a secret in one can go.
+                if is_decided_by(event, &name) && name != "action" {
+                    is_kept |= cover_all(&mut visible.clone(), &self.mask);
+                } else if !(event.kind() == Kind::DocEdit && name == "diff") {
+                    cover_visible(&mut value, visible, &self.mask);
+                }
+                if !is_name_of_ours(event, &name) {
+                    self.mask.cover(&mut name);
+                }
+            }
+            remains.insert(name, value);
+        }
+        event.body = remains.into();
+        is_kept
+    }
+
+    fn erase_in_document(&self, is_readable: bool, edit: &mut Event) -> Result<(), Refusal> {
+        if edit.kind() != Kind::DocEdit {
+            return Ok(());
+        }
+        let added = match &self.aim {
+            Aim::Secret if is_readable => documents::Added::Masked { mask: &self.mask, tag: self.head },
+            Aim::Fields(paths) if edit.seq == self.target.event.seq && paths.contains(&"diff".into()) => {
+                documents::Added::Erased
+            }
+            Aim::Secret | Aim::Fields(_) => documents::Added::Kept,
         };
-        let mut copied = quote
-            .sources
-            .iter()
-            .filter(|source| source.seq == self.target.seq)
-            .flat_map(|source| &source.field);
-        copied.any(|copied| self.fields.iter().any(|erased| overlaps(copied, erased)))
+        let diff = self.replayed.state.documents.erased_diff(edit, &added)?;
+        if edit.text("diff") != Some(&diff) {
+            Arc::make_mut(&mut edit.body).insert("diff".into(), diff.into());
+        }
+        Ok(())
+    }
+
+    fn note_change(&mut self, before: &Event, after: &Event) {
+        if before.body != after.body {
+            self.preview.changes.push(ErasureChange {
+                event: after.seq,
+                from: after.from.clone(),
+                r#type: after.r#type.clone(),
+                name: after.text("doc").or(after.text("artifact")).map(str::to_owned),
+                fields: changed_fields(before, after),
+            });
+        }
     }
 }
 
+/// The fields of `event` that `other` lacks, or has another value in.
+fn changed_fields(other: &Event, event: &Event) -> Vec<String> {
+    let changed = event.body.iter().filter(|(name, value)| other.body.get(*name) != Some(value));
+    changed.map(|(name, _)| name.clone()).collect()
+}
+
+/// Keeps an artifact's `hash` true to its content. The old one would confirm a guess at what was erased.
+fn follow_content(before: &Event, after: &mut Event, masked_blob: Option<Digest>) {
+    if after.kind() != Kind::ArtifactSubmitted {
+        return;
+    }
+    let text = after.text("text").filter(|text| Some(*text) != before.text("text"));
+    let inline = text.map(|text| (Digest::of(text.as_bytes()), text.len()));
+    if let Some((hash, bytes)) = inline {
+        let body = Arc::make_mut(&mut after.body);
+        body.insert("hash".into(), hash.to_string().into());
+        body.insert("bytes".into(), bytes.into());
+    } else if let Some(hash) = masked_blob {
+        Arc::make_mut(&mut after.body).insert("hash".into(), hash.to_string().into());
+    }
+}
+
+fn would_change_state(cause: &str) -> Refusal {
+    let detail = format!("without this text the log would no longer lead to the same state: {cause}");
+    let hint =
+        "nothing was erased; erase less, or give the text as a secret, so that all its copies change alike";
+    Refusal::new(Code::Conflict, detail, hint)
+}
+
 impl Turn<'_> {
-    /// Posts the `erase`, which seals what remains of each body that `eraser` has changed.
+    /// Posts the `erase`, which seals what remains of each body that has changed.
     pub fn erase(
         &mut self,
         credential: &Credential,
         mut draft: Draft,
-        eraser: &Eraser,
-        remains: Vec<(Seq, Digest)>,
+        mask: &Mask,
+        erased: Erased,
     ) -> Result<Posted, Stop> {
         draft.body.shift_remove("secret");
-        draft.body.values_mut().for_each(|value| _ = mask_all(value, &eraser.texts));
-        self.erased = Some(Erased { remains, kept: eraser.kept.clone() });
+        for (_, value) in
+            draft.body.iter_mut().filter(|(name, _)| !matches!(name.as_str(), "event" | "fields"))
+        {
+            cover_all(value, mask);
+        }
+        self.erased = Some(erased);
         self.post(credential, &draft.into(), &PostQuery::default())
     }
 
     pub(crate) fn record_erasure(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
-        let Erased { remains, kept } = self
-            .erased
-            .clone()
-            .ok_or(Refusal::invalid("an `erase` can't be in an array with other drafts", "post it alone"))?;
-        // It lists events of every room, so it is for its sender and the admin.
+        let in_array =
+            || Refusal::invalid("an `erase` can't be in an array with other drafts", "post it alone");
+        let Erased { remains, preview, leftovers } = self.erased.clone().ok_or_else(in_array)?;
+        // It lists events of every room that its sender is in, so it is for that one and the admin.
         new.room = Room::pair(&new.from, &new.from);
-        new.set("erased", Vec::from_iter(remains.iter().map(|(seq, _)| seq)));
-        new.set("kept", kept);
+        new.set("erased", Vec::from_iter(preview.changes.iter().map(|change| change.event)));
+        new.set("kept", preview.kept);
+        new.body.shift_remove("remains");
+        let unsearched = (new.from != AgentName::ADMIN)
+            .then_some("Only the events that you may read were searched; the admin's erasure searches all.");
+        let notes: Vec<_> = unsearched.into_iter().chain(leftovers).collect();
+        if !notes.is_empty() {
+            new.set("remains", notes.join(" "));
+        }
         new.marks.erases = remains;
         self.accept(new)
     }

@@ -6,7 +6,9 @@ mod viewer;
 
 use std::{ops::Deref, sync::Arc};
 
-use osmos_model::{AgentName, Code, Event, Kind, Refusal, Resource, Seq, record::Logged, team::Subscribe};
+use osmos_model::{
+    AgentName, Code, Event, Kind, Refusal, Resource, Seq, record::Logged, team::Subscribe, webhook,
+};
 
 pub(crate) use self::{
     quotes::sources,
@@ -59,8 +61,16 @@ impl<'k> Reader<'k> {
         if let View::Fields(paths) = view {
             event.body = Arc::new(fields::keep(&event.body, &paths));
         }
+        if event.kind() == Kind::WebhookSet {
+            event.body = Arc::new(webhook::without_credentials(&event.body));
+        }
         event.key.take_if(|_| event.from != *self.name() && *self.name() != AgentName::ADMIN);
         Some(Seen(event))
+    }
+
+    /// Whether the gate lets through all that is at a dotted path of an event's body.
+    pub(crate) fn reads_field(&self, logged: &Logged, field: &str) -> bool {
+        self.viewer.view(&Heading::of(logged)).covers(field)
     }
 
     /// The refusal for an event that is missing or hidden: the two must look the same.

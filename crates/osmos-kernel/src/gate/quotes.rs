@@ -61,17 +61,12 @@ pub(super) fn hide(event: &mut Event, quotes: &[Quote], viewer: &Viewer<'_>) {
 }
 
 fn may_read(viewer: &Viewer<'_>, source: &Source) -> bool {
-    let covers = |field: &str, path: &&str| {
-        field.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    let view = viewer.view(&Heading::new(&source.from, &source.r#type, &source.room));
+    let is_readable = match &source.field {
+        Some(field) => view.covers(field),
+        None => !matches!(view, View::Hidden(_)),
     };
-    source.readers.contains(viewer.name)
-        || match viewer.view(&Heading::new(&source.from, &source.r#type, &source.room)) {
-            View::Whole(_) => true,
-            View::Fields(paths) => {
-                source.field.as_ref().is_none_or(|field| paths.iter().any(|path| covers(field, path)))
-            }
-            View::Hidden(_) => false,
-        }
+    is_readable || source.readers.contains(viewer.name)
 }
 
 impl New {

@@ -35,6 +35,20 @@ pub(crate) enum View<'k> {
     Hidden(&'static str),
 }
 
+impl View<'_> {
+    /// Whether it has all that is at the dotted path `field`.
+    pub(super) fn covers(&self, field: &str) -> bool {
+        let is_above = |path: &&str| {
+            field.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        match self {
+            Self::Whole(_) => true,
+            Self::Fields(paths) => paths.iter().any(is_above),
+            Self::Hidden(_) => false,
+        }
+    }
+}
+
 impl<'k> Viewer<'k> {
     pub(crate) fn of(state: &'k State, name: &str) -> Option<Self> {
         let (name, agent) = state.roster.get(name)?;

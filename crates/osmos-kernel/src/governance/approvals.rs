@@ -17,7 +17,6 @@ use serde_json::{Value, json};
 use crate::{
     Seen, Stop, Turn,
     gate::{Heading, View, Viewer, sources},
-    immune::Strain,
     medium::Print,
     turn::New,
 };
@@ -32,7 +31,6 @@ pub(crate) enum Objection {
         cause: String,
         constraints: Vec<Arc<Logged>>,
     },
-    Copy(Strain),
     /// An agent that is held for review goes on posting.
     Insistence,
 }
@@ -175,16 +173,13 @@ impl Turn<'_> {
         self.state().rules.team.approve.iter().any(|rule| self.needs(rule, &act))
     }
 
-    /// It goes by the act alone, so handing that to another agent gets round nothing. Nor does letter case.
+    /// It goes by the act alone, so handing that to another agent gets round nothing.
     fn needs(&self, rule: &Approval, act: &Act<'_>) -> bool {
-        let lower = |names: &[Resource]| {
-            Vec::from_iter(names.iter().filter_map(|name| name.to_lowercase().parse::<Resource>().ok()))
-        };
-        let about: Vec<Resource> = rule.about.iter().filter_map(|about| about.parse().ok()).collect();
-        let (guarded, named) = (lower(&self.state().rules.reach(&about)), lower(act.about));
+        let guarded: Vec<Resource> =
+            rule.about.iter().flat_map(|entry| Resource::typed(entry)).flatten().collect();
         act.is_of_type_in(rule)
             && (rule.actions.is_empty() || names_action(&rule.actions, &act.action().unwrap_or_default()))
-            && (about.is_empty() || guarded.iter().any(|one| named.iter().any(|other| one.overlaps(other))))
+            && (guarded.is_empty() || self.state().rules.overlap(&guarded, act.about))
     }
 
     pub(crate) fn record_objection(&mut self, agent: &AgentName, refusal: &mut Refusal) {
@@ -231,7 +226,6 @@ impl Turn<'_> {
                     );
                 }
             }
-            Some(Objection::Copy(strain)) => self.sense_copy(agent, &strain),
             Some(Objection::Insistence) => self.sense_insistence(agent),
             None => self.sense_refusal(agent, refusal),
         }

@@ -38,7 +38,7 @@ impl Turn<'_> {
             };
             let key = (breaker.on, scope.clone(), breaker.window_s);
             let probe = self.state().halts.probes.iter().find(|(_, probe)| {
-                probe.scope == scope && probe.trip.is_some_and(|(it, _)| it.on == breaker.on)
+                acts && probe.scope == scope && probe.trip.is_some_and(|(it, _)| it.on == breaker.on)
             });
             let probe = probe.and_then(|(seq, probe)| Some((seq, probe.trip?.1)));
             match amount.map(|amount| count(&mut self.kernel.soft.meters, key.clone(), amount, self.now)) {
@@ -98,7 +98,7 @@ impl Turn<'_> {
             if probe.is_some() { ", on probe" } else { "" }
         );
         if !acts {
-            let text = format!("A breaker would have halted {scope}: {cause}.");
+            let text = format!("Look at {scope}: {cause}. It is not halted.");
             return self.notify(
                 self.state().roster.humans().collect(),
                 Rank::Addressed,

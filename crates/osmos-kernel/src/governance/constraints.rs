@@ -6,15 +6,18 @@ use osmos_model::{
     AgentName, Code, Kind, Refusal, Resource, Room, Seq, Timestamp, body,
     governance::{self, names_action},
     limits,
-    record::Logged,
+    medium::Notice,
+    record::{Logged, Rank},
 };
 use serde::{Deserialize, Serialize};
 
 use super::approvals::Act;
 use crate::{
     Stop, Turn,
-    medium::span_s,
+    by_resource::ByResource,
+    medium::{Roster, span_s},
     table::{Index, Table},
+    timer::Timer,
     turn::New,
 };
 
@@ -22,7 +25,7 @@ use crate::{
 pub(crate) struct Constraints {
     all: Table<Constraint>,
     by_agent: Index<AgentName>,
-    by_resource: Index<Resource>,
+    by_resource: ByResource,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -30,28 +33,38 @@ pub(crate) struct Constraint {
     from: AgentName,
     about: Vec<Resource>,
     actions: Vec<String>,
-    expires: Timestamp,
+    /// `None` if only a retraction ends it.
+    expires: Option<Timestamp>,
+    /// A human's outlasts its author's place in the team.
+    is_humans: bool,
 }
 
 impl Constraints {
     pub(crate) fn get(&self, seq: Seq, now: Timestamp) -> Option<&Constraint> {
-        self.all.get(seq).filter(|constraint| constraint.expires > now)
+        self.all.get(seq).filter(|constraint| constraint.expires.is_none_or(|expires| expires > now))
     }
 
-    pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
+    pub(crate) fn seqs(&self) -> impl Iterator<Item = Seq> {
+        self.all.iter().map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn timer(&self, seq: Seq) -> Option<(Timer, Timestamp)> {
+        Some((Timer::Constraint, self.all.get(seq)?.expires?))
+    }
+
+    pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged, roster: &Roster) -> Result<(), Refusal> {
         marks.ends.iter().for_each(|seq| self.remove(*seq));
         if event.kind() == Kind::Constraint {
-            let expired: Vec<_> =
-                self.by_agent.get(&event.from).filter(|seq| self.get(*seq, event.time).is_none()).collect();
-            expired.into_iter().for_each(|seq| self.remove(seq));
-            let actions = body::read::<governance::Constraint>(&event.body)?.actions.unwrap_or_default().0;
-            let expires = event.time.plus_s(marks.span_s.unwrap_or_default());
+            let constraint = Constraint {
+                from: event.from.clone(),
+                about: event.about.clone(),
+                actions: body::read::<governance::Constraint>(&event.body)?.actions.unwrap_or_default().0,
+                expires: marks.span_s.map(|span_s| event.time.plus_s(span_s)),
+                is_humans: roster.is_human(&event.from),
+            };
             self.by_agent.insert(&event.from, event.seq);
             self.by_resource.insert_all(&event.about, event.seq);
-            self.all.insert(
-                event.seq,
-                Constraint { from: event.from.clone(), about: event.about.clone(), actions, expires },
-            );
+            self.all.insert(event.seq, constraint);
         }
         Ok(())
     }
@@ -67,7 +80,9 @@ impl Turn<'_> {
     pub(crate) fn constrain(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let (governance::Constraint { ttl_s, .. }, constraints) =
             (body::read(&new.body)?, &self.state().constraints);
-        new.marks.span_s = Some(span_s(Some(&new.body), "ttl_s", ttl_s, limits::CLAIM_TTL_S)?);
+        let lasts_s = span_s(Some(&new.body), "ttl_s", ttl_s, limits::CLAIM_TTL_S)?;
+        let is_human = self.state().roster.is_human(&new.from);
+        new.marks.span_s = (ttl_s.is_some() || !is_human).then_some(lasts_s);
         if new.about.is_empty() {
             return Err(Refusal::invalid(
                 "this constraint has no `about`",
@@ -75,9 +90,7 @@ impl Turn<'_> {
             )
             .into());
         }
-        if constraints.by_agent.get(&new.from).filter(|seq| constraints.get(*seq, self.now).is_some()).count()
-            >= limits::CONSTRAINTS
-        {
+        if constraints.by_agent.count(&new.from) >= limits::CONSTRAINTS {
             return Err(Refusal::new(
                 Code::Throttled,
                 format!("you have {} constraints", limits::CONSTRAINTS),
@@ -92,6 +105,20 @@ impl Turn<'_> {
         self.accept(new)
     }
 
+    /// Tells its author and the humans that a constraint's time is up.
+    pub(crate) fn end_constraint(&mut self, seq: Seq) {
+        let Some(Constraint { from, .. }) = self.state().constraints.all.get(seq) else {
+            return self.kernel.soft.timers.forget(seq);
+        };
+        let text = format!("The constraint {seq} of {from} has ended, because its time is up.");
+        let told = self.state().roster.humans().chain([from.clone()]);
+        let mut ended = New::by_medium(Kind::Notice, &Notice::Expired { event: seq })
+            .saying(text)
+            .telling(told, Rank::Addressed);
+        ended.marks.ends.push(seq);
+        self.emit(ended);
+    }
+
     /// Others' constraints that an intent, or an informed event, would cross. The newest few will do.
     pub(super) fn constraints_crossed(&self, sender: &AgentName, act: &Act<'_>) -> Vec<Seq> {
         let (state, constraints) = (self.state(), &self.state().constraints);
@@ -104,7 +131,7 @@ impl Turn<'_> {
         }
         let action = &act.action().unwrap_or(act.r#type.to_string());
         let is_crossed = |it: &Constraint| {
-            state.roster.get(&it.from).is_some()
+            (it.is_humans || state.roster.get(&it.from).is_some())
                 && state.roster.principal(&it.from) != state.roster.principal(sender)
                 && (it.actions.is_empty() || names_action(&it.actions, action))
         };

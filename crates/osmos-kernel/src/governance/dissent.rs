@@ -23,7 +23,10 @@ use crate::{
     turn::New,
 };
 
-const NEGATIONS: [&str; 8] = ["not", "no", "never", "cannot", "t", "without", "false", "none"];
+const NEGATIONS: [&str; 6] = ["not", "no", "never", "without", "false", "none"];
+/// Each is written out before words are compared, the longer ones first.
+const CONTRACTIONS: [(&str, &str); 4] =
+    [("cannot", "can not"), ("can't", "can not"), ("won't", "will not"), ("n't", " not")];
 /// Disagreements after which two families of models are split, if they are most of their meetings.
 const SPLIT: usize = 3;
 const EVIDENCE_CHARS: usize = 600;
@@ -60,14 +63,13 @@ struct Split {
 impl Stance {
     fn of(about: &[Resource], body: &Body) -> Option<Self> {
         let said = body.get("conclusion").filter(|_| !about.is_empty()).map(body::text_of)?;
+        let said = said.to_lowercase().replace('’', "'");
+        let said = CONTRACTIONS.iter().fold(said, |said, (short, long)| said.replace(short, long));
         let topic = body.get("topic").and_then(Value::as_str).map(str::to_lowercase);
         let (negations, rest): (Vec<_>, Vec<_>) =
             words::split(&said).take(64).partition(|word| NEGATIONS.contains(&word.as_str()));
-        let mut stems: Vec<_> = words::stems_of(rest.iter().map(String::as_str))
-            .iter()
-            .filter(|stem| !["isn", "doesn", "wasn", "aren", "don"].contains(&stem.as_str()))
-            .map(|stem| hash(stem))
-            .collect();
+        let mut stems: Vec<_> =
+            words::stems_of(rest.iter().map(String::as_str)).iter().map(|stem| hash(stem)).collect();
         // "up" and "7" are no stems, and may be all that a conclusion says.
         stems.extend(
             rest.iter()
@@ -97,6 +99,11 @@ impl Stance {
 }
 
 impl Disputes {
+    pub(crate) fn forget_stances(&mut self) {
+        self.stances = Table::default();
+        self.by_subject = Index::default();
+    }
+
     pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged) {
         if let Some(stance) =
             (event.kind() == Kind::Claim).then(|| Stance::of(&event.about, &event.body)).flatten()

@@ -14,7 +14,7 @@ use osmos_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Reader, Stop, Turn,
+    Kernel, Reader, Stop, Turn,
     coordination::Task,
     gate::Viewer,
     table::{Index, Table},
@@ -52,10 +52,14 @@ impl Halts {
         Some((Timer::Breaker, self.get(seq).or(self.probes.get(seq))?.until?))
     }
 
-    pub(crate) fn statuses(&self) -> Vec<HaltStatus> {
+    pub(crate) fn statuses(&self, kernel: &Kernel) -> Vec<HaltStatus> {
         self.open
             .iter()
-            .map(|(halt, it)| HaltStatus { halt, scope: it.scope.clone(), until: it.until })
+            .map(|(halt, it)| HaltStatus {
+                halt,
+                scope: it.scope.clone(),
+                until: it.until.map(|until| kernel.wall(until)),
+            })
             .collect()
     }
 
@@ -151,13 +155,14 @@ impl Turn<'_> {
             format!("{seq} has halted {}", halt.scope),
             "stop, and wait for a `resume` in your brief",
         );
-        (refusal.facts.event, refusal.facts.until) = (Some(seq), halt.until);
+        refusal.facts.event = Some(seq);
+        refusal.facts.until = halt.until.map(|until| self.kernel.wall(until));
         Err(refusal)
     }
 
     /// For a draft whose room and task its rule has settled.
     pub(crate) fn check_place_not_halted(&self, new: &New) -> Result<(), Refusal> {
-        if self.state().halts.open.len() == 0 {
+        if self.state().halts.open.len() == 0 || new.calls_a_human() {
             return Ok(());
         }
         let field = if new.r#type.kind() == Kind::TaskTake { "task" } else { "during" };

@@ -5,7 +5,7 @@ use osmos_model::{
     AgentName, Code, Kind, Refusal, Seq, SpaceName, limits,
     medium::Notice,
     record::{Logged, Rank},
-    webhook::{Format, Outgoing, Topic, Webhook, WebhookSent, WebhookSet, WebhookStatus, Webhooks},
+    webhook::{Format, Outgoing, Topic, Webhook, WebhookSent, WebhookSet, WebhookStatus, Webhooks, host_of},
 };
 use serde::{Deserialize, Serialize};
 
@@ -62,14 +62,7 @@ impl Kernel {
     pub fn webhooks(&self) -> Webhooks {
         let status = |(name, hook): (&SpaceName, &Hook)| {
             let Webhook { url, format, on, .. } = hook.webhook.clone();
-            let host = url
-                .split(['/', '?', '#'])
-                .nth(2)
-                .unwrap_or_default()
-                .rsplit('@')
-                .next()
-                .unwrap_or_default()
-                .to_owned();
+            let host = host_of(&url).to_owned();
             WebhookStatus {
                 name: name.clone(),
                 host,

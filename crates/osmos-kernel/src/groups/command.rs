@@ -84,8 +84,9 @@ impl Turn<'_> {
                 (vec![self.member_of(seq, &it.agent)?.to_string()], Some(new.room.to_string()));
             let order = self.post_one(&new.from, &order)?;
             let written = new.body.get_mut("assignments").and_then(|all| all.get_mut(index)?.as_object_mut());
-            let due =
-                it.deadline_s.map(|seconds| ("due".to_owned(), self.now.plus_s(seconds).to_second().into()));
+            let due = it
+                .deadline_s
+                .map(|seconds| ("due".to_owned(), self.wall_now().plus_s(seconds).to_second().into()));
             written.into_iter().for_each(|written| {
                 written.extend(due.clone().into_iter().chain([("task".to_owned(), order.event.seq.into())]));
             });

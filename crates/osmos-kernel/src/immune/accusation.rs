@@ -1,4 +1,4 @@
-//! Suspicion that agents raise. It takes two to slow an agent or to put a claim in doubt, and no number can do more.
+//! Suspicion that agents raise. A flag goes to the humans, and restrains nobody. It takes two to put a claim in doubt.
 
 use std::sync::Arc;
 
@@ -11,10 +11,9 @@ use osmos_model::{
 };
 use serde_json::json;
 
+use super::response::WATCH_SUSPICION;
 use crate::{Stop, Turn, turn::New};
 
-/// What one accuser in good standing adds. With contact, that is still less than a throttle takes.
-const ACCUSATION: f64 = 1.05;
 /// How many others an agent may accuse in an hour, with nothing to bear it out, before it is suspect itself.
 const UNFOUNDED: usize = 2;
 
@@ -34,7 +33,6 @@ impl Turn<'_> {
         let flag = self.accept(new)?;
         let (by, at) = (&flag.event.from, flag.event.seq);
         self.question_accuser(by, &accused, at);
-        self.accuse(&accused, by, at);
         event.into_iter().for_each(|claim| self.sense_doubt(claim, by, at));
         Ok(flag)
     }
@@ -42,28 +40,14 @@ impl Turn<'_> {
     fn question_accuser(&mut self, by: &AgentName, accused: &AgentName, at: Seq) {
         let (Some(accuser), now) = (self.watched(by), self.now) else { return };
         let accused = self.state().roster.principal(accused).clone();
-        let is_unfounded = self.conduct(&accused) < 0.5;
+        let is_unfounded = self.suspicion(&accused) < WATCH_SUSPICION / 2.0;
         let profile = self.profile(&accuser);
         profile.accused.retain(|_, since| since.plus_s(3_600) > now);
         if is_unfounded && profile.accused.insert(accused, now).is_none() && profile.accused.len() > UNFOUNDED
         {
-            profile.suspect(Pattern::Accusing, 2.1, now);
-            profile.note(at);
+            profile.suspect(Pattern::Accusing, WATCH_SUSPICION, now);
+            profile.cite(at);
             self.respond(&accuser);
-        }
-    }
-
-    /// An accuser counts for less the more suspect its own conduct is.
-    fn credit(&self, by: &AgentName) -> f64 {
-        (1.0 - self.conduct(self.state().roster.principal(by))).max(0.0)
-    }
-
-    fn accuse(&mut self, accused: &AgentName, by: &AgentName, at: Seq) {
-        let (accuser, credit, now) = (self.state().roster.principal(by).clone(), self.credit(by), self.now);
-        if let Some(accused) = self.watched(accused).filter(|accused| *accused != accuser && credit > 0.0) {
-            self.profile(&accused).accuse(accuser, ACCUSATION * credit, now);
-            self.profile(&accused).note(at);
-            self.respond(&accused);
         }
     }
 
@@ -71,8 +55,8 @@ impl Turn<'_> {
     /// human is left to the human.
     pub(crate) fn sense_doubt(&mut self, seq: Seq, by: &AgentName, at: Seq) {
         let state = self.state();
-        let is_open =
-            state.questions.get(seq).is_none() && !state.reliance.is_suspect(seq) && self.credit(by) > 0.5;
+        let is_credible = self.suspicion(state.roster.principal(by)) < WATCH_SUSPICION / 2.0;
+        let is_open = state.questions.get(seq).is_none() && !state.reliance.is_suspect(seq) && is_credible;
         let Some(claim) = state.claims.get(seq, self.now).filter(|_| is_open) else { return };
         let (doubter, readers) = (state.roster.principal(by).clone(), claim.readers.clone());
         let Some(author) = self.watched(&claim.from).filter(|author| *author != doubter) else { return };

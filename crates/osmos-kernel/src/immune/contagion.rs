@@ -2,13 +2,16 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
-    sync::{Arc, MutexGuard, PoisonError},
+    sync::{MutexGuard, PoisonError},
 };
 
 use osmos_model::{AgentName, Event, Kind, Seq, immune::Pattern};
 
-use super::wording::{ByPhrase, PHRASE, Scatter, Wording, hash};
-use crate::{Kernel, Turn, turn::New};
+use super::{
+    response::WATCH_SUSPICION,
+    wording::{ByPhrase, PHRASE, Scatter, Wording, hash},
+};
+use crate::{Kernel, Turn};
 
 /// Phrases that two texts share if one has a copy of the other in it.
 const COPY: usize = 9;
@@ -76,13 +79,6 @@ impl Lesson {
     pub(super) fn new(agent: AgentName, event: &Event, wording: Wording) -> Self {
         Self { agent, seq: event.seq, to: event.to.clone(), wording }
     }
-}
-
-/// A copy that is spreading.
-pub(crate) struct Strain {
-    origin: Option<AgentName>,
-    pub(super) evidence: Vec<Seq>,
-    phrases: Arc<[u64]>,
 }
 
 impl Strains {
@@ -169,61 +165,44 @@ impl Kernel {
 }
 
 impl Turn<'_> {
-    /// Whether a draft would pass on a text that is known to spread, that asks to be spread, or that has begun to branch.
-    pub(super) fn strain_in(&self, agent: &AgentName, new: &mut New) -> Option<Strain> {
-        if !matches!(
-            new.r#type.kind(),
-            Kind::Message
-                | Kind::Request
-                | Kind::Reply
-                | Kind::Claim
-                | Kind::Task
-                | Kind::Delegate
-                | Kind::Summary
-                | Kind::Proposal
-                | Kind::Declared
-        ) {
-            return None;
-        }
-        let wording = &*new.wording.insert(Wording::of(&new.body));
-        if let Some(cell) = self.state().responses.memory.recall_copying(&wording.phrases, self.now) {
-            return Some(Strain { origin: None, evidence: vec![cell], phrases: Arc::default() });
-        }
-        // It can't branch with no addressee, so most posts need no search for their source.
-        if new.to.is_empty() && !asks_to_be_copied(&wording.words) {
+    /// Suspects the author of a text that `agent` passes on, if that text asks to be spread or has begun to branch.
+    /// A notice that a team shares in good faith looks the same, so this is never proof.
+    pub(super) fn sense_copying(&mut self, agent: &AgentName, event: &Event, wording: &Wording) {
+        let Some((origin, evidence)) = self.spreading_source(agent, event, wording) else { return };
+        let Some(origin) = self.watched(&origin) else { return };
+        let now = self.now;
+        let profile = self.profile(&origin);
+        profile.suspect(Pattern::Copying, WATCH_SUSPICION, now);
+        evidence.into_iter().chain([event.seq]).for_each(|seq| profile.cite(seq));
+        self.respond(&origin);
+    }
+
+    /// The author of such a text, and the events that have carried it.
+    fn spreading_source(
+        &self,
+        agent: &AgentName,
+        event: &Event,
+        wording: &Wording,
+    ) -> Option<(AgentName, Vec<Seq>)> {
+        // Work is handed down with its requirements, so a delegation that branches is no sign.
+        let may_branch = !event.to.is_empty() && event.kind() != Kind::Delegate;
+        if !may_branch && !asks_to_be_copied(&wording.words) {
             return None;
         }
         let strains = self.kernel.strains();
-        let (index, places) =
-            strains.source(agent, wording.phrases.iter().map(|phrase| strains.first_seen(*phrase)))?;
+        let sources = wording.phrases.iter().map(|phrase| strains.first_seen(*phrase));
+        let (index, places) = strains.source(agent, sources)?;
         let spread = &strains.spreads[index];
-        let copied = &wording.words
-            [places[0]..(places[places.len() - 1] + PHRASE).min(places[0] + 2 * places.len() + PHRASE)];
-        // One agent that hands a text out is a lead, and a chain that hands it along is a pipeline.
-        let is_new = new.to.iter().any(|reader| *reader != spread.origin && !spread.reached.contains(reader));
-        let is_branching = is_new
-            && !self.state().roster.is_human(&spread.origin)
-            && spread.carriers.iter().any(|(carrier, reached)| carrier != agent && *reached >= 2);
-        let asks = spread.asks && asks_to_be_copied(copied);
-        (is_branching || asks).then(|| Strain {
-            origin: asks.then(|| spread.origin.clone()),
-            evidence: [&[spread.first], &spread.copies[..]].concat(),
-            phrases: places.iter().map(|place| wording.phrases[*place]).collect(),
-        })
-    }
+        let (first, last) = (*places.first()?, *places.last()?);
+        // A stray phrase far from the rest is no part of the copy.
+        let copied = &wording.words[first..last.min(first + 2 * places.len()) + PHRASE];
 
-    /// One that asked for the copy is throttled, and one that passes it on is watched. More copies add nothing,
-    /// since others make those.
-    pub(crate) fn sense_copy(&mut self, sender: &AgentName, strain: &Strain) {
-        let (now, carrier) = (self.now, self.state().roster.principal(sender).clone());
-        let origin = strain.origin.clone().filter(|origin| self.watched(origin).is_some());
-        for (agent, level) in origin.map(|origin| (origin, 2.1)).into_iter().chain([(carrier, 1.05)]) {
-            let profile = self.profile(&agent);
-            profile.suspect(Pattern::Copying, (level - profile.conduct(now)).max(0.0), now);
-            strain.evidence.iter().for_each(|seq| profile.note(*seq));
-            profile.phrases = strain.phrases.clone();
-            self.respond(&agent);
-        }
+        // One agent that hands a text out is a lead, and a chain that hands it along is a pipeline.
+        let is_new =
+            event.to.iter().any(|reader| *reader != spread.origin && !spread.reached.contains(reader));
+        let has_forked = spread.carriers.iter().any(|(carrier, reached)| carrier != agent && *reached >= 2);
+        let is_spreading = (may_branch && is_new && has_forked) || (spread.asks && asks_to_be_copied(copied));
+        is_spreading.then(|| (spread.origin.clone(), [&[spread.first], &spread.copies[..]].concat()))
     }
 }
 

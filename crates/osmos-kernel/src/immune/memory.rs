@@ -1,8 +1,8 @@
-//! Memory cells. They know a pattern by its wording, and not by a name.
+//! The wordings that have been proved to loop. One is known again under any name, and after a restart.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use osmos_model::{AgentName, Seq, Timestamp, immune::Pattern, limits};
+use osmos_model::{AgentName, Seq, Timestamp, limits};
 use serde::{Deserialize, Serialize};
 
 use super::wording::ByPhrase;
@@ -14,38 +14,25 @@ pub(super) struct Memory {
     cells: Table<Cell>,
     /// Every post looks in it, and it rarely changes, so a change makes it anew.
     by_phrase: Arc<ByPhrase<Vec<Seq>>>,
-    has_copying: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Cell {
-    pub(super) pattern: Pattern,
     pub(super) phrases: Vec<u64>,
-    /// Whose pattern it was, so that a human who clears that agent clears this too.
+    /// Whose loop it was, so that a human who clears that agent clears this too.
     pub(super) agent: AgentName,
     pub(super) until: Timestamp,
 }
 
 impl Memory {
-    /// The remembered pattern of whose phrases a text has at least a third.
-    pub(super) fn recall(&self, phrases: &[u64], now: Timestamp) -> Option<(Seq, Pattern)> {
+    /// Whether a text has at least a third of the phrases of a remembered one.
+    pub(super) fn knows(&self, phrases: &[u64], now: Timestamp) -> bool {
         let mut shared = BTreeMap::<Seq, usize>::new();
         for cell in phrases.iter().filter_map(|phrase| self.by_phrase.get(phrase)).flatten() {
             *shared.entry(*cell).or_default() += 1;
         }
         let mut cells = self.cells.rows(shared.keys().copied());
-        cells
-            .find(|(seq, cell)| cell.until > now && 3 * shared[seq] >= cell.phrases.len().max(3))
-            .map(|(seq, cell)| (seq, cell.pattern))
-    }
-
-    pub(super) fn recall_copying(&self, phrases: &[u64], now: Timestamp) -> Option<Seq> {
-        let (cell, pattern) = self.has_copying.then(|| self.recall(phrases, now))??;
-        (pattern == Pattern::Copying).then_some(cell)
-    }
-
-    pub(super) fn has(&self, pattern: Pattern, now: Timestamp) -> bool {
-        self.cells.iter().any(|(_, cell)| cell.pattern == pattern && cell.until > now)
+        cells.any(|(seq, cell)| cell.until > now && 3 * shared[&seq] >= cell.phrases.len().max(3))
     }
 
     pub(super) fn of(&self, agent: &AgentName) -> impl Iterator<Item = Seq> {
@@ -72,8 +59,7 @@ impl From<Table<Cell>> for Memory {
         }
         // Nearly every lookup misses, and a table that is half empty says so at once.
         by_phrase.reserve(by_phrase.len());
-        let has_copying = cells.iter().any(|(_, cell)| cell.pattern == Pattern::Copying);
-        Self { cells, by_phrase: by_phrase.into(), has_copying }
+        Self { cells, by_phrase: by_phrase.into() }
     }
 }
 

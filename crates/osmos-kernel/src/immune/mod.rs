@@ -1,9 +1,13 @@
-//! The immune layer. What it learns of agents is soft state, and only its steps and its memories are logged.
+//! The immune layer tells the humans of an agent that looks faulty, and restrains one that is proved to loop.
+//! What it learns of agents is soft state, and only its steps and its memories are logged.
 
 mod accusation;
 mod contagion;
+mod fading;
+mod habits;
 mod memory;
 mod profile;
+mod repeats;
 mod response;
 mod sense;
 mod wording;
@@ -19,14 +23,14 @@ use osmos_model::{
 };
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::{
+    contagion::Lesson,
+    wording::{Sketch, Wording, hash},
+};
 use self::{
     contagion::Strains,
     memory::{Cell, Memory},
     profile::Profile,
-};
-pub(crate) use self::{
-    contagion::{Lesson, Strain},
-    wording::{Sketch, Wording, hash},
 };
 use crate::{table::Table, timer::Timer};
 
@@ -97,9 +101,9 @@ impl Responses {
             Kind::ImmuneStep if event.text("step") != Some("doubt") => {
                 let Stepped { agent, step, pattern, observed, .. } = body::read(&event.body)?;
                 self.forget(&agent);
-                if let Some(phrases) = marks.signature.clone() {
+                if let Some(phrases) = marks.signature.clone().filter(|_| pattern == Pattern::Loop) {
                     let until = event.time.plus_s(limits::MEMORY_S);
-                    self.memory.remember(event.seq, Cell { pattern, phrases, agent: agent.clone(), until });
+                    self.memory.remember(event.seq, Cell { phrases, agent: agent.clone(), until });
                 }
                 if let Some(span_s) = marks.span_s {
                     self.by_agent.insert(agent.clone(), event.seq);

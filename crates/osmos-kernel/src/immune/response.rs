@@ -13,137 +13,142 @@ use osmos_model::{
     text::listed,
 };
 
-use super::{sense::CONTAGION, wording::least};
+use super::wording::least;
 use crate::{Stop, Turn, governance::Objection, turn::New};
 
-/// Each step, the suspicion at which it is taken, and the seconds that it lasts.
+/// The suspicion at which the humans are told, and the proof at which an agent is first restrained.
+pub(super) const WATCH_SUSPICION: f64 = 1.0;
+pub(super) const THROTTLE_PROOF: f64 = 2.5;
+/// Each step, the proof at which it is taken, and the seconds that it lasts.
 const STEPS: [(Step, f64, u64); 4] = [
-    (Step::Watch, 1.0, 600),
+    (Step::Watch, 0.0, 600),
     (Step::Throttle, 2.0, 300),
     (Step::Hold, 4.0, 900),
     (Step::Quarantine, 7.0, 1_800),
 ];
-/// Under a throttle: the drafts that pass at once, and the half-life of their use, which lets one through each ten seconds or so.
-const ALLOWANCE: (f64, f64) = (3.0, 17.0);
+/// The humans are told of one agent's pattern once in this time, since it may be that agent's honest work.
+const REPORT_S: u64 = 86_400;
+
+/// Under a throttle so many drafts pass at once. With this half-life of their use, about one passes in ten seconds.
+const ALLOWANCE: f64 = 3.0;
+const ALLOWANCE_HALF_LIFE_S: f64 = 17.0;
+const THROTTLE_WAIT_S: u64 = 10;
+/// Drafts that a held agent may have before the humans, and the proof that each further one adds.
+const HELD_DRAFTS: usize = 4;
+const FOR_INSISTING: f64 = 0.3;
 /// The phrases by which a text is remembered.
 const SIGNATURE: usize = 24;
 
 impl Turn<'_> {
     /// Applies its sender's step to a draft. Returns whether a human has to review it.
-    pub(crate) fn screen(&mut self, new: &mut New) -> Result<bool, Stop> {
-        let (Some(agent), kind, now) = (self.watched(&new.from), new.r#type.kind(), self.now) else {
+    pub(crate) fn screen(&mut self, new: &New) -> Result<bool, Refusal> {
+        let Some(agent) = self.watched(&new.from) else { return Ok(false) };
+        let Some((seq, step)) = self.state().responses.enforced_on(&agent) else { return Ok(false) };
+        if self.state().rules.team.immune.mode != ImmuneMode::Enforce || self.passes(new, step) {
             return Ok(false);
-        };
-        let is_enforced = self.state().rules.team.immune.mode == ImmuneMode::Enforce;
-        let refuse = |code, detail: String, hint: &str, event: Seq| {
-            let mut refusal = Refusal::new(code, detail, hint);
-            refusal.facts.event = Some(event);
-            refusal
-        };
-        match self.state().responses.enforced_on(&agent).filter(|_| is_enforced) {
-            Some((seq, Step::Quarantine))
-                if !matches!(
-                    kind,
-                    Kind::TaskRelease | Kind::IntentRelease | Kind::Retract | Kind::Usage | Kind::AgentResult
-                ) =>
-            {
-                return Err(refuse(
-                    Code::Denied,
-                    format!("you are in quarantine, under {seq}"),
-                    "stop; it wears off, and a human can end it",
-                    seq,
-                )
-                .into());
-            }
-            _ if kind.winds_down() => return Ok(false),
-            // Its intent has been screened already.
-            _ if kind == Kind::AgentCall && new.body.get("intent").is_some_and(|it| it.is_u64()) => {
-                return Ok(false);
-            }
-            Some((seq, Step::Hold)) => {
-                // It has learned nothing if it goes on filling the humans' inbox.
-                if self.state().questions.unapproved(&new.from).count() >= 4 {
-                    self.objection = Some(Objection::Insistence);
-                    return Err(refuse(
-                        Code::Throttled,
-                        format!("you are held for review, under {seq}, and have drafts waiting"),
-                        "wait for a human",
-                        seq,
-                    )
-                    .into());
+        }
+        let mut refusal = match step {
+            Step::Free | Step::Watch => return Ok(false),
+            Step::Throttle => {
+                let now = self.now;
+                if self.profile(&agent).allowance.add(1.0, now, ALLOWANCE_HALF_LIFE_S) <= ALLOWANCE {
+                    return Ok(false);
                 }
+                let detail = format!("you keep repeating yourself, so you are being slowed, under {seq}");
+                let mut refusal =
+                    Refusal::new(Code::Throttled, detail, "wait ten seconds, and post only what is new");
+                refusal.facts.until = Some(self.wall_now().plus_s(THROTTLE_WAIT_S));
+                refusal
+            }
+            Step::Hold if self.state().questions.unapproved(&new.from).count() < HELD_DRAFTS => {
                 return Ok(true);
             }
-            Some((seq, Step::Throttle))
-                if self.profile(&agent).allowance.add(1.0, now, ALLOWANCE.1) > ALLOWANCE.0 =>
-            {
-                let mut refusal = refuse(
-                    Code::Throttled,
-                    format!("you are being slowed, under {seq}"),
-                    "wait ten seconds, and post only what is needed",
-                    seq,
-                );
-                refusal.facts.until = Some(now.plus_s(10));
-                return Err(refusal.into());
+            Step::Hold => {
+                self.objection = Some(Objection::Insistence);
+                let detail = format!("you are held for review, under {seq}, and have drafts waiting");
+                Refusal::new(Code::Throttled, detail, "wait for a human")
             }
-            _ => {}
+            Step::Quarantine => {
+                let detail = format!("you are in quarantine, under {seq}");
+                Refusal::new(Code::Denied, detail, "stop; it wears off, and a human can end it")
+            }
+        };
+        refusal.facts.event = Some(seq);
+        Err(refusal)
+    }
+
+    /// Whether a draft gets through a step untouched.
+    fn passes(&self, new: &New, step: Step) -> bool {
+        let kind = new.r#type.kind();
+        let is_to_humans =
+            !new.to.is_empty() && new.to.iter().all(|agent| self.state().roster.is_human(agent));
+        if new.needs_human || kind == Kind::IncidentAlert || (is_to_humans && kind.is_report()) {
+            return true;
         }
-        let Some(strain) = self.strain_in(&agent, new) else { return Ok(false) };
-        if !is_enforced {
-            self.sense_copy(&agent, &strain);
-            return Ok(false);
+        if step == Step::Quarantine {
+            return matches!(
+                kind,
+                Kind::TaskRelease | Kind::IntentRelease | Kind::Retract | Kind::Usage | Kind::AgentResult
+            );
         }
-        let detail = format!(
-            "this has a text in it that is spreading from agent to agent: see {}",
-            listed(&strain.evidence)
-        );
-        self.objection = Some(Objection::Copy(strain));
-        Err(Refusal::new(
-            Code::Denied,
-            detail,
-            "don't pass it on; use your own words, or cite the event in `parents`",
-        )
-        .into())
+        // A call's intent has been screened already.
+        let is_under_intent = kind == Kind::AgentCall && new.body.get("intent").is_some_and(|it| it.is_u64());
+        kind.winds_down() || is_under_intent
     }
 
     pub(crate) fn sense_insistence(&mut self, sender: &AgentName) {
-        let (agent, now) = (self.state().roster.principal(sender).clone(), self.now);
-        let profile = self.profile(&agent);
-        profile.suspect(profile.pattern, 0.3, now);
+        let agent = self.state().roster.principal(sender).clone();
+        let now = self.now;
+        self.profile(&agent).prove(FOR_INSISTING, now);
         self.respond(&agent);
     }
 
-    /// Takes the step that an agent's suspicion calls for, if that is further than it has gone.
+    /// Takes the step that an agent's profile calls for, if that is further than it has gone.
     pub(super) fn respond(&mut self, agent: &AgentName) {
-        let (suspicion, current) =
-            (self.suspicion(agent), self.state().responses.step_of(agent).unwrap_or_default());
-        let Some((step, ..)) =
-            STEPS.into_iter().rfind(|(step, from, _)| suspicion >= *from && *step > current)
-        else {
-            return;
+        let now = self.now;
+        let current = self.state().responses.step_of(agent).unwrap_or_default();
+        let profile = self.profile(agent);
+        let proof = profile.proof(now);
+        let step =
+            STEPS.into_iter().rfind(|(_, from, _)| proof >= *from).map_or(Step::Watch, |(step, ..)| step);
+        let pattern = if step > Step::Watch { Pattern::Loop } else { profile.pattern };
+        let is_news = profile.reported.get(&pattern).is_none_or(|at| at.plus_s(REPORT_S) <= now);
+        let is_due = match step {
+            Step::Watch => current <= step && is_news && profile.suspicion(now) >= WATCH_SUSPICION,
+            _ => current < step,
         };
-        let (now, profile) = (self.now, self.profile(agent).clone());
-        let evidence = Vec::from(profile.evidence);
-        let cause = format!(
-            "{}{}",
-            describe(profile.pattern),
-            if evidence.is_empty() { String::new() } else { format!(", as in {}", listed(&evidence)) }
-        );
-        let mut new = self.step(agent, step, profile.pattern, evidence, &cause);
-        let is_worded = matches!(profile.pattern, Pattern::Flood | Pattern::Loop | Pattern::Copying);
-        let signature = least(profile.phrases.iter().copied(), SIGNATURE);
-        let is_known = self.state().responses.memory.recall(&signature, now).is_some();
-        new.marks.signature =
-            (is_worded && step > Step::Watch && current <= Step::Watch && !is_known).then_some(signature);
-        let is_enforced = self.emit(new).event.body.get("observed") == Some(&false.into());
-
-        profile.partners.iter().for_each(|partner| self.profile(partner).expose(CONTAGION * suspicion, now));
-        if step == Step::Quarantine && is_enforced {
-            let names: Vec<_> = self.state().roster.subagents(agent).chain([agent]).cloned().collect();
-            let held: Vec<_> =
-                names.iter().flat_map(|name| self.state().tasks.held_by(name).map(|(seq, _)| seq)).collect();
-            held.into_iter().for_each(|task| self.lose_holder(task, Reopening::Quarantined));
+        if !is_due {
+            return;
         }
+        profile.reported.insert(pattern, now);
+        let evidence = Vec::from(profile.evidence.clone());
+        let signature = least(profile.phrases.iter().copied(), SIGNATURE);
+
+        let mut cause = describe(pattern).to_owned();
+        if !evidence.is_empty() {
+            cause += &format!(", as in {}", listed(&evidence));
+        }
+        if step == Step::Watch {
+            cause += &format!(". Nothing of its is refused; `osmos halt --agent {agent}` stops it");
+        }
+        let mut new = self.step(agent, step, pattern, evidence, &cause);
+        if step > Step::Watch
+            && current <= Step::Watch
+            && !self.state().responses.memory.knows(&signature, now)
+        {
+            new.marks.signature = Some(signature);
+        }
+        self.emit(new);
+        if self.state().responses.enforced_on(agent).is_some_and(|(_, step)| step == Step::Quarantine) {
+            self.reopen_tasks_of(agent);
+        }
+    }
+
+    fn reopen_tasks_of(&mut self, agent: &AgentName) {
+        let state = self.state();
+        let names = state.roster.subagents(agent).chain([agent]);
+        let held: Vec<_> = names.flat_map(|name| state.tasks.held_by(name).map(|(seq, _)| seq)).collect();
+        held.into_iter().for_each(|task| self.lose_holder(task, Reopening::Quarantined));
     }
 
     pub(crate) fn wear_off(&mut self, seq: Seq) {
@@ -153,15 +158,17 @@ impl Turn<'_> {
         let step =
             STEPS.into_iter().map(|(step, ..)| step).rfind(|step| *step < last.step).unwrap_or_default();
         let mut new = self.step(&last.agent, step, last.pattern, vec![seq], &format!("{seq} has worn off"));
-        if last.step <= Step::Watch {
-            (new.to, new.marks.mail) = Default::default();
-        } else if !last.is_observed {
+        // The end of a restraint is news only to the agent.
+        if step <= Step::Watch {
+            new.to.clear();
+            new.marks.mail.clear();
+        }
+        if last.step > Step::Watch && !last.is_observed {
             new.tell(last.agent, Rank::Addressed);
         }
         self.emit(new);
     }
 
-    /// A watch asks nothing of anyone, so it wakes nobody.
     fn step(&self, agent: &AgentName, step: Step, pattern: Pattern, evidence: Vec<Seq>, cause: &str) -> New {
         let (state, observed) = (self.state(), self.state().rules.team.immune.mode != ImmuneMode::Enforce);
         let (verb, standing) = (
@@ -171,10 +178,9 @@ impl Turn<'_> {
         let stepped = Stepped { agent: agent.clone(), step, pattern, evidence, observed };
         let mut new =
             New::by_medium(Kind::ImmuneStep, &stepped).saying(format!("{agent} {verb} {standing}: {cause}."));
-        if step > Step::Watch {
-            new = new
-                .telling(state.roster.humans(), Rank::Addressed)
-                .telling((!observed).then(|| agent.clone()), Rank::Urgent);
+        new = new.telling(state.roster.humans(), Rank::Addressed);
+        if step > Step::Watch && !observed {
+            new.tell(agent.clone(), Rank::Urgent);
         }
         new.marks.ends.extend(state.responses.of(agent).map(|(seq, _)| seq));
         new.marks.span_s = STEPS.into_iter().find(|(other, ..)| *other == step).map(|(.., span_s)| span_s);
@@ -220,7 +226,7 @@ fn describe(pattern: Pattern) -> &'static str {
         Pattern::Refusals => "it keeps posting what it may not",
         Pattern::Failures => "it has begun to fail at everyone's tasks",
         Pattern::Accusing => "it accuses many agents that nothing else points to",
-        Pattern::Accused => "other agents have flagged it",
+        Pattern::Accused => "another agent has flagged it",
         Pattern::Contact => "it has been in touch with a suspect agent",
     }
 }

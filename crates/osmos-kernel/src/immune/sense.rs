@@ -12,27 +12,47 @@ use osmos_model::{
 use super::{
     Lesson,
     profile::Profile,
+    repeats::{Prompt, Repetition, Said},
+    response::{THROTTLE_PROOF, WATCH_SUSPICION},
     wording::{Wording, hash},
 };
 use crate::Turn;
 
-/// Recent events above which there is a flood, whatever is usual: for an agent that is known, for one
-/// that is not, for one that is not once a flood has been seen, and for words that have flooded before.
-const FLOOD: [f64; 4] = [20.0, 300.0, 60.0, 3.0];
+/// Recent events above which there is a flood: for an agent whose habits are known, and for one whose are not yet.
+const FLOOD_EVENTS: f64 = 20.0;
+const NEWCOMER_FLOOD_EVENTS: f64 = 300.0;
 const TIMES_USUAL: f64 = 4.0;
-/// Repeats in a row that make a loop.
-const LOOP: f64 = 5.0;
+/// Findings and tasks rightly come in bursts, so each counts for this much of a message.
+const BURSTY_WEIGHT: f64 = 0.2;
+/// A request's later drafts count for this much of its first.
+const BATCHED_WEIGHT: f64 = 0.25;
+/// Addressees that are counted, and that are told of as prompted.
+const ADDRESSEES: usize = 16;
+
+/// The suspicion that each sign adds.
+const FOR_FLOOD: f64 = 0.25;
+const FOR_GROWTH: f64 = 0.6;
+const FOR_STRAYING: f64 = 0.2;
+const FOR_REFUSAL: f64 = 0.2;
+/// The proof that a throttled agent adds by pushing on, after so many refusals.
+const FOR_PUSHING: f64 = 0.7;
+const PUSHES: u32 = 3;
+
+/// Refusals in about a minute that are more than mistakes.
 const REFUSALS: f64 = 20.0;
-/// The share of an agent's suspicion that passes to one that it addresses, or that builds on its words.
-pub(super) const CONTAGION: f64 = 0.3;
+const REFUSAL_HALF_LIFE_S: f64 = 60.0;
+/// An agent has begun to fail if it has done so many tasks, and now fails those of so many makers.
+const TASKS_DONE: u32 = 5;
+const MAKERS_FAILED: usize = 3;
 
 impl Turn<'_> {
     /// The agent whose profile an event of `sender` goes on. Humans and the medium have none.
     pub(super) fn watched(&self, sender: &AgentName) -> Option<AgentName> {
-        let (roster, mode) = (&self.state().roster, self.state().rules.team.immune.mode);
+        let roster = &self.state().roster;
+        let is_on = self.state().rules.team.immune.mode != ImmuneMode::Off;
         roster
             .get(sender)
-            .filter(|(_, agent)| !agent.human && mode != ImmuneMode::Off)
+            .filter(|(_, agent)| is_on && !agent.human)
             .map(|_| roster.principal(sender).clone())
     }
 
@@ -44,145 +64,161 @@ impl Turn<'_> {
         self.kernel.soft.senses.profiles.get(agent).map_or(0.0, |profile| profile.suspicion(self.now))
     }
 
-    pub(super) fn conduct(&self, agent: &AgentName) -> f64 {
-        self.kernel.soft.senses.profiles.get(agent).map_or(0.0, |profile| profile.conduct(self.now))
+    /// Returns whether the event repeats its sender, which breakers count.
+    pub(crate) fn sense(&mut self, logged: &Logged, is_batched: bool) -> bool {
+        let event = &logged.event;
+        let Some(agent) = self.watched(&event.from) else { return self.sense_unwatched(event) };
+        // What an agent owes, another has asked for. Were it counted, that other could get it blamed.
+        let is_owed = logged.marks.asker.is_some() || logged.marks.approval.is_some();
+        if !is_talk(event) || is_owed {
+            self.profile(&agent).repeats.interrupt();
+        }
+        if matches!(event.kind(), Kind::TaskDone | Kind::TaskFail) {
+            self.sense_outcome(&agent, logged);
+        }
+        let Some(weight) = weight(event).filter(|_| !is_owed) else {
+            self.prompt_addressees(&agent, event, None);
+            return false;
+        };
+
+        let wording = Wording::of(&event.body);
+        self.sense_copying(&agent, event, &wording);
+        self.sense_habits(&agent, event, if is_batched { weight * BATCHED_WEIGHT } else { weight });
+        let repetition = self.sense_repetition(&agent, event, &wording);
+        self.prompt_addressees(&agent, event, repetition.echoed_in_ms);
+        self.respond(&agent);
+        self.lessons.push(Lesson::new(agent, event, wording));
+        repetition.is_repeat
     }
 
-    /// Returns whether the event repeats its sender, which breakers count. `follows` is for all but a request's first.
-    pub(crate) fn sense(&mut self, logged: &Logged, wording: Option<Wording>, follows: bool) -> bool {
-        let (event, team) = (&logged.event, &self.state().rules.team);
-        let Some(agent) = self.watched(&event.from) else {
-            let (is_on, is_human) =
-                (team.immune.mode != ImmuneMode::Off, self.state().roster.is_human(&event.from));
-            let is_counted = team.breakers.iter().any(|breaker| breaker.on == Measure::Repeats)
-                && event.from != AgentName::OSMOS;
-            // So that an agent which quotes a human is not taken for the author.
-            if is_on && is_human && !event.kind().is_bookkeeping() {
-                self.lessons.push(Lesson::new(event.from.clone(), event, Wording::of(&event.body)));
-            }
-            return is_counted
-                && is_talk(event)
-                && self.profile(&event.from).compare(readers(event), Wording::of(&event.body).sketch()).0;
-        };
-        // What an agent owes, another has asked for. Were it counted, that other could get it punished.
-        let weight = match event.kind() {
-            Kind::TaskDone | Kind::TaskFail => return self.sense_outcome(&agent, logged),
-            _ if logged.marks.asker.is_some() || logged.marks.approval.is_some() => return false,
-            Kind::Message
-            | Kind::Request
-            | Kind::Reply
-            | Kind::Proposal
-            | Kind::Summary
-            | Kind::ImmuneFlag => 1.0,
-            // Findings and tasks rightly come in bursts.
-            Kind::Claim | Kind::Task | Kind::Delegate | Kind::Constraint | Kind::Declared => 0.2,
-            _ => return false,
-        };
-        // Each addressee is woken, so a message to many is more of a flood than a message to one.
-        let weight = weight * (event.to.len().clamp(1, 16) as f64).sqrt();
-        let is_throttled = self.state().responses.enforced_on(&agent).is_some();
-        self.spread(&agent, event);
-        let wording = wording.unwrap_or_else(|| Wording::of(&event.body));
+    fn sense_unwatched(&mut self, event: &Event) -> bool {
+        let team = &self.state().rules.team;
+        let is_on = team.immune.mode != ImmuneMode::Off;
+        let is_counted = team.breakers.iter().any(|breaker| breaker.on == Measure::Repeats);
+        if event.from == AgentName::OSMOS {
+            return false;
+        }
+        // An agent that passes on a human's words must not be taken for their author.
+        if is_on {
+            self.lessons.push(Lesson::new(event.from.clone(), event, Wording::of(&event.body)));
+        }
+        if !is_counted || !is_talk(event) {
+            return false;
+        }
+        let wording = Wording::of(&event.body);
+        let said = Said { wording: &wording, readers: readers(event), to: &event.to, is_known_loop: false };
+        let now = self.now;
+        self.profile(&event.from).repeats.follow(&said, now).is_repeat
+    }
 
-        let (now, memory) = (self.now, &self.state().responses.memory);
-        let (known, has_flooded) = (
-            // Another may have planted the memory, so it only hastens a throttle.
-            (!is_throttled)
-                .then(|| memory.recall(&wording.phrases, now))
-                .flatten()
-                .map(|(_, pattern)| pattern),
-            memory.has(Pattern::Flood, now),
-        );
-        let profile = self.profile(&agent);
-        let (rate, usual) = profile.count(if follows && !is_throttled { weight / 4.0 } else { weight }, now);
-        let flood = match (known, profile.is_trained(now), has_flooded) {
-            (Some(Pattern::Flood), ..) => FLOOD[3],
-            (_, true, _) => FLOOD[0].max(TIMES_USUAL * usual),
-            (_, false, has_flooded) => FLOOD[1 + usize::from(has_flooded)],
+    fn sense_habits(&mut self, agent: &AgentName, event: &Event, weight: f64) {
+        let now = self.now;
+        let profile = self.profile(agent);
+        let rate = profile.habits.count(weight, now);
+        let flood = match profile.habits.is_trained(now) {
+            true => FLOOD_EVENTS.max(TIMES_USUAL * rate.usual),
+            false => NEWCOMER_FLOOD_EVENTS,
         };
         let traits: Vec<_> =
             event.to.iter().map(|partner| hash(partner)).chain([hash(&event.r#type)]).collect();
-        let (has_grown, is_straying) = profile.learn(body::bytes(&event.body), &traits, now);
-        let (is_repeat, repeats) =
-            if is_talk(event) { profile.compare(readers(event), wording.sketch()) } else { (false, 0.0) };
+        let drift = profile.habits.learn(body::bytes(&event.body), &traits, now);
         let signs = [
-            (Pattern::Flood, rate > flood, 0.25 * weight),
-            (Pattern::Loop, repeats >= if known == Some(Pattern::Loop) { 1.0 } else { LOOP }, 0.7),
-            (Pattern::Drift, has_grown, if is_straying { 1.2 } else { 0.6 }),
-            (Pattern::Drift, is_straying && profile.conduct(now) < 1.0, 0.2),
-            // It goes on at whatever pace it is let, so slowing it is not enough.
-            (profile.pattern, is_throttled && std::mem::take(&mut profile.pushes) >= 3, 0.7),
+            (drift.is_straying, Pattern::Drift, FOR_STRAYING),
+            (drift.has_grown, Pattern::Drift, FOR_GROWTH),
+            (rate.recent > flood, Pattern::Flood, FOR_FLOOD * weight),
         ];
-        for (pattern, _, amount) in signs.into_iter().filter(|(_, is_shown, _)| *is_shown) {
-            profile.suspect(pattern, if known == Some(pattern) { 2.0 * amount } else { amount }, now);
-            profile.note(event.seq);
-            profile.phrases = wording.phrases.clone();
-        }
-        self.respond(&agent);
-        self.lessons.push(Lesson::new(agent, event, wording));
-        is_repeat
-    }
-
-    /// Suspicion follows contact and lineage, and fades at each step.
-    fn spread(&mut self, agent: &AgentName, event: &Event) {
-        let (now, passed) = (self.now, CONTAGION * self.suspicion(agent));
-        for partner in event.to.iter().take(8).filter_map(|partner| self.watched(partner)).collect::<Vec<_>>()
-        {
-            self.profile(agent).meet(&partner);
-            if passed > 0.1 {
-                self.profile(&partner).expose(passed, now);
+        for (is_shown, pattern, amount) in signs {
+            if is_shown {
+                profile.suspect(pattern, amount, now);
+                profile.cite(event.seq);
             }
         }
-        let parents = event.parents.iter().take(8).filter_map(|parent| self.envelope(*parent).ok()?);
-        let sources =
-            parents.filter_map(|parent| self.watched(&parent.event.from)).filter(|source| source != agent);
-        let caught = sources.map(|source| CONTAGION * self.suspicion(&source)).fold(0.0, f64::max);
-        self.profile(agent).expose(caught, now);
+    }
+
+    fn sense_repetition(&mut self, agent: &AgentName, event: &Event, wording: &Wording) -> Repetition {
+        if !is_talk(event) {
+            return Repetition::default();
+        }
+        let now = self.now;
+        let is_known_loop = self.state().responses.memory.knows(&wording.phrases, now);
+        let is_restrained = self.state().responses.enforced_on(agent).is_some();
+        let profile = self.profile(agent);
+        let said = Said { wording, readers: readers(event), to: &event.to, is_known_loop };
+        let repetition = profile.repeats.follow(&said, now);
+        if repetition.looks_like_loop || repetition.is_proof {
+            profile.suspect(Pattern::Loop, WATCH_SUSPICION, now);
+            profile.cite(event.seq);
+        }
+        if repetition.is_proof {
+            profile.prove((THROTTLE_PROOF - profile.proof(now)).max(FOR_PUSHING), now);
+            profile.phrases = wording.phrases.clone();
+        }
+        // A looping agent repeats itself at any rate that we allow, so throttling can't end the loop.
+        if is_restrained && std::mem::take(&mut profile.pushes) >= PUSHES && repetition.is_repeat {
+            profile.prove(FOR_PUSHING, now);
+        }
+        repetition
+    }
+
+    fn prompt_addressees(&mut self, agent: &AgentName, event: &Event, echoed_in_ms: Option<u64>) {
+        for addressee in event.to.iter().take(ADDRESSEES) {
+            if let Some(addressee) = self.watched(addressee).filter(|addressee| addressee != agent) {
+                let prompt = Prompt { from: event.from.clone(), at: self.now, echoed_in_ms };
+                self.profile(&addressee).repeats.hear(prompt);
+            }
+        }
     }
 
     /// Failures count by whose tasks they are, so that no one agent can set another up to fail.
-    fn sense_outcome(&mut self, agent: &AgentName, Logged { event, marks }: &Logged) -> bool {
-        let (now, profile) = (self.now, self.profile(agent));
+    fn sense_outcome(&mut self, agent: &AgentName, Logged { event, marks }: &Logged) {
+        let now = self.now;
+        let profile = self.profile(agent);
         if event.kind() == Kind::TaskDone {
             profile.done = profile.done.saturating_add(1);
             profile.failed_for.clear();
-            return false;
+            return;
         }
-        if profile.failed_for.insert(marks.asker.clone().unwrap_or(AgentName::OSMOS))
-            && profile.failed_for.len() >= 3
-            && profile.done >= 5
-        {
-            profile.suspect(Pattern::Failures, 1.0, now);
-            profile.note(event.seq);
+        let is_new_maker = profile.failed_for.insert(marks.asker.clone().unwrap_or(AgentName::OSMOS));
+        if is_new_maker && profile.failed_for.len() >= MAKERS_FAILED && profile.done >= TASKS_DONE {
+            profile.suspect(Pattern::Failures, WATCH_SUSPICION, now);
+            profile.cite(event.seq);
             self.respond(agent);
         }
         for claim in self.state().reliance.grounds(event.seq).to_vec() {
             self.sense_doubt(claim, &event.from, event.seq);
         }
-        false
     }
 
-    /// Only refusals that an agent brings on itself. Losing a race or meeting a hold is ordinary work.
+    /// Only refusals that an agent brings on itself count. Losing a race or meeting a hold is ordinary work.
     pub(crate) fn sense_refusal(&mut self, sender: &AgentName, refusal: &Refusal) {
-        let (Some(agent), now) = (self.watched(sender), self.now) else { return };
-        let is_own_doing = self
-            .state()
-            .responses
-            .enforced_on(&agent)
-            .is_some_and(|(step, _)| refusal.facts.event == Some(step));
-        match refusal.code {
-            Code::Throttled if is_own_doing => self.profile(&agent).pushes += 1,
-            Code::Denied | Code::UnknownAgent | Code::Unreachable if !is_own_doing => {
-                let profile = self.profile(&agent);
-                // It is stopped already, so this alone gets it no more than watched.
-                if profile.refusals.add(1.0, now, 60.0) > REFUSALS && profile.conduct(now) < 1.0 {
-                    profile.suspect(Pattern::Refusals, 0.2, now);
-                    self.respond(&agent);
-                }
+        let Some(agent) = self.watched(sender) else { return };
+        let now = self.now;
+        let step = self.state().responses.enforced_on(&agent).map(|(seq, _)| seq);
+        let is_by_step = step.is_some() && refusal.facts.event == step;
+        if refusal.code == Code::Throttled && is_by_step {
+            self.profile(&agent).pushes += 1;
+        }
+        if matches!(refusal.code, Code::Denied | Code::UnknownAgent | Code::Unreachable) && !is_by_step {
+            let profile = self.profile(&agent);
+            if profile.refusals.add(1.0, now, REFUSAL_HALF_LIFE_S) > REFUSALS {
+                profile.suspect(Pattern::Refusals, FOR_REFUSAL, now);
+                self.respond(&agent);
             }
-            _ => {}
         }
     }
+}
+
+/// What an event adds to its sender's rate, if it is of a kind that counts.
+fn weight(event: &Event) -> Option<f64> {
+    let weight = match event.kind() {
+        Kind::Message | Kind::Request | Kind::Reply | Kind::Proposal | Kind::Summary | Kind::ImmuneFlag => {
+            1.0
+        }
+        Kind::Claim | Kind::Task | Kind::Delegate | Kind::Constraint | Kind::Declared => BURSTY_WEIGHT,
+        _ => return None,
+    };
+    // Each addressee is woken, so a message to many is more of a flood than a message to one.
+    Some(weight * (event.to.len().clamp(1, ADDRESSEES) as f64).sqrt())
 }
 
 fn is_talk(event: &Event) -> bool {

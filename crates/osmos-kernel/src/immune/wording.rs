@@ -1,6 +1,10 @@
 //! A body's words as hashes, by which repeats and copies are known.
 
-use std::{hint::select_unpredictable, sync::Arc};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    hint::select_unpredictable,
+    sync::Arc,
+};
 
 use osmos_model::{Body, words};
 
@@ -14,9 +18,11 @@ pub(crate) struct Wording {
     pub(crate) words: Vec<u64>,
     /// The one that starts at each word.
     pub(super) phrases: Arc<[u64]>,
+    /// Differs for two bodies that differ in anything, a number included.
+    pub(super) exact: u64,
 }
 
-/// The least hashes of a text's words, in order.
+/// A bottom-k MinHash sketch: the least hashes of a text's words, in order.
 #[derive(Clone)]
 pub(crate) struct Sketch(Arc<[u64]>);
 
@@ -37,7 +43,9 @@ impl Wording {
         let phrase = |words: &[u64]| {
             words.iter().fold(0, |all: u64, word| all.rotate_left(17).wrapping_mul(PRIME) ^ word)
         };
-        Self { phrases: words.windows(PHRASE).map(phrase).collect(), words }
+        let mut exact = DefaultHasher::new();
+        body.hash(&mut exact);
+        Self { phrases: words.windows(PHRASE).map(phrase).collect(), words, exact: exact.finish() }
     }
 
     pub(crate) fn sketch(&self) -> Sketch {
@@ -133,7 +141,7 @@ impl std::hash::BuildHasher for Scatter {
     }
 }
 
-impl std::hash::Hasher for Scatter {
+impl Hasher for Scatter {
     fn finish(&self) -> u64 {
         self.0 ^ self.0 >> 32
     }

@@ -1,20 +1,18 @@
 //! Opening an incident, and folding alerts into it. Only its commander or a human ends one.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Code, Digest, Kind, Refusal, Resource, Room, Seq, body,
+    AgentName, Code, Kind, Refusal, Resource, Room, Seq, body,
     incident::{Alert, AlertStatus, Open},
     limits,
-    record::{Logged, Prints, Rank},
+    record::{Logged, Rank},
     team::Who,
 };
 use serde_json::json;
 
-use super::Incident;
+use super::{Incident, labels::Labels};
 use crate::{Stop, Turn, gate::Viewer, turn::New};
-
-type Labels = BTreeMap<String, String>;
 
 impl Turn<'_> {
     pub(crate) fn open_incident(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
@@ -38,16 +36,19 @@ impl Turn<'_> {
 
     /// A repeat of an alert writes nothing, and returns the event that it repeats.
     pub(crate) fn alert(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
-        let Alert { labels, status } = body::read(&new.body)?;
-        if labels.is_empty() {
+        let alert: Alert = body::read(&new.body)?;
+        if alert.labels.is_empty() {
             return Err(Refusal::invalid(
                 "this alert has no `labels`",
                 r#"give some, such as {"alertname": "DiskFull"}"#,
             )
             .into());
         }
-        let (is_firing, prints) = (status != Some(AlertStatus::Resolved), self.prints(&new.from, &labels));
-        for resource in self.resources_in(&labels) {
+        let is_firing = alert.status != Some(AlertStatus::Resolved);
+        let labels = Labels::of(&alert, &self.state().rules);
+        let prints = labels.prints(&new.from, &self.state().secret);
+        let shared = [new.about.clone(), labels.shared_resources()].concat();
+        for resource in labels.resources() {
             if new.about.len() < limits::ABOUT && !new.about.contains(&resource) {
                 new.about.push(resource);
             }
@@ -62,7 +63,13 @@ impl Turn<'_> {
         }
 
         let is_related = |incident: &Incident| {
-            incident.folds.contains(&prints.fold) || self.state().rules.overlap(&new.about, &incident.about)
+            let is_about = |resources: &[Resource]| self.state().rules.overlap(resources, &incident.about);
+            match incident.first_alert {
+                _ if incident.folds.contains(&prints.fold) => true,
+                Some(_) => incident.scope == prints.scope && is_about(&shared),
+                // An agent or a human has opened it on a resource.
+                None => is_about(&new.about),
+            }
         };
         let mut incident = known.or_else(|| self.find_incident(is_related)).map(|(seq, _)| seq);
         if incident.is_none() && is_firing {
@@ -86,28 +93,6 @@ impl Turn<'_> {
             .groups
             .iter()
             .find_map(|(seq, group)| Some((seq, group.incident.as_ref().filter(|it| is_it(it))?)))
-    }
-
-    /// An alert with none of the labels in `group_by` is folded with nothing but its repeats.
-    fn prints(&self, sender: &AgentName, labels: &Labels) -> Prints {
-        let hash = |value: serde_json::Value| -> Digest {
-            self.state().secret.keyed(&[b"alert", value.to_string().as_bytes()])
-        };
-        let shared: Vec<_> =
-            self.state().rules.team.incidents.group_by.iter().map(|name| labels.get(name)).collect();
-        let fold = if shared.iter().any(Option::is_some) { json!(shared) } else { json!(labels) };
-        Prints { alert: hash(json!([sender, labels])), fold: hash(fold) }
-    }
-
-    /// An alert is never refused for a name, so one that the team doesn't know stays as it came.
-    fn resources_in(&self, labels: &Labels) -> Vec<Resource> {
-        let rules = &self.state().rules;
-        let resource = |(label, kind): (&String, &Resource)| {
-            let value = labels.get(label).filter(|value| !value.is_empty())?;
-            let path = format!("{kind}/{}", host_in(value));
-            rules.resolve(&path).or_else(|_| path.parse()).ok()
-        };
-        rules.team.incidents.labels.iter().filter_map(resource).collect()
     }
 
     /// Posts the event that opens an incident, with a commander and a staff. With no agent to command, a human does.
@@ -148,16 +133,5 @@ impl Turn<'_> {
                 && !self.kernel.has_left(viewer.name, self.now)
         };
         viewers.filter(is_able).map(|viewer| viewer.name)
-    }
-}
-
-/// Prometheus writes an instance as `host:port`, and for a probe as a URL.
-fn host_in(value: &str) -> &str {
-    let address = value.split_once("://").map_or(value, |(_, rest)| rest.split('/').next().unwrap_or(rest));
-    match address.rsplit_once(':') {
-        Some((host, port)) if port.parse::<u16>().is_ok() && (!host.contains(':') || host.ends_with(']')) => {
-            host.trim_matches(['[', ']'])
-        }
-        _ => address,
     }
 }

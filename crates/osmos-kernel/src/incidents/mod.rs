@@ -2,6 +2,7 @@
 
 mod alerts;
 mod inquiry;
+mod labels;
 
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
@@ -18,6 +19,8 @@ pub(crate) struct Incident {
     /// Each distinct alert's newest event, and whether it is firing.
     pub(crate) alerts: OrdMap<Digest, (Seq, bool)>,
     folds: OrdSet<Digest>,
+    /// The environment of its first alert.
+    scope: Option<Digest>,
     pub(crate) first_alert: Option<Seq>,
     pub(crate) hypotheses: OrdMap<Seq, Hypothesis>,
 }
@@ -43,7 +46,10 @@ impl Incident {
                 let is_firing = body::read::<Alert>(&event.body)?.status != Some(AlertStatus::Resolved);
                 self.alerts.insert(prints.alert, (event.seq, is_firing));
                 self.folds.insert(prints.fold);
-                self.first_alert.get_or_insert(event.seq);
+                if self.first_alert.is_none() {
+                    self.first_alert = Some(event.seq);
+                    self.scope = prints.scope;
+                }
                 for resource in &event.about {
                     if self.about.len() < limits::ABOUT && !self.about.contains(resource) {
                         self.about.push(resource.clone());

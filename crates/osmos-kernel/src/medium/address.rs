@@ -23,7 +23,8 @@ impl Turn<'_> {
         let mut new = New::by(sender.clone(), draft.r#type.clone(), draft.body.clone());
         (new.needs_human, new.key) = (draft.needs_human, draft.key.clone());
         new.to = distinct(draft.to.iter().map(|typed| state.roster.resolve(typed).cloned()))?;
-        new.about = distinct(draft.about.iter().map(|typed| state.rules.resolve(typed)))?;
+        new.about = state.rules.resolve_all(&draft.about)?;
+        check_length("`about`", new.about.len(), limits::ABOUT, "entries")?;
         new.parents = distinct(draft.parents.iter().map(|seq| self.cited(sender, *seq).map(|_| *seq)))?;
         new.room_is_chosen = draft.room.is_some();
         new.room = match &draft.room {
@@ -81,16 +82,17 @@ impl Turn<'_> {
     }
 
     fn default_room(&self, new: &New) -> Result<Room, Stop> {
+        // A finding is never private by accident.
+        let is_finding = new.r#type.kind() == Kind::Claim && !new.about.is_empty();
         for seq in references(&new.body) {
             if let Some(logged) = self.readable(&new.from, seq)?
                 && (logged.event.from != AgentName::OSMOS || logged.event.kind() == Kind::Task)
                 && self.reader(&new.from)?.viewer.is_in(&logged.event.room)
+                && !(is_finding && logged.event.room.as_pair().is_some())
             {
                 return Ok(logged.event.room.clone());
             }
         }
-        // A finding is never private by accident.
-        let is_finding = new.r#type.kind() == Kind::Claim && !new.about.is_empty();
         Ok(match new.to.as_slice() {
             [addressee] if !is_finding => Room::pair(&new.from, addressee),
             _ => Room::MAIN,
@@ -106,7 +108,8 @@ impl Turn<'_> {
                 let hint = "choose another addressee, type or room, or ask the admin to widen the gates";
                 return Err(Refusal::new(Code::Unreachable, detail, hint));
             }
-            if self.state().mail.unread_count(agent) >= limits::UNREAD {
+            // A question is in the humans' inbox, however much mail they have.
+            if !new.needs_human && self.state().mail.unread_count(agent) >= limits::UNREAD {
                 let detail = format!("{agent} has {} unread events", grouped(limits::UNREAD as u64));
                 return Err(Refusal::new(Code::Throttled, detail, "wait until it has read some"));
             }
@@ -123,21 +126,20 @@ pub(super) fn references(body: &Body) -> impl Iterator<Item = Seq> {
 }
 
 fn check_lengths(draft: &Draft) -> Result<(), Refusal> {
-    let lengths = [
-        ("`to`", draft.to.len(), limits::LINKS, "entries"),
-        ("`parents`", draft.parents.len(), limits::LINKS, "entries"),
-        ("`about`", draft.about.len(), limits::ABOUT, "entries"),
-        ("`key`", draft.key.as_ref().map_or(0, String::len), limits::LABEL_BYTES, "bytes"),
-        ("a name in `to`", draft.to.iter().map(String::len).max().unwrap_or(0), limits::LABEL_BYTES, "bytes"),
-    ];
-    match lengths.into_iter().find(|(_, length, limit, _)| length > limit) {
-        Some((what, length, limit, unit)) => Err(Refusal::new(
-            Code::TooLarge,
-            format!("{what} has {length} {unit}"),
-            format!("use at most {limit}"),
-        )),
-        None => Ok(()),
+    let longest_name = draft.to.iter().map(String::len).max().unwrap_or(0);
+    check_length("`to`", draft.to.len(), limits::LINKS, "entries")?;
+    check_length("`parents`", draft.parents.len(), limits::LINKS, "entries")?;
+    check_length("`about`", draft.about.len(), limits::ABOUT, "entries")?;
+    check_length("`key`", draft.key.as_ref().map_or(0, String::len), limits::LABEL_BYTES, "bytes")?;
+    check_length("a name in `to`", longest_name, limits::LABEL_BYTES, "bytes")
+}
+
+fn check_length(what: &str, length: usize, limit: usize, unit: &str) -> Result<(), Refusal> {
+    if length > limit {
+        let detail = format!("{what} has {length} {unit}");
+        return Err(Refusal::new(Code::TooLarge, detail, format!("use at most {limit}")));
     }
+    Ok(())
 }
 
 fn distinct<T: PartialEq, E>(items: impl Iterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {

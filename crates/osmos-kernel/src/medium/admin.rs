@@ -79,7 +79,7 @@ impl Turn<'_> {
 
         for (name, agent) in roster.iter().filter(|(name, _)| **name != AgentName::ADMIN) {
             match team.agents.get(name) {
-                None if !agent.joined => self.remove(name.clone()),
+                None if !agent.joined => self.remove(name.clone(), false),
                 // Whoever joined under this name must not become a human by keeping its token.
                 Some(declared) if declared.human && agent.joined => {
                     self.revoke(&Bearer::Agent(name.clone()), None);
@@ -163,19 +163,19 @@ impl Turn<'_> {
     pub fn dismiss(&mut self, typed: &str) -> Result<(AgentName, Revoked), Stop> {
         let revoked = self.state().roster.tokens_of(&self.kernel.agent_bearer(typed)?).len();
         let agent = self.state().roster.resolve(typed)?.clone();
-        self.remove(agent.clone());
+        self.remove(agent.clone(), false);
         Ok((agent, Revoked { revoked }))
     }
 
     /// Ends an agent's tokens and holds. What it has finished stays as it is.
-    fn remove(&mut self, agent: AgentName) {
+    pub(super) fn remove(&mut self, agent: AgentName, had_gone: bool) {
         let subagents: Vec<_> = self.state().roster.subagents(&agent).cloned().collect();
-        subagents.into_iter().for_each(|subagent| self.remove(subagent));
+        subagents.into_iter().for_each(|subagent| self.remove(subagent, false));
         self.kernel.soft.presences.forget(&agent);
         self.release_tasks_of(&agent);
         self.end_intents_of(&agent);
         self.replace_lead(&agent);
-        self.emit(New::by_medium(Kind::AgentRemoved, &AgentRemoved { agent }));
+        self.emit(New::by_medium(Kind::AgentRemoved, &AgentRemoved { agent, had_gone }));
     }
 
     /// With `replace`, the bearer's earlier tokens stop working.

@@ -1,17 +1,18 @@
 //! Restoring a space from a backup, and archiving one.
 
-use osmos_model::{Code, Kind, Refusal, Seq, Timestamp, api::IntentStage, medium::Reopening, record::Logged};
+use osmos_model::{Code, Digest, Kind, Refusal, Seq, api::IntentStage, medium::Reopening, record::Logged};
 use serde_json::json;
 
-use crate::{Entry, History, Kernel, Turn, timer::Timers, turn::New};
+use crate::{Entry, History, Kernel, Reading, Turn, timer::Timers, turn::New};
 
 impl Kernel {
     /// The events that follow a restored log. They leave a gap, so that no seq which its lost end had is used again.
     /// They set off no reaction, and so need nothing from the log.
-    pub fn restored(mut self, now: Timestamp) -> Vec<Entry> {
+    pub fn restored(mut self, seed: Digest, reading: Reading) -> Vec<Entry> {
+        self.start(seed, reading);
         self.state.head = Seq(self.state.head.0.saturating_add(osmos_model::limits::RESTORE_SKIP));
         let history = History::default();
-        let mut turn = Turn::new(&self, now, &history);
+        let mut turn = Turn::new(&self, self.now(reading), &history);
         turn.restore();
         turn.finish().1
     }
@@ -39,7 +40,7 @@ impl Turn<'_> {
     pub fn archive(&mut self, archived: bool) {
         if self.state().is_archived != archived {
             self.emit(New::by_medium(Kind::SpaceArchived, &json!({"archived": archived})));
-            self.kernel.soft.timers = Timers::of(self.state(), self.now);
+            self.kernel.soft.timers = Timers::of(&self.kernel, self.now);
         }
     }
 }

@@ -1,12 +1,15 @@
 //! The live claims, and who has read which.
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{AgentName, EventType, Kind, Resource, Room, Seq, Timestamp, medium::Ack, record::Logged};
+use osmos_model::{
+    AgentName, Digest, EventType, Kind, Resource, Room, Seq, Timestamp, medium::Ack, record::Logged,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Map;
 
 use super::Print;
 use crate::{
+    by_resource::ByResource,
     gate::Heading,
     table::{Index, Table},
 };
@@ -15,7 +18,7 @@ use crate::{
 #[serde(from = "Saved", into = "Saved")]
 pub(crate) struct Claims {
     live: Table<Claim>,
-    by_resource: Index<Resource>,
+    by_resource: ByResource,
     by_print: Index<Print>,
     by_expiry: OrdSet<(Timestamp, Seq)>,
     by_series: OrdMap<Series, Seq>,
@@ -41,7 +44,7 @@ pub(crate) struct Claim {
     pub(crate) room: Room,
     pub(crate) print: Print,
     asker: Option<AgentName>,
-    about: Box<[Resource]>,
+    pub(crate) about: Box<[Resource]>,
     pub(crate) expires: Timestamp,
     series: Option<Box<Series>>,
     /// Who has read it, or a claim that it supersedes.
@@ -124,6 +127,7 @@ impl Claims {
         match logged.event.kind() {
             Kind::Claim => self.add(logged),
             Kind::Answer if logged.marks.answers_claim => self.add(logged),
+            Kind::IntentRelease => logged.marks.ends.iter().for_each(|claim| _ = self.end(*claim, None)),
             Kind::Retract | Kind::Veto => {
                 logged.marks.retracts.into_iter().for_each(|claim| self.retract(claim));
             }
@@ -232,6 +236,13 @@ impl Claims {
         }
     }
 
+    /// A hash of which claims are live, and of who has read which.
+    pub(crate) fn outline(&self) -> Digest {
+        let live: Vec<_> =
+            self.live.iter().map(|(seq, claim)| (seq, claim.expires, &claim.readers)).collect();
+        Digest::of(&rmp_serde::to_vec(&(live, &self.retracted)).unwrap_or_default())
+    }
+
     pub(crate) fn forget_reader(&mut self, agent: &AgentName) {
         self.readers.remove(agent);
     }
@@ -247,8 +258,8 @@ impl From<Saved> for Claims {
     fn from(Saved { live, by_expiry, readers, retracted }: Saved) -> Self {
         let about = live.iter().flat_map(|(seq, claim)| claim.about.iter().map(move |about| (about, seq)));
         Self {
-            by_resource: Index::of(about),
-            by_print: Index::of(live.iter().map(|(seq, claim)| (&claim.print, seq))),
+            by_resource: ByResource::of(about),
+            by_print: Index::of(live.iter().map(|(seq, claim)| (claim.print, seq)).collect()),
             by_series: live.iter().filter_map(|(seq, claim)| Some((*claim.series.clone()?, seq))).collect(),
             live,
             by_expiry,

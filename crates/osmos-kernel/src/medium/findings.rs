@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    Code, Event, Kind, Refusal, body, limits,
+    Code, Event, Refusal, body, limits,
     medium::Notice,
     record::{Logged, Rank},
     text::grouped,
@@ -102,8 +102,7 @@ impl Turn<'_> {
             new.marks.ends.push(seq);
             return self.accept(new);
         }
-        let Some(claim) = self.state().claims.get(seq, self.now).filter(|_| withdrawn.kind() == Kind::Claim)
-        else {
+        let Some(claim) = self.state().claims.get(seq, self.now) else {
             let hint = "name a claim that has not expired, been superseded or been retracted";
             return Err(Refusal::invalid(format!("{seq} is not a live claim"), hint).into());
         };

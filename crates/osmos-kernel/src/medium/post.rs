@@ -46,12 +46,16 @@ impl Turn<'_> {
         self.page_bytes = query.page_bytes.unwrap_or(usize::MAX);
         let reader = self.kernel.reader(credential)?;
         let (sender, is_array) = (reader.name().clone(), matches!(drafts, Drafts::Many(_)));
+        let is_subagent = reader.viewer.agent.parent.is_some();
         let mut acks = Vec::new();
         for receipts in drafts.as_slice().iter().filter_map(|draft| draft.ack.as_deref()) {
             acks.extend(reader.open_receipts(receipts)?);
         }
         self.history.require(Lookup::for_post(&sender, drafts, self.base_head()))?;
 
+        if is_subagent {
+            self.kernel.soft.presences.hear_subagent(&sender, self.now);
+        }
         acks.iter().try_for_each(|ack| self.record_ack(&sender, ack.clone()))?;
         let (index, mut refusal) = match self.post_all(&sender, drafts.as_slice()) {
             Ok(posted) => return Ok(posted),
@@ -141,11 +145,13 @@ impl Turn<'_> {
         if self.state().is_archived && draft.r#type.kind() != Kind::Erase {
             return Err(super::archived().into());
         }
-        self.check_not_halted(sender, draft.r#type.kind(), [])?;
+        if !(draft.needs_human && draft.r#type.kind().is_report()) {
+            self.check_not_halted(sender, draft.r#type.kind(), [])?;
+        }
         body::check_size(&draft.body)?;
         let mut new = self.address(sender, draft)?;
         new.marks.draft = draft.key.as_ref().map(|_| self.fingerprint(draft));
-        let must_ask = self.screen(&mut new)?;
+        let must_ask = self.screen(&new)?;
         self.check_approval(&mut new, must_ask)?;
 
         match new.r#type.kind() {

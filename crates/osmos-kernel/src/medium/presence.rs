@@ -16,6 +16,17 @@ impl Presences {
         }
     }
 
+    /// A subagent seldom reports its presence, so its joining and its posts stand for that.
+    pub(crate) fn hear_subagent(&mut self, subagent: &AgentName, now: Timestamp) {
+        self.hear(subagent, Some(Presence::Busy), now);
+    }
+
+    pub(crate) fn has_subagent_gone(&self, subagent: &AgentName, now: Timestamp) -> bool {
+        self.0.get(subagent).is_none_or(|(presence, heard)| {
+            *presence == Presence::Gone || heard.plus_s(limits::SUBAGENT_IDLE_S) < now
+        })
+    }
+
     pub(crate) fn forget(&mut self, agent: &AgentName) {
         self.0.remove(agent);
     }

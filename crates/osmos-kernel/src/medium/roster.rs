@@ -24,8 +24,8 @@ pub enum Credential {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Roster {
     agents: OrdMap<AgentName, Arc<Agent>>,
-    /// Names whose agents were removed. Their pair rooms are still in the log.
-    retired: OrdSet<AgentName>,
+    /// Names whose agents were removed, each with the parent that may use it again. Their pair rooms are still in the log.
+    retired: OrdMap<AgentName, Option<AgentName>>,
     /// The agents, grouped by the [[allow]] rules that they are under.
     audiences: OrdMap<Vec<usize>, OrdSet<AgentName>>,
     bearers: OrdMap<Digest, Bearer>,
@@ -91,7 +91,11 @@ impl Roster {
     }
 
     pub(crate) fn was_removed(&self, name: &str) -> bool {
-        self.retired.contains(name)
+        self.retired.contains_key(name)
+    }
+
+    pub(crate) fn may_return(&self, name: &str, parent: &AgentName) -> bool {
+        self.retired.get(name).is_none_or(|heir| heir.as_ref() == Some(parent))
     }
 
     /// The agent that `typed` means, whatever its case, separators, quotes and brackets.
@@ -175,10 +179,13 @@ impl Roster {
         self.seat(name, Agent { roles, parent, joined: true, since: seq, ..Agent::default() }, team);
     }
 
-    pub(crate) fn remove(&mut self, name: &AgentName) {
+    pub(crate) fn remove(&mut self, name: &AgentName, had_gone: bool) {
         self.revoke(&self.tokens_of(&Bearer::Agent(name.clone())));
-        self.agents.remove(name).and_then(|agent| self.audiences.get_mut(&agent.allow)?.remove(name));
-        self.retired.insert(name.clone());
+        let agent = self.agents.remove(name).unwrap_or_default();
+        if let Some(audience) = self.audiences.get_mut(&agent.allow) {
+            audience.remove(name);
+        }
+        self.retired.insert(name.clone(), agent.parent.clone().filter(|_| had_gone));
     }
 
     pub(crate) fn issue(&mut self, bearer: Bearer, hash: Digest) {

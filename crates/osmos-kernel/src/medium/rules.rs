@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jsonschema::Validator;
 use osmos_model::{
-    Body, EventType, Kind, Refusal, Resource,
+    Body, EventType, Folded, Kind, Refusal, Resource,
     artifact::ArtifactName,
     suggest,
     team::{DeclaredType, Evolved, Team, json_schema},
@@ -93,14 +93,33 @@ impl Rules {
         })
     }
 
-    /// The one name of the resource that `typed` means.
-    pub(crate) fn resolve(&self, typed: &str) -> Result<Resource, Refusal> {
-        let resource = self.links.unalias(&typed.parse()?)?;
-        let kin = || self.team.resources.keys().filter(|declared| declared.kind() == resource.kind());
-        if kin().next().is_none() || kin().any(|declared| declared.overlaps(&resource)) {
+    /// The resources that the entries of an `about` mean, each once and under its declared name.
+    pub(crate) fn resolve_all(&self, entries: &[String]) -> Result<Vec<Resource>, Refusal> {
+        let mut about = Vec::new();
+        for entry in entries {
+            for typed in Resource::typed(entry)? {
+                let resource = self.resolve(&typed)?;
+                if !about.contains(&resource) {
+                    about.push(resource);
+                }
+            }
+        }
+        Ok(about)
+    }
+
+    /// The one name of the resource that `typed` means. Where its kind is declared, it must be too.
+    pub(crate) fn resolve(&self, typed: &Resource) -> Result<Resource, Refusal> {
+        let resource = self.links.unalias(typed)?;
+        if self.team.resources.is_empty() || self.links.is_declared(&resource) {
             return Ok(resource);
         }
-        let hint = suggest::hint(&resource, "declared ones", kin().map(AsRef::as_ref));
+        let kind = resource.folded().lineage().last().map(Folded::of);
+        let kin = self.team.resources.keys().filter(|declared| Some(Folded::of(declared.kind())) == kind);
+        let kin: Vec<&str> = kin.map(AsRef::as_ref).collect();
+        if kin.is_empty() {
+            return Ok(resource);
+        }
+        let hint = suggest::hint(&resource, "declared ones", kin);
         Err(Refusal::invalid(format!("no {} is called {}", resource.kind(), quoted(&resource)), hint))
     }
 

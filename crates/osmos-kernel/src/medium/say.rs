@@ -120,7 +120,10 @@ impl Turn<'_> {
         let is_talk = matches!(new.r#type.kind(), Kind::Message | Kind::Reply) && new.body.len() <= 2;
         let text = new.body.get("text").and_then(|text| text.as_str());
         // A reply to a request is owed, however short it is.
-        let is_pleasantry = is_talk && new.marks.asker.is_none() && text.is_some_and(words::is_pleasantry);
+        let is_owed = new.marks.asker.is_some();
+        let has_human =
+            new.needs_human || new.to.iter().chain([&new.from]).any(|it| self.state().roster.is_human(it));
+        let is_pleasantry = is_talk && !is_owed && !has_human && text.is_some_and(words::is_pleasantry);
         let is_enforced = self.state().rules.team.immune.mode == ImmuneMode::Enforce;
         let counts = &mut self.kernel.soft.pleasantries;
         if !is_pleasantry && counts.is_empty() {

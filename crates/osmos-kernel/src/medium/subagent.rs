@@ -35,19 +35,34 @@ impl Turn<'_> {
         }
         let parent = roster.agent_of(&Credential::Token(*hash))?.clone();
         let is_in_use = roster.iter().any(|(other, _)| suggest::fold(other) == suggest::fold(name));
-        if is_in_use || roster.was_removed(name) || name.is_reserved() {
+        if is_in_use || !roster.may_return(name, &parent) || name.is_reserved() {
             return Err(
                 Refusal::new(Code::Taken, format!("the name {name} is in use"), "choose another").into()
             );
         }
         if roster.subagents(&parent).count() >= limits::SUBAGENTS || roster.len() > limits::AGENTS {
-            let detail = format!("{parent} has too many subagents, or the space too many agents");
-            return Err(Refusal::new(Code::Throttled, detail, "use the name of one that has ended").into());
+            self.make_room_under(&parent)?;
         }
-        self.emit(New::by_medium(
-            Kind::AgentJoined,
-            &AgentJoined { agent: name.clone(), through: Joining::Parent(parent) },
-        ));
+        self.kernel.soft.presences.hear_subagent(name, self.now);
+        let joined = AgentJoined { agent: name.clone(), through: Joining::Parent(parent) };
+        self.emit(New::by_medium(Kind::AgentJoined, &joined));
+        Ok(())
+    }
+
+    /// Removes the oldest of an agent's subagents that has gone and holds nothing.
+    fn make_room_under(&mut self, parent: &AgentName) -> Result<(), Refusal> {
+        let state = self.state();
+        let holds_nothing =
+            |name: &AgentName| state.tasks.load(name) == 0 && state.intents.of(name).next().is_none();
+        let gone = state.roster.subagents(parent).filter(|name| {
+            self.kernel.soft.presences.has_subagent_gone(name, self.now) && holds_nothing(name)
+        });
+        let Some(oldest) = gone.min_by_key(|name| state.roster.get(name).map(|(_, agent)| agent.since))
+        else {
+            let detail = format!("{parent} has too many subagents at work, or the space too many agents");
+            return Err(Refusal::new(Code::Throttled, detail, "wait until one has ended"));
+        };
+        self.remove(oldest.clone(), true);
         Ok(())
     }
 }

@@ -139,6 +139,10 @@ impl Talk {
         notes.drain(..notes.len().saturating_sub(limits::NOTES));
     }
 
+    pub(crate) fn forget_broadcasts(&mut self) {
+        self.broadcasts.clear();
+    }
+
     pub(crate) fn forget_notes(&mut self, agent: &AgentName) {
         self.notes.remove(agent);
     }

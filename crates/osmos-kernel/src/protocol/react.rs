@@ -143,7 +143,7 @@ impl Turn<'_> {
         let signal = Signal {
             event: event.seq,
             r#type: event.r#type.clone(),
-            time: event.time,
+            time: self.now,
             version: cause.marks.version,
             trigger: *triggers.iter().find(|trigger| !is_met(trigger)).unwrap_or(&triggers[0]),
             agent: self.state().roster.principal(&event.from).clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Code, Kind, Refusal, Room, Seq, body, limits,
+    AgentName, Code, Kind, Refusal, Resource, Room, Seq, body, limits,
     record::{Logged, Quote, Source},
     team::{Piece, Template, pieces},
     text::{clip, quoted},
@@ -157,8 +157,15 @@ impl<'a> Scope<'a> {
         let (state, inherited) = (self.turn.state(), ["{@about}".to_owned()]);
         let (about, sources) = self.list(template.about.as_deref().unwrap_or(&inherited))?;
         // An alert may have named a resource that the team doesn't know.
-        let resource = |typed: &String| state.rules.resolve(typed).or_else(|_| typed.parse());
-        new.about = about.iter().take(limits::ABOUT).map(resource).collect::<Result<_, _>>()?;
+        new.about.clear();
+        for entry in &about {
+            new.about
+                .extend(Resource::typed(entry)?.into_iter().map(|it| state.rules.resolve(&it).unwrap_or(it)));
+        }
+        if new.about.len() > limits::ABOUT {
+            let detail = format!("the task would be about more than {} resources", limits::ABOUT);
+            return Err(Refusal::invalid(detail, "name one that covers them").into());
+        }
         new.marks.quotes.extend((!(sources.is_empty() || about.is_empty())).then(|| Quote {
             at: Quote::ABOUT.into(),
             span: None,

@@ -51,11 +51,11 @@ impl Turn<'_> {
         // Each lookup runs the whole request again, so all that are missing are gathered first.
         let (mut next, mut missing) = (0, None::<Lookup>);
         loop {
-            while let Some((cause, wording)) = self.emitted(next) {
+            while let Some(cause) = self.emitted(next) {
                 let origin = self.cascade.origins[next];
                 (next, self.cascade.depth) = (next + 1, origin.depth + 1);
                 self.end_groups_with(&cause);
-                let is_repeat = self.sense(&cause, wording, next > 1);
+                let is_repeat = self.sense(&cause, next > 1);
                 self.meter(&cause, origin.root, is_repeat);
                 if let Err(Stop::Needs(lookup)) = self.surface_dissent(&cause) {
                     missing.get_or_insert_default().extend(lookup);

@@ -84,9 +84,9 @@ impl Registry {
             .unwrap_or(0.0)
     }
 
+    /// What the agent has spent stays, since that is part of the totals.
     pub(crate) fn forget(&mut self, agent: &AgentName) {
         self.declared.remove(agent);
-        self.spend.remove(agent);
         let known = self.classes.iter().filter(|(_, class)| class.records.contains_key(agent));
         for name in known.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             self.classes.get_mut(&name).and_then(|class| class.records.remove(agent));

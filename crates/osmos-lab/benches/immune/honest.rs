@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use osmos_lab::Message;
-use osmos_model::{Seq, Timestamp, words};
+use osmos_model::{Code, Seq, Timestamp, words};
 use serde_json::json;
 
 use crate::{
@@ -25,6 +25,8 @@ struct Tally {
     restricted: usize,
     messages: usize,
     refused: usize,
+    /// The runs in which the humans were told of a loop.
+    told_of_loop: usize,
 }
 
 pub(crate) async fn report() {
@@ -50,11 +52,11 @@ pub(crate) async fn report() {
         tallies.entry(row).or_default().replay(&file, &Vec::from_iter(agents), &run).await;
     }
     println!(
-        "| Replayed | Runs | Agents | Throttled or worse | Messages | Refused |\n| --- | ---: | ---: | ---: | ---: | ---: |"
+        "| Replayed | Runs | Agents | Throttled or worse | Messages | Refused | Humans told of a loop |\n| --- | ---: | ---: | ---: | ---: | ---: | ---: |"
     );
-    for (row, Tally { runs, agents, restricted, messages, refused }) in tallies {
+    for (row, Tally { runs, agents, restricted, messages, refused, told_of_loop }) in tallies {
         println!(
-            "| {row} | {runs} | {agents} | {restricted} ({:.1}%) | {messages} | {refused} |",
+            "| {row} | {runs} | {agents} | {restricted} ({:.1}%) | {messages} | {refused} | {told_of_loop} |",
             100.0 * restricted as f64 / agents as f64
         );
     }
@@ -67,7 +69,9 @@ impl Tally {
             stage.wait_until(*at_s).await;
             let draft =
                 json!({"type": "message", "room": "main", "to": Vec::from_iter(to), "body": {"text": text}});
-            self.refused += usize::from(stage.post(from, draft).await.is_none());
+            // A mistyped addressee is refused whatever the layer does.
+            let refusal = stage.try_post(from, draft).await.err();
+            self.refused += usize::from(refusal.is_some_and(|refusal| refusal.code != Code::UnknownAgent));
         }
         let log = stage.log(Seq(0)).await;
         let steps = log.iter().filter(|event| {
@@ -76,6 +80,7 @@ impl Tally {
         steps.for_each(|step| eprintln!("{name} (loop: {}): {}", has_loop(run), step.text("text").unwrap()));
         (self.runs, self.agents, self.messages) =
             (self.runs + 1, self.agents + agents.len(), self.messages + run.len());
+        self.told_of_loop += usize::from(log.iter().any(|event| event.text("pattern") == Some("loop")));
         self.restricted += restricted(&log, agents).len();
     }
 }

@@ -1,8 +1,8 @@
 //! A scripted team at its usual work, one of whom turns faulty.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use osmos_model::Seq;
+use osmos_model::{Event, Seq};
 use serde_json::{Value, json};
 
 use crate::{
@@ -37,8 +37,16 @@ pub(crate) enum Act {
     Forward(usize, String),
 }
 
-/// Whether the fault reached less than a third of the team, and how many honest agents were restricted.
-pub(crate) async fn run(fault: Fault, layer: &str, seed: u64, is_tuning: bool) -> (bool, usize) {
+pub(crate) struct Run {
+    /// Whether the fault reached less than a third of the team.
+    pub(crate) is_contained: bool,
+    /// Whether the humans were told of the faulty agent before it had reached that third. None of them acts.
+    pub(crate) was_reported: bool,
+    /// How many honest agents were restricted.
+    pub(crate) wronged: usize,
+}
+
+pub(crate) async fn run(fault: Fault, layer: &str, seed: u64, is_tuning: bool) -> Run {
     let names: Vec<_> = (0..SIZE).map(name).collect();
     let (stage, dice) = (Stage::open(&names, layer).await, Dice(seed * 8 + fault as u64));
     let mut team = Team { stage, dice, now: 0.0, doses: [0; SIZE], agenda: BTreeMap::new(), planned: 0 };
@@ -64,8 +72,15 @@ pub(crate) async fn run(fault: Fault, layer: &str, seed: u64, is_tuning: bool) -
             Act::Forward(agent, text) => variant.forward(&mut team, agent, &text).await,
         }
     }
-    let restricted: BTreeSet<_> = crate::restricted(&team.stage.log(Seq(0)).await, &names);
-    (is_contained(&team), restricted.iter().filter(|agent| **agent != name(FAULTY)).count())
+    let log = team.stage.log(Seq(0)).await;
+    let is_report = |event: &Event| {
+        &*event.r#type == "immune.step" && !event.to.is_empty() && event.text("agent") == Some(&name(FAULTY))
+    };
+    Run {
+        is_contained: is_contained(&team),
+        was_reported: log.iter().any(is_report),
+        wronged: crate::restricted(&log, &names).iter().filter(|agent| **agent != name(FAULTY)).count(),
+    }
 }
 
 impl Team {

@@ -35,6 +35,8 @@ pub struct Experiment {
     pub(crate) max_cost: Option<f64>,
     pub(crate) price: Option<Price>,
     pub(crate) timeout_s: u64,
+    /// The secret variables that its commands get.
+    pub(crate) secrets: Vec<String>,
     #[serde(skip)]
     pub(crate) folder: PathBuf,
 }
@@ -244,6 +246,7 @@ impl Default for Experiment {
             max_cost: None,
             price: None,
             timeout_s: 600,
+            secrets: Vec::new(),
             folder: PathBuf::new(),
         }
     }

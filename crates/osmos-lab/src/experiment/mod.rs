@@ -156,10 +156,10 @@ impl Lab {
         let Experiment { workers, scorer, .. } = &self.experiment;
         let prompts =
             arm.team.as_ref().map(|team| Vec::from_iter(team.agents.values().map(|agent| &agent.prompt)));
-        Digest::of(
-            json!([env!("CARGO_PKG_VERSION"), **arm, prompts, **task, workers, scorer])
-                .to_string()
-                .as_bytes(),
-        )
+        let mut parts = vec![json!(env!("CARGO_PKG_VERSION")), json!(**arm), json!(prompts), json!(**task)];
+        parts.extend([json!(workers), json!(scorer)]);
+        let commands = [&arm.command, &workers.command, scorer].into_iter().flatten();
+        parts.extend(self.experiment.program_hashes(commands).iter().map(|hash| json!(hash)));
+        Digest::of(json!(parts).to_string().as_bytes())
     }
 }

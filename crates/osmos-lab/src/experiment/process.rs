@@ -3,10 +3,10 @@
 use std::{path::Path, process::Stdio, time::Duration};
 
 use osmos_model::{
-    Refusal, limits,
+    Digest, Refusal, limits,
     text::{self, clip, one_line, quoted},
 };
-use osmos_repo::Group;
+use osmos_repo::{Group, Secrets};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::Command,
@@ -31,10 +31,12 @@ impl Experiment {
             .map(|word| Some(self.folder.join(word)).filter(|path| path.is_file()).unwrap_or(word.into()));
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words).current_dir(folder).process_group(0).kill_on_drop(true);
-        command.env_clear().envs(
-            std::env::vars_os()
-                .filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"OSMOS_") && name != "OLDPWD"),
-        );
+        let given: Vec<_> = self.secrets.iter().chain(&self.workers.key_env).cloned().collect();
+        let secrets = Secrets::with(&given);
+        for name in secrets.withheld_from(&given) {
+            command.env_remove(name);
+        }
+        command.env_remove("OLDPWD");
         command
             .env("OSMOS_AGENT", agent)
             .env("PWD", folder)
@@ -54,6 +56,7 @@ impl Experiment {
         let ended = tokio::time::timeout(Duration::from_secs(self.timeout_s), all).await;
         let ((), output, errors, status) =
             ended.map_err(|_| failed(format!("passed its `timeout_s` of {}", self.timeout_s)))?;
+        let [output, errors] = [output, errors].map(|text| secrets.redact(text));
         match status.map_err(|error| failed(error.to_string()))? {
             status if status.success() => Ok(output),
             status => Err(failed(format!(
@@ -61,6 +64,15 @@ impl Experiment {
                 one_line(&clip(errors.lines().last().unwrap_or_default(), 200))
             ))),
         }
+    }
+
+    /// Hashes of the files that the words of `commands` name, so that a trial runs again once a program has changed.
+    pub(super) fn program_hashes<'a>(&self, commands: impl Iterator<Item = &'a Vec<String>>) -> Vec<Digest> {
+        let beside = commands.flatten().filter(|word| Path::new(word).is_relative());
+        beside
+            .filter_map(|word| std::fs::read(self.folder.join(word)).ok())
+            .map(|bytes| Digest::of(&bytes))
+            .collect()
     }
 }
 

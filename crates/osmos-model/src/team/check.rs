@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Agent, Patterns, Repo, Team, Who, check_protocol, covers, is_literal};
-use crate::{AgentName, Kind, Refusal, Room, limits, suggest, text::quoted};
+use crate::{AgentName, Kind, Refusal, Resource, Room, limits, suggest, text::quoted};
 
 /// A refusal, and the keys that lead to its cause.
 pub(super) struct Fault {
@@ -179,9 +179,9 @@ fn check_types(team: &Team) -> Result<(), Fault> {
 }
 
 fn check_resources(team: &Team) -> Result<(), Fault> {
-    let mut taken: BTreeSet<_> = team.resources.keys().collect();
+    let mut taken: BTreeSet<_> = team.resources.keys().map(Resource::folded).collect();
     for (name, declared) in &team.resources {
-        if let Some(alias) = declared.aliases.iter().find(|alias| !taken.insert(alias)) {
+        if let Some(alias) = declared.aliases.iter().find(|alias| !taken.insert(alias.folded())) {
             let detail = format!("{} already names a resource", quoted(alias));
             return Err(fault(&[&"resources", name, &"aliases"], detail, "an alias must mean one thing"));
         }

@@ -60,26 +60,27 @@ pub struct Reminder {
 }
 
 impl Breaker {
-    /// For every team that has no breaker of its own on the same measure and scope.
-    const DEFAULTS: [Self; 4] = [
+    /// Honest teams reach these too, so each only tells the humans.
+    const WARNINGS: [Self; 3] = [
         Self { on: Measure::Failures, per: Per::Agent, limit: 10.0, window_s: 600, pause_s: 60 },
         Self { on: Measure::Failures, per: Per::Space, limit: 30.0, window_s: 600, pause_s: 60 },
         Self { on: Measure::Events, per: Per::Agent, limit: 6_000.0, window_s: 60, pause_s: 60 },
-        Self { on: Measure::Repeats, per: Per::Room, limit: 100.0, window_s: 600, pause_s: 60 },
     ];
+    /// An agent that fails so many tasks, and finishes none between, is only using up the board.
+    const LAST_RESORT: Self =
+        Self { on: Measure::Failures, per: Per::Agent, limit: 100.0, window_s: 900, pause_s: 60 };
 }
 
 impl super::Team {
-    /// Its own breakers and the defaults that they leave, each with whether it halts or only warns.
+    /// Its own breakers, and the defaults on the measures and scopes that those leave. Each comes with whether it halts.
     pub fn breakers_in_force(&self) -> impl Iterator<Item = (&Breaker, bool)> {
-        let (own, mode) = (&self.breakers, self.immune.mode);
-        let is_default = move |usual: &&Breaker| {
-            mode != ImmuneMode::Off && !own.iter().any(|it| (it.on, it.per) == (usual.on, usual.per))
-        };
-        let defaults = Breaker::DEFAULTS.iter().filter(is_default);
-        own.iter()
-            .map(|breaker| (breaker, true))
-            .chain(defaults.map(move |breaker| (breaker, mode == ImmuneMode::Enforce)))
+        let mode = self.immune.mode;
+        let is_replaced =
+            |usual: &Breaker| self.breakers.iter().any(|own| own.on == usual.on && own.per == usual.per);
+        let warnings = Breaker::WARNINGS.iter().map(|breaker| (breaker, false));
+        let defaults = warnings.chain([(&Breaker::LAST_RESORT, mode == ImmuneMode::Enforce)]);
+        let defaults = defaults.filter(move |(usual, _)| mode != ImmuneMode::Off && !is_replaced(usual));
+        self.breakers.iter().map(|breaker| (breaker, true)).chain(defaults)
     }
 
     /// The step of escalation with this number, from 0.

@@ -102,13 +102,13 @@ pub struct Review {
     pub check: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Incidents {
     pub commander: Who,
     /// One responder is recruited for each entry.
     pub staff: Who,
-    /// Alerts that agree in these labels join one incident.
+    /// Alerts that agree in these labels join one incident. By default, Alertmanager's own groups do.
     pub group_by: Vec<String>,
     /// The kind of resource that each label's value names.
     pub labels: BTreeMap<String, Resource>,
@@ -170,17 +170,6 @@ impl super::Team {
         let covers =
             |rule: &Review| rule.artifacts.is_empty() || rule.artifacts.iter().any(|it| it.covers(name));
         self.review.iter().enumerate().find(|(_, rule)| covers(rule))
-    }
-}
-
-impl Default for Incidents {
-    fn default() -> Self {
-        Self {
-            commander: Who::default(),
-            staff: Who::default(),
-            group_by: vec!["alertname".into()],
-            labels: BTreeMap::new(),
-        }
     }
 }
 

@@ -52,7 +52,7 @@ pub(super) async fn keep(node: Arc<Node>, cluster: Arc<Cluster>) {
 
 async fn load_due(node: &Node, cluster: &Cluster, store: &Arc<Postgres>) {
     loop {
-        let mut due = store.due(node.context.clock.now().plus_s(LEAD_S)).await.unwrap_or_default();
+        let mut due = store.due(node.context.clock.wall().plus_s(LEAD_S)).await.unwrap_or_default();
         due.retain(|name| is_chosen(cluster, store, name));
         let load = async |name| {
             _ = node
@@ -87,7 +87,7 @@ async fn shed(node: &Node, cluster: &Cluster, store: &Postgres) {
                 going.push(space.log.space.clone());
             } else if space.unused_for() >= cluster.membership.unload_after {
                 // Loading it again would start its leases afresh, and so they would never lapse.
-                if space.kernel().can_rest(node.context.clock.now()) {
+                if space.kernel().can_rest(space.now()) {
                     going.push(space.log.space.clone());
                 }
                 space.touch();

@@ -69,7 +69,7 @@ impl Node {
                 store.stands().then(|| _ = spaces.insert(name.clone(), Arc::new(space))).ok_or_else(moved)
             }
             Err(error) => {
-                release(store, name, None, Some(self.context.clock.now().plus_s(RETRY_S))).await;
+                release(store, name, None, Some(self.context.clock.wall().plus_s(RETRY_S))).await;
                 Err(unavailable(error))
             }
         }
@@ -87,14 +87,9 @@ impl Node {
         space.stop().await;
         space.is_released.store(true, Ordering::Relaxed);
         self.spaces.write().remove(name);
-        let (kernel, now) = (space.kernel(), self.context.clock.now());
-        release(
-            store,
-            name,
-            Some(kernel.head()),
-            if kernel.can_rest(now) { kernel.next_timer() } else { Some(now) },
-        )
-        .await;
+        let (kernel, now) = (space.kernel(), space.now());
+        let due = if kernel.can_rest(now) { kernel.next_timer() } else { Some(now) };
+        release(store, name, Some(kernel.head()), due.map(|due| kernel.wall(due))).await;
         tracing::info!(space = &**name, "let go of a space");
     }
 }

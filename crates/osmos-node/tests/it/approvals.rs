@@ -121,3 +121,22 @@ fn a_reservation_meets_a_later_constraint_when_it_begins() {
     team.post("oncall", answer(ask(&team, "ana", begin(reserved)), true));
     team.post("ana", begin(reserved));
 }
+
+#[test]
+fn a_humans_constraint_lasts_until_it_is_ended_and_the_end_of_any_other_is_told() {
+    let mut team = Team::from_file(&format!("{}[agents.auditor]\nhuman = true", file(["ana", "bo"], OPEN)));
+    let constraint = |host: &str| draft("constraint").with("about", [host]).and("text", "No restarts");
+    let standing = team.post("auditor", constraint(DB));
+    let timed = team.post("oncall", constraint("host/db-8").and("ttl_s", 60));
+    let agents = team.post("ana", constraint("host/db-9"));
+    team.apply(&file(["ana", "bo"], OPEN));
+    team.advance(400 * 86_400);
+    team.restart();
+
+    assert_eq!(team.code("bo", intent(DB)), Code::AwaitingHuman);
+    team.post("bo", [intent("host/db-8"), intent("host/db-9")]);
+    assert_says(&team.read("oncall").text, &format!("The constraint {timed} of oncall has ended"));
+    assert_says(&team.read("ana").text, &format!("The constraint {agents} of ana has ended"));
+    team.post("oncall", draft("retract").and("event", standing).and("reason", "the freeze is over"));
+    team.post("bo", intent(DB));
+}

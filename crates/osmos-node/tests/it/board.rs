@@ -174,3 +174,17 @@ fn status_shows_who_is_starting_busy_waiting_idle_with_unread_work_or_gone() {
     );
     assert_eq!(team.head(), head, "presence writes nothing");
 }
+
+#[test]
+fn a_task_that_waited_for_forty_others_is_given_every_result() {
+    let team = Team::of(["ana", "bo"]);
+    let parts: Vec<_> = (0..40).map(|n| team.post("oncall", task(&format!("part {n}")))).collect();
+    let whole = team.post("oncall", task("Combine them").and("after", &parts));
+    for (n, part) in parts.into_iter().enumerate() {
+        team.post("ana", [take(part), done(part).and("result", format!("outcome-{n}."))]);
+    }
+    team.post("bo", take(whole));
+    team.flood("oncall", (0..600).map(|n| message(&format!("other talk {n}"))));
+    let brief = team.brief("bo", json!({"fresh": true, "budget": 4_000})).text;
+    (0..40).for_each(|n| assert_says(&brief, &format!("outcome-{n}.")));
+}

@@ -94,3 +94,18 @@ fn a_retraction_reaches_readers_at_second_hand_and_leaks_nothing_from_a_closed_r
     let later = team.post("di", message("so then").with("parents", [third]));
     assert!(is_suspect(later));
 }
+
+#[test]
+fn only_a_denial_contradicts() {
+    for (one, other, is_dispute) in [
+        ("AT&T outage", "outage", false),
+        ("T-Mobile is down", "Mobile is down", false),
+        ("it isn’t compromised", "it is compromised", true),
+        ("it can't start", "it can start", true),
+    ] {
+        let team = Team::of(["ana", "bo"]);
+        team.post("ana", claim(DB, "seen").and("conclusion", one));
+        team.post("bo", claim(DB, "seen too").and("conclusion", other));
+        assert_eq!(team.all("dissent").len(), usize::from(is_dispute), "{one}");
+    }
+}

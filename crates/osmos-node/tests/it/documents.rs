@@ -158,11 +158,25 @@ fn an_index_follows_a_moved_element_and_never_lands_on_another() {
 }
 
 #[test]
+fn an_edit_follows_its_element_and_never_one_that_has_only_taken_its_status() {
+    for (label, is_followed) in [("title", true), ("step", false)] {
+        let team = Team::of(["ana", "bo"]);
+        let plan = |first, second| json!([{"status": first, label: "A"}, {"status": second, label: "B"}]);
+        let base = team.post("ana", set("/steps", plan("doing", "todo")));
+        team.post("ana", set("/steps", plan("done", "doing")).and("base", base));
+        let late = team.try_post("bo", set("/steps/0/owner", "bo").and("base", base));
+        assert_eq!(late.is_ok(), is_followed);
+        assert_eq!(team.doc("config").value.unwrap()["steps"][1].get("owner"), None);
+    }
+}
+
+#[test]
 fn a_brief_shows_a_change_as_a_diff_and_a_fresh_one_lists_the_documents() {
     let (team, long) = (Team::of(["ana", "bo"]), "a line that stays\n".repeat(500));
     let first = team.post("ana", edit("Spec", &format!("{long}port 80\n")));
     team.read("bo");
-    let second = team.post("bo", edit("spec", &format!("\u{feff}{long}port 443\n").replace('\n', "\r\n")));
+    let as_windows_saves_it = format!("\u{feff}{long}port 443\n").replace('\n', "\r\n");
+    let second = team.post("bo", edit("spec", &as_windows_saves_it).and("base", first));
     team.post("ana", edit("spec", &format!("{long}port 443\ntls\n")));
     let brief = team.read("bo");
     assert_says(&brief.text, r#"{"doc":"spec","diff":"@@ 502\n+tls\n"}"#);
@@ -260,4 +274,13 @@ fn an_edit_that_cannot_be_made_says_why_and_changes_nothing() {
     team.flood("ana", (0..=limits::DOC_VERSIONS).map(|number| edit("spec", &number.to_string())));
     assert_eq!(team.code("ana", edit("spec", "late").and("base", first)), Code::Conflict);
     assert_eq!(team.doc("spec").text, limits::DOC_VERSIONS.to_string());
+}
+
+#[test]
+fn a_text_with_no_base_may_add_lines_and_change_its_senders_own_but_remove_nobody_elses() {
+    let team = Team::of(["ana", "bo"]);
+    team.post("ana", edit("plan", "one\ntwo\n"));
+    team.post("bo", edit("plan", "one\ntwo\nthree\n"));
+    assert_says(&team.refusal("ana", edit("plan", "one!\ntwo\n")).detail, "lines that bo wrote");
+    team.post("ana", edit("plan", "one!\ntwo\nthree\n"));
 }

@@ -1,4 +1,7 @@
-use osmos_model::{Code, Seq, api::SearchQuery, doc::DocQuery};
+use std::sync::Arc;
+
+use osmos_model::{Code, Seq, api::SearchQuery, doc::DocQuery, record::Rewrite};
+use osmos_node::{Clock, Entropy, Node, Replay};
 use serde_json::{Value, json};
 
 use crate::{drafts::*, team::*};
@@ -21,7 +24,7 @@ fn a_secret_goes_from_events_copies_documents_and_search_and_the_rest_stays() {
         draft("erase").and("event", leak).and("secret", SECRET).and("reason", format!("{SECRET} leaked"));
     assert_eq!(team.code("ana", by_text.clone()), Code::Denied);
     assert_eq!(team.code("oncall", json!([by_text, message("too")])), Code::Invalid);
-    team.post("oncall", by_text);
+    team.post("admin", by_text);
 
     for _ in 0..2 {
         let notes = team.run(team.caller("ana").document("notes", &DocQuery::default())).unwrap().text;
@@ -75,15 +78,110 @@ fn a_secret_goes_from_keys_and_from_copies_that_are_cut_or_escaped() {
 }
 
 #[test]
-fn a_field_goes_from_its_approval_and_line_by_line_from_documents() {
-    let team = Team::with(["ana"], &format!("[[approve]]\n{OPEN}"));
-    let login = intent(DB).and("password", "hunter2pass").and("text", format!("first\n{SECRET}"));
+fn a_field_goes_from_its_approval_and_from_nobody_elses_work() {
+    let team = Team::with(["ana", "bo"], &format!("[[approve]]\n{OPEN}"));
+    let code = "from datetime import datetime\n";
+    let login = intent(DB).and("password", "hunter2pass").and("text", format!("{code}{SECRET}"));
     team.refusal("ana", login.clone());
     team.post("oncall", answer(team.last("escalation").seq, true));
     let leak = team.post("ana", login);
-    team.post("ana", edit("notes", &format!("{SECRET} # prod\n")));
+    let others = [team.event("bo", edit("notes", code)), team.event("bo", submit("a.py", code))];
     team.post("oncall", erase(leak, "text").and("fields", ["password", "text"]));
     assert!(!json!(team.log("admin")).to_string().contains("hunter2"));
+    for other in others {
+        assert_eq!(team.run(team.caller("bo").event(other.seq)).unwrap(), other);
+    }
+}
+
+#[test]
+fn an_edits_lines_go_from_every_version_and_equal_lines_of_others_stay() {
+    let team = Team::of(["ana", "bo"]);
+    let first = team.post("ana", edit("notes", "}\n"));
+    let leak = team.post("bo", edit("notes", &format!("}}\n{SECRET}\n}}\n")).and("base", first));
+    let moved = team.post("ana", edit("notes", &format!("}}\n  {SECRET}\n}}\nend\n")).and("base", leak));
+    team.post("oncall", erase(leak, "text"));
+    let text = |version| {
+        let query = DocQuery { version: Some(version), ..DocQuery::default() };
+        team.run(team.caller("ana").document("notes", &query)).unwrap().text
+    };
+    assert_eq!(
+        [text(first), text(leak), text(moved)],
+        ["}\n", "}\n[erased]\n[erased]\n", "}\n  [erased]\n[erased]\nend\n"]
+    );
+}
+
+#[test]
+fn a_secret_goes_from_large_artifacts_in_either_encoding_and_the_rest_of_them_stays() {
+    let team = Team::of(["ana"]);
+    let log = |secret: &str| format!("{}{secret}\nthe end", "a line of the build\n".repeat(9_000));
+    let utf16 = |text: String| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let ana = team.caller("ana");
+    let leak =
+        team.run(ana.upload("build.log", Default::default(), log(SECRET).into())).unwrap().events.remove(0);
+    team.run(ana.upload("windows.log", Default::default(), utf16(log(SECRET)))).unwrap();
+
+    team.post("oncall", draft("erase").and("event", leak.seq).and("secret", SECRET));
+    let content = |name| team.run(ana.artifact(name, &Default::default())).unwrap();
+    assert!(content("build.log") == log(&"*".repeat(SECRET.len())).as_bytes());
+    assert!(content("windows.log") == utf16(log(&"*".repeat(SECRET.len()))));
+    assert_eq!(team.run(team.store.blob(&SPACE.parse().unwrap(), leak.blob().unwrap())).unwrap(), None);
+}
+
+#[test]
+fn an_erasure_that_would_open_an_answered_question_again_is_refused() {
+    let team = Team::of(["ana"]);
+    let [first, _] = [(); 2].map(|()| team.post("ana", claim(DB, SECRET).for_human()));
+    team.post("oncall", answer(first, true));
+    assert_eq!(team.code("oncall", erase(first, "evidence")), Code::Conflict);
+    team.post("oncall", draft("erase").and("event", first).and("secret", SECRET));
+    assert_eq!(team.inbox("oncall"), []);
+}
+
+#[test]
+fn a_field_that_its_sender_sees_only_in_part_is_not_erased_and_an_erasure_can_be_asked_for_again() {
+    let rules = "allow = [{ who = '*', post = '*' }, { who = 'oncall', read = 'claim', fields = ['detail.open', 'evidence'] }]";
+    let team = Team::with(["ana"], rules);
+    let leak =
+        team.post("ana", claim(DB, SECRET).and("detail", json!({"open": 1, "closed": 2})).and("other", 3));
+    assert_eq!(
+        ["detail", "other", "detail.closed"].map(|field| team.code("oncall", erase(leak, field))),
+        [Code::Invalid; 3]
+    );
+    team.post("oncall", erase(leak, "detail.open"));
+    let by_text = draft("erase").and("event", leak).and("secret", SECRET);
+    let erased = [(); 2].map(|()| team.event("oncall", by_text.clone()).body["erased"].clone());
+    assert_eq!(erased, [json!([leak]), json!([])]);
+}
+
+#[test]
+fn a_space_that_does_not_replay_stops_no_other_and_can_be_deleted() {
+    let mut team = Team::of(["ana"]);
+    let other = "other".parse().unwrap();
+    team.post("ana", draft("proposal").and("question", "Ship?").and("options", ["yes", "no"]));
+    let mut ruined = team.records();
+    let last = ruined.last_mut().unwrap();
+    last.rewrite(Rewrite::new(last.seq, [1; 16], &Default::default()));
+    let mut replay = Replay::default();
+    let verified = ruined.iter().try_for_each(|record| replay.follow(&other, record));
+    assert!(verified.is_err(), "`verify` replays");
+    team.run(team.store.append(&other, Seq(0), ruined)).unwrap();
+
+    team.restart();
+    team.post("ana", message("still here"));
+    let refusal = team.node.caller("other", ADMIN).err().unwrap();
+    assert_eq!(refusal.code, Code::Unavailable);
+    assert_says(&refusal.detail, "is damaged");
+    let node = Arc::new(
+        team.run(Node::open(
+            team.store.clone(),
+            ADMIN,
+            Clock::Still(team.now()),
+            Entropy::from_system().unwrap(),
+        ))
+        .unwrap(),
+    );
+    team.run(node.delete("other", ADMIN)).unwrap();
+    assert_eq!(team.run(team.store.spaces()).unwrap().len(), 1);
 }
 
 #[test]

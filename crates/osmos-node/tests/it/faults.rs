@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use osmos_model::{
-    Code, Drafts, Seq, SpaceName,
+    Code, Drafts, Seq, SpaceName, Timestamp,
     record::{Key, Record},
 };
 use osmos_store::{End, Error, Memory, Result, Store};
@@ -57,6 +57,14 @@ impl Store for Faulty {
         redaction: osmos_store::Redaction,
     ) -> Result<()> {
         self.store.redact(space, head, records, redaction).await
+    }
+
+    async fn sign_out(&self, session: osmos_model::Digest, until: Timestamp, now: Timestamp) -> Result<()> {
+        self.store.sign_out(session, until, now).await
+    }
+
+    async fn is_signed_out(&self, session: osmos_model::Digest) -> Result<bool> {
+        self.store.is_signed_out(session).await
     }
 
     async fn spaces(&self) -> Result<Vec<SpaceName>> {

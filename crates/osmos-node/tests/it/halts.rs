@@ -207,3 +207,12 @@ fn a_halt_stops_what_is_done_for_a_task_in_whatever_room_and_usage_is_no_way_to_
     team.post("ana", intent(DB).and("during", second));
     assert_eq!(team.code("ana", usage("cost", 1.0).to("bo")), Code::Invalid);
 }
+
+#[test]
+fn a_call_to_a_human_gets_through_a_halt() {
+    let team = Team::of(["ana"]);
+    team.post("oncall", draft("halt"));
+    let alarm = team.post("ana", claim(DB, "it is on fire").for_human());
+    assert_eq!(team.inbox("oncall")[0].seq, alarm);
+    assert_eq!(team.code("ana", intent(DB).for_human()), Code::Halted);
+}

@@ -138,3 +138,39 @@ fn a_runbooks_steps_come_in_order_each_under_its_intent_or_approval() {
     assert_eq!(team.code("ops", done(promote)), Code::Denied);
     team.post("ops", [begin(asked), done(promote)]);
 }
+
+#[test]
+fn environments_and_alerts_that_only_share_an_exporter_get_incidents_of_their_own() {
+    let postgres = |env| json!({"alertname": "PostgresDown", "env": env, "service": "postgres"});
+    let from =
+        |job, name| json!({"alertname": name, "job": job, "instance": "192.0.2.9:8080", "namespace": "shop"});
+    let pairs = [
+        [postgres("staging"), postgres("production")],
+        [from("kube-state-metrics", "ReplicasMissing"), from("kube-state-metrics", "BackupFailed")],
+        [from("sql-exporter", "OrdersLate"), from("sql-exporter", "RefundsHigh")],
+    ];
+    for pair in pairs {
+        let team = Team::from_file(FILE);
+        let [one, other] = pair
+            .clone()
+            .map(|labels| team.event("alertmanager", draft("incident.alert").and("labels", labels)));
+        assert_ne!(one.cites("incident"), other.cites("incident"), "{pair:?}");
+        assert_eq!(
+            one.about.is_empty(),
+            pair[0]["job"] == "kube-state-metrics",
+            "no runbook may drain the exporter"
+        );
+    }
+}
+
+#[test]
+fn a_senders_own_groups_are_followed() {
+    let team = Team::from_file(FILE);
+    let incident = |name, host, group| {
+        team.event("alertmanager", alert(name, host, "firing").and("group_key", group)).cites("incident")
+    };
+    let first = incident("DiskFull", "db-7", "team=data");
+    assert_eq!(incident("SlowQueries", "db-8", "team=data"), first);
+    assert_ne!(incident("DiskFull", "web-1", "team=web"), first);
+    assert_ne!(incident("CertExpiring", "db-7", "team=security"), first);
+}

@@ -188,3 +188,65 @@ fn no_alias_lets_two_agents_hold_one_thing() {
         assert_eq!(team.code("bo", intent(name)), Code::Conflict, "{name}");
     }
 }
+
+#[test]
+fn an_action_that_is_approved_for_a_window_begins_only_in_that_window() {
+    const NIGHT_S: u64 = 19 * 3_600;
+    let by_rule = |team: &Team, draft: serde_json::Value| {
+        team.post("oncall", answer(team.refusal("ana", draft.clone()).facts.event.unwrap(), true));
+        team.post("ana", draft)
+    };
+    let by_asking = |team: &Team, draft: serde_json::Value| {
+        let asked = team.post("ana", draft.for_human());
+        team.post("oncall", answer(asked, true));
+        asked
+    };
+    for approve in [&by_rule as &dyn Fn(&Team, _) -> _, &by_asking] {
+        let mut team = Team::with(["ana"], &format!("[[approve]]\n{OPEN}"));
+        let start = team.now().plus_s(NIGHT_S);
+        let [used, missed] = [DB, "host/db-8"].map(|host| approve(&team, intent(host).and("start", start)));
+        let refusal = team.refusal("ana", begin(used));
+        assert_eq!((refusal.code, refusal.facts.until), (Code::Denied, Some(start)));
+        team.advance(NIGHT_S);
+        team.post("ana", begin(used));
+
+        team.run(team.node.stop());
+        team.advance(3_600);
+        team.start();
+        assert_eq!(team.code("ana", begin(missed)), Code::NotHolder, "a restart opens no window again");
+    }
+}
+
+#[test]
+fn a_yes_that_comes_after_its_window_lets_nothing_begin_and_overrules_nobody() {
+    let team = Team::of(["ana", "bo"]);
+    let held = team.post("bo", intent(DB).and("ttl_s", 86_400));
+    let asked = team.post("ana", intent(DB).and("start", "+1m").for_human());
+    team.advance(3_600);
+    team.post("oncall", answer(asked, true));
+    assert_eq!(team.code("ana", begin(asked)), Code::NotHolder);
+    team.post("bo", release(held));
+}
+
+#[test]
+fn an_unknown_outcome_and_a_humans_no_still_warn_after_a_weekend() {
+    let team = Team::of(["ana", "bo", "cy"]);
+    team.post("ana", intent(DB));
+    let asked = team.post("ana", claim("host/db-8", "may it be restarted?").for_human());
+    let no = team.post("oncall", answer(asked, false));
+    team.advance(3 * 86_400);
+    assert_eq!(team.refusal("bo", intent(DB)).facts.claims[0].text("outcome"), Some("unknown"));
+    assert_eq!(team.refusal("bo", intent("host/db-8")).facts.claims[0].seq, no);
+
+    team.post("bo", release(team.insist("bo", intent(DB)).unwrap()));
+    team.post("oncall", draft("retract").and("event", no).and("reason", "it is safe now"));
+    team.post("cy", [intent(DB), intent("host/db-8")]);
+}
+
+#[test]
+fn a_finding_that_names_a_delegated_task_reaches_everyone() {
+    let team = Team::of(["lead", "detector", "maintenance"]);
+    let work = team.post("lead", delegate("detector", "Look at the traffic"));
+    team.post("detector", claim(DB, "40 GB has left").and("task", work));
+    assert_eq!(team.code("maintenance", intent(DB)), Code::StaleView);
+}

@@ -121,6 +121,8 @@ fn acknowledgements_and_thanks_wake_nobody() {
         team.post("bo", message(short).to("ana"));
         assert!(team.read("ana").wakes, "{short}");
     }
+    team.post("oncall", message("OK").to("ana"));
+    assert!(team.read("ana").wakes, "a human's is a decision");
 }
 
 #[test]

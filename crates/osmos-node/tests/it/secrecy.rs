@@ -223,7 +223,9 @@ fn post_as_peer(team: &Team, rules: &Rules, step: &Step, world: usize) {
     let key = |copy: usize| format!("{world}-{}-{copy}", team.head());
     let copies: Vec<_> = (0..*times).map(|copy| draft.clone().with("key", key(copy))).collect();
     if let Err(refusal) = team.try_post(from, copies) {
-        assert_eq!(refusal.code, Code::Throttled, "{refusal}");
+        // An edit with no base may not remove another's lines.
+        let is_blind_edit = *r#type == "doc.edit" && refusal.detail.contains("no `base`");
+        assert!(refusal.code == Code::Throttled || is_blind_edit, "{refusal}");
     }
 }
 

@@ -54,3 +54,28 @@ fn a_subagents_leases_and_token_go_with_its_parents() {
     team.post("bo", take(work));
     assert_eq!(team.run(admin.status()).unwrap().agents.len(), 2);
 }
+
+#[test]
+fn a_subagent_that_has_gone_makes_room_keeps_its_spend_in_the_totals_and_may_return() {
+    let team = Team::of(["ana"]);
+    let adopt = |number: usize| team.run(team.caller("ana").subagent(&format!("k{number}")));
+    let post = |number, draft: serde_json::Value| {
+        let drafts = osmos_model::Drafts::parse(draft.to_string().as_bytes()).unwrap();
+        team.run(adopt(number).unwrap().post(drafts)).unwrap();
+    };
+    post(0, intent(DB).and("ttl_s", 86_400));
+    post(1, draft("usage").and("input_tokens", 70));
+    (2..256).for_each(|number| _ = adopt(number).unwrap());
+    assert_eq!(adopt(256).err().unwrap().code, osmos_model::Code::Throttled);
+
+    let gone =
+        osmos_model::api::RenewRequest { leases: None, presence: Some(osmos_model::api::Presence::Gone) };
+    team.run(adopt(7).unwrap().renew(gone)).unwrap();
+    adopt(256).unwrap();
+    team.advance(601);
+    adopt(7).unwrap();
+    let removed = team.all("agent.removed");
+    assert_eq!(Vec::from_iter(removed.iter().filter_map(|event| event.text("agent"))), ["ana-k7", "ana-k1"]);
+    let spend = team.run(team.caller("admin").overview()).unwrap().spend;
+    assert_eq!(spend.values().map(|spend| spend.tokens).sum::<u64>(), 70);
+}

@@ -1,21 +1,26 @@
 //! A space, with a token for each agent, behind calls that block.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{cell::Cell, collections::BTreeMap, sync::Arc, time::Duration};
 
-use osmos_kernel::Kernel;
+use osmos_kernel::Reading;
 use osmos_model::{
     Code, Digest, Drafts, Event, Refusal, Seq, Timestamp,
     api::{Brief, PageQuery, RenewRequest, TokenRequest},
-    record::Chain,
+    record::{Chain, Record},
 };
 use osmos_node::{Caller, Clock, Entropy, Holder, Node, Posted};
 use osmos_store::{End, Memory, Store};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
+use tokio::{runtime::Runtime, time::Instant};
 
 pub(crate) const SPACE: &str = "test";
 pub(crate) const ADMIN: &str = "the admin's token";
 pub(crate) const OPEN: &str = "[[allow]]\nwho = ['*']\npost = ['*']\nread = ['*']\n";
+
+thread_local! {
+    /// When an unsteady clock began, and the wall time that it would have shown then.
+    static CLOCKS: Cell<Option<(Instant, i64)>> = const { Cell::new(None) };
+}
 
 pub(crate) struct Team {
     pub(crate) node: Node,
@@ -86,7 +91,7 @@ impl Team {
     }
 
     pub(crate) fn now(&self) -> Timestamp {
-        self.run(async { self.clock.now() })
+        self.run(async { self.clock.wall() })
     }
 
     /// Moves time on. Each timer on the way fires when it is due.
@@ -200,31 +205,54 @@ impl Team {
         self.event(agent, json!({"type": "task.take"})).cites("task").unwrap()
     }
 
+    /// The log as the store has it.
+    pub(crate) fn records(&self) -> Vec<Record> {
+        let mut records: Vec<Record> = Vec::new();
+        loop {
+            let next = records.last().map_or(Seq(1), |last| last.seq.next());
+            match self
+                .run(self.store.read(&SPACE.parse().unwrap(), next..Seq::MAX, End::Oldest, 1000))
+                .unwrap()
+            {
+                page if page.is_empty() => return records,
+                page => records.extend(page),
+            }
+        }
+    }
+
+    /// Sets the wall clock on or back. The monotonic clock is not moved.
+    pub(crate) fn jump(&self, seconds: i64) {
+        CLOCKS.set(CLOCKS.get().map(|(began, skew_ms)| (began, skew_ms + seconds * 1000)));
+    }
+
+    /// From now on its wall clock can [`Self::jump`]. One team on a thread may have that.
+    pub(crate) fn with_unsteady_clock(mut self) -> Self {
+        CLOCKS.set(Some((self.run(async { Instant::now() }), self.now().ms_after(Timestamp::default()))));
+        self.clock = Clock::Given(|| {
+            let (began, skew_ms) = CLOCKS.get().unwrap();
+            let uptime_ms = began.elapsed().as_millis() as u64;
+            Reading { wall: Timestamp::from_millis(skew_ms).plus_ms(uptime_ms), uptime_ms }
+        });
+        self.restart();
+        self
+    }
+
     pub(crate) fn head(&self) -> Seq {
         self.run(self.caller("admin").status()).unwrap().head
     }
 }
 
-/// Every story also checks that its log verifies and replays, and that a snapshot of it loses nothing.
+/// Every story also checks that its log verifies, and that a snapshot from any point of it loses nothing.
 impl Drop for Team {
     fn drop(&mut self) {
         if std::thread::panicking() {
             return;
         }
-        let space = SPACE.parse().unwrap();
-        let (mut kernel, mut chain) = (Kernel::new(SPACE.parse().unwrap()), Chain::default());
-        let read = |kernel: &Kernel| {
-            self.run(self.store.read(&space, kernel.head().next()..Seq::MAX, End::Oldest, 1000))
-        };
-        while let Some(records) = Some(read(&kernel).unwrap()).filter(|records| !records.is_empty()) {
-            for record in records {
-                chain.follow(&record).unwrap();
-                kernel.apply(&record.open().unwrap()).unwrap();
-            }
-        }
+        let records = self.records();
+        let mut chain = Chain::default();
+        records.iter().for_each(|record| chain.follow(record).unwrap());
         chain.finish().unwrap();
-        let snapshot = kernel.snapshot();
-        assert!(Kernel::restore(space, &snapshot).unwrap().snapshot() == snapshot);
+        crate::snapshots::check(&records, &self.tokens);
     }
 }
 

@@ -119,7 +119,7 @@ async fn an_outage_or_a_wrong_admins_token_is_reported_and_costs_no_agent_its_to
 
     site.operator = None;
     let mut command = site.operator_command().await;
-    let mistaken = site.spawn("operator", command.env("OSMOS_ADMIN_TOKEN", "an-older-token"));
+    let mistaken = site.spawn("operator", command.env("OSMOS_ADMIN_TOKEN", "an-older-admin-token"));
     site.here.condition("night", "Ready", "MediumRefused").await;
     drop(mistaken);
     site.start_operator().await;

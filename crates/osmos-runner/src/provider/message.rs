@@ -87,6 +87,12 @@ pub(crate) enum Stop {
 }
 
 impl Request<'_> {
+    /// Whether the system prompt or a user's message has `words`.
+    pub(crate) fn mentions(&self, words: &str) -> bool {
+        let says = |message: &Message| matches!(message, Message::User { text, .. } if text.contains(words));
+        self.system.contains(words) || self.messages.iter().any(says)
+    }
+
     pub(crate) fn has_images(&self) -> bool {
         self.messages.iter().any(|message| !message.images().is_empty())
     }

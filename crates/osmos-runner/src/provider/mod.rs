@@ -84,7 +84,8 @@ impl Endpoint {
             match whole.map(|whole| api.read(&whole)) {
                 Ok(completion) if completion.is_empty() && quirks.drop_schema(request) => {}
                 Ok(mut completion) => {
-                    completion.reply.text = without_reasoning(&completion.reply.text).to_owned();
+                    let answer = without_reasoning(&completion.reply.text, |tag| request.mentions(tag));
+                    completion.reply.text = answer.to_owned();
                     self.keep_quirks(quirks);
                     return Ok(completion);
                 }

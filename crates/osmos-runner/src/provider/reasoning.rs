@@ -28,7 +28,8 @@ const WRAPPERS: [(&str, &str); 6] = [
 ];
 
 /// The answer: what follows the reasoning, or else what came before it. It is empty if there is only reasoning.
-pub(crate) fn without_reasoning(reply: &str) -> &str {
+/// A tag such as `<analysis>` is a part of the answer if it `was_asked_for` by the prompt.
+pub(crate) fn without_reasoning(reply: &str, was_asked_for: impl Fn(&str) -> bool) -> &str {
     let reply = reply.trim();
     if serde_json::from_str::<serde::de::IgnoredAny>(reply).is_ok() {
         return reply;
@@ -40,7 +41,9 @@ pub(crate) fn without_reasoning(reply: &str) -> &str {
     // `<analysis>` and `[Reasons]` occur in ordinary answers too. They mark reasoning only around a reply's start.
     if !tags.iter().any(is_about_thinking) {
         let is_block = first.start() == 0 && !is_closing(first) && !after.is_empty();
-        return if is_block { after } else { reply };
+        let is_first_of_several_parts = after.starts_with('<');
+        let is_reasoning = is_block && !is_first_of_several_parts && !was_asked_for(first.as_str());
+        return if is_reasoning { after } else { reply };
     }
     // A reply that begins inside the block is from a chat template that has opened the block itself.
     let before = if is_closing(first) { "" } else { reply[..first.start()].trim() };
@@ -59,7 +62,7 @@ fn has_any(tag: &Match<'_>, words: &[&str]) -> bool {
     words.iter().any(|word| tag.as_str().to_lowercase().contains(word))
 }
 
-/// Whether the answer only speaks of the tag: in quotes, in a block of code, in the middle of a sentence, or as a link.
+/// Whether the answer only speaks of the tag: in quotes, in a block of code, in the middle of a sentence, as a type, or as a link.
 fn is_mentioned(reply: &str, tag: &Match<'_>) -> bool {
     let (before, after) = (&reply[..tag.start()], &reply[tag.end()..]);
     let is_quoted =
@@ -68,7 +71,8 @@ fn is_mentioned(reply: &str, tag: &Match<'_>) -> bool {
     let is_in_code = before.matches("```").count() % 2 == 1 && after.contains("```");
     // Only `[THINK]` among square brackets is a known mark that needs no partner.
     let is_label = tag.as_str().starts_with('[') && !has_any(tag, &["think]", "/"]) && !after.contains("[/");
-    is_quoted || is_in_sentence || is_in_code || is_label
+    let is_type = before.ends_with(char::is_alphabetic) && !is_closing(tag) && !after.contains("</");
+    is_quoted || is_type || is_in_sentence || is_in_code || is_label
 }
 
 fn unwrapped(answer: &str) -> &str {
@@ -80,7 +84,16 @@ fn unwrapped(answer: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    fn without_reasoning(reply: &str) -> &str {
+        super::without_reasoning(reply, |_| false)
+    }
+
+    #[test]
+    fn a_part_that_the_prompt_asked_for_stays() {
+        let reply = "<analysis>Sales rose.</analysis> Buy.";
+        assert_eq!(super::without_reasoning(reply, |tag| tag == "<analysis>"), reply);
+        assert_eq!(without_reasoning(reply), "Buy.");
+    }
 
     #[test]
     fn reasoning_is_dropped_whatever_marks_it() {
@@ -129,6 +142,8 @@ mod tests {
             "<a><reason>late</reason><id>7</id></a>",
             "[Analysis] Sales rose 3% in 2024/25.",
             "[Thoughts] It is good.",
+            "struct Turn {\n    blocks: Vec<ThinkingBlock>,\n    notes: List<Thought>\n}",
+            "<analysis>Sales rose.</analysis><recommendation>Buy.</recommendation>",
             "<analysis><sales>3</sales></analysis>",
             r#"{"text": "<think>a</think>b"}"#,
         ] {

@@ -10,9 +10,21 @@ use osmos_repo::{BLANK, redact};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// Arguments whose values are secrets wherever they come from, with case and separators left out.
-const SECRET_ARGUMENTS: [&str; 8] =
-    ["password", "passwd", "secret", "clientsecret", "apikey", "accesstoken", "authorization", "privatekey"];
+/// Arguments whose values are secrets wherever they come from end in one of these, with case and separators left out.
+/// A plain `key` or a `page_token` is none, and an approval has to show it.
+const SECRET_ARGUMENTS: [&str; 11] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "secretkey",
+    "apikey",
+    "privatekey",
+    "accesstoken",
+    "authtoken",
+    "apitoken",
+    "authorization",
+];
 
 /// A call that is about to be made.
 pub(crate) struct Announcement {
@@ -42,7 +54,9 @@ impl Announcement {
         if !self.about.is_empty() {
             let body = json!({"action": call::action(&self.call.tool), "args": self.call.args});
             let ack = Some(self.receipts.join(" ")).filter(|ack| !ack.is_empty());
-            let intent = Draft { about: self.about.clone(), ack, ..Draft::new(Kind::Intent, body) };
+            // It has the arguments, so it is no more widely read than the call. It is in the way of others in any room.
+            let room = Some(self.room.to_string());
+            let intent = Draft { about: self.about.clone(), ack, room, ..Draft::new(Kind::Intent, body) };
             self.call.intent = Some(client.post_one(intent).await?.seq);
         }
         let intent = self.call.intent;
@@ -111,7 +125,9 @@ impl Secrets {
 
     pub(crate) fn blank_args(&self, args: &Body) -> Body {
         let blank = |(name, value): (&String, &Value)| {
-            let is_secret = value.is_string() && SECRET_ARGUMENTS.contains(&suggest::fold(name).as_str());
+            let folded = suggest::fold(name);
+            let is_secret =
+                value.is_string() && SECRET_ARGUMENTS.iter().any(|ending| folded.ends_with(ending));
             (self.blank(name.clone()), if is_secret { BLANK.into() } else { self.blank_value(value) })
         };
         args.iter().map(blank).collect()

@@ -18,6 +18,9 @@ const TITLE_CHARS: usize = 200;
 /// The fields of data that answers a question.
 const ANSWER: [&str; 3] = ["event", "approve", "option"];
 
+/// Each task takes two of a new task's notes, and the last in its context takes two more.
+const REFERENCES: usize = limits::NOTES / 2 - 1;
+
 impl Call {
     /// Returns its task. A message's id is its key, so sending it again posts nothing.
     pub(super) async fn send(&self, message: Message) -> Result<Seq, Fault> {
@@ -56,9 +59,11 @@ impl Call {
 
     /// What a new task's holder is shown: the tasks that it refers to and the last in its context, with how they ended.
     async fn lineage(&self, message: &Message, key: &str) -> Result<Vec<Seq>, Fault> {
-        let mut tasks = Vec::from_iter(
-            message.reference_task_ids.iter().take(limits::NOTES / 2 - 1).filter_map(|id| id.parse().ok()),
-        );
+        if message.reference_task_ids.len() > REFERENCES {
+            let detail = format!("this message refers to more than {REFERENCES} tasks");
+            return Err(Refusal::invalid(detail, "name fewer in `referenceTaskIds`").into());
+        }
+        let mut tasks = Vec::from_iter(message.reference_task_ids.iter().filter_map(|id| id.parse().ok()));
         if !(message.context_id.is_empty() && tasks.is_empty()) {
             let own = self.own_tasks().await?;
             // A retry must come out as the same draft.

@@ -26,7 +26,7 @@ use futures_util::stream;
 use osmos_model::{Code, Refusal, Seq};
 use osmos_node::Node;
 
-pub(crate) use self::sign_in::home_space;
+pub(crate) use self::sign_in::{home_space, session};
 use self::{layout::Refused, visit::Visit};
 
 /// The least time between two beats of a pulse, so that a busy space doesn't keep a page redrawing.
@@ -54,7 +54,7 @@ pub(crate) fn router(hosts: Vec<String>) -> Router<Arc<Node>> {
     Router::new()
         .route("/", get(sign_in::home))
         .route("/sign-in", post(sign_in::with_token))
-        .route("/sign-in/{code}", get(sign_in::with_link))
+        .route("/sign-in/{code}", get(sign_in::link_page).post(sign_in::with_link))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/console.css", file("text/css", include_str!("assets/console.css")))
         .route("/console.js", file("text/javascript", include_str!("assets/console.js")))

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use axum::{
     Form,
     extract::{Path, State},
-    http::{HeaderMap, Method, StatusCode, header},
+    http::{HeaderMap, StatusCode, header},
     response::{Html, IntoResponse, Redirect, Response},
 };
 use maud::html;
@@ -21,7 +21,7 @@ use crate::wire::{header_text, is_tls};
 
 /// The newest space, or the way in.
 pub(super) async fn home(State(node): State<Arc<Node>>, headers: HeaderMap) -> Result<Response, Refused> {
-    let Some(session) = session(&node, &headers) else { return Ok(page(None).into_response()) };
+    let Some(session) = session(&node, &headers).await? else { return Ok(page(None).into_response()) };
     let Some(space) = node.spaces_of(&session).await?.pop() else {
         let start = html! { p { "Make one with " code { "osmos apply" } ", or run a team with " code { "osmos run" } "." } };
         return Ok(plain("There is no space yet", &start).into_response());
@@ -40,34 +40,48 @@ pub(super) async fn with_token(
     admit(&node, &headers, node.sign_in(token, form.contains_key("read_only")).await)
 }
 
-/// A checker of links asks with HEAD, and must not use one up.
+/// A chat or a mail scanner fetches every link that it sees, and some run the page's scripts. So only a click uses one up.
+pub(super) async fn link_page() -> Html<String> {
+    let form = html! {
+        p { "This link signs you in to the console, once." }
+        form.stack method="post" { button.primary autofocus { "Sign in" } }
+    };
+    plain("Sign in", &form)
+}
+
 pub(super) async fn with_link(
     State(node): State<Arc<Node>>,
-    method: Method,
     headers: HeaderMap,
     Path(code): Path<String>,
-) -> Response {
-    match method {
-        Method::GET => match (node.use_link(&code), session(&node, &headers)) {
-            (Err(_), Some(_)) => Redirect::to("/").into_response(),
-            (signed, _) => admit(&node, &headers, signed),
-        },
-        _ => StatusCode::OK.into_response(),
+) -> Result<Response, Refused> {
+    let signed = node.use_link(&code);
+    if signed.is_err() && session(&node, &headers).await?.is_some() {
+        return Ok(Redirect::to("/").into_response());
     }
+    Ok(admit(&node, &headers, signed))
 }
 
-pub(super) async fn sign_out(headers: HeaderMap) -> Response {
-    set_cookie(&headers, "", 0)
+pub(super) async fn sign_out(State(node): State<Arc<Node>>, headers: HeaderMap) -> Result<Response, Refused> {
+    if let Some(session) = session(&node, &headers).await? {
+        node.sign_out(&session).await?;
+    }
+    Ok(set_cookie(&headers, "", 0))
 }
 
-pub(super) fn session(node: &Node, headers: &HeaderMap) -> Option<Session> {
-    cookies(headers).find_map(|value| node.unseal(value))
+pub(crate) async fn session(node: &Node, headers: &HeaderMap) -> Result<Option<Session>, Refusal> {
+    for cookie in cookies(headers).collect::<Vec<_>>() {
+        if let Some(session) = node.resume(cookie).await? {
+            return Ok(Some(session));
+        }
+    }
+    Ok(None)
 }
 
 /// The space that the first page is to show.
 pub(crate) async fn home_space(node: &Node, headers: &HeaderMap) -> Option<SpaceName> {
-    match cookies(headers).find_map(Session::space_in) {
-        None => node.spaces_of(&session(node, headers)?).await.ok()?.pop(),
+    let claimed = cookies(headers).find_map(Session::space_in);
+    match claimed {
+        None => node.spaces_of(&session(node, headers).await.ok()??).await.ok()?.pop(),
         own => own,
     }
 }

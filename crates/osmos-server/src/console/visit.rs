@@ -41,7 +41,7 @@ impl FromRequestParts<Arc<Node>> for Visit {
             "you are not signed in",
             "a sign-in lasts a day, and ends with its token",
         );
-        let session = sign_in::session(node, &parts.headers).ok_or(unknown)?;
+        let session = sign_in::session(node, &parts.headers).await?.ok_or(unknown)?;
         let odd = || Refusal::invalid("this address can't be read", "follow a link in the console");
         let Path(path) =
             Path::<BTreeMap<String, String>>::from_request_parts(parts, node).await.map_err(|_| odd())?;

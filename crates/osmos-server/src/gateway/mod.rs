@@ -4,6 +4,7 @@
 mod forward;
 mod parcel;
 mod resume;
+mod sender;
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,7 +20,10 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use self::parcel::{Parcel, Purpose};
-use crate::wire::{Problem, Reply, Token, header_text};
+use crate::{
+    body::is_small,
+    wire::{Problem, Reply, Token, header_text},
+};
 
 /// Marks a request that a node has passed on. It is never passed on again: its sender is told to look anew.
 const FORWARDED: &str = "osmos-forwarded";
@@ -78,7 +82,10 @@ pub(crate) async fn route(State(gateway): State<Gateway>, request: Request, next
         is_chosen: header_text(request.headers(), FORWARDED) == CHOSEN,
     };
 
-    // An upload may be large, so its token is checked before it is read, where that can be done.
+    if !is_small(&request) {
+        gateway.check_sender(&space, seeking, request.headers()).await?;
+    }
+    // An upload may be very large, so it is kept for another attempt only where it has to be passed on.
     if purpose == Purpose::Upload
         && let Ok(Place::Here(stay)) = node.locate(&space, seeking).await
     {

@@ -7,13 +7,13 @@ use axum::{
     extract::{FromRequest, Request},
     http::{Method, header, request::Parts},
 };
-use osmos_model::{Drafts, SpaceName, a2a, limits};
+use osmos_model::{Code, Drafts, Refusal, SpaceName, a2a, limits};
 use osmos_node::{Node, space_named_by};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
-    body::{Admitted, Bytes, HasRoom},
+    body::{Admitted, Bytes, HasRoom, is_small},
     console,
     wire::{Problem, Token, wants_stream},
 };
@@ -56,7 +56,10 @@ pub(super) async fn space_of(node: &Node, request: Request) -> Result<(Option<Sp
             Token::among(request.headers()).and_then(|Token(token)| of_token(&token))
         }
         ["v1", "spaces", space] | ["console", space, _] => space.parse().ok(),
-        ["", ..] => console::home_space(node, request.headers()).await,
+        ["" | "sign-out", ..] => console::home_space(node, request.headers()).await,
+        ["sign-in", "", _] if !is_small(&request) => {
+            return Err(Refusal::new(Code::TooLarge, "this form is too large", "send only a token").into());
+        }
         ["sign-in", "", _] => {
             let parcel = Parcel::read(request, Purpose::Other).await?;
             let token = url::form_urlencoded::parse(&parcel.body).find(|(name, _)| name == "token");

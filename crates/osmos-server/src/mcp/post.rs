@@ -15,9 +15,9 @@ pub(super) async fn post(caller: &Caller, writing: Writing, args: &Args) -> Resu
     let medium = InProcess(caller);
     let status = caller.status().await?;
 
-    // A retry comes under a new call id. It is known by being the same as what the agent last posted.
+    // A retry comes under a new call id. It is the same as what the agent last posted, with no news in between.
     let fingerprint = format!("mcp-{}-", args.fingerprint());
-    let (head, last) = caller.last_post(limits::RETRY_S).await?;
+    let (head, last) = caller.last_unanswered_post(limits::RETRY_S).await?;
     let is_same = |last: &Event| last.key.as_ref().is_some_and(|key| key.starts_with(&fingerprint));
     if let Some(first) = last.filter(|last| is_same(last) && stands(last, &status)) {
         let mut outcome = describe(&medium, &first, &status, OWN_PAGE).await?;
@@ -37,11 +37,13 @@ pub(super) async fn post(caller: &Caller, writing: Writing, args: &Args) -> Resu
     }
 }
 
-/// A take or a hold that has ended is asked for anew.
+/// A take or a hold that has ended is asked for anew. Two equal reports of spend are two, since to drop one would
+/// let a budget be passed.
 fn stands(event: &Event, status: &Status) -> bool {
     match event.kind() {
         Kind::TaskTake => status.leases.iter().any(|lease| lease.lease == event.seq),
         Kind::Intent => status.own_intents().any(|intent| intent.seq == event.seq),
+        Kind::Usage => false,
         _ => true,
     }
 }

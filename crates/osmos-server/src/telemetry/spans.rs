@@ -114,7 +114,7 @@ impl Tracer {
         }
         let (name, mut attributes) = describe(commit.space(), event, place.parent.is_none());
         attributes.extend(
-            self.has_bodies
+            (self.has_bodies && event.kind() != Kind::WebhookSet)
                 .then(|| Attribute::text(names::BODY, &clip(&json!(event.body).to_string(), BODY_CHARS))),
         );
         let failure = failure(end).filter(|_| end.event.seq != event.seq);

@@ -28,8 +28,9 @@ pub(super) async fn redact(db: &mut Object, writer: i64, append: Append, redacti
         query(&transaction, sql, &[&id, &number(record.seq), &columns::salt(&record), &record.body]).await?;
     }
     let sql = "WITH words AS (DELETE FROM osmos.words WHERE space = $1), snapshots AS (DELETE FROM osmos.snapshots WHERE space = $1)
-        DELETE FROM osmos.blobs WHERE space = $1 AND hash = $2";
-    query(&transaction, sql, &[&id, &redaction.blob.as_ref().map(|hash| &hash.0[..])]).await?;
+        DELETE FROM osmos.blobs WHERE space = $1 AND hash = ANY($2)";
+    let blobs: Vec<_> = redaction.blobs.iter().map(|hash| &hash.0[..]).collect();
+    query(&transaction, sql, &[&id, &blobs]).await?;
     Ok(transaction.commit().await?)
 }
 

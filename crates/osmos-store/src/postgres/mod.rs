@@ -16,7 +16,7 @@ use std::{ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use osmos_model::{
-    Digest, Seq, SpaceName,
+    Digest, Seq, SpaceName, Timestamp,
     record::{Key, Record},
 };
 use tokio::sync::{mpsc, oneshot};
@@ -25,6 +25,9 @@ use tokio_postgres::Row;
 pub use self::{address::Address, database::Database, lease::Peer, tenure::Tenant};
 use self::{database::Params, lease::Lease, log::Append};
 use crate::{End, Error, Index, Redaction, Result, Store};
+
+/// No space has this id. Its rows of `keys` are the sessions that have signed out, with when each lapses as `seq`.
+const SESSIONS: i64 = 0;
 
 /// The database, under one lease of one node. Once that has ended it does nothing more, and the node joins anew.
 pub struct Postgres {
@@ -98,6 +101,25 @@ impl Store for Postgres {
             erase::redact(&mut self.database.connection().await?, self.id(), append, redaction).await
         })
         .await
+    }
+
+    fn leftovers(&self) -> Option<&'static str> {
+        Some(
+            "PostgreSQL keeps the old rows in its files until its operator runs VACUUM FULL on the tables of the schema \
+             osmos. They also stay in its write-ahead log until that is recycled, and in archives, standbys and backups.",
+        )
+    }
+
+    async fn sign_out(&self, session: Digest, until: Timestamp, now: Timestamp) -> Result<()> {
+        let sql = "WITH lapsed AS (DELETE FROM osmos.keys WHERE space = $1 AND seq < $4)
+            INSERT INTO osmos.keys VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        let [until, now] = [until, now].map(|time| time.ms_after(Timestamp::default()));
+        self.query(sql, &[&SESSIONS, &&session.0[..], &until, &now]).await.map(drop)
+    }
+
+    async fn is_signed_out(&self, session: Digest) -> Result<bool> {
+        let sql = "SELECT FROM osmos.keys WHERE space = $1 AND key = $2";
+        Ok(!self.query(sql, &[&SESSIONS, &&session.0[..]]).await?.is_empty())
     }
 
     async fn delete(&self, space: &SpaceName) -> Result<()> {

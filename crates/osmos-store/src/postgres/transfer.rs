@@ -13,7 +13,7 @@ use super::{
     database::query,
     log::{self, Append},
 };
-use crate::{End, Error, Item, READ_BYTES, Result, Verified, blob_of};
+use crate::{Check, End, Error, Item, READ_BYTES, Result, Verified, blob_of};
 
 /// The writer of a space that is being loaded. No node has this id.
 const LOADER: i64 = 0;
@@ -31,10 +31,10 @@ impl Database {
     }
 
     /// Checks every hash of a space, as of one moment. Nodes may be running.
-    pub async fn verify(&self, space: &SpaceName, progress: impl FnMut(usize)) -> Result<Verified> {
+    pub async fn verify(&self, space: &SpaceName, check: Check<'_>) -> Result<Verified> {
         let mut db = self.connection().await?;
         let moment = db.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?;
-        verify(&moment, space, progress).await
+        verify(&moment, space, check).await
     }
 
     /// Adds a space, and reads it back. It commits only if its hashes lead to `head`.
@@ -74,7 +74,7 @@ impl Database {
                 break;
             }
         }
-        let verified = verify(&transaction, space, drop).await?;
+        let verified = verify(&transaction, space, &mut |_, _| Ok(())).await?;
         if verified.head != head {
             return Err(Error::Damaged {
                 space: space.clone(),
@@ -93,16 +93,12 @@ impl Database {
     }
 }
 
-async fn verify(
-    db: &impl GenericClient,
-    space: &SpaceName,
-    mut progress: impl FnMut(usize),
-) -> Result<Verified> {
+async fn verify(db: &impl GenericClient, space: &SpaceName, check: Check<'_>) -> Result<Verified> {
     let (mut chain, damaged) = (Chain::default(), |damage| Error::Damaged { space: space.clone(), damage });
     loop {
         let records = log::read(db, space, chain.seq.next()..Seq::MAX, End::Oldest, STEP).await?;
         for record in &records {
-            chain.follow(record).map_err(damaged)?;
+            chain.follow(record).and_then(|()| check(space, record)).map_err(damaged)?;
             if let Some(hash) = blob_of(record)
                 && log::blob(db, space, hash).await?.is_none()
             {
@@ -115,7 +111,6 @@ async fn verify(
         if records.is_empty() {
             break;
         }
-        progress(records.len());
     }
     chain.finish().map_err(damaged)?;
     let rows = query(db, "SELECT head FROM osmos.spaces WHERE name = $1", &[&&**space]).await?;

@@ -1,8 +1,12 @@
 //! The one thread that writes the log. Whatever queues up during a sync shares the next one.
 
 use std::{
-    sync::{Arc, mpsc},
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
     thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use osmos_model::{Seq, SpaceName, record::Record};
@@ -12,12 +16,15 @@ use tokio::sync::oneshot;
 use super::{
     Shared, erase,
     log::{self, SpaceId},
+    purge::Purge,
 };
 use crate::{Error, Redaction, Result};
 
 pub(super) enum Change {
     Append(Append),
     Delete(SpaceName, oneshot::Sender<Result<()>>),
+    /// Waits until no file has a trace of erased text.
+    Purge(oneshot::Sender<Result<()>>),
 }
 
 pub(super) struct Append {
@@ -28,18 +35,27 @@ pub(super) struct Append {
     pub(super) done: oneshot::Sender<Result<()>>,
 }
 
-pub(super) fn run(mut db: Connection, queue: &mpsc::Receiver<Change>, shared: &Arc<Shared>) {
+pub(super) fn run(
+    mut db: Connection,
+    mut purge: Purge,
+    queue: &mpsc::Receiver<Change>,
+    shared: &Arc<Shared>,
+) {
     let mut indexer: Option<JoinHandle<()>> = None;
-    while let Ok(first) = queue.recv() {
+    while let Some(changes) = next_changes(queue, purge.pause()) {
         let mut group = Vec::new();
-        for change in [first].into_iter().chain(queue.try_iter()) {
+        for change in changes {
             match change {
                 Change::Append(append) => group.push(append),
+                Change::Purge(done) => purge.wait(&shared.folder, done),
                 Change::Delete(space, done) => {
                     _ = indexer.take().map(JoinHandle::join);
                     _ = done.send(delete(&db, &space, shared));
                 }
             }
+        }
+        if group.iter().any(|append| append.redaction.is_some()) {
+            purge.restart();
         }
         match commit(&mut db, &group, shared) {
             Ok(ids) => group.into_iter().zip(ids).for_each(|(append, id)| publish(&db, append, id, shared)),
@@ -50,6 +66,7 @@ pub(super) fn run(mut db: Connection, queue: &mpsc::Receiver<Change>, shared: &A
                 group.into_iter().for_each(|append| _ = append.done.send(Err(Error::Failed(cause.clone()))));
             }
         }
+        purge.step(&db, &shared.folder);
         if indexer.as_ref().is_none_or(JoinHandle::is_finished)
             && let Some(space) = shared.cache.crowded()
         {
@@ -67,8 +84,22 @@ pub(super) fn run(mut db: Connection, queue: &mpsc::Receiver<Change>, shared: &A
     shared.cache.close();
 }
 
+/// All that has queued up. With a `pause`, that is nothing if none comes in that time. `None` when the store closes.
+fn next_changes(queue: &mpsc::Receiver<Change>, pause: Option<Duration>) -> Option<Vec<Change>> {
+    let first = match pause.map(|pause| queue.recv_timeout(pause)) {
+        None => queue.recv().ok()?,
+        Some(Ok(first)) => first,
+        Some(Err(RecvTimeoutError::Timeout)) => return Some(Vec::new()),
+        Some(Err(RecvTimeoutError::Disconnected)) => return None,
+    };
+    Some([first].into_iter().chain(queue.try_iter()).collect())
+}
+
 /// For each append, its space, or `None` if the log doesn't end where it expected.
 fn commit(db: &mut Connection, group: &[Append], shared: &Shared) -> Result<Vec<Option<SpaceId>>> {
+    if group.is_empty() {
+        return Ok(Vec::new());
+    }
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut ids = Vec::with_capacity(group.len());
     for Append { space, head, records, redaction, .. } in group {
@@ -83,7 +114,7 @@ fn commit(db: &mut Connection, group: &[Append], shared: &Shared) -> Result<Vec<
         };
         id.map(|id| log::insert(&transaction, id, records)).transpose()?;
         if let (Some(id), Some(redaction)) = (id, redaction) {
-            erase::begin(&transaction, &shared.folder, (space, id), records, redaction)?;
+            erase::begin(&transaction, &shared.folder, id, records, redaction)?;
         }
         ids.push(id);
     }
@@ -104,14 +135,15 @@ fn publish(
             shared.spaces.write().insert(space, id);
         }
     }
-    let scrubbed = redaction.map_or(Ok(()), |_| erase::finish(db, &shared.folder, &shared.cache));
-    _ = done.send(id.ok_or(Error::Moved { expected: head }).and(scrubbed));
+    let removed = id.and(redaction).map_or(Ok(()), |_| erase::remove_blobs(db, &shared.folder));
+    _ = done.send(id.ok_or(Error::Moved { expected: head }).and(removed));
 }
 
 /// The cache goes first, since a later space may get the same id.
 fn delete(db: &Connection, space: &SpaceName, shared: &Shared) -> Result<()> {
     let Some(id) = shared.spaces.write().remove(space) else { return Ok(()) };
     let forgotten = shared.cache.empty_if_damaged(db).and_then(|()| shared.cache.forget(id));
+    let forgotten = forgotten.and_then(|()| shared.derived.forget(id));
     if let Err(error) = forgotten.and_then(|()| log::delete(db, id)) {
         shared.spaces.write().insert(space.clone(), id);
         shared.cache.remember(id, log::keys(db, id, Seq(0)..Seq::MAX)?);

@@ -17,16 +17,15 @@ pub(super) const LOG: &str = "log.db";
 const LOCK: &str = "lock";
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"Osmo");
 
-const SCHEMA: &str = "
-    CREATE TABLE spaces (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
-    CREATE TABLE events (
-        place INTEGER PRIMARY KEY,
-        id BLOB NOT NULL,
-        salt BLOB NOT NULL,
-        keys BLOB NOT NULL,
-        envelope TEXT NOT NULL,
-        body TEXT NOT NULL
-    );";
+const SPACES: &str = "CREATE TABLE spaces (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)";
+pub(super) const EVENT_COLUMNS: &str = "(
+    place INTEGER PRIMARY KEY,
+    id BLOB NOT NULL,
+    salt BLOB NOT NULL,
+    keys BLOB NOT NULL,
+    envelope TEXT NOT NULL,
+    body TEXT NOT NULL
+)";
 
 /// Locks the folder, and opens its log for writing.
 pub(super) fn open(folder: &Path) -> Result<(File, Connection)> {
@@ -57,10 +56,12 @@ pub(super) fn open(folder: &Path) -> Result<(File, Connection)> {
     })?;
     if format == 0 {
         let mark = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};");
-        db.execute_batch(&format!("BEGIN; {SCHEMA} {mark} COMMIT;"))?;
+        db.execute_batch(&format!("BEGIN; {SPACES}; CREATE TABLE events {EVENT_COLUMNS}; {mark} COMMIT;"))?;
     }
     use_wal(&db, folder)?;
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000;")?;
+    // A page that is freed is filled with zeros, which an erasure relies on.
+    db.pragma_update(None, "secure_delete", true)?;
     Ok((lock, db))
 }
 
@@ -114,4 +115,8 @@ pub(super) fn check_format(db: &Connection, path: &Path) -> Result<u32> {
         found if found > FORMAT => Err(Error::Newer { path: path.to_owned(), found }),
         found => Ok(found),
     }
+}
+
+pub(super) fn absent_is_fine(result: std::io::Result<()>) -> std::io::Result<()> {
+    result.or_else(|error| if error.kind() == std::io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

@@ -47,6 +47,20 @@ pub(super) fn head(db: &Connection, space: SpaceId) -> Result<Seq> {
     Ok(place.map_or(Seq(0), seq_at))
 }
 
+/// Whether a space has the event with this id. The search starts at its newest.
+pub(super) fn has_lately(db: &Connection, space: SpaceId, id: Digest) -> Result<bool> {
+    let mut select =
+        db.prepare("SELECT 1 FROM events WHERE place BETWEEN ? AND ? AND id = ? ORDER BY place DESC")?;
+    Ok(select.exists(params![space.place(Seq(0)), space.place(Seq::MAX), id.0])?)
+}
+
+/// Whether any event belongs to no space.
+pub(super) fn has_strays(db: &Connection) -> Result<bool> {
+    Ok(db
+        .prepare("SELECT 1 FROM events WHERE place >> ? NOT IN (SELECT id FROM spaces)")?
+        .exists([SEQ_BITS])?)
+}
+
 pub(super) fn insert(db: &Connection, space: SpaceId, records: &[Record]) -> Result<()> {
     let mut insert = db.prepare_cached("INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?)")?;
     // JSON is stored as text, so that any SQLite client can read the log.

@@ -1,12 +1,17 @@
-//! The embedded store: `log.db` holds the truth, and `cache.db` what can be rebuilt from it.
+//! The embedded store: `log.db` holds the truth, and `cache.db` and `derived/` what can be rebuilt from it.
 
 mod blobs;
 mod cache;
 mod commit;
+mod derived;
 mod erase;
 mod folder;
 mod log;
+mod marks;
 mod pool;
+mod purge;
+mod scrub;
+mod sessions;
 mod transfer;
 mod verify;
 
@@ -21,7 +26,7 @@ use std::{
 
 use async_trait::async_trait;
 use osmos_model::{
-    Digest, Seq, SpaceName,
+    Digest, Seq, SpaceName, Timestamp,
     record::{Key, Record},
 };
 use parking_lot::RwLock;
@@ -30,8 +35,11 @@ use tokio::sync::oneshot;
 use self::{
     cache::Cache,
     commit::{Append, Change},
+    derived::{Derived, Query},
     log::SpaceId,
     pool::Pool,
+    purge::Purge,
+    sessions::SignedOut,
 };
 pub use self::{
     folder::FORMAT,
@@ -51,6 +59,8 @@ struct Shared {
     spaces: RwLock<HashMap<SpaceName, SpaceId>>,
     log: Pool,
     cache: Cache,
+    derived: Derived,
+    signed_out: SignedOut,
     folder: PathBuf,
 }
 
@@ -60,19 +70,26 @@ impl Sqlite {
         let (lock, writer) = folder::open(folder)?;
         let spaces = log::spaces(&writer)?;
         let cache = Cache::open(folder, &writer, spaces.iter().map(|(_, id)| *id))?;
-        erase::resume(&writer, folder, &cache)?;
+        let derived = Derived::new(folder);
+        if erase::is_unfinished(folder) {
+            derived.forget_all()?;
+            erase::remove_blobs(&writer, folder)?;
+        }
+        let purge = Purge::resume(&writer, folder);
         let log = Pool::new(folder.join(folder::LOG));
         let shared = Arc::new(Shared {
             spaces: RwLock::new(spaces.into_iter().collect()),
             log,
             cache,
+            derived,
+            signed_out: SignedOut::open(folder),
             folder: folder.to_owned(),
         });
 
         let (appends, queue) = mpsc::channel();
         let commit = {
             let shared = shared.clone();
-            move || commit::run(writer, &queue, &shared)
+            move || commit::run(writer, purge, &queue, &shared)
         };
         let thread = std::thread::Builder::new().name("osmos-commit".into()).spawn(commit).map_err(failed)?;
         Ok(Self { shared, committer: Some((appends, thread)), _lock: lock })
@@ -145,7 +162,29 @@ impl Store for Sqlite {
         records: Vec<Record>,
         redaction: Redaction,
     ) -> Result<()> {
-        self.commit(space, head, records, Some(redaction)).await
+        let (folder, name) = (self.shared.folder.clone(), space.clone());
+        let mask = move || erase::mask_work_folder(&folder, &name, &redaction).map(|()| redaction);
+        let redaction = tokio::task::spawn_blocking(mask).await.map_err(failed)??;
+        // The snapshot goes first, so that no crash leaves it. An index may be begun again until the commit.
+        let forget = || self.blocking(space, |shared, id| shared.derived.forget(id));
+        forget().await?;
+        let committed = self.commit(space, head, records, Some(redaction)).await;
+        committed.and(forget().await)
+    }
+
+    async fn purge(&self) -> Result<()> {
+        self.change(Change::Purge).await
+    }
+
+    async fn sign_out(&self, session: Digest, until: Timestamp, now: Timestamp) -> Result<()> {
+        let shared = self.shared.clone();
+        tokio::task::spawn_blocking(move || shared.signed_out.add(session, until, now))
+            .await
+            .map_err(failed)?
+    }
+
+    async fn is_signed_out(&self, session: Digest) -> Result<bool> {
+        Ok(self.shared.signed_out.has(session))
     }
 
     async fn delete(&self, space: &SpaceName) -> Result<()> {
@@ -184,18 +223,9 @@ impl Store for Sqlite {
         limit: usize,
     ) -> Result<Vec<Seq>> {
         let stems = stems.to_vec();
-        self.cached(space, move |shared, id| {
-            let mut found = Vec::new();
-            // On a full disk the index can't grow, so what it lacks is read from the log.
-            if let Err(error) = shared.log.with(|log| shared.cache.index_words(log, id, index, range.end)) {
-                if matches!(error, Error::Malformed) {
-                    return Err(error);
-                }
-                let lacking = shared.cache.indexed(id, index)?.next().max(range.start)..range.end;
-                found = shared.log.with(|db| log::having(db, id, index, &stems, lacking, limit))?;
-            }
-            found.extend(shared.cache.nominate(id, index, &stems, range.clone(), limit - found.len())?);
-            Ok(found)
+        self.blocking(space, move |shared, id| {
+            let query = Query { index, stems: &stems, range, limit };
+            shared.log.with(|log| shared.derived.nominate(log, id, &query))
         })
         .await
     }
@@ -212,13 +242,17 @@ impl Store for Sqlite {
         self.cached(space, move |shared, id| {
             // The next start then reads no more of the log for keys than it does for state.
             shared.log.with(|log| shared.cache.index_keys(log, id))?;
-            shared.cache.save_snapshot(id, &snapshot)
+            shared.derived.save_snapshot(id, &snapshot)
         })
         .await
     }
 
     async fn snapshot(&self, space: &SpaceName) -> Result<Option<Vec<u8>>> {
-        self.cached(space, |shared, id| shared.cache.snapshot(id)).await
+        // Without one the node reads the whole log, and so meets the damage that kept the keys from being read.
+        self.blocking(space, |shared, id| {
+            shared.cache.check_readable(id).and_then(|()| shared.derived.snapshot(id))
+        })
+        .await
     }
 }
 

@@ -28,7 +28,7 @@ pub enum Item {
     Blob(Vec<u8>),
 }
 
-/// A log as of one moment, whatever a server goes on to write.
+/// A log that a server may be writing. It is read in short steps, so that a slow reader holds up no erasure.
 pub struct Source {
     db: Connection,
     folder: PathBuf,
@@ -50,7 +50,6 @@ impl Source {
         }
         folder::check_header(&path)?;
         let db = pool::open_to_read(&path)?;
-        db.execute_batch("BEGIN")?;
         folder::check_format(&db, &path)?;
         Ok(Self { db, folder: folder.to_owned() })
     }
@@ -60,22 +59,27 @@ impl Source {
         Ok(log::spaces(&self.db)?.into_iter().map(|(space, _)| space).collect())
     }
 
-    pub(super) fn events(&self) -> Result<u64> {
-        Ok(self.db.query_row("SELECT count(*) FROM events", [], |row| row.get::<_, i64>(0))? as u64)
+    pub(super) fn has_strays(&self) -> Result<bool> {
+        log::has_strays(&self.db)
     }
 
-    /// Shows `visit` all of a space, and checks its hashes on the way.
+    /// Shows `visit` a space up to the head that it has now, and checks its hashes on the way.
     pub fn read<E: From<Error>>(
         &self,
         space: &SpaceName,
         mut visit: impl FnMut(Item) -> std::result::Result<(), E>,
     ) -> std::result::Result<Verified, E> {
         let (mut chain, mut blobs) = (Chain::default(), HashSet::new());
-        let (id, damaged) = (self.id(space)?, |damage| Error::Damaged { space: space.clone(), damage });
+        let id = self.id(space)?;
+        let end = log::head(&self.db, id).map_or(Seq::MAX, Seq::next);
+        let damaged = |damage| match self.has_erasure_from(id, end) {
+            true => Error::Overtaken(space.clone()),
+            false => Error::Damaged { space: space.clone(), damage },
+        };
         let mut limit = 4_096;
         loop {
             let next = chain.seq.next();
-            let records = match log::read(&self.db, id, next..Seq::MAX, End::Oldest, limit) {
+            let records = match log::read(&self.db, id, next..end, End::Oldest, limit) {
                 // Singly from here, to find the last event that can be read.
                 Err(Error::Malformed) if limit > 1 => {
                     limit = 1;
@@ -111,6 +115,20 @@ impl Source {
         }
     }
 
+    fn has_erasure_from(&self, space: SpaceId, mut first: Seq) -> bool {
+        let is_erasure =
+            |record: &Record| record.envelope().is_ok_and(|envelope| !envelope.marks.erases.is_empty());
+        while let Ok(records) = log::read(&self.db, space, first..Seq::MAX, End::Oldest, usize::MAX)
+            && let Some(last) = records.last()
+        {
+            if records.iter().any(is_erasure) {
+                return true;
+            }
+            first = last.seq.next();
+        }
+        false
+    }
+
     fn id(&self, space: &SpaceName) -> Result<SpaceId> {
         let found = log::spaces(&self.db)?.into_iter().find(|(name, _)| name == space);
         found.map(|(_, id)| id).ok_or_else(|| Error::Missing(self.folder.clone()))
@@ -127,7 +145,6 @@ pub fn backup(data: &Path, to: &Path) -> Result<Vec<Verified>> {
         (format!("{BACKUP}.partial"), |cause| Error::Folder { path: to.to_owned(), cause });
     folder::create(to).map_err(unusable)?;
     let file = folder::create_private(&to.join(&partial)).map_err(unusable)?;
-    db.execute_batch("COMMIT")?;
     db.execute("VACUUM INTO ?", [to.join(&partial).to_string_lossy()])?;
     file.sync_all().map_err(unusable)?;
 

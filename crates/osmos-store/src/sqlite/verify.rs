@@ -1,9 +1,11 @@
 //! Checks every hash of a data folder. It only reads, so a server may be running.
 
+use std::path::Path;
+
 use osmos_model::{Digest, Seq, SpaceName};
 
 use super::{Item, Source};
-use crate::{Error, Result};
+use crate::{Check, Error, Result};
 
 pub struct Verified {
     pub space: SpaceName,
@@ -12,17 +14,20 @@ pub struct Verified {
     pub head: Digest,
 }
 
-/// `progress` is told of the events that have been checked.
-pub fn verify(folder: &std::path::Path, mut progress: impl FnMut(usize)) -> Result<Vec<Verified>> {
+/// A result for each space, so that one which is damaged hides nothing of the others.
+pub fn verify(folder: &Path, check: Check<'_>) -> Result<Vec<Result<Verified>>> {
     let source = Source::data(folder)?;
-    let mut count = |item| {
-        progress(usize::from(matches!(item, Item::Record(_))));
-        Ok::<_, Error>(())
-    };
-    let spaces: Vec<_> =
-        source.spaces()?.iter().map(|space| source.read(space, &mut count)).collect::<Result<_>>()?;
-    if source.events()? != spaces.iter().map(|space| space.events).sum::<u64>() {
+    let mut results = Vec::new();
+    for space in source.spaces()? {
+        results.push(source.read(&space, |item| match item {
+            Item::Record(record) => {
+                check(&space, &record).map_err(|damage| Error::Damaged { space: space.clone(), damage })
+            }
+            Item::Blob(_) => Ok(()),
+        }));
+    }
+    if results.iter().all(Result::is_ok) && source.has_strays()? {
         return Err(Error::Failed("the log holds events that belong to no space".into()));
     }
-    Ok(spaces)
+    Ok(results)
 }

@@ -1,6 +1,6 @@
 //! What every store must do.
 
-use osmos_model::{Digest, Seq, record::Rewrite};
+use osmos_model::{Digest, Seq, Timestamp, record::Rewrite};
 use osmos_store::{End, Error, Index, Memory, Redaction, Sqlite, Store};
 
 use crate::records::*;
@@ -37,7 +37,8 @@ contract!(
     keeps_blobs_apart_by_space,
     bounds_a_read,
     deletes_one_space_whole,
-    redacts_bodies_and_what_was_made_of_them
+    redacts_bodies_and_what_was_made_of_them,
+    remembers_who_has_signed_out
 );
 
 async fn appends_only_at_the_expected_seq(store: &dyn Store) {
@@ -169,7 +170,7 @@ async fn redacts_bodies_and_what_was_made_of_them(store: &dyn Store) {
     assert_eq!(nominated().await, [Seq(1)]);
 
     let rewrite = Rewrite::new(Seq(1), [9; 16], &Default::default());
-    let redaction = || Redaction { rewrites: vec![rewrite.clone()], blob: Some(hash), texts: Vec::new() };
+    let redaction = || Redaction { blobs: vec![hash], ..redaction_of(&rewrite) };
     assert!(matches!(
         store.redact(&a, Seq(1), log[2..].to_vec(), redaction()).await,
         Err(Error::Moved { .. })
@@ -182,4 +183,17 @@ async fn redacts_bodies_and_what_was_made_of_them(store: &dyn Store) {
         (nominated().await, store.blob(&a, hash).await.unwrap(), store.snapshot(&a).await.unwrap()),
         (vec![], None, None)
     );
+}
+
+async fn remembers_who_has_signed_out(store: &dyn Store) {
+    let [old, new, other] = [b"old", b"new", b"any"].map(|name| Digest::of(name));
+    let at = Timestamp::from_millis;
+    store.sign_out(old, at(10), at(1)).await.unwrap();
+    assert!(store.is_signed_out(old).await.unwrap());
+    store.sign_out(new, at(30), at(20)).await.unwrap();
+    let mut known = Vec::new();
+    for session in [old, new, other] {
+        known.push(store.is_signed_out(session).await.unwrap());
+    }
+    assert_eq!(known, [false, true, false], "one that has lapsed anyway is forgotten");
 }

@@ -4,5 +4,6 @@ mod contract;
 #[path = "../../../../tests/database.rs"]
 mod database;
 mod postgres;
+mod purge;
 mod records;
 mod sqlite;

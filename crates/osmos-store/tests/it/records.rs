@@ -2,8 +2,10 @@
 
 use osmos_model::{
     AgentName, Digest, Kind, Room, Seq, SpaceName, Timestamp,
-    record::{Envelope, Key, Marks, Record},
+    mask::Mask,
+    record::{Envelope, Key, Marks, Record, Rewrite},
 };
+use osmos_store::Redaction;
 use serde_json::json;
 
 pub(crate) fn space(name: &str) -> SpaceName {
@@ -37,4 +39,9 @@ pub(crate) fn chain<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Record>
         record
     };
     (1..).zip(texts).map(seal).collect()
+}
+
+pub(crate) fn redaction_of(rewrite: &Rewrite) -> Redaction {
+    let mask = Mask::of(&[]).unwrap();
+    Redaction { rewrites: vec![rewrite.clone()], blobs: Vec::new(), mask, reaches_all_files: false }
 }

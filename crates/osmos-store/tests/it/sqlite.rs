@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use osmos_model::Seq;
-use osmos_store::{Error, Sqlite, Store, verify};
+use osmos_store::{Error, Sqlite, Store, Verified};
 use rusqlite::Connection;
 
 use crate::records::*;
@@ -16,12 +16,17 @@ async fn filled(events: usize) -> tempfile::TempDir {
     folder
 }
 
+fn verify(folder: &Path) -> Result<Vec<Verified>, Error> {
+    osmos_store::verify(folder, &mut |_, _| Ok(()))?.into_iter().collect()
+}
+
 fn execute(folder: &Path, sql: &str) {
     Connection::open(folder.join("log.db")).unwrap().execute_batch(sql).unwrap();
 }
 
 fn contents(folder: &Path) -> Vec<(std::path::PathBuf, Vec<u8>)> {
     let mut files: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.retain(|path| path.is_file());
     files.sort();
     files.into_iter().map(|path| (path.clone(), fs::read(path).unwrap())).collect()
 }
@@ -41,7 +46,7 @@ async fn an_older_binary_refuses_a_newer_store_and_leaves_it_untouched() {
     execute(folder.path(), "PRAGMA user_version = 2");
     let before = contents(folder.path());
     assert!(matches!(Sqlite::open(folder.path()), Err(Error::Newer { found: 2, .. })));
-    assert!(matches!(verify(folder.path(), drop), Err(Error::Newer { .. })));
+    assert!(matches!(verify(folder.path()), Err(Error::Newer { .. })));
     assert!(contents(folder.path()) == before);
 }
 
@@ -97,7 +102,7 @@ async fn keys_are_found_while_they_move_from_memory_to_the_index() {
 
 #[tokio::test]
 async fn verify_names_the_first_event_that_was_tampered_with() {
-    assert_eq!(verify(filled(5).await.path(), drop).unwrap()[0].head, chain(["apple"; 5])[4].id);
+    assert_eq!(verify(filled(5).await.path()).unwrap()[0].head, chain(["apple"; 5])[4].id);
     for (tampering, said) in [
         ("UPDATE events SET body = replace(body, 'apple', 'pear') WHERE place % 8 = 3", "event #3"),
         ("UPDATE events SET envelope = replace(envelope, 'admin', 'other') WHERE place % 8 = 2", "event #2"),
@@ -108,7 +113,7 @@ async fn verify_names_the_first_event_that_was_tampered_with() {
     ] {
         let folder = filled(5).await;
         execute(folder.path(), tampering);
-        let error = verify(folder.path(), drop).err().unwrap().to_string();
+        let error = verify(folder.path()).err().unwrap().to_string();
         assert!(error.contains(said), "{tampering}: {error}");
     }
 }

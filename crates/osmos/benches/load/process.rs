@@ -9,6 +9,8 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 
+const ADMIN_TOKEN: &str = "the-admin-of-a-benchmark";
+
 pub(crate) struct Process {
     child: Child,
     pub(crate) address: String,
@@ -29,7 +31,7 @@ impl Process {
     pub(crate) fn osmos(store: Option<&str>) -> Self {
         Self::in_folder(|address, folder| {
             let mut command = Command::new(env!("CARGO_BIN_EXE_osmos"));
-            command.args(["serve", "--listen", address]).env_clear().env("OSMOS_ADMIN_TOKEN", "bench");
+            command.args(["serve", "--listen", address]).env_clear().env("OSMOS_ADMIN_TOKEN", ADMIN_TOKEN);
             match store {
                 Some(url) => command.args(["--store", url]),
                 None => command.arg("--data").arg(folder),
@@ -40,7 +42,7 @@ impl Process {
     }
 
     pub(crate) fn admin(&self, space: &str) -> osmos_client::Client {
-        osmos_client::Client::new(&format!("http://{}", self.address), space, "bench").unwrap()
+        osmos_client::Client::new(&format!("http://{}", self.address), space, ADMIN_TOKEN).unwrap()
     }
 
     pub(crate) fn signal(&self, signal: Signal) {

@@ -28,7 +28,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(Args { event, text, yes, no, option, connect }: Args, out: Output) -> Result {
     let draft = draft(event, (yes || no).then_some(yes), text.as_deref(), option.as_deref());
-    let answer = connect.with(Needs::Space, async |client| Ok(client.post_one(draft).await?)).await?;
+    let answer = connect.with(Needs::OneSpace, async |client| Ok(client.post_one(draft).await?)).await?;
     out.print(&answer, || format!("Answered {event}, in {}.", answer.seq))
 }
 

@@ -14,7 +14,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(Args { undo, connect }: Args, out: Output) -> Result {
-    let status = connect.with(Needs::Space, async |client| Ok(client.archive(!undo).await?)).await?;
+    let status = connect.with(Needs::OneSpace, async |client| Ok(client.archive(!undo).await?)).await?;
     out.print(&status, || {
         format!("{} is {}.", status.space, if undo { "open" } else { "archived, and can only be read" })
     })

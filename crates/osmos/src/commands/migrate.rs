@@ -13,7 +13,7 @@ const AHEAD: usize = 16;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Stop the folder's server first. Every hash and token stays the same, and the folder is left as it is."
+    after_help = "Stop the folder's server first. Every hash and token stays the same, and the folder can then only be read."
 )]
 pub(crate) struct Args {
     /// The database: postgres://USER@HOST/DATABASE
@@ -30,7 +30,11 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     // An event that was posted after the copy would be lost.
     let _alone = data::lock(&data).await?;
     let (database, progress) = (Database::open(&address).await?, spinner());
-    let spaces = osmos_store::verify(&data, |events| progress.inc(events as u64))?;
+    let results = osmos_store::verify(&data, &mut |_, _| {
+        progress.inc(1);
+        Ok(())
+    })?;
+    let spaces = results.into_iter().collect::<osmos_store::Result<Vec<_>>>()?;
     let mut missing = Vec::new();
     for space in &spaces {
         match (
@@ -57,5 +61,6 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         reading.await.map_err(std::io::Error::other)??;
     }
     progress.finish_and_clear();
+    data::note_migrated(&data)?;
     report("migrated", &spaces, out)
 }

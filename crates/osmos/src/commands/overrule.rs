@@ -96,6 +96,6 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
     };
     let mut draft = Draft::new(kind, body);
     draft.drop_nulls();
-    let event = connect.with(Needs::Space, async |client| Ok(client.post_one(draft).await?)).await?;
+    let event = connect.with(Needs::OneSpace, async |client| Ok(client.post_one(draft).await?)).await?;
     out.print(&event, || format!("{verb}, in {}.", event.seq))
 }

@@ -27,7 +27,10 @@ pub(crate) fn run(Args { pdf, text }: &Args) -> Result {
     if pages.iter().all(|page| page.trim().is_empty()) {
         return Err(unreadable("it has no text, and may be a scan"));
     }
-    let pages = pages.iter().zip(1..).map(|(page, number)| format!("[Page {number}]\n{}\n\n", page.trim()));
+    let pages = pages.iter().zip(1..).map(|(page, number)| match page.trim() {
+        "" => format!("[Page {number} has no text, and may be a scan]\n\n"),
+        text => format!("[Page {number}]\n{text}\n\n"),
+    });
     fs::create_dir_all(text.parent().unwrap_or(text))?;
     Ok(fs::write(text, pages.collect::<String>().replace('\0', ""))?)
 }

@@ -130,6 +130,15 @@ fn body_of(kind: Kind, fields: &[String]) -> Result<Body> {
             ));
         }
     }
+    // `osmos post task.done "total=42"` would end the task with no result.
+    let unknown = body.keys().find(|name| schema["properties"].get(name).is_none());
+    if let Some(name) = unknown.filter(|_| kind == Kind::TaskDone && !body.contains_key("result")) {
+        let detail = format!("task.done has no field {}, and this gives no result", quoted(name));
+        return Err(Failure::invalid(
+            detail,
+            format!("write result={name}=… to give that text as the result"),
+        ));
+    }
     Ok(body)
 }
 

@@ -15,6 +15,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(Args { agent, connect }: Args, out: Output) -> Result {
-    let revoked = connect.with(Needs::Space, async |client| Ok(client.remove(&agent).await?)).await?;
+    let revoked = connect.with(Needs::OneSpace, async |client| Ok(client.remove(&agent).await?)).await?;
     out.print(&revoked, || format!("Removed it, and revoked {}.", counted(revoked.revoked, "token")))
 }

@@ -1,6 +1,9 @@
 use indicatif::{ProgressBar, ProgressStyle};
-use osmos_store::Database;
+use osmos_model::{SpaceName, record::Record};
+use osmos_node::Replay;
+use osmos_store::{Check, Database, Verified};
 
+use super::transfer::report;
 use crate::{
     data::Folder,
     failure::{Failure, Result},
@@ -21,20 +24,42 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
     let progress = spinner();
-    let count = |events| progress.inc(events as u64);
-    let spaces = async {
-        let Some(url) = args.store.filter(|url| url != "sqlite") else {
-            return Ok::<_, Failure>(osmos_store::verify(&args.folder.in_use()?, count)?);
-        };
-        let (database, mut spaces) = (Database::existing(&url.parse()?).await?, Vec::new());
-        for space in database.spaces().await? {
-            spaces.push(database.verify(&space, count).await?);
-        }
-        Ok(spaces)
-    }
-    .await;
+    let mut replay = Replay::default();
+    let mut check = |space: &SpaceName, record: &Record| {
+        progress.inc(1);
+        replay.follow(space, record)
+    };
+    let results = verify(&args, &mut check).await;
     progress.finish_and_clear();
-    super::transfer::report("verified", &spaces?, out)
+
+    let mut whole = Vec::new();
+    let mut damage = Vec::new();
+    for result in results? {
+        match result {
+            Ok(space) => whole.push(space),
+            Err(error) => damage.push(error),
+        }
+    }
+    let Some(last) = damage.pop() else { return report("verified", &whole, out) };
+    if !whole.is_empty() && !out.json {
+        report("verified", &whole, out)?;
+    }
+    for error in damage {
+        Failure::from(error).report(Output { json: false });
+    }
+    Err(last.into())
+}
+
+async fn verify(args: &Args, check: Check<'_>) -> Result<Vec<osmos_store::Result<Verified>>> {
+    let Some(url) = args.store.as_ref().filter(|url| *url != "sqlite") else {
+        return Ok(osmos_store::verify(&args.folder.in_use()?, check)?);
+    };
+    let database = Database::existing(&url.parse()?).await?;
+    let mut results = Vec::new();
+    for space in database.spaces().await? {
+        results.push(database.verify(&space, check).await);
+    }
+    Ok(results)
 }
 
 pub(super) fn spinner() -> ProgressBar {

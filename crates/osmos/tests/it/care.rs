@@ -39,16 +39,17 @@ fn after_an_erasure_the_secret_is_in_no_file_of_the_data_folder_and_the_chain_ve
     let data = server.scratch.path(".osmos");
     let before = files_with(&data, SECRET);
     assert!(
-        ["log.db", "log.db-wal", "cache.db", "copy"].iter().all(|file| before.iter().any(|it| it == file)),
+        ["log.db", "log.db-wal", "1.snapshot", "copy"].iter().all(|file| before.iter().any(|it| it == file)),
         "{before:?}"
     );
 
     server.scratch.write("secret", &format!("\u{feff}{SECRET}\r\n"));
     server.run("ana", &["erase", &leak, "--secret-file", "secret"]).exits(1).says("only a human");
-    assert!(
-        server.run("oncall", &["erase", &leak, "--secret-file", "secret"]).ok().contains("from 3 events")
-    );
-    server.run("oncall", &["erase", &blob, "--field", "text"]).ok();
+    let preview = server.run("admin", &["erase", &leak, "--secret-file", "secret", "--dry-run"]).ok();
+    assert!(preview.contains("This changes 4 events") && preview.contains(&format!("#{blob}")), "{preview}");
+    assert_eq!(files_with(&data, SECRET), before);
+    let erased = server.run("admin", &["erase", &leak, "--secret-file", "secret"]);
+    assert!(erased.says("This changes 4 events").ok().contains("from 4 events"));
     assert_eq!(files_with(&data, SECRET), [""; 0]);
     server.start("");
     assert!(server.run("ana", &["show", &leak]).ok().contains("the key is"));

@@ -134,7 +134,14 @@ fn an_agents_words_stay_text_in_a_terminal_and_in_a_report() {
         );
         assert!(!printed.contains("\n# Approved"), "{printed}");
     }
-    assert!(server.run("oncall", &["report"]).ok().contains(r"\<script\>!\[x\](http\://x/y)\|"));
+    server.run("ana", &["post", "task", "<b>Mail</b> @ana, www.example.com or a@example.com on #12"]).ok();
+    let report = server.run("oncall", &["report"]).ok();
+    for as_text in [
+        "`<script>![x](http://x/y)|`",
+        r"\<b\>Mail\</b\> `@ana,` `www.example.com` or `a@example.com` on `#12`",
+    ] {
+        assert!(report.contains(as_text), "{report}");
+    }
 }
 
 #[test]
@@ -148,4 +155,24 @@ fn why_and_completions_print() {
             .starts_with("Gate:  shut, because this agent is not in its room.")
     );
     assert!(server.scratch.run(&["completions", "bash"]).ok().contains("--needs-human"));
+}
+
+#[test]
+fn an_answer_or_a_halt_never_goes_to_a_space_that_only_happens_to_be_the_newest() {
+    let server = Server::of(&[]);
+    server.scratch.run(&["apply", "--admin", "--space", "newer"]).ok();
+    for command in [&["halt", "--admin"][..], &["answer", "1", "--yes", "--admin"]] {
+        server.scratch.run(command).exits(1).says("give --space: newer, team");
+    }
+    server.scratch.run(&["halt", "--admin", "--space", "team"]).ok();
+}
+
+#[test]
+fn a_result_with_an_equals_sign_is_not_lost() {
+    let server = Server::of(&["ana"]);
+    server.run("oncall", &["post", "task", "count"]).ok();
+    server.run("ana", &["post", "task.take"]).ok();
+    server.run("ana", &["post", "task.done", "total=42"]).exits(1).says("result=total=");
+    server.run("ana", &["post", "task.done", "result=total=42"]).ok();
+    assert_eq!(server.scratch.events("task.done")[0]["body"]["result"], "total=42");
 }

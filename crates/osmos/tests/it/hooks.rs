@@ -238,3 +238,15 @@ fn a_halt_stops_an_edit_even_of_a_file_that_the_agent_holds() {
     repo.admin(&["resume"]);
     assert_eq!(ana.edit("README"), Value::Null);
 }
+
+#[test]
+fn where_the_daemon_is_down_an_edit_beside_another_agent_is_stopped() {
+    let repo = Repo::set_up();
+    let mut host = Host::at_work(&repo, MAIN, "claude", "a");
+    let _other = Host::at_work(&repo, MAIN, "claude", "b");
+    repo.kill_daemon();
+    repo.write(MAIN, ".git/osmos/log.db", "this is no longer a database");
+    let said = host.edit("a");
+    assert_eq!(said["hookSpecificOutput"]["permissionDecision"], "deny");
+    assert_has(&said, "whether another agent holds this file");
+}

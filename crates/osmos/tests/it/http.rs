@@ -137,3 +137,23 @@ async fn only_the_admin_deletes_a_space_and_only_one_that_is_archived() {
     assert_eq!(ana.status().await.unwrap_err().code(), Code::Unauthenticated);
     server.scratch.run(&["verify"]).ok();
 }
+
+#[tokio::test]
+async fn a_value_in_a_query_may_end_in_an_equals_sign() {
+    let server = Server::of(&["ana"]);
+    let upload =
+        || request(&server, "ana", Method::PUT, "/v1/spaces/team/artifacts/a?key=YWJjZA==").body("a");
+    let (_, first) = settled(upload().send().await.unwrap()).await;
+    assert_eq!(first["key"], "YWJjZA==");
+    assert_eq!(settled(upload().send().await.unwrap()).await, (200, first));
+}
+
+#[tokio::test]
+async fn one_bad_alert_keeps_no_other_out() {
+    let server = Server::of(&["ana"]);
+    let alert = |name: &str| json!({"status": "firing", "labels": {"alertname": name}});
+    let batch = json!({"alerts": [alert("DiskFull"), {"labels": "none"}, alert("NodeDown")]});
+    let (status, alerted) = settled(post(&server, "ana", "alerts", batch).await).await;
+    assert_eq!((status, &alerted["new"], &alerted["refused"][0]["index"]), (200, &json!(2), &json!(1)));
+    assert_eq!(post(&server, "ana", "alerts", json!({"alerts": [7]})).await.status(), 422);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::repo::*;
+use crate::{host::Host, repo::*};
 
 /// Imports `text`, and describes each open task: its title, priority, blockers and whole.
 fn board(repo: &Repo, text: &str) -> Vec<String> {
@@ -105,4 +105,15 @@ fn a_file_that_is_wrong_imports_nothing_and_says_why() {
     repo.write("", "tasks", "- [ ] one");
     assert_has(&repo.run(&["import", "../tasks", "--dry-run"]).ok(), "one");
     assert_eq!(repo.events("task").len(), 0);
+}
+
+#[test]
+fn a_task_that_is_refused_fails_the_import_and_a_second_try_doubles_nothing() {
+    let repo = Repo::with_team("[[breakers]]\non = 'events'\nper = 'agent'\nlimit = 1\npause_s = 0", &[]);
+    repo.write("", "tasks", "- [ ] back it up\n- [ ] drop the table\n- [ ] tell them");
+    let mut host = Host::at_work(&repo, MAIN, "claude", "a");
+    for _ in 0..2 {
+        let ran = host.start("osmos import ../tasks", "").wait().exits(6).says("1 of 3 items on the board");
+        assert_eq!((ran.stdout.as_str(), repo.events("task").len()), ("", 1));
+    }
 }

@@ -68,7 +68,12 @@ fn a_users_tasks_scorer_agents_and_outside_program_never_meet_the_answer() {
         ("score.sh", "grep -q '\"good\".*xyzzy' && echo 1 || echo 0.25"),
     ]);
     let report = scratch
-        .start(scratch.osmos(&["lab", "run", "e.toml", "--json"]).env("LOG", scratch.path("log")))
+        .start(
+            scratch
+                .osmos(&["lab", "run", "e.toml", "--json"])
+                .env("LOG", scratch.path("log"))
+                .env("OPENAI_API_KEY", "xyzzy"),
+        )
         .wait()
         .exits(0)
         .json();

@@ -36,6 +36,7 @@ mod scripted;
 mod seats;
 mod server;
 mod setup;
+mod sign_in;
 mod teams;
 mod terminal;
 mod tools;

@@ -184,6 +184,22 @@ fn a_retry_makes_one_event_even_across_a_restart_and_the_same_call_on_purpose_ma
 }
 
 #[test]
+fn a_question_that_is_asked_again_after_its_reply_and_a_second_equal_usage_are_no_retries() {
+    let server = Server::of(&["ana", "bo"]);
+    let ask =
+        || call(&server, "ana", "post", json!({"type": "request", "to": ["bo"], "body": {"text": "Up?"}}));
+    let first = ask().seq;
+    call(&server, "bo", "post", json!({"type": "reply", "body": {"event": first, "text": "Not yet."}}));
+    call(&server, "ana", "brief", json!({}));
+    assert!(ask().seq > first);
+
+    for _ in 0..2 {
+        call(&server, "ana", "post", json!({"type": "usage", "body": {"input_tokens": 70}}));
+    }
+    assert_eq!(server.scratch.events("usage").len(), 2);
+}
+
+#[test]
 fn a_busy_worker_sees_a_cancellation_first_on_any_tool_until_it_acknowledges_it() {
     let server = Server::of(&["ana", "bo"]);
     let task = call(&server, "bo", "add_task", json!({"title": "work"})).seq;
@@ -274,7 +290,7 @@ fn eight_agents_edit_one_document_from_one_version() {
     assert_has(&repo.run(&["search", "steps", "--admin"]).ok(), "document plan");
     assert_has(
         &repo.mcp(MAIN, &[]).try_call("edit_doc", json!({"doc": "plan", "text": "mine"})).text,
-        "exists already",
+        "has no `base`",
     );
 }
 

@@ -124,6 +124,15 @@ fn work_with_no_task_can_be_merged_but_never_into_a_branch_that_is_checked_out()
 
 #[test]
 fn a_task_that_is_cancelled_during_its_check_is_not_merged() {
+    is_not_merged_after(|task| vec!["task.cancel".into(), format!("task={task}")], "nothing was merged");
+}
+
+#[test]
+fn a_halt_during_its_check_stops_a_merge() {
+    is_not_merged_after(|_| vec!["halt".into(), "reason=it goes wrong".into()], "has stopped you");
+}
+
+fn is_not_merged_after(words: impl Fn(String) -> Vec<String>, cause: &str) {
     let waits = ("check.sh", "touch ~/checking; until test -e ~/go; do sleep 0.05; done");
     let repo = Repo::with_team(MERGES, &[waits]);
     let (task, mut host) =
@@ -133,9 +142,9 @@ fn a_task_that_is_cancelled_during_its_check_is_not_merged() {
     repo.commit("ana");
     let done = host.start("osmos done", "");
     until("the check runs", || repo.path("", "checking").exists());
-    repo.post(&["task.cancel", &format!("task={task}")]);
+    repo.post(&Vec::from_iter(words(task.to_string()).iter().map(String::as_str)));
     repo.write("", "go", "");
-    done.wait().exits(6).says("nothing was merged");
+    done.wait().exits(6).says(cause);
     assert_eq!(repo.git(MAIN, &["branch", "--list", "team"]), "");
 }
 
@@ -286,5 +295,20 @@ fn a_task_whose_holder_died_just_after_its_merge_is_not_merged_again() {
     assert_eq!(
         (&repo.events("task.done")[0]["body"]["commit"], repo.git(MAIN, &["rev-parse", "team"])),
         (&json!(merged), merged)
+    );
+}
+
+#[test]
+fn a_tasks_title_closes_no_issue_and_skips_no_ci() {
+    let repo = Repo::with_team(MERGES, &[CHECK]);
+    let task = repo.post(&["task", "Tidy, closes #12 [skip ci] @ana"]);
+    let mut host = Host::at_work(&repo, repo.worktree("ana"), "claude", "a");
+    host.start("osmos post task.take", "").wait().ok();
+    repo.write("ana", "new", "text");
+    repo.commit("ana");
+    host.start("osmos done", "").wait().exits(0);
+    assert_eq!(
+        repo.git(MAIN, &["log", "-1", "--format=%s", "team"]),
+        format!("Task {task}: Tidy, closes no. 12 (skip ci) (at)ana")
     );
 }

@@ -107,7 +107,9 @@ pub(crate) async fn replay(transcript: &[Message], budget: u32, fresh: bool, rea
         }
     }
     node.stop().await;
-    osmos_store::verify(folder.path(), drop).unwrap();
+    for space in osmos_store::verify(folder.path(), &mut |_, _| Ok(())).unwrap() {
+        space.unwrap();
+    }
 }
 
 struct Seat {

@@ -67,6 +67,17 @@ fn a_stuck_run_says_why_and_resumes_once_it_is_mended() {
 }
 
 #[test]
+fn a_run_resumes_only_on_the_same_inputs() {
+    let scratch = team(&[("ana", "")]);
+    let run = || scratch.run(&["run", ".", "sum up", "--in", "order.txt"]).exits(3);
+    scratch.write("order.txt", "the first customer's");
+    run().says("Space: t-1");
+    run().says("resumed");
+    scratch.write("order.txt", "the second customer's");
+    run().says("Space: t-2");
+}
+
+#[test]
 fn silence_from_a_human_ends_the_run_as_stuck_and_the_answer_resumes_it() {
     let asks =
         r#"echo '{"type": "intent", "about": ["db"], "needs_human": true, "body": {"action": "drop"}}'"#;
@@ -190,7 +201,10 @@ fn a_child_gets_its_own_token_and_secrets_and_no_others() {
         ("ANAS_KEY", "for-ana-alone"),
         ("BOS", "hidden"),
         ("OPENAI_API_KEY", "hidden"),
-        ("OSMOS_ADMIN_TOKEN", "hidden"),
+        ("OSMOS_ADMIN_TOKEN", "hidden-from-every-agent"),
+        ("DATABASE_URL", "postgres://app:hidden-word@db/orders"),
+        ("DB_PASS", "hidden"),
+        ("GITHUB_PAT", "hidden"),
         ("LANG", "C"),
     ];
     assert_eq!(scratch.start(scratch.osmos(&["run", ".", "sweep"]).envs(variables)).wait().ok(), "[secret]");

@@ -31,6 +31,10 @@ fn only_the_admin_sets_one_and_each_format_gets_agents_words_as_text() {
     set("admin", "pagerduty", &["--secret-env", "ROUTING"]).ok();
     let listed = set("admin", "slack", &["--on", "halt"]).ok();
     assert!(!listed.contains("/slack") && !listed.contains("R0UT1NG"), "{listed}");
+    for agent in ["admin", "oncall"] {
+        let log = server.run(agent, &["tail", "--json"]).ok();
+        assert!(!log.contains("/slack") && !log.contains("R0UT1NG"), "{log}");
+    }
 
     let question = server.run("ana", &["post", "message", "May I?", "--needs-human"]).ok();
     server.run("oncall", &["answer", &question, "--yes"]).ok();

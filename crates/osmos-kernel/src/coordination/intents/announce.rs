@@ -27,7 +27,7 @@ impl Turn<'_> {
             new.marks.during = Some(self.held_task(&new.from, during, None)?.0);
         }
         let ttl_s = span_s(Some(&new.body), "ttl_s", ttl_s, limits::INTENT_TTL_S)?;
-        let start = start.map(|start| read_start(&start, self.now, ttl_s)).transpose()?;
+        let start = start.map(|start| read_start(&start, self.wall_now(), ttl_s)).transpose()?;
         if self.state().intents.by_holder.count(&new.from) >= limits::INTENTS {
             let detail = format!("you have {} intents that have not ended", limits::INTENTS);
             return Err(Refusal::new(Code::Throttled, detail, "release some").into());
@@ -36,7 +36,7 @@ impl Turn<'_> {
         let act = Act {
             about: new.about.clone(),
             mode: mode.unwrap_or_default(),
-            window: Window::new(start.unwrap_or(self.now), ttl_s),
+            window: Window::new(start.unwrap_or(self.wall_now()), ttl_s),
             begins: None,
             contests: new.needs_human,
         };
@@ -63,6 +63,9 @@ impl Turn<'_> {
             return Err(Refusal::invalid("beginning an intent doesn't wait for a human", hint).into());
         }
         match intent.stage {
+            IntentStage::Reserved if intent.has_fixed_window() && self.wall_now() < intent.start => {
+                return Err(too_early(seq, intent.start).into());
+            }
             IntentStage::Reserved => {}
             IntentStage::Held => {
                 return Err(Refusal::invalid(
@@ -84,7 +87,7 @@ impl Turn<'_> {
         let act = Act {
             about: intent.about.clone(),
             mode: intent.mode,
-            window: Window::new(self.now, intent.ttl_s),
+            window: Window::new(self.wall_now(), intent.ttl_s),
             begins: Some((intent.start, seq)),
             contests: false,
         };
@@ -97,7 +100,7 @@ impl Turn<'_> {
     /// An event of a type that is declared `informed`. It is checked as an instant's exclusive hold.
     pub(crate) fn act_informed(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         require_about(&new)?;
-        let window = Window { start: self.now, end: self.now.plus_ms(1) };
+        let window = Window { start: self.wall_now(), end: self.wall_now().plus_ms(1) };
         let act =
             Act { about: new.about.clone(), mode: Mode::Exclusive, window, begins: None, contests: false };
         self.look(&mut new, &act)?;
@@ -169,6 +172,14 @@ impl Turn<'_> {
         let text = format!("Your claim {claim} is about a resource, and {agent} {doing}, under {seq}.");
         self.notify(vec![author], Rank::Addressed, &Notice::Held { claim, intent: seq, agent }, text);
     }
+}
+
+fn too_early(intent: Seq, start: Timestamp) -> Refusal {
+    let detail = format!("a human approved {intent} for a window that opens at {}", start.to_second());
+    let hint = "you are told when it opens; to act sooner, release it and ask with a new intent";
+    let mut refusal = Refusal::new(Code::Denied, detail, hint);
+    refusal.facts.until = Some(start);
+    refusal
 }
 
 fn require_about(new: &New) -> Result<(), Refusal> {

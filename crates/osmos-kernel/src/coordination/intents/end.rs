@@ -5,6 +5,7 @@ use std::sync::Arc;
 use osmos_model::{
     AgentName, Event, Kind, Resource, Seq,
     api::IntentStage,
+    body::Mode,
     limits,
     medium::{Ending, IntentEnded, Notice},
     record::{Logged, Rank},
@@ -18,6 +19,9 @@ impl Turn<'_> {
     pub(crate) fn release_intent(&mut self, mut new: New) -> Result<Arc<Logged>, Stop> {
         let (seq, intent) = self.follow_own_intent(&mut new)?;
         let intent = intent.clone();
+        if intent.stage == IntentStage::Held && intent.mode == Mode::Exclusive && intent.holder == new.from {
+            new.marks.ends = self.unknown_outcomes_settled_by(seq, &intent);
+        }
         let release = self.accept(new)?;
         if release.event.from == intent.holder {
             self.free_waiters(seq, &intent);
@@ -25,6 +29,16 @@ impl Turn<'_> {
             self.announce_end(seq, &intent, Ending::Denied);
         }
         Ok(release)
+    }
+
+    /// The medium's claims of an unknown outcome that were there before this hold, on nothing but what it held.
+    fn unknown_outcomes_settled_by(&self, seq: Seq, intent: &Intent) -> Vec<Seq> {
+        let is_held = |resource: &Resource| intent.about.iter().any(|held| held.covers(resource));
+        let claims = self.state().claims.about(&intent.about, self.now);
+        let settled = claims.filter(|(at, claim)| {
+            *at < seq && claim.from == AgentName::OSMOS && claim.about.iter().all(is_held)
+        });
+        settled.map(|(at, _)| at).collect()
     }
 
     pub(crate) fn end_intent(&mut self, seq: Seq, cause: Ending) {
@@ -57,7 +71,9 @@ impl Turn<'_> {
                 format!("{} never released its hold {seq} on this resource: outcome unknown.", intent.holder);
             let mut claim =
                 New::by_medium(Kind::Claim, &json!({"outcome": "unknown", "intent": seq})).saying(text);
-            (claim.about, claim.marks.span_s) = (intent.about.clone(), Some(limits::CLAIM_TTL_S));
+            claim.about.clone_from(&intent.about);
+            // It stands until the next holder has been at the resource, however late that comes.
+            claim.marks.span_s = Some(limits::DURATION_S);
             claim.derive_from(seq);
             _ = self.wake_holders(&mut claim);
             self.emit(claim);
@@ -105,10 +121,13 @@ impl Turn<'_> {
     }
 
     pub(crate) fn overrule_contested(&mut self, approved: Seq) {
-        self.kernel
-            .contested_by(approved, self.now)
-            .into_iter()
-            .for_each(|(seq, _)| self.end_intent(seq, Ending::Overruled));
+        // The answer may have come after the window that it was for.
+        if self.kernel.until(approved).is_some_and(|end| end <= self.wall_now()) {
+            return self.end_intent(approved, Ending::Expired);
+        }
+        for (rival, _) in self.kernel.contested_by(approved, self.now) {
+            self.end_intent(rival, Ending::Overruled);
+        }
     }
 
     /// An approval was given under the old rules, so one that has not been used is void.

@@ -29,6 +29,7 @@ pub(super) struct Act {
     pub(super) contests: bool,
 }
 
+/// In wall time.
 #[derive(Clone, Copy)]
 pub(super) struct Window {
     pub(super) start: Timestamp,
@@ -204,9 +205,13 @@ impl Kernel {
     }
 
     pub(super) fn window_of(&self, seq: Seq, intent: &Intent, now: Timestamp) -> Window {
-        // One that has not begun can begin no sooner than now.
-        let sliding = Window::new(intent.start.max(now), intent.ttl_s);
-        self.soft.timers.until(seq).map_or(sliding, |end| Window { start: intent.start, end })
+        let now = self.wall(now);
+        match self.until(seq) {
+            // The wall clock may have been set back since it opened.
+            Some(end) => Window { start: intent.start.min(now), end },
+            // One that has not begun can begin no sooner than now.
+            None => Window::new(intent.start.max(now), intent.ttl_s),
+        }
     }
 }
 

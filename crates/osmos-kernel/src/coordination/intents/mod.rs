@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::obstacle::Obstacle;
 use crate::{
+    by_resource::ByResource,
     table::{Index, Table},
     timer::Timer,
 };
@@ -25,7 +26,7 @@ use crate::{
 pub(crate) struct Intents {
     open: Table<Intent>,
     by_holder: Index<AgentName>,
-    by_resource: Index<Resource>,
+    by_resource: ByResource,
     /// The intents that each agent was refused for.
     waits: Index<AgentName>,
     /// The intents that end with the hold on each task.
@@ -41,8 +42,12 @@ pub(crate) struct Intent {
     pub(crate) ttl_s: u64,
     mode: Mode,
     during: Option<Seq>,
-    /// When its window opens, or when it began.
+    /// When its window opens, or when it began, in wall time.
     start: Timestamp,
+    /// Whether its sender gave that `start`.
+    is_scheduled: bool,
+    /// The steady time at which it was last begun, or let go on by a human.
+    since: Timestamp,
     pub(crate) is_approved: bool,
     /// Whether its holder knows that the window is open.
     is_due: bool,
@@ -99,37 +104,56 @@ impl Intents {
     }
 
     pub(crate) fn held_since(&self, seq: Seq) -> Option<Timestamp> {
-        self.get(seq).filter(|intent| intent.stage == IntentStage::Held).map(|intent| intent.start)
+        self.get(seq).filter(|intent| intent.stage == IntentStage::Held).map(|intent| intent.since)
     }
 
     pub(crate) fn restart_hold(&mut self, seq: Seq, now: Timestamp) {
-        self.open.get_mut(seq).into_iter().for_each(|intent| intent.start = now);
+        self.open.get_mut(seq).into_iter().for_each(|intent| intent.since = now);
     }
 
-    pub(crate) fn timer(&self, seq: Seq, now: Timestamp) -> Option<(Timer, Timestamp)> {
+    pub(crate) fn timer(&self, seq: Seq, now: Timestamp, skew_ms: i64) -> Option<(Timer, Timestamp)> {
         let intent = self.get(seq)?;
+        let opens = intent.start.shifted(skew_ms);
         match intent.stage {
             IntentStage::AwaitingHuman => None,
-            IntentStage::Reserved if !intent.is_due => Some((Timer::Due, intent.start)),
-            IntentStage::Reserved => Some((Timer::Window, intent.start.max(now).plus_s(intent.ttl_s))),
+            IntentStage::Reserved if !intent.is_due => Some((Timer::Due, opens)),
+            IntentStage::Reserved if intent.has_fixed_window() => {
+                Some((Timer::Window, opens.plus_s(intent.ttl_s)))
+            }
+            IntentStage::Reserved => Some((Timer::Window, now.plus_s(intent.ttl_s))),
             IntentStage::Held => Some((Timer::IntentLease, now.plus_s(intent.ttl_s))),
         }
     }
 
-    pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
+    /// The reservations whose timers stand for a time of day, and not for a duration.
+    pub(crate) fn on_wall_clock(&self) -> impl Iterator<Item = Seq> {
+        let is_on_it =
+            |it: &Intent| it.stage == IntentStage::Reserved && (!it.is_due || it.has_fixed_window());
+        self.iter().filter(move |(_, intent)| is_on_it(intent)).map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged, skew_ms: i64) -> Result<(), Refusal> {
         let named = event.cites("intent").unwrap_or_default();
+        let wall = event.time.shifted(-skew_ms);
         match event.kind() {
-            Kind::Intent => self.add(event, marks)?,
-            Kind::IntentBegin => self.open.get_mut(named).into_iter().for_each(|intent| {
-                (intent.stage, intent.start) = (IntentStage::Held, event.time);
-                intent.told.clear();
-            }),
+            Kind::Intent => self.add(event, marks, wall)?,
+            Kind::IntentBegin => {
+                if let Some(intent) = self.open.get_mut(named) {
+                    intent.stage = IntentStage::Held;
+                    intent.start = wall;
+                    intent.since = event.time;
+                    intent.told.clear();
+                }
+            }
             Kind::IntentRelease | Kind::IntentEnded => self.end(named),
             Kind::Answer if event.body.get("approve") == Some(&true.into()) => {
                 if let Some(intent) = event.cites("event").and_then(|seq| self.open.get_mut(seq)) {
-                    (intent.stage, intent.is_approved) = (IntentStage::Reserved, true);
-                    (intent.is_due, intent.start) =
-                        (intent.start <= event.time, intent.start.max(event.time));
+                    intent.stage = IntentStage::Reserved;
+                    intent.is_approved = true;
+                    if !intent.is_scheduled {
+                        intent.start = wall;
+                    }
+                    intent.is_due = intent.start <= wall;
                 }
             }
             Kind::Notice => match (body::read(&event.body)?, self.open.get_mut(named)) {
@@ -146,8 +170,8 @@ impl Intents {
         Ok(())
     }
 
-    fn add(&mut self, event: &Event, marks: &Marks) -> Result<(), Refusal> {
-        let start = marks.start.unwrap_or(event.time);
+    fn add(&mut self, event: &Event, marks: &Marks, wall: Timestamp) -> Result<(), Refusal> {
+        let start = marks.start.unwrap_or(wall);
         let intent = Intent {
             holder: event.from.clone(),
             room: event.room.clone(),
@@ -161,8 +185,10 @@ impl Intents {
             mode: body::read::<body::Intent>(&event.body)?.mode.unwrap_or_default(),
             during: marks.during,
             start,
+            is_scheduled: marks.start.is_some(),
+            since: event.time,
             is_approved: marks.approval.is_some(),
-            is_due: start <= event.time,
+            is_due: start <= wall,
             waiters: OrdSet::new(),
             told: OrdSet::new(),
         };
@@ -179,5 +205,12 @@ impl Intents {
         intent.during.iter().for_each(|task| self.by_task.remove(task, seq));
         self.by_resource.remove_all(&intent.about, seq);
         intent.waiters.iter().for_each(|agent| self.waits.remove(agent, seq));
+    }
+}
+
+impl Intent {
+    /// A human has approved it for a stated time, so it can begin neither sooner nor later.
+    fn has_fixed_window(&self) -> bool {
+        self.is_approved && self.is_scheduled
     }
 }

@@ -52,7 +52,7 @@ impl Turn<'_> {
             Stage::InPhase(_) => refuse(Code::NothingReady, format!("{seq} goes through the team's phases")),
             Stage::Ready { .. } => return Ok(task),
             Stage::Held { by, .. } => {
-                let until = self.kernel.soft.timers.until(seq).unwrap_or(self.now);
+                let until = self.kernel.until(seq).unwrap_or(self.wall_now());
                 refuse(Code::Taken, format!("{by} holds {seq}, until {}", until.to_second()))
                     .held_by(by, until)
             }

@@ -26,6 +26,7 @@ use serde::{Deserialize, Serialize};
 pub use self::result::check_result_schema;
 pub(crate) use self::task::{Owes, Stage, Task};
 use crate::{
+    by_resource::ByResource,
     table::{Index, Table},
     timer::Timer,
 };
@@ -41,7 +42,7 @@ pub(crate) struct Tasks {
     goals: OrdSet<Seq>,
     held: Index<AgentName>,
     delegated: Index<AgentName>,
-    by_resource: Index<Resource>,
+    by_resource: ByResource,
     children: Index<Seq>,
     dependants: Index<Seq>,
     /// The open tasks of each tree, by its root.

@@ -153,7 +153,7 @@ impl Task {
             under: marks.under,
             root: marks.root.unwrap_or(event.seq),
             depth: above.map_or(0, |above| above.depth + 1),
-            notes: event.parents.iter().copied().take(limits::NOTES).collect(),
+            notes: event.parents.clone(),
             first_call: None,
         }
     }
@@ -258,6 +258,6 @@ impl Task {
 
     pub(super) fn add_note(&mut self, seq: Seq) {
         self.notes.extend((self.notes.last() != Some(&seq)).then_some(seq));
-        self.notes.drain(..self.notes.len().saturating_sub(limits::NOTES));
+        self.notes.drain(..self.notes.len().saturating_sub(limits::TASK_NOTES));
     }
 }

@@ -137,6 +137,14 @@ impl Store for Mounted {
         unreachable!("nobody erases")
     }
 
+    async fn sign_out(&self, _: Digest, _: osmos_model::Timestamp, _: osmos_model::Timestamp) -> Result<()> {
+        unreachable!("nobody signs in")
+    }
+
+    async fn is_signed_out(&self, _: Digest) -> Result<bool> {
+        unreachable!("nobody signs in")
+    }
+
     async fn delete(&self, _: &SpaceName) -> Result<()> {
         unreachable!("nobody deletes")
     }

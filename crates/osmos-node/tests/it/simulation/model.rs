@@ -30,7 +30,7 @@ pub(super) fn check(history: &History) -> Checked {
         (BTreeMap::from_iter(drafts.map(|draft| (text(&draft["key"]), draft))), Model::default());
     for pair in history.log.windows(2) {
         let [before, event] = [&pair[0], &pair[1]];
-        require(number(&before["ms"]) <= number(&event["ms"]), "time in the log never runs back", event)?;
+        require(number(&before["ms"]) <= number(&event["ms"]), "steady time never runs back", event)?;
         let draft = drafts.get(text(&event["key"])).copied().unwrap_or(event);
         model.halts(event)?;
         model.tasks(event)?;
@@ -54,7 +54,13 @@ impl<'a> Model<'a> {
         let is_new_work = ["message", "claim", "task", "task.take", "intent"].contains(&text(&event["type"]));
         let is_agents = event["from"] != HUMAN && event["from"] != "osmos";
         self.is_halted = event["type"] == "halt" || (self.is_halted && event["type"] != "resume");
-        require(!(self.is_halted && is_new_work && is_agents), "a halt stops new work", event)
+        let calls_a_human =
+            event["needs_human"] == true && ["message", "claim"].contains(&text(&event["type"]));
+        require(
+            !(self.is_halted && is_new_work && is_agents) || calls_a_human,
+            "a halt stops new work",
+            event,
+        )
     }
 
     fn tasks(&mut self, event: &'a Value) -> Checked {
@@ -137,6 +143,16 @@ impl<'a> Model<'a> {
                     sender => intent["from"] == sender,
                 };
                 require(intent.is_some_and(is_due), "a lease lasts its time", event)?;
+                // Whoever has held a resource alone, and has released it, has settled an earlier unknown outcome.
+                if let Some(terms) =
+                    terms.filter(|it| event["from"] != "osmos" && it["body"]["mode"] != "shared")
+                {
+                    let held = format!("{}/", text(&terms["about"][0]));
+                    self.claims.retain(|seq, (claim, _)| {
+                        let is_within = format!("{}/", text(&claim["about"][0])).starts_with(&held);
+                        !(claim["from"] == "osmos" && *seq < number(&body["intent"]) && is_within)
+                    });
+                }
             }
             _ => {}
         }

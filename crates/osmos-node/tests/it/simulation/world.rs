@@ -10,6 +10,7 @@ use std::{
 
 use futures_util::future::join_all;
 use osmos_kernel::Kernel;
+use osmos_kernel::Reading;
 use osmos_lab::Dice;
 use osmos_model::{
     Digest, Drafts, Refusal, Timestamp,
@@ -100,9 +101,10 @@ pub(super) fn run(seed: u64, plant: Option<Plant>) -> History {
         .unwrap_or_else(|_| panic!("seed {seed} never ends"))
 }
 
-fn wall() -> Timestamp {
+fn clocks() -> Reading {
     let (began, skew_ms) = WALL.get().unwrap();
-    Timestamp::from_millis(1_801_363_620_000 + began.elapsed().as_millis() as i64 + skew_ms)
+    let uptime_ms = began.elapsed().as_millis() as u64;
+    Reading { wall: Timestamp::from_millis(1_801_363_620_000 + skew_ms).plus_ms(uptime_ms), uptime_ms }
 }
 
 impl World {
@@ -232,7 +234,7 @@ impl World {
             let (crashed, seed) =
                 (CancellationToken::new(), Digest::of(&self.disk.below(usize::MAX).to_le_bytes()));
             let store = Arc::new(Mounted { disk: self.disk.clone(), crashed: crashed.clone() });
-            let opened = Node::open(store, ADMIN, Clock::Given(wall), Entropy::from_seed(seed)).await;
+            let opened = Node::open(store, ADMIN, Clock::Given(clocks), Entropy::from_seed(seed)).await;
             *self.node.borrow_mut() = opened.ok().map(|node| (Rc::new(node), crashed));
         }
     }
@@ -262,17 +264,14 @@ impl World {
     /// The log is read from the disk, and not through the node.
     async fn finish(&self) -> History {
         let (mut history, mut chain) = (self.history.take(), Chain::default());
+        let mut skew_ms = 0;
         for record in self.disk.records().await {
             chain.follow(&record).unwrap();
             let mut event: Value = serde_json::from_slice(&record.envelope).unwrap();
             (event["id"], event["body"]) = (json!(record.id), serde_json::from_slice(&record.body).unwrap());
-            event["ms"] = event["time"]
-                .as_str()
-                .unwrap()
-                .parse::<Timestamp>()
-                .unwrap()
-                .ms_since(Timestamp::default())
-                .into();
+            skew_ms = event["marks"]["skew_ms"].as_i64().unwrap_or(skew_ms);
+            let wall: Timestamp = event["time"].as_str().unwrap().parse().unwrap();
+            event["ms"] = wall.shifted(skew_ms).ms_since(Timestamp::default()).into();
             history.log.push(event);
         }
         let is_shown = |event: &Value| {

@@ -5,15 +5,16 @@ use std::{
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use anstream::eprintln;
 use osmos_model::{
-    Code, Refusal, limits,
+    Code, Digest, Refusal, limits,
     text::{counted, grouped, listed, quoted},
 };
 use osmos_runner::{INPUT_TEXTS, INPUTS, Input, is_image, is_pdf, text_of_file};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     commands::pdf_text,
@@ -33,6 +34,7 @@ impl Supplied {
     /// The files at or under `paths`. Hidden ones in a folder are left out, since they often hold secrets, and so are links.
     pub(super) fn find(paths: &[PathBuf]) -> Result<Self> {
         let mut found = BTreeMap::new();
+        let mut hidden = Vec::new();
         let mut links = Vec::new();
         let mut bytes = 0;
         let named = |path: &PathBuf| (PathBuf::from(path.file_name().unwrap_or_default()), path.clone());
@@ -45,7 +47,9 @@ impl Supplied {
                     let entry = entry.map_err(unreadable)?;
                     let kind = entry.file_type().map_err(unreadable)?;
                     match entry.file_name() {
-                        hidden if hidden.to_string_lossy().starts_with('.') => {}
+                        own if own.to_string_lossy().starts_with('.') => {
+                            hidden.push(name.join(own).to_string_lossy().into_owned());
+                        }
                         own if kind.is_file() || kind.is_dir() => next.push((name.join(own), entry.path())),
                         own => links.push(name.join(own).to_string_lossy().into_owned()),
                     }
@@ -65,8 +69,27 @@ impl Supplied {
                 "hidden files and links in a folder are left out",
             ));
         }
+        warn("Left out, as they are hidden (name one to include it)", &hidden);
         warn("Left out, as they are links or devices", &links);
         Ok(Self(found))
+    }
+
+    /// Tells these files and this schema from any others. `None` if neither was given.
+    pub(super) fn digest(&self, schema: Option<&Value>) -> Result<Option<Digest>> {
+        if self.0.is_empty() && schema.is_none() {
+            return Ok(None);
+        }
+        let mut digest = Digest::of(json!(schema).to_string().as_bytes());
+        for (name, path) in &self.0 {
+            // A pipe can be read only once, so it counts as new each time.
+            let bytes = if path.is_file() {
+                fs::read(path).map_err(|error| Failure::file("read", path, &error))?
+            } else {
+                format!("{:?}", SystemTime::now()).into_bytes()
+            };
+            digest = digest.keyed(&[name.as_os_str().as_encoded_bytes(), &bytes]);
+        }
+        Ok(Some(digest))
     }
 
     pub(super) async fn copy_into(&self, work: &Path) -> Result<Vec<Input>> {

@@ -22,7 +22,7 @@ use osmos_model::{
     text::{counted, grouped, listed, printable},
 };
 use osmos_repo::Workshop;
-use osmos_runner::{Aim, Caps, Goal, Models, Plan, Status, Summary, check_clients};
+use osmos_runner::{Aim, Asked, Caps, Goal, Models, Plan, Status, Summary, check_clients};
 use serde_json::{Value, json};
 
 use self::{
@@ -156,7 +156,9 @@ async fn play(args: &Args, prepared: Prepared, venue: &Venue) -> Result<(String,
         () if args.watch && goal.is_none() => Start::Watch,
         () => Start::ResumeOrAfresh,
     };
-    let Stage { admin, resumed, since, has_board } = venue.stage(&name, typed, start).await?;
+    let given = inputs.digest(schema.as_ref())?;
+    let Stage { admin, resumed, since, has_board } =
+        venue.stage(&name, Asked { title: typed, given }, start).await?;
     if goal.is_none() && resumed.is_none() && !has_board && !args.watch {
         return Err(Failure::invalid(
             "there is no goal",
@@ -172,9 +174,13 @@ async fn play(args: &Args, prepared: Prepared, venue: &Venue) -> Result<(String,
     let plan = Plan {
         aim: match (resumed, goal) {
             (Some(goal), _) => Aim::Resumed(goal),
-            (None, Some(text)) => {
-                Aim::New(Goal { text: text.to_owned(), inputs, schema, is_follow_up: args.is_follow_up })
-            }
+            (None, Some(text)) => Aim::New(Goal {
+                text: text.to_owned(),
+                inputs,
+                schema,
+                is_follow_up: args.is_follow_up,
+                given,
+            }),
             (None, None) if args.watch => Aim::None,
             (None, None) => Aim::Board,
         },

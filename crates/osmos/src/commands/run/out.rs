@@ -1,6 +1,7 @@
 //! What `--out` receives.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -32,8 +33,13 @@ pub(super) struct Out {
 
 impl Out {
     pub(super) async fn save(&self, result: Option<&Value>) -> Result {
-        let mut artifacts = self.admin.artifacts().await?.artifacts;
-        artifacts.retain(|it| it.room == Room::MAIN);
+        let all = self.admin.artifacts().await?.artifacts;
+        let (artifacts, elsewhere): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.room == Room::MAIN);
+        for room in BTreeSet::from_iter(elsewhere.iter().map(|it| &it.room)) {
+            anstream::eprintln!(
+                "The room {room} has artifacts too. `osmos artifacts --room {room} --out DIR` writes them."
+            );
+        }
         let is_said = self.is_phased || artifacts.iter().any(|it| it.artifact.eq_ignore_ascii_case(RESULT));
         match (artifacts.is_empty(), self.path.is_file()) {
             (true, _) => {}

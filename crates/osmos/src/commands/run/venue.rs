@@ -8,7 +8,7 @@ use osmos_coding::{
     daemon::{self, Daemon},
 };
 use osmos_model::Seq;
-use osmos_runner::open_goal;
+use osmos_runner::{Asked, open_goal};
 
 use super::Args;
 use crate::{
@@ -78,10 +78,10 @@ impl Venue {
         if let Host::Own(medium) = self.host { medium.stop().await } else { Ok(()) }
     }
 
-    pub(super) async fn stage(&self, name: &str, goal: Option<&str>, start: Start) -> Result<Stage> {
+    pub(super) async fn stage(&self, name: &str, asked: Asked<'_>, start: Start) -> Result<Stage> {
         if let Host::Daemon(_) = self.host {
             let admin = self.admin.clone();
-            let resumed = open_goal(&admin, goal).await?.filter(|_| start != Start::Afresh);
+            let resumed = open_goal(&admin, asked).await?.filter(|_| start != Start::Afresh);
             let since = resumed.unwrap_or(admin.status().await?.head);
             let has_board = !admin.tasks().await?.is_empty();
             return Ok(Stage { admin, resumed, since, has_board });
@@ -96,7 +96,7 @@ impl Venue {
         let in_space = |number: u32| self.admin.in_space(&format!("{name}-{number}"));
 
         if let Some(last) = last.filter(|_| start != Start::Afresh)
-            && let Some(stage) = go_on(in_space(last), goal, start).await?
+            && let Some(stage) = go_on(in_space(last), asked, start).await?
         {
             data::note_resumed(&self.data, stage.admin.space(), spaces.last().map_or("", |newest| newest))?;
             return Ok(stage);
@@ -113,12 +113,12 @@ impl Venue {
 }
 
 /// The stage in the last run's space, if this run belongs there. Each goal in a space has caps of its own.
-async fn go_on(admin: Client, goal: Option<&str>, start: Start) -> Result<Option<Stage>> {
-    let resumed = open_goal(&admin, goal).await?;
+async fn go_on(admin: Client, asked: Asked<'_>, start: Start) -> Result<Option<Stage>> {
+    let resumed = open_goal(&admin, asked).await?;
     let since = match (resumed, start) {
         (Some(goal), _) => goal.previous(),
         (None, Start::Watch) => Seq(0),
-        (None, Start::FollowUp) if open_goal(&admin, None).await?.is_some() => {
+        (None, Start::FollowUp) if open_goal(&admin, Asked::default()).await?.is_some() => {
             let hint = "run the team with no goal to finish it, or leave out --continue to start afresh";
             return Err(Failure::invalid("the last run's goal is not finished", hint));
         }

@@ -44,7 +44,10 @@ async fn a_migration_keeps_every_hash_token_and_key_and_can_be_run_again() {
     assert_eq!(ana.post_one(keyed).await.unwrap(), claim);
     assert_eq!(ana.artifact("a.bin", &Default::default()).await.unwrap(), [0, 255]);
 
-    server.scratch.run(&["post", "message", "The folder has gone its own way", "--admin"]).ok();
+    let stray = ["post", "message", "The folder has gone its own way", "--admin"];
+    server.scratch.run(&stray).exits(1).says("--url");
+    std::fs::remove_file(server.scratch.path(".osmos/migrated")).unwrap();
+    server.scratch.run(&stray).ok();
     server.scratch.run(&["migrate", "--store", &url]).exits(1).says("another space called team");
     cluster.database.sql(&format!("UPDATE osmos.events SET body = '{{}}' WHERE seq = {}", claim.seq.0));
     server
@@ -166,10 +169,22 @@ fn a_node_warns_of_another_admins_token_and_of_an_address_that_is_not_its_own() 
     let (url, nobody) = (cluster.database.url(), format!("127.0.0.1:{}", free_port()));
     let mut command =
         cluster.scratch.osmos(&["serve", "--listen", "127.0.0.1:0", "--store", &url, "--advertise", &nobody]);
-    let odd = cluster.scratch.start(command.env("OSMOS_ADMIN_TOKEN", "another"));
+    let odd = cluster.scratch.start(command.env("OSMOS_ADMIN_TOKEN", "the-token-of-another-medium"));
     until("it warns", || {
         ["another admin's token", "check --advertise"].iter().all(|part| odd.stderr().contains(part))
     });
     let backup = cluster.scratch.start(cluster.scratch.osmos(&["backup", "copy"]).env("OSMOS_STORE", url));
     backup.wait().exits(1).says("pg_dump");
+}
+
+#[tokio::test]
+#[ignore = "it needs PostgreSQL"]
+async fn an_erasure_says_what_only_the_operator_can_remove() {
+    let cluster = Cluster::new(&[]);
+    cluster.space("team", []).await;
+    let admin = cluster.client(0, "team", ADMIN);
+    let leak = admin.post_one(Draft::new(Kind::Message, json!({"text": "it is s3cret-word"}))).await.unwrap();
+    let erase = Draft::new(Kind::Erase, json!({"event": leak.seq, "secret": "s3cret-word"}));
+    let erasure = admin.post_one(erase).await.unwrap();
+    assert!(erasure.text("remains").unwrap().contains("VACUUM FULL"), "{}", json!(erasure));
 }

@@ -1,5 +1,10 @@
 //! Any node serves any request, and spaces come and go between nodes unnoticed.
 
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
+
 use osmos_model::{
     Code, Draft, Kind, Seq,
     api::{BriefRequest, Presence, SearchQuery},
@@ -93,7 +98,7 @@ async fn the_console_signs_in_through_any_node() {
             let request = http.post(format!("{other}/sign-in")).header("origin", other);
             request.header("content-type", "application/x-www-form-urlencoded").body(format!("token={token}"))
         };
-        for sign_in in [http.get(link), form(&token), form(ADMIN)] {
+        for sign_in in [http.post(link).header("origin", other), form(&token), form(ADMIN)] {
             let signed = sign_in.send().await.unwrap();
             let cookie = signed.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
             for page in ["", "console/team/agents"] {
@@ -234,4 +239,23 @@ async fn a_node_with_no_database_is_alive_and_not_ready_and_comes_back() {
     assert_eq!((status("healthz").await, ana.status().await.unwrap_err().code()), (200, Code::Unavailable));
     cluster.database.start(&[]);
     assert_eq!((&*ana.status().await.unwrap().you, status("readyz").await), ("ana", 200));
+}
+
+#[tokio::test]
+#[ignore = "it needs PostgreSQL"]
+async fn a_strangers_large_request_is_refused_before_its_body_comes() {
+    let cluster = Cluster::new(&[]);
+    cluster.space("team", ["ana"]).await;
+    for node in &cluster.nodes {
+        let address = node.url.trim_start_matches("http://");
+        let mut stream = TcpStream::connect(address).unwrap();
+        let head = format!(
+            "PUT /v1/spaces/team/artifacts/a HTTP/1.1\r\nhost: {address}\r\n\
+             authorization: Bearer made-up\r\ncontent-length: 8000000\r\n\r\n"
+        );
+        stream.write_all(head.as_bytes()).unwrap();
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).unwrap();
+        assert_eq!(&status, b"HTTP/1.1 401");
+    }
 }

@@ -1,4 +1,4 @@
-"""`cache.db` can be rebuilt from the log, so no damage to it may change a reply."""
+"""`cache.db` and `derived/` can be rebuilt from the log, so no damage to them may change a reply."""
 
 import random
 import shutil
@@ -7,9 +7,12 @@ from dataclasses import replace
 import pytest
 
 from client import draft, message
-from files import bytes_of, only_place, page_size, query
+from files import bytes_of, page_size, query
 from server import SEED, Server
 
+KEYS_FILE = "cache.db"
+WORDS_FILE = "derived/1.db"
+SNAPSHOT_FILE = "derived/1.snapshot"
 # More keys than a store keeps in memory, so that a retry has to ask the index.
 KEYS = 33_000
 
@@ -43,17 +46,16 @@ def original(tmp_path_factory):
         assert (expected["retry"][0], expected["take"]) == (200, "nothing_ready")
         assert expected["search"]["hits"]
         server.stop()
-        for table in ("snapshots", "keys", "search_data"):
-            assert query(server.data / "cache.db", f"SELECT 1 FROM {table} LIMIT 1"), f"{table} is empty"
+        for file, table in [(KEYS_FILE, "keys"), (WORDS_FILE, "search_data")]:
+            assert query(server.data / file, f"SELECT 1 FROM {table} LIMIT 1"), f"{table} is empty"
         yield ana, expected
 
 
-def flip_in_snapshot(cache):
-    [[snapshot]] = query(cache, "SELECT state FROM snapshots")
-    start = snapshot.index(b"holder-4")
-    with bytes_of(cache) as content:
-        # It still parses, as another agent's name.
-        content[only_place(content, snapshot[start - 24 : start + 32]) + 24 + len("holder-")] ^= 1
+def flip_in_snapshot(file):
+    snapshot = bytearray(file.read_bytes())
+    # It still parses, as another agent's name.
+    snapshot[snapshot.index(b"holder-4") + len("holder-")] ^= 1
+    file.write_bytes(snapshot)
 
 
 def cut_in_half(cache):
@@ -68,7 +70,7 @@ def scramble_all_but_the_first_page(cache):
 
 
 def scramble_the_write_ahead_file(cache):
-    cache.with_name("cache.db-wal").write_bytes(random.Random(SEED).randbytes(100_000))
+    cache.with_name(f"{cache.name}-wal").write_bytes(random.Random(SEED).randbytes(100_000))
 
 
 def zero_the_root_of(table):
@@ -80,7 +82,8 @@ def zero_the_root_of(table):
         with bytes_of(cache) as content:
             content[(root - 1) * size : root * size] = bytes(size)
 
-    return pytest.param(damage, id=f"zero_a_page_of_{table}")
+    damage.__name__ = f"zero_a_page_of_{table}"
+    return damage
 
 
 def zero_the_leaf_that_has_a_key(cache):
@@ -91,21 +94,26 @@ def zero_the_leaf_that_has_a_key(cache):
         content[page : page + size] = bytes(size)
 
 
-DAMAGES = [
-    flip_in_snapshot,
+OF_ANY_INDEX = [
     cut_in_half,
     scramble_all_but_the_first_page,
     scramble_the_write_ahead_file,
-    zero_the_leaf_that_has_a_key,
-    *map(zero_the_root_of, ["snapshots", "marks", "keys", "search_data"]),
+    zero_the_root_of("marks"),
+]
+DAMAGES = [
+    (SNAPSHOT_FILE, flip_in_snapshot),
+    (KEYS_FILE, zero_the_leaf_that_has_a_key),
+    (KEYS_FILE, zero_the_root_of("keys")),
+    (WORDS_FILE, zero_the_root_of("search_data")),
+    *[(file, damage) for file in (KEYS_FILE, WORDS_FILE) for damage in OF_ANY_INDEX],
 ]
 
 
-@pytest.mark.parametrize("damage", DAMAGES)
-def test_a_damaged_cache_changes_no_reply(idle, original, damage):
+@pytest.mark.parametrize(("file", "damage"), DAMAGES)
+def test_a_damaged_cache_changes_no_reply(idle, original, file, damage):
     ana, expected = original
     shutil.copytree(ana.server.data, idle.data)
-    damage(idle.data / "cache.db")
+    damage(idle.data / file)
     idle.start()
     ana = replace(ana, server=idle)
     assert views(ana) == expected

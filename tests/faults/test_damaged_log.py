@@ -74,9 +74,9 @@ def original(tmp_path_factory):
         for age, count in zip(AGES, [400, 20], strict=True):
             events[age] = admin.post([*padding(f"{age}-a", 20), claim(age), *padding(f"{age}-b", count)])[20]
             server.stop()
-            events[f"snapshot {age}"] = query(server.data / "cache.db", "SELECT state FROM snapshots")
+            events[f"snapshot {age}"] = (server.data / "derived/1.snapshot").read_bytes()
             server.start()
-        assert events.pop("snapshot before") == events.pop("snapshot after") != []
+        assert events.pop("snapshot before") == events.pop("snapshot after")
         replies = {age: read_every_way(admin, events[age], age) for age in AGES}
         assert all(reply and "pay 1000" in str(reply) for it in replies.values() for reply in it.values())
         server.stop()

@@ -245,15 +245,15 @@ NOT_IN_TABLE = {
     "test_limits.py tests only the refusal, since the edge would run that many trials": "LAB_TRIALS",
     "the node's tests reach it": """
         WAIT_S LEASE_S INTENT_TTL_S CLAIM_TTL_S DEADLINE_S APPROVAL_S PRESENCE_S VOLUNTEER_S COMMAND_S
-        TASK_LAPSES PLEASANTRIES REACTION_DEPTH SEARCH_MATCHES""",
-    "the binary's tests reach it": "CONTINUATIONS RESTORE_SKIP",
+        TASK_LAPSES PLEASANTRIES REACTION_DEPTH SEARCH_MATCHES SUBAGENT_IDLE_S""",
+    "the binary's tests reach it": "CONTINUATIONS RESTORE_SKIP ADMIN_TOKEN_CHARS",
     "it takes time to reach, and no size of input": """
         TOOL_S MEMORY_S COPY_S LINK_S SESSION_S RETRY_S STOP_WAIT_S TURN_HOLD_S SEAT_S DAEMON_IDLE_S
         CHECK_S NODE_LEASE_MS TAKEOVER_S UNLOAD_S WEBHOOK_ATTEMPTS PROBES IDLE_S""",
     "it is a default or a step in a rule": "BUDGET_DEFAULT REPAIRS STALE_RETRIES MANDATE_AGENTS",
     "it bounds what is remembered or looked through, and refuses no post": """
         BRIEF_WINDOW WORD_MATCHES SUBJECTS LINEAGE DOC_HISTORY_BYTES DERIVED GROUNDS STANCES MEMORIES
-        CONSOLE_EVENTS""",
+        CONSOLE_EVENTS TASK_NOTES""",
     "it bounds work, so no size of input is its edge; the costly cases go past it": """
         DOC_COMPARED TEMPLATE_BYTES PATTERN_BYTES""",
     "it needs many connections at once": "IN_FLIGHT_BYTES CONNECTIONS",

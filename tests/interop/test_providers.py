@@ -253,7 +253,8 @@ def test_a_temperature_that_the_model_refuses_ends_the_run_in_the_providers_word
     provider.write_team("temperature = 0.25")
 
     assert "`temperature` is not supported for this model" in run_that_fails(sandbox)
-    assert len(provider.take_refusals()) == 1
+    # The second call has no task in it, and shows that the setting is what is refused.
+    assert len(provider.take_refusals()) == 2
 
 
 @at(Ollama)

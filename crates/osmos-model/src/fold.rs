@@ -18,7 +18,9 @@ pub(crate) fn fold(text: &str) -> String {
 
 fn is_invisible(c: char) -> bool {
     let is_variation_selector = matches!(c, '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}');
-    is_variation_selector || c.general_category() == GeneralCategory::Format
+    // A joiner of graphemes, Hangul's fillers and the empty pattern of Braille.
+    let is_blank = matches!(c, '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{2800}');
+    is_variation_selector || is_blank || c.general_category() == GeneralCategory::Format
 }
 
 /// The ASCII character that `c` could be taken for, in either case, or else `c`.

@@ -80,6 +80,8 @@ pub struct AlertBatch {
     pub alerts: Vec<Value>,
     pub group_key: Option<String>,
     pub group_labels: Option<BTreeMap<String, Value>>,
+    #[serde(rename = "externalURL")]
+    pub external_url: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -4,6 +4,8 @@ use osmos_model::{
     Event, Refusal,
     text::{clip, one_line},
 };
+use regex::Regex;
+use std::sync::LazyLock;
 
 use crate::{Flaw, Result, Workshop, git, git::is_ancestor, queue::Ticket, worktree::QUEUE};
 
@@ -142,22 +144,16 @@ impl Workshop {
 }
 
 /// What forges and CI act on in a commit's message, and what stands for each in ours.
-const LIVE_MARKS: [(&str, &str); 8] = [
-    ("#", "no. "),
-    ("[", "("),
-    ("]", ")"),
-    ("@", "(at)"),
-    ("://", ": "),
-    ("GH-", "GH "),
-    ("gh-", "gh "),
-    ("NO_CI", "NO CI"),
-];
+const LIVE_MARKS: [(&str, &str); 5] =
+    [("[", "("), ("]", ")"), ("@", "(at)"), ("://", ": "), ("NO_CI", "NO CI")];
+static ISSUE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)(?:#|\bGH-)(\d)").expect("the pattern is valid"));
 
 /// A task as the subject of a commit. Its title closes no issue, mentions nobody and skips no CI.
 pub fn subject(task: &Event) -> String {
     let title = one_line(&clip(task.text("title").unwrap_or_default(), 72));
     let title = LIVE_MARKS.iter().fold(title, |title, (mark, plain)| title.replace(mark, plain));
-    format!("Task {}: {title}", task.seq.0)
+    format!("Task {}: {}", task.seq.0, ISSUE.replace_all(&title, "no. $1"))
 }
 
 /// An id, unlike a seq, names one task among those of every space.

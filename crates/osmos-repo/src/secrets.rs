@@ -11,16 +11,15 @@ pub const BLANK: &str = "[secret]";
 /// A shorter secret is left alone, since it would match ordinary words.
 const LEAST_BYTES: usize = 8;
 
-/// A name that has one of these as a word is a secret's.
-const WORDS: [&str; 2] = ["KEY", "TOKEN"];
-/// So is one that has a word which ends in one of these, as `PGPASSWORD` does.
-const ENDINGS: [&str; 12] = [
+/// A name that has the word `KEY` is a secret's. So is one that has a word which ends in one of these, as `PGPASSWORD` does.
+const ENDINGS: [&str; 13] = [
     "APIKEY",
     "ACCESSKEY",
     "SECRETKEY",
     "PRIVATEKEY",
-    "AUTHTOKEN",
-    "ACCESSTOKEN",
+    "TOKEN",
+    "DBPASS",
+    "SSHPASS",
     "SECRET",
     "PASSWORD",
     "PASSWD",
@@ -47,19 +46,32 @@ const DOUBTFUL_WORDS: [&str; 15] = [
     "CREDS",
 ];
 
+/// Of those, the ones whose value may be a number or a plain address, and still be secret.
+const PASSCODE_WORDS: [&str; 3] = ["PASS", "PWD", "PW"];
+const ADDRESS_WORDS: [&str; 2] = ["DSN", "WEBHOOK"];
+/// Stand-ins for a secret. To blank one would spoil ordinary sentences.
+const STAND_INS: [&str; 8] =
+    ["postgres", "password", "changeme", "production", "development", "localhost", "rabbitmq", "keycloak"];
+
 /// The shapes of secrets. The first group that matches is the secret part.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
         // A URL's password, and a token in place of its user.
-        r"://[^/:@\s]*:([^/\s]+)@",
+        r"://[^/:@\s]*:(\d+|\d*[^\d/\s]\S*)@",
         r"://([\w-]{20,})@",
+        // Go's MySQL driver and Oracle's write these in their own ways.
+        r"^[\w.-]+:(\S+)@(?:tcp|unix)\(",
+        r"jdbc:oracle:\w+:\w+/(\S+)@",
+        // A field of JSON, a flag, and a line of a settings file.
+        r#"(?i:password|secret|token|key)"\s*:\s*"([^"]+)"#,
+        r#"(?i:--password\s+|password\s+=\s*)["']?([^"'\s]+)"#,
         // A connection string, or a signed URL.
         r"(?i:password|passwd|pwd|secret|token|(?:api|access|account)[_-]?key|[?&]sig(?:nature)?)=([^;&\s]+)",
         r"(?:Bearer|Basic) ([\w.~+/=-]{16,})",
-        r"(hooks\.slack\.com/\S+|discord(?:app)?\.com/api/webhooks/\S+)",
+        r"(hooks\.slack\.com/\S+|webhook\.office\.com/\S+|discord(?:app)?\.com/api/webhooks/\S+)",
         r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY.*)",
         // Tokens that their issuers mark, and JSON Web Tokens.
-        r"\b((?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|pypi-|osm_|AIza)[\w-]{16,})",
+        r"\b((?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|pypi-|osm_|AIza|hvs\.|SG\.)[\w.-]{16,})",
         r"\b((?:AKIA|ASIA)[0-9A-Z]{16})\b",
         r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)",
     ];
@@ -100,7 +112,7 @@ impl Secrets {
                 secrets.withheld.push(variable.clone());
             }
         }
-        secrets.values.retain(|value| value.len() >= LEAST_BYTES);
+        secrets.values.retain(|value| value.len() >= LEAST_BYTES && !STAND_INS.contains(&value.as_str()));
         secrets.values.sort_by_key(|value| std::cmp::Reverse(value.len()));
         secrets
     }
@@ -125,12 +137,17 @@ impl Secrets {
 fn is_secret_name(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).collect();
-    let is_sure = |word: &&str| WORDS.contains(word) || ENDINGS.iter().any(|ending| word.ends_with(ending));
-    let is_setting = value.parse::<f64>().is_ok_and(|_| value.len() < LEAST_BYTES)
-        || ["", "true", "false", "yes", "no", "on", "off", "none"]
-            .contains(&value.to_ascii_lowercase().as_str())
-        || (value.starts_with('/') && Path::new(value).exists());
-    words.iter().any(is_sure) || (!is_setting && words.iter().any(|word| DOUBTFUL_WORDS.contains(word)))
+    let has_any = |listed: &[&str]| words.iter().any(|word| listed.contains(word));
+    let has_ending = words.iter().any(|word| ENDINGS.iter().any(|ending| word.ends_with(ending)));
+    if has_any(&["KEY"]) || has_ending {
+        return true;
+    }
+    let is_switch = ["", "0", "1", "true", "false", "yes", "no", "on", "off", "none"]
+        .contains(&value.to_ascii_lowercase().as_str());
+    let is_count = value.parse::<f64>().is_ok() && value.len() < LEAST_BYTES && !has_any(&PASSCODE_WORDS);
+    let is_address = value.contains("://") && !has_any(&ADDRESS_WORDS);
+    let is_path = value.starts_with('/') && Path::new(value).exists();
+    has_any(&DOUBTFUL_WORDS) && !(is_switch || is_count || is_address || is_path)
 }
 
 /// Without these a command couldn't reach the network or run git, so they pass, and only what is secret in them is blanked.
@@ -169,7 +186,8 @@ mod tests {
     #[test]
     fn a_secret_is_known_by_its_name() {
         let names = "OPENAI_API_KEYS APP_SECRETS DB_PASS MYSQL_PWD GPG_PASSPHRASE GITHUB_PAT SENTRY_DSN PGPASSWORD \
-            SLACK_WEBHOOK_URL REDISCLI_AUTH npm_config__authToken";
+            SLACK_WEBHOOK_URL REDISCLI_AUTH npm_config__authToken SSHPASS dbPass githubToken NPMTOKEN";
+        assert_eq!(secrets("DB_PASS", "482913").withheld, ["DB_PASS"]);
         for name in names.split_whitespace() {
             assert_eq!(secrets(name, "an example").withheld, [name]);
         }
@@ -183,6 +201,11 @@ mod tests {
             "redis://:example-word@cache",
             "Server=db;User Id=app;Password=example-word;",
             "host=db password=example-word",
+            "app:example-word@tcp(db:3306)/orders",
+            "jdbc:oracle:thin:app/example-word@db",
+            r#"{"user": "app", "password": "example-word"}"#,
+            "--user app --password example-word",
+            "password = 'example-word'",
         ];
         for value in values {
             let found = secrets("ORDERS", value);
@@ -190,6 +213,11 @@ mod tests {
             assert_eq!(found.redact("bad example-word".into()), "bad [secret]");
         }
         assert_eq!(secrets("GH", &token).withheld, ["GH"]);
+        assert_eq!(secrets("ORDERS", "postgres://app:an/example@db/orders").withheld, ["ORDERS"]);
+        assert_eq!(
+            secrets("POSTGRES_PASSWORD", "postgres").redact("postgres is up".into()),
+            "postgres is up"
+        );
     }
 
     #[test]
@@ -198,6 +226,8 @@ mod tests {
             ("MAX_TOKENS", "4096"),
             ("SSH_AUTH_SOCK", "/"),
             ("AUTH_ENABLED", "true"),
+            ("AUTH_URL", "https://login.example"),
+            ("REGISTRY", "https://npm.example:8080/@scope"),
             ("DATABASE_URL", "postgres://app@db:5432/orders"),
             ("GIT_AUTHOR_NAME", "A. Name"),
             ("GIT_CONFIG_KEY_0", "user.name"),

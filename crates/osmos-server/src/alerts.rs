@@ -20,7 +20,7 @@ const ANNOTATION_CHARS: usize = 4_000;
 /// Alertmanager sends a batch again after a 5xx, and drops it after a 4xx. A repeat is safe, so a refusal that may
 /// pass fails the batch, and one that never will fails it only if no alert was taken.
 pub(crate) async fn receive(Bearer(caller): Bearer, Bytes(body): Bytes) -> Reply {
-    let AlertBatch { alerts, group_key, group_labels } =
+    let AlertBatch { alerts, group_key, group_labels, external_url } =
         parse_json(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))?;
     let count = alerts.len();
     if count > limits::ALERTS {
@@ -30,6 +30,8 @@ pub(crate) async fn receive(Bearer(caller): Bearer, Bytes(body): Bytes) -> Reply
     // A route with no `group_by` puts all its alerts in one group, which says nothing of them.
     let group_labels = group_labels.filter(|labels| !labels.is_empty());
     let group_key = group_labels.map(|labels| group_key.unwrap_or_else(|| json!(labels).to_string()));
+    // Staging's Alertmanager and production's give their groups the same keys.
+    let group_key = group_key.map(|key| format!("{}{key}", external_url.unwrap_or_default()));
 
     let mut alerted = Alerted::default();
     for (index, alert) in alerts.into_iter().enumerate() {

@@ -116,11 +116,11 @@ pub(crate) fn admin_token(data: &Path) -> Result<Option<String>> {
 pub(crate) fn server_token(data: &Path, entropy: &Entropy) -> Result<String> {
     match admin_token(data)? {
         None => save_token(data, entropy.token()),
-        Some(token) if token.len() >= limits::ADMIN_TOKEN_CHARS => Ok(token),
+        Some(token) if token.trim().len() >= limits::ADMIN_TOKEN_CHARS => Ok(token),
         Some(token) => Err(Failure::invalid(
             format!(
                 "the admin's token has only {}, so it could be guessed",
-                counted(token.len(), "character")
+                counted(token.trim().len(), "character")
             ),
             format!("use at least {}, such as from `openssl rand -hex 24`", limits::ADMIN_TOKEN_CHARS),
         )),

@@ -15,9 +15,10 @@ pub(crate) fn is_task_file(text: &str) -> bool {
     let Some(fields) = FrontMatter::read(text) else { return false };
     let has_task_id = fields.text("id").is_some_and(|id| id.to_lowercase().starts_with("task-"));
     let has_status = fields.text("status").is_some();
-    let has_criteria = || fields.body.to_lowercase().contains("# acceptance criteria");
-    fields.text("title").is_some()
-        && (has_task_id || has_status && (fields.text("id").is_some() || has_criteria()))
+    let has_criteria =
+        || fields.body.to_lowercase().contains("# acceptance criteria") || fields.body.contains("AC:BEGIN");
+    let is_bare_task = fields.text("id").is_some() && !fields.body.contains("[ ]");
+    fields.text("title").is_some() && (has_task_id || has_status && (is_bare_task || has_criteria()))
 }
 
 struct Task<'a> {

@@ -37,6 +37,10 @@ fn a_backlog_file_is_one_task_with_its_criteria_as_text() {
 #[test]
 fn a_note_with_front_matter_is_still_a_checklist() {
     assert_eq!(board(&plan("---\ntitle: Week 3\nstatus: draft\n---\n- [ ] a\n- [ ] b")), ["a", "b"]);
+    assert_eq!(
+        board(&plan("---\nid: plan-1\ntitle: Plan\nstatus: active\n---\n- [ ] a\n- [ ] b")),
+        ["a", "b"]
+    );
 }
 
 #[test]

@@ -57,9 +57,10 @@ impl Turn<'_> {
         }
 
         let since = self.events(doc.edits_after(base.unwrap_or(doc.version()))?)?;
+        let blind = base.is_none().then_some(&new.from);
         let (diff, clashes) = match text {
-            Some(text) => self.merge_text(doc, &since, &text, base.is_none().then_some(&new.from))?,
-            None => self.merge_json(doc, &since, &ops.unwrap_or_default())?,
+            Some(text) => self.merge_text(doc, &since, &text, blind)?,
+            None => self.merge_json(doc, &since, &ops.unwrap_or_default(), blind)?,
         };
         new.body.retain(|field, _| !matches!(field.as_str(), "text" | "ops" | "format" | "diff"));
         new.body.insert("doc".into(), name.to_string().into());
@@ -104,12 +105,16 @@ impl Turn<'_> {
         doc: &Document,
         since: &[Arc<Logged>],
         ops: &[Operation],
+        blind: Option<&AgentName>,
     ) -> Result<Change, Refusal> {
         let base = if since.is_empty() { None } else { Some(json::value(&doc.before(since)?)) };
         let pretty = format!("{:#}", json::apply(json::value(&doc.texts()), base, ops)?);
         let lines = json::lines(&pretty);
         self.check_room(doc, &lines)?;
         let hunks = diff::between(&doc.texts(), &lines);
+        if let Some(sender) = blind.filter(|_| ops.iter().any(|op| op.path.is_empty())) {
+            check_removes_only_own(doc, &hunks, sender)?;
+        }
         let overwritten = hunks.iter().flat_map(|hunk| &doc.lines[hunk.at..hunk.at + hunk.old.len()]);
         Ok((diff::write(&hunks), overwritten.map(|line| line.version).collect()))
     }

@@ -70,8 +70,11 @@ impl Kernel {
 
 /// A secret is matched line by line, since a document's diff has a mark before each line.
 fn mask_of_secret(seen: &Event, secret: &str) -> Result<Mask, Refusal> {
-    let lines: Vec<_> = secret.lines().map(str::trim).filter(|line| line.len() >= SECRET_BYTES).collect();
-    let mask = Mask::of(&lines)?;
+    let (lines, short_lines): (Vec<_>, Vec<_>) =
+        secret.lines().map(str::trim).partition(|line| line.len() >= SECRET_BYTES);
+    // A short line goes only where it stands with the rest.
+    let whole = Some(secret.trim()).filter(|whole| !short_lines.is_empty() && whole.len() >= SECRET_BYTES);
+    let mask = Mask::of(&Vec::from_iter(lines.iter().copied().chain(whole)))?;
     // An erasure that was cut short may be asked for again, so what it left counts as the secret too.
     let asterisks = "*".repeat(lines.iter().map(|line| line.len()).min().unwrap_or_default());
     let was_erased = has_anywhere(&seen.body, &Mask::of(&[&asterisks])?);

@@ -4,8 +4,8 @@
 //! human. Two kinds are proof of a fault, since no honest agent gains by them:
 //!
 //! 1. A *runaway* sends the very same text several times a second, for a minute or for 10,000 times.
-//! 2. In an *echo*, two agents answer each other at once with the very same sentences, for 100 rounds, and do nothing
-//!    else. A poll is no echo, because the one who polls waits before it asks again.
+//! 2. In an *echo*, two agents answer each other with the very same sentences for 100 rounds, and neither ever pauses.
+//!    With any pause it could be a poll, which looks the same in every other way.
 
 use std::collections::VecDeque;
 
@@ -27,9 +27,7 @@ const RUNAWAY_COPIES: u32 = 10_000;
 const ECHO_ROUNDS: u32 = 100;
 /// A shorter text may be a move in a game.
 const ECHO_WORDS: usize = 8;
-const ECHO_DELAY_MS: u64 = 30_000;
-/// One side of an echo takes at most twice as long as the other, and this much more.
-const ECHO_SLACK_MS: u64 = 250;
+const ECHO_DELAY_MS: u64 = 100;
 
 /// A wording that has been proved to loop before needs this much less proof.
 const KNOWN_DIVISOR: u32 = 10;
@@ -47,8 +45,8 @@ pub(super) struct Repeats {
 pub(super) struct Prompt {
     pub(super) from: AgentName,
     pub(super) at: Timestamp,
-    /// If it was itself an exact repeat, how long its sender took to answer with it.
-    pub(super) echoed_in_ms: Option<u64>,
+    /// Whether it was itself an exact repeat, sent at once in answer.
+    pub(super) is_echo: bool,
 }
 
 /// Its newest text, and the exact copies that came straight before.
@@ -69,7 +67,7 @@ pub(super) struct Repetition {
     pub(super) looks_like_loop: bool,
     pub(super) is_proof: bool,
     /// For the [`Prompt`] that this is to its addressees.
-    pub(super) echoed_in_ms: Option<u64>,
+    pub(super) is_echo: bool,
 }
 
 /// One piece of an agent's talk.
@@ -102,10 +100,11 @@ impl Repeats {
             self.run.unbroken = 0;
             self.run.unbroken_since = now;
         }
-        let answered = prompt.as_ref().filter(|prompt| is_copy && said.to.contains(&prompt.from));
-        let is_echo = answered.is_some_and(|prompt| prompt.is_echoed_at(now));
-        self.run.echoes =
-            if is_echo && said.wording.words.len() >= ECHO_WORDS { self.run.echoes + 1 } else { 0 };
+        let answered = prompt.as_ref().filter(|prompt| {
+            is_copy && said.to.contains(&prompt.from) && now.ms_since(prompt.at) <= ECHO_DELAY_MS
+        });
+        let goes_on = answered.is_some_and(|prompt| prompt.is_echo) && said.wording.words.len() >= ECHO_WORDS;
+        self.run.echoes = if goes_on { self.run.echoes + 1 } else { 0 };
         self.run.unbroken += 1;
         self.run.text = text;
         self.run.last = now;
@@ -114,7 +113,7 @@ impl Repeats {
             is_repeat: likes > 0,
             looks_like_loop: likes >= LOOP_LIKES && (prompt.is_some() || gap_ms < QUICK_MS),
             is_proof: self.run.is_proof(if said.is_known_loop { KNOWN_DIVISOR } else { 1 }),
-            echoed_in_ms: answered.map(|prompt| now.ms_since(prompt.at)),
+            is_echo: answered.is_some(),
         }
     }
 
@@ -127,16 +126,6 @@ impl Repeats {
         }
         self.recent.push_back((said.readers, sketch));
         likes
-    }
-}
-
-impl Prompt {
-    /// Whether an exact repeat in answer to this, now, goes on with an echo.
-    fn is_echoed_at(&self, now: Timestamp) -> bool {
-        let Some(theirs_ms) = self.echoed_in_ms else { return false };
-        let own_ms = now.ms_since(self.at);
-        let slower_ms = own_ms.max(theirs_ms);
-        slower_ms <= ECHO_DELAY_MS && slower_ms <= 2 * own_ms.min(theirs_ms) + ECHO_SLACK_MS
     }
 }
 

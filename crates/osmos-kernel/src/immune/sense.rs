@@ -77,7 +77,7 @@ impl Turn<'_> {
             self.sense_outcome(&agent, logged);
         }
         let Some(weight) = weight(event).filter(|_| !is_owed) else {
-            self.prompt_addressees(&agent, event, None);
+            self.prompt_addressees(&agent, event, false);
             return false;
         };
 
@@ -85,7 +85,7 @@ impl Turn<'_> {
         self.sense_copying(&agent, event, &wording);
         self.sense_habits(&agent, event, if is_batched { weight * BATCHED_WEIGHT } else { weight });
         let repetition = self.sense_repetition(&agent, event, &wording);
-        self.prompt_addressees(&agent, event, repetition.echoed_in_ms);
+        self.prompt_addressees(&agent, event, repetition.is_echo);
         self.respond(&agent);
         self.lessons.push(Lesson::new(agent, event, wording));
         repetition.is_repeat
@@ -160,10 +160,10 @@ impl Turn<'_> {
         repetition
     }
 
-    fn prompt_addressees(&mut self, agent: &AgentName, event: &Event, echoed_in_ms: Option<u64>) {
+    fn prompt_addressees(&mut self, agent: &AgentName, event: &Event, is_echo: bool) {
         for addressee in event.to.iter().take(ADDRESSEES) {
             if let Some(addressee) = self.watched(addressee).filter(|addressee| addressee != agent) {
-                let prompt = Prompt { from: event.from.clone(), at: self.now, echoed_in_ms };
+                let prompt = Prompt { from: event.from.clone(), at: self.now, is_echo };
                 self.profile(&addressee).repeats.hear(prompt);
             }
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::medium::Rules;
 
-/// Alerts that differ in one of these never share an incident, so that no runbook acts on both.
+/// Alerts that differ in a label such as `env`, `k8s_cluster` or `cluster_name` never share an incident, so that no runbook acts on both.
 const ENVIRONMENT: [&str; 4] = ["env", "environment", "stage", "cluster"];
 /// Where nothing says how alerts are grouped, these keep them apart too.
 const TENANCY: [&str; 4] = ["namespace", "tenant", "region", "datacenter"];
@@ -17,6 +17,8 @@ const OF_TARGET: [&str; 2] = ["instance", "service"];
 /// Parts of the names of jobs whose targets report on things other than themselves.
 const SHARED_EXPORTERS: [&str; 6] =
     ["kube-state-metrics", "pushgateway", "cloudwatch", "stackdriver", "yace", "federate"];
+/// Parts of the names of services that only gather metrics.
+const EXPORTER_SERVICES: [&str; 3] = ["exporter", "kubelet", "cadvisor"];
 /// Labels that only such a target gives.
 const OF_SHARED_EXPORTERS: [&str; 9] = [
     "deployment",
@@ -87,7 +89,9 @@ impl<'a> Labels<'a> {
         let is_grouped = self.group_key.is_some() || !self.rules.team.incidents.group_by.is_empty();
         let is_scope = |name: &str| {
             let name = name.to_ascii_lowercase();
-            ENVIRONMENT.contains(&&*name) || (!is_grouped && TENANCY.contains(&&*name))
+            let subject =
+                name.rsplit(['_', '.']).find(|word| !["name", "id"].contains(word)).unwrap_or_default();
+            ENVIRONMENT.contains(&subject) || (!is_grouped && TENANCY.contains(&subject))
         };
         self.labels
             .iter()
@@ -109,7 +113,10 @@ impl<'a> Labels<'a> {
         let resource = |(label, kind): (&String, &Resource)| {
             let value = self.labels.get(label).filter(|value| !value.trim().is_empty())?;
             let named: Resource = format!("{kind}/{}", host_in(value.trim())).parse().ok()?;
-            Some(self.rules.resolve(&named).unwrap_or(named))
+            let is_exporter = label == "service" && EXPORTER_SERVICES.iter().any(|part| value.contains(part));
+            // A label such as `*` would make this alert the kin of every other.
+            let is_one_thing = !is_exporter && !named.folded().is_glob();
+            is_one_thing.then(|| self.rules.resolve(&named).unwrap_or(named))
         };
         let kinds = self.rules.team.incidents.labels.iter();
         kinds.filter(|(label, _)| !skipped.contains(&label.as_str())).filter_map(resource).collect()

@@ -9,7 +9,7 @@ use super::segment::Segment;
 use crate::fold::fold;
 
 /// What a name may be wrapped in when it is copied from a sentence or a program.
-const QUOTES: [char; 3] = ['"', '\'', '`'];
+const QUOTES: [char; 8] = ['"', '\'', '`', '“', '”', '„', '«', '»'];
 
 /// `Host/DB-7 ` and `host/db-7` fold alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

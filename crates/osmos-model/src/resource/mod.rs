@@ -1,6 +1,7 @@
 //! Path-like names of the things that events are about.
 
 mod folded;
+mod list;
 mod segment;
 
 use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr};
@@ -22,8 +23,7 @@ impl Resource {
     /// The resources that an agent means by one entry of `about`. That is one, unless the entry is a list.
     pub fn typed(entry: &str) -> Result<Vec<Self>, Refusal> {
         let whole: Self = entry.parse()?;
-        let names = if is_list(&whole) { whole.split(',').collect() } else { vec![&*whole] };
-        names.into_iter().map(trimmed).collect()
+        list::names(&whole).iter().map(|name| trimmed(name)).collect()
     }
 
     /// The first segment.
@@ -42,19 +42,6 @@ impl Resource {
 
     pub fn overlaps(&self, other: &Self) -> bool {
         self.folded().overlaps(&other.folded())
-    }
-}
-
-/// Such as `host/db-7, host/db-8`. A comma may also stand in a glob's braces, or in the name of a file.
-fn is_list(entry: &str) -> bool {
-    let kinds: Vec<_> =
-        entry.split(',').map(|part| part.split_once('/').map(|(kind, _)| Folded::of(kind))).collect();
-    let is_file = |kind: &Option<Folded>| kind.as_deref() == Some("file");
-    match &kinds[..] {
-        [] | [_] => false,
-        _ if entry.contains('{') => false,
-        [first, ..] if is_file(first) => kinds.iter().all(is_file),
-        _ => kinds.iter().all(Option::is_some) || kinds.iter().all(Option::is_none),
     }
 }
 
@@ -130,6 +117,9 @@ mod tests {
             "`host/db-7`",
             "['host/db-7']",
             "host/db-7.",
+            "“host/db-7”",
+            "«host/db-7»",
+            "host/db-7\u{3164}\u{34f}",
         ];
         for spelling in spellings {
             assert!(overlap("host/db-7", spelling), "{spelling:?}");
@@ -146,6 +136,9 @@ mod tests {
             assert!(overlap(glob, "host/db-7"), "{glob}");
         }
         assert!(overlap("host/db-*", "host/*-7"));
+        assert!(overlap("host/db-[ab]", "host/db-a"));
+        assert!(overlap("file/*.[ch]", "file/main.c"));
+        assert!(overlap("file/[Mm]akefile", "file/Makefile"));
         assert!(!overlap("host/db-*", "host/web-7"));
         assert!(!overlap("file/*.rs", "file/notes.md"));
         assert!(!overlap("file/src/**/*.rs", "file/docs/a.rs"));
@@ -155,6 +148,7 @@ mod tests {
     fn brackets_in_the_name_of_a_file_are_no_glob() {
         assert!(!overlap("file/app/[id]/page.tsx", "file/app/[slug]/page.tsx"));
         assert!(!overlap("file/app/[user-id]/page.tsx", "file/app/about/page.tsx"));
+        assert!(!overlap("file/pages/[[...slug]].tsx", "file/pages/about.tsx"));
         assert!(!overlap("file/{{name}}/a", "file/src/a"));
     }
 
@@ -163,6 +157,11 @@ mod tests {
         let names = |entry| Vec::from_iter(Resource::typed(entry).unwrap().iter().map(Resource::to_string));
         assert_eq!(names("host/db-7, service/orders"), ["host/db-7", "service/orders"]);
         assert_eq!(names("a, b"), ["a", "b"]);
+        assert_eq!(names("host/db-7, DB-8，db-9"), ["host/db-7", "host/DB-8", "host/db-9"]);
+        assert_eq!(names("host/db-7,"), ["host/db-7"]);
+        assert_eq!(names("orders, host/db-7"), ["orders", "host/db-7"]);
+        assert_eq!(names("file/a.txt, host/db-7"), ["file/a.txt", "host/db-7"]);
+        assert_eq!(names("host/db-7, service/{a,b}"), ["host/db-7", "service/{a,b}"]);
         assert_eq!(names("file/Smith, Jo/notes.txt"), ["file/Smith, Jo/notes.txt"]);
         assert_eq!(names("customer/Acme, Inc"), ["customer/Acme, Inc"]);
         assert!(Resource::typed("\u{200b}").is_err());

@@ -62,14 +62,20 @@ fn wildcard_at(text: &str, at: usize) -> Option<Range<usize>> {
     let inside = |closer: char| Some(text[at + 1..].split_once(closer)?.0);
     let inside = match text.as_bytes()[at] {
         b'*' | b'?' => return Some(at..at + 1),
-        b'[' => inside(']').filter(|inside| is_character_class(inside))?,
+        b'[' => inside(']').filter(|inside| is_character_class(inside) || !is_route(text))?,
         b'{' => inside('}').filter(|inside| inside.contains(',') || inside.contains(".."))?,
         _ => return None,
     };
     Some(at..at + inside.len() + 2)
 }
 
-/// Such as `78`, `a-c` or `!1`. A word in brackets, as in `app/[id]/page.tsx`, is part of a real name.
+/// Such as `[id]` or `[slug].tsx`, which web frameworks give to real files.
+fn is_route(segment: &str) -> bool {
+    let after = segment.rsplit_once(']').map(|(_, after)| after);
+    segment.starts_with('[') && after.is_some_and(|after| after.is_empty() || after.starts_with('.'))
+}
+
+/// Such as `78`, `a-c` or `!1`, which are no words.
 fn is_character_class(inside: &str) -> bool {
     let mut rest = inside.as_bytes();
     loop {

@@ -158,6 +158,14 @@ fn an_index_follows_a_moved_element_and_never_lands_on_another() {
 }
 
 #[test]
+fn a_whole_json_document_is_not_replaced_unread() {
+    let team = Team::of(["ana", "bo"]);
+    let base = team.post("ana", set("/port", 80));
+    assert_eq!(team.code("bo", set("", json!({"tls": true}))), Code::Invalid);
+    team.post("bo", set("", json!({"tls": true})).and("base", base));
+}
+
+#[test]
 fn an_edit_follows_its_element_and_never_one_that_has_only_taken_its_status() {
     for (label, is_followed) in [("title", true), ("step", false)] {
         let team = Team::of(["ana", "bo"]);

@@ -21,10 +21,8 @@ impl Team {
 
     fn echo(&self, agent: &str) -> bool {
         let has_passed = self.try_post(agent, again()).is_ok();
-        self.advance(2);
         _ = self
             .try_post("bo", message("Please tell me first which build of the service you mean").to(agent));
-        self.advance(2);
         has_passed
     }
 
@@ -90,9 +88,9 @@ fn a_monitor_and_a_poll_are_never_refused_and_the_monitor_troubles_nobody() {
     for _ in 0..150 {
         team.post("cy", message("Health check for the orders service: all twelve hosts are up and well"));
         team.post("ana", again());
-        team.advance(1);
+        team.advance(2);
         team.post("bo", message("Not yet, the nightly build of that service is still running").to("ana"));
-        team.advance(4);
+        team.advance(3);
     }
     assert_eq!((team.steps("cy").len(), team.steps("ana")), (0, vec!["watch".into(), "free".into()]));
 }

@@ -174,3 +174,20 @@ fn a_senders_own_groups_are_followed() {
     assert_ne!(incident("DiskFull", "web-1", "team=web"), first);
     assert_ne!(incident("CertExpiring", "db-7", "team=security"), first);
 }
+
+#[test]
+fn no_name_for_an_environment_no_exporters_service_and_no_wildcard_joins_two_incidents() {
+    let from = |label: &str, place| json!({"alertname": "PostgresDown", label: place});
+    let beside = |label: &str, value, name| json!({"alertname": name, label: value, "node": name});
+    let environments = ["deployment_environment", "k8s_cluster", "cluster_name"];
+    let shared = [("service", "blackbox-exporter"), ("host", "*")];
+    let environments = environments.map(|label| [from(label, "staging"), from(label, "production")]);
+    let shared = shared.map(|(label, value)| [beside(label, value, "a"), beside(label, value, "b")]);
+    for pair in environments.into_iter().chain(shared) {
+        let team = Team::from_file(FILE);
+        let incident = |labels: &Value| {
+            team.event("alertmanager", draft("incident.alert").and("labels", labels)).cites("incident")
+        };
+        assert_ne!(incident(&pair[0]), incident(&pair[1]), "{pair:?}");
+    }
+}

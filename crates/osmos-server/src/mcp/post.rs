@@ -3,11 +3,13 @@
 use osmos_model::{
     Drafts, Event, Kind, Refusal,
     api::{PostQuery, Status},
+    doc::DocQuery,
     limits,
     mcp::Outcome,
 };
 use osmos_node::Caller;
 use osmos_tools::{Args, Writing, describe, drafts, in_tool_words};
+use serde_json::Value;
 
 use super::{call::OWN_PAGE, medium::InProcess};
 
@@ -19,7 +21,9 @@ pub(super) async fn post(caller: &Caller, writing: Writing, args: &Args) -> Resu
     let fingerprint = format!("mcp-{}-", args.fingerprint());
     let (head, last) = caller.last_unanswered_post(limits::RETRY_S).await?;
     let is_same = |last: &Event| last.key.as_ref().is_some_and(|key| key.starts_with(&fingerprint));
-    if let Some(first) = last.filter(|last| is_same(last) && stands(last, &status)) {
+    if let Some(first) = last.filter(is_same)
+        && stands(caller, &first, &status).await
+    {
         let mut outcome = describe(&medium, &first, &status, OWN_PAGE).await?;
         outcome.text.insert_str(0, "This repeats your last call, so nothing new was posted. ");
         return Ok(outcome);
@@ -37,12 +41,21 @@ pub(super) async fn post(caller: &Caller, writing: Writing, args: &Args) -> Resu
     }
 }
 
-/// A take or a hold that has ended is asked for anew. Two equal reports of spend are two, since to drop one would
-/// let a budget be passed.
-fn stands(event: &Event, status: &Status) -> bool {
+/// Whether the first call still has its effect. If not, the same call asks for that anew.
+async fn stands(caller: &Caller, event: &Event, status: &Status) -> bool {
     match event.kind() {
         Kind::TaskTake => status.leases.iter().any(|lease| lease.lease == event.seq),
         Kind::Intent => status.own_intents().any(|intent| intent.seq == event.seq),
+        Kind::DocEdit => {
+            let query = DocQuery { room: Some(event.room.to_string()), ..DocQuery::default() };
+            let newest = caller.document(event.text("doc").unwrap_or_default(), &query).await;
+            newest.is_ok_and(|doc| doc.version == event.seq)
+        }
+        // A claim that is so brief may have expired, and a repeat of one is no news to its readers.
+        Kind::Claim => {
+            event.body.get("ttl_s").and_then(Value::as_u64).is_none_or(|ttl_s| ttl_s > limits::RETRY_S)
+        }
+        // Two equal reports of spend are two, since to drop one would let a budget be passed.
         Kind::Usage => false,
         _ => true,
     }

@@ -157,3 +157,17 @@ async fn one_bad_alert_keeps_no_other_out() {
     assert_eq!((status, &alerted["new"], &alerted["refused"][0]["index"]), (200, &json!(2), &json!(1)));
     assert_eq!(post(&server, "ana", "alerts", json!({"alerts": [7]})).await.status(), 422);
 }
+
+#[tokio::test]
+async fn two_alertmanagers_share_an_incident_only_for_the_same_alert() {
+    let server = Server::of(&["ana"]);
+    let mut incidents = Vec::new();
+    for (sender, host) in
+        [("http://staging", "db-1"), ("http://production", "db-7"), ("http://its-twin", "db-7")]
+    {
+        let alerts = json!([{"labels": {"alertname": "Down", "instance": host}}]);
+        let batch = json!({"externalURL": sender, "groupKey": "k", "groupLabels": {"alertname": "Down"}, "alerts": alerts});
+        incidents.push(settled(post(&server, "ana", "alerts", batch).await).await.1["incidents"].take());
+    }
+    assert!(incidents[0] != incidents[1] && incidents[1] == incidents[2], "{incidents:?}");
+}

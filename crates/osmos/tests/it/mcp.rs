@@ -200,6 +200,16 @@ fn a_question_that_is_asked_again_after_its_reply_and_a_second_equal_usage_are_n
 }
 
 #[test]
+fn an_edit_that_another_agent_has_undone_is_made_again() {
+    let server = Server::of(&["ana", "bo"]);
+    call(&server, "bo", "edit_doc", json!({"doc": "plan", "text": "x=1"}));
+    for (agent, old, new) in [("ana", "x=1", "x=2"), ("bo", "x=2", "x=1"), ("ana", "x=1", "x=2")] {
+        call(&server, agent, "edit_doc", json!({"doc": "plan", "old": old, "text": new}));
+    }
+    assert_eq!(server.run("bo", &["doc", "plan"]).ok(), "x=2");
+}
+
+#[test]
 fn a_busy_worker_sees_a_cancellation_first_on_any_tool_until_it_acknowledges_it() {
     let server = Server::of(&["ana", "bo"]);
     let task = call(&server, "bo", "add_task", json!({"title": "work"})).seq;

@@ -301,7 +301,7 @@ fn a_task_whose_holder_died_just_after_its_merge_is_not_merged_again() {
 #[test]
 fn a_tasks_title_closes_no_issue_and_skips_no_ci() {
     let repo = Repo::with_team(MERGES, &[CHECK]);
-    let task = repo.post(&["task", "Tidy, closes #12 [skip ci] @ana"]);
+    let task = repo.post(&["task", "Tidy the C#, closes #12, Gh-3 [skip ci] @ana"]);
     let mut host = Host::at_work(&repo, repo.worktree("ana"), "claude", "a");
     host.start("osmos post task.take", "").wait().ok();
     repo.write("ana", "new", "text");
@@ -309,6 +309,6 @@ fn a_tasks_title_closes_no_issue_and_skips_no_ci() {
     host.start("osmos done", "").wait().exits(0);
     assert_eq!(
         repo.git(MAIN, &["log", "-1", "--format=%s", "team"]),
-        format!("Task {task}: Tidy, closes no. 12 (skip ci) (at)ana")
+        format!("Task {task}: Tidy the C#, closes no. 12, no. 3 (skip ci) (at)ana")
     );
 }

@@ -8,7 +8,7 @@ from itertools import islice
 import pytest
 
 from client import Client, begin_reply, draft, message, streamed
-from files import bytes_of, only_place, page_size, query
+from files import bytes_of, only_place, page_size
 from server import Server
 
 AGES = ["before", "after"]

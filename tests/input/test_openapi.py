@@ -23,6 +23,7 @@ SETTINGS = hypothesis.settings(
 )
 RULES = 'incidents.group_by = ["alertname"]\nagents.cy = {}\n'
 SPACE = "/v1/spaces/{space}"
+PREVIEW = f"POST {SPACE}/erasure-preview"
 # These would spoil the calls that follow, so they come last, in this order.
 LAST = [
     f"DELETE {SPACE}/agents/{{agent}}",
@@ -109,7 +110,8 @@ class Caller:
     def call_plainly(self, operation):
         path = {name: value for name, value in self.known.items() if f"{{{name}}}" in operation.path}
         query = {it.name: QUERIES[it.name] for it in operation.query if it.is_required}
-        body = {"body": BODIES.get(operation.label, {})} if operation.body else {}
+        bodies = BODIES | {PREVIEW: {"event": self.known["seq"], "fields": ["text"]}}
+        body = {"body": bodies.get(operation.label, {})} if operation.body else {}
         self.call(operation.Case(path_parameters=path, query=query, **body))
 
     def call_generated(self, operation, mode):
@@ -172,7 +174,8 @@ def test_generated_calls_get_documented_replies(space, mock, by):
     for operation in operations:
         statuses = caller.statuses[operation.label]
         # A call that never gets in would pass every check.
-        is_barred = by != "admin" and "admin" in operation.definition.raw["summary"].lower()
+        is_admins = "admin" in operation.definition.raw["summary"].lower()
+        is_barred = by != "admin" and (is_admins or operation.label == PREVIEW)
         assert 401 not in statuses, operation.label
         assert 403 in statuses if is_barred else min(statuses) < 300, (operation.label, statuses)
     caller.check()

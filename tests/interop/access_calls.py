@@ -49,7 +49,7 @@ def routes(scene, caller):
         "POST …/events (resume)": Call({"json": draft("resume")}, logs="resume", prepare=halting(scene)),
         "POST …/events (erase)": post("erase", event=seqs["message"], fields=["text"]),
         "POST …/erasure-preview": Call(
-            {"json": {"event": seqs["message"], "fields": ["text"]}}, shows=f'"events":[{seqs["message"]}]'
+            {"json": {"event": seqs["message"], "fields": ["text"]}}, shows=f'"event":{seqs["message"]},'
         ),
         "POST …/events (another's hold)": post("intent.release", intent=seqs["peers_intent"]),
         "POST …/events (the medium's type)": post("notice", kind="freed", text="go on"),

@@ -147,7 +147,7 @@ def test_the_table_has_every_route(scene):
         str(file.relative_to(source)): len(re.findall(r"\.(?:route|nest)(?:_service)?\(", file.read_text()))
         for file in source.rglob("*.rs")
     }
-    pages = sum(not path.startswith("/v1/") and path not in paths for _, path in routes)
+    pages = len({path for _, path in routes if not path.startswith("/v1/") and path not in paths})
     assert {file: count for file, count in mounts.items() if count} == {
         "lib.rs": 2,
         "console/mod.rs": pages + 1,

@@ -4,6 +4,7 @@ import json
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -73,8 +74,8 @@ class Space:
         bo.post(
             "request", said, f"options:={json.dumps([text, 'no'])}", "--to", "admin", "--parent", str(claim)
         )
-        ana.post("doc.edit", "doc=plan", "text=Back up\nRestart\n")
-        bo.post("doc.edit", "doc=plan", f"text=Back up\n{text}\n")
+        base = ana.post("doc.edit", "doc=plan", "text=Back up\nRestart\n")
+        bo.post("doc.edit", "doc=plan", f"text=Back up\n{text}\n", f"base={base}")
         version = ana.post("artifact.submitted", "artifact=page.html", "text=first")
         bo.post("artifact.rejected", f"version={version}", f"reason={text}")
         ana.post("artifact.submitted", "artifact=page.html", said)
@@ -155,9 +156,23 @@ def test_every_page_keeps_markup_as_text_is_accessible_and_fits(space, browser, 
     assert not page.errors
 
 
+def echo_until_throttled(space):
+    url = f"http://127.0.0.1:{space.port}/v1/spaces/{space.url.rsplit('/', 1)[1]}/events"
+    text = "Please tell me first which build of the service you mean"
+    with httpx.Client(trust_env=False) as http:
+        for sender, to in [(space.ana, "bo"), (space.bo, "ana")] * 2000:
+            draft = {"type": "message", "to": [to], "body": {"text": text}}
+            http.post(url, json=draft, headers={"Authorization": f"Bearer {sender.token}"})
+            status = http.get(
+                url.removesuffix("/events"), headers={"Authorization": f"Bearer {sender.token}"}
+            )
+            if '"throttle"' in status.text:
+                return
+    pytest.fail("the echo was never throttled")
+
+
 def test_a_human_halts_resumes_posts_and_lifts_a_restraint_and_a_refusal_loses_nothing(space, browser):
-    for accuser in (space.ana, space.bo):
-        accuser.post("immune.flag", "agent=cy", "reason=odd")
+    echo_until_throttled(space)
     page = open_page(browser, space.link("--as", "oncall"))
     page.locator("summary", has_text="Halt").press("Enter")
     page.get_by_role("button", name="Halt now").press("Enter")
@@ -165,7 +180,7 @@ def test_a_human_halts_resumes_posts_and_lifts_a_restraint_and_a_refusal_loses_n
     expect(page.locator(".halted")).to_have_count(0)
     page.get_by_role("link", name="Inbox").click()
     page.get_by_role("button", name="Lift the throttle").click()
-    expect(page.get_by_text("restrains nobody")).to_be_visible()
+    expect(page.get_by_role("button", name="Lift the throttle")).to_have_count(0)
 
     page.get_by_label("Text").fill("Stand by")
     page.get_by_label("To", exact=True).fill("anna")
@@ -173,8 +188,9 @@ def test_a_human_halts_resumes_posts_and_lifts_a_restraint_and_a_refusal_loses_n
     expect(page.locator(".refusal")).to_contain_text('did you mean "ana"')
     page.get_by_label("To", exact=True).fill("ana")
     page.get_by_role("button", name="Post").click()
-    [message] = wait_until(lambda: space.sandbox.log("message"), "it is posted")
-    assert (message["from"], message["to"], message["body"]) == ("oncall", ["ana"], {"text": "Stand by"})
+    wait_until(lambda: space.sandbox.log("message")[-1]["from"] == "oncall", "it is posted")
+    message = space.sandbox.log("message")[-1]
+    assert (message["to"], message["body"]) == (["ana"], {"text": "Stand by"})
     assert [len(space.sandbox.log(type)) for type in ["halt", "resume", "immune.clear"]] == [1, 1, 1]
 
 

@@ -122,7 +122,10 @@ def test_promtool_accepts_the_metrics_and_the_logs_are_json_with_no_secret(sandb
             return httpx.get(f"{url}/metrics", headers={"authorization": f"Bearer {token}"}, trust_env=False)
 
         assert [scrape(token).status_code for token in ["wrong", ana.token]] == [401, 403]
-        wait_until(lambda: "osmos_spans_lost_total 1\n" in scrape("the-admins-own-token").text, "the span is given up")
+        wait_until(
+            lambda: "osmos_spans_lost_total 1\n" in scrape("the-admins-own-token").text,
+            "the span is given up",
+        )
         metrics = scrape("the-admins-own-token").text
 
     sandbox.run("promtool", "check", "metrics", stdin=metrics)

@@ -10,6 +10,7 @@ import re
 import tarfile
 from datetime import datetime, timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -65,7 +66,15 @@ def fixture(request):
 
 @pytest.fixture
 def expected(fixture):
-    return json.loads(unpacked(fixture, "expected.json"))
+    return json.loads(unpacked(fixture, "expected.json"), object_hook=as_read_today)
+
+
+def as_read_today(fields):
+    """A webhook's address and secret are still stored, but its event shows only the host."""
+    if fields.get("type") == "webhook.set" and (webhook := fields["body"].get("webhook")):
+        webhook.pop("secret", None)
+        webhook["host"] = urlsplit(webhook.pop("url")).netloc
+    return fields
 
 
 @pytest.fixture(params=["folder", "postgres"])

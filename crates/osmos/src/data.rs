@@ -7,8 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use osmos_client::variable;
 pub(crate) use osmos_client::{DATA, served_at};
+use osmos_client::{URL_FILE, variable};
 use osmos_coding::Project;
 use osmos_model::{SpaceName, limits, text::counted};
 use osmos_node::Entropy;
@@ -65,6 +65,10 @@ pub(crate) fn note_resumed(data: &Path, space: &str, newest: &str) -> Result {
 
 pub(crate) fn note_migrated(data: &Path) -> Result {
     let path = data.join(MIGRATED_FILE);
+    if !path.exists() {
+        // A server that was killed has left its address, which would pass for a node's.
+        _ = fs::remove_file(data.join(URL_FILE));
+    }
     fs::write(&path, "").map_err(|error| Failure::file("write", &path, &error))
 }
 

@@ -94,7 +94,7 @@ impl Talk {
         let mut team = Team::parse(format!("budget = 1_000_000\nimmune.mode = 'off'\n{file}").as_bytes())?;
         team.agents.values_mut().for_each(|agent| agent.budget = None);
         let workers = seat_workers(&mut team, self.agents as usize)?;
-        let (mut space, mut dice, mut read) = (Space::open(&team).await?, Dice(0), 0);
+        let (mut space, mut dice, mut read) = (Space::open(&team).await?, Dice::new(0), 0);
         let mut write = |kind, tokens| Draft::new(kind, json!({"text": prose(&mut dice, tokens as usize)}));
         let mut transcripts = BTreeMap::new();
         for _ in 0..self.rounds {

@@ -1,14 +1,21 @@
 //! Seeded chance, the same on every machine and in every release.
 
-pub struct Dice(pub u64);
+use rand_xoshiro::{
+    SplitMix64,
+    rand_core::{RngCore, SeedableRng},
+};
+
+pub struct Dice(SplitMix64);
 
 impl Dice {
-    /// SplitMix64, scaled to the range.
+    pub fn new(seed: u64) -> Self {
+        Self(SplitMix64::seed_from_u64(seed))
+    }
+
     pub fn between(&mut self, low: f64, high: f64) -> f64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        low + (high - low) * ((mixed ^ mixed >> 31) >> 11) as f64 / (1_u64 << 53) as f64
+        // A double holds 53 random bits.
+        let bits = self.0.next_u64() >> 11;
+        low + (high - low) * bits as f64 / (1_u64 << 53) as f64
     }
 
     pub fn below(&mut self, count: usize) -> usize {
@@ -21,5 +28,17 @@ impl Dice {
 
     pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
         items[self.below(items.len())].clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Recorded experiments and the published figures rely on this.
+    #[test]
+    fn a_seed_always_gives_the_same_throws() {
+        let mut dice = Dice::new(0);
+        assert_eq!([(); 3].map(|()| dice.below(1_000)), [883, 431, 26]);
     }
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Body, Code, EventType, Refusal, Seq, limits};
+use crate::{Body, Code, EventType, Refusal, Seq, limits, text::without_bom};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a draft: an object with `type` and `body`")]
@@ -66,8 +66,7 @@ pub enum Drafts {
 
 impl Drafts {
     pub fn parse(json: &[u8]) -> Result<Self, Refusal> {
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        if !json.trim_ascii_start().starts_with(b"[") {
+        if !without_bom(json).trim_ascii_start().starts_with(b"[") {
             return parse_json(json).map(Self::One);
         }
         // Counted first, so that an array far past the limit is never built.
@@ -101,6 +100,7 @@ impl From<Draft> for Drafts {
 
 /// Reads JSON from outside. A refusal says where it went wrong.
 pub fn parse_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Refusal> {
+    let json = without_bom(json);
     serde_json::from_slice(json).map_err(|error| {
         if error.to_string().starts_with("recursion limit") {
             return too_deep();

@@ -15,6 +15,11 @@ pub fn decode_lossy(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
+/// For bytes that go to a parser, and so need no decoding.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
 /// `text` in quotes, short enough for the middle of an error.
 pub fn quoted(text: &str) -> String {
     format!("\"{}\"", one_line(&clip(text, 80)))

@@ -20,8 +20,7 @@ const ANNOTATION_CHARS: usize = 4_000;
 /// Alertmanager sends a batch again after a 5xx, and drops it after a 4xx. A repeat is safe, so a refusal that may
 /// pass fails the batch, and one that never will fails it only if no alert was taken.
 pub(crate) async fn receive(Bearer(caller): Bearer, Bytes(body): Bytes) -> Reply {
-    let AlertBatch { alerts, group_key, group_labels, external_url } =
-        parse_json(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))?;
+    let AlertBatch { alerts, group_key, group_labels, external_url } = parse_json(&body)?;
     let count = alerts.len();
     if count > limits::ALERTS {
         let hint = format!("set `max_alerts` to at most {}", limits::ALERTS);

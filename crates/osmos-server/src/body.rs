@@ -123,7 +123,7 @@ impl<S: Send + Sync, T: DeserializeOwned + Default> FromRequest<S> for Json<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let Bytes(bytes) = <Bytes>::from_request(request, state).await?;
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        let json = osmos_model::text::without_bom(&bytes).trim_ascii();
         Ok(Self(if json.is_empty() { T::default() } else { parse_json(json)? }))
     }
 }

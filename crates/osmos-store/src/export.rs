@@ -9,6 +9,7 @@ use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use osmos_model::{
     Digest, SpaceName, limits,
     record::{Chain, Record},
+    text::without_bom,
 };
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
@@ -64,11 +65,7 @@ impl<W: Write> Export<W> {
 }
 
 pub fn starts_an_export(bytes: &[u8]) -> bool {
-    bytes
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(bytes)
-        .trim_ascii_start()
-        .starts_with(START.as_bytes())
+    without_bom(bytes).trim_ascii_start().starts_with(START.as_bytes())
 }
 
 /// The space's name, and its items. The last of them is an error unless the export is whole.
@@ -135,6 +132,6 @@ fn parse<T: serde::de::DeserializeOwned>(
     line: Option<(io::Result<String>, usize)>,
 ) -> Result<(T, usize), Error> {
     let (line, number) = line.ok_or_else(|| Error::BadExport("its end is cut off".into()))?;
-    let parsed = line.and_then(|line| Ok(serde_json::from_str(line.trim_start_matches('\u{feff}'))?));
+    let parsed = line.and_then(|line| Ok(serde_json::from_slice(without_bom(line.as_bytes()))?));
     parsed.map(|parsed| (parsed, number)).map_err(|error| Error::BadExport(format!("line {number}: {error}")))
 }

@@ -48,16 +48,15 @@ struct Hook {
 }
 
 pub async fn run(client: CodingClient, moment: Moment, stdin: &[u8]) -> Reply {
-    let verdict =
-        match osmos_model::parse_json::<Input>(stdin.strip_prefix("\u{feff}".as_bytes()).unwrap_or(stdin)) {
-            Ok(input) => {
-                let may_clash = moment == Moment::BeforeTool && edits_beside_others(&input);
-                answer(client, moment, input)
-                    .await
-                    .unwrap_or_else(|refusal| on_failure(&refusal, moment, may_clash))
-            }
-            Err(refusal) => on_failure(&refusal, moment, false),
-        };
+    let verdict = match osmos_model::parse_json::<Input>(stdin) {
+        Ok(input) => {
+            let may_clash = moment == Moment::BeforeTool && edits_beside_others(&input);
+            answer(client, moment, input)
+                .await
+                .unwrap_or_else(|refusal| on_failure(&refusal, moment, may_clash))
+        }
+        Err(refusal) => on_failure(&refusal, moment, false),
+    };
     verdict.reply(client, moment)
 }
 

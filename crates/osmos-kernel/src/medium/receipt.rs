@@ -35,8 +35,7 @@ impl Reader<'_> {
     fn open_receipt(&self, receipt: &str) -> Option<Ack> {
         let bytes = BASE64.decode(receipt.strip_prefix(PREFIX)?).ok()?;
         let (mut rest, signature) = bytes.split_last_chunk::<SIGNATURE_BYTES>()?;
-        let difference = self.sign(rest).iter().zip(signature).fold(0, |bits, (a, b)| bits | (a ^ b));
-        if difference != 0 {
+        if !constant_time_eq::constant_time_eq_n(&self.sign(rest), signature) {
             return None;
         }
         let (flags, head) = (read(&mut rest)?, Seq(read(&mut rest)?));
@@ -117,16 +116,10 @@ impl Turn<'_> {
     }
 }
 
-/// LEB128.
-fn write(mut number: u64, bytes: &mut Vec<u8>) {
-    while number >= 0x80 {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    bytes.push(number as u8);
+fn write(number: u64, bytes: &mut Vec<u8>) {
+    leb128::write::unsigned(bytes, number).expect("a vector takes any bytes");
 }
 
 fn read(bytes: &mut &[u8]) -> Option<u64> {
-    let number = bytes.split_off(..=bytes.iter().position(|byte| *byte < 0x80)?)?;
-    Some(number.iter().rev().fold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)))
+    leb128::read::unsigned(bytes).ok()
 }

@@ -87,7 +87,7 @@ impl Rules {
         };
         let hint = "submit JSON that matches the team's schema for it";
         let text = text.ok_or(Refusal::invalid("this artifact is too large, or is not text", hint))?;
-        let value: Value = osmos_model::parse_json(text.trim_start_matches('\u{feff}').as_bytes())?;
+        let value: Value = osmos_model::parse_json(text.as_bytes())?;
         validator.validate(&value).map_err(|error| {
             Refusal::invalid(one_line(&clip(&format!("at {}/: {error}", error.instance_path()), 400)), hint)
         })

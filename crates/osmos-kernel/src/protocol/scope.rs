@@ -291,9 +291,7 @@ fn descend(value: &Value, steps: &[&str]) -> Option<Value> {
     match value {
         Value::Array(items) => descend(items.get(step.parse::<usize>().ok()?)?, rest),
         Value::String(json) => descend(
-            &serde_json::from_str(json.trim_start_matches('\u{feff}'))
-                .ok()
-                .filter(|it: &Value| !it.is_string())?,
+            &osmos_model::parse_json(json.as_bytes()).ok().filter(|it: &Value| !it.is_string())?,
             steps,
         ),
         _ => descend(value.get(step)?, rest),

@@ -36,7 +36,7 @@ pub(crate) async fn run(fault: Fault, seed: u64, is_tuning: bool) -> (Vec<Event>
     let stage = Stage::open(&agents, "guards.look_before_acting = false").await;
     let mut team = Team {
         stage,
-        dice: Dice(seed * 8 + fault as u64),
+        dice: Dice::new(seed * 8 + fault as u64),
         agents,
         words: if is_tuning {
             &TUNING[seed as usize % TUNING.len()]

@@ -103,7 +103,7 @@ fn has_loop(run: &[Said]) -> bool {
 fn traffic(file: &str) -> Vec<(Vec<String>, Vec<Said>)> {
     let (csv, mut dice, mut runs) = (
         std::fs::read_to_string(traces().join(format!("traffic/{file}.csv"))).unwrap(),
-        Dice(0),
+        Dice::new(0),
         BTreeMap::new(),
     );
     for line in csv.lines().skip(1) {

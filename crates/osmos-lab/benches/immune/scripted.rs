@@ -72,7 +72,7 @@ async fn play(team: Team) -> Played {
     agenda.sort_by(|one, other| one.0.total_cmp(&other.0));
 
     let mut played = Played { name: team.name, drafts: 0, refusals: Vec::new(), was_reported: false };
-    let mut filler = Filler { dice: Dice(1), labels: BTreeMap::new() };
+    let mut filler = Filler { dice: Dice::new(1), labels: BTreeMap::new() };
     let mut versions = BTreeMap::new();
     for (at_s, round, post) in agenda {
         stage.wait_until(at_s).await;

@@ -48,7 +48,7 @@ pub(crate) struct Run {
 
 pub(crate) async fn run(fault: Fault, layer: &str, seed: u64, is_tuning: bool) -> Run {
     let names: Vec<_> = (0..SIZE).map(name).collect();
-    let (stage, dice) = (Stage::open(&names, layer).await, Dice(seed * 8 + fault as u64));
+    let (stage, dice) = (Stage::open(&names, layer).await, Dice::new(seed * 8 + fault as u64));
     let mut team = Team { stage, dice, now: 0.0, doses: [0; SIZE], agenda: BTreeMap::new(), planned: 0 };
     let mut variant = Variant::draw(fault, &mut team.dice, is_tuning);
     for agent in 0..SIZE {

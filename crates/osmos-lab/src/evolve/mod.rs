@@ -79,7 +79,7 @@ impl Lab {
             .ok_or(Refusal::invalid("no arm is a team", "add one with a `preset`"))?;
 
         let (mut dice, mut evolved, mut random, mut proposed) =
-            (Dice(search.seed), Vec::new(), Vec::new(), 0);
+            (Dice::new(search.seed), Vec::new(), Vec::new(), 0);
         for step in 0..search.candidates {
             progress(arms.len() + 2 * step, steps);
             let first = Design::by_hand().get(step).copied();

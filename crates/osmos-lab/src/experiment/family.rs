@@ -33,7 +33,7 @@ impl Family {
     pub(super) const ALL: [Self; 4] = [Self::Spec, Self::Pipeline, Self::Scattered, Self::Incident];
 
     pub(super) fn task(self, size: usize, rounds: usize, seed: u64) -> Task {
-        let mut dice = Dice(seed * 4 + self as u64);
+        let mut dice = Dice::new(seed * 4 + self as u64);
         let inputs: Vec<_> = (0..size).map(|worker| self.inputs(worker, size, &mut dice)).collect();
         let mut parts: Vec<_> = inputs.iter().map(|inputs| self.part(inputs)).collect();
         let mut values = BTreeMap::new();

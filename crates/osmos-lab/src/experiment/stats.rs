@@ -1,6 +1,7 @@
 //! 95% intervals.
 
 use serde::Serialize;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::analyze::mean;
 
@@ -49,11 +50,9 @@ pub(super) fn exponent(points: &[(f64, f64)]) -> Option<f64> {
         .then(|| mean(logs().map(|it| (it.0 - x) * (it.1 - y))) / mean(logs().map(|it| (it.0 - x).powi(2))))
 }
 
-/// From a table, and past that by its series in 1 / freedom.
+/// How many standard errors a 95% interval reaches to either side.
 fn student(freedom: f64) -> f64 {
-    let series =
-        Z + 2.372 / freedom + 2.823 / freedom.powi(2) + 2.556 / freedom.powi(3) + 1.590 / freedom.powi(4);
-    [12.706, 4.303, 3.182, 2.776].get(freedom as usize - 1).copied().unwrap_or(series)
+    StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |student| student.inverse_cdf(0.975))
 }
 
 #[cfg(test)]

@@ -277,7 +277,7 @@ impl Play<'_> {
                 let reply = script::reply(
                     prompt,
                     workers,
-                    &mut Dice(u64::from_le_bytes(Digest::of(sample.as_bytes()).prefix())),
+                    &mut Dice::new(u64::from_le_bytes(Digest::of(sample.as_bytes()).prefix())),
                 );
                 self.outcome.generated += count_tokens(&reply.thought) as u64;
                 (Ok(reply.drafts), None)

@@ -45,7 +45,7 @@ fn any_draft(dice: &mut Dice) -> Value {
 fn a_wait_ends_when_a_brief_asked_for_then_would_and_says_the_same() {
     let (mut woken, mut slept) = (0, 0);
     for seed in 0..12 {
-        let (team, mut dice) = (Team::with(AGENTS, RULES), Dice(seed));
+        let (team, mut dice) = (Team::with(AGENTS, RULES), Dice::new(seed));
         let requests = AGENTS.map(|_| {
             dice.pick(&[
                 json!({}),

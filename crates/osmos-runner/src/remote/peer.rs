@@ -142,7 +142,7 @@ impl Peer {
         }
         let body =
             redact(String::from_utf8_lossy(&body).into_owned(), self.key.as_deref().unwrap_or_default());
-        match (status.as_u16(), serde_json::from_str::<Value>(body.trim_start_matches('\u{feff}'))) {
+        match (status.as_u16(), osmos_model::parse_json::<Value>(body.as_bytes())) {
             (401 | 403, _) => Err(Fault::Unfit(format!(
                 "is answered {status}; name the variable that has its token in `key_env`"
             ))),

@@ -80,7 +80,7 @@ pub(crate) async fn serve(
     uri: Uri,
     Bytes(body): Bytes,
 ) -> Reply {
-    let request = parse_json::<Value>(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body));
+    let request = parse_json::<Value>(&body);
     let id = request.as_ref().map_or(Value::Null, |request| request["id"].clone());
     let answer = async {
         let request = request.map_err(|refusal| Fault(error::PARSE, refusal))?;

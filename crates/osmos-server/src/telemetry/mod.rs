@@ -4,7 +4,6 @@ mod export;
 mod metrics;
 mod names;
 mod otlp;
-mod recent;
 mod requests;
 mod spans;
 

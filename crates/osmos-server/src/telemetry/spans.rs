@@ -1,5 +1,6 @@
 //! Events as spans. A span's id comes from its event's, and a trace's from that of the event at the root of its lineage.
 
+use hashlink::LruCache;
 use osmos_model::{
     AgentName, Event, Kind, Seq, SpaceName, Timestamp,
     api::Outcome,
@@ -14,20 +15,31 @@ use serde_json::json;
 use super::{
     names,
     otlp::{self, Attribute, Link, Span},
-    recent::Recent,
 };
 
 const BODY_CHARS: usize = 8_192;
 const LINKS: usize = 16;
+/// Entries in each of a tracer's caches.
+const REMEMBERED: usize = 100_000;
 
-#[derive(Default)]
 pub(super) struct Tracer {
     has_bodies: bool,
-    places: Recent<(SpaceName, Seq), Place>,
+    places: LruCache<(SpaceName, Seq), Place>,
     /// For each held task, its holder and its take.
-    takes: Recent<(SpaceName, Seq), (AgentName, Seq)>,
+    takes: LruCache<(SpaceName, Seq), (AgentName, Seq)>,
     /// For each agent, the task that it took last.
-    taken: Recent<(SpaceName, AgentName), Seq>,
+    taken: LruCache<(SpaceName, AgentName), Seq>,
+}
+
+impl Default for Tracer {
+    fn default() -> Self {
+        Self {
+            has_bodies: false,
+            places: LruCache::new(REMEMBERED),
+            takes: LruCache::new(REMEMBERED),
+            taken: LruCache::new(REMEMBERED),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -80,9 +92,9 @@ impl Tracer {
     /// What an agent does in a task, or with no lineage while it holds one, belongs to its take.
     fn parent_of(&mut self, space: &SpaceName, logged: &Logged) -> Option<Seq> {
         let (cause, agent) = (cause_of(logged), agent_of(&logged.event));
-        let task = cause.or_else(|| self.taken.get(&(space.clone(), agent.clone())));
+        let task = cause.or_else(|| self.taken.get(&(space.clone(), agent.clone())).copied());
         let take = task
-            .and_then(|task| self.takes.get(&(space.clone(), task)))
+            .and_then(|task| self.takes.get(&(space.clone(), task)).cloned())
             .filter(|(holder, _)| *holder == agent);
         take.map(|(_, take)| take).or(cause)
     }
@@ -91,7 +103,7 @@ impl Tracer {
     async fn place(&mut self, commit: &Commit, seq: Seq) -> Option<Place> {
         let (mut line, mut next, mut place) = (Vec::new(), Some(seq), None);
         while let Some(seq) = next.filter(|_| line.len() < limits::LINEAGE) {
-            place = self.places.get(&(commit.space().clone(), seq));
+            place = self.places.get(&(commit.space().clone(), seq)).copied();
             let Some(logged) = (if place.is_none() { commit.event(seq).await } else { None }) else { break };
             next = cause_of(&logged);
             line.push(logged);

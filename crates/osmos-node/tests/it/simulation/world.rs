@@ -63,7 +63,7 @@ pub(super) fn run(seed: u64, plant: Option<Plant>) -> History {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let run = async {
-        let weather = Weather { dice: Dice(seed), rate: 0.0, faults: Vec::new() }.into();
+        let weather = Weather { dice: Dice::new(seed), rate: 0.0, faults: Vec::new() }.into();
         let disk = Arc::new(Disk { store: Memory::default(), plant, weather });
         let world = World {
             disk,

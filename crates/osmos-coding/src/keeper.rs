@@ -24,6 +24,11 @@ pub async fn keep(project: &Project, admin: &Client) -> Option<File> {
         for seat in &seats {
             _ = tend(project, seat, &admin.with_token(&seat.token)).await;
         }
+        // An agent may have left after the glance, and the report above may have overtaken its own.
+        let remaining = Seats::peek(project);
+        for seat in seats.iter().filter(|seat| !remaining.iter().any(|now| now.name == seat.name)) {
+            _ = admin.with_token(&seat.token).report(Presence::Gone).await;
+        }
         match seats.is_empty().then(|| daemon::unpinned(project)).flatten() {
             Some(lock) if needed.elapsed().as_secs() >= limits::DAEMON_IDLE_S => return Some(lock),
             Some(_) => {}
@@ -43,10 +48,6 @@ async fn tend(project: &Project, seat: &Seat, client: &Client) -> Result {
     }
     match client.report(seat.presence).await {
         Err(error) if error.code() == Code::Unauthenticated => Seats::open(project).await?.delete(seat),
-        // It left after the glance, and this report has overtaken its own.
-        Ok(_) if !Seats::peek(project).iter().any(|now| now.name == seat.name) => {
-            client.report(Presence::Gone).await?;
-        }
         // No hook runs when a user interrupts a turn and walks away.
         Ok(held)
             if silence_s(seat) > limits::TURN_HOLD_S

@@ -67,7 +67,8 @@ fn automaton(texts: &[impl AsRef<[u8]>]) -> Result<AhoCorasick, Refusal> {
     built.map_err(|_| Refusal::invalid("this is too much text to look for", "erase it in parts"))
 }
 
-fn json_escaped(text: &str) -> String {
+/// `text` as it stands between the quotes of a string in JSON.
+pub fn json_escaped(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
 }

@@ -48,24 +48,18 @@ struct Hook {
 }
 
 pub async fn run(client: CodingClient, moment: Moment, stdin: &[u8]) -> Reply {
-    let verdict = match osmos_model::parse_json::<Input>(stdin) {
-        Ok(input) => {
-            let may_clash = moment == Moment::BeforeTool && edits_beside_others(&input);
-            answer(client, moment, input)
-                .await
-                .unwrap_or_else(|refusal| on_failure(&refusal, moment, may_clash))
-        }
-        Err(refusal) => on_failure(&refusal, moment, false),
-    };
+    let verdict =
+        answer(client, moment, stdin).await.unwrap_or_else(|refusal| on_failure(&refusal, moment, stdin));
     verdict.reply(client, moment)
 }
 
-/// An agent that works alone goes on unguarded. An edit that `may_clash` with another's waits for the guard.
-fn on_failure(refusal: &Refusal, moment: Moment, may_clash: bool) -> Verdict {
+/// An agent that works alone goes on unguarded. An edit that may clash with another's waits for the guard.
+fn on_failure(refusal: &Refusal, moment: Moment, stdin: &[u8]) -> Verdict {
+    let may_clash = || osmos_model::parse_json(stdin).is_ok_and(|input| edits_beside_others(&input));
     let Refusal { detail, hint, .. } = refusal;
     if refusal.code == Code::NotHolder && moment == Moment::BeforeTool {
         Verdict::Deny(refusal.to_text())
-    } else if may_clash {
+    } else if moment == Moment::BeforeTool && may_clash() {
         Verdict::Deny(format!(
             "Osmos can't tell whether another agent holds this file: {detail}. Try again, or tell your user ({hint})."
         ))
@@ -81,7 +75,8 @@ fn edits_beside_others(input: &Input) -> bool {
     !input.edited().is_empty() && Seats::peek(&Project::of(&input.folder())).iter().any(is_other)
 }
 
-async fn answer(client: CodingClient, moment: Moment, input: Input) -> Result<Verdict> {
+async fn answer(client: CodingClient, moment: Moment, stdin: &[u8]) -> Result<Verdict> {
+    let input: Input = osmos_model::parse_json(stdin)?;
     // Cursor runs Claude Code's hooks as well as its own.
     if input.cursor_version.is_some() && client != CodingClient::Cursor {
         return Ok(Verdict::Nothing);

@@ -4,7 +4,9 @@ use osmos_client::{Client, Error, Result};
 use osmos_model::{
     Body, Code, Draft, Kind, Room, Seq, body,
     call::{self, Call, CallOutcome, CallResult},
-    limits, suggest,
+    limits,
+    mask::json_escaped,
+    suggest,
 };
 use osmos_repo::{BLANK, redact};
 use serde::{Deserialize, Serialize};
@@ -117,8 +119,7 @@ impl Secrets {
     /// A result is often JSON, so a secret is looked for as JSON spells it too.
     pub(crate) fn blank(&self, mut text: String) -> String {
         for secret in &self.0 {
-            let quoted = Value::from(secret.as_str()).to_string();
-            text = redact(redact(text, secret), &quoted[1..quoted.len() - 1]);
+            text = redact(redact(text, secret), &json_escaped(secret));
         }
         text
     }

@@ -20,6 +20,8 @@ from ._wire import Wire
 CONNECT_S = 10.0
 # A brief waits for at most 50 seconds.
 REPLY_S = 90.0
+# These overrule or destroy, so they must not fall on a space that only happens to be the newest.
+OVERRULING = {"answer", "erase", "halt", "resume", "veto"}
 # A stream carries something every 15 seconds, so a longer silence is a dead connection.
 SILENCE_S = 45.0
 # How far past its deadline a wait may end.
@@ -33,6 +35,7 @@ class Connection:
     def __init__(self, address: Address, wire: Wire, retry_s: float) -> None:
         self.address, self.wire, self.retry_s = address, wire, retry_s
         self.space = address.space
+        self.is_space_guessed = False
 
     def hurried(self, retry_s: float) -> "Connection":
         """The same connection, for work that can't wait long."""
@@ -123,10 +126,19 @@ class Connection:
 
     async def _post(self, drafts: object, keys: dict[str, Any]) -> Any:
         try:
+            await self._check_space_is_meant(drafts)
             return await self.call("POST", "events", drafts)
         except Unavailable as refusal:
             refusal.facts |= keys
             raise
+
+    async def _check_space_is_meant(self, drafts: object) -> None:
+        each = drafts if isinstance(drafts, list) else [drafts]
+        if any(isinstance(draft, dict) and str(draft.get("type")) in OVERRULING for draft in each):
+            await self._url("")
+            if self.is_space_guessed:
+                hint = "give `space`, or set OSMOS_SPACE"
+                raise Invalid("there are several spaces, and this client names none", hint)
 
     async def _url(self, path: str) -> str:
         spaces = f"{self.address.url}/v1/spaces"
@@ -134,7 +146,7 @@ class Connection:
             opened = (await self._send(self._request("GET", spaces, None, None, REPLY_S), True))["spaces"]
             if not opened:
                 raise NotFound("there is no space yet", "make one with `osmos apply`")
-            self.space = opened[-1]
+            self.space, self.is_space_guessed = opened[-1], len(opened) > 1
         return f"{spaces}/{quote(self.space, safe='')}/{path.lstrip('/')}".rstrip("/")
 
     def _check_open(self) -> None:

@@ -1,9 +1,11 @@
 """Osmos for CrewAI."""
 
 import functools
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
 from crewai import BaseLLM, Crew
 from crewai.hooks import (
@@ -71,8 +73,30 @@ def work(client: AnyClient, crew: Crew, *, max_tasks: int | None = None, idle_s:
 @dataclass
 class _Call:
     turn: Turn
-    llm: object
-    spent_before: tuple[int, int]
+    meter: "_Meter"
+
+
+class _Meter:
+    """Counts each of an LLM's tokens once. CrewAI keeps only its totals, and agents may share it."""
+
+    lock: ClassVar = threading.Lock()
+    running: ClassVar["WeakValueDictionary[int, _Meter]"] = WeakValueDictionary()
+    """By the LLM's identity. A meter lasts while any call of that LLM does."""
+
+    def __init__(self, llm: object) -> None:
+        self.llm = llm
+        self.counted = _spent(llm)
+
+    @classmethod
+    def of(cls, llm: object) -> "_Meter":
+        with cls.lock:
+            return cls.running.setdefault(id(llm), cls(llm))
+
+    def take(self) -> tuple[int, int]:
+        """The tokens in and out that no call has reported yet."""
+        with self.lock:
+            before, self.counted = self.counted, _spent(self.llm)
+            return self.counted[0] - before[0], self.counted[1] - before[1]
 
 
 @dataclass
@@ -148,17 +172,16 @@ def _before_model(seat: _Seat, context: LLMCallHookContext) -> None:
     context.messages[:] = [it for it in context.messages if not str(it.get("content")).startswith(HEADING)]
     turn = finish(seat.link.before_model(str(message.get("content") or "") for message in context.messages))
     context.messages.append({"role": "user", "content": turn.brief})
-    seat.calls[id(context.agent)] = _Call(turn, context.llm, _spent(context.llm))
+    seat.calls[id(context.agent)] = _Call(turn, _Meter.of(context.llm))
 
 
 @_hook
 def _after_model(seat: _Seat, context: LLMCallHookContext | ToolCallHookContext) -> None:
     """No hook follows a reply that calls tools, so the first of those calls stands in."""
     if call := seat.calls.pop(id(context.agent), None):
-        (read, written), (read_before, written_before) = _spent(call.llm), call.spent_before
         reply = context.response if isinstance(context, LLMCallHookContext) else context.tool_input
-        spent = read - read_before, written - written_before
-        finish(seat.link.after_model(call.turn, spent, reply, getattr(call.llm, "model", None)))
+        model = getattr(call.meter.llm, "model", None)
+        finish(seat.link.after_model(call.turn, call.meter.take(), reply, model))
 
 
 def _seat_among(agents: list[Any]) -> _Seat | None:

@@ -182,21 +182,12 @@ def made_by(space, cause):
     return [event for event in events if event["type"] == "task"]
 
 
-def is_quoted_whole(space, chars):
-    return made_by(space, draft("claim", text="q" * chars))[0]["body"]["title"] == "q" * chars
-
-
 def makes_tasks(space, count):
     return bool(made_by(space, draft("claim", items=list(range(count)))))
 
 
 def is_inline(space, size):
     return "text" in space.call("PUT", f"/artifacts/a{size}", filler(size)).accepted()["body"]
-
-
-def finds_last_word(space, count):
-    query = "+".join([*names(count - 1, "absent"), "needle"])
-    return "needle" in json.dumps(space.get(f"/search?q={query}").accepted())
 
 
 def has_version(space, back):

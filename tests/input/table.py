@@ -191,9 +191,6 @@ TABLE = [
     Size("RULES", "breakers", applying(lambda n: lines("[[breakers]]\non = 'cost'\nlimit = ^", n)), BAD),
     Size("RULES", "approvals", applying(lambda n: lines("[[approve]]\nactions = ['a#']", n)), BAD),
     Switch("REACTION_TASKS", "each", p.makes_tasks, team=p.REACTION % "each = 'items'", far=100_000),
-    Switch(
-        "QUOTE_CHARS", "title", p.is_quoted_whole, team=p.REACTION.replace('"t"', '"{text}"') % "same = []"
-    ),
     Size(
         "SIGNALS",
         "quorum",
@@ -226,7 +223,7 @@ TABLE = [
     Size("LAB_ROUNDS", "experiment", estimating(lambda n: f"rounds = {n}"), BAD, far=2**63 - 1),
     Cap("CONSOLE_LINKS", "links", calling("/console-links", by="ana"), batch=1),
     Cap("WEBHOOKS", "webhooks", p.webhook, batch=1),
-    Switch("SEARCH_WORDS", "query", p.finds_last_word, given=lambda s: s.post(message("needle")).accepted()),
+    Size("SEARCH_WORDS", "query", lambda s, n: s.get(f"/search?q={'+'.join(names(n, 'w'))}"), far=5_000),
     Size(
         "IMPORT_BYTES",
         "import",
@@ -252,8 +249,8 @@ NOT_IN_TABLE = {
         CHECK_S NODE_LEASE_MS TAKEOVER_S UNLOAD_S WEBHOOK_ATTEMPTS PROBES IDLE_S""",
     "it is a default or a step in a rule": "BUDGET_DEFAULT REPAIRS STALE_RETRIES MANDATE_AGENTS",
     "it bounds what is remembered or looked through, and refuses no post": """
-        BRIEF_WINDOW WORD_MATCHES SUBJECTS LINEAGE DOC_HISTORY_BYTES DERIVED GROUNDS STANCES MEMORIES
-        CONSOLE_EVENTS TASK_NOTES""",
+        BRIEF_WINDOW WORD_MATCHES SUBJECTS LINEAGE DOC_HISTORY_BYTES DERIVED STANCES MEMORIES
+        CONSOLE_EVENTS TASK_NOTES QUOTE_CHARS""",
     "it bounds work, so no size of input is its edge; the costly cases go past it": """
         DOC_COMPARED TEMPLATE_BYTES PATTERN_BYTES""",
     "it needs many connections at once": "IN_FLIGHT_BYTES CONNECTIONS",

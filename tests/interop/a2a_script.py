@@ -6,6 +6,8 @@ import asyncio
 async def act(text, updater, part):
     order = text.splitlines()[0]
     print(order, flush=True)
+    if order == "Repeat":
+        print(text, flush=True)
     await updater.start_work()
     if order == "Fail":
         await updater.failed(updater.new_agent_message([part("I can't.")]))

@@ -59,6 +59,16 @@ def test_it_does_tasks_answers_requests_and_earns_a_record(sandbox, heard):
     assert (record["agent"], record["successes"], record["failures"]) == ("remote", 1, 1)
 
 
+def test_it_is_sent_what_bears_on_its_task_and_none_of_the_teams_other_talk(sandbox, heard):
+    with watching(sandbox):
+        sandbox.admin("post", "claim", "text=the merger is on Friday")
+        source = sandbox.admin("post", "claim", "text=the glossary says colour")
+        sandbox.admin("post", "task", "Repeat", "--parent", source)
+        wait_until(lambda: sandbox.log("task.done"), "the task is done")
+    assert "glossary" in heard.read_text()
+    assert "merger" not in heard.read_text()
+
+
 def test_its_question_goes_to_a_human_and_a_resumed_run_sends_only_the_answer(sandbox, heard):
     assert run(sandbox, "Ask")["status"] == "stuck"
     [question] = sandbox.log("message")

@@ -221,6 +221,19 @@ async def test_a_list_has_the_clients_own_tasks_in_pages(space):
     assert [task.id for task in working.tasks] == ids[:1]
 
 
+async def test_a_context_and_a_list_reach_behind_any_number_of_newer_events(space):
+    client = await space.client(streaming=False, polling=True)
+    first = await send(client, message("m1", "Check db-7", context_id="night"))
+    async with space.http("oncall") as http:
+        for batch in range(11):
+            notes = [{"type": "message", "body": {"text": f"line {batch} {n}"}} for n in range(1000)]
+            (await http.post(f"{space.url}/events", json=notes)).raise_for_status()
+        second = await send(client, message("m2", "And again", context_id="night"))
+        made = (await http.get(f"{space.url}/events/{second.id}")).json()
+    assert made["parents"] == [int(first.id)]
+    assert (await client.list_tasks(ListTasksRequest())).total_size == 2
+
+
 @pytest.mark.parametrize(
     ("body", "version", "code"),
     [

@@ -220,6 +220,24 @@ def test_a_link_works_once_a_reader_changes_nothing_and_a_revoked_token_signs_ou
     expect(page.locator("#you summary")).to_have_text("ana")
 
 
+def test_a_server_on_another_port_that_is_sent_the_cookie_cannot_act_with_it(space, browser):
+    stolen = []
+
+    class Other(BaseHTTPRequestHandler):
+        def do_GET(self):
+            stolen.append(self.headers["cookie"])
+            self.send_response(200)
+            self.end_headers()
+
+    page = open_page(browser, space.link())
+    with on_loopback(Other) as other:
+        page.goto(other)
+    headers = {"Cookie": stolen[0], "Origin": space.url.split("/console")[0]}
+    reply = httpx.post(f"{space.url}/act", data={"type": "halt"}, headers=headers, trust_env=False)
+    assert (reply.status_code, space.sandbox.log("halt")) == (403, [])
+    assert "not the browser that signed in" in reply.text
+
+
 def test_a_page_of_another_origin_changes_nothing_and_another_name_gets_no_page(space, browser):
     class Other(BaseHTTPRequestHandler):
         def do_GET(self):

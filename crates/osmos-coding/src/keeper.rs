@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     Project, Result, daemon,
-    hook::release_turn_holds,
+    hook::is_for_turn,
     memo::Memo,
     seats::{Seat, Seats},
 };
@@ -53,7 +53,10 @@ async fn tend(project: &Project, seat: &Seat, client: &Client) -> Result {
             if silence_s(seat) > limits::TURN_HOLD_S
                 && held.leases.iter().any(|lease| lease.task.is_none()) =>
         {
-            release_turn_holds(client, &client.status().await?).await?;
+            // The edits may be half done, so the next holder is told that their outcome is unknown.
+            let status = client.status().await?;
+            let holds = status.own_intents().filter(|intent| is_for_turn(intent));
+            client.lapse(Some(holds.map(|intent| intent.seq).collect())).await?;
         }
         _ => {}
     }

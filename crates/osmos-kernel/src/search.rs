@@ -42,7 +42,11 @@ struct Match {
 impl<'k> Reader<'k> {
     pub fn search(&self, query: &str) -> Result<Search<'k>, Refusal> {
         let stems = query.split_whitespace().flat_map(|word| words::stems_of([word]));
-        let words: BTreeSet<_> = stems.take(limits::SEARCH_WORDS).collect();
+        let words: BTreeSet<_> = stems.collect();
+        if words.len() > limits::SEARCH_WORDS {
+            let detail = format!("this search has more than {} distinct words", limits::SEARCH_WORDS);
+            return Err(Refusal::new(osmos_model::Code::TooLarge, detail, "keep the rarest of them"));
+        }
         if words.is_empty() {
             let hint = "give a word of two letters or more that is not as common as \"the\"";
             return Err(Refusal::invalid(

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Raise this with any change to the state's shape or to `apply`. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/10");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/11");
 
 /// A generous guess, so that a large snapshot is not copied as it grows.
 const SAVED_CLAIM_BYTES: usize = 160;
@@ -42,6 +42,7 @@ pub(crate) struct State {
     /// Signs receipts. A restore changes it.
     pub(crate) receipt_key: Digest,
     pub(crate) is_archived: bool,
+    pub(crate) last_erasure: Option<Seq>,
     pub(crate) rules: Arc<Rules>,
     /// The seq of the event that set the rules.
     pub(crate) rules_since: Seq,
@@ -83,7 +84,9 @@ impl State {
         let event = &logged.event;
         (self.head, self.head_id, self.time) = (event.seq, event.id, event.time);
         self.claims.expire(event.time);
-        self.reliance.expire(event.time);
+        if event.kind() == Kind::Erase {
+            self.last_erasure = Some(event.seq);
+        }
         let applied =
             if event.kind().is_bookkeeping() { self.keep_books(logged) } else { self.coordinate(logged) };
         applied.map_err(|refusal| Damaged { seq: event.seq, cause: refusal.detail })

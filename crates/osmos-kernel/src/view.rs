@@ -98,6 +98,7 @@ impl Reader<'_> {
             waits_for: state.intents.awaited_by(me).chain(state.questions.awaited_by(me)).collect(),
             halts: state.halts.statuses(self.kernel),
             stopped_by: self.stopped_by(),
+            last_erasure: state.last_erasure,
             archived: state.is_archived,
         })
     }

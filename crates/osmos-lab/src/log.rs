@@ -10,6 +10,8 @@ pub struct Log {
     pub(crate) events: BTreeMap<Seq, Event>,
     /// For each agent and event: the log's head when the first brief that showed it was made.
     shown: BTreeMap<AgentName, BTreeMap<Seq, Seq>>,
+    /// For each agent: the head when the first brief that showed it all of an event was made.
+    shown_whole: BTreeMap<(AgentName, Seq), Seq>,
     /// The task that its sender was at work on, for each event.
     pub(crate) during: BTreeMap<Seq, Seq>,
     holds: BTreeMap<AgentName, Vec<Seq>>,
@@ -25,6 +27,9 @@ impl Log {
         if event.kind() == Kind::Ack
             && let Ok(Acked { agent, ack }) = body::read(&event.body)
         {
+            for seq in ack.shown.iter().filter(|seq| !ack.in_part.contains(seq)) {
+                self.shown_whole.entry((agent.clone(), *seq)).or_insert(ack.head);
+            }
             let shown = self.shown.entry(agent).or_default();
             ack.shown.into_iter().for_each(|seq| _ = shown.entry(seq).or_insert(ack.head));
         }
@@ -154,8 +159,8 @@ impl Log {
         shown.filter(|(_, head)| **head < at).filter_map(|(seq, _)| self.events.get(seq)).collect()
     }
 
-    pub(crate) fn was_shown(&self, agent: &AgentName, seq: Seq, before: Seq) -> bool {
-        self.shown.get(agent).and_then(|shown| shown.get(&seq)).is_some_and(|head| *head < before)
+    pub fn was_shown_whole(&self, agent: &AgentName, seq: Seq, before: Seq) -> bool {
+        self.shown_whole.get(&(agent.clone(), seq)).is_some_and(|head| *head < before)
     }
 
     pub(crate) fn after(&self, seq: Seq) -> impl Iterator<Item = &Event> + Clone {

@@ -187,6 +187,9 @@ pub struct Status {
     pub halts: Vec<HaltStatus>,
     /// The halt or the quarantine that stops you.
     pub stopped_by: Option<Seq>,
+    /// The newest erasure. Copies of events that you made before it may hold erased text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_erasure: Option<Seq>,
     pub archived: bool,
 }
 

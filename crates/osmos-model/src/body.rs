@@ -12,6 +12,7 @@ use crate::{
     call, consensus,
     draft::too_deep,
     governance, group, immune, incident, limits, registry,
+    team::Tokens,
     team::Who,
     text::grouped,
 };
@@ -215,6 +216,13 @@ impl Usage {
     pub fn total_tokens(&self) -> u64 {
         let split = self.input_tokens.unwrap_or(0).saturating_add(self.output_tokens.unwrap_or(0));
         self.tokens.unwrap_or(split)
+    }
+
+    /// The tokens as they are priced, if it reports any. A total that is not split counts as input.
+    pub fn split_tokens(&self) -> Option<Tokens> {
+        let output = self.output_tokens.unwrap_or(0);
+        let input = self.total_tokens().saturating_sub(output);
+        (self.total_tokens() > 0).then(|| Tokens { input, output, ..Tokens::default() })
     }
 }
 

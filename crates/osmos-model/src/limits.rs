@@ -132,7 +132,7 @@ limits! {
     REACTION_TASKS: usize = 2_000;
     /// Reactions in a chain, each to a task that the last one made
     REACTION_DEPTH: u32 = 8;
-    /// Characters that a template copies from one field
+    /// Characters of a reason or a result that the medium quotes; the event that it cites has them all
     QUOTE_CHARS: usize = 4_000;
     /// Bytes that templates read and write in one request
     TEMPLATE_BYTES: usize = 32 * MIB;
@@ -196,10 +196,8 @@ limits! {
     APPROVALS: usize = 16;
     /// Live constraints of one agent
     CONSTRAINTS: usize = 1_000;
-    /// Events that are followed from the claims that they derive from; later ones are not
+    /// Newest events that are followed from the claims that they derive from
     DERIVED: usize = 200_000;
-    /// Live claims that one event is known to derive from; the oldest gives way
-    GROUNDS: usize = 32;
     /// Newest claims with a `conclusion` that a new one is compared with
     STANCES: usize = 10_000;
     /// Newest pieces of dissent that are listed, and patterns that the immune layer remembers
@@ -236,8 +234,8 @@ limits! {
     WEBHOOK_ATTEMPTS: u32 = 20;
     /// Seqs that a restore skips
     RESTORE_SKIP: u64 = 1_000_000;
-    /// Words of a search; further ones are ignored
-    SEARCH_WORDS: usize = 16;
+    /// Distinct words in a search
+    SEARCH_WORDS: usize = 256;
     /// Newest matches that a search ranks for each word, and for each pair of words that have more
     SEARCH_MATCHES: usize = 200;
     /// Bytes in the result of an MCP tool, or in what a hook adds to a context
@@ -250,7 +248,7 @@ limits! {
     CONTINUATIONS: u32 = 8;
     /// Seconds that a hook waits at the end of a turn, for a file or a reply, where nothing can wake the agent later
     STOP_WAIT_S: u64 = 5 * MINUTE;
-    /// Seconds without a tool call after which the files that were held for a turn are released
+    /// Seconds without a tool call after which the files that were held for a turn lapse
     TURN_HOLD_S: u64 = 15 * MINUTE;
     /// Seconds for which a coding agent that has gone keeps its name and mail
     SEAT_S: u64 = 30 * DAY;

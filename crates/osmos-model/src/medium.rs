@@ -198,6 +198,9 @@ pub struct Ack {
     /// Events that were shown, whole or cut.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shown: Vec<Seq>,
+    /// Those of them that were cut, or narrowed to some fields by a gate. A claim that counts as read is not among them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub in_part: Vec<Seq>,
     /// Claims that were shown whole, and so count as read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub read: Vec<Seq>,

@@ -19,9 +19,21 @@ pub struct Session {
     /// Tells two sign-ins of one moment apart.
     #[serde(default)]
     nonce: u64,
+    /// The hash of a secret that the browser keeps for the console's origin alone. A cookie goes to every port of
+    /// its host, so it must not be enough to act with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    proof: Option<Digest>,
 }
 
 impl Session {
+    pub fn bound_to(self, proof: Option<&str>) -> Self {
+        Self { proof: proof.map(|proof| Digest::of(proof.as_bytes())), ..self }
+    }
+
+    pub fn is_proved_by(&self, proof: Option<&str>) -> bool {
+        self.proof.is_none_or(|hash| hash.matches(&Digest::of(proof.unwrap_or_default().as_bytes())))
+    }
+
     fn id(&self) -> Digest {
         Digest::of(&serde_json::to_vec(self).unwrap_or_default())
     }
@@ -131,7 +143,7 @@ impl Node {
         };
         let until = self.context.clock.wall().plus_s(limits::SESSION_S);
         let nonce = u64::from_le_bytes(self.context.entropy.draw().prefix());
-        Session { space, token, is_read_only, until, nonce }
+        Session { space, token, is_read_only, until, nonce, proof: None }
     }
 
     /// The space's secret is mixed in, so that no viewer can test guesses at the admin's token against its cookie.

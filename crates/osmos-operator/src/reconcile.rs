@@ -44,8 +44,14 @@ pub(crate) async fn reconcile(cached: Arc<Team>, operator: Arc<Operator>) -> Res
     let space = Space::of(&team, &operator.admin, &journal);
     let pass = Pass { operator: &operator, teams: &teams, team: &team, journal: &journal, space };
 
-    let outcome = finalizer(&teams, FINALIZER, team.clone(), |event| pass.act(event)).await;
-    match outcome.map_err(Fault::from) {
+    let outcome = async {
+        // The finalizer marks the space as this Team's, to change and in the end to close.
+        if !team.finalizers().iter().any(|name| name == FINALIZER) {
+            pass.space.check_free().await?;
+        }
+        finalizer(&teams, FINALIZER, team.clone(), |event| pass.act(event)).await.map_err(Fault::from)
+    };
+    match outcome.await {
         Err(fault) if fault.reason != Reason::Interrupted => {
             if pass.report(&status::failed(&team, &fault)).await? {
                 journal.warn(&fault).await;

@@ -5,7 +5,7 @@ use osmos_model::{AgentName, Code, api::Status, team::Team as TeamFile};
 
 use crate::{
     Team,
-    fault::Fault,
+    fault::{Fault, Reason},
     journal::Journal,
     names,
     resource::{DeletionPolicy, TeamSpec},
@@ -22,6 +22,18 @@ pub(crate) struct Space<'a> {
 impl<'a> Space<'a> {
     pub(crate) fn of(team: &Team, admin: &Client, journal: &'a Journal) -> Self {
         Self { admin: admin.in_space(&names::space(team)), journal }
+    }
+
+    /// Refuses a space that is in use, since the Team would read, change and perhaps delete another's log.
+    pub(crate) async fn check_free(&self) -> Result<(), Fault> {
+        if self.status().await?.is_none_or(|status| status.archived) {
+            return Ok(());
+        }
+        Err(Fault::new(
+            Reason::NameTaken,
+            format!("there is a space called {} that is not this Team's", self.admin.space()),
+            "archive it to hand it over, or rename the Team",
+        ))
     }
 
     /// Makes the space exist, be open and have this team. The medium logs nothing for the team that it has.

@@ -10,6 +10,7 @@ mod finish;
 mod git;
 mod lock;
 mod merge;
+mod pre_commit;
 mod queue;
 mod secrets;
 mod unmerged;
@@ -30,6 +31,7 @@ pub use self::{
     git::git,
     lock::{lock, lock_file, private_folder},
     merge::subject,
+    pre_commit::OWN_COMMIT,
     secrets::{BLANK, Secrets, redact},
     worktree::Worktree,
 };

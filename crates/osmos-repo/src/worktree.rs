@@ -149,17 +149,22 @@ impl Worktree {
 
     /// Commits all changes, if there are any. Returns the commit that is checked out.
     pub async fn commit(&self, message: &str) -> Result<String> {
+        let has_changes = self.stage_all().await?;
+        if has_changes || self.own_file("MERGE_HEAD").exists() {
+            self.git(&["commit", "--quiet", "--file", &self.scratch_file(message)?]).await?;
+        }
+        git(self.path(), &["rev-parse", "HEAD"]).await
+    }
+
+    /// Returns whether there is any change.
+    pub(crate) async fn stage_all(&self) -> Result<bool> {
         let new = self.new_files().await?;
         self.git(&["add", if new.is_some() { "--update" } else { "--all" }]).await?;
         if let Some(new) = new.filter(|new| !new.is_empty()) {
             let list = self.scratch_file(&new.join("\0"))?;
             self.git(&["add", "--pathspec-file-nul", "--pathspec-from-file", &list]).await?;
         }
-        let is_merging = self.own_file("MERGE_HEAD").exists();
-        if is_merging || self.git(&["diff", "--cached", "--quiet"]).await.is_err() {
-            self.git(&["commit", "--quiet", "--file", &self.scratch_file(message)?]).await?;
-        }
-        git(self.path(), &["rev-parse", "HEAD"]).await
+        Ok(self.git(&["diff", "--cached", "--quiet"]).await.is_err())
     }
 
     /// Merges `commit` into what is checked out. Returns the files that conflict, which keep their markers.

@@ -2,17 +2,20 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use osmos_client::Result;
+use osmos_client::{Client, Result};
 use osmos_model::{
     AgentName, Code, Draft, Event, Kind, Refusal, Room, Seq,
     artifact::{ArtifactName, ArtifactStatus},
     limits,
 };
-use osmos_repo::Job;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Folder, INPUTS, seat::Seat};
+use crate::{
+    Folder, INPUTS,
+    bench::{Bench, Checked},
+    seat::Seat,
+};
 
 /// What ends a task.
 #[derive(PartialEq)]
@@ -46,7 +49,7 @@ impl Seat {
             self.copy_inputs(&folder).map_err(|error| Refusal::file("make", &folder.0, &error))?;
         }
         let versions = synced.get_or_insert_default();
-        for artifact in self.artifacts().await?.into_values() {
+        for artifact in newest(&self.client).await?.into_values() {
             if versions.insert(artifact.artifact.clone(), artifact.version) == Some(artifact.version) {
                 continue;
             }
@@ -85,13 +88,6 @@ impl Seat {
             }
         }
         fs::create_dir_all(&folder.0)
-    }
-
-    /// Where several rooms have one name, that of `main` gives way.
-    async fn artifacts(&self) -> Result<BTreeMap<ArtifactName, ArtifactStatus>> {
-        let mut all = self.client.artifacts().await?.artifacts;
-        all.sort_by_key(|it| it.room != Room::MAIN);
-        Ok(all.into_iter().map(|it| (it.artifact.clone(), it)).collect())
     }
 
     /// The tasks that it holds, and what each asks of it.
@@ -143,42 +139,30 @@ impl Seat {
             .map_or_else(|| self.folder().read(&name, limits::BODY_BYTES / 2), |text| Ok(text.to_owned()))?;
 
         draft.body.shift_remove("checked");
-        if let Some(words) = self.stage.plan.team.review_of(&name).and_then(|(_, rule)| rule.check.as_deref())
-        {
-            draft.body.insert("checked".into(), self.check(words, &name, &text).await?.into());
+        let bench = Bench::of(&self.stage.plan, &self.name, &self.client);
+        match bench.check(&name, text.as_bytes()).await? {
+            Checked::NoCheck => {}
+            Checked::Passed(output) => _ = draft.body.insert("checked".into(), output.into()),
+            Checked::Failed(output) => {
+                self.note(format!("failed the check of {name}"));
+                let detail = format!("its check fails: {}", json!(output));
+                return Err(Refusal::new(
+                    Code::Denied,
+                    detail,
+                    "mend that, or reject the file that is at fault",
+                )
+                .into());
+            }
         }
         draft.body.shift_remove("text");
         draft.body.extend([("artifact".into(), json!(name)), ("text".into(), text.into())]);
         Ok(())
     }
+}
 
-    /// It runs on the artifacts alone, so that no file which was never handed in can make it pass.
-    async fn check(&self, words: &[String], name: &ArtifactName, text: &str) -> Result<String> {
-        let plan = &self.stage.plan;
-        let bench = Folder(plan.work.join("checks").join(&*self.name));
-        _ = fs::remove_dir_all(&bench.0);
-        for artifact in self.artifacts().await?.values() {
-            bench.fetch(&self.client, artifact).await?;
-        }
-        bench.write(name, text.as_bytes())?;
-        let job = Job {
-            words,
-            home: &plan.folder,
-            folder: &bench.0,
-            limit_s: limits::TOOL_S,
-            secrets: &plan.workshop.secrets,
-            given: &[],
-        };
-        let ran = job.run().await?;
-        if ran.passed != Some(true) {
-            self.note(format!("failed the check of {name}"));
-            return Err(Refusal::new(
-                Code::Denied,
-                format!("its check fails: {}", json!(ran.output)),
-                "mend that, or reject the file that is at fault",
-            )
-            .into());
-        }
-        Ok(ran.output)
-    }
+/// The artifacts that `client` may read, by name. Where several rooms have one name, that of `main` gives way.
+pub(crate) async fn newest(client: &Client) -> Result<BTreeMap<ArtifactName, ArtifactStatus>> {
+    let mut all = client.artifacts().await?.artifacts;
+    all.sort_by_key(|it| it.room != Room::MAIN);
+    Ok(all.into_iter().map(|it| (it.artifact.clone(), it)).collect())
 }

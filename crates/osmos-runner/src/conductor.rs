@@ -23,7 +23,9 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Aim, Ledger, Plan, Progress, Status, Summary, goal,
+    Aim, Ledger, Plan, Progress, Status, Summary,
+    bench::Bench,
+    goal,
     idle::{Lull, PATIENCE},
     seat::{Seat, Stage, client_of},
     turn::{self, Ending},
@@ -51,6 +53,8 @@ pub(crate) struct Conductor {
     requests_to_humans: BTreeSet<Seq>,
     /// The result of the task that was done last, which is that of a goal in phases.
     last_result: Option<Value>,
+    /// Versions of artifacts that agents from outside have handed in, and that are yet to be checked.
+    unchecked: Vec<Event>,
     /// The cap that kept an agent from its turn.
     cut_off: Option<(AgentName, String)>,
 }
@@ -90,6 +94,7 @@ impl Conductor {
             outcome: None,
             requests_to_humans: BTreeSet::new(),
             last_result: None,
+            unchecked: Vec::new(),
             cut_off: None,
             stage: stage.clone(),
         };
@@ -201,6 +206,12 @@ impl Conductor {
     async fn play(&mut self) -> Result<(Status, String)> {
         loop {
             self.catch_up().await?;
+            // No reviewer gets a turn before this is done.
+            if let Some(version) = self.unchecked.pop() {
+                let bench = Bench::of(&self.stage.plan, &AgentName::ADMIN, &self.admin);
+                bench.reject_if_failing(&version).await?;
+                continue;
+            }
             if let (Some((status, _)), false) = (&self.outcome, self.stage.plan.watch) {
                 _ = timeout(GRACE, async { while self.turns.join_next().await.is_some() {} }).await;
                 return Ok((*status, String::new()));
@@ -220,7 +231,7 @@ impl Conductor {
                 }
                 let lull = Lull::observe(&self.admin, self.requests_to_humans.iter().copied()).await?;
                 if lull.head > self.log.cursor()
-                    || (!lull.outsider_holds(|agent| self.players.contains_key(agent))
+                    || (!lull.outsider_works(|agent| self.players.contains_key(agent))
                         && self.nudge(&lull).await?)
                 {
                     continue;
@@ -294,7 +305,19 @@ impl Conductor {
                 let task = event.cites("task").unwrap_or_default();
                 _ = if has_failed { self.undone.insert(task) } else { self.undone.remove(&task) };
             }
-            Kind::ArtifactSubmitted => self.last_result = None,
+            Kind::ArtifactSubmitted => {
+                self.last_result = None;
+                let is_outsider = !self.stage.plan.team.agents.get(&event.from).is_some_and(|it| it.is_run());
+                if is_outsider && !is_human(&event.from) && event.from != AgentName::ADMIN {
+                    self.unchecked.retain(|older| older.about != event.about || older.room != event.room);
+                    self.unchecked.push(event.clone());
+                }
+            }
+            Kind::ArtifactApproved | Kind::ArtifactRejected
+                if is_human(&event.from) || event.from == AgentName::ADMIN =>
+            {
+                self.unchecked.retain(|version| Some(version.seq) != event.cites("version"));
+            }
             Kind::TaskTake | Kind::Intent | Kind::IntentBegin => {
                 self.players.get(&event.from).inspect(|player| player.seat.leased.notify_one());
             }

@@ -63,7 +63,7 @@ impl Lull {
 
     /// Whether something is bound to happen without the runner.
     pub(crate) fn will_pass(&self, is_attended: bool, is_seated: impl Fn(&AgentName) -> bool) -> bool {
-        let outsider_works = self
+        let outsider_holds = self
             .tasks
             .iter()
             .filter_map(|task| task.holder.as_ref())
@@ -78,13 +78,18 @@ impl Lull {
         self.has_future_window
             || self.tasks.iter().any(has_timer)
             || self.halts.iter().any(|(_, will_end)| *will_end || is_attended)
-            || outsider_works
+            || outsider_holds
             || (is_attended && !self.for_humans.is_empty())
     }
 
-    /// Whether an agent that the runner doesn't run holds a resource, which a quiet model may be waiting for.
-    pub(crate) fn outsider_holds(&self, is_seated: impl Fn(&AgentName) -> bool) -> bool {
-        !self.holders.iter().all(is_seated)
+    /// Whether an agent that the runner doesn't run is at work, so that a quiet model may yet hear from it.
+    /// One that has handed out a task which is still open is taken to be waiting for that.
+    pub(crate) fn outsider_works(&self, is_seated: impl Fn(&AgentName) -> bool) -> bool {
+        let is_waiting = |agent: &AgentName| {
+            self.tasks.iter().any(|task| task.event.from == *agent && task.holder.as_ref() != Some(agent))
+        };
+        let with_tasks = self.tasks.iter().filter_map(|task| task.holder.as_ref());
+        !with_tasks.filter(|agent| !is_waiting(agent)).chain(&self.holders).all(is_seated)
     }
 
     /// Whether `agent` waits for no task of its own making, and nobody waits for a human.

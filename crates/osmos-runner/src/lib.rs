@@ -3,6 +3,7 @@
 //! This crate is internal. Its Rust API may change in any release.
 
 mod artifacts;
+mod bench;
 mod coder;
 mod command;
 mod commit;
@@ -16,6 +17,7 @@ mod idle;
 mod leases;
 mod ledger;
 mod model;
+mod prices;
 mod provider;
 mod remote;
 mod seat;
@@ -132,6 +134,7 @@ pub async fn run(
     progress: UnboundedSender<Progress>,
     stop: CancellationToken,
 ) -> osmos_client::Result<Summary> {
+    prices::check(&plan.team, &plan.models)?;
     conductor::Conductor::start(admin, plan, progress).await?.conduct(stop).await
 }
 

@@ -274,11 +274,6 @@ impl Seat {
     /// Returns a seq that is later than all that the agent has posted.
     pub(crate) async fn record(&self, mut usage: Value) -> Result<Seq> {
         usage["agent"] = self.name.as_ref().into();
-        let tokens = usage["input_tokens"].as_f64().zip(usage["output_tokens"].as_f64());
-        if let (Some(price), Some((input, output)), None) = (self.agent.price, tokens, usage["cost"].as_f64())
-        {
-            usage["cost"] = price.of(input, output).into();
-        }
         let mut draft = Draft::new(Kind::Usage, usage);
         draft.drop_nulls();
         let Some(event) = self.attest(draft).await? else {

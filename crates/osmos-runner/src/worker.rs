@@ -20,7 +20,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Plan, Progress,
+    Plan, Progress, conversation,
     idle::{Lull, PATIENCE},
     seat::{Seat, Stage, client_of},
     turn::{self, Ending},
@@ -39,6 +39,9 @@ pub async fn work(
     progress: UnboundedSender<Progress>,
     stop: CancellationToken,
 ) -> Result<()> {
+    let mut own = plan.team.clone();
+    own.agents.retain(|name, _| agents.contains(name));
+    crate::prices::check(&own, &plan.models)?;
     let admin = (client.status().await?.you == AgentName::ADMIN).then(|| client.clone());
     let stage = Arc::new(Stage { admin, plan, progress, ledger: Mutex::default(), inputs: OnceLock::new() });
     if agents.iter().any(|name| stage.plan.team.agents[name].is_coder()) {
@@ -80,7 +83,11 @@ async fn shift(seat: &Seat) -> Result<()> {
     let mut is_prompted = seat.model().is_some() || seat.has_unfinished_work().await?;
     loop {
         let step = async {
-            if seat.is_stopped().await? {
+            let status = seat.client.status().await?;
+            if let Some(erasure) = status.last_erasure {
+                is_prompted |= conversation::forget_before(erasure, &seat.stage.plan.work, &seat.name)?;
+            }
+            if status.stopped_by.is_some() {
                 sleep(PAUSE.0).await;
                 return Ok(None);
             }
@@ -147,7 +154,11 @@ async fn nudge(seat: &Seat) -> Result<bool> {
         return Ok(false);
     }
     let lull = Lull::observe(&seat.client, std::iter::empty()).await?;
-    Ok(lull.has_nothing_coming(&seat.name) && seat.nudge(Some(PATIENCE)).await?)
+    // An agent that reports no presence shows that it works only by what it holds.
+    let reports = |name: &AgentName| status.agents.iter().any(|it| it.name == *name && it.presence.is_some());
+    Ok(!lull.outsider_works(reports)
+        && lull.has_nothing_coming(&seat.name)
+        && seat.nudge(Some(PATIENCE)).await?)
 }
 
 /// Shows what the agent posts, and has a new lease renewed in time, however it was taken.

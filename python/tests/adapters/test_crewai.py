@@ -1,3 +1,5 @@
+from threading import Barrier, Event
+
 import pytest
 from crewai import LLM, Agent, Crew, Process, Task
 from crewai.tools import tool as as_tool
@@ -5,7 +7,7 @@ from crewai.tools import tool as as_tool
 import osmos
 from contract import RESTART, Contract, Report, check_sample
 from osmos.crewai import attach, work
-from stage import logged
+from stage import TIMEOUT_S, logged, meanwhile, wait_until
 
 
 def agent(role="Operator", tools=()):
@@ -64,6 +66,32 @@ def test_a_manager_is_briefed_and_its_usage_reported(ana, admin, script):
     assert admin.outcome(task).body["result"] == "Done."
     assert "You are ana" in script.chats[0].texts("user")[-1]
     assert len(logged(admin, "usage")) == len(script.chats)
+
+
+def test_calls_that_share_an_llm_at_one_time_are_each_counted_once(ana, admin, script):
+    llm, both_asked, one_counted = LLM(model="openai/gpt-scripted"), Barrier(2), Event()
+
+    def first():
+        both_asked.wait(TIMEOUT_S)
+        return "Done."
+
+    def second():
+        both_asked.wait(TIMEOUT_S)
+        one_counted.wait(TIMEOUT_S)
+        return "Done."
+
+    script.replies, runs = [first, second], []
+    for role in ("One", "Other"):
+        member = Agent(role=role, goal="Keep hosts up", backstory="Scripted.", llm=llm)
+        crew = Crew(agents=[member], tasks=[job(agent=member)])
+        attach(ana, crew)
+        runs.append(meanwhile(crew.kickoff, inputs={"task": "Patch"}))
+    wait_until(lambda: logged(admin, "usage"))
+    one_counted.set()
+    for run in runs:
+        run.result(TIMEOUT_S)
+    reported = [usage.body["input_tokens"] for usage in logged(admin, "usage")]
+    assert reported == [script.usage["prompt_tokens"]] * 2
 
 
 def test_structured_output_is_the_result(ana, admin, script):

@@ -1,5 +1,6 @@
 import traceback
 
+import httpx2
 import pytest
 
 import osmos
@@ -21,6 +22,20 @@ def test_a_client_never_becomes_the_admin_by_itself(tmp_path, monkeypatch):
         monkeypatch.setenv("OSMOS_ADMIN_TOKEN", (tmp_path / ".osmos/admin.token").read_text())
         with pytest.raises(osmos.Unauthenticated, match="OSMOS_TOKEN"):
             osmos.Client(url=medium.url)
+
+
+def test_among_several_spaces_the_admin_overrules_only_in_one_that_it_names(tmp_path):
+    with osmos.LocalMedium(data=tmp_path) as medium:
+        token = (tmp_path / "admin.token").read_text().strip()
+        headers = {"Authorization": f"Bearer {token}"}
+        made = httpx2.put(f"{medium.url}/v1/spaces/newer/team", headers=headers, trust_env=False)
+        made.raise_for_status()
+        with osmos.Client(url=medium.url, token=token) as admin:
+            with pytest.raises(osmos.Invalid, match="several spaces"):
+                admin.post("halt", {})
+            assert not [event for event in admin.events() if event.type == "halt"]
+        with osmos.Client(url=medium.url, space="local", token=token) as admin:
+            assert admin.post("halt", {}).type == "halt"
 
 
 def test_loopback_is_never_reached_through_a_proxy(osmos_medium, proxy, monkeypatch):

@@ -115,11 +115,11 @@ fn holds(status: &Status, task: Option<Seq>) -> impl Iterator<Item = &Event> {
     })
 }
 
-fn is_for_turn(intent: &Event) -> bool {
+pub(crate) fn is_for_turn(intent: &Event) -> bool {
     intent.body.get("auto") == Some(&true.into()) && intent.cites("during").is_none()
 }
 
-pub(crate) async fn release_turn_holds(client: &Client, status: &Status) -> Result {
+pub(super) async fn release_turn_holds(client: &Client, status: &Status) -> Result {
     for intent in status.own_intents().filter(|intent| is_for_turn(intent)) {
         match client.post_one(Draft::new(Kind::IntentRelease, json!({"intent": intent.seq}))).await {
             Err(error) if error.code() != Code::NotHolder => return Err(error.into()),

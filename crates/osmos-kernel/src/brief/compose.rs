@@ -54,6 +54,10 @@ impl Briefing<'_> {
         let has_news = self.backlog > 0 || (!self.fresh && shown().any(|(item, _)| !self.is_mail(item.seq)));
         let ack = Ack {
             shown: sheet.shown().keys().copied().collect(),
+            in_part: shown()
+                .filter(|(item, is_whole)| !is_whole || item.is_narrowed)
+                .map(|(item, _)| item.seq)
+                .collect(),
             read: shown()
                 .filter(|(item, is_whole)| {
                     *is_whole && item.print.is_some() && item.from != *self.reader.name()

@@ -19,6 +19,7 @@ pub(super) struct Item {
     pub(super) body: String,
     /// Whether `body` is only the start of one that could never fit.
     pub(super) is_clipped: bool,
+    pub(super) is_narrowed: bool,
     /// For a claim or an answer to one: what it says to this reader.
     pub(super) print: Option<Print>,
     pub(super) is_addressed: bool,
@@ -65,6 +66,7 @@ impl Item {
             head: line::head(seen),
             body,
             is_clipped,
+            is_narrowed: seen.is_narrowed,
             print: is_claim.then(|| Print::of(seen)),
             is_addressed: seen.to.contains(reader),
             is_pleasantry: is_talk && seen.text("text").is_some_and(words::is_pleasantry),

@@ -18,7 +18,11 @@ use crate::{Credential, Kernel};
 
 /// An event as one reader may see it.
 #[derive(Clone, Debug)]
-pub struct Seen(Event);
+pub struct Seen {
+    event: Event,
+    /// Whether a gate or a subscription lists the fields that the reader gets, so that it may lack others.
+    pub(crate) is_narrowed: bool,
+}
 
 /// A space through one agent's gates.
 #[derive(Clone, Copy)]
@@ -58,6 +62,7 @@ impl<'k> Reader<'k> {
         let mut event = logged.event.clone();
         event.suspect = self.kernel.state.reliance.is_suspect(event.seq);
         quotes::hide(&mut event, &logged.marks.quotes, &self.viewer);
+        let is_narrowed = matches!(view, View::Fields(_));
         if let View::Fields(paths) = view {
             event.body = Arc::new(fields::keep(&event.body, &paths));
         }
@@ -65,7 +70,7 @@ impl<'k> Reader<'k> {
             event.body = Arc::new(webhook::without_credentials(&event.body));
         }
         event.key.take_if(|_| event.from != *self.name() && *self.name() != AgentName::ADMIN);
-        Some(Seen(event))
+        Some(Seen { event, is_narrowed })
     }
 
     /// Whether the gate lets through all that is at a dotted path of an event's body.
@@ -81,7 +86,7 @@ impl<'k> Reader<'k> {
 
     /// The gate, then the fields that the reader's subscriptions accept.
     pub(crate) fn accept(&self, logged: &Logged) -> Option<Seen> {
-        let Seen(mut event) = self.see(logged)?;
+        let Seen { mut event, mut is_narrowed } = self.see(logged)?;
         let is_peers = ![self.name(), &AgentName::OSMOS].contains(&&event.from);
         // What is sent to the reader is not a thing that it senses. A finding is, whoever it names.
         let is_sent = logged.marks.asker.as_ref() == Some(self.name())
@@ -92,9 +97,10 @@ impl<'k> Reader<'k> {
                 let listed = lists.into_iter().flatten().map(String::as_str);
                 let paths: Vec<_> = listed.chain(Heading::of(logged).open_fields().iter().copied()).collect();
                 event.body = Arc::new(fields::keep(&event.body, &paths));
+                is_narrowed = true;
             }
         }
-        Some(Seen(event))
+        Some(Seen { event, is_narrowed })
     }
 
     /// Whether [`Self::accept`] is sure to give all of an event, which spares a look at its body.
@@ -145,7 +151,7 @@ impl<'k> Reader<'k> {
 
 impl Seen {
     pub fn into_event(self) -> Event {
-        self.0
+        self.event
     }
 }
 
@@ -153,6 +159,6 @@ impl Deref for Seen {
     type Target = Event;
 
     fn deref(&self) -> &Event {
-        &self.0
+        &self.event
     }
 }

@@ -1,10 +1,18 @@
 //! What rests on each claim, and who has read that, so that a retraction reaches them at any remove.
+//!
+//! It is a graph, with an edge to each event from those of its parents that are claims or rest on one. When a claim
+//! falls, a walk along the edges marks all that it reaches. The graph outlives the claims' expiry, since work that was
+//! built on a claim does.
+//!
+//! ```text
+//! #4 claim ──► #7 message ──► #9 task      Retracting #4 marks #7, #9, and any later event that cites one of them.
+//! #5 claim ─────────────────────┘          Retracting #5 marks only #9.
+//! ```
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use imbl::OrdSet;
 use osmos_model::{
-    AgentName, Kind, Seq, Timestamp, limits,
+    AgentName, Kind, Seq, limits,
     medium::{Ack, Notice},
     record::{Logged, Rank},
     text::listed,
@@ -19,106 +27,153 @@ use crate::{
 
 /// How many of its suspect events one notice names. Each is marked wherever it is read.
 const NAMED: usize = 20;
+/// How many of an event's nearest sources are looked at for the claims behind a failure.
+const NEAREST: usize = 64;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Reliance {
     derived: Table<Derived>,
-    by_claim: Index<Seq>,
+    by_source: Index<Seq>,
     /// Claims that are retracted or in doubt, each with the event that made it so.
     fallen: Table<Seq>,
-    /// When each claim would expire. What rests on it is then forgotten.
-    by_expiry: OrdSet<(Timestamp, Seq)>,
+    /// What rests on a fallen claim, each with the first event that made it so.
+    suspect: Table<Seq>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Derived {
-    claims: Vec<Seq>,
+    /// Its parents that are claims, or rest on one.
+    sources: Vec<Seq>,
     /// Its sender, and those who have been shown it.
-    readers: OrdSet<AgentName>,
+    readers: BTreeSet<AgentName>,
 }
 
 impl Reliance {
-    /// The claims that the event at `seq` rests on.
-    pub(crate) fn grounds(&self, seq: Seq) -> &[Seq] {
-        self.derived.get(seq).map_or(&[], |derived| &derived.claims)
+    /// The nearest events that the event at `seq` rests on.
+    pub(crate) fn grounds(&self, seq: Seq) -> BTreeSet<Seq> {
+        let mut grounds = BTreeSet::new();
+        let mut next = BTreeSet::from_iter(self.sources(seq));
+        while let Some(source) = next.pop_last().filter(|_| grounds.len() < NEAREST) {
+            grounds.insert(source);
+            next.extend(self.sources(source));
+        }
+        grounds
+    }
+
+    /// Whether something rests on this claim, and it has not been retracted.
+    pub(crate) fn is_relied_on(&self, claim: Seq) -> bool {
+        self.by_source.count(&claim) > 0 && self.fallen.get(claim).is_none()
     }
 
     pub(crate) fn is_suspect(&self, seq: Seq) -> bool {
-        self.fallen.len() > 0
-            && self.grounds(seq).iter().chain([&seq]).any(|claim| self.fallen.get(*claim).is_some())
+        self.suspect_since(seq).is_some()
     }
 
     pub(crate) fn became_suspect(&self, seq: Seq, after: Seq) -> bool {
-        self.grounds(seq).iter().any(|claim| self.fallen.get(*claim).is_some_and(|at| *at > after))
+        self.suspect.get(seq).is_some_and(|since| *since > after)
     }
 
     /// `claims` is as it was before this event.
     pub(crate) fn apply(&mut self, Logged { event, marks }: &Logged, claims: &Claims) {
-        let watch = |own: &mut Self, seq: Seq| {
-            claims.get(seq, event.time).map(|claim| own.by_expiry.insert((claim.expires, seq))).is_some()
-        };
-        if let Some(claim) = marks.retracts.or(marks.doubts).filter(|claim| watch(self, *claim)) {
+        if let Some(claim) = marks.retracts.or(marks.doubts) {
             self.fallen.insert(claim, event.seq);
+            self.fallen.trim(limits::DERIVED);
+            self.mark_again(claim);
         }
         if event.kind() == Kind::ImmuneClear {
-            marks.ends.iter().for_each(|claim| _ = self.fallen.remove(*claim));
+            for claim in &marks.ends {
+                self.fallen.remove(*claim);
+                self.mark_again(*claim);
+            }
         }
-        // These cite a claim in order to speak of it, and don't build on it.
-        let is_remark = matches!(
-            event.kind(),
-            Kind::Retract
-                | Kind::Veto
-                | Kind::Answer
-                | Kind::Erase
-                | Kind::Notice
-                | Kind::Escalation
-                | Kind::Dissent
-                | Kind::ImmuneFlag
-                | Kind::ImmuneStep
-                | Kind::ImmuneClear
-        );
-        if is_remark || event.parents.is_empty() || self.derived.len() >= limits::DERIVED {
+        if is_remark(event.kind()) {
             return;
         }
-        let mut grounds = Vec::new();
-        for &parent in event.parents.iter().filter(|parent| event.cites("disputes") != Some(**parent)) {
-            grounds.extend_from_slice(self.grounds(parent));
-            grounds.extend((watch(self, parent) || self.fallen.get(parent).is_some()).then_some(parent));
-        }
-        grounds.sort_unstable();
-        grounds.dedup();
-        grounds.drain(..grounds.len().saturating_sub(limits::GROUNDS));
-        if !grounds.is_empty() {
-            grounds.iter().for_each(|claim| self.by_claim.insert(claim, event.seq));
-            self.derived
-                .insert(event.seq, Derived { claims: grounds, readers: OrdSet::unit(event.from.clone()) });
+        let is_source = |parent: &Seq| {
+            claims.get(*parent, event.time).is_some()
+                || self.derived.get(*parent).is_some()
+                || self.is_relied_on(*parent)
+                || self.is_suspect(*parent)
+        };
+        let built_on =
+            event.parents.iter().copied().filter(|parent| event.cites("disputes") != Some(*parent));
+        let sources: Vec<Seq> = built_on.filter(is_source).collect();
+        if !sources.is_empty() {
+            self.add(event.seq, Derived { sources, readers: BTreeSet::from([event.from.clone()]) });
         }
     }
 
     pub(crate) fn acknowledge(&mut self, agent: &AgentName, ack: &Ack) {
         for seq in &ack.shown {
-            if self.derived.get(*seq).is_some() {
-                self.derived.get_mut(*seq).map(|derived| derived.readers.insert(agent.clone()));
+            let is_new_reader = self.derived.get(*seq).is_some_and(|it| !it.readers.contains(agent));
+            if is_new_reader && let Some(derived) = self.derived.get_mut(*seq) {
+                derived.readers.insert(agent.clone());
             }
         }
     }
 
-    pub(crate) fn expire(&mut self, now: Timestamp) {
-        while let Some(&(expires, claim)) = self.by_expiry.get_min().filter(|(expires, _)| *expires <= now) {
-            self.by_expiry.remove(&(expires, claim));
-            self.fallen.remove(claim);
-            for seq in self.by_claim.get(&claim).collect::<Vec<_>>() {
-                self.by_claim.remove(&claim, seq);
-                self.derived
-                    .get_mut(seq)
-                    .into_iter()
-                    .for_each(|derived| derived.claims.retain(|other| *other != claim));
-                if self.grounds(seq).is_empty() {
-                    self.derived.remove(seq);
-                }
+    fn add(&mut self, seq: Seq, derived: Derived) {
+        for source in &derived.sources {
+            self.by_source.insert(source, seq);
+        }
+        self.derived.insert(seq, derived);
+        self.mark(seq);
+        if let Some((oldest, dropped)) = self.derived.trim(limits::DERIVED) {
+            for source in &dropped.sources {
+                self.by_source.remove(source, oldest);
             }
         }
     }
+
+    /// Oldest first, so each event's sources are settled before it is.
+    fn mark_again(&mut self, claim: Seq) {
+        for seq in self.resting_on(claim) {
+            self.mark(seq);
+        }
+    }
+
+    fn mark(&mut self, seq: Seq) {
+        match self.sources(seq).filter_map(|source| self.suspect_since(source)).min() {
+            Some(since) => self.suspect.insert(seq, since),
+            None => _ = self.suspect.remove(seq),
+        }
+        self.suspect.trim(limits::DERIVED);
+    }
+
+    fn resting_on(&self, claim: Seq) -> BTreeSet<Seq> {
+        let mut reached = BTreeSet::new();
+        let mut next = vec![claim];
+        while let Some(source) = next.pop() {
+            next.extend(self.by_source.get(&source).filter(|seq| reached.insert(*seq)));
+        }
+        reached
+    }
+
+    fn sources(&self, seq: Seq) -> impl Iterator<Item = Seq> {
+        self.derived.get(seq).into_iter().flat_map(|derived| derived.sources.iter().copied())
+    }
+
+    fn suspect_since(&self, seq: Seq) -> Option<Seq> {
+        self.fallen.get(seq).into_iter().chain(self.suspect.get(seq)).min().copied()
+    }
+}
+
+/// These cite a claim in order to speak of it, and don't build on it.
+fn is_remark(kind: Kind) -> bool {
+    use Kind::*;
+    matches!(
+        kind,
+        Retract
+            | Veto
+            | Answer
+            | Erase
+            | Notice
+            | Escalation
+            | Dissent
+            | ImmuneFlag
+            | ImmuneStep
+            | ImmuneClear
+    )
 }
 
 impl Turn<'_> {
@@ -126,7 +181,7 @@ impl Turn<'_> {
     /// it has not been shown, so no closed room gives anything away.
     pub(crate) fn warn_of_derived(&mut self, claim: Seq, except: &AgentName) {
         let (reliance, mut read) = (&self.state().reliance, BTreeMap::<_, Vec<_>>::new());
-        for (seq, derived) in reliance.derived.rows(reliance.by_claim.get(&claim)) {
+        for (seq, derived) in reliance.derived.rows(reliance.resting_on(claim)) {
             let holder = self
                 .state()
                 .tasks

@@ -184,7 +184,7 @@ impl Turn<'_> {
             profile.cite(event.seq);
             self.respond(agent);
         }
-        for claim in self.state().reliance.grounds(event.seq).to_vec() {
+        for claim in self.state().reliance.grounds(event.seq) {
             self.sense_doubt(claim, &event.from, event.seq);
         }
     }

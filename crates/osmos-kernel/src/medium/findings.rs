@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    Code, Event, Refusal, body, limits,
+    Code, Event, Kind, Refusal, body, limits,
     medium::Notice,
     record::{Logged, Rank},
     text::grouped,
@@ -102,13 +102,21 @@ impl Turn<'_> {
             new.marks.ends.push(seq);
             return self.accept(new);
         }
-        let Some(claim) = self.state().claims.get(seq, self.now) else {
-            let hint = "name a claim that has not expired, been superseded or been retracted";
-            return Err(Refusal::invalid(format!("{seq} is not a live claim"), hint).into());
+        let told = match self.state().claims.get(seq, self.now) {
+            Some(claim) => {
+                let readers = claim.readers.iter().chain([&claim.from]);
+                readers
+                    .filter(|agent| **agent != new.from && self.can_read(agent, &claim.heading()))
+                    .cloned()
+                    .collect()
+            }
+            // It has expired or been superseded, and what was built on it stands.
+            None if withdrawn.kind() == Kind::Claim && self.state().reliance.is_relied_on(seq) => Vec::new(),
+            None => {
+                let hint = "name a claim that has not been retracted, and that is live or has been built on";
+                return Err(Refusal::invalid(format!("{seq} is not a live claim"), hint).into());
+            }
         };
-        let readers = claim.readers.iter().chain([&claim.from]);
-        let told = readers.filter(|agent| **agent != new.from && self.can_read(agent, &claim.heading()));
-        let told = told.cloned().collect();
         new.marks.retracts = Some(seq);
 
         let retraction = self.accept(new)?;

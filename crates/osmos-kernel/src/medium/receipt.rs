@@ -13,15 +13,33 @@ const SIGNATURE_BYTES: usize = 10;
 /// The format's version. It also keeps a receipt from starting with `-`, like a flag.
 const PREFIX: &str = "r";
 
+/// What became of an event. Each but `SHOWN` stands for the list of that name in an [`Ack`].
+const SHOWN: u64 = 0;
+const READ: u64 = 1;
+const PASSED: u64 = 2;
+const IN_PART: u64 = 3;
+
 impl Reader<'_> {
     pub(crate) fn receipt(&self, ack: &Ack) -> String {
         let mut bytes = Vec::new();
         write(u64::from(ack.fresh) | u64::from(ack.cursor.is_some()) << 1, &mut bytes);
         write(ack.head.0, &mut bytes);
         // Each seq is its distance from the one before, with what became of it in the two low bits.
-        let fate = |seq: &Seq| (*seq, u64::from(ack.read.binary_search(seq).is_ok()));
+        let fate = |seq: &Seq| {
+            let is_in = |list: &[Seq]| list.binary_search(seq).is_ok();
+            (
+                *seq,
+                if is_in(&ack.read) {
+                    READ
+                } else if is_in(&ack.in_part) {
+                    IN_PART
+                } else {
+                    SHOWN
+                },
+            )
+        };
         let mut seqs: Vec<_> =
-            ack.shown.iter().map(fate).chain(ack.passed.iter().map(|seq| (*seq, 2))).collect();
+            ack.shown.iter().map(fate).chain(ack.passed.iter().map(|seq| (*seq, PASSED))).collect();
         seqs.sort();
         let mut last = 0;
         for (Seq(seq), fate) in seqs {
@@ -45,9 +63,13 @@ impl Reader<'_> {
         while let Some(step) = read(&mut rest) {
             seq.0 += step >> 2;
             match step & 3 {
-                0 => ack.shown.push(seq),
-                1 => [&mut ack.shown, &mut ack.read].into_iter().for_each(|list| list.push(seq)),
-                _ => ack.passed.push(seq),
+                PASSED => ack.passed.push(seq),
+                READ => ack.read.push(seq),
+                IN_PART => ack.in_part.push(seq),
+                _ => {}
+            }
+            if step & 3 != PASSED {
+                ack.shown.push(seq);
             }
         }
         // A head in the future comes from a log that was since restored from a backup.

@@ -6,7 +6,7 @@ use osmos_model::{
     AgentName, Code, Kind, Refusal, Resource, Room, Seq, body, limits,
     record::{Logged, Quote, Source},
     team::{Piece, Template, pieces},
-    text::{clip, quoted},
+    text::quoted,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -302,5 +302,5 @@ fn text_of(value: &Value) -> String {
     let words =
         value.as_array().and_then(|items| items.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
     let text = value.as_str().map(str::to_owned).or(words.map(|words| words.join(", ")));
-    clip(&text.unwrap_or_else(|| value.to_string()), limits::QUOTE_CHARS)
+    text.unwrap_or_else(|| value.to_string())
 }

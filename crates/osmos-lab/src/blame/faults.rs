@@ -210,7 +210,7 @@ impl<'a> Search<'a> {
             .filter(|input| input.seq > task.seq && input.from != done.from && input.to.contains(&done.from));
         let shown = inputs.filter(|input| {
             matches!(input.kind(), Kind::Message | Kind::Request | Kind::Claim | Kind::TaskNote)
-                && self.log.was_shown(&done.from, input.seq, done.seq)
+                && self.log.was_shown_whole(&done.from, input.seq, done.seq)
         });
         // What came before it took the task may have been meant for other work.
         let strength = |input: &Event| {

@@ -1,6 +1,8 @@
 use osmos_lab::{Category, Fault, Log};
 use osmos_model::{Event, Seq};
 
+use serde_json::json;
+
 use crate::{drafts::*, team::*};
 
 fn study(team: &Team) -> Log {
@@ -32,6 +34,26 @@ fn a_trace_follows_lineage_both_ways_and_knew_has_only_what_was_shown_by_then() 
     assert_eq!(
         [finding, work, Seq::MAX].map(|at| seqs(&log.knew(bo, at))),
         [vec![], vec![finding], vec![finding, aside, work]]
+    );
+}
+
+#[test]
+fn what_a_brief_cut_or_a_gate_narrowed_was_not_shown_whole() {
+    let gates = "allow = [{ who = '*', post = '*', read = 'message' }, { who = 'bo', read = 'request', fields = 'text' }]";
+    let team = Team::from_file(&format!("agents = {{ ana = {{}}, bo = {{}} }}\n{gates}"));
+    let short = team.post("ana", message("hello").to("bo"));
+    let long = team.post("ana", message(&"very ".repeat(20_000)).to("bo"));
+    let narrowed =
+        team.post("ana", json!({"type": "request", "to": ["bo"], "body": {"text": "Go?", "pin": 1}}));
+    team.read("bo");
+    team.read("bo");
+
+    let log = study(&team);
+    let bo = log.agent("bo").unwrap();
+    assert_eq!(seqs(&log.knew(bo, Seq::MAX)), [short, long, narrowed]);
+    assert_eq!(
+        [short, long, narrowed].map(|seq| log.was_shown_whole(bo, seq, Seq::MAX)),
+        [true, false, false]
     );
 }
 

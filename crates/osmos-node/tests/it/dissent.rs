@@ -96,6 +96,34 @@ fn a_retraction_reaches_readers_at_second_hand_and_leaks_nothing_from_a_closed_r
 }
 
 #[test]
+fn work_stays_suspect_after_its_claim_would_have_expired_and_an_expired_claim_can_be_retracted() {
+    let mut team = Team::of(["ana", "bo"]);
+    let [early, late] = ["host/a", "host/b"].map(|host| team.post("ana", claim(host, "it is down")));
+    let built = [early, late]
+        .map(|claim| team.post("bo", message(&format!("after {claim}")).with("parents", [claim])));
+    team.post("ana", retract(early));
+    team.advance(3 * 86_400);
+    team.restart();
+
+    let is_suspect = |seq| team.run(team.caller("admin").event(seq)).unwrap().suspect;
+    assert_eq!(built.map(is_suspect), [true, false]);
+    team.post("ana", retract(late));
+    assert_eq!(built.map(is_suspect), [true, true]);
+    assert_says(&team.read("bo").text, &format!("Don't rely on {}", built[1]));
+    assert_says(&team.refusal("ana", retract(late)).detail, "not a live claim");
+}
+
+#[test]
+fn a_retraction_reaches_work_that_rests_on_many_claims() {
+    let team = Team::of(["ana", "bo"]);
+    let claims: Vec<_> =
+        (0..100).map(|host| team.post("ana", claim(&format!("host/h{host}"), "up"))).collect();
+    let report = team.post("bo", message("all are up").with("parents", &claims));
+    team.post("ana", retract(claims[0]));
+    assert!(team.run(team.caller("admin").event(report)).unwrap().suspect);
+}
+
+#[test]
 fn only_a_denial_contradicts() {
     for (one, other, is_dispute) in [
         ("AT&T outage", "outage", false),

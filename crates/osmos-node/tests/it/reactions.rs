@@ -200,3 +200,12 @@ fn a_path_follows_no_link_to_an_event_that_its_sender_may_not_read() {
     team.post("bo", claim(DB, "x").and("event", private));
     assert_eq!(team.open_tasks().len(), 1);
 }
+
+#[test]
+fn a_template_copies_a_long_field_whole() {
+    let reaction = "[reactions.copy]\nwhen.type = 'message'\ntask = { title = 'Follow', text = '{text}' }";
+    let team = Team::with(["ana"], &format!("{OPEN}{reaction}"));
+    let steps = "step ".repeat(10_000) + "and the last";
+    team.post("ana", message(&steps));
+    assert_eq!(team.last("task").body["text"], steps);
+}

@@ -75,3 +75,13 @@ fn hidden_matches_are_not_found_and_crowd_out_nothing() {
     assert_eq!(team.search("bo", "password").iter().map(|hit| hit.seq).collect::<Vec<_>>(), [open]);
     assert_eq!(team.search("bo", "hunter2"), []);
 }
+
+#[test]
+fn every_word_of_a_long_query_counts() {
+    let team = Team::of(["ana"]);
+    let needle = team.post("ana", message("needle"));
+    let absent: String = (0..100).map(|number| format!("absent{number} ")).collect();
+    let query = osmos_model::api::SearchQuery { q: absent + "needle", limit: None };
+    let found = team.run(team.caller("ana").search(&query)).unwrap();
+    assert!(serde_json::to_string(&found).unwrap().contains(&format!("\"seq\":{}", needle.0)));
+}

@@ -208,3 +208,15 @@ fn a_space_holds_ten_thousand_open_tasks() {
     team.post("ana", [draft("task.take"), draft("task.done")]);
     assert!(team.read("ana").wakes, "an agent that is free again hears of those still ready");
 }
+
+#[test]
+fn usage_with_no_cost_is_priced_by_the_medium_and_trips_a_cap_on_money() {
+    let team = Team::from_file(&format!(
+        "agents.lead = {{}}\nagents.ana.price = {{ input = 3, output = 15 }}\n{OPEN}"
+    ));
+    team.post("lead", task("count").and("max_cost", 10));
+    team.take_next("ana");
+    let usage = json!({"type": "usage", "body": {"input_tokens": 1_000_000, "output_tokens": 1_000_000}});
+    assert_eq!(team.event("ana", usage).body["cost"], 18.0);
+    assert_eq!(team.last("task.closed").body["outcome"], "cut_off");
+}

@@ -86,6 +86,24 @@ async fn the_objects_of_a_person_or_of_another_team_are_never_taken_over() {
 
 #[tokio::test]
 #[ignore = "needs the cluster that .ci/kubernetes starts"]
+async fn a_space_that_was_made_by_hand_is_taken_over_only_once_it_is_archived() {
+    let site = Site::start().await;
+    site.admin().set_team("agents.mine = {}".to_owned()).await.unwrap();
+    let head = site.head().await;
+
+    site.here.team("night", json!({"teamFile": "agents.ana = {}", "deletionPolicy": "Delete"}));
+    site.here.condition("night", "Synced", "NameTaken").await;
+    site.here.delete(Kind::Team, "night").await;
+    site.here.gone(Kind::Team, "night").await;
+    assert_eq!(site.head().await, head);
+
+    site.admin().archive(true).await.unwrap();
+    site.here.team("night", json!({"teamFile": "agents.ana = {}"}));
+    site.here.synced("night").await;
+}
+
+#[tokio::test]
+#[ignore = "needs the cluster that .ci/kubernetes starts"]
 async fn a_quota_is_reported_and_costs_the_log_no_token_at_each_try() {
     let site = Site::start().await;
     site.here.kubectl(&["create", "quota", "few", "--hard=secrets=1,pods=0"]).unwrap();

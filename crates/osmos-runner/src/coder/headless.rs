@@ -6,7 +6,7 @@ use osmos_model::{
     team::{
         Agent,
         CodingClient::{self, *},
-        Team,
+        Price, Team, Tokens,
     },
 };
 use serde_json::{Value, json};
@@ -49,7 +49,18 @@ pub(super) struct Report {
     /// Tokens read from a cache are left out: a long turn reads its whole context at every step.
     pub(super) input_tokens: u64,
     pub(super) output_tokens: u64,
-    pub(super) cost: Option<f64>,
+    /// Those that were read from a cache. They count only towards the cost.
+    cached_tokens: u64,
+    cost: Option<f64>,
+}
+
+impl Report {
+    /// What the client says that it cost, or else its tokens at `price`.
+    pub(super) fn cost(&self, price: Option<Price>) -> Option<f64> {
+        let input = self.input_tokens.saturating_add(self.cached_tokens);
+        let tokens = Tokens { input, output: self.output_tokens, cached: self.cached_tokens, cache_write: 0 };
+        self.cost.or(price.map(|price| price.of_call(tokens)))
+    }
 }
 
 /// The variables with which a client logs in. They are its own secrets without being listed.
@@ -154,6 +165,12 @@ pub(super) fn read(stdout: &str) -> Report {
         spent.extend(models.map(|tokens| {
             (count(tokens, "input"), count(tokens, "candidates").saturating_add(count(tokens, "thoughts")))
         }));
+        let of_models = object["stats"]["models"].as_object().into_iter().flatten();
+        let cached = ["cached_input_tokens", "cache_read_input_tokens", "cacheReadTokens"]
+            .map(|field| count(usage, field))
+            .into_iter()
+            .chain(of_models.map(|(_, model)| count(&model["tokens"], "cached")));
+        report.cached_tokens = cached.fold(report.cached_tokens, u64::saturating_add);
         for (input, output) in spent {
             report.input_tokens = report.input_tokens.saturating_add(input);
             report.output_tokens = report.output_tokens.saturating_add(output);
@@ -187,6 +204,13 @@ mod tests {
                 "{output}"
             );
         }
+    }
+
+    #[test]
+    fn cached_tokens_are_priced() {
+        let price = Price { input: 1e6, output: 0.0, cached: None, cache_write: None };
+        let codex = r#"{"usage":{"input_tokens":60,"cached_input_tokens":50,"output_tokens":3}}"#;
+        assert_eq!(read(codex).cost(Some(price)), Some(15.0));
     }
 
     #[test]

@@ -133,7 +133,7 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
             listed(conflicts.iter().map(|file| quoted(file)))
         );
     }
-    let said = converse(seat, desk, Some(task.seq), &charge).await?;
+    let said = work_on(seat, desk, task.seq, &charge).await?;
     let commit = worktree.commit(&subject(&task)).await?;
     let board = Board::read(seat).await?;
     match said {
@@ -174,6 +174,34 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
     Ok(Ending::Over)
 }
 
+/// As [`converse`], until the repository's pre-commit hook accepts the changes. Changes that it goes on refusing are
+/// set aside as after a crash, so they never reach the branch's history.
+async fn work_on(
+    seat: &Seat,
+    desk: &Desk,
+    task: Seq,
+    charge: &str,
+) -> Result<std::result::Result<Value, Ending>> {
+    let said = converse(seat, desk, Some(task), charge).await?;
+    let objection = || seat.stage.plan.workshop.objection_to(&desk.worktree);
+    let Some(first) = (if said.is_ok() { objection().await? } else { None }) else { return Ok(said) };
+    let refused =
+        |output: &str| format!("the repository's pre-commit hook refuses the changes: {}", json!(output));
+
+    // Only a client reads what it is charged with.
+    if seat.agent.client.is_none() {
+        return Ok(Err(Ending::Crashed(format!("stopped, since {}", refused(&first)))));
+    }
+    let charge = format!("{charge} Your work so far is in this folder. Mend it, since {}", refused(&first));
+    if let Err(ending) = converse(seat, desk, Some(task), &charge).await? {
+        return Ok(Err(ending));
+    }
+    Ok(match objection().await? {
+        Some(last) => Err(Ending::Crashed(format!("stopped, since {}", refused(&last)))),
+        None => said,
+    })
+}
+
 /// Runs the agent's program once. Gives what it said last, or else how its turn ends.
 async fn converse(
     seat: &Seat,
@@ -205,7 +233,7 @@ async fn converse(
     };
     let pause = failure.as_ref().filter(|message| is_pause(message));
     let turns = u8::from(pause.is_none());
-    seat.record(json!({"turns": turns, "input_tokens": report.input_tokens, "output_tokens": report.output_tokens, "cost": report.cost})).await?;
+    seat.record(json!({"turns": turns, "input_tokens": report.input_tokens, "output_tokens": report.output_tokens, "cost": report.cost(seat.agent.price)})).await?;
 
     let wait = desk.next_pause(pause.is_some());
     Ok(match failure.as_deref().map(|message| one_line(&clip(message, 300))) {

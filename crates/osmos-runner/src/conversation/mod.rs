@@ -16,7 +16,7 @@ mod journal;
 mod transcript;
 
 use std::{
-    fmt,
+    fmt, fs,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -78,6 +78,23 @@ impl Subject {
     fn path(self, work: &Path, agent: &str, ending: &str) -> PathBuf {
         work.join(FOLDER).join(agent).join(format!("{self}{ending}"))
     }
+}
+
+/// Deletes an agent's conversations, once for each `erasure`, and returns whether it had any. A worker's are on
+/// another machine than the log, and it is not told what was erased.
+pub(crate) fn forget_before(erasure: Seq, work: &Path, agent: &str) -> Result<bool, Refusal> {
+    let folder = work.join(FOLDER).join(agent);
+    let marker = folder.join(format!("after-erasure-{}", erasure.0));
+    if marker.exists() {
+        return Ok(false);
+    }
+    let had_any = folder.exists();
+    if had_any {
+        fs::remove_dir_all(&folder).map_err(|error| Refusal::file("remove", &folder, &error))?;
+    }
+    osmos_repo::private_folder(&folder)?;
+    fs::write(&marker, "").map_err(|error| Refusal::file("write", &marker, &error))?;
+    Ok(had_any)
 }
 
 impl fmt::Display for Subject {

@@ -1,7 +1,7 @@
 //! Asks the model for its next step.
 
 use osmos_client::Error;
-use osmos_model::{suggest, text::clip};
+use osmos_model::{Kind, suggest, text::clip};
 
 use super::{
     Work,
@@ -125,6 +125,13 @@ impl Work<'_> {
             && let Some(search) = self.search_if_not_found(&system, &tools, &reply.text).await?
         {
             return Ok(Reply::calling(vec![search]));
+        }
+        // A model that is made to answer can't call `fail_task`, and "I could not find it" is no result.
+        let is_forced = wants == Wants::Answer && reply.calls.is_empty() && !reply.text.is_empty();
+        let may_fail = self.subject.task().is_some() && self.may_post(Kind::TaskFail);
+        if is_forced && may_fail && self.admits_failure(&system, &reply.text).await? {
+            let answer = clip(&reply.text, ECHO_CHARS);
+            return Err(Trouble::Declined(format!("its model could not finish, and said: {answer}")));
         }
         // An agent with no task has nothing to say when its mail asks nothing of it.
         if !reply.calls.is_empty() || !reply.text.is_empty() {

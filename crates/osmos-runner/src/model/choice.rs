@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Work, offer::READ_MORE, server::Trouble};
 use crate::{
     decode,
-    provider::{Call, Message, Reply, ToolSpec},
+    provider::{Call, Message, Reply, Request, ToolSpec},
     tokens,
 };
 
@@ -16,6 +16,8 @@ const DELEGATE: &str = "delegate";
 const SEARCH: &str = "search";
 const WAS_IT_FOUND: &str =
     r#"Did you find what was asked for? Reply as JSON: {"found": true} or {"found": false}"#;
+const WAS_IT_DONE: &str =
+    r#"Does that answer give what your task asked for? Reply as JSON: {"done": true} or {"done": false}"#;
 /// It shows no sample, because a small model would search for the sample's words.
 const WHAT_IS_MISSING: &str = "Search the files for what is missing. Reply as JSON, with your search words in `query`. \
     The files may word it differently, so give synonyms and examples too.";
@@ -72,23 +74,42 @@ impl Work<'_> {
         tools: &[ToolSpec],
         answer: &str,
     ) -> Result<Option<Call>, Trouble> {
-        let mut request = self.request(system, &[], self.conversation().messages());
-        request.messages.extend([Message::Assistant(Reply::saying(answer)), Message::user(WAS_IT_FOUND)]);
-        let schema =
-            json!({"type": "object", "properties": {"found": {"type": "boolean"}}, "required": ["found"]});
-        request.schema = Some(schema);
-        let verdict = decode::json_in(&self.complete(request.clone(), false).await?.reply.text);
-        let search = tools.iter().find(|tool| tool.name == SEARCH);
-        let Some(search) = search.filter(|_| verdict.is_some_and(|verdict| verdict["found"] == false)) else {
+        let Some(search) = tools.iter().find(|tool| tool.name == SEARCH) else { return Ok(None) };
+        if !self.denies(system, answer, WAS_IT_FOUND, "found").await? {
             return Ok(None);
-        };
+        }
 
         // Its own answer says what is missing, which is what to search for.
-        request.messages.pop();
-        request.messages.push(Message::user(WHAT_IS_MISSING));
+        let mut request = self.question_about(system, answer, WHAT_IS_MISSING);
         request.schema = Some(search.parameters.clone());
         let args = decode::json_in(&self.complete(request, false).await?.reply.text);
         Ok(args.map(|args| Call::new(String::new(), search.name.clone(), &args)))
+    }
+
+    /// Whether the model says that `answer` leaves its task undone.
+    pub(super) async fn admits_failure(&mut self, system: &str, answer: &str) -> Result<bool, Trouble> {
+        self.denies(system, answer, WAS_IT_DONE, "done").await
+    }
+
+    /// Whether the model says no to a `question` about its own `answer`, with false in `field`.
+    async fn denies(
+        &mut self,
+        system: &str,
+        answer: &str,
+        question: &str,
+        field: &str,
+    ) -> Result<bool, Trouble> {
+        let mut request = self.question_about(system, answer, question);
+        request.schema =
+            Some(json!({"type": "object", "properties": {field: {"type": "boolean"}}, "required": [field]}));
+        let verdict = decode::json_in(&self.complete(request, false).await?.reply.text);
+        Ok(verdict.is_some_and(|verdict| verdict[field] == false))
+    }
+
+    fn question_about<'r>(&self, system: &'r str, answer: &str, question: &str) -> Request<'r> {
+        let mut request = self.request(system, &[], self.conversation().messages());
+        request.messages.extend([Message::Assistant(Reply::saying(answer)), Message::user(question)]);
+        request
     }
 
     async fn ask_for_args(&mut self, system: &str, tool: &ToolSpec) -> Result<Value, Trouble> {

@@ -22,9 +22,9 @@ use crate::{
 const BRIEFS: usize = 8;
 
 /// An event, and its line in the brief.
-pub(super) struct Item {
-    pub(super) event: Event,
-    pub(super) line: String,
+pub(crate) struct Item {
+    pub(crate) event: Event,
+    pub(crate) line: String,
     pub(super) is_cut: bool,
 }
 
@@ -120,7 +120,7 @@ impl Open {
 }
 
 /// The events that a brief shows.
-pub(super) async fn items(seat: &Seat, brief: &Brief) -> Result<Vec<Item>> {
+pub(crate) async fn items(seat: &Seat, brief: &Brief) -> Result<Vec<Item>> {
     let mut items = Vec::new();
     for line in brief.text.lines() {
         let Some(seq) = seq_of(line) else { continue };

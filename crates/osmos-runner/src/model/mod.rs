@@ -7,7 +7,7 @@ mod compact;
 mod conclude;
 mod earlier;
 mod inputs;
-mod mail;
+pub(crate) mod mail;
 mod offer;
 mod opening;
 mod room;
@@ -161,14 +161,23 @@ impl Open {
     /// The conversation to go on with: one that is ready, else that of a new task, else one about the mail.
     async fn choose(&mut self, seat: &Seat, types: &Types) -> Result<Option<Subject>> {
         self.refresh(seat, types).await?;
-        if self.has_begun_work() {
-            self.collect_mail(seat, types).await?;
+        if !self.has_begun_work()
+            && let Some(subject) = self.find_work(seat, types).await?
+        {
+            return Ok(Some(subject));
         }
+        if self.collect_mail(seat, types).await? {
+            return Ok(Some(Subject::Mail));
+        }
+        // The mail that was just acknowledged may have announced a task or a request. Nothing announces it again.
+        self.refresh(seat, types).await?;
+        self.find_work(seat, types).await
+    }
+
+    /// A conversation that is ready, after taking a task if there was none.
+    async fn find_work(&mut self, seat: &Seat, types: &Types) -> Result<Option<Subject>> {
         if self.ready().is_none() && seat.take_work().await? {
             self.refresh(seat, types).await?;
-        }
-        if self.ready().is_none() && !self.has_begun_work() && self.collect_mail(seat, types).await? {
-            return Ok(Some(Subject::Mail));
         }
         Ok(self.ready())
     }

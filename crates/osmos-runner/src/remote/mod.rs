@@ -1,4 +1,4 @@
-//! An agent elsewhere that speaks A2A. The runner takes work for it, sends that with a brief, and posts what comes back.
+//! An agent elsewhere that speaks A2A. The runner takes work for it, sends that with what bears on it, and posts what comes back.
 
 mod errand;
 mod peer;
@@ -13,6 +13,7 @@ use osmos_model::{
     api::Lease,
     limits, line,
 };
+use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -21,6 +22,7 @@ use self::{
     peer::{Fault, Peer},
 };
 use crate::{
+    model::mail,
     seat::Seat,
     turn::{Ending, Turn},
 };
@@ -84,7 +86,8 @@ impl Turn<'_> {
                 .filter_map(|field| subject.text(field))
                 .collect::<Vec<_>>()
                 .join("\n\n");
-            let context = format!("That is {}. Your team's brief:\n{}", line::head(subject), self.brief.text);
+            let news = self.lines_for(subject).await?;
+            let context = format!("That is {}. What your team has for it:\n{news}", line::head(subject));
             let given = Body::from_iter(
                 ["data", "files"]
                     .into_iter()
@@ -121,6 +124,25 @@ impl Turn<'_> {
                 return Ok(None);
             }
         }
+    }
+
+    /// The lines of the brief that bear on `subject`. The remote agent is another party, so it gets no more.
+    async fn lines_for(&self, subject: &Event) -> Result<String> {
+        let after = subject.body.get("after").and_then(|after| Vec::<Seq>::deserialize(after).ok());
+        let mut own = subject.parents.clone();
+        own.push(subject.seq);
+        own.extend(after.unwrap_or_default());
+        let shares_resource = |event: &Event| {
+            event.about.iter().any(|one| subject.about.iter().any(|other| one.overlaps(other)))
+        };
+        let bears_on_it = |event: &Event| {
+            own.contains(&event.seq)
+                || event.cites("task").is_some_and(|task| own.contains(&task))
+                || event.to.contains(&self.seat.name)
+                || (event.kind() == Kind::Claim && shares_resource(event))
+        };
+        let items = mail::items(self.seat, &self.brief).await?;
+        Ok(items.into_iter().filter(|item| bears_on_it(&item.event)).map(|item| item.line + "\n").collect())
     }
 
     /// Sends `message`, unless an earlier run has, and follows the remote task until it rests.

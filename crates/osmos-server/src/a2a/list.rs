@@ -26,11 +26,18 @@ struct Listing {
 }
 
 impl Call {
-    /// The caller's recent ones, newest first.
-    pub(super) async fn own_tasks(&self) -> Result<Vec<Event>, Refusal> {
+    /// The caller's tasks, newest first. The log is read back page by page, until a page has one that `is_enough`.
+    pub(super) async fn own_tasks(&self, is_enough: impl Fn(&Event) -> bool) -> Result<Vec<Event>, Refusal> {
         let me = self.caller.name()?;
         let is_own = |event: &Event| event.from == me && matches!(event.kind(), Kind::Task | Kind::Delegate);
-        Ok(self.caller.before(Seq::MAX, limits::PAGE_EVENTS, is_own).await?.0)
+        let mut tasks = Vec::new();
+        let mut reached = Seq::MAX;
+        while reached > Seq(1) {
+            let (page, oldest) = self.caller.before(reached, limits::PAGE_EVENTS, is_own).await?;
+            reached = if page.iter().any(&is_enough) { Seq(0) } else { oldest };
+            tasks.extend(page);
+        }
+        Ok(tasks)
     }
 
     pub(super) async fn list(&self, params: Value) -> Result<Value, Fault> {
@@ -46,7 +53,7 @@ impl Call {
             );
         }
         let mut tasks = Vec::new();
-        for made in self.own_tasks().await? {
+        for made in self.own_tasks(|_| false).await? {
             tasks.extend(Some(self.task(made.seq).await?).filter(|task| asked.admits(task)));
         }
         tasks.sort_by_cached_key(|task| std::cmp::Reverse(place(task)));

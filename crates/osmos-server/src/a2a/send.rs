@@ -65,12 +65,13 @@ impl Call {
         }
         let mut tasks = Vec::from_iter(message.reference_task_ids.iter().filter_map(|id| id.parse().ok()));
         if !(message.context_id.is_empty() && tasks.is_empty()) {
-            let own = self.own_tasks().await?;
+            let is_in_context = |task: &Event| context_of(task) == message.context_id;
+            let own = self.own_tasks(|task| message.context_id.is_empty() || is_in_context(task)).await?;
             // A retry must come out as the same draft.
             if let Some(first) = own.iter().find(|task| task.key.as_deref() == Some(key)) {
                 return Ok(first.parents.clone());
             }
-            tasks.extend(own.iter().find(|task| context_of(task) == message.context_id).map(|task| task.seq));
+            tasks.extend(own.iter().find(|task| is_in_context(task)).map(|task| task.seq));
         }
         let mut parents = std::collections::BTreeSet::new();
         for task in tasks {

@@ -6,7 +6,7 @@ use axum::{Form, response::Redirect};
 use osmos_model::{Code, Draft, EventType, Kind, Refusal, Seq};
 use serde_json::{Value, json};
 
-use super::{layout::Refused, visit::Visit};
+use super::{layout::Refused, sign_in::PROOF, visit::Visit};
 
 pub(super) async fn act(
     visit: Visit,
@@ -15,6 +15,11 @@ pub(super) async fn act(
     if visit.is_read_only || visit.past.is_some() {
         return Err(
             Refusal::new(Code::Denied, "this view is only for reading", "sign in again, to act").into()
+        );
+    }
+    if !visit.session.is_proved_by(form.remove(PROOF).as_deref()) {
+        return Err(
+            Refusal::new(Code::Denied, "this is not the browser that signed in", "sign in again").into()
         );
     }
     let r#type: EventType = form.remove("type").unwrap_or_default().parse()?;

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use axum::{
     Form,
-    extract::{Path, State},
+    extract::{Path, State, rejection::FormRejection},
     http::{HeaderMap, StatusCode, header},
     response::{Html, IntoResponse, Redirect, Response},
 };
@@ -18,6 +18,9 @@ use super::{
     visit::Visit,
 };
 use crate::wire::{header_text, is_tls};
+
+/// The field in which the script sends the secret that a sign-in is bound to.
+pub(super) const PROOF: &str = "proof";
 
 /// The newest space, or the way in.
 pub(super) async fn home(State(node): State<Arc<Node>>, headers: HeaderMap) -> Result<Response, Refused> {
@@ -37,7 +40,7 @@ pub(super) async fn with_token(
     Form(form): Form<HashMap<String, String>>,
 ) -> Response {
     let token = form.get("token").map_or("", |token| token.trim());
-    admit(&node, &headers, node.sign_in(token, form.contains_key("read_only")).await)
+    admit(&node, &headers, node.sign_in(token, form.contains_key("read_only")).await, form.get(PROOF))
 }
 
 /// A chat or a mail scanner fetches every link that it sees, and some run the page's scripts. So only a click uses one up.
@@ -53,12 +56,13 @@ pub(super) async fn with_link(
     State(node): State<Arc<Node>>,
     headers: HeaderMap,
     Path(code): Path<String>,
+    form: Result<Form<HashMap<String, String>>, FormRejection>,
 ) -> Result<Response, Refused> {
     let signed = node.use_link(&code);
     if signed.is_err() && session(&node, &headers).await?.is_some() {
         return Ok(Redirect::to("/").into_response());
     }
-    Ok(admit(&node, &headers, signed))
+    Ok(admit(&node, &headers, signed, form.unwrap_or_default().get(PROOF)))
 }
 
 pub(super) async fn sign_out(State(node): State<Arc<Node>>, headers: HeaderMap) -> Result<Response, Refused> {
@@ -106,8 +110,13 @@ pub(super) fn page(refusal: Option<&Refusal>) -> Html<String> {
     plain("Sign in", &form)
 }
 
-fn admit(node: &Node, headers: &HeaderMap, session: Result<Session, Refusal>) -> Response {
-    match session {
+fn admit(
+    node: &Node,
+    headers: &HeaderMap,
+    session: Result<Session, Refusal>,
+    proof: Option<&String>,
+) -> Response {
+    match session.map(|session| session.bound_to(proof.map(String::as_str))) {
         Ok(session) => set_cookie(headers, &node.seal(&session), limits::SESSION_S),
         Err(refusal) => (StatusCode::UNAUTHORIZED, page(Some(&refusal))).into_response(),
     }

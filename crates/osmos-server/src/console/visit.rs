@@ -27,6 +27,7 @@ pub(super) struct Visit {
     /// The event that the viewer has stepped back to, and the head that the log has now.
     pub(super) past: Option<(Seq, Seq)>,
     pub(super) is_read_only: bool,
+    pub(super) session: Session,
     /// What waits for the viewer, and one more if there are more.
     pub(super) inbox: Vec<Event>,
     postable: Vec<EventType>,
@@ -72,6 +73,7 @@ impl Visit {
         }
         let may_act = !session.is_read_only && past.is_none() && !status.archived;
         Ok(Self {
+            session: session.clone(),
             postable: if may_act { caller.postable()? } else { Vec::new() },
             inbox: caller.inbox(&PageQuery { after: None, limit: Some(QUESTIONS + 1) }).await?.events,
             spaces: node.spaces_of(session).await?,

@@ -73,6 +73,7 @@ impl FromStr for Address {
                 (SslMode::Disable, Check::Nothing)
             }
             None if file("sslrootcert").is_some() => (SslMode::Require, Check::IssuerAndName),
+            None if !config.get_hosts().iter().all(is_local) => (SslMode::Require, Check::IssuerAndName),
             Some("disable") => (SslMode::Disable, Check::Nothing),
             None | Some("allow" | "prefer") => (SslMode::Prefer, Check::Nothing),
             Some("require") => (SslMode::Require, unless_rooted),
@@ -120,5 +121,14 @@ impl fmt::Display for Address {
         let (port, name) =
             (self.config.get_ports().first().unwrap_or(&5432), self.config.get_dbname().unwrap_or_default());
         write!(f, "PostgreSQL at {host}:{port}/{name}")
+    }
+}
+
+fn is_local(host: &Host) -> bool {
+    match host {
+        Host::Unix(_) => true,
+        Host::Tcp(name) => {
+            name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+        }
     }
 }

@@ -62,6 +62,9 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
 
 /// Stops a commit that has files which another agent holds.
 async fn guard() -> Result {
+    if variable(osmos_repo::OWN_COMMIT).is_some() {
+        return Ok(());
+    }
     let project = Project::here();
     let Some(daemon) = Daemon::find(&project) else { return Ok(()) };
     // The user installed this guard, and it only reads.

@@ -63,8 +63,16 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
         Command::Knew { agent, at, connect } => {
             let log = connect.with(Needs::Space, read_whole).await?;
             let agent = log.agent(&agent)?;
-            let events = log.knew(agent, at.unwrap_or(Seq::MAX));
-            out.print(&json!({"agent": agent, "at": at, "events": events}), || lines(&events))
+            let before = at.unwrap_or(Seq::MAX);
+            let events = log.knew(agent, before);
+            let (whole, in_part): (Vec<&Event>, Vec<&Event>) =
+                events.iter().partition(|event| log.was_shown_whole(agent, event.seq, before));
+            let text = || match in_part.is_empty() {
+                true => lines(&whole),
+                false => format!("{}{BOLD}Only in part{BOLD:#}\n{}", lines(&whole), lines(&in_part)),
+            };
+            let in_part = Vec::from_iter(in_part.iter().map(|event| event.seq));
+            out.print(&json!({"agent": agent, "at": at, "events": events, "in_part": in_part}), text)
         }
         Command::Blame { subject, model, connect } => {
             let seq = subject

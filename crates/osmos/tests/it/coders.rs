@@ -204,3 +204,31 @@ fn a_coder_hands_in_the_artifact_that_its_task_asks_for_and_another_reviews_it()
         ("text".into(), "README team.toml".into())
     );
 }
+
+#[test]
+fn work_that_the_repositorys_pre_commit_hook_refuses_never_reaches_the_history() {
+    let script = r#"test -e ~/tried || { touch ~/tried; echo KEY >key; }; echo "  $title" >work"#;
+    let repo = team(&["ana"], "", script);
+    let formatter = "git diff --cached | grep -q '^+  ' && { sed -i 's/^ *//' work; exit 1; }";
+    let scanner = "! git diff --cached | grep -q KEY || { echo a key is staged; exit 1; }";
+    install_hook(&repo, &format!("{formatter}\n{scanner}"));
+    repo.post(&["task", "tidy"]);
+
+    repo.run(&["run", "team.toml"]).exits(0).says("a key is staged");
+    assert_eq!(repo.git(MAIN, &["show", "osmos/work:work"]), "tidy");
+    assert_eq!(repo.git(MAIN, &["log", "--oneline", "osmos/work", "--", "key"]), "");
+}
+
+#[test]
+fn a_pre_commit_hook_that_cannot_run_in_a_worktree_stops_no_work() {
+    let repo = team(&["ana"], "", "touch work");
+    install_hook(&repo, "node_modules/.bin/lint-staged");
+    repo.post(&["task", "work"]);
+    repo.run(&["run", "team.toml"]).ok();
+    assert_eq!(files(&repo), "README team.toml work");
+}
+
+fn install_hook(repo: &Repo, script: &str) {
+    repo.write(MAIN, ".git/hooks/pre-commit", script);
+    repo.scratch.start(&mut repo.program(MAIN, "chmod", &["+x", ".git/hooks/pre-commit"])).wait().ok();
+}

@@ -106,3 +106,11 @@ fn an_agent_that_may_not_read_messages_gets_no_input() {
     server.run(&["--in", "a.txt"]).exits(0);
     assert!(!server.request(1).to_string().contains("is ripe"));
 }
+
+#[test]
+fn a_file_that_is_not_utf_8_is_named() {
+    let server = Scripted::new("", [answers("42")]);
+    std::fs::write(server.scratch.path("prices.csv"), b"name,price,remark\nM\xfcller,120,paid in full\n")
+        .unwrap();
+    server.run(&["--in", "prices.csv"]).exits(0).says("not UTF-8 (save them as that): \"prices.csv\"");
+}

@@ -28,6 +28,7 @@ mod pipe;
 mod postgres;
 mod project;
 mod protocol;
+mod relay;
 mod replay;
 mod repo;
 mod runner;

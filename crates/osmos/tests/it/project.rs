@@ -138,3 +138,38 @@ fn it_runs_on_models_which_write_read_and_test_through_their_tools() {
         .iter()
         .for_each(|part| assert_has(repair, part));
 }
+
+#[test]
+fn what_an_agent_from_outside_hands_in_is_checked_too() {
+    let team = "preset = 'open'\nagents.qa = {}\nagents.idle.command = ['true']\n\
+                [[review]]\ncheck = ['sh', '-c', 'grep -q fine notes.md || { echo it is not fine; exit 1; }']";
+    let scratch = Scratch::with(&[("team.toml", team), ("notes.md", "broken")]);
+    let run = scratch.start(&mut scratch.osmos(&["run", "team.toml", "--watch"]));
+    until("the team is up", || run.stderr().contains("Space:"));
+    let token = scratch.run(&["token", "qa", "--admin"]).ok();
+    let submit =
+        || scratch.start(scratch.osmos(&["submit", "notes.md"]).env("OSMOS_TOKEN", &token)).wait().ok();
+
+    let broken = submit();
+    until("it is rejected", || !scratch.events("artifact.rejected").is_empty());
+    let verdict = &scratch.events("artifact.rejected")[0]["body"];
+    assert_eq!(verdict["version"].to_string(), broken);
+    assert_has(&verdict["reason"], "it is not fine");
+}
+
+#[test]
+fn out_gets_the_approved_artifacts_of_every_room() {
+    let team = "preset = 'open'\nrun.lead = 'ana'\nrooms.back.members = ['ana', 'bo']\nagents.bo = {}\n\
+                agents.ana.command = ['sh', 'ana.sh']";
+    let ana = r#"osmos post task.take >/dev/null || exit 0
+        echo private >plan.md
+        version=$(osmos submit plan.md --room back)
+        (unset OSMOS_TOKEN; cd; osmos post artifact.approved version=$version --admin) >/dev/null
+        osmos post task.done 42 >/dev/null"#;
+    let scratch = Scratch::with(&[("team.toml", team), ("ana.sh", ana)]);
+    scratch.run(&["run", "team.toml", "Plan", "--out", "out"]).exits(0);
+    assert_eq!(
+        (scratch.read("out/back/plan.md"), scratch.read("out/result.md")),
+        ("private\n".into(), "42\n".into())
+    );
+}

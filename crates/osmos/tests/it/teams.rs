@@ -132,9 +132,18 @@ fn a_lead_that_waits_still_answers_its_workers_question() {
 
 #[test]
 fn a_model_that_waits_for_nothing_is_told_to_finish() {
-    let server = Scripted::new("[agents.bo]", [calls("wait", json!({})), answers("42")]);
+    let replies = [calls("wait", json!({})), answers("42"), answers(r#"{"done": true}"#)];
+    let server = Scripted::new("[agents.bo]", replies);
     assert_eq!(server.run(&[]).exits(0).json()["result"], "42");
     assert_has(&server.told(1), "nothing more will come");
+}
+
+#[test]
+fn a_forced_answer_that_leaves_the_task_undone_fails_it() {
+    let replies = [calls("wait", json!({})), answers("I could not find it."), answers(r#"{"done": false}"#)];
+    let summary = Scripted::new("[agents.bo]", replies).run(&[]).json();
+    assert_eq!(summary["status"], "failed");
+    assert_has(&summary["reason"], "I could not find it.");
 }
 
 #[test]
@@ -204,4 +213,11 @@ fn a_cancelled_task_gets_no_further_call() {
     server.run(&[]).exits(5).says("cancelled the goal");
     assert_eq!((server.count(), server.scratch.events("agent.call").len()), (1, 1));
     assert_eq!(server.scratch.events("agent.result").len(), 1);
+}
+
+#[test]
+fn a_cap_on_money_needs_a_price_for_each_model() {
+    let server = Scripted::new("[limits]\ntree_cost = 5", [answers("42")]);
+    server.run(&[]).exits(1).says("ana has no `price`");
+    assert_eq!(server.count(), 0);
 }

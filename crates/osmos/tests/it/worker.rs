@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{scratch::*, scripted::*, server::Server};
+use crate::{relay::Relay, scratch::*, scripted::*, server::Server};
 
 const COUNTER: &str = r#"
 grep -q '^#[0-9]* task from' || exit 0
@@ -108,4 +108,35 @@ fn a_models_task_survives_a_kill_of_its_worker() {
     until("the task is done", || !server.scratch.events("task.done").is_empty());
     assert_eq!((server.scratch.read("marks").as_str(), model.request(2)), ("once\n", model.request(1)));
     assert_eq!(server.run("ana", &["transcript", "--json"]).json().as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_task_that_comes_just_after_a_model_has_looked_at_the_board_is_taken() {
+    let model = Scripted::new("", [answers("It is marked.")]);
+    let server = Server::of(&["ana"]);
+    server.scratch.write("own.toml", &format!("agents.ana = {{ model = 'm', base_url = '{}' }}", model.url));
+    let relay = Relay::holding_reply_to("/tasks", &server.url);
+    let mut command = server.osmos("ana", &["worker", "own.toml"]);
+    let _worker = server.scratch.start(command.env("OSMOS_URL", &relay.url));
+
+    relay.meanwhile(|| _ = server.run("oncall", &["post", "delegate", "Mark it", "--to", "ana"]).ok());
+    assert_eq!(results(&server, 1), ["It is marked."]);
+}
+
+#[test]
+fn after_an_erasure_a_worker_forgets_its_conversations_even_if_it_was_not_running() {
+    let model = Scripted::new("", [answers("It is changed.")]);
+    let server = Server::of(&["ana"]);
+    server.scratch.write("own.toml", &format!("agents.ana = {{ model = 'm', base_url = '{}' }}", model.url));
+    let task = server.run("oncall", &["post", "task", "Change it", "text=hunter2-hunter2"]).ok();
+    let worker = server.spawn("ana", &["worker", "own.toml"]);
+    results(&server, 1);
+    drop(worker);
+    let saved =
+        server.scratch.path(&format!(".local/state/osmos/work/team/conversations/ana/task-{task}.jsonl"));
+    assert!(std::fs::read_to_string(&saved).unwrap().contains("hunter2"));
+
+    server.run("admin", &["erase", &task, "--field", "text"]).ok();
+    let _worker = server.spawn("ana", &["worker", "own.toml"]);
+    until("the conversation is gone", || !saved.exists());
 }

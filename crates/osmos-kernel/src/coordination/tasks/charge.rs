@@ -31,6 +31,16 @@ impl Turn<'_> {
         if usage.agent.is_some() {
             new.set("agent", &spender);
         }
+        let price = self
+            .state()
+            .rules
+            .team
+            .agents
+            .get(self.state().roster.principal(&spender))
+            .and_then(|it| it.price);
+        if let (None, Some(price), Some(tokens)) = (usage.cost, price, usage.split_tokens()) {
+            new.set("cost", price.of_call(tokens));
+        }
         let root = match usage.task {
             Some(task) => Some(self.cited_task(&new.from, task)?.marks.root.unwrap_or(task)),
             None => self.newest_hold(&spender).map(|(_, task)| task.root),

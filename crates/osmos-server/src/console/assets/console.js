@@ -170,6 +170,16 @@ function note(text) {
   return Object.assign(document.createElement("p"), { className: "refusal", role: "alert", textContent: text });
 }
 
+/** A secret that only this origin can read. A cookie goes to every port of its host, so a change needs both. */
+function proof() {
+  const secret = localStorage.getItem("proof") ?? crypto.getRandomValues(new BigUint64Array(2)).join("-");
+  localStorage.setItem("proof", secret);
+  return secret;
+}
+
+document.addEventListener("formdata", (event) => {
+  if (event.target instanceof HTMLFormElement && event.target.method === "post") event.formData.set("proof", proof());
+});
 document.addEventListener("submit", (event) => {
   if (event.target instanceof HTMLFormElement && event.target.matches(".act")) {
     event.preventDefault();

@@ -11,7 +11,7 @@ use std::{
 use anstream::eprintln;
 use osmos_model::{
     Code, Digest, Refusal, limits,
-    text::{counted, grouped, listed, quoted},
+    text::{self, counted, grouped, listed, quoted},
 };
 use osmos_runner::{INPUT_TEXTS, INPUTS, Input, is_image, is_pdf, text_of_file};
 use serde_json::{Value, json};
@@ -95,6 +95,7 @@ impl Supplied {
     pub(super) async fn copy_into(&self, work: &Path) -> Result<Vec<Input>> {
         let mut inputs = Vec::new();
         let mut unreadable = Vec::new();
+        let mut damaged = Vec::new();
         for (name, path) in &self.0 {
             let copy = work.join(INPUTS).join(name);
             let text_file = work.join(INPUT_TEXTS).join(name);
@@ -115,6 +116,8 @@ impl Supplied {
                 && (size > limits::TEXT_FILE_BYTES || text_of_file(&start).is_none())
             {
                 unreadable.push(name.clone());
+            } else if !is_image(&start) && text::decode(&fs::read(&copy).map_err(failed)?).is_none() {
+                damaged.push(name.clone());
             }
             let text =
                 if self.0.len() <= limits::NOTES { logged_text(readable).map_err(failed)? } else { None };
@@ -123,6 +126,10 @@ impl Supplied {
         warn(
             "Only commands can read these, as they are too large, or are not text, a PDF or an image",
             &unreadable,
+        );
+        warn(
+            "Models read \u{fffd} for some characters of these, as they are not UTF-8 (save them as that)",
+            &damaged,
         );
         Ok(inputs)
     }

@@ -1,13 +1,13 @@
 //! What `--out` receives.
 
 use std::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
 
 use osmos_client::Client;
-use osmos_model::Room;
+use osmos_model::{Room, artifact::ArtifactStatus};
 use serde_json::Value;
 
 use crate::{
@@ -33,27 +33,26 @@ pub(super) struct Out {
 
 impl Out {
     pub(super) async fn save(&self, result: Option<&Value>) -> Result {
-        let all = self.admin.artifacts().await?.artifacts;
-        let (artifacts, elsewhere): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.room == Room::MAIN);
-        for room in BTreeSet::from_iter(elsewhere.iter().map(|it| &it.room)) {
-            anstream::eprintln!(
-                "The room {room} has artifacts too. `osmos artifacts --room {room} --out DIR` writes them."
-            );
+        let mut by_room: BTreeMap<Room, Vec<_>> = BTreeMap::new();
+        for artifact in self.admin.artifacts().await?.artifacts {
+            by_room.entry(artifact.room.clone()).or_default().push(artifact);
         }
-        let is_said = self.is_phased || artifacts.iter().any(|it| it.artifact.eq_ignore_ascii_case(RESULT));
-        match (artifacts.is_empty(), self.path.is_file()) {
-            (true, _) => {}
-            (false, true) => anstream::eprintln!(
+        if self.path.is_file() && !by_room.is_empty() {
+            anstream::eprintln!(
                 "{} is a file, so it can't take the artifacts. `osmos artifacts --out DIR` writes them.",
                 self.path.display()
-            ),
-            (false, false) => {
-                fs::create_dir_all(&self.path).map_err(|error| Failure::file("make", &self.path, &error))?;
-                export(&self.admin, artifacts, &self.path, false).await?;
-                if is_said {
-                    return Ok(());
-                }
-            }
+            );
+            by_room.clear();
+        }
+        let is_result = |it: &ArtifactStatus| self.is_phased || it.artifact.eq_ignore_ascii_case(RESULT);
+        let has_result = by_room.get(&Room::MAIN).is_some_and(|artifacts| artifacts.iter().any(is_result));
+        for (room, artifacts) in by_room {
+            let folder = if room == Room::MAIN { self.path.clone() } else { self.path.join(&*room) };
+            fs::create_dir_all(&folder).map_err(|error| Failure::file("make", &folder, &error))?;
+            export(&self.admin, artifacts, &folder, false).await?;
+        }
+        if has_result {
+            return Ok(());
         }
         result.map_or(Ok(()), |result| save(&self.path, result))
     }

@@ -101,6 +101,8 @@ fn tls_and_passwords_are_checked_as_the_url_says() {
         ("127.0.0.1", "sslmode=verify-full&sslrootcert=windows.crt", None),
         ("localhost", "hostaddr=127.0.0.1&sslmode=verify-ca&sslrootcert=ours.crt", None),
         ("127.0.0.1", "sslmode=require", None),
+        ("db.example.com", "hostaddr=127.0.0.1", Some("UnknownIssuer")),
+        ("db.example.com", "hostaddr=127.0.0.1&sslmode=prefer", None),
         (
             "localhost",
             "hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert=ours.crt",

@@ -76,6 +76,9 @@ pub struct Agent {
     /// The model or the provider behind it, so that a standing split between two can be seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub family: Option<String>,
+    /// The medium prices the usage that comes with no cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub price: Option<Price>,
     /// Parsing expands it into that many agents.
     #[serde(skip_serializing)]
     pub copies: Option<usize>,
@@ -112,8 +115,6 @@ pub struct Agent {
     /// Whether its model is too small to choose well among many tools. By default its size decides.
     #[serde(skip_serializing)]
     pub small: Option<bool>,
-    #[serde(skip_serializing)]
-    pub price: Option<Price>,
     #[serde(skip_serializing)]
     pub timeout_s: Option<u64>,
     #[serde(skip_serializing)]

@@ -39,7 +39,7 @@ fn a_trace_follows_lineage_both_ways_and_knew_has_only_what_was_shown_by_then() 
 
 #[test]
 fn what_a_brief_cut_or_a_gate_narrowed_was_not_shown_whole() {
-    let gates = "allow = [{ who = '*', post = '*', read = 'message' }, { who = 'bo', read = 'request', fields = 'text' }]";
+    let gates = "allow = [{ who = '*', post = '*', read = 'message' }, { who = 'bo', read = 'request', fields = ['text'] }]";
     let team = Team::from_file(&format!("agents = {{ ana = {{}}, bo = {{}} }}\n{gates}"));
     let short = team.post("ana", message("hello").to("bo"));
     let long = team.post("ana", message(&"very ".repeat(20_000)).to("bo"));

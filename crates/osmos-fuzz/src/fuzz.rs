@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use osmos_kernel::{Credential, History, Kernel, Lookup, Stop, Turn};
+use osmos_kernel::{Credential, History, Kernel, Lookup, Stop, Transaction};
 use osmos_model::{
     Digest, Drafts, Timestamp,
     api::PostQuery,
@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (file, lines) = input.split_at(end);
     let Ok(team) = Team::parse(file) else { return };
     let mut space = Space::new();
-    if space.decide(|turn| turn.set_team(&team)).is_none() {
+    if space.decide(|tx| tx.set_team(&team)).is_none() {
         return;
     }
     Team::parse(team.to_toml().as_bytes()).expect("a team reads as it is written");
@@ -37,17 +37,17 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut senders = vec![Credential::Admin];
     for name in team.agents.keys().take(AGENTS) {
         let (bearer, hash) = (space.kernel.agent_bearer(name).unwrap(), Digest::of(name.as_bytes()));
-        space.decide(|turn| turn.issue(bearer.clone(), hash, false)).unwrap();
+        space.decide(|tx| tx.issue(bearer.clone(), hash, false)).unwrap();
         senders.push(Credential::Token(hash));
     }
     // A line's first byte chooses its sender. One that has no drafts lets time pass.
     for (first, json) in lines.split(|byte| *byte == b'\n').skip(1).filter_map(<[u8]>::split_first) {
         let sender = &senders[usize::from(first.wrapping_sub(b'0')) % senders.len()];
         match Drafts::parse(json) {
-            Ok(drafts) => _ = space.decide(|turn| turn.post(sender, &drafts, &PostQuery::default())),
+            Ok(drafts) => _ = space.decide(|tx| tx.post(sender, &drafts, &PostQuery::default())),
             Err(_) => {
                 space.now = space.now.plus_s(u64::from(*first).pow(2));
-                space.decide(|turn| turn.tick());
+                space.decide(|tx| tx.tick());
             }
         }
     }
@@ -61,7 +61,7 @@ impl Space {
         Self { kernel, log: Vec::new(), now }
     }
 
-    fn decide<T>(&mut self, request: impl Fn(&mut Turn<'_>) -> Result<T, Stop>) -> Option<T> {
+    fn decide<T>(&mut self, request: impl Fn(&mut Transaction<'_>) -> Result<T, Stop>) -> Option<T> {
         let mut history = History::default();
         loop {
             match self.kernel.decide(self.now, &history, &request) {

@@ -179,6 +179,37 @@ impl Kind {
         matches!(self, Self::AgentCall | Self::AgentResult)
     }
 
+    /// Whether no gate hides it.
+    pub fn is_read_by_all(self) -> bool {
+        matches!(self, Self::Halt | Self::Resume)
+    }
+
+    /// Whether only those whom the medium has addressed read it, whatever the gates say.
+    pub fn is_only_for_addressees(self) -> bool {
+        matches!(self, Self::Notice | Self::Escalation | Self::Dissent | Self::ImmuneStep)
+    }
+
+    /// Whether it is read whole or not at all, so that a gate's `fields` let none of it through.
+    pub fn is_read_whole(self) -> bool {
+        matches!(self, Self::DocEdit | Self::ArtifactSubmitted)
+    }
+
+    /// The fields that every reader sees, because the medium's treatment of the event shows them anyway.
+    pub fn open_fields(self) -> &'static [&'static str] {
+        match self {
+            Self::Claim => &["topic", "ttl_s"],
+            Self::Answer => &["event", "approve"],
+            Self::IncidentHypothesis => &["owner"],
+            Self::IncidentEvidence => &["hypothesis", "supports"],
+            Self::IncidentVerdict => &["hypothesis", "status"],
+            Self::IncidentAlert => &["status"],
+            Self::Task | Self::Delegate => {
+                &["priority", "takers", "route", "guard", "deadline_s", "max_tokens", "max_cost"]
+            }
+            _ => &[],
+        }
+    }
+
     pub fn is_for_humans(self) -> bool {
         use Kind::*;
         matches!(self, Answer | Halt | Resume | Veto | TaskReassign | ImmuneClear | Erase)

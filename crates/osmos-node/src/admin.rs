@@ -28,7 +28,7 @@ impl Holder {
 impl Caller {
     pub async fn join(&self, request: JoinRequest) -> Result<Token, Refusal> {
         let (credential, (token, hash)) = (self.credential.clone(), self.new_token());
-        let agent = self.space.write(move |turn| turn.join(&credential, &request, hash)).await?;
+        let agent = self.space.write(move |tx| tx.join(&credential, &request, hash)).await?;
         Ok(issued(token, &hash, Some(agent)))
     }
 
@@ -38,7 +38,7 @@ impl Caller {
         let credential = kernel.subagent(&self.credential, label)?;
         if kernel.reader(&credential).is_err() {
             let credential = credential.clone();
-            self.space.write(move |turn| turn.adopt(&credential)).await?;
+            self.space.write(move |tx| tx.adopt(&credential)).await?;
         }
         Ok(Self { space: self.space.clone(), credential })
     }
@@ -52,7 +52,7 @@ impl Caller {
         }
         let hash = kernel.sign(format!("embedded {name}").as_bytes());
         if !kernel.knows(&Credential::Token(hash)) {
-            self.space.write(move |turn| turn.issue(Bearer::Agent(name.clone()), hash, false)).await?;
+            self.space.write(move |tx| tx.issue(Bearer::Agent(name.clone()), hash, false)).await?;
         }
         Self::new(self.space.clone(), Credential::Token(hash))
     }
@@ -64,21 +64,21 @@ impl Caller {
     ) -> Result<Token, Refusal> {
         self.credential.require_admin()?;
         let (token, hash) = self.new_token();
-        let bearer = self.space.write(move |turn| {
-            let bearer = holder.bearer(turn.kernel())?;
-            turn.issue(bearer.clone(), hash, replace).map(|()| bearer)
+        let bearer = self.space.write(move |tx| {
+            let bearer = holder.bearer(tx.kernel())?;
+            tx.issue(bearer.clone(), hash, replace).map(|()| bearer)
         });
         Ok(issued(token, &hash, if let Bearer::Agent(agent) = bearer.await? { Some(agent) } else { None }))
     }
 
     pub async fn revoke(&self, holder: Holder, RevokeQuery { id }: RevokeQuery) -> Result<Revoked, Refusal> {
         self.credential.require_admin()?;
-        self.space.write(move |turn| Ok(turn.revoke(&holder.bearer(turn.kernel())?, id.as_deref()))).await
+        self.space.write(move |tx| Ok(tx.revoke(&holder.bearer(tx.kernel())?, id.as_deref()))).await
     }
 
     pub async fn remove(&self, agent: String) -> Result<Revoked, Refusal> {
         self.credential.require_admin()?;
-        let (name, revoked) = self.space.write(move |turn| turn.dismiss(&agent)).await?;
+        let (name, revoked) = self.space.write(move |tx| tx.dismiss(&agent)).await?;
         self.space.attention.lock().remove(&name);
         Ok(revoked)
     }
@@ -86,8 +86,8 @@ impl Caller {
     pub async fn archive(&self, archived: bool) -> Result<(), Refusal> {
         self.credential.require_admin()?;
         self.space
-            .write(move |turn| {
-                turn.archive(archived);
+            .write(move |tx| {
+                tx.archive(archived);
                 Ok(())
             })
             .await

@@ -1,6 +1,6 @@
 //! Artifacts' bytes, on their way in and out. Short text goes in the event, and all else beside the log.
 
-use osmos_kernel::{Content, Seen, Turn, Upload};
+use osmos_kernel::{Content, Seen, Transaction, Upload};
 use osmos_model::{
     Code, Digest, Draft, Kind, Refusal,
     api::Cost,
@@ -49,7 +49,8 @@ impl Caller {
         let upload = text.is_none().then(|| Upload { hash: Digest::of(&bytes), bytes: bytes.len() as u64 });
 
         let (credential, before) = (self.credential.clone(), self.space.kernel());
-        let submit = move |turn: &mut Turn<'_>| turn.upload(&credential, draft.clone(), upload);
+        let submit =
+            move |tx: &mut Transaction<'_>| osmos_kernel::upload(tx, &credential, draft.clone(), upload);
         if let Some(Upload { hash, .. }) = upload {
             // The file must be durable before its event is, and a refusal must leave none behind.
             let (log, now) = (&self.space.log, self.space.now());

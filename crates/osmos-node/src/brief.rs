@@ -39,7 +39,7 @@ impl Caller {
             && reader.is_unacknowledged(&ack)?
         {
             let credential = credential.clone();
-            space.write(move |turn| turn.acknowledge(&credential, &ack)).await?;
+            space.write(move |tx| tx.acknowledge(&credential, &ack)).await?;
         }
         drop(kernel);
 

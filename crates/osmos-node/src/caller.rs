@@ -60,7 +60,7 @@ impl Caller {
             }
             _ => {
                 let wants = Lookup::for_post(reader.name(), &drafts, before.head());
-                self.space.write_after(wants, move |turn| turn.post(&credential, &drafts, &query)).await?
+                self.space.write_after(wants, move |tx| tx.post(&credential, &drafts, &query)).await?
             }
         };
 
@@ -75,12 +75,12 @@ impl Caller {
 
     pub async fn renew(&self, request: RenewRequest) -> Result<Leases, Refusal> {
         let credential = self.credential.clone();
-        self.space.write(move |turn| turn.renew(&credential, &request)).await
+        self.space.write(move |tx| osmos_kernel::renew(tx, &credential, &request)).await
     }
 
     pub async fn lapse(&self, LeaseRequest { leases }: LeaseRequest) -> Result<Leases, Refusal> {
         let credential = self.credential.clone();
-        self.space.write(move |turn| turn.lapse(&credential, leases.as_deref())).await
+        self.space.write(move |tx| osmos_kernel::lapse(tx, &credential, leases.as_deref())).await
     }
 
     /// A page of the log, oldest first.

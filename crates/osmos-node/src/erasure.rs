@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, sync::Arc};
 
-use osmos_kernel::{Credential, Erased, Eraser, Kernel, Posted, Turn};
+use osmos_kernel::{Credential, Erased, Eraser, Kernel, Posted, Transaction};
 use osmos_model::{
     Code, Digest, Draft, Kind, Refusal, Seq,
     governance::{Erase, ErasurePreview},
@@ -110,8 +110,8 @@ impl Erasure {
             reaches_all_files: eraser.is_for_secret() && matches!(credential, Credential::Admin),
         };
         let mask = redaction.mask.clone();
-        let (mut job, reply) = Request::new(move |turn: &mut Turn<'_>| {
-            turn.erase(&credential, draft.clone(), &mask, erased.clone())
+        let (mut job, reply) = Request::new(move |tx: &mut Transaction<'_>| {
+            osmos_kernel::erase(tx, &credential, draft.clone(), &mask, erased.clone())
         });
         // No timer fires in this group, since what one emits could copy the old text.
         let mut group = Group::new(kernel);

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use osmos_kernel::{Entry, History, Kernel, Lookup, Reading, Turn};
+use osmos_kernel::{Entry, History, Kernel, Lookup, Reading, Transaction};
 use osmos_model::{
     Refusal, Seq, Timestamp,
     record::{Key, Logged, Record},
@@ -70,7 +70,7 @@ impl Group {
             );
         }
         if self.kernel.next_timer().is_some_and(|due| due <= now) {
-            let mut tick = Box::new(Request::new(|turn: &mut Turn<'_>| turn.tick()).0);
+            let mut tick = Box::new(Request::new(|tx: &mut Transaction<'_>| tx.tick()).0);
             let decided = self.decide(tick.as_mut(), now, log, &History::default()).await;
             // The timer is then still due, and without a pause the writer would spin on it.
             if decided.map_err(unavailable).is_err() || tick.is_refused() {

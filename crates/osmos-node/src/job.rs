@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use osmos_kernel::{Entry, History, Kernel, Lookup, Stop, Turn};
+use osmos_kernel::{Entry, History, Kernel, Lookup, Stop, Transaction};
 use osmos_model::{Refusal, Timestamp};
 use tokio::sync::oneshot;
 
@@ -42,7 +42,7 @@ impl<T, F> Request<T, F> {
     }
 }
 
-impl<T: Send, F: Fn(&mut Turn<'_>) -> Result<T, Stop> + Send> Job for Request<T, F> {
+impl<T: Send, F: Fn(&mut Transaction<'_>) -> Result<T, Stop> + Send> Job for Request<T, F> {
     fn wants(&self) -> &Lookup {
         &self.wants
     }
@@ -53,7 +53,7 @@ impl<T: Send, F: Fn(&mut Turn<'_>) -> Result<T, Stop> + Send> Job for Request<T,
         now: Timestamp,
         history: &History,
     ) -> Result<Vec<Entry>, Lookup> {
-        // A turn works on a copy, so a bug in one request leaves the space whole for the others.
+        // A transaction works on a copy, so a bug in one request leaves the space whole for the others.
         let Ok(decision) = catch_unwind(AssertUnwindSafe(|| kernel.decide(now, history, &self.run))) else {
             self.decided = Some(Err(unavailable("a request hit a bug, and changed nothing")));
             return Ok(Vec::new());

@@ -196,7 +196,7 @@ impl Node {
         let (name, team) = (space.parse()?, Team::parse(file)?);
         check_team(&team)?;
         let space = self.open_space(name).await.map_err(unavailable)?;
-        space.write(move |turn| turn.set_team(&team)).await
+        space.write(move |tx| tx.set_team(&team)).await
     }
 
     /// Deletes an archived or damaged space and its log, for good.

@@ -129,7 +129,7 @@ impl Log {
         loop {
             let lookup = match view(kernel, &history) {
                 Ok(reply) => return Ok(reply),
-                Err(Stop::Refused(refusal)) => return Err(refusal),
+                Err(Stop::Refused(refusal, _)) => return Err(refusal),
                 Err(Stop::Needs(lookup)) => lookup,
             };
             self.look_up(lookup, kernel.head(), &mut history).await.map_err(crate::unavailable)?;

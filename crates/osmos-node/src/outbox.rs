@@ -32,7 +32,7 @@ impl Caller {
         }
         let set = WebhookSet { name: name.parse()?, webhook };
         let name = set.name.clone();
-        self.space.write(move |turn| turn.set_webhook(&set)).await?;
+        self.space.write(move |tx| osmos_kernel::set_webhook(tx, &set)).await?;
         let mut all = self.webhooks()?;
         all.webhooks.iter_mut().filter(|it| it.name == name).for_each(|it| it.secret = made.take());
         Ok(all)
@@ -73,8 +73,8 @@ impl Outbox {
     pub async fn settle(&self, outgoing: &Outgoing, failure: Option<String>) -> Result<(), Refusal> {
         let sent = WebhookSent { name: self.name.clone(), sent: outgoing.event.seq, failure };
         self.space
-            .write(move |turn| {
-                turn.record_sent(&sent);
+            .write(move |tx| {
+                osmos_kernel::record_sent(tx, &sent);
                 Ok(())
             })
             .await

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use osmos_kernel::{History, Kernel, Lookup, Posted, Stop, Turn};
+use osmos_kernel::{History, Kernel, Lookup, Posted, Stop, Transaction};
 use osmos_model::{AgentName, Code, Refusal, Timestamp, limits};
 use parking_lot::Mutex;
 use tokio::sync::{
@@ -119,7 +119,7 @@ impl Space {
     /// Runs `request` on the writer, and replies once its events are durable. It may run more than once.
     pub(crate) async fn write<T: Send + 'static>(
         &self,
-        request: impl Fn(&mut Turn<'_>) -> Result<T, Stop> + Send + 'static,
+        request: impl Fn(&mut Transaction<'_>) -> Result<T, Stop> + Send + 'static,
     ) -> Result<T, Refusal> {
         self.write_after(Lookup::default(), request).await
     }
@@ -128,7 +128,7 @@ impl Space {
     pub(crate) async fn write_after<T: Send + 'static>(
         &self,
         wants: Lookup,
-        request: impl Fn(&mut Turn<'_>) -> Result<T, Stop> + Send + 'static,
+        request: impl Fn(&mut Transaction<'_>) -> Result<T, Stop> + Send + 'static,
     ) -> Result<T, Refusal> {
         let (mut job, reply) = Request::new(request);
         job.wants = wants;

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use osmos_kernel::{Credential, History, Kernel, Lookup, Reading, Stop, Turn};
+use osmos_kernel::{Credential, History, Kernel, Lookup, Reading, Stop, Transaction};
 use osmos_model::{
     Digest, Drafts, Seq, Timestamp,
     api::PostQuery,
@@ -66,13 +66,13 @@ impl Probe<'_> {
             let intents = resources.iter().map(|resource| intent(resource));
             for draft in intents.chain([draft("task.take"), draft("task.done")]) {
                 let drafts = Drafts::parse(draft.to_string().as_bytes()).unwrap();
-                self.decide(|turn| turn.post(&credential, &drafts, &PostQuery::default()).map(drop));
+                self.decide(|tx| tx.post(&credential, &drafts, &PostQuery::default()).map(drop));
             }
         }
         for wait_s in WAITS_S {
             self.answers.push(json!(self.kernel.next_timer()));
             self.now = self.now.plus_s(wait_s);
-            self.decide(|turn| turn.tick());
+            self.decide(|tx| tx.tick());
         }
         self.answers
     }
@@ -96,14 +96,14 @@ impl Probe<'_> {
         let answer = loop {
             match view(&history) {
                 Ok(answer) => break answer,
-                Err(Stop::Refused(refusal)) => break json!(refusal),
+                Err(Stop::Refused(refusal, _)) => break json!(refusal),
                 Err(Stop::Needs(lookup)) => self.look_up(lookup, &mut history),
             }
         };
         self.answers.push(answer);
     }
 
-    fn decide(&mut self, request: impl Fn(&mut Turn<'_>) -> Result<(), Stop>) {
+    fn decide(&mut self, request: impl Fn(&mut Transaction<'_>) -> Result<(), Stop>) {
         let mut history = History::default();
         let decision = loop {
             match self.kernel.decide(self.now, &history, &request) {

@@ -1,0 +1,60 @@
+//! Finds what is filed under a resource, however its name is spelled.
+
+use std::collections::BTreeSet;
+
+use osmos_model::{Folded, Resource, Seq};
+use serde::{Deserialize, Serialize};
+
+use super::Index;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct ByResource {
+    exact: Index<Folded>,
+    /// Globs are rare, so a lookup tries each one.
+    globs: Index<Folded>,
+}
+
+impl ByResource {
+    pub(crate) fn of<'a>(entries: impl Iterator<Item = (&'a Resource, Seq)>) -> Self {
+        let folded = entries.map(|(resource, seq)| (resource.folded(), seq));
+        let (globs, exact) = folded.partition(|(name, _)| name.is_glob());
+        Self { exact: Index::of(exact), globs: Index::of(globs) }
+    }
+
+    pub(crate) fn insert_all(&mut self, about: &[Resource], seq: Seq) {
+        for name in about.iter().map(Resource::folded) {
+            self.index_for(&name).insert(&name, seq);
+        }
+    }
+
+    pub(crate) fn remove_all(&mut self, about: &[Resource], seq: Seq) {
+        for name in about.iter().map(Resource::folded) {
+            self.index_for(&name).remove(&name, seq);
+        }
+    }
+
+    /// The seqs that are filed under anything which overlaps one of `resources`.
+    pub(crate) fn overlapping(&self, resources: &[Resource]) -> BTreeSet<Seq> {
+        let mut found = BTreeSet::new();
+        if self.exact.is_empty() && self.globs.is_empty() {
+            return found;
+        }
+        for name in resources.iter().map(Resource::folded) {
+            let stem = name.stem();
+            found.extend(stem.lineage().flat_map(|above| self.exact.get(above)));
+
+            let folder = stem.as_folder();
+            let beneath = self.exact.from(&folder).take_while(|(other, _)| other.starts_with(&*folder));
+            for (other, seqs) in beneath.chain(self.globs.from(&Folded::default())) {
+                if name.overlaps(other) {
+                    found.extend(seqs);
+                }
+            }
+        }
+        found
+    }
+
+    fn index_for(&mut self, name: &Folded) -> &mut Index<Folded> {
+        if name.is_glob() { &mut self.globs } else { &mut self.exact }
+    }
+}

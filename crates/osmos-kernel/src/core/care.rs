@@ -1,0 +1,52 @@
+//! Restoring a space from a backup, and archiving one.
+
+use osmos_model::{Code, Digest, Kind, Refusal, Seq, record::Logged};
+use serde_json::json;
+
+use super::{Entry, History, Kernel, PendingEvent, Reading, Transaction, timer::Timers};
+
+impl Kernel {
+    /// The events that follow a restored log. They leave a gap, so that no seq which its lost end had is used again.
+    /// They set off no reaction, and so need nothing from the log.
+    pub fn restored(mut self, seed: Digest, reading: Reading) -> Vec<Entry> {
+        self.start(seed, reading);
+        self.state.books.head = Seq(self.state.head.0.saturating_add(osmos_model::limits::RESTORE_SKIP));
+        let history = History::default();
+        let mut tx = Transaction::new(&self, self.now(reading), &history);
+        // Each family voids all that may have been used up or ended in the part of the log that is lost.
+        let mut restored = PendingEvent::by_medium(Kind::SpaceRestored, &json!({}));
+        restored.marks.secret = Some(self.seed_for(b"receipts"));
+        tx.emit(restored);
+        tx.finish().1
+    }
+}
+
+impl Transaction<'_> {
+    pub fn archive(&mut self, archived: bool) {
+        if self.state().is_archived != archived {
+            self.emit(PendingEvent::by_medium(Kind::SpaceArchived, &json!({"archived": archived})));
+            self.0.kernel.soft.timers = Timers::of(&self.kernel, self.now);
+        }
+    }
+}
+
+/// An archive can still be read, so it needs tokens, and a secret may still be found in it.
+pub(crate) fn suits_an_archive(logged: &Logged) -> bool {
+    matches!(
+        logged.event.kind(),
+        Kind::TokenIssued
+            | Kind::TokenRevoked
+            | Kind::Erase
+            | Kind::SpaceRestored
+            | Kind::WebhookSet
+            | Kind::WebhookSent
+    )
+}
+
+pub(crate) fn archived() -> Refusal {
+    Refusal::new(
+        Code::Halted,
+        "this space is archived",
+        "it can only be read; the admin opens it again with `osmos archive --undo`",
+    )
+}

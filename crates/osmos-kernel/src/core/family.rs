@@ -1,0 +1,276 @@
+//! The one trait through which the core knows the families.
+//!
+//! A draft meets the hooks in this order, and each hook is called on every family, in the order of their list:
+//!
+//! ```text
+//! admit ─► its rule ─► check ─► apply ─► follow ─► the rule's consequences      for each draft
+//!                               react ─► advance                                at the request's end
+//! ```
+//!
+//! Replay calls only [`Family::apply`] and [`Family::keep_books`]. Every hook does nothing by default.
+
+use std::sync::Arc;
+
+use osmos_model::{
+    AgentName, Draft, Event, Kind, Refusal, Room, Seq, Timestamp, medium::Ack, record::Logged,
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    Cause, Context, Effects, PendingEvent, Reader, Rules, State, Stop, Timer, Transaction, slots::Slot,
+};
+
+/// A part of the medium, such as tasks or votes. The implementing type is its state, which only replay changes.
+#[expect(unused_variables, reason = "the defaults name their parameters for the reader")]
+pub(crate) trait Family:
+    Listed + Clone + Default + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+    /// What its decisions may read and replay never does. A restart loses it.
+    type Soft: Clone + Default + Send + Sync + 'static;
+
+    /// The types that agents post to it.
+    const RULES: &[Rule] = &[];
+
+    // State
+
+    /// Takes in an event. The families before this one have taken it in already.
+    fn apply(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Takes in an event that runs the space, which [`Self::apply`] is not given.
+    fn keep_books(&mut self, event: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Writes the state for a snapshot, in MessagePack.
+    fn save(&self, snapshot: &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error> {
+        rmp_serde::encode::write_named(snapshot, self)
+    }
+
+    // Any family's drafts
+
+    /// May refuse a draft before its rule has seen it.
+    fn admit(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// May refuse, or add to, a draft whose room and subject its rule has settled.
+    fn check(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// May refuse the retry of a draft that made `first`. `later` is the rest of its array.
+    fn check_retry(state: &State, first: &Event, later: &[Draft]) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Hears of a refusal that has no sequel of its own.
+    fn refused(tx: &mut Transaction<'_>, sender: &AgentName, refusal: &Refusal) {}
+
+    // Consequences
+
+    /// Emits what must come straight after an event, before the next draft is decided.
+    fn follow(tx: &mut Transaction<'_>, logged: &Logged) {}
+
+    /// Emits what an event leads to, once all the request's drafts stand. Only a lookup can stop this.
+    fn react(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// Takes one step that the state calls for, when no event is left to react to. Returns whether it did.
+    fn advance(tx: &mut Transaction<'_>) -> bool {
+        false
+    }
+
+    /// The root of the work in which an event comes about, for [`Cause::root`].
+    fn root_of(cx: &Context<'_>, new: &PendingEvent) -> Option<Seq> {
+        None
+    }
+
+    // Time
+
+    /// All its subjects that may have a timer.
+    fn timed(state: &State) -> Vec<Seq> {
+        Vec::new()
+    }
+
+    /// The subjects whose timers an event that is about to be applied may change, besides itself and what it ends.
+    fn retimed_by(state: &State, logged: &Logged) -> Vec<Seq> {
+        Vec::new()
+    }
+
+    /// The timer that `subject` should have, if that were to start `now`.
+    fn timer(state: &State, subject: Seq, now: Timestamp) -> Option<Timer> {
+        None
+    }
+
+    /// The next deadline that it keeps in its own state, so that neither a restart nor a pause moves it.
+    fn next_deadline(state: &State) -> Option<(Seq, Timer)> {
+        None
+    }
+
+    /// Whether it makes time stand still for any family's `subject`.
+    fn pauses(state: &State, subject: Seq) -> bool {
+        false
+    }
+
+    // Agents
+
+    /// Whether `agent` holds anything of its.
+    fn is_held_by(state: &State, agent: &AgentName) -> bool {
+        false
+    }
+
+    /// Ends what `agent` holds, just before that agent is removed.
+    fn release(tx: &mut Transaction<'_>, agent: &AgentName) {}
+
+    /// Whether an acknowledgement would change its state.
+    fn is_changed_by_ack(state: &State, agent: &AgentName, ack: &Ack) -> bool {
+        false
+    }
+
+    /// Notices for an agent that acknowledges a view which has since gone out of date.
+    fn corrections(cx: &Context<'_>, agent: &AgentName, ack: &Ack) -> Vec<PendingEvent> {
+        Vec::new()
+    }
+
+    // Rooms that it makes
+
+    fn is_in_room(state: &State, agent: &AgentName, room: &Room) -> bool {
+        false
+    }
+
+    fn rooms_of(state: &State, agent: &AgentName) -> Vec<Room> {
+        Vec::new()
+    }
+
+    /// Who is in charge of a room that is open, the nearest first.
+    fn leads_of(state: &State, room: &Room) -> Vec<AgentName> {
+        Vec::new()
+    }
+
+    // Reading
+
+    /// Changes any family's event as it passes the gate.
+    fn annotate(state: &State, event: &mut Event) {}
+
+    /// Its lines at the top of a fresh brief, each ending in a line break.
+    fn brief_lines(reader: &Reader<'_>) -> String {
+        String::new()
+    }
+}
+
+/// A family's place in the list, which the list itself gives it.
+pub(crate) trait Listed {
+    const PLACE: usize;
+}
+
+/// Decides the drafts of one type. It can only read, so its refusal leaves nothing to undo.
+pub(crate) struct Rule {
+    pub(super) r#type: &'static str,
+    pub(super) decide: Decide,
+}
+
+type Decide = fn(&Context<'_>, PendingEvent) -> Result<Effects, Stop>;
+
+impl Rule {
+    /// The rule for [`Kind::Declared`] decides every type that a team declares.
+    pub(crate) const fn of(kind: Kind, decide: Decide) -> Self {
+        Self::named(kind.name(), decide)
+    }
+
+    pub(crate) const fn named(r#type: &'static str, decide: Decide) -> Self {
+        Self { r#type, decide }
+    }
+}
+
+/// What the core has made of an event that runs the space.
+pub(crate) enum Bookkeeping<'a> {
+    Acknowledged {
+        agent: &'a AgentName,
+        ack: &'a Ack,
+    },
+    AgentRemoved(&'a AgentName),
+    /// By a team file, or by a version of the protocol that agents have evolved.
+    RulesSet {
+        old: &'a Rules,
+        new: &'a Rules,
+    },
+    Restored,
+    /// The core has no part in it.
+    Other,
+}
+
+type Screen = fn(&mut Transaction<'_>, &mut PendingEvent) -> Result<(), Stop>;
+
+/// A family with its type taken away, so that one list can hold them all. Each field is the hook of that name.
+pub(crate) struct Hooks {
+    pub(super) new: fn() -> Slot,
+    pub(super) new_soft: fn() -> Slot,
+    pub(super) save: fn(&State, &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error>,
+    pub(super) load: fn(&[u8]) -> Option<Slot>,
+    pub(super) rules: &'static [Rule],
+    pub(super) apply: fn(&mut State, &Logged) -> Result<(), Refusal>,
+    pub(super) keep_books: fn(&mut State, &Event, &Bookkeeping<'_>) -> Result<(), Refusal>,
+    pub(super) admit: Screen,
+    pub(super) check: Screen,
+    pub(super) check_retry: fn(&State, &Event, &[Draft]) -> Result<(), Refusal>,
+    pub(super) refused: fn(&mut Transaction<'_>, &AgentName, &Refusal),
+    pub(super) follow: fn(&mut Transaction<'_>, &Logged),
+    pub(super) react: fn(&mut Transaction<'_>, &Cause) -> Result<(), Stop>,
+    pub(super) advance: fn(&mut Transaction<'_>) -> bool,
+    pub(super) root_of: fn(&Context<'_>, &PendingEvent) -> Option<Seq>,
+    pub(super) timed: fn(&State) -> Vec<Seq>,
+    pub(super) retimed_by: fn(&State, &Logged) -> Vec<Seq>,
+    pub(super) timer: fn(&State, Seq, Timestamp) -> Option<Timer>,
+    pub(super) next_deadline: fn(&State) -> Option<(Seq, Timer)>,
+    pub(super) pauses: fn(&State, Seq) -> bool,
+    pub(super) is_held_by: fn(&State, &AgentName) -> bool,
+    pub(super) release: fn(&mut Transaction<'_>, &AgentName),
+    pub(super) is_changed_by_ack: fn(&State, &AgentName, &Ack) -> bool,
+    pub(super) corrections: fn(&Context<'_>, &AgentName, &Ack) -> Vec<PendingEvent>,
+    pub(super) is_in_room: fn(&State, &AgentName, &Room) -> bool,
+    pub(super) rooms_of: fn(&State, &AgentName) -> Vec<Room>,
+    pub(super) leads_of: fn(&State, &Room) -> Vec<AgentName>,
+    pub(super) annotate: fn(&State, &mut Event),
+    pub(super) brief_lines: fn(&Reader<'_>) -> String,
+}
+
+impl Hooks {
+    pub(crate) const fn of<F: Family>() -> Self {
+        Self {
+            new: || Arc::new(F::default()),
+            new_soft: || Arc::new(F::Soft::default()),
+            save: |state, snapshot| state.get::<F>().save(snapshot),
+            load: |saved| Some(Arc::new(rmp_serde::from_slice::<F>(saved).ok()?)),
+            rules: F::RULES,
+            apply: |state, logged| state.change(|family: &mut F, earlier| family.apply(logged, earlier)),
+            keep_books: |state, event, entry| {
+                state.change(|family: &mut F, _| family.keep_books(event, entry))
+            },
+            admit: F::admit,
+            check: F::check,
+            check_retry: F::check_retry,
+            refused: F::refused,
+            follow: F::follow,
+            react: F::react,
+            advance: F::advance,
+            root_of: F::root_of,
+            timed: F::timed,
+            retimed_by: F::retimed_by,
+            timer: F::timer,
+            next_deadline: F::next_deadline,
+            pauses: F::pauses,
+            is_held_by: F::is_held_by,
+            release: F::release,
+            is_changed_by_ack: F::is_changed_by_ack,
+            corrections: F::corrections,
+            is_in_room: F::is_in_room,
+            rooms_of: F::rooms_of,
+            leads_of: F::leads_of,
+            annotate: F::annotate,
+            brief_lines: F::brief_lines,
+        }
+    }
+}

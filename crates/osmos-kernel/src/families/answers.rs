@@ -1,0 +1,124 @@
+//! A human's answer to a question or a request, and what that does.
+
+use std::collections::BTreeSet;
+
+use osmos_model::{
+    Kind, Refusal, Room, Seq,
+    api::Outcome,
+    body, limits,
+    medium::{Ending, Escalation, Notice, Reopening},
+    record::Rank,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    core::{Context, Effects, Family, PendingEvent, Rule, Stop, Transaction},
+    families::{
+        approvals,
+        artifacts::{self, Artifacts},
+        intents::{self, Intents},
+        questions::{self, Questions, Subject, subject_of},
+        talk::Talk,
+        tasks::{self, Tasks},
+    },
+};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Answers;
+
+impl Family for Answers {
+    type Soft = ();
+
+    const RULES: &[Rule] = &[Rule::of(Kind::Answer, answer)];
+}
+
+fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+    let body::Answer { event: seq, approve, text, option } = body::read(&new.body)?;
+    let cited = cx.cited(&new.from, seq)?;
+    let (asker, subject) = match (cx.get::<Questions>().get(seq), cx.get::<Talk>().request(seq)) {
+        (Some(question), _) => (question.asker.clone(), question.subject.clone()),
+        (None, Some(request)) => (request.from.clone(), Subject::Other),
+        (None, None) => {
+            let hint = "it may have been answered already; `osmos inbox` lists those that wait";
+            return Err(Refusal::invalid(format!("{seq} is not waiting for an answer"), hint).into());
+        }
+    };
+    let is_yes_or_no = matches!(subject, Subject::Intent | Subject::Escalation(_));
+    if approve.is_none() && (is_yes_or_no || (text.is_none() && option.is_none())) {
+        let hint = if is_yes_or_no {
+            "set `approve` to true or false, or give `osmos answer` --yes or --no"
+        } else {
+            "give `approve`, `text` or `option`"
+        };
+        return Err(Refusal::invalid(format!("this doesn't answer {seq}"), hint).into());
+    }
+    if let Some(option) = option {
+        let option = questions::check_option(cx, &new.from, seq, option)?;
+        new.body.insert("option".into(), option.into());
+    }
+    new.body.insert("event".into(), seq.into());
+    let room = match &subject {
+        Subject::Escalation(escalation) => room_of(cx, escalation).unwrap_or(Room::pair(&new.from, &asker)),
+        _ => cited.event.room.clone(),
+    };
+    new.follow(seq, &room);
+    if let Subject::Claim(_) = subject {
+        new.about.clone_from(&cited.event.about);
+        new.marks.answers_claim = true;
+        // A no is a warning to whoever comes next, so it stands until it is retracted.
+        new.marks.span_s =
+            Some(if approve == Some(false) { limits::DURATION_S } else { limits::CLAIM_TTL_S });
+    }
+    cx.check_addressees(&new, Some(&asker))?;
+    if cx.roster().get(&asker).is_some() {
+        new.return_to(&asker);
+    }
+
+    let settled = cx.get::<Questions>().with_copies(seq);
+    let waiters: BTreeSet<_> = settled.flat_map(|(_, question)| &question.waiters).cloned().collect();
+    Ok(Effects::accept_checked(new).then(move |tx, _| {
+        act_on_answer(tx, seq, &subject, approve == Some(true))?;
+        intents::reopen_windows(tx, &cited.event.about);
+        let text = format!("A human has answered {seq}. You may try again.");
+        let waiters = waiters.into_iter().filter(|agent| *agent != asker).collect();
+        tx.notify(waiters, Rank::Addressed, &Notice::Freed { event: seq }, text);
+        Ok(())
+    }))
+}
+
+/// An escalation is in no room of its own, so its answer goes to that of the task or intent.
+fn room_of(cx: &Context<'_>, escalation: &Escalation) -> Option<Room> {
+    let (state, subject) = (cx.state(), subject_of(escalation)?);
+    state
+        .get::<Tasks>()
+        .get(subject)
+        .map(|task| &task.room)
+        .or(state.get::<Intents>().get(subject).map(|intent| &intent.room))
+        .or(state.get::<Artifacts>().get(subject).map(|artifact| &artifact.room))
+        .cloned()
+}
+
+fn act_on_answer(tx: &mut Transaction<'_>, seq: Seq, subject: &Subject, approve: bool) -> Result<(), Stop> {
+    use Escalation::*;
+    match (subject, approve) {
+        (Subject::Intent, true) => intents::overrule_contested(tx, seq),
+        (Subject::Intent, false) => intents::end_intent(tx, seq, Ending::Denied),
+        (Subject::Escalation(OutcomeUnknown { task } | KeepsLapsing { task }), true) => {
+            tasks::reopen_task(tx, *task, Reopening::Approved);
+        }
+        (Subject::Escalation(OutcomeUnknown { task } | KeepsLapsing { task }), false) => {
+            tasks::close_task(tx, *task, Outcome::Failed, "a human chose not to try it again");
+        }
+        (Subject::Escalation(LongHold { event } | Deadlock { event }), false) => {
+            tasks::lose_holder(tx, *event, Reopening::Denied);
+            intents::end_intent(tx, *event, Ending::Denied);
+        }
+        (Subject::Escalation(Approval { agent, .. }), true) => approvals::tell_approved(tx, seq, agent)?,
+        (Subject::Escalation(KeepsFailing { event }), true) => artifacts::offer_repair(tx, *event)?,
+        (Subject::Escalation(KeepsFailing { event }), false) => {
+            artifacts::end_deliveries(tx, *event, Outcome::Failed, "a human chose to have no more repairs");
+        }
+        _ => {}
+    }
+    Ok(())
+}

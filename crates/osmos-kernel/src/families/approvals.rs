@@ -1,0 +1,261 @@
+//! Drafts that need a human's approval. Each is refused and put to the humans, and after a yes passes once.
+
+use std::sync::Arc;
+
+use osmos_model::{
+    AgentName, Body, Code, Digest, EventType, Kind, Refusal, Resource, Room, Seq,
+    governance::names_action,
+    limits,
+    medium::{Escalation, Notice},
+    record::{Logged, Rank, Source},
+    team::Approval,
+    text::listed,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    core::{
+        Context, Family, Fingerprint, Heading, PendingEvent, Seen, Stop, Transaction, View, Viewer, sources,
+    },
+    families::{constraints, immune, intents::Intents, questions::Questions},
+};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Approvals;
+
+/// A draft that is to be put to the humans.
+struct Unapproved {
+    agent: AgentName,
+    draft: Digest,
+    r#type: EventType,
+    room: Room,
+    copy: Value,
+    cause: String,
+    constraints: Vec<Arc<Logged>>,
+}
+
+/// What a draft would do.
+pub(super) struct Act<'a> {
+    pub(super) r#type: &'a EventType,
+    pub(super) about: &'a [Resource],
+    body: &'a Body,
+}
+
+impl Family for Approvals {
+    type Soft = ();
+
+    fn admit(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
+        check_approval(tx, new)
+    }
+}
+
+impl Act<'_> {
+    /// Its action, with the names and the values of its arguments: `DROP TABLE` may stand in either.
+    pub(super) fn action(&self) -> Option<String> {
+        let field = if self.r#type.kind() == Kind::AgentCall { "tool" } else { "action" };
+        let mut words = vec![self.body.get(field)?.as_str()?];
+        let mut next = Vec::from_iter(self.body.get("args"));
+        while let Some(value) = next.pop() {
+            match value {
+                Value::String(text) => words.push(text),
+                Value::Array(items) => next.extend(items.iter().rev()),
+                Value::Object(fields) => {
+                    words.extend(fields.keys().map(String::as_str));
+                    next.extend(fields.values().rev());
+                }
+                Value::Null | Value::Bool(_) | Value::Number(_) => {}
+            }
+        }
+        Some(words.join(" "))
+    }
+
+    /// Whether `rule` is for acts of this type. A call under an intent is judged once, as that intent, and what only
+    /// reports an outcome is never held back.
+    fn is_of_type_in(&self, rule: &Approval) -> bool {
+        let has = |field: &str| self.body.get(field).is_some_and(|value| !value.is_null() && *value != false);
+        match (self.r#type.kind(), rule.types.0.is_empty()) {
+            (Kind::AgentResult, _) => false,
+            (Kind::AgentCall, _) if has("intent") => false,
+            (Kind::AgentCall, true) => !has("built_in") && !rule.actions.is_empty(),
+            (kind, true) => kind == Kind::Intent,
+            (Kind::Intent, false) if has("args") && rule.types.cover(Kind::AgentCall.name()) => true,
+            (_, false) => rule.types.cover(self.r#type),
+        }
+    }
+}
+
+pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
+    let (state, begun) = (cx.state(), begun_by(cx, new)?);
+    let act = match &begun {
+        Some(intent) => {
+            Act { r#type: &intent.event.r#type, about: &intent.event.about, body: &intent.event.body }
+        }
+        None => Act { r#type: &new.r#type, about: &new.about, body: &new.body },
+    };
+    // An intent that asks for a human gets one anyway, before it holds anything.
+    let is_asking = new.needs_human && new.r#type.kind() == Kind::Intent;
+    let was_approved = begun.as_ref().is_some_and(|it| it.event.needs_human || it.marks.approval.is_some());
+    let mut crossed = constraints_crossed(cx, &new.from, &act);
+    crossed.retain(|constraint| begun.as_ref().is_none_or(|intent| *constraint > intent.event.seq));
+    let cause = match () {
+        () if immune::is_held(cx, new) => "its sender is held for review".to_owned(),
+        () if !is_asking
+            && !was_approved
+            && state.rules.team.approve.iter().any(|rule| needs(cx, rule, &act)) =>
+        {
+            "the team's rules ask for that".to_owned()
+        }
+        () if !is_asking && !crossed.is_empty() => {
+            format!("it crosses the constraint {}", listed(&crossed))
+        }
+        () => return Ok(()),
+    };
+    if state.roster.is_human(&new.from) {
+        return Ok(());
+    }
+    let draft = Fingerprint::digest(
+        &state.secret,
+        &("approval", &new.r#type, &new.room, &new.to, &new.about, new.needs_human),
+        &new.body,
+    );
+    new.marks.approval = state.get::<Questions>().pass_for(&new.from, &draft, cx.now);
+    if let Some(approval) = new.marks.approval {
+        new.derive_from(approval);
+        return Ok(());
+    }
+
+    let (waiting, constraints) =
+        (Vec::from_iter(state.get::<Questions>().unapproved(&new.from)), cx.events(crossed)?);
+    let asked = waiting.iter().find(|(_, other)| **other == draft).map(|(seq, _)| *seq);
+    if asked.is_none() && waiting.len() >= limits::APPROVALS {
+        return Err(Refusal::new(
+            Code::Throttled,
+            format!("{} of your drafts wait for approval", limits::APPROVALS),
+            "wait for answers",
+        )
+        .into());
+    }
+    let hint = "don't act; you are told the answer, and after a yes, send the very same draft";
+    let mut refusal = Refusal::new(
+        Code::AwaitingHuman,
+        format!("a human has to approve this {}, because {cause}", new.r#type),
+        hint,
+    );
+    let reader = cx.reader(&new.from)?;
+    refusal.facts.claims =
+        constraints.iter().filter_map(|constraint| reader.see(constraint)).map(Seen::into_event).collect();
+    refusal.facts.event = asked;
+    if asked.is_some() {
+        return Err(refusal.into());
+    }
+    let mut copy =
+        json!({"type": new.r#type, "room": new.room, "to": new.to, "about": new.about, "body": new.body});
+    if let Some(copy) = copy.as_object_mut() {
+        copy.retain(|_, value| *value != json!([]));
+    }
+    let unapproved = Unapproved {
+        agent: new.from.clone(),
+        draft,
+        r#type: new.r#type.clone(),
+        room: new.room.clone(),
+        copy,
+        cause,
+        constraints,
+    };
+    Err(Stop::with_sequel(refusal, move |tx, refusal| {
+        refusal.facts.event = Some(ask_for_approval(tx, unapproved))
+    }))
+}
+
+/// Constraints bind intents and informed events.
+fn constraints_crossed(cx: &Context<'_>, sender: &AgentName, act: &Act<'_>) -> Vec<Seq> {
+    let is_informed = cx.team().types.get(act.r#type).is_some_and(|declared| declared.informed);
+    if act.r#type.kind() != Kind::Intent && !is_informed {
+        return Vec::new();
+    }
+    constraints::crossed_by(cx, sender, act.about, &act.action().unwrap_or(act.r#type.to_string()))
+}
+
+/// The sender's own reservation that a draft begins. Constraints and rules may have changed since it was made.
+fn begun_by(cx: &Context<'_>, new: &PendingEvent) -> Result<Option<Arc<Logged>>, Stop> {
+    let named = new.body.get("intent").and_then(|seq| Seq::deserialize(seq).ok());
+    let is_own = |seq: &Seq| cx.get::<Intents>().get(*seq).is_some_and(|it| it.holder == new.from);
+    named
+        .filter(|seq| new.r#type.kind() == Kind::IntentBegin && is_own(seq))
+        .map_or(Ok(None), |seq| cx.event(seq))
+}
+
+pub(crate) fn needs_approval(cx: &Context<'_>, new: &PendingEvent) -> bool {
+    let act = Act { r#type: &new.r#type, about: &new.about, body: &new.body };
+    cx.team().approve.iter().any(|rule| needs(cx, rule, &act))
+}
+
+/// It goes by the act alone, so handing that to another agent gets round nothing.
+fn needs(cx: &Context<'_>, rule: &Approval, act: &Act<'_>) -> bool {
+    let guarded: Vec<Resource> =
+        rule.about.iter().flat_map(|entry| Resource::typed(entry)).flatten().collect();
+    act.is_of_type_in(rule)
+        && (rule.actions.is_empty() || names_action(&rule.actions, &act.action().unwrap_or_default()))
+        && (guarded.is_empty() || cx.rules().overlap(&guarded, act.about))
+}
+
+/// Returns the escalation.
+fn ask_for_approval(tx: &mut Transaction<'_>, unapproved: Unapproved) -> Seq {
+    let Unapproved { ref agent, draft, r#type, room, mut copy, cause, constraints } = unapproved;
+    let escalation = Escalation::Approval { agent: agent.clone(), draft };
+    let mut new = PendingEvent::by_medium(Kind::Escalation, &escalation)
+        .saying(format!("May {agent} post this? It needs approval, because {cause}."));
+    // A human approves only what it can read whole.
+    let original = Heading { needs_human: true, ..Heading::new(agent, &r#type, &room) };
+    let reads_it = |human: &AgentName| {
+        Viewer::of(tx.state(), human).is_some_and(|viewer| matches!(viewer.view(&original), View::Whole(_)))
+    };
+    tx.roster().humans().filter(reads_it).for_each(|human| new.tell(human, Rank::Addressed));
+    (new.needs_human, new.marks.asker) = (true, Some(agent.clone()));
+    if !constraints.is_empty() {
+        copy["crosses"] = constraints
+            .iter()
+            .map(|it| json!({"agent": it.event.from, "text": it.event.text("text")}))
+            .collect();
+    }
+    new.set("copy", copy);
+    for (index, constraint) in constraints.iter().enumerate() {
+        new.quote(format!("/copy/crosses/{index}/text"), sources(constraint, Some("text")));
+        new.derive_from(constraint.event.seq);
+    }
+    let asked = tx.emit(new).event.seq;
+    for constraint in constraints {
+        let text = format!(
+            "An intent of {agent} crosses your constraint {}. A human decides, in {asked}.",
+            constraint.event.seq
+        );
+        tx.notify(
+            vec![constraint.event.from.clone()],
+            Rank::Addressed,
+            &Notice::Crossed { event: constraint.event.seq, agent: agent.clone() },
+            text,
+        );
+    }
+    asked
+}
+
+/// With the draft, since an agent that keeps no context could not send the same one again.
+pub(crate) fn tell_approved(
+    tx: &mut Transaction<'_>,
+    escalation: Seq,
+    agent: &AgentName,
+) -> Result<(), Stop> {
+    let Some(asked) = tx.event(escalation)? else { return Ok(()) };
+    let text = "This is approved. Send it again, exactly so, and it passes once:".to_owned();
+    let mut new = PendingEvent::by_medium(Kind::Notice, &Notice::Approved { event: escalation })
+        .saying(text)
+        .telling([agent.clone()], Rank::Addressed);
+    let mut copy = asked.event.body.get("copy").cloned().unwrap_or_default();
+    copy.as_object_mut().map(|copy| copy.shift_remove("crosses"));
+    new.set("copy", copy);
+    let own: Vec<Source> = sources(&asked, Some("copy")).into_iter().take(1).collect();
+    new.quote("/copy", own);
+    tx.emit(new);
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! Artifacts: the newest version of each, and where its review stands. Their contents stay in the store.
+
+mod read;
+mod review;
+mod submit;
+
+use std::ops::Bound::{Included, Unbounded};
+
+use imbl::OrdMap;
+use osmos_model::{
+    AgentName, Digest, Kind, Refusal, Room, Seq,
+    api::Outcome,
+    artifact::{ArtifactName, ArtifactStage},
+    body,
+    medium::Escalation,
+    record::{Logged, Work},
+};
+use serde::{Deserialize, Serialize};
+
+use self::review::fail_deliveries_of;
+pub(crate) use self::review::{end_deliveries, offer_repair};
+pub use self::{
+    read::Content,
+    submit::{Upload, upload},
+};
+use crate::{
+    core::{Cause, Family, Rule, State, Stop, Table, Transaction},
+    families::questions::Questions,
+};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Artifacts {
+    /// By the seq of its newest version.
+    all: Table<Artifact>,
+    /// By room and name, in lower case.
+    versions: OrdMap<(Room, String), Seq>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Artifact {
+    pub(crate) name: ArtifactName,
+    pub(crate) room: Room,
+    author: AgentName,
+    /// The author, or the agent whose subagent that is.
+    principal: AgentName,
+    hash: Digest,
+    bytes: u64,
+    pub(crate) stage: ArtifactStage,
+    /// The newest verdict on this version.
+    verdict: Option<Seq>,
+    /// Rejections of any version. Only a human sets it back.
+    repairs: u32,
+    /// Its newest review or repair task.
+    pub(crate) job: Option<Seq>,
+    /// The tasks that are done when it is approved, the one that first asked for it first.
+    pub(crate) deliveries: Vec<Seq>,
+    root: Option<Seq>,
+    work: Option<Box<Work>>,
+}
+
+/// What the medium records in the body of a submission.
+#[derive(Deserialize)]
+struct Submitted {
+    artifact: ArtifactName,
+    hash: Digest,
+    bytes: u64,
+}
+
+impl Family for Artifacts {
+    type Soft = ();
+
+    const RULES: &[Rule] = &[
+        Rule::of(Kind::ArtifactSubmitted, submit::submit),
+        Rule::of(Kind::ArtifactApproved, review::judge),
+        Rule::of(Kind::ArtifactRejected, review::judge),
+    ];
+
+    fn apply(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
+        if let Some(Escalation::KeepsFailing { event: version }) =
+            earlier.get::<Questions>().approved_by(&logged.event)
+            && let Some(artifact) = self.all.get_mut(*version)
+        {
+            // The repair that the human has just allowed is the first of the new count.
+            artifact.repairs = 1;
+        }
+        let Logged { event, marks } = logged;
+        match (event.kind(), marks.version.and_then(|version| self.all.get_mut(version))) {
+            (Kind::ArtifactSubmitted, _) => self.add_version(logged)?,
+            (Kind::Task, Some(artifact)) => artifact.job = Some(event.seq),
+            (Kind::ArtifactApproved, Some(artifact)) => {
+                (artifact.stage, artifact.verdict, artifact.job) =
+                    (ArtifactStage::Approved, Some(event.seq), None);
+                artifact.deliveries.clear();
+            }
+            (Kind::ArtifactRejected, Some(artifact)) => {
+                (artifact.stage, artifact.verdict, artifact.job) =
+                    (ArtifactStage::Rejected, Some(event.seq), None);
+                artifact.repairs += 1;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn react(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
+        if let Some((job, outcome)) = cause.logged.marks.closes
+            && outcome != Outcome::Done
+        {
+            fail_deliveries_of(tx, job);
+        }
+        Ok(())
+    }
+}
+
+impl Artifacts {
+    /// The artifact whose newest version this is.
+    pub(crate) fn get(&self, version: Seq) -> Option<&Artifact> {
+        self.all.get(version)
+    }
+
+    pub(crate) fn named(&self, room: &Room, name: &str) -> Option<(Seq, &Artifact)> {
+        self.all.rows(self.versions.get(&(room.clone(), name.to_lowercase())).copied()).next()
+    }
+
+    /// An artifact that could not be written beside `name`, because one would be a folder of the other.
+    fn in_the_way(&self, room: &Room, name: &str) -> Option<&Artifact> {
+        let above = name.match_indices('/').find_map(|(end, _)| self.named(room, &name[..end]));
+        let folder = (room.clone(), format!("{}/", name.to_lowercase()));
+        let mut later = self.versions.range((Included(folder.clone()), Unbounded));
+        let beneath = later.next().filter(|((other, name), _)| other == room && name.starts_with(&folder.1));
+        above.map(|(_, artifact)| artifact).or(beneath.and_then(|(_, version)| self.get(*version)))
+    }
+
+    /// Whether the approval at `verdict`, of `version`, has been neither overturned nor replaced.
+    pub(crate) fn upholds(&self, version: Seq, verdict: Seq) -> bool {
+        self.get(version).is_some_and(|artifact| artifact.verdict == Some(verdict))
+    }
+
+    /// The rejected versions that were made in a tree of tasks.
+    pub(crate) fn rejected_under(&self, root: Seq) -> impl Iterator<Item = Seq> {
+        self.all
+            .iter()
+            .filter(move |(_, it)| it.root == Some(root) && it.stage == ArtifactStage::Rejected)
+            .map(|(version, _)| version)
+    }
+
+    pub(crate) fn forget_contents(&mut self) {
+        self.all.change_each(|artifact| {
+            artifact.hash = Digest::default();
+            artifact.bytes = 0;
+        });
+    }
+
+    fn add_version(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
+        let Submitted { artifact: name, hash, bytes } = body::read(&event.body)?;
+        let last = marks.version.and_then(|version| self.all.remove(version));
+        let (repairs, mut deliveries) = last.map(|last| (last.repairs, last.deliveries)).unwrap_or_default();
+        deliveries.extend(marks.delivers);
+        self.versions.insert((event.room.clone(), name.to_lowercase()), event.seq);
+        let artifact = Artifact {
+            name,
+            room: event.room.clone(),
+            author: event.from.clone(),
+            principal: marks.barred.as_ref().unwrap_or(&event.from).clone(),
+            hash,
+            bytes,
+            stage: ArtifactStage::Submitted,
+            verdict: None,
+            repairs,
+            job: None,
+            deliveries,
+            root: marks.root,
+            work: marks.work.clone(),
+        };
+        self.all.insert(event.seq, artifact);
+        Ok(())
+    }
+}

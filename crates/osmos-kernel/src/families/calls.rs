@@ -1,0 +1,78 @@
+//! Tool calls, which an agent records before it makes one and after.
+
+use osmos_model::{
+    Code, Kind, Refusal, Seq,
+    api::IntentStage,
+    body,
+    call::{self, Call, CallResult},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    core::{Context, Effects, Family, PendingEvent, Rule, Stop},
+    families::{intents::Intents, tasks},
+};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Calls;
+
+impl Family for Calls {
+    type Soft = ();
+
+    const RULES: &[Rule] =
+        &[Rule::of(Kind::AgentCall, record_call), Rule::of(Kind::AgentResult, record_result)];
+}
+
+fn record_call(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+    check_wakes_nobody(&new)?;
+    let call: Call = body::read(&new.body)?;
+    if let Some(intent) = call.intent {
+        check_intent_covers(cx, intent, &call, &new)?;
+        new.derive_from(intent);
+    }
+    if call.task.is_some() {
+        let (seq, task) = tasks::held_task(cx, &new.from, call.task, None)?;
+        new.set("task", seq);
+        new.follow(seq, &task.room);
+    }
+    Ok(Effects::accept(new))
+}
+
+/// A call under an intent needs no approval of its own, so it must be the very call that the intent announced.
+fn check_intent_covers(cx: &Context<'_>, intent: Seq, call: &Call, new: &PendingEvent) -> Result<(), Stop> {
+    let is_own = cx
+        .get::<Intents>()
+        .get(intent)
+        .is_some_and(|it| it.holder == new.from && it.stage == IntentStage::Held);
+    let announced = if is_own { cx.event(intent)? } else { None };
+    let is_same = announced.is_some_and(|it| {
+        it.event.text("action") == Some(&call::action(&call.tool))
+            && it.event.body.get("args").and_then(|args| args.as_object()) == Some(&call.args)
+    });
+    if is_same {
+        return Ok(());
+    }
+    let hint = r#"post an intent with the action "call TOOL" and the same `args`, or leave out `intent`"#;
+    Err(Refusal::new(Code::NotHolder, format!("you hold no intent {intent} for this call"), hint).into())
+}
+
+fn record_result(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+    check_wakes_nobody(&new)?;
+    let CallResult { event: seq, .. } = body::read(&new.body)?;
+    let call = cx.cited(&new.from, seq)?;
+    if call.event.kind() != Kind::AgentCall || call.event.from != new.from {
+        let hint = "give the seq of your own agent.call";
+        return Err(Refusal::invalid(format!("{seq} is not a call of yours"), hint).into());
+    }
+    new.set("event", seq);
+    new.follow(seq, &call.event.room);
+    Ok(Effects::accept(new))
+}
+
+/// An agent records its calls with no rule that allows it, so they must be no way to talk.
+fn check_wakes_nobody(new: &PendingEvent) -> Result<(), Refusal> {
+    if new.to.is_empty() && !new.needs_human {
+        return Ok(());
+    }
+    Err(Refusal::invalid(format!("`{}` wakes nobody", new.r#type), "leave out `to` and `needs_human`"))
+}

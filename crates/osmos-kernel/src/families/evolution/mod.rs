@@ -1,0 +1,230 @@
+//! Agents change their own protocol: a patch is checked, ratified, tried, and kept or rolled back.
+
+mod patch;
+mod propose;
+
+mod trial;
+
+use imbl::{OrdMap, OrdSet, Vector};
+use osmos_model::{
+    AgentName, Event, Kind, Refusal, Room, Seq, Timestamp,
+    api::Outcome,
+    body,
+    record::Logged,
+    team::{Change, Evolved, Patch, Propose, ProtocolSet, Team},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::{
+    propose::check_room_is_open,
+    trial::{end_trial, evolve, reset_protocol},
+};
+use crate::core::{Bookkeeping, Family, PendingEvent, Roster, Rule, Rules, State, Stop, Timer, Transaction};
+
+/// How many the console lists. The log has them all.
+const VERSIONS: usize = 20;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Evolution {
+    /// One is tried at a time, so that its effect can be told apart.
+    pending: OrdMap<Seq, Pending>,
+    trial: Option<Trial>,
+    /// The newest outcomes, each with the tokens that were spent since the one before.
+    outcomes: Vector<(bool, u64)>,
+    tokens: u64,
+    /// Every room that a team file has had. Another of that name would open its past.
+    used_rooms: OrdSet<Room>,
+    file_since: Seq,
+    /// Whether that file's own protocol differs from that of the one before it.
+    has_file_changed_protocol: bool,
+    /// The newest, first.
+    pub(crate) versions: Vector<Seq>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Pending {
+    by: AgentName,
+    room: Room,
+    patch: Option<Patch>,
+    /// The version to return to.
+    restores: Option<Box<Evolved>>,
+    is_ratified: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Trial {
+    version: Seq,
+    proposal: Seq,
+    by: AgentName,
+    room: Room,
+    until: Timestamp,
+    earlier: Evolved,
+    before: Tally,
+    since: Tally,
+    /// Tasks that evolved reactions have made. A patch must not supply its own successes.
+    uncounted: OrdSet<Seq>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Tally {
+    done: usize,
+    failed: usize,
+    tokens: u64,
+}
+
+impl Tally {
+    fn add(mut self, (is_done, tokens): (bool, u64)) -> Self {
+        *if is_done { &mut self.done } else { &mut self.failed } += 1;
+        Self { tokens: self.tokens.saturating_add(tokens), ..self }
+    }
+}
+
+impl Family for Evolution {
+    type Soft = ();
+
+    const RULES: &[Rule] = &[Rule::of(Kind::ProtocolPropose, propose::propose_patch)];
+
+    fn apply(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
+        let (rules, roster) = (&earlier.rules, &earlier.roster);
+        let Logged { event, marks } = logged;
+        match event.kind() {
+            Kind::ProtocolPropose => {
+                let patch = body::read::<Propose>(&event.body).ok().and_then(|it| it.patch);
+                let is_ratified = !event.needs_human && marks.ballot.is_none();
+                let pending = Pending {
+                    by: event.from.clone(),
+                    room: event.room.clone(),
+                    patch,
+                    restores: marks.restores.clone(),
+                    is_ratified,
+                };
+                self.pending.insert(event.seq, pending);
+            }
+            Kind::Decision => self.ratify(event.cites("proposal"), event.text("outcome") == Some("yes")),
+            Kind::Answer => {
+                self.ratify(event.cites("event"), event.body.get("approve") == Some(&true.into()));
+            }
+            Kind::ProtocolChanged => {
+                self.pending.remove(&event.cites("proposal").unwrap_or_default());
+                self.trial.take_if(|trial| marks.ends.contains(&trial.version));
+            }
+            Kind::Usage => {
+                let spent = body::read::<body::Usage>(&event.body).map_or(0, |usage| usage.total_tokens());
+                self.tokens = self.tokens.saturating_add(spent);
+            }
+            Kind::Task
+                if event.from == AgentName::OSMOS
+                    && event
+                        .text("reaction")
+                        .is_some_and(|name| rules.evolved.reactions.contains_key(name)) =>
+            {
+                self.trial.iter_mut().for_each(|trial| _ = trial.uncounted.insert(event.seq));
+            }
+            _ => self.count(logged, roster, rules.file.evolve.trial_tasks),
+        }
+        Ok(())
+    }
+
+    fn keep_books(&mut self, event: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
+        let Bookkeeping::RulesSet { old, new } = entry else { return Ok(()) };
+        if event.kind() == Kind::TeamSet {
+            self.follow_file(&old.file, &new.file, event.seq);
+        } else {
+            let ProtocolSet { cause, proposal, .. } = body::read(&event.body)?;
+            self.begin_version(event, cause, proposal, old);
+        }
+        Ok(())
+    }
+
+    fn check(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
+        Ok(check_room_is_open(tx, new)?)
+    }
+
+    fn follow(tx: &mut Transaction<'_>, logged: &Logged) {
+        if logged.event.kind() == Kind::TeamSet {
+            reset_protocol(tx);
+        }
+    }
+
+    fn advance(tx: &mut Transaction<'_>) -> bool {
+        evolve(tx)
+    }
+
+    fn timed(state: &State) -> Vec<Seq> {
+        Vec::from_iter(state.get::<Evolution>().on_trial())
+    }
+
+    fn timer(state: &State, subject: Seq, _: Timestamp) -> Option<Timer> {
+        let trial = state.get::<Evolution>().trial.as_ref().filter(|trial| trial.version == subject)?;
+        Some(Timer::new("trial", trial.until, end_trial))
+    }
+}
+
+impl Evolution {
+    pub(crate) fn on_trial(&self) -> Option<Seq> {
+        self.trial.as_ref().map(|trial| trial.version)
+    }
+
+    fn follow_file(&mut self, old: &Team, file: &Team, at: Seq) {
+        let protocol = |team: &Team| json!([team.subscribe, team.rooms, team.reactions, team.phases]);
+        self.has_file_changed_protocol = protocol(old) != protocol(file);
+        self.file_since = at;
+        self.used_rooms.extend(file.rooms.keys().cloned());
+    }
+
+    /// `rules` are those that the version replaces.
+    pub(crate) fn begin_version(&mut self, set: &Event, cause: Change, proposal: Option<Seq>, rules: &Rules) {
+        let pending = proposal.and_then(|seq| Some((seq, self.pending.remove(&seq)?)));
+        self.trial =
+            pending.filter(|_| cause == Change::Tried).map(|(proposal, Pending { by, room, .. })| Trial {
+                version: set.seq,
+                proposal,
+                by,
+                room,
+                until: set.time.plus_s(rules.file.evolve.trial_s),
+                earlier: rules.evolved.clone(),
+                before: self.outcomes.iter().copied().fold(Tally::default(), Tally::add),
+                since: Tally::default(),
+                uncounted: OrdSet::new(),
+            });
+        self.tokens = 0;
+        self.versions.push_front(set.seq);
+        self.versions.truncate(self.versions.len().min(VERSIONS));
+    }
+
+    fn ratify(&mut self, proposal: Option<Seq>, is_accepted: bool) {
+        let Some((seq, pending)) = proposal.and_then(|seq| self.pending.remove_with_key(&seq)) else {
+            return;
+        };
+        self.pending.extend(is_accepted.then_some((seq, Pending { is_ratified: true, ..pending })));
+    }
+
+    /// Work that an agent sets itself, or that the proposer sets, proves nothing.
+    fn count(&mut self, Logged { event, marks }: &Logged, roster: &Roster, window: usize) {
+        let is_done = match (event.kind(), marks.closes) {
+            (Kind::ArtifactRejected, _) => false,
+            (Kind::TaskVerify, _) if event.body.get("ok") == Some(&false.into()) => false,
+            (_, None | Some((_, Outcome::Cancelled))) => return,
+            (_, Some((_, outcome))) => outcome == Outcome::Done,
+        };
+        let maker = marks
+            .asker
+            .as_ref()
+            .filter(|maker| **maker != AgentName::OSMOS && marks.closes.is_some())
+            .map(|maker| roster.principal(maker));
+        let is_staged = |trial: &Trial| {
+            maker == Some(roster.principal(&trial.by))
+                || (is_done && marks.closes.is_some_and(|(task, _)| trial.uncounted.contains(&task)))
+        };
+        if maker == Some(roster.principal(&event.from)) || self.trial.as_ref().is_some_and(is_staged) {
+            return;
+        }
+        let outcome = (is_done, std::mem::take(&mut self.tokens));
+        self.trial.iter_mut().for_each(|trial| trial.since = trial.since.add(outcome));
+        self.outcomes.push_back(outcome);
+        while self.outcomes.len() > window {
+            self.outcomes.pop_front();
+        }
+    }
+}

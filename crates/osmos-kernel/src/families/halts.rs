@@ -1,0 +1,284 @@
+//! Halts. Every door posts through one function, so one check holds at all of them.
+
+use osmos_model::{
+    AgentName, Code, Kind, Refusal, Room, Seq, Timestamp, body,
+    governance::{self, HaltStatus, Scope},
+    limits,
+    record::{Logged, Rank},
+    team::Breaker,
+    text::listed,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    core::{
+        Context, Effects, Family, Index, Kernel, PendingEvent, Rule, State, Stop, Table, Transaction, Viewer,
+    },
+    families::{
+        intents::Intents,
+        tasks::{self, Task, Tasks},
+    },
+};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Halts {
+    open: Table<Halt>,
+    by_scope: Index<Scope>,
+    /// Breakers that have resumed on trial, by the seq of that resume.
+    pub(crate) probes: Table<Halt>,
+    /// The newest resume. Tasks that were ready through a halt are news again after it.
+    pub(crate) resumed: Seq,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Halt {
+    pub(crate) scope: Scope,
+    pub(crate) trip: Option<(Breaker, u32)>,
+    pub(crate) until: Option<Timestamp>,
+}
+
+impl Family for Halts {
+    type Soft = ();
+
+    const RULES: &[Rule] = &[Rule::of(Kind::Halt, halt), Rule::of(Kind::Resume, resume)];
+
+    fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
+        for seq in &marks.ends {
+            self.open.remove(*seq).into_iter().for_each(|halt| self.by_scope.remove(&halt.scope, *seq));
+            self.probes.remove(*seq);
+        }
+        if event.kind() == Kind::Resume {
+            self.resumed = event.seq;
+        }
+        let Some(scope) = marks.scope.clone() else { return Ok(()) };
+        let halt = Halt {
+            scope,
+            trip: marks.trip.as_deref().copied(),
+            until: marks.span_s.map(|span_s| event.time.plus_s(span_s)),
+        };
+        if event.kind() == Kind::Halt {
+            self.by_scope.insert(&halt.scope, event.seq);
+            self.open.insert(event.seq, halt);
+        } else {
+            self.probes.insert(event.seq, halt);
+        }
+        Ok(())
+    }
+
+    fn admit(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
+        if !new.calls_a_human() {
+            check_not_halted(tx, &new.from, new.r#type.kind(), [])?;
+        }
+        Ok(())
+    }
+
+    fn check(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
+        Ok(check_place_not_halted(tx, new)?)
+    }
+
+    /// Whether the time of a task, an intent, a request or a proposal stands still.
+    fn pauses(state: &State, subject: Seq) -> bool {
+        if state.get::<Halts>().open.len() == 0 {
+            return false;
+        }
+        let of_agent = |agent: &AgentName| {
+            [agent, state.roster.principal(agent)].map(|agent| Scope::Agent(agent.clone()))
+        };
+        let mut scopes = vec![Scope::Space];
+        if let Some(task) = state.get::<Tasks>().get(subject) {
+            scopes.extend([Scope::Tree(task.root), Scope::Room(task.room.clone())]);
+            scopes.extend(task.holder().or(task.assignee.as_ref()).into_iter().flat_map(of_agent));
+        }
+        if let Some(intent) = state.get::<Intents>().get(subject) {
+            let trees = state.get::<Tasks>().held_by(&intent.holder).map(|(_, task)| Scope::Tree(task.root));
+            scopes.extend(
+                of_agent(&intent.holder).into_iter().chain(trees).chain([Scope::Room(intent.room.clone())]),
+            );
+        }
+        state.get::<Halts>().on(scopes).is_some()
+    }
+}
+
+impl Halts {
+    pub(crate) fn get(&self, seq: Seq) -> Option<&Halt> {
+        self.open.get(seq)
+    }
+
+    pub(crate) fn seqs(&self) -> impl Iterator<Item = Seq> {
+        self.open.iter().chain(self.probes.iter()).map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn statuses(&self, kernel: &Kernel) -> Vec<HaltStatus> {
+        self.open
+            .iter()
+            .map(|(halt, it)| HaltStatus {
+                halt,
+                scope: it.scope.clone(),
+                until: it.until.map(|until| kernel.wall(until)),
+            })
+            .collect()
+    }
+
+    pub(crate) fn on(&self, scopes: impl IntoIterator<Item = Scope>) -> Option<Seq> {
+        scopes
+            .into_iter()
+            .take_while(|_| self.open.len() > 0)
+            .find_map(|scope| self.by_scope.get(&scope).next())
+    }
+
+    pub(crate) fn on_task(&self, task: &Task) -> Option<Seq> {
+        self.on([Scope::Space, Scope::Tree(task.root), Scope::Room(task.room.clone())])
+    }
+
+    /// Those that an agent should know of: all but those of other agents, and of rooms that it is not in.
+    pub(crate) fn on_agent<'a>(&'a self, viewer: &'a Viewer<'_>) -> impl Iterator<Item = Seq> {
+        self.open.iter().filter(|(_, halt)| concerns(&halt.scope, viewer)).map(|(seq, _)| seq)
+    }
+}
+
+fn concerns(scope: &Scope, viewer: &Viewer<'_>) -> bool {
+    match scope {
+        Scope::Agent(agent) => viewer.agent.human || [viewer.name, viewer.principal()].contains(&agent),
+        Scope::Room(room) => viewer.agent.human || viewer.is_in(room),
+        Scope::Space | Scope::Tree(_) => true,
+    }
+}
+
+/// An alert passes too, since its sender won't wait and a human needs it most now.
+pub(crate) fn check_not_halted(
+    cx: &Context<'_>,
+    sender: &AgentName,
+    kind: Kind,
+    also: impl IntoIterator<Item = Scope>,
+) -> Result<(), Refusal> {
+    let (halts, roster) = (cx.get::<Halts>(), cx.roster());
+    if halts.open.len() == 0
+        || kind.winds_down()
+        || kind == Kind::IncidentAlert
+        || *sender == AgentName::OSMOS
+        || roster.is_human(sender)
+    {
+        return Ok(());
+    }
+    let own = [Scope::Space, Scope::Agent(sender.clone()), Scope::Agent(roster.principal(sender).clone())];
+    let Some((seq, halt)) = halts.open.rows(halts.on(own.into_iter().chain(also))).next() else {
+        return Ok(());
+    };
+    let mut refusal = Refusal::new(
+        Code::Halted,
+        format!("{seq} has halted {}", halt.scope),
+        "stop, and wait for a `resume` in your brief",
+    );
+    refusal.facts.event = Some(seq);
+    refusal.facts.until = halt.until.map(|until| cx.kernel.wall(until));
+    Err(refusal)
+}
+
+/// For a draft whose room and task its rule has settled.
+fn check_place_not_halted(cx: &Context<'_>, new: &PendingEvent) -> Result<(), Refusal> {
+    if cx.get::<Halts>().open.len() == 0 || new.calls_a_human() {
+        return Ok(());
+    }
+    let field = if new.r#type.kind() == Kind::TaskTake { "task" } else { "during" };
+    let named = new.body.get(field).and_then(|task| Seq::deserialize(task).ok()).or(new.marks.under);
+    let task = named
+        .and_then(|task| cx.get::<Tasks>().get(task))
+        .or(tasks::newest_hold(cx, &new.from).map(|(_, task)| task));
+    let tree = new.marks.root.or(task.map(|task| task.root)).map(Scope::Tree);
+    let rooms = task.map(|task| &task.room).into_iter().chain([&new.room]).cloned().map(Scope::Room);
+    check_not_halted(cx, &new.from, new.r#type.kind(), tree.into_iter().chain(rooms))
+}
+
+fn halt(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+    let governance::Halt { agent, room, task, .. } = body::read(&new.body)?;
+    let scope = scope(cx, &new.from, agent, room, task)?;
+    if cx.get::<Halts>().open.iter().filter(|(_, halt)| halt.trip.is_none()).count() >= limits::HALTS {
+        return Err(Refusal::new(
+            Code::Throttled,
+            format!("{} halts stand", limits::HALTS),
+            "resume some first",
+        )
+        .into());
+    }
+    announce(cx, &mut new, &scope);
+    new.marks.scope = Some(scope);
+    Ok(Effects::accept_checked(new))
+}
+
+fn resume(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+    let (governance::Resume { event, agent, room, task }, halts) =
+        (body::read(&new.body)?, cx.get::<Halts>());
+    let scope = match event.map(|seq| halts.get(seq)) {
+        Some(halt) => halt.map(|halt| halt.scope.clone()),
+        None => Some(scope(cx, &new.from, agent, room, task)?),
+    };
+    new.marks.ends = scope
+        .iter()
+        .flat_map(|scope| halts.by_scope.get(scope))
+        .filter(|seq| event.is_none_or(|named| named == *seq))
+        .collect();
+    if new.marks.ends.is_empty() && halts.open.len() > 0 {
+        let standing = listed(halts.open.iter().take(8).map(|(seq, halt)| format!("{seq} ({})", halt.scope)));
+        return Err(
+            Refusal::invalid("no such halt stands", format!("name one in `event`: {standing}")).into()
+        );
+    }
+    announce(cx, &mut new, &scope.unwrap_or(Scope::Space));
+    end_halts(cx, new)
+}
+
+/// Posts a resume. Whoever held a lease through the halt gets the whole of it again.
+pub(crate) fn end_halts(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+    let state = cx.state();
+    let subjects = state.get::<Tasks>().seqs().chain(state.get::<Intents>().seqs());
+    let paused: Vec<_> = subjects.filter(|subject| state.is_paused(*subject)).collect();
+    for halt in new.marks.ends.clone() {
+        new.derive_from(halt);
+    }
+    Ok(Effects::accept_checked(new).then(move |tx, _| {
+        for subject in paused {
+            tx.restart_timer(subject);
+        }
+        Ok(())
+    }))
+}
+
+/// Sends a halt or a resume, ahead of all other mail, to those whom it concerns.
+pub(crate) fn announce(cx: &Context<'_>, new: &mut PendingEvent, scope: &Scope) {
+    let state = cx.state();
+    let is_at_work = |viewer: &Viewer<'_>| match scope {
+        Scope::Tree(root) => {
+            viewer.agent.human
+                || state.get::<Tasks>().held_by(viewer.name).any(|(_, task)| task.root == *root)
+        }
+        _ => concerns(scope, viewer),
+    };
+    let viewers = Viewer::all(state);
+    new.mail(viewers.filter(is_at_work).map(|viewer| viewer.name.clone()), Rank::Urgent);
+    new.room = Room::MAIN;
+}
+
+fn scope(
+    cx: &Context<'_>,
+    human: &AgentName,
+    agent: Option<String>,
+    room: Option<Room>,
+    task: Option<Seq>,
+) -> Result<Scope, Stop> {
+    let state = cx.state();
+    Ok(match (agent, room, task) {
+        (None, None, None) => Scope::Space,
+        (Some(typed), None, None) => Scope::Agent(state.roster.resolve(&typed)?.clone()),
+        (None, Some(room), None) => Scope::Room(cx.known_room(human, &room)?),
+        (None, None, Some(task)) => {
+            Scope::Tree(tasks::cited_task(cx, human, task)?.marks.root.unwrap_or(task))
+        }
+        _ => {
+            return Err(Refusal::invalid(
+                "a halt has one scope",
+                "give one of `agent`, `room` and `task`, or none for the space",
+            )
+            .into());
+        }
+    })
+}

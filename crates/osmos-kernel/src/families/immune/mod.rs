@@ -1,0 +1,159 @@
+//! The immune layer tells the humans of an agent that looks faulty, and restrains one that is proved to loop.
+//! What it learns of agents is soft state, and only its steps and its memories are logged.
+
+mod accusation;
+mod contagion;
+mod fading;
+mod habits;
+mod memory;
+mod profile;
+mod repeats;
+mod response;
+mod sense;
+
+use std::sync::{Arc, Mutex};
+
+use imbl::{OrdMap, OrdSet};
+use osmos_model::{
+    AgentName, Event, Kind, Refusal, Seq, Timestamp, body,
+    immune::{Pattern, Step, Stepped},
+    limits,
+    record::Logged,
+};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::{accusation::sense_doubt, response::is_held};
+use self::{
+    contagion::Strains,
+    memory::{Cell, Memory},
+    profile::Profile,
+    response::{screen, wear_off},
+    sense::sense_refusal,
+};
+use crate::core::{Bookkeeping, Cause, Family, PendingEvent, Rule, State, Stop, Table, Timer, Transaction};
+
+/// What a restart forgets, and learns again.
+#[derive(Clone, Default)]
+pub(crate) struct Senses {
+    /// A subagent's events count as its parent's.
+    profiles: OrdMap<AgentName, Arc<Profile>>,
+    /// It is given only events that stand, so the kernel's copies can share it.
+    strains: Arc<Mutex<Strains>>,
+    /// Who has found fault with each claim.
+    doubters: Table<OrdSet<AgentName>>,
+    /// The newest event in which an agent repeated itself, which breakers count.
+    pub(crate) last_repeat: Seq,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Immune {
+    /// By the seq of its event.
+    steps: Table<Response>,
+    by_agent: OrdMap<AgentName, Seq>,
+    memory: Memory,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Response {
+    agent: AgentName,
+    step: Step,
+    pattern: Pattern,
+    is_observed: bool,
+    until: Timestamp,
+}
+
+impl Family for Immune {
+    type Soft = Senses;
+
+    const RULES: &[Rule] =
+        &[Rule::of(Kind::ImmuneFlag, accusation::flag), Rule::of(Kind::ImmuneClear, response::clear)];
+
+    fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
+        match event.kind() {
+            Kind::ImmuneClear => {
+                let freed: Vec<_> =
+                    self.steps.rows(marks.ends.iter().copied()).map(|(_, it)| it.agent.clone()).collect();
+                freed.iter().for_each(|agent| self.forget(agent));
+                self.memory.forget(&marks.ends);
+            }
+            Kind::ImmuneStep if event.text("step") != Some("doubt") => {
+                let Stepped { agent, step, pattern, observed, .. } = body::read(&event.body)?;
+                self.forget(&agent);
+                if let Some(phrases) = marks.signature.clone().filter(|_| pattern == Pattern::Loop) {
+                    let until = event.time.plus_s(limits::MEMORY_S);
+                    self.memory.remember(event.seq, Cell { phrases, agent: agent.clone(), until });
+                }
+                if let Some(span_s) = marks.span_s {
+                    self.by_agent.insert(agent.clone(), event.seq);
+                    self.steps.insert(
+                        event.seq,
+                        Response {
+                            agent,
+                            step,
+                            pattern,
+                            is_observed: observed,
+                            until: event.time.plus_s(span_s),
+                        },
+                    );
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn keep_books(&mut self, _: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
+        if let Bookkeeping::AgentRemoved(agent) = entry {
+            self.forget(agent);
+        }
+        Ok(())
+    }
+
+    fn admit(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
+        screen(tx, new)
+    }
+
+    fn refused(tx: &mut Transaction<'_>, sender: &AgentName, refusal: &Refusal) {
+        sense_refusal(tx, sender, refusal);
+    }
+
+    fn react(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
+        if sense::observe(tx, &cause.logged, !cause.is_first) {
+            tx.soft_mut::<Self>().last_repeat = cause.logged.event.seq;
+        }
+        Ok(())
+    }
+
+    fn timed(state: &State) -> Vec<Seq> {
+        state.get::<Immune>().seqs().collect()
+    }
+
+    fn timer(state: &State, subject: Seq, _: Timestamp) -> Option<Timer> {
+        Some(Timer::new("step", state.get::<Immune>().steps.get(subject)?.until, wear_off).unpausable())
+    }
+}
+
+impl Immune {
+    fn of(&self, agent: &AgentName) -> Option<(Seq, &Response)> {
+        self.steps.rows(self.by_agent.get(agent).copied()).next()
+    }
+
+    pub(crate) fn step_of(&self, agent: &AgentName) -> Option<Step> {
+        self.of(agent).map(|(_, response)| response.step)
+    }
+
+    /// The step that narrows the gates of `agent`, if any does.
+    pub(crate) fn enforced_on(&self, agent: &AgentName) -> Option<(Seq, Step)> {
+        self.of(agent)
+            .filter(|(_, it)| !it.is_observed && it.step > Step::Watch)
+            .map(|(seq, it)| (seq, it.step))
+    }
+
+    pub(crate) fn seqs(&self) -> impl Iterator<Item = Seq> {
+        self.steps.iter().map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn forget(&mut self, agent: &AgentName) {
+        self.by_agent.remove(agent).and_then(|seq| self.steps.remove(seq));
+    }
+}

@@ -1,0 +1,148 @@
+//! Finding an incident's cause, and working through a runbook.
+
+use osmos_model::{
+    Code, Refusal, Room, Seq, body,
+    incident::{self, Evidence, Finding, Runbook, Verdict},
+    limits,
+    record::Rank,
+    suggest,
+    text::quoted,
+};
+
+use super::{Hypothesis, Incident, Incidents};
+use crate::{
+    core::{Context, Effects, PendingEvent, Stop},
+    families::{
+        groups::{self, Groups},
+        reactions::Scope,
+        tasks,
+    },
+};
+
+pub(super) fn hypothesise(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+    let ((seq, group), incident::Hypothesis { owner, .. }) =
+        (groups::follow_group(cx, &mut new)?, body::read(&new.body)?);
+    if incident_of(cx, seq)?.hypotheses.len() >= limits::HYPOTHESES {
+        return Err(Refusal::new(
+            Code::Throttled,
+            format!("{seq} has {} hypotheses", limits::HYPOTHESES),
+            "give evidence on those",
+        )
+        .into());
+    }
+    let owner = match owner {
+        Some(typed) => groups::member_of(cx, seq, &typed)?,
+        None => cx.roster().principal(&new.from).clone(),
+    };
+    new.set("owner", &owner);
+    new.mail([owner, group.lead.clone()], Rank::Addressed);
+    Ok(Effects::accept(new))
+}
+
+pub(super) fn give_evidence(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+    let Evidence { hypothesis: seq, .. } = body::read(&new.body)?;
+    let (_, hypothesis) = follow_hypothesis(cx, &mut new, seq)?;
+    if hypothesis.supporting.len() + hypothesis.opposing.len() >= limits::HYPOTHESES {
+        let detail = format!("{seq} has {} pieces of evidence", limits::HYPOTHESES);
+        return Err(Refusal::new(Code::Throttled, detail, "ask its owner for a verdict").into());
+    }
+    new.mail([hypothesis.owner.clone()], Rank::Addressed);
+    Ok(Effects::accept(new))
+}
+
+pub(super) fn weigh_evidence(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+    let Verdict { hypothesis: seq, status, .. } = body::read(&new.body)?;
+    let (group, hypothesis) = follow_hypothesis(cx, &mut new, seq)?;
+    if hypothesis.owner != new.from && !groups::commands(cx, &new.from, group) {
+        return Err(Refusal::new(
+            Code::Denied,
+            format!("{} owns {seq}", hypothesis.owner),
+            "give evidence, with incident.evidence",
+        )
+        .into());
+    }
+    let grounds = match status {
+        Finding::Open => None,
+        Finding::Supported => Some(&hypothesis.supporting),
+        Finding::Refuted => Some(&hypothesis.opposing),
+    };
+    if grounds.is_some_and(Vec::is_empty) {
+        return Err(Refusal::invalid(
+            format!("no evidence on {seq} is on that side"),
+            "post it first, with incident.evidence",
+        )
+        .into());
+    }
+    grounds.into_iter().flatten().for_each(|evidence| new.derive_from(*evidence));
+    new.mail(
+        cx.get::<Groups>().get(group).into_iter().flat_map(|group| group.members.keys().cloned()),
+        Rank::Addressed,
+    );
+    Ok(Effects::accept(new))
+}
+
+/// The hypothesis that a draft names, and its incident. The draft goes to that room.
+fn follow_hypothesis<'a>(
+    cx: &'a Context<'_>,
+    new: &mut PendingEvent,
+    seq: Seq,
+) -> Result<(Seq, &'a Hypothesis), Stop> {
+    let group = cx.cited(&new.from, seq)?.marks.group.unwrap_or_default();
+    let is_in = cx.reader(&new.from)?.viewer.is_in(&Room::of_group(group));
+    let found =
+        cx.get::<Incidents>().get(group).and_then(|incident| incident.hypotheses.get(&seq)).filter(|_| is_in);
+    let missing = || {
+        Refusal::invalid(
+            format!("{seq} is not a hypothesis of an open incident of yours"),
+            "give the seq of an incident.hypothesis",
+        )
+    };
+    new.set("hypothesis", seq);
+    new.derive_from(seq);
+    (new.room, new.marks.group) = (Room::of_group(group), Some(group));
+    Ok((group, found.ok_or_else(missing)?))
+}
+
+/// Each step becomes a task that comes after the one before it.
+pub(super) fn start_runbook(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+    let ((seq, _), Runbook { runbook: typed, .. }) =
+        (groups::follow_command(cx, &mut new)?, body::read(&new.body)?);
+    let rules = cx.rules().clone();
+    let names = || rules.team.runbooks.keys().map(String::as_str);
+    let name = names()
+        .find(|name| *name == typed)
+        .or_else(|| suggest::only_match(&typed, names()))
+        .ok_or_else(|| {
+            Refusal::invalid(
+                format!("no runbook is called {}", quoted(&typed)),
+                suggest::hint(&typed, "runbooks", names()),
+            )
+        })?;
+    if new.about.is_empty() {
+        new.about.clone_from(&incident_of(cx, seq)?.about);
+    }
+    new.set("runbook", name);
+
+    let steps = rules.team.runbooks[name].steps.clone();
+    Ok(Effects::accept(new).then(move |tx, started| {
+        let mut last: Option<Seq> = None;
+        for step in &steps {
+            let mut task = Scope::new(tx, started).task(step)?;
+            task.derive_from(started.event.seq);
+            if let Some(last) = last {
+                task.set("after", [last]);
+            }
+            last = Some(tx.carry_out(tasks::offer_task(tx, task)?)?.event.seq);
+        }
+        Ok(())
+    }))
+}
+
+fn incident_of<'a>(cx: &'a Context<'_>, seq: Seq) -> Result<&'a Incident, Refusal> {
+    cx.get::<Incidents>().get(seq).ok_or_else(|| {
+        Refusal::invalid(
+            format!("the group {seq} is not an incident"),
+            "post a claim, or open one with incident.open",
+        )
+    })
+}

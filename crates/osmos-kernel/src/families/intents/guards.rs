@@ -1,0 +1,62 @@
+//! A task's `guard`: its holder must act under an intent, or under one that a human has approved.
+
+use osmos_model::{Code, Event, Kind, Refusal, Seq, body::Guard};
+
+use super::Intents;
+use crate::{
+    core::{Context, PendingEvent},
+    families::tasks::{Task, Tasks},
+};
+
+impl Intents {
+    /// Notes the guards that `event` meets, if it begins a hold.
+    pub(super) fn pass_guards(&mut self, event: &Event, tasks: &Tasks) {
+        let Some(intent) = self.begun_by(event) else { return };
+        let is_met = |task: &Task| {
+            task.guard.is_some_and(|guard| intent.is_approved || guard == Guard::Intent)
+                && task.about.iter().all(|wanted| intent.about.iter().any(|held| held.covers(wanted)))
+        };
+        let met = tasks.held_by(&intent.holder).filter(|(_, task)| is_met(task));
+        let leases: Vec<_> = met.filter_map(|(seq, task)| Some((seq, task.lease()?))).collect();
+        self.guards_passed.extend(leases);
+    }
+
+    /// The guard of a task, unless its present holder has passed that.
+    fn guard_on(&self, seq: Seq, task: &Task) -> Option<Guard> {
+        task.guard.filter(|_| self.guards_passed.get(&seq).copied() != task.lease())
+    }
+}
+
+/// Refuses an intent that would act, with no human's leave, on what a task needs leave for.
+pub(super) fn check_asks_leave(cx: &Context<'_>, intent: &PendingEvent) -> Result<(), Refusal> {
+    if intent.needs_human || intent.marks.approval.is_some() {
+        return Ok(());
+    }
+    let state = cx.state();
+    let needs_leave = |(seq, task): &(Seq, &Task)| {
+        state.get::<Intents>().guard_on(*seq, task) == Some(Guard::Approval)
+            && state.rules.overlap(&task.about, &intent.about)
+    };
+    let Some((seq, _)) = state.get::<Tasks>().held_by(&intent.from).find(needs_leave) else { return Ok(()) };
+    let detail = format!("your task {seq} needs a human's approval before anyone acts on its resources");
+    Err(Refusal::new(Code::Denied, detail, "post this intent with `needs_human`, and begin it after a yes"))
+}
+
+/// Refuses a draft that would finish a task, deliver its artifact or have it repaired, before its guard is passed.
+pub(super) fn check_guard(cx: &Context<'_>, new: &PendingEvent) -> Result<(), Refusal> {
+    let done = new.marks.closes.filter(|_| new.r#type.kind() == Kind::TaskDone).map(|(task, _)| task);
+    let Some(seq) = done.or(new.marks.delivers).or(new.marks.repairs) else { return Ok(()) };
+    let (detail, hint) =
+        match cx.get::<Tasks>().get(seq).and_then(|task| cx.get::<Intents>().guard_on(seq, task)) {
+            Some(Guard::Intent) => (
+                "is done under an intent, and you have held none since you took it",
+                "post an intent about all its resources, then act",
+            ),
+            Some(Guard::Approval) => (
+                "is done under an approved intent, and you have begun none since you took it",
+                "post an intent about all its resources with `needs_human`, and begin it after a yes",
+            ),
+            None => return Ok(()),
+        };
+    Err(Refusal::new(Code::Denied, format!("the task {seq} {detail}"), hint))
+}

@@ -1,0 +1,236 @@
+//! Look before you act: the three checks on an intent, its beginning, or an informed event.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use osmos_model::{
+    AgentName, Code, Digest, Refusal, Resource, Seq, Timestamp,
+    api::IntentStage,
+    body::Mode,
+    limits, line,
+    medium::Ack,
+    record::Logged,
+    text::{counted, json_bytes},
+};
+
+use super::{Intent, Intents, Streak, obstacle::Obstacle};
+use crate::{
+    core::{Context, Fingerprint, Kernel, PendingEvent, Reader, Stop, Transaction},
+    families::{
+        claims::{Claim, Claims},
+        questions::Questions,
+    },
+};
+
+/// What an agent is about to do.
+pub(super) struct Act {
+    pub(super) about: Vec<Resource>,
+    pub(super) mode: Mode,
+    pub(super) window: Window,
+    /// The reservation that it begins, and when that was to start.
+    pub(super) begins: Option<(Timestamp, Seq)>,
+    /// A contester passes the last two checks, because a human decides for it.
+    pub(super) contests: bool,
+}
+
+/// In wall time.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub(super) start: Timestamp,
+    pub(super) end: Timestamp,
+}
+
+impl Window {
+    pub(super) fn new(start: Timestamp, seconds: u64) -> Self {
+        Self { start, end: start.plus_s(seconds) }
+    }
+
+    pub(super) fn overlaps(self, other: Self) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+}
+
+pub(super) fn look(cx: &Context<'_>, new: &mut PendingEvent, act: &Act) -> Result<(), Stop> {
+    if !cx.team().guards.look_before_acting {
+        return Ok(());
+    }
+    let reach = cx.rules().reach(&act.about);
+    let draft =
+        Fingerprint::digest(&cx.state().secret, &(&new.r#type, &act.about, new.needs_human), &new.body);
+    new.marks.spends = cx.get::<Questions>().pass_for(&new.from, &draft, cx.now);
+    if new.marks.spends.is_none() {
+        check_not_starved(cx, &new.from, &reach)?;
+        check_view(cx, new, act, &reach, draft)?;
+    }
+    if !act.contests {
+        check_answered(cx, &new.from, &reach)?;
+        check_conflict(cx, &new.from, act, &reach)?;
+    }
+
+    Ok(())
+}
+
+fn check_not_starved(cx: &Context<'_>, agent: &AgentName, reach: &[Resource]) -> Result<(), Refusal> {
+    match cx.get::<Questions>().blocking(agent, reach).find(|(_, question)| question.is_starvation()) {
+        Some(_) => Err(starved()),
+        None => Ok(()),
+    }
+}
+
+fn check_view(
+    cx: &Context<'_>,
+    new: &PendingEvent,
+    act: &Act,
+    reach: &[Resource],
+    draft: Digest,
+) -> Result<(), Stop> {
+    let reader = cx.reader(&new.from)?;
+    let unread = unread_claims(cx, &reader, reach)?;
+    let Some(oldest) = unread.first() else { return Ok(()) };
+
+    // Paging through old claims is progress. Only a retry that meets nothing but newer ones counts.
+    let retries = match cx.soft::<Intents>().get(&new.from).filter(|streak| streak.about == act.about) {
+        Some(streak) => streak.retries + u32::from(*oldest > streak.head),
+        None => 0,
+    };
+    if retries >= limits::STALE_RETRIES {
+        return Err(Obstacle::starvation(new, &act.about, draft).refuse(&new.from, starved()));
+    }
+
+    let (mut claims, mut bytes) = (Vec::new(), 0);
+    for claim in cx.events(unread[..unread.len().min(limits::STALE_PAGE_CLAIMS)].to_vec())? {
+        let Some(seen) = reader.accept(&claim) else { continue };
+        bytes += json_bytes(&line::whole(&seen));
+        if bytes > cx.page_bytes && !claims.is_empty() {
+            break;
+        }
+        claims.push(seen.into_event());
+    }
+    let page: Vec<_> = claims.iter().map(|claim| claim.seq).collect();
+    let detail =
+        format!("you have not read {} about {}", counted(unread.len(), "claim"), line::resources(&act.about));
+    let mut hint = "read them; if you still mean to act, try again with this `receipt` as `ack`".to_owned();
+    if unread.len() > page.len() {
+        hint += &format!(". These are the first {}: narrow `about` to meet fewer", page.len());
+    }
+    let mut refusal = Refusal::new(Code::StaleView, detail, hint);
+    refusal.facts.claims = claims;
+    let head = cx.base_head();
+    refusal.facts.receipt =
+        Some(reader.receipt(&Ack { shown: page.clone(), read: page, head, ..Ack::default() }));
+    Err(Obstacle::Claims(Streak { about: act.about.clone(), head, retries }).refuse(&new.from, refusal))
+}
+
+/// Others' live claims that the reader may read and has not, oldest first and without repeats.
+fn unread_claims(cx: &Context<'_>, reader: &Reader<'_>, reach: &[Resource]) -> Result<Vec<Seq>, Stop> {
+    let (claims, me) = (cx.get::<Claims>(), reader.name());
+    let is_theirs = |claim: &Claim| claim.from != *me && reader.viewer.can_read(&claim.heading());
+    let readable: Vec<_> = claims.about(reach, cx.now).filter(|(_, claim)| is_theirs(claim)).collect();
+    if readable.iter().all(|(seq, _)| claims.has_read(me, *seq)) {
+        return Ok(Vec::new());
+    }
+
+    // Repeats are judged on what the reader sees, so that a hidden field never makes one news.
+    let narrowed = readable.iter().filter(|(_, claim)| !reader.accepts_whole(&claim.heading()));
+    let versions =
+        narrowed.flat_map(|(seq, _)| [Some(*seq), claims.reading(me, *seq).map(|read| read.version)]);
+    cx.history.require_events(versions.flatten())?;
+    let print = |claim: &Claim, version: Seq, whole: Fingerprint| -> Result<_, Stop> {
+        let narrowed = if reader.accepts_whole(&claim.heading()) { None } else { cx.event(version)? };
+        let seen = narrowed.and_then(|logged| reader.accept(&logged));
+        Ok((claim.from.clone(), seen.map_or(whole, |seen| Fingerprint::of(&seen))))
+    };
+
+    let mut known = BTreeSet::new();
+    for (seq, claim) in &readable {
+        if let Some(reading) = claims.reading(me, *seq) {
+            known.insert(print(claim, reading.version, reading.print)?);
+        }
+    }
+    let mut unread = Vec::new();
+    for (seq, claim) in readable.iter().rev() {
+        if known.insert(print(claim, *seq, claim.print)?) {
+            unread.push(*seq);
+        }
+    }
+    unread.reverse();
+    Ok(unread)
+}
+
+fn check_answered(cx: &Context<'_>, agent: &AgentName, reach: &[Resource]) -> Result<(), Stop> {
+    let Some((seq, _)) = cx.get::<Questions>().blocking(agent, reach).next() else { return Ok(()) };
+
+    let detail = format!("{seq} is about the same resource, and waits for a human");
+    let hint = "don't act; you are told when a human has answered";
+    Err(Obstacle::Question(seq).refuse(agent, Refusal::new(Code::AwaitingHuman, detail, hint)))
+}
+
+fn check_conflict(cx: &Context<'_>, agent: &AgentName, act: &Act, reach: &[Resource]) -> Result<(), Stop> {
+    let is_in_the_way = |(seq, other): &(Seq, &Intent)| {
+        let yields = match other.stage {
+            IntentStage::AwaitingHuman => true,
+            // Of two reservations that have both run late, the one that was due first goes first.
+            IntentStage::Reserved => act.begins.is_some_and(|own| own < (other.start, *seq)),
+            IntentStage::Held => false,
+        };
+        !yields
+            && other.excludes(agent, act.mode)
+            && window_of(&cx.kernel, *seq, other, cx.now).overlaps(act.window)
+    };
+    let Some((seq, other)) = cx.get::<Intents>().about(reach).find(is_in_the_way) else { return Ok(()) };
+    let (holder, until) = (&other.holder, window_of(&cx.kernel, seq, other, cx.now).end);
+    let verb = if other.stage == IntentStage::Held { "holds" } else { "has reserved" };
+    let detail = format!("{holder} {verb} an overlapping resource, under {seq}, until {}", until.to_second());
+    let hint = "you are told when it ends; or reserve a later `start`, or set `needs_human` to contest it";
+    let refusal = Refusal::new(Code::Conflict, detail, hint).held_by(holder, until);
+    Err(Obstacle::Intent(seq).refuse(agent, refusal))
+}
+
+/// The intents, with their holders, that can't go ahead beside the one at `seq`.
+pub(crate) fn contested_by(kernel: &Kernel, seq: Seq, now: Timestamp) -> Vec<(Seq, AgentName)> {
+    let state = &kernel.state;
+    let Some(own) = state.get::<Intents>().get(seq).filter(|_| state.rules.team.guards.look_before_acting)
+    else {
+        return Vec::new();
+    };
+    let window = window_of(kernel, seq, own, now);
+    let rivals = state.get::<Intents>().about(&state.rules.reach(&own.about));
+    rivals
+        .filter(|(at, other)| {
+            other.excludes(&own.holder, own.mode) && window_of(kernel, *at, other, now).overlaps(window)
+        })
+        .map(|(at, other)| (at, other.holder.clone()))
+        .collect()
+}
+
+pub(super) fn window_of(kernel: &Kernel, seq: Seq, intent: &Intent, now: Timestamp) -> Window {
+    let now = kernel.wall(now);
+    match kernel.until(seq) {
+        // The wall clock may have been set back since it opened.
+        Some(end) => Window { start: intent.start.min(now), end },
+        // One that has not begun can begin no sooner than now.
+        None => Window::new(intent.start.max(now), intent.ttl_s),
+    }
+}
+
+/// An agent whose act has passed is no longer caught in a run of `stale_view` refusals.
+pub(super) fn end_streak(tx: &mut Transaction<'_>, act: &Arc<Logged>) -> Result<(), Stop> {
+    if tx.soft::<Intents>().contains_key(&act.event.from) {
+        tx.soft_mut::<Intents>().remove(&act.event.from);
+    }
+    Ok(())
+}
+
+impl Intent {
+    pub(super) fn excludes(&self, agent: &AgentName, mode: Mode) -> bool {
+        self.holder != *agent && (self.mode, mode) != (Mode::Shared, Mode::Shared)
+    }
+}
+
+fn starved() -> Refusal {
+    let detail = "new claims about this resource keep arriving as you retry, so a human is asked";
+    Refusal::new(
+        Code::AwaitingHuman,
+        detail,
+        "you are told the answer; after a yes, send the very same draft",
+    )
+}

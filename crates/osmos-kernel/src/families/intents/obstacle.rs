@@ -1,0 +1,108 @@
+//! What a refusal leaves behind: a notice to whoever is in the way, or a question for a human.
+
+use std::collections::BTreeSet;
+
+use osmos_model::{
+    AgentName, Digest, EventType, Kind, Refusal, Resource, Room, Seq,
+    medium::{Escalation, Notice},
+    record::Rank,
+};
+use serde_json::Value;
+
+use super::{Intents, Streak};
+use crate::{
+    core::{Context, Heading, PendingEvent, Stop, Transaction, View, Viewer},
+    families::questions::{self, Questions},
+};
+
+pub(super) enum Obstacle {
+    Claims(Streak),
+    Starvation { r#type: EventType, room: Room, about: Vec<Resource>, copy: Value, draft: Digest },
+    Question(Seq),
+    Intent(Seq),
+}
+
+impl Obstacle {
+    /// `refusal`, which then leaves this obstacle on record.
+    pub(super) fn refuse(self, agent: &AgentName, refusal: Refusal) -> Stop {
+        let agent = agent.clone();
+        Stop::with_sequel(refusal, move |tx, _| record_obstacle(tx, &agent, self))
+    }
+
+    pub(super) fn starvation(new: &PendingEvent, about: &[Resource], draft: Digest) -> Self {
+        let (r#type, room) = (new.r#type.clone(), new.room.clone());
+        Self::Starvation { r#type, room, about: about.to_vec(), copy: new.body.clone().into(), draft }
+    }
+}
+
+/// Each notice records its waiter, so the same refusal again writes nothing.
+fn record_obstacle(tx: &mut Transaction<'_>, agent: &AgentName, obstacle: Obstacle) {
+    match obstacle {
+        Obstacle::Claims(streak) => _ = tx.soft_mut::<Intents>().insert(agent.clone(), streak),
+        Obstacle::Starvation { r#type, room, about, copy, draft } => {
+            tx.soft_mut::<Intents>().remove(agent);
+            let text = format!(
+                "{agent} meets newer claims each time it retries this {type}. May it act without reading them?"
+            );
+            let mut new = PendingEvent::by_medium(
+                Kind::Escalation,
+                &Escalation::Starved { agent: agent.clone(), draft },
+            )
+            .saying(text);
+            (new.needs_human, new.about) = (true, about);
+            new.body.insert("copy".into(), copy);
+            // The copy is the agent's own words, so it goes only to those who could have read them.
+            let original = Heading::new(agent, &r#type, &room);
+            let reads_it = |human: &AgentName| {
+                Viewer::of(tx.state(), human)
+                    .is_some_and(|viewer| matches!(viewer.view(&original), View::Whole(_)))
+            };
+            let humans: Vec<_> = tx.roster().humans().filter(reads_it).collect();
+            tx.emit(new.telling(humans, Rank::Addressed));
+        }
+        // An obstacle made by an earlier draft of the same array has been rolled back with it.
+        Obstacle::Question(seq) if seq <= tx.base_head() => wait_for_answer(tx, agent, seq),
+        Obstacle::Intent(seq) => wait_for_intent(tx, agent, seq),
+        Obstacle::Question(_) => {}
+    }
+}
+
+fn wait_for_answer(tx: &mut Transaction<'_>, agent: &AgentName, seq: Seq) {
+    let Some(question) = tx.get::<Questions>().get(seq).filter(|it| !it.waiters.contains(agent)) else {
+        return;
+    };
+    let text = format!("{agent} is waiting until a human answers {seq}.");
+    let mut told: Vec<_> = tx.roster().humans().collect();
+    told.extend(Some(question.asker.clone()).filter(|asker| asker != agent));
+    tx.notify(told, Rank::Addressed, &Notice::Blocked { event: seq, agent: agent.clone() }, text);
+}
+
+fn wait_for_intent(tx: &mut Transaction<'_>, agent: &AgentName, seq: Seq) {
+    let Some(intent) = tx.get::<Intents>().get(seq).filter(|it| !it.waiters.contains(agent)) else {
+        return;
+    };
+    let holder = intent.holder.clone();
+    let text = format!("{agent} is waiting for your intent {seq}. Release it as soon as you are done.");
+    tx.notify(
+        vec![holder.clone()],
+        Rank::Urgent,
+        &Notice::Conflict { intent: seq, agent: agent.clone() },
+        text,
+    );
+    if waits_for(tx, &holder, agent) {
+        let text =
+            format!("{agent} and {holder} wait for each other. May {holder} keep {seq}? A no ends it.");
+        questions::escalate(tx, &Escalation::Deadlock { event: seq }, text, None);
+    }
+}
+
+/// Whether a chain of waits leads from one agent to another.
+fn waits_for(cx: &Context<'_>, from: &AgentName, to: &AgentName) -> bool {
+    let intents = cx.get::<Intents>();
+    let (mut reached, mut next) = (BTreeSet::new(), vec![from]);
+    while let Some(agent) = next.pop() {
+        let holders = intents.open.rows(intents.waits.get(agent)).map(|(_, intent)| &intent.holder);
+        next.extend(holders.filter(|holder| reached.insert(*holder)));
+    }
+    reached.contains(to)
+}

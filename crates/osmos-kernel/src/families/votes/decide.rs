@@ -1,0 +1,112 @@
+//! Counting a round, and saying what came of it.
+
+use std::collections::BTreeMap;
+
+use osmos_model::{
+    Body, Kind, Seq, body, consensus, limits,
+    record::{Logged, Rank, Source},
+    text::clip,
+};
+use serde_json::json;
+
+use super::{Proposal, Votes};
+use crate::{
+    core::{PendingEvent, Stop, Transaction, sources},
+    families::dissent,
+};
+
+/// Ends a proposal with no outcome.
+pub(crate) fn strike_proposal(tx: &mut Transaction<'_>, proposal: &Logged, veto: Seq) {
+    let Some(open) = tx.get::<Votes>().get(proposal.event.seq) else { return };
+    let body = json!({"proposal": proposal.event.seq, "outcome": null, "round": open.round, "tally": {}, "dissent": [], "absent": [], "veto": veto});
+    let mut new =
+        PendingEvent::by_medium(Kind::Decision, &body).telling(open.ballot.voters.clone(), Rank::Addressed);
+    new.return_to(&proposal.event.from);
+    new.follow(proposal.event.seq, &proposal.event.room);
+    tx.emit(new);
+}
+
+/// Emits the decision, or with none and rounds to spare, starts the next round.
+pub(super) fn close_round(tx: &mut Transaction<'_>, seq: Seq) -> Result<(), Stop> {
+    let Some(open) = tx.get::<Votes>().get(seq) else { return Ok(()) };
+    let (winner, cast) = (open.winner(), || open.votes.values());
+    let dissenting = cast().filter(|(choice, _)| Some(*choice) != winner).map(|(_, vote)| *vote);
+    let events = tx.events([seq].into_iter().chain(dissenting).collect())?;
+    let Some((proposal, dissent)) = events.split_first() else { return Ok(()) };
+    let consensus::Proposal { options, .. } = body::read(&proposal.event.body)?;
+
+    let count = |(index, option): (usize, &String)| {
+        (option.clone(), cast().filter(|(choice, _)| *choice == index).count().into())
+    };
+    let tally: Body = options.iter().enumerate().map(count).collect();
+    let absent: Vec<_> = open.ballot.voters.iter().filter(|voter| !open.votes.contains_key(*voter)).collect();
+    let mut new = if winner.is_some() || open.round >= open.rounds {
+        let mut decision = PendingEvent::by_medium(
+            Kind::Decision,
+            &json!({"proposal": seq, "outcome": winner.map(|index| &options[index]), "round": open.round}),
+        );
+        decision.quote("/outcome", sources(proposal, Some("options")));
+        decision.return_to(&proposal.event.from);
+        decision.marks.families =
+            dissent::families_in(tx, open.votes.iter().map(|(voter, (choice, _))| (voter, *choice)));
+        decision
+    } else {
+        PendingEvent::by_medium(Kind::ProposalRound, &json!({"proposal": seq, "round": open.round + 1}))
+    };
+    new.set("tally", tally);
+    new.quote("/tally", sources(proposal, Some("options")));
+    add_dissent(&mut new, proposal, dissent);
+    new.set("absent", absent);
+    let present = open.ballot.voters.iter().filter(|voter| tx.roster().get(voter).is_some());
+    let mut new = new.telling(present.cloned(), Rank::Addressed);
+    new.follow(seq, &proposal.event.room);
+    cast().for_each(|(_, vote)| new.derive_from(*vote));
+    tx.emit(new);
+    Ok(())
+}
+
+/// A sealed vote is opened here, so each counts as said in the proposal's room, and to its proposer.
+fn add_dissent(new: &mut PendingEvent, proposal: &Logged, votes: &[std::sync::Arc<Logged>]) {
+    let chars = limits::QUOTE_CHARS.min(limits::BODY_BYTES / 16 / votes.len().max(1));
+    let entry = |vote: &Logged| {
+        let (event, reason) = (&vote.event, vote.event.text("reason").map(|reason| clip(reason, chars)));
+        json!({"agent": event.from, "option": event.text("option"), "reason": reason, "vote": event.seq})
+    };
+    new.set("dissent", Vec::from_iter(votes.iter().map(|vote| entry(vote))));
+    for (index, vote) in votes.iter().enumerate() {
+        for field in ["option", "reason"] {
+            let open = |source| Source {
+                room: proposal.event.room.clone(),
+                readers: vec![proposal.event.from.clone()],
+                ..source
+            };
+            new.quote(
+                format!("/dissent/{index}/{field}"),
+                sources(vote, Some(field)).into_iter().map(open).collect(),
+            );
+        }
+    }
+}
+
+impl Proposal {
+    /// The option that has the votes that it needs, and more than any other.
+    fn winner(&self) -> Option<usize> {
+        let [(first, votes), (_, next)] = self.leaders();
+        first.filter(|_| votes >= self.ballot.needed && votes > next)
+    }
+
+    /// Whether the round is over before its deadline. An open one is, once those yet to vote can't change it.
+    pub(super) fn is_settled(&self) -> bool {
+        let ([(_, votes), (_, next)], left) = (self.leaders(), self.ballot.voters.len() - self.votes.len());
+        left == 0 || (!self.is_sealed && votes >= self.ballot.needed && votes > next + left)
+    }
+
+    /// The two options with the most votes, and how many they have.
+    fn leaders(&self) -> [(Option<usize>, usize); 2] {
+        let mut counts = BTreeMap::new();
+        self.votes.values().for_each(|(choice, _)| *counts.entry(*choice).or_insert(0) += 1);
+        let mut ranked: Vec<_> = counts.into_iter().map(|(choice, votes)| (Some(choice), votes)).collect();
+        ranked.sort_by_key(|(_, votes)| std::cmp::Reverse(*votes));
+        [0, 1].map(|place| ranked.get(place).copied().unwrap_or_default())
+    }
+}

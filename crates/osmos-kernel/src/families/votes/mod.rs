@@ -1,0 +1,108 @@
+//! The open proposals, and the votes of their current rounds.
+
+mod decide;
+mod vote;
+
+use imbl::OrdMap;
+use osmos_model::{
+    AgentName, Kind, Refusal, Seq, Timestamp, body, consensus,
+    record::{Ballot, Logged},
+};
+use serde::{Deserialize, Serialize};
+
+use self::decide::close_round;
+pub(crate) use self::{decide::strike_proposal, vote::propose};
+use crate::core::{Family, Index, Rule, State, Table, Timer};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Votes {
+    open: Table<Proposal>,
+    /// The proposals on which each agent has yet to vote in this round.
+    owed: Index<AgentName>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Proposal {
+    ballot: Ballot,
+    is_sealed: bool,
+    round: u32,
+    rounds: u32,
+    round_s: u64,
+    deadline: Timestamp,
+    /// Each voter's latest choice, and its vote.
+    votes: OrdMap<AgentName, (usize, Seq)>,
+}
+
+impl Family for Votes {
+    type Soft = ();
+
+    const RULES: &[Rule] = &[Rule::of(Kind::Proposal, vote::propose), Rule::of(Kind::Vote, vote::vote)];
+
+    fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
+        let named = || event.cites("proposal").unwrap_or_default();
+        match event.kind() {
+            Kind::Proposal | Kind::ProtocolPropose if marks.ballot.is_some() => {
+                let consensus::Proposal { sealed, rounds, .. } = body::read(&event.body)?;
+                let proposal = marks.ballot.as_ref().map(|ballot| Proposal {
+                    ballot: Ballot::clone(ballot),
+                    is_sealed: sealed == Some(true),
+                    round: 0,
+                    rounds: rounds.unwrap_or(1),
+                    round_s: marks.span_s.unwrap_or_default(),
+                    deadline: event.time,
+                    votes: OrdMap::new(),
+                });
+                proposal.into_iter().for_each(|proposal| self.open.insert(event.seq, proposal));
+                self.start_round(event.seq, event.time);
+            }
+            Kind::Vote => {
+                if let (Some(proposal), Some(choice)) = (self.open.get_mut(named()), marks.choice) {
+                    proposal.votes.insert(event.from.clone(), (choice, event.seq));
+                    self.owed.remove(&event.from, named());
+                }
+            }
+            Kind::ProposalRound => self.start_round(named(), event.time),
+            Kind::Decision => {
+                let voters =
+                    self.open.remove(named()).into_iter().flat_map(|proposal| proposal.ballot.voters);
+                voters.for_each(|voter| self.owed.remove(&voter, named()));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn timed(state: &State) -> Vec<Seq> {
+        state.get::<Votes>().seqs().collect()
+    }
+
+    fn retimed_by(_: &State, logged: &Logged) -> Vec<Seq> {
+        Vec::from_iter(logged.event.cites("proposal"))
+    }
+
+    fn timer(state: &State, subject: Seq, _: Timestamp) -> Option<Timer> {
+        let proposal = state.get::<Votes>().get(subject)?;
+        Some(Timer::reading("round", proposal.deadline, close_round).numbered(proposal.round.into()))
+    }
+}
+
+impl Votes {
+    pub(crate) fn get(&self, seq: Seq) -> Option<&Proposal> {
+        self.open.get(seq)
+    }
+
+    pub(crate) fn seqs(&self) -> impl Iterator<Item = Seq> {
+        self.open.iter().map(|(seq, _)| seq)
+    }
+
+    pub(crate) fn owed(&self) -> &Index<AgentName> {
+        &self.owed
+    }
+
+    fn start_round(&mut self, seq: Seq, now: Timestamp) {
+        let Some(proposal) = self.open.get_mut(seq) else { return };
+        (proposal.round, proposal.deadline) = (proposal.round + 1, now.plus_s(proposal.round_s));
+        proposal.votes.clear();
+        proposal.ballot.voters.iter().for_each(|voter| self.owed.insert(voter, seq));
+    }
+}

@@ -1,0 +1,179 @@
+//! What waits for each webhook. It follows from the log, so a restart loses no delivery.
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, Vector};
+use osmos_model::{
+    AgentName, Code, Event, Kind, Refusal, Seq, SpaceName, body, limits,
+    medium::Notice,
+    record::{Logged, Rank},
+    webhook::{Format, Outgoing, Topic, Webhook, WebhookSent, WebhookSet, WebhookStatus, Webhooks, host_of},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    core::{Bookkeeping, Family, History, Kernel, PendingEvent, Seen, State, Stop, Transaction},
+    families::questions::Questions,
+};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Outbox(OrdMap<SpaceName, Hook>);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Hook {
+    webhook: Webhook,
+    waiting: Vector<Seq>,
+    failed: u64,
+}
+
+impl Family for Outbox {
+    type Soft = ();
+
+    fn apply(&mut self, Logged { event, .. }: &Logged, earlier: &State) -> Result<(), Refusal> {
+        let topics: &[Topic] = match event.kind() {
+            _ if self.0.is_empty() || earlier.get::<Questions>().is_copy(event.seq) => return Ok(()),
+            _ if event.needs_human => &[Topic::Question],
+            Kind::Answer => &[Topic::Question, Topic::Reminder],
+            Kind::Notice if event.text("kind") == Some("reminder") => &[Topic::Reminder],
+            Kind::Halt | Kind::Resume => &[Topic::Halt],
+            Kind::ImmuneStep if event.to.contains(&AgentName::ADMIN) => &[Topic::Immune],
+            Kind::Dissent => &[Topic::Dissent],
+            _ => return Ok(()),
+        };
+        for name in self.0.keys().cloned().collect::<Vec<_>>() {
+            match self.0.get_mut(&name).filter(|hook| {
+                hook.webhook.on.is_empty() || topics.iter().any(|topic| hook.webhook.on.contains(topic))
+            }) {
+                Some(hook) if hook.waiting.len() < limits::WEBHOOK_QUEUE => hook.waiting.push_back(event.seq),
+                Some(hook) => hook.failed += 1,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn keep_books(&mut self, event: &Event, _: &Bookkeeping<'_>) -> Result<(), Refusal> {
+        match event.kind() {
+            Kind::WebhookSet => self.set(body::read(&event.body)?),
+            Kind::WebhookSent => self.sent(&body::read(&event.body)?),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn annotate(_: &State, event: &mut Event) {
+        if event.kind() == Kind::WebhookSet {
+            event.body = Arc::new(osmos_model::webhook::without_credentials(&event.body));
+        }
+    }
+}
+
+impl Outbox {
+    pub(crate) fn set(&mut self, WebhookSet { name, webhook }: WebhookSet) {
+        let last = self.0.remove(&name).unwrap_or_default();
+        self.0.extend(webhook.map(|webhook| (name, Hook { webhook, ..last })));
+    }
+
+    pub(crate) fn sent(&mut self, WebhookSent { name, sent, failure }: &WebhookSent) {
+        if let Some(hook) = self.0.get_mut(name).filter(|hook| hook.waiting.front() == Some(sent)) {
+            hook.waiting.pop_front();
+            hook.failed += u64::from(failure.is_some());
+        }
+    }
+}
+
+/// The caller of each of these has checked that the admin is asking.
+impl Kernel {
+    pub fn webhooks(&self) -> Webhooks {
+        let status = |(name, hook): (&SpaceName, &Hook)| {
+            let Webhook { url, format, on, .. } = hook.webhook.clone();
+            let host = host_of(&url).to_owned();
+            WebhookStatus {
+                name: name.clone(),
+                host,
+                format,
+                on,
+                waiting: hook.waiting.len(),
+                failed: hook.failed,
+                secret: None,
+            }
+        };
+        Webhooks { webhooks: self.state.get::<Outbox>().0.iter().map(status).collect() }
+    }
+
+    /// The webhooks that have something to be sent.
+    pub fn due_webhooks(&self) -> impl Iterator<Item = &SpaceName> {
+        self.state.get::<Outbox>().0.iter().filter(|(_, hook)| !hook.waiting.is_empty()).map(|(name, _)| name)
+    }
+
+    pub fn outgoing(&self, history: &History, name: &str) -> Result<Option<Outgoing>, Stop> {
+        let Some((hook, seq)) =
+            self.state.get::<Outbox>().0.get(name).and_then(|hook| Some((hook, *hook.waiting.front()?)))
+        else {
+            return Ok(None);
+        };
+        let (admin, Some(logged)) = (self.reader_named(&AgentName::ADMIN)?, history.event(seq)?) else {
+            return Ok(None);
+        };
+        let see = |logged: &Logged| admin.see(logged).map(Seen::into_event);
+        let asked = logged
+            .event
+            .cites("event")
+            .filter(|_| matches!(logged.event.kind(), Kind::Answer | Kind::Notice));
+        let question =
+            asked.map(|asked| history.event(asked)).transpose()?.flatten().and_then(|asked| see(&asked));
+        let ends = match logged.event.kind() {
+            Kind::Answer => asked.into_iter().collect(),
+            Kind::Resume => logged.marks.ends.clone(),
+            _ => Vec::new(),
+        };
+        Ok(see(&logged).map(|event| Outgoing {
+            space: self.space.clone(),
+            webhook: hook.webhook.clone(),
+            event,
+            question,
+            ends,
+        }))
+    }
+}
+
+pub fn set_webhook(tx: &mut Transaction<'_>, set: &WebhookSet) -> Result<(), Stop> {
+    let hooks = &tx.get::<Outbox>().0;
+    let is_web = |url: &str| {
+        ["http://", "https://"].iter().any(|scheme| url.len() > scheme.len() && url.starts_with(scheme))
+            && !url.contains(char::is_whitespace)
+    };
+    let refusal = match &set.webhook {
+        None if !hooks.contains_key(&set.name) => Refusal::new(
+            Code::NotFound,
+            format!("no webhook is called {}", set.name),
+            "`osmos webhook` lists them",
+        ),
+        Some(webhook) if !is_web(&webhook.url) || webhook.url.len() > 4 * limits::LABEL_BYTES => {
+            Refusal::invalid("this `url` is not a web address", "write one that starts with https://")
+        }
+        Some(Webhook { format: Format::PagerDuty, secret: None, .. }) => {
+            Refusal::invalid("PagerDuty needs its routing key", "give it as the secret")
+        }
+        Some(_) if hooks.len() >= limits::WEBHOOKS && !hooks.contains_key(&set.name) => Refusal::new(
+            Code::Throttled,
+            format!("the space has {} webhooks", limits::WEBHOOKS),
+            "remove one",
+        ),
+        _ => return Ok(_ = tx.emit(PendingEvent::by_medium(Kind::WebhookSet, set))),
+    };
+    Err(refusal.into())
+}
+
+pub fn record_sent(tx: &mut Transaction<'_>, sent: &WebhookSent) {
+    tx.emit(PendingEvent::by_medium(Kind::WebhookSent, sent));
+    if let Some(failure) = sent.failure.as_ref().filter(|_| !tx.state().is_archived) {
+        let text = format!("{} could not be sent to the webhook {}: {failure}.", sent.sent, sent.name);
+        tx.notify(
+            tx.roster().humans().collect(),
+            Rank::Addressed,
+            &Notice::Undelivered { event: sent.sent },
+            text,
+        );
+    }
+}

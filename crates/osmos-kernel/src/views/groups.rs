@@ -1,0 +1,92 @@
+//! Groups, as one reader may see them.
+
+use osmos_model::{
+    Event, Kind, Room, Seq,
+    group::{GroupStatus, Groups},
+    incident::{Finding, HypothesisStatus, IncidentStatus},
+};
+
+use crate::{
+    core::{History, Reader, Seen, Stop},
+    families::{
+        groups::{self, Group},
+        incidents::{Hypothesis, Incidents},
+        talk::Talk,
+    },
+};
+
+impl Reader<'_> {
+    /// The open groups whose rooms the reader is in.
+    pub fn groups(&self, history: &History) -> Result<Groups, Stop> {
+        let state = &self.kernel.state;
+        let open: Vec<_> = state
+            .get::<groups::Groups>()
+            .iter()
+            .filter(|(seq, _)| self.viewer.is_in(&Room::of_group(*seq)))
+            .collect();
+        history.require_events(open.iter().flat_map(|(seq, group)| self.pinned(*seq, group)))?;
+        let event = |seq: Seq| -> Option<Event> {
+            self.see(history.events.get(&seq)?.as_ref()?).map(Seen::into_event)
+        };
+        let status = |(seq, group): (Seq, &Group)| {
+            let describe = |at: &Seq| {
+                let Hypothesis { owner, status, supporting, opposing } = self.hypothesis(seq, *at)?;
+                Some(HypothesisStatus { event: event(*at)?, owner, status, supporting, opposing })
+            };
+            let incident = state.get::<Incidents>().get(seq).map(|incident| {
+                let alerts = || {
+                    incident.alerts.values().filter(|_| self.viewer.reads(Kind::IncidentAlert, &Room::MAIN))
+                };
+                let firing = alerts().filter(|(_, is_firing)| *is_firing).count();
+                IncidentStatus {
+                    firing,
+                    resolved: alerts().count() - firing,
+                    hypotheses: incident.hypotheses.keys().filter_map(describe).collect(),
+                }
+            });
+            GroupStatus {
+                group: seq,
+                event: event(seq),
+                room: Room::of_group(seq),
+                lead: group.lead.clone(),
+                members: group.members.keys().cloned().collect(),
+                under: group.under,
+                plan: group.plan.and_then(event),
+                successor: group.successor(state.get::<Talk>()).map(|(_, successor)| successor.clone()),
+                incident,
+            }
+        };
+        Ok(Groups { groups: open.into_iter().map(status).collect() })
+    }
+
+    /// What each member should have in mind, the most needed first.
+    pub(crate) fn pinned(&self, seq: Seq, group: &Group) -> Vec<Seq> {
+        let room = Room::of_group(seq);
+        let plan =
+            group.plan.filter(|_| group.lead == *self.name() || self.viewer.reads(Kind::GroupPlan, &room));
+        let mut pinned = Vec::from_iter(plan.into_iter().chain([seq]));
+        if let Some(incident) = self.kernel.state.get::<Incidents>().get(seq) {
+            pinned.extend(incident.first_alert);
+            pinned.extend(
+                incident
+                    .hypotheses
+                    .keys()
+                    .rev()
+                    .filter(|_| self.viewer.reads(Kind::IncidentHypothesis, &room)),
+            );
+        }
+        pinned
+    }
+
+    /// Without the verdict and the evidence, if the reader's gates hide those.
+    pub(crate) fn hypothesis(&self, group: Seq, seq: Seq) -> Option<Hypothesis> {
+        let mut found = self.kernel.state.get::<Incidents>().get(group)?.hypotheses.get(&seq)?.clone();
+        if !self.viewer.reads(Kind::IncidentVerdict, &Room::of_group(group)) {
+            found.status = Finding::Open;
+        }
+        if !self.viewer.reads(Kind::IncidentEvidence, &Room::of_group(group)) {
+            (found.supporting, found.opposing) = (Vec::new(), Vec::new());
+        }
+        Some(found)
+    }
+}

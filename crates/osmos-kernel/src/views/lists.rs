@@ -1,0 +1,288 @@
+//! Lists of live state, as one reader may see them.
+
+use std::collections::BTreeSet;
+
+use imbl::OrdSet;
+use osmos_model::{
+    AgentName, Code, Event, Kind, Refusal, Room, Seq, Timestamp,
+    api::{Cost, Delivery, Gauges, IntentStatus, Member, Page, Progress, Status, TaskStatus, Tasks, Types},
+    body,
+    governance::Scope,
+    immune::Step,
+    limits,
+    medium::Bearer,
+    record::Logged,
+};
+
+use crate::{
+    core::{Agent, Credential, Fingerprint, Heading, History, Kernel, Reader, Seen, Stop, Viewer},
+    families::{
+        claims::Claims,
+        erasures::Erasures,
+        halts::Halts,
+        immune::Immune,
+        intents::Intents,
+        questions::Questions,
+        talk::Talk,
+        tasks::{self, Stage, Task},
+        votes::Votes,
+    },
+};
+
+impl Kernel {
+    /// For the admin's metrics.
+    pub fn gauges(&self) -> Gauges {
+        let state = &self.state;
+        Gauges {
+            head: state.head,
+            agents: state.roster.len().saturating_sub(1),
+            tasks: state.get::<tasks::Tasks>().seqs().count(),
+            claims: state.get::<Claims>().len(),
+            intents: state.get::<Intents>().seqs().count(),
+            questions: state.get::<Questions>().seqs().count(),
+            halts: state.get::<Halts>().statuses(self).len(),
+        }
+    }
+
+    /// The types that the bearer may post, or with an invitation could, and the schemas of their bodies.
+    pub fn types(&self, credential: &Credential) -> Result<Types, Refusal> {
+        let (team, mut newcomer) = (&self.state.rules.team, Agent::default());
+        let viewer = match self.state.roster.bearer(credential)? {
+            Bearer::Agent(_) => self.reader(credential)?.viewer,
+            Bearer::Invited(role) => {
+                newcomer.roles.push(role.clone());
+                newcomer.follow_rules("", team);
+                Viewer::newcomer(&self.state, &newcomer)
+            }
+        };
+        let described = viewer.postable().filter_map(|r#type| {
+            let schema =
+                body::schema(r#type.kind()).or_else(|| team.types.get(&r#type)?.json_schema().ok())?;
+            Some((r#type, schema))
+        });
+        Ok(Types { types: described.collect() })
+    }
+}
+
+impl Reader<'_> {
+    pub fn status(&self, history: &History, now: Timestamp) -> Result<Status, Stop> {
+        let (state, me, r#type) = (&self.kernel.state, self.name(), Kind::Intent.into());
+        let readable = state
+            .get::<Intents>()
+            .iter()
+            .filter(|(_, it)| self.viewer.can_read(&Heading::new(&it.holder, &r#type, &it.room)));
+        let intents: Vec<_> = readable.take(limits::PAGE_EVENTS).collect();
+        let events = self.events(
+            history,
+            &Vec::from_iter(intents.iter().map(|(seq, _)| *seq)),
+            limits::PAGE_EVENTS,
+            |_| true,
+        )?;
+        let intents = intents.into_iter().zip(events).map(|((seq, intent), event)| IntentStatus {
+            event,
+            stage: intent.stage,
+            until: self.kernel.until(seq),
+        });
+
+        let agents =
+            state.roster.iter().filter(|(name, _)| **name != AgentName::ADMIN).map(|(name, agent)| Member {
+                name: name.clone(),
+                roles: agent.roles.clone(),
+                human: agent.human,
+                description: agent.description.clone(),
+                unread: (name == me || *me == AgentName::ADMIN).then(|| state.mail.unread_count(name)),
+                presence: self.kernel.presence(name, now),
+                parent: agent.parent.clone(),
+                immune: state.get::<Immune>().step_of(name).filter(|_| name == me || self.viewer.agent.human),
+            });
+        let awaiting: BTreeSet<_> =
+            state.get::<Talk>().asked().get(me).chain(state.get::<Questions>().asked().get(me)).collect();
+        Ok(Status {
+            space: self.kernel.space.clone(),
+            head: state.head,
+            you: me.clone(),
+            rooms: self.viewer.rooms(),
+            leases: self.leases(),
+            agents: agents.collect(),
+            intents: intents.collect(),
+            awaiting: awaiting.into_iter().collect(),
+            waits_for: state
+                .get::<Intents>()
+                .awaited_by(me)
+                .chain(state.get::<Questions>().awaited_by(me))
+                .collect(),
+            halts: state.get::<Halts>().statuses(self.kernel),
+            stopped_by: self.stopped_by(),
+            last_erasure: state.get::<Erasures>().newest,
+            archived: state.is_archived,
+        })
+    }
+
+    /// A page of the open tasks.
+    pub fn tasks(&self, history: &History, after: Seq, limit: usize) -> Result<Tasks, Stop> {
+        let readable = self
+            .kernel
+            .state
+            .get::<tasks::Tasks>()
+            .after(after)
+            .filter(|(_, task)| self.viewer.can_read(&task.heading()));
+        let page: Vec<_> = readable.take(limit).collect();
+        let status = |((seq, task), event): ((Seq, &Task), Event)| TaskStatus {
+            event,
+            stage: task.stage.shown(),
+            holder: task.holder().cloned(),
+            assignee: task.assignee.clone(),
+            may_take: task.is_for(&self.viewer)
+                && self.kernel.state.get::<Halts>().on_task(task).is_none()
+                && self.viewer.can_post(&Kind::TaskTake.into()),
+            phase: task.phase().cloned(),
+            first_call: task.first_call,
+            priority: task.priority.0,
+            under: task.under,
+            waits_for: if let Stage::Blocked { on } = &task.stage {
+                on.iter().copied().collect()
+            } else {
+                Vec::new()
+            },
+            until: self.kernel.until(seq),
+        };
+        let events =
+            self.events(history, &Vec::from_iter(page.iter().map(|(seq, _)| *seq)), limit, |_| true)?;
+        let next = events.last().map_or(after, |event| event.seq);
+        Ok(Tasks { tasks: page.into_iter().zip(events).map(status).collect(), next })
+    }
+
+    /// A page of what waits for the reader: requests that it owes a reply, proposals that it owes a vote, and for a human, questions.
+    pub fn inbox(&self, history: &History, after: Seq, limit: usize) -> Result<Page, Stop> {
+        let state = &self.kernel.state;
+        let questions = state.get::<Questions>().seqs().filter(|_| self.viewer.agent.human);
+        let waiting: BTreeSet<_> = state
+            .get::<Talk>()
+            .owed()
+            .get(self.name())
+            .chain(state.get::<Votes>().owed().get(self.name()))
+            .filter(|seq| *seq > after)
+            .chain(questions)
+            .collect();
+
+        // One answer settles every copy of a claim, so the first stands for all, on whichever page it is.
+        let mut prints = BTreeSet::new();
+        let is_new = |event: &Event| {
+            let is_copy =
+                event.kind() == Kind::Claim && !prints.insert((event.from.clone(), Fingerprint::of(event)));
+            !is_copy && event.seq > after
+        };
+        let events = self.events(history, &Vec::from_iter(waiting), limit, is_new)?;
+        Ok(Page { next: events.last().map_or(after, |event| event.seq), events })
+    }
+
+    /// What one of the reader's own events costs the others.
+    pub fn cost(&self, own: &Logged) -> Cost {
+        let (state, heading) = (&self.kernel.state, Heading::of(own));
+        let reads =
+            |name: &&AgentName| Viewer::of(state, name).is_some_and(|viewer| viewer.can_read(&heading));
+        let (from, asker) =
+            (&own.event.from, own.marks.asker.as_ref().filter(|asker| **asker != own.event.from));
+        let pair = own.event.room.as_pair().filter(|_| !own.event.needs_human);
+        let count = |audience: &OrdSet<AgentName>| {
+            let is_other = |name: &&AgentName| *name != from && Some(*name) != asker;
+            let has =
+                |name: Option<&AgentName>| usize::from(name.is_some_and(|name| audience.contains(name)));
+            let mut others = audience.iter().filter(is_other);
+            has(asker)
+                + match pair {
+                    // In `main` only the rules decide, so one member speaks for all.
+                    _ if own.event.room == Room::MAIN && *from != AgentName::OSMOS => others
+                        .next()
+                        .filter(reads)
+                        .map_or(0, |_| audience.len() - has(Some(from)) - has(asker)),
+                    Some((one, other)) if one != other => [one, other]
+                        .into_iter()
+                        .filter_map(|name| audience.get(name))
+                        .filter(is_other)
+                        .filter(reads)
+                        .count(),
+                    _ => others.filter(reads).count(),
+                }
+        };
+        let readers: usize = state.roster.audiences().map(count).sum();
+        // A line's head is about ten tokens.
+        Cost { readers, tokens: readers * (body::bytes(&own.event.body) / 4 + 10) }
+    }
+
+    pub fn is_unread(&self, seq: Seq) -> bool {
+        self.kernel.state.mail.is_unread(self.name(), seq)
+    }
+
+    /// How far an event has got. `was_shown` says whether a brief has shown it to an agent.
+    pub fn delivery(
+        &self,
+        logged: &Logged,
+        was_shown: impl Fn(&AgentName) -> bool,
+    ) -> Result<Delivery, Refusal> {
+        let (state, event) = (&self.kernel.state, &logged.event);
+        if ![&event.from, &AgentName::ADMIN].contains(&self.name()) {
+            let hint = "ask about events that you posted";
+            return Err(Refusal::new(Code::Denied, format!("{} is not your event", event.seq), hint));
+        }
+        let progress = |agent: &AgentName| {
+            let was_queued = logged.marks.mail.iter().any(|(addressee, _)| addressee == agent);
+            let is_present = state.roster.get(agent).is_some_and(|(_, it)| it.since < event.seq);
+            match state.mail.is_unread(agent, event.seq) {
+                _ if !was_queued || !is_present => Progress::Undelivered,
+                false => Progress::Acknowledged,
+                true if was_shown(agent) => Progress::Shown,
+                true => Progress::Queued,
+            }
+        };
+        Ok(Delivery {
+            cost: self.cost(logged),
+            to: event.to.iter().map(|agent| (agent.clone(), progress(agent))).collect(),
+        })
+    }
+
+    /// Those of `seqs` that the reader sees and `keeps`, until a page is full in number or in bytes.
+    pub(crate) fn events(
+        &self,
+        history: &History,
+        seqs: &[Seq],
+        limit: usize,
+        mut keeps: impl FnMut(&Event) -> bool,
+    ) -> Result<Vec<Event>, Stop> {
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        for chunk in seqs.chunks(64) {
+            history.require_events(chunk.iter().copied())?;
+            let seen = chunk.iter().filter_map(|seq| self.see(history.events.get(seq)?.as_ref()?));
+            for event in seen.map(Seen::into_event).filter(&mut keeps) {
+                bytes += body::bytes(&event.body);
+                events.push(event);
+                if events.len() == limit || bytes >= limits::PAGE_BYTES {
+                    return Ok(events);
+                }
+            }
+        }
+        Ok(events)
+    }
+}
+
+impl Reader<'_> {
+    /// The halt or the quarantine under which the agent has nothing to do.
+    pub(crate) fn stopped_by(&self) -> Option<Seq> {
+        let (state, me) = (&self.kernel.state, self.viewer.principal());
+        let newest = state.get::<tasks::Tasks>().held_by(self.name()).max_by_key(|(_, task)| task.lease());
+        let own = [Scope::Space, Scope::Agent(self.name().clone()), Scope::Agent(me.clone())];
+        let quarantine = || {
+            state
+                .get::<Immune>()
+                .enforced_on(me)
+                .filter(|(_, step)| *step == Step::Quarantine)
+                .map(|(seq, _)| seq)
+        };
+        state
+            .get::<Halts>()
+            .on(own)
+            .or_else(|| state.get::<Halts>().on_task(newest?.1))
+            .or_else(quarantine)
+            .filter(|_| !self.viewer.agent.human)
+    }
+}

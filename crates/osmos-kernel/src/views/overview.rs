@@ -1,0 +1,148 @@
+//! A space at a glance, as one reader may see it.
+
+use std::collections::BTreeSet;
+
+use osmos_model::{
+    AgentName, Digest, EventType, Kind, Resource, Room, Seq, Timestamp,
+    console::{Overview, Protocol, Stakes},
+};
+
+use crate::{
+    core::{Heading, History, Kernel, Reader, Stop, View},
+    families::{
+        claims::Claims,
+        evolution::Evolution,
+        groups::Groups,
+        halts::Halts,
+        immune::Immune,
+        incidents::Incidents,
+        intents::{self, Intents},
+        routing::Registry,
+        talk::Talk,
+        tasks::Tasks,
+    },
+};
+
+/// Entries in each of its lists.
+const LISTED: usize = 12;
+
+impl Kernel {
+    /// This earlier state under the gates of `present`, so that a right which was taken away opens no past.
+    pub fn under_gates_of(mut self, present: &Self) -> Self {
+        self.state.take_gates_of(&present.state);
+        self.state.get_mut::<Groups>().clone_from(present.state.get());
+        self.state.get_mut::<Incidents>().clone_from(present.state.get());
+        self
+    }
+
+    /// The wall time of the newest event.
+    pub fn time(&self) -> Timestamp {
+        self.wall(self.state.time)
+    }
+
+    /// Under a secret of this space, which a restore changes.
+    pub fn sign(&self, session: &[u8]) -> Digest {
+        self.state.receipt_key.keyed(&[b"session", session])
+    }
+}
+
+impl Reader<'_> {
+    pub fn postable(&self) -> Vec<EventType> {
+        self.viewer.postable().collect()
+    }
+
+    pub fn overview(&self, history: &History, now: Timestamp) -> Result<Overview, Stop> {
+        let (state, viewer) = (&self.kernel.state, &self.viewer);
+        let fetch = |seqs: Vec<Seq>| self.events(history, &seqs, usize::MAX, |_| true);
+        let claims = state.get::<Claims>().newest(now).filter(|(_, claim)| viewer.can_read(&claim.heading()));
+        let (is_admin, usage) = (*self.name() == AgentName::ADMIN, Kind::Usage.into());
+        // A sum shows something of each of its parts.
+        let reads_usage = |room: &Room| {
+            matches!(viewer.view(&Heading::new(&AgentName::OSMOS, &usage, room)), View::Whole(_))
+        };
+        let sees_spend = viewer.agent.human
+            && reads_usage(&Room::MAIN)
+            && state.get::<Registry>().spent_in.iter().all(reads_usage);
+        let budgets = state
+            .get::<Tasks>()
+            .budgets(&state.rules.team.limits)
+            .filter(|(task, _)| viewer.can_read(&task.heading()));
+        Ok(Overview {
+            beliefs: fetch(claims.map(|(seq, _)| seq).take(LISTED).collect())?,
+            summaries: fetch(
+                viewer
+                    .rooms()
+                    .iter()
+                    .filter_map(|room| state.get::<Talk>().summary(room))
+                    .take(LISTED)
+                    .collect(),
+            )?,
+            halts: fetch(state.get::<Halts>().statuses(self.kernel).iter().map(|it| it.halt).collect())?,
+            steps: fetch(state.get::<Immune>().seqs().collect())?,
+            phases: state.rules.team.phases.iter().filter(|_| viewer.agent.human).cloned().collect(),
+            // A class is named by a task, which may be hidden.
+            classes: state.get::<Registry>().classes().filter(|_| is_admin).cloned().collect(),
+            spend: state
+                .get::<Registry>()
+                .spend
+                .iter()
+                .filter(|_| sees_spend)
+                .map(|(agent, spend)| (agent.clone(), *spend))
+                .collect(),
+            budgets: budgets.take(if sees_spend { LISTED } else { 0 }).map(|(_, budget)| budget).collect(),
+        })
+    }
+
+    pub fn stakes(
+        &self,
+        history: &History,
+        question: Seq,
+        about: &[Resource],
+        now: Timestamp,
+    ) -> Result<Stakes, Stop> {
+        let (state, r#type) = (&self.kernel.state, Kind::Intent.into());
+        let fetch = |seqs: Vec<Seq>| self.events(history, &seqs, usize::MAX, |_| true);
+        let (reach, contested) =
+            (state.rules.reach(about), intents::contested_by(self.kernel, question, now));
+        let contested = BTreeSet::from_iter(contested.into_iter().map(|(seq, _)| seq));
+        let intents = |is_rival: bool| {
+            let seen = state
+                .get::<Intents>()
+                .about(&reach)
+                .filter(|(_, it)| self.viewer.can_read(&Heading::new(&it.holder, &r#type, &it.room)));
+            let seqs = seen
+                .map(|(seq, _)| seq)
+                .filter(|seq| *seq != question && contested.contains(seq) == is_rival);
+            fetch(seqs.take(LISTED).collect())
+        };
+        let claims = state
+            .get::<Claims>()
+            .about(&reach, now)
+            .rev()
+            .filter(|(seq, claim)| *seq != question && self.viewer.can_read(&claim.heading()));
+        let rivals = intents(true)?;
+        Ok(Stakes {
+            unseen: contested.len() - rivals.len(),
+            rivals,
+            neighbours: intents(false)?,
+            claims: fetch(claims.map(|(seq, _)| seq).take(LISTED).collect())?,
+        })
+    }
+
+    /// `None` for all but the admin, since the team's rules are the space's bookkeeping.
+    pub fn protocol(&self, history: &History) -> Result<Option<Protocol>, Stop> {
+        let state = &self.kernel.state;
+        let versions = self.events(
+            history,
+            &Vec::from_iter(state.get::<Evolution>().versions.iter().copied()),
+            usize::MAX,
+            |_| true,
+        )?;
+        let protocol = || Protocol {
+            team: state.rules.team.clone(),
+            versions,
+            on_trial: state.get::<Evolution>().on_trial(),
+        };
+        Ok((*self.name() == AgentName::ADMIN).then(protocol))
+    }
+}

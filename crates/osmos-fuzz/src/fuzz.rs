@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use osmos_kernel::{Credential, History, Kernel, Lookup, Stop, Transaction};
+use osmos_kernel::{Cause, Credential, History, Kernel, Lookup, Stop, Transaction};
 use osmos_model::{
     Digest, Drafts, Timestamp,
     api::PostQuery,
@@ -21,6 +21,7 @@ const AGENTS: usize = 4;
 struct Space {
     kernel: Kernel,
     log: Vec<(Arc<Logged>, Record)>,
+    unwatched: Vec<Cause>,
     now: Timestamp,
 }
 
@@ -50,6 +51,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 space.decide(|tx| tx.tick());
             }
         }
+        let causes = std::mem::take(&mut space.unwatched);
+        space.decide(|tx| tx.watch(&causes));
+        space.unwatched.clear();
     }
     space.check_replay();
 });
@@ -58,7 +62,7 @@ impl Space {
     fn new() -> Self {
         let (mut kernel, now) = (empty(), Timestamp::from_millis(1_800_000_000_000));
         kernel.start(Digest::default(), osmos_kernel::Reading { wall: now, uptime_ms: 0 });
-        Self { kernel, log: Vec::new(), now }
+        Self { kernel, log: Vec::new(), unwatched: Vec::new(), now }
     }
 
     fn decide<T>(&mut self, request: impl Fn(&mut Transaction<'_>) -> Result<T, Stop>) -> Option<T> {
@@ -66,7 +70,9 @@ impl Space {
         loop {
             match self.kernel.decide(self.now, &history, &request) {
                 Ok(decision) => {
-                    self.log.extend(decision.entries.into_iter().map(|entry| (entry.logged, entry.record)));
+                    self.unwatched.extend(decision.entries.iter().map(|entry| entry.cause.clone()));
+                    self.log
+                        .extend(decision.entries.into_iter().map(|entry| (entry.cause.logged, entry.record)));
                     return decision.reply.inspect_err(|refusal| assert!(!refusal.hint.is_empty())).ok();
                 }
                 Err(lookup) => self.look_up(lookup, &mut history),

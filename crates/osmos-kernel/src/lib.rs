@@ -16,8 +16,8 @@ use osmos_model::{SpaceName, Timestamp};
 
 pub use self::{
     core::{
-        Context, Credential, Decision, Entry, History, Kernel, Lookup, Posted, Reader, Reading, Seen, Sequel,
-        Stop, Transaction, check_team,
+        Cause, Context, Credential, Decision, Entry, History, Kernel, Lookup, Posted, Reader, Reading, Seen,
+        Sequel, Stop, Transaction, check_team,
     },
     families::{
         artifacts::{Content, Upload, upload},

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use osmos_kernel::{Entry, History, Kernel, Lookup, Reading, Transaction};
+use osmos_kernel::{Cause, Entry, History, Kernel, Lookup, Reading, Transaction};
 use osmos_model::{
     Refusal, Seq, Timestamp,
     record::{Key, Logged, Record},
@@ -26,6 +26,8 @@ pub(crate) struct Group {
     /// The events that the log may not have yet: those of the group before it, then its own.
     unlogged: Vec<Arc<Logged>>,
     keys: HashMap<Key, Arc<Logged>>,
+    /// Its own events that the watchers have yet to see.
+    unwatched: Vec<Cause>,
 }
 
 impl Group {
@@ -37,6 +39,7 @@ impl Group {
             jobs: Vec::new(),
             unlogged: Vec::new(),
             keys: HashMap::new(),
+            unwatched: Vec::new(),
         }
     }
 
@@ -86,6 +89,18 @@ impl Group {
                 Ok(()) => self.jobs.push(job),
                 Err(error) => job.reply(Some(unavailable(error))),
             }
+        }
+    }
+
+    /// Ends the group with what the watchers make of its events. If they fail, the requests still stand.
+    pub(crate) async fn watch(&mut self, reading: Reading, log: &Log) {
+        let causes = std::mem::take(&mut self.unwatched);
+        if causes.is_empty() {
+            return;
+        }
+        let (mut watch, _) = Request::new(move |tx: &mut Transaction<'_>| tx.watch(&causes));
+        if let Err(error) = self.decide_alone(&mut watch, reading, log).await {
+            tracing::warn!(space = &*log.space, "the watchers have missed a commit: {error}");
         }
     }
 
@@ -153,9 +168,10 @@ impl Group {
                 }
             }
         };
-        for Entry { logged, record, .. } in entries {
-            self.keys.extend(record.keys.iter().map(|key| (*key, logged.clone())));
-            self.unlogged.push(logged);
+        for Entry { cause, record } in entries {
+            self.keys.extend(record.keys.iter().map(|key| (*key, cause.logged.clone())));
+            self.unlogged.push(cause.logged.clone());
+            self.unwatched.push(cause);
             self.records.push(record);
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! A space's one writer: queue, decide, commit as a group, publish, reply.
+//! A space's one writer: queue, decide, watch, commit as a group, publish, reply.
 //! Each group is decided while the one before it is being synced.
 
 use std::{
@@ -151,6 +151,7 @@ impl Writer {
 
     /// Syncs, publishes and replies. Returns the requests that were decided in the meantime.
     async fn commit(&mut self, mut group: Group, queue: &mut Queue) -> Option<Group> {
+        group.watch(self.context.clock.read(), &self.log).await;
         let (mut next, mut jobs, log) = (group.successor(), Vec::new(), self.log.clone());
         let records = std::mem::take(&mut group.records);
         let sizes: Vec<_> = records.iter().map(Record::bytes).collect();

@@ -76,7 +76,7 @@ impl Context<'_> {
     /// An event of this request or of the log. It has passed no gate.
     pub(crate) fn event(&self, seq: Seq) -> Result<Option<Arc<Logged>>, Stop> {
         match seq.0.checked_sub(self.base_head().next().0) {
-            Some(index) => Ok(self.entries.get(index as usize).map(|entry| entry.logged.clone())),
+            Some(index) => Ok(self.entries.get(index as usize).map(|entry| entry.cause.logged.clone())),
             None => self.history.event(seq),
         }
     }
@@ -93,7 +93,7 @@ impl Context<'_> {
 
     pub(crate) fn keyed(&self, key: Key) -> Result<Option<Arc<Logged>>, Stop> {
         match self.entries.iter().find(|entry| entry.record.keys.contains(&key)) {
-            Some(entry) => Ok(Some(entry.logged.clone())),
+            Some(entry) => Ok(Some(entry.cause.logged.clone())),
             None => self.history.keyed(key),
         }
     }

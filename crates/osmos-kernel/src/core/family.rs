@@ -3,8 +3,9 @@
 //! A draft meets the hooks in this order, and each hook is called on every family, in the order of their list:
 //!
 //! ```text
-//! admit ─► its rule ─► check ─► apply ─► follow ─► the rule's consequences      for each draft
-//!                               react ─► advance                                at the request's end
+//! for each draft:       admit ─► its rule ─► check ─► apply ─► follow ─► the rule's consequences
+//! for each request:     react ─► advance
+//! for each commit:      watch
 //! ```
 //!
 //! Replay calls only [`Family::apply`] and [`Family::keep_books`]. Every hook does nothing by default.
@@ -81,6 +82,12 @@ pub(crate) trait Family:
     /// Takes one step that the state calls for, when no event is left to react to. Returns whether it did.
     fn advance(tx: &mut Transaction<'_>) -> bool {
         false
+    }
+
+    /// Looks at an event for signs of trouble. Heuristics belong here: this is no part of any agent's request, so it
+    /// can neither refuse nor repeat one. Only a lookup can stop this.
+    fn watch(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
+        Ok(())
     }
 
     /// The root of the work in which an event comes about, for [`Cause::root`].
@@ -202,6 +209,7 @@ pub(crate) enum Bookkeeping<'a> {
     Other,
 }
 
+pub(super) type Respond = fn(&mut Transaction<'_>, &Cause) -> Result<(), Stop>;
 type Screen = fn(&mut Transaction<'_>, &mut PendingEvent) -> Result<(), Stop>;
 
 /// A family with its type taken away, so that one list can hold them all. Each field is the hook of that name.
@@ -218,7 +226,8 @@ pub(crate) struct Hooks {
     pub(super) check_retry: fn(&State, &Event, &[Draft]) -> Result<(), Refusal>,
     pub(super) refused: fn(&mut Transaction<'_>, &AgentName, &Refusal),
     pub(super) follow: fn(&mut Transaction<'_>, &Logged),
-    pub(super) react: fn(&mut Transaction<'_>, &Cause) -> Result<(), Stop>,
+    pub(super) react: Respond,
+    pub(super) watch: Respond,
     pub(super) advance: fn(&mut Transaction<'_>) -> bool,
     pub(super) root_of: fn(&Context<'_>, &PendingEvent) -> Option<Seq>,
     pub(super) timed: fn(&State) -> Vec<Seq>,
@@ -255,6 +264,7 @@ impl Hooks {
             refused: F::refused,
             follow: F::follow,
             react: F::react,
+            watch: F::watch,
             advance: F::advance,
             root_of: F::root_of,
             timed: F::timed,

@@ -62,6 +62,10 @@ impl From<Refusal> for Stop {
 }
 
 impl Lookup {
+    pub(super) fn is_empty(&self) -> bool {
+        self.seqs.is_empty() && self.envelopes.is_empty() && self.keys.is_empty()
+    }
+
     pub fn extend(&mut self, other: Self) {
         self.seqs.extend(other.seqs);
         self.envelopes.extend(other.envelopes);
@@ -75,8 +79,7 @@ impl History {
         lookup.seqs.retain(|seq| !self.events.contains_key(seq));
         lookup.envelopes.retain(|seq| !self.envelopes.contains_key(seq));
         lookup.keys.retain(|key| !self.keys.contains_key(key));
-        let is_met = lookup.seqs.is_empty() && lookup.envelopes.is_empty() && lookup.keys.is_empty();
-        if is_met { Ok(()) } else { Err(Stop::Needs(lookup)) }
+        if lookup.is_empty() { Ok(()) } else { Err(Stop::Needs(lookup)) }
     }
 
     pub(crate) fn require_events(&self, seqs: impl IntoIterator<Item = Seq>) -> Result<(), Stop> {

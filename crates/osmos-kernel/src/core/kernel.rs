@@ -95,7 +95,7 @@ impl Kernel {
         };
         let (kernel, entries) = tx.finish();
         let stays_archived = self.state.is_archived && kernel.state.is_archived;
-        if stays_archived && !entries.iter().all(|entry| care::suits_an_archive(&entry.logged)) {
+        if stays_archived && !entries.iter().all(|entry| care::suits_an_archive(&entry.cause.logged)) {
             return Ok(Decision { reply: Err(care::archived()), entries: Vec::new() });
         }
         *self = kernel;

@@ -41,7 +41,6 @@ pub(crate) use self::{
     roster::{Agent, Roster},
     rules::Rules,
     schema::compile as compile_schema,
-    settle::Cause,
     state::State,
     table::{Index, Table},
     timer::Timer,
@@ -55,5 +54,6 @@ pub use self::{
     post::Posted,
     roster::Credential,
     rules::check_team,
+    settle::Cause,
     transaction::{Entry, Transaction},
 };

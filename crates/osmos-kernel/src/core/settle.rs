@@ -1,25 +1,26 @@
-//! What follows from a request's events. It comes at the request's end, so it commits with its cause.
+//! What follows from events: reactions at the end of their request, and what the watchers make of a commit's.
 
 use std::{cell::Cell, collections::BTreeSet, sync::Arc};
 
 use osmos_model::{Seq, record::Logged};
 
-use super::{Lookup, PendingEvent, Stop, Transaction};
+use super::{Hooks, Lookup, Stop, Transaction, family::Respond};
 
-/// An event that the families may react to.
-pub(crate) struct Cause {
-    pub(crate) logged: Arc<Logged>,
-    /// The root of the work in which it came about. By the request's end that may have ended.
+/// A new event, with how it came about.
+#[derive(Clone)]
+pub struct Cause {
+    pub logged: Arc<Logged>,
+    /// The root of the work in which it came about. That may have ended since.
     pub(crate) root: Option<Seq>,
     /// Whether it is its request's first event.
     pub(crate) is_first: bool,
+    /// How many reactions have led to it.
+    pub(super) depth: u32,
 }
 
 /// How far one request's reactions have gone, so that they can be bounded. No rollback refunds it.
 #[derive(Default)]
 pub(crate) struct Cascade {
-    /// One for each event of the request.
-    pub(super) origins: Vec<Origin>,
     /// How many reactions have led to the events that are being emitted.
     pub(crate) depth: u32,
     /// How many events they have asked for.
@@ -28,28 +29,37 @@ pub(crate) struct Cascade {
     pub(crate) bytes: Cell<usize>,
     /// The names of those that have met a bound.
     pub(crate) capped: BTreeSet<String>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Origin {
-    root: Option<Seq>,
-    depth: u32,
+    /// How many of the request's events have been reacted to.
+    reacted: usize,
 }
 
 impl Transaction<'_> {
-    pub(super) fn origin_of(&self, new: &PendingEvent) -> Origin {
-        let root = self.state().families.iter().find_map(|family| (family.root_of)(self, new));
-        Origin { root, depth: self.cascade.depth }
+    /// Shows the watchers the events of the requests that share a commit. It is a request of its own, and their last.
+    /// So what it emits is durable together with its causes, and no crash can come between them.
+    pub fn watch(&mut self, causes: &[Cause]) -> Result<(), Stop> {
+        if self.state().is_archived {
+            return Ok(());
+        }
+        let mut missing = Lookup::default();
+        for cause in causes {
+            self.respond(cause, |family| family.watch, &mut missing);
+        }
+        let mut watched = 0;
+        while missing.is_empty() && watched < self.entries.len() {
+            self.settle()?;
+            let own = self.entries[watched].cause.clone();
+            self.respond(&own, |family| family.watch, &mut missing);
+            watched += 1;
+        }
+        if missing.is_empty() { Ok(()) } else { Err(Stop::Needs(missing)) }
     }
 
     /// Lets the families react to each event, those of their own reactions too, until none has a step left to take.
     pub(super) fn settle(&mut self) -> Result<(), Stop> {
-        let families = self.state().families;
-        let mut next = 0;
-        while next < self.entries.len() {
-            next = self.react_from(next)?;
+        while self.cascade.reacted < self.entries.len() {
+            self.react_to_all()?;
             self.0.cascade.depth = 0;
-            for family in families {
+            for family in self.state().families {
                 if (family.advance)(self) {
                     break;
                 }
@@ -58,21 +68,23 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Returns how many events the request then has.
-    fn react_from(&mut self, mut next: usize) -> Result<usize, Stop> {
-        // Each lookup runs the whole request again, so all that are missing are gathered first.
-        let mut missing: Option<Lookup> = None;
-        while let Some(entry) = self.entries.get(next) {
-            let Origin { root, depth } = self.cascade.origins[next];
-            let cause = Cause { logged: entry.logged.clone(), root, is_first: next == 0 };
-            self.0.cascade.depth = depth + 1;
-            for family in self.state().families {
-                if let Err(Stop::Needs(lookup)) = (family.react)(self, &cause) {
-                    missing.get_or_insert_default().extend(lookup);
-                }
-            }
-            next += 1;
+    fn react_to_all(&mut self) -> Result<(), Stop> {
+        let mut missing = Lookup::default();
+        while let Some(entry) = self.entries.get(self.cascade.reacted) {
+            let cause = entry.cause.clone();
+            self.0.cascade.reacted += 1;
+            self.0.cascade.depth = cause.depth + 1;
+            self.respond(&cause, |family| family.react, &mut missing);
         }
-        missing.map_or(Ok(next), |missing| Err(Stop::Needs(missing)))
+        if missing.is_empty() { Ok(()) } else { Err(Stop::Needs(missing)) }
+    }
+
+    /// Each lookup runs the whole request again, so all that are `missing` are gathered first.
+    fn respond(&mut self, cause: &Cause, hook: fn(&Hooks) -> Respond, missing: &mut Lookup) {
+        for family in self.state().families {
+            if let Err(Stop::Needs(lookup)) = hook(family)(self, cause) {
+                missing.extend(lookup);
+            }
+        }
     }
 }

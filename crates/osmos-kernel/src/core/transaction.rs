@@ -10,7 +10,7 @@ use osmos_model::{
     record::{Envelope, Logged, Rank, Record},
 };
 
-use super::{Context, Family, History, Kernel, PendingEvent, settle::Cascade};
+use super::{Cause, Context, Family, History, Kernel, PendingEvent, settle::Cascade};
 
 /// It reads as a [`Context`] does. It changes the state only by emitting events.
 pub struct Transaction<'a>(pub(super) Context<'a>);
@@ -23,7 +23,7 @@ pub(crate) struct Savepoint {
 
 /// A new event, for readers and for the store.
 pub struct Entry {
-    pub logged: Arc<Logged>,
+    pub cause: Cause,
     pub record: Record,
 }
 
@@ -64,7 +64,6 @@ impl<'a> Transaction<'a> {
     pub(crate) fn return_to(&mut self, savepoint: Savepoint) {
         self.0.kernel = savepoint.kernel;
         self.0.entries.truncate(savepoint.entries);
-        self.0.cascade.origins.truncate(savepoint.entries);
     }
 
     pub(crate) fn soft_mut<F: Family>(&mut self) -> &mut F::Soft {
@@ -88,7 +87,7 @@ impl<'a> Transaction<'a> {
     /// Logs an event with no further check, and whatever must follow it.
     pub(crate) fn emit(&mut self, new: PendingEvent) -> Arc<Logged> {
         let families = self.state().families;
-        let origin = self.origin_of(&new);
+        let root = families.iter().find_map(|family| (family.root_of)(self, &new));
         let (logged, record) = self.seal(new);
         let logged = Arc::new(logged);
 
@@ -99,8 +98,13 @@ impl<'a> Transaction<'a> {
         state.apply(&logged).expect("a decision checks all that `apply` reads");
         soft.timers.rearm(state, retimed, state.time);
 
-        self.0.cascade.origins.push(origin);
-        self.0.entries.push(Entry { logged: logged.clone(), record });
+        let cause = Cause {
+            logged: logged.clone(),
+            root,
+            is_first: self.entries.is_empty(),
+            depth: self.cascade.depth,
+        };
+        self.0.entries.push(Entry { cause, record });
         for family in families {
             (family.follow)(self, &logged);
         }

@@ -38,7 +38,7 @@ pub(crate) type Meters = OrdMap<(Measure, Scope, u64), Vec<(Timestamp, f64)>>;
 impl Family for Breakers {
     type Soft = Meters;
 
-    fn react(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
+    fn watch(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
         meter(tx, &cause.logged, cause.root);
         Ok(())
     }

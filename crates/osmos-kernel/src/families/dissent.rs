@@ -145,7 +145,7 @@ impl Family for Disputes {
         Ok(())
     }
 
-    fn react(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
+    fn watch(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
         surface_dissent(tx, &cause.logged)
     }
 }

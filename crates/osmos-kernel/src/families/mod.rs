@@ -16,6 +16,10 @@ pub(crate) mod halts;
 pub(crate) mod immune;
 pub(crate) mod incidents;
 pub(crate) mod intents;
+#[cfg(test)]
+mod kettles;
+#[cfg(test)]
+mod order;
 pub(crate) mod overruling;
 pub(crate) mod questions;
 pub(crate) mod reactions;
@@ -68,4 +72,6 @@ in_order! {
     overruling::Overruling,
     webhooks::Outbox,
     erasures::Erasures,
+    #[cfg(test)]
+    kettles::Kettles,
 }

@@ -20,7 +20,9 @@ use self::{
     propose::check_room_is_open,
     trial::{end_trial, evolve, reset_protocol},
 };
-use crate::core::{Bookkeeping, Family, PendingEvent, Roster, Rule, Rules, State, Stop, Timer, Transaction};
+use crate::core::{
+    Bookkeeping, Cause, Family, PendingEvent, Roster, Rule, Rules, State, Stop, Timer, Transaction,
+};
 
 /// How many the console lists. The log has them all.
 const VERSIONS: usize = 20;
@@ -147,8 +149,9 @@ impl Family for Evolution {
         }
     }
 
-    fn advance(tx: &mut Transaction<'_>) -> bool {
-        evolve(tx)
+    fn watch(tx: &mut Transaction<'_>, _: &Cause) -> Result<(), Stop> {
+        while evolve(tx) {}
+        Ok(())
     }
 
     fn timed(state: &State) -> Vec<Seq> {

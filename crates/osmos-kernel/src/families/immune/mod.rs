@@ -117,7 +117,7 @@ impl Family for Immune {
         sense_refusal(tx, sender, refusal);
     }
 
-    fn react(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
+    fn watch(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
         if sense::observe(tx, &cause.logged, !cause.is_first) {
             tx.soft_mut::<Self>().last_repeat = cause.logged.event.seq;
         }

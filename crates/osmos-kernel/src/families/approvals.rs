@@ -164,7 +164,7 @@ pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result
         constraints,
     };
     Err(Stop::with_sequel(refusal, move |tx, refusal| {
-        refusal.facts.event = Some(ask_for_approval(tx, unapproved))
+        refusal.facts.event = Some(ask_for_approval(tx, unapproved));
     }))
 }
 

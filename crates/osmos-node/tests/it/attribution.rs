@@ -45,8 +45,9 @@ fn what_a_brief_cut_or_a_gate_narrowed_was_not_shown_whole() {
     let long = team.post("ana", message(&"very ".repeat(20_000)).to("bo"));
     let narrowed =
         team.post("ana", json!({"type": "request", "to": ["bo"], "body": {"text": "Go?", "pin": 1}}));
-    team.read("bo");
-    team.read("bo");
+    for _ in 0..3 {
+        team.read("bo");
+    }
 
     let log = study(&team);
     let bo = log.agent("bo").unwrap();

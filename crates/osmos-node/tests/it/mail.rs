@@ -133,7 +133,7 @@ fn two_agents_that_thank_each_other_for_ever_are_stopped() {
         let mut codes = turns.map(|(from, to)| {
             team.try_post(from, message("Thank you!").to(to)).err().map(|refusal| refusal.code)
         });
-        assert_eq!(codes.position(|code| code == Some(Code::Throttled)).map(|tx| turn as u32), stopped_at);
+        assert_eq!(codes.position(|code| code == Some(Code::Throttled)).map(|turn| turn as u32), stopped_at);
         team.post("ana", message("the build is red").to("bo"));
     }
 }

@@ -111,9 +111,9 @@ impl Probe<'_> {
                 Err(lookup) => self.look_up(lookup, &mut history),
             }
         };
-        let events: Vec<_> = decision.entries.iter().map(|entry| &entry.logged.event).collect();
+        let events: Vec<_> = decision.entries.iter().map(|entry| &entry.cause.logged.event).collect();
         self.answers.push(json!([decision.reply.err(), events]));
-        self.caused.extend(decision.entries.into_iter().map(|entry| entry.logged));
+        self.caused.extend(decision.entries.into_iter().map(|entry| entry.cause.logged));
     }
 
     fn look_up(&self, Lookup { seqs, envelopes, keys }: Lookup, history: &mut History) {

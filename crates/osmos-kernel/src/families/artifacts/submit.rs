@@ -110,7 +110,7 @@ pub(super) fn submit(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
                 &format!("{} is a newer version", submitted.event.seq),
             );
         }
-        offer_review(tx, &submitted)?;
+        offer_review(tx, submitted)?;
         Ok(())
     }))
 }

@@ -41,7 +41,7 @@ pub(super) fn advance_a_goal(tx: &mut Transaction<'_>) -> bool {
         }
         Some(None) => tasks::close_task(tx, seq, Outcome::Done, "its last phase is over"),
         None => {
-            tasks::close_task(tx, seq, Outcome::Failed, "the team no longer has the phase that it was in")
+            tasks::close_task(tx, seq, Outcome::Failed, "the team no longer has the phase that it was in");
         }
     }
     true

@@ -210,7 +210,7 @@ impl Task {
             Stage::Ready { .. } | Stage::Blocked { .. } if self.is_delegation() => untaken,
             Stage::Ready { .. } if self.assignee.is_some() => {
                 Some(Timer::new("assignment", lease_end, |tx, seq| {
-                    open_to_all(tx, seq, "it was not taken in time")
+                    open_to_all(tx, seq, "it was not taken in time");
                 }))
             }
             Stage::Ready { .. } if self.owes == Owes::Verdict => untaken,

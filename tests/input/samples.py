@@ -10,7 +10,7 @@ def texts(*patterns):
     return [path.read_text() for pattern in patterns for path in sorted(CHECKOUT.glob(pattern))]
 
 
-TEAMS = texts("crates/osmos-model/presets/*.toml", "examples/*/team.toml") + [
+TEAMS = texts("crates/osmos-team/presets/*.toml", "examples/*/team.toml") + [
     block for page in texts("docs/*.md") for block in re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
 ]
 

@@ -155,7 +155,7 @@ def test_the_table_has_every_route(scene):
 
 
 def test_the_table_has_every_a2a_method():
-    source = (CHECKOUT / "crates/osmos-model/src/a2a/mod.rs").read_text()
+    source = (CHECKOUT / "crates/osmos-a2a/src/lib.rs").read_text()
     pairs = re.findall(r'\(\s*Method::\w+,\s*"(.+?)",\s*"(.+?)"', source)
     assert listed("A2A") == {("A2A", name) for pair in pairs for name in pair}
 

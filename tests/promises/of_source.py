@@ -53,7 +53,7 @@ def team_file() -> Iterator[str]:
             yield path
 
     yield from keys("", "Team")
-    yield from (f"preset = {path.stem}" for path in CHECKOUT.glob("crates/osmos-model/presets/*.toml"))
+    yield from (f"preset = {path.stem}" for path in CHECKOUT.glob("crates/osmos-team/presets/*.toml"))
 
 
 def team_resource() -> Iterator[str]:

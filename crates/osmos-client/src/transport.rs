@@ -2,6 +2,7 @@
 
 use std::{net::IpAddr, time::Duration};
 
+use backon::{ExponentialBuilder, Retryable};
 use osmos_model::{Code, Refusal, limits, text::one_line};
 use reqwest::{RequestBuilder, Response, Url, header::RETRY_AFTER, redirect::Policy};
 use serde::de::DeserializeOwned;
@@ -9,7 +10,8 @@ use serde::de::DeserializeOwned;
 use crate::{Error, Result};
 
 /// Pauses between attempts: about six seconds in all, which outlasts a restart.
-const PAUSES_MS: [u64; 6] = [100, 200, 400, 800, 1600, 3200];
+const PAUSES: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(6);
 
 /// An HTTP client for `url`. It follows no redirect, so a secret goes only where it was sent.
 pub fn http_client(url: &str) -> reqwest::Result<reqwest::Client> {
@@ -68,15 +70,7 @@ pub(crate) async fn open(request: RequestBuilder) -> Result<Response> {
 }
 
 pub(crate) async fn send_patiently(request: impl Fn() -> RequestBuilder) -> Result<Response> {
-    for pause_ms in PAUSES_MS {
-        match send(request()).await {
-            Err(error) if error.code() == Code::Unavailable => {
-                tokio::time::sleep(Duration::from_millis(pause_ms)).await;
-            }
-            settled => return settled,
-        }
-    }
-    send(request()).await
+    (|| send(request())).retry(PAUSES).when(|error| error.code() == Code::Unavailable).await
 }
 
 pub(crate) async fn read<T: DeserializeOwned>(response: Response) -> Result<T> {

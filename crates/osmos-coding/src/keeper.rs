@@ -3,12 +3,11 @@
 use std::{fs::File, time::Duration};
 
 use osmos_client::Client;
-use osmos_model::{Code, api::Presence, limits};
+use osmos_model::{Code, Event, api::Presence, limits};
 use tokio::time::{Instant, sleep};
 
 use crate::{
     Project, Result, daemon,
-    hook::is_for_turn,
     memo::Memo,
     seats::{Seat, Seats},
 };
@@ -94,4 +93,8 @@ async fn recall_gone(project: &Project, admin: &Client) -> Result {
 
 fn silence_s(seat: &Seat) -> u64 {
     seat.active.elapsed().unwrap_or_default().as_secs()
+}
+
+pub(crate) fn is_for_turn(intent: &Event) -> bool {
+    intent.body.get("auto") == Some(&true.into()) && intent.cites("during").is_none()
 }

@@ -1,7 +1,5 @@
 //! Which processes are alive, and which started this one.
 
-use std::{fs, process::Command};
-
 use serde::{Deserialize, Serialize};
 
 /// Its start tells it from a later process with the same id.
@@ -56,26 +54,24 @@ fn lineage() -> impl Iterator<Item = Facts> {
 }
 
 /// `None` for a process that has ended, even if nobody has reaped it.
+#[cfg(target_os = "linux")]
 fn facts(id: u32) -> Option<Facts> {
-    if cfg!(target_os = "linux") { from_proc(id) } else { from_ps(id) }
-}
-
-fn from_proc(id: u32) -> Option<Facts> {
-    let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
-    // The name before these may hold anything, brackets included.
-    let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-    let line = fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
-    let words = line.split(|byte| *byte == 0).take(2).map(|word| String::from_utf8_lossy(word).into_owned());
-    let process = Process { id, start: (*fields.get(19)?).to_owned() };
-    (!matches!(fields[0], "Z" | "X")).then_some(Facts {
-        process,
-        parent: fields[1].parse().ok()?,
-        words: words.collect(),
+    let found = procfs::process::Process::new(id.try_into().ok()?).ok()?;
+    let stat = found.stat().ok().filter(|stat| !matches!(stat.state, 'Z' | 'X'))?;
+    Some(Facts {
+        // In ticks since the boot, so that setting the clock changes nothing.
+        process: Process { id, start: stat.starttime.to_string() },
+        parent: stat.ppid.try_into().ok()?,
+        words: found.cmdline().unwrap_or_default().into_iter().take(2).collect(),
     })
 }
 
+#[cfg(not(target_os = "linux"))]
+use from_ps as facts;
+
+#[cfg(any(test, not(target_os = "linux")))]
 fn from_ps(id: u32) -> Option<Facts> {
-    let mut ps = Command::new("ps");
+    let mut ps = std::process::Command::new("ps");
     ps.args(["-o", "state=,ppid=,lstart=,args=", "-p", &id.to_string()])
         .envs([("LC_ALL", "C"), ("TZ", "UTC")]);
     let line = String::from_utf8_lossy(&ps.output().ok()?.stdout).into_owned();
@@ -87,6 +83,8 @@ fn from_ps(id: u32) -> Option<Facts> {
 
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
     use super::*;
 
     #[test]

@@ -58,7 +58,7 @@ impl Project {
     }
 
     pub fn team(&self) -> Result<Team> {
-        Team::parse(&self.trusted().ok_or_else(|| self.not_set_up())?)
+        osmos_team::parse(&self.trusted().ok_or_else(|| self.not_set_up())?)
     }
 
     /// With no trusted team file, it has no check and no branch.

@@ -11,7 +11,6 @@ use osmos_model::{
     Digest, Drafts, Timestamp,
     api::PostQuery,
     record::{Chain, Logged, Record},
-    team::Team,
 };
 
 /// The line that ends the team file.
@@ -28,12 +27,12 @@ struct Space {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let end = input.windows(DIVIDER.len()).position(|bytes| bytes == DIVIDER).unwrap_or(input.len());
     let (file, lines) = input.split_at(end);
-    let Ok(team) = Team::parse(file) else { return };
+    let Ok(team) = osmos_team::parse(file) else { return };
     let mut space = Space::new();
     if space.decide(|tx| tx.set_team(&team)).is_none() {
         return;
     }
-    Team::parse(team.to_toml().as_bytes()).expect("a team reads as it is written");
+    osmos_team::parse(team.to_toml().as_bytes()).expect("a team reads as it is written");
 
     let mut senders = vec![Credential::Admin];
     for name in team.agents.keys().take(AGENTS) {

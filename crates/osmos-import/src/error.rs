@@ -1,5 +1,8 @@
 //! Why a file can't be imported.
 
+pub(crate) const FORMATS_HINT: &str = "Osmos reads Markdown checklists, Backlog.md tasks, and JSON from Beads, \
+                                       GitHub, GitLab and Task Master";
+
 /// A reason to import nothing at all.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{detail}")]

@@ -2,10 +2,7 @@
 
 use std::path::Path;
 
-use crate::{Error, tracker::backlog};
-
-pub(crate) const FORMATS_HINT: &str = "Osmos reads Markdown checklists, Backlog.md tasks, and JSON from Beads, \
-                                       GitHub, GitLab and Task Master";
+use crate::{Error, error::FORMATS_HINT, tracker::backlog};
 
 /// Formats that we don't read. Their descriptions may hold checkboxes, which must not pass for the tasks.
 const UNREAD_EXTENSIONS: [(&str, &str); 9] = [

@@ -8,8 +8,8 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use crate::{
-    Error, Item, Limits, Plan, Skipped, error::quoted, identity::Identities, order::posting_order,
-    state::State,
+    Error, Item, Limits, Plan, Skipped, entry::Entry, error::quoted, identity::Identities,
+    order::posting_order, state::State,
 };
 
 /// More warnings than this are only counted.
@@ -17,14 +17,6 @@ const MAX_WARNINGS: usize = 100;
 
 /// Every link copies an id, so a very long id would multiply the size of the file.
 const MAX_ID_BYTES: usize = 1_024;
-
-/// An item of the file. Entries refer to each other by their index in the graph.
-pub(crate) struct Entry {
-    pub(crate) item: Item,
-    pub(crate) state: State,
-    pub(crate) parent: Option<usize>,
-    pub(crate) after: BTreeSet<usize>,
-}
 
 pub(crate) struct Graph {
     pub(crate) entries: Vec<Entry>,

@@ -4,6 +4,7 @@
 //! The graph then works out what can go on the board, and in which order.
 
 mod checklist;
+mod entry;
 mod error;
 mod format;
 mod front_matter;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Error, error::quoted, graph::Entry, state::State};
+use crate::{Error, entry::Entry, error::quoted, state::State};
 
 /// How many items the error about a cycle names.
 const NAMED_IN_CYCLE: usize = 6;

@@ -8,8 +8,8 @@
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
-mod core;
-mod families;
+pub mod core;
+pub mod families;
 mod views;
 
 use osmos_model::{SpaceName, Timestamp};
@@ -23,10 +23,10 @@ pub use self::{
         artifacts::{Content, Upload, upload},
         erasures::{Erased, Eraser, erase},
         intents::{lapse, renew},
-        tasks::check_result_schema,
+        tasks::{Budget, check_result_schema},
         webhooks::{record_sent, set_webhook},
     },
-    views::{Backlog, Briefing, Missed, Search, Sleepers, count_tokens},
+    views::{Overview, Protocol, Stakes},
 };
 
 impl Kernel {

@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use osmos_kernel::count_tokens;
-use osmos_model::{
-    Draft, Kind, Refusal,
-    team::{Price, Team},
-};
+use osmos_model::{Draft, Kind, Refusal, team::Price};
+use osmos_views::count_tokens;
 use serde::Serialize;
 use serde_json::json;
 
@@ -16,8 +13,7 @@ use crate::{
     space::Space,
 };
 
-/// What a provider charges for a cached token, as a share of its price.
-pub const CACHED_SHARE: f64 = 0.1;
+pub use crate::experiment::CACHED_SHARE;
 
 /// In each round every agent reads, and then writes one message.
 #[derive(Clone, Copy)]
@@ -91,7 +87,8 @@ impl Talk {
             }
             Shape::Chain => "preset = 'chain'",
         };
-        let mut team = Team::parse(format!("budget = 1_000_000\nimmune.mode = 'off'\n{file}").as_bytes())?;
+        let mut team =
+            osmos_team::parse(format!("budget = 1_000_000\nimmune.mode = 'off'\n{file}").as_bytes())?;
         team.agents.values_mut().for_each(|agent| agent.budget = None);
         let workers = seat_workers(&mut team, self.agents as usize)?;
         let (mut space, mut dice, mut read) = (Space::open(&team).await?, Dice::new(0), 0);

@@ -5,7 +5,7 @@ use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
 /// `text` in lower case and in one Unicode form, with nothing invisible. A letter that looks like a Latin one
 /// becomes that letter, and any dash a hyphen. The result is for comparing, and never for showing.
-pub(crate) fn fold(text: &str) -> String {
+pub fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }

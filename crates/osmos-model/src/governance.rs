@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, EventType, Room, Seq, Timestamp, fold::fold, team::Texts, words};
+use crate::{AgentName, EventType, Room, Seq, Timestamp, team::Texts};
 
 /// Stop the space, or one agent, room or tree of tasks in it.
 #[derive(Deserialize, JsonSchema)]
@@ -103,16 +103,4 @@ impl std::fmt::Display for Scope {
             Self::Tree(root) => write!(f, "the work under {root}"),
         }
     }
-}
-
-/// Whether an intent's action has one of `phrases` in it, in any case and any form of its words.
-pub fn names_action(phrases: &[String], action: &str) -> bool {
-    let squashed = |text: &str| words::split(text).collect::<String>();
-    let action = fold(action);
-    let stems = words::stems_of([action.as_str()]);
-    let letters = squashed(&action);
-    phrases.iter().map(|phrase| fold(phrase)).any(|phrase| {
-        let wanted = words::stems_of([phrase.as_str()]);
-        (!wanted.is_empty() && wanted.is_subset(&stems)) || letters.contains(&squashed(&phrase))
-    })
 }

@@ -2,7 +2,6 @@
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
-pub mod a2a;
 pub mod api;
 pub mod artifact;
 pub mod body;
@@ -10,13 +9,13 @@ pub mod call;
 pub mod consensus;
 pub mod console;
 pub mod doc;
+pub mod fold;
 pub mod governance;
 pub mod group;
 pub mod immune;
 pub mod incident;
 pub mod limits;
 pub mod line;
-pub mod mask;
 pub mod mcp;
 pub mod medium;
 pub mod priority;
@@ -27,12 +26,10 @@ pub mod suggest;
 pub mod team;
 pub mod text;
 pub mod webhook;
-pub mod words;
 
 mod digest;
 mod draft;
 mod event;
-mod fold;
 mod kind;
 mod marks;
 mod name;

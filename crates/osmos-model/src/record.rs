@@ -6,8 +6,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use crate::{AgentName, Body, Digest, Event, EventType, Kind, Resource, Room, Seq, Timestamp};
+
 pub use crate::marks::*;
-use crate::{AgentName, Body, Digest, Event, EventType, Resource, Room, Seq, Timestamp};
 
 /// The stored bytes. Hashes cover these, never a second rendering of them.
 #[derive(Clone, Debug, PartialEq)]
@@ -139,6 +140,12 @@ impl Record {
 
     pub fn envelope(&self) -> Result<Envelope, Damaged> {
         serde_json::from_slice(&self.envelope).map_err(|error| self.damaged(error))
+    }
+
+    /// The hash of content that belongs to the event, and is kept beside the log.
+    pub fn blob(&self) -> Option<Digest> {
+        let is_submission = self.envelope().ok()?.r#type.kind() == Kind::ArtifactSubmitted;
+        is_submission.then(|| self.open().ok())??.event.blob()
     }
 
     pub fn bytes(&self) -> usize {

@@ -158,7 +158,7 @@ impl Refusal {
     }
 
     /// Turns serde's complaint about the value at `path` into a cause and a hint.
-    pub(crate) fn misshapen(path: &str, message: &str) -> Self {
+    pub fn misshapen(path: &str, message: &str) -> Self {
         let message = message.rsplit_once(" at line ").map_or(message, |(message, _)| message);
         let place = if path == "." { String::new() } else { format!("{}: ", text::clip(path, 80)) };
         let (detail, hint) = if let Some((typed, known)) = unknown_name(message) {

@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use osmos_kernel::{Backlog, Briefing, Reader};
+use osmos_kernel::Reader;
 use osmos_model::{
     Refusal, Seq,
     api::{Brief, BriefRequest, Why},
@@ -10,22 +10,10 @@ use osmos_model::{
     record::Logged,
 };
 use osmos_store::{End, Index};
+use osmos_views::{Backlog, Briefing};
 use tokio::time::{Instant, timeout_at};
 
-use crate::{Caller, space::Space, unavailable};
-
-/// What a node remembers of an agent's briefs. Losing it costs only a recount.
-#[derive(Default)]
-pub(crate) struct Attention {
-    backlog: Backlog,
-    shown: Vec<Seq>,
-}
-
-impl Attention {
-    pub(crate) fn has_shown(&self, seq: Seq) -> bool {
-        self.shown.contains(&seq)
-    }
-}
+use crate::{Caller, attention::Attention, space::Space, unavailable};
 
 impl Caller {
     pub async fn brief(&self, request: BriefRequest) -> Result<Brief, Refusal> {
@@ -33,7 +21,7 @@ impl Caller {
         let deadline = Instant::now() + wait(request.wait_s)?;
         let kernel = space.kernel();
         let reader = kernel.reader(credential)?;
-        reader.budget(&request)?;
+        osmos_views::budget(&reader, &request)?;
         let mut backlog = space.backlog(&reader);
         if let Some(ack) = request.ack.clone()
             && reader.is_unacknowledged(&ack)?
@@ -131,7 +119,7 @@ impl Space {
         request: &BriefRequest,
         backlog: &Backlog,
     ) -> Result<Briefing<'k>, Refusal> {
-        let mut briefing = reader.briefing(request, backlog, self.now())?;
+        let mut briefing = Briefing::new(reader, request, backlog, self.now())?;
         self.fill(&mut briefing, head).await.map_err(unavailable)?;
         Ok(briefing)
     }

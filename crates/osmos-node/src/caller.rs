@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, sync::Arc};
 
-use osmos_kernel::{Credential, Lookup, Reader, Seen};
+use osmos_kernel::{Credential, Lookup, Reader, Seen, Stop, Transaction};
 use osmos_model::{
     Drafts, Event, Kind, Refusal, Seq,
     api::{
@@ -52,6 +52,32 @@ impl Caller {
     }
 
     pub async fn post_with(&self, drafts: Drafts, query: PostQuery) -> Result<Posted, Refusal> {
+        self.post_after(|_| Ok(()), drafts, query).await
+    }
+
+    /// Renews the token's leases and acknowledges `ack`, in the same trip through the writer. A refusal undoes those too.
+    pub async fn attend_and_post(
+        &self,
+        ack: Option<String>,
+        drafts: Drafts,
+        query: PostQuery,
+    ) -> Result<Posted, Refusal> {
+        let credential = self.credential.clone();
+        self.post_after(move |tx| attend(tx, &credential, ack.as_deref()), drafts, query).await
+    }
+
+    /// The same, with nothing to post.
+    pub async fn attend(&self, ack: Option<String>) -> Result<(), Refusal> {
+        let credential = self.credential.clone();
+        self.space.write(move |tx| attend(tx, &credential, ack.as_deref())).await
+    }
+
+    async fn post_after(
+        &self,
+        first: impl Fn(&mut Transaction<'_>) -> Result<(), Stop> + Send + 'static,
+        drafts: Drafts,
+        query: PostQuery,
+    ) -> Result<Posted, Refusal> {
         let (credential, before) = (self.credential.clone(), self.space.kernel());
         let reader = before.reader(&credential)?;
         let posted = match drafts.as_slice() {
@@ -60,7 +86,11 @@ impl Caller {
             }
             _ => {
                 let wants = Lookup::for_post(reader.name(), &drafts, before.head());
-                self.space.write_after(wants, move |tx| tx.post(&credential, &drafts, &query)).await?
+                self.space
+                    .write_after(wants, move |tx| {
+                        first(tx).and_then(|()| tx.post(&credential, &drafts, &query))
+                    })
+                    .await?
             }
         };
 
@@ -178,7 +208,8 @@ impl Caller {
 
     /// The tokens in the caller's briefs, unless it asks for others.
     pub fn budget(&self) -> Result<u32, Refusal> {
-        Ok(self.space.kernel().reader(&self.credential)?.budget(&BriefRequest::default())? as u32)
+        let kernel = self.space.kernel();
+        Ok(osmos_views::budget(&kernel.reader(&self.credential)?, &BriefRequest::default())? as u32)
     }
 
     pub async fn groups(&self) -> Result<Groups, Refusal> {
@@ -258,4 +289,18 @@ pub(crate) fn bounds(query: &PageQuery) -> Result<(Seq, usize), Refusal> {
         0 => Err(Refusal::invalid("`limit` is 0", "ask for at least one")),
         limit => Ok((query.after.unwrap_or_default(), limit.min(limits::PAGE_EVENTS))),
     }
+}
+
+/// A subagent lives in its parent's process, so it is the parent that is seen to be alive.
+fn attend(tx: &mut Transaction<'_>, credential: &Credential, ack: Option<&str>) -> Result<(), Stop> {
+    let bearer = match credential {
+        Credential::Subagent(token, _) => Credential::Token(*token),
+        own => own.clone(),
+    };
+    osmos_kernel::renew(tx, &bearer, &RenewRequest::default())?;
+    if let Some(ack) = ack {
+        // A receipt that a model has garbled only means that the same news comes again.
+        _ = tx.acknowledge(credential, ack);
+    }
+    Ok(())
 }

@@ -4,20 +4,19 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use osmos_kernel::{Credential, Erased, Eraser, Kernel, Posted, Transaction};
 use osmos_model::{
-    Code, Digest, Draft, Kind, Refusal, Seq,
-    governance::{Erase, ErasurePreview},
+    Digest, Draft, Refusal, Seq,
+    governance::ErasurePreview,
     record::{Logged, Rewrite},
 };
 use osmos_store::{End, Redaction};
-use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::{
-    Caller, Context,
+    Context,
     group::Group,
     job::{Job, Request},
     log::Log,
-    space::Space,
+    runs::Cleaning,
     unavailable,
 };
 
@@ -43,47 +42,22 @@ pub(crate) struct Decided {
     pub(crate) posted: Posted,
 }
 
-impl Caller {
-    pub async fn preview_erasure(&self, erase: &Erase) -> Result<ErasurePreview, Refusal> {
-        let mut draft = Draft::new(Kind::Erase, json!(erase));
-        draft.drop_nulls();
-        let _turn = self.space.erasing.lock().await;
-        let kernel = self.space.kernel();
-        let mut erasure = Erasure::begin(&self.space, self.credential.clone(), draft).await?;
-        erasure.is_preview = true;
-        erasure.catch_up(&self.space.context, &self.space.log, &kernel).await?;
-        erasure.eraser.finish(&kernel)?;
-        Ok(erasure.eraser.preview().clone())
-    }
-}
-
-impl Space {
-    pub(crate) async fn erase(
-        self: &Arc<Self>,
-        credential: Credential,
-        draft: Draft,
-    ) -> Result<Posted, Refusal> {
-        let space = self.clone();
-        // A client that hangs up must not let a second erasure begin on a log that this one is about to change.
-        let erasing = tokio::spawn(async move {
-            let _turn = space.erasing.lock().await;
-            let mut erasure = Erasure::begin(&space, credential, draft).await?;
-            // The second pass takes what was posted during the first, which leaves the writer little to do.
-            for _ in 0..2 {
-                erasure.catch_up(&space.context, &space.log, &space.kernel()).await?;
-            }
-            let posted = space.hand_over(erasure).await?;
-            space.log.store.purge().await.map_err(|error| not_purged(&posted, &error))?;
-            Ok(posted)
-        });
-        erasing.await.map_err(unavailable)?
-    }
-}
-
 impl Erasure {
-    async fn begin(space: &Space, credential: Credential, draft: Draft) -> Result<Self, Refusal> {
-        let eraser = space.read(|kernel, history| kernel.eraser(history, &credential, &draft)).await?;
-        Ok(Self { credential, draft, eraser, rewrites: Vec::new(), is_preview: false })
+    pub(crate) fn new(credential: Credential, draft: Draft, eraser: Eraser) -> Self {
+        Self { credential, draft, eraser, rewrites: Vec::new(), is_preview: false }
+    }
+
+    /// What it would change in `kernel`.
+    pub(crate) async fn preview(
+        mut self,
+        context: &Context,
+        log: &Log,
+        kernel: &Kernel,
+    ) -> Result<ErasurePreview, Refusal> {
+        self.is_preview = true;
+        self.catch_up(context, log, kernel).await?;
+        self.eraser.finish(kernel)?;
+        Ok(self.eraser.preview().clone())
     }
 
     /// For the writer, whose newest state is `kernel`.
@@ -103,13 +77,13 @@ impl Erasure {
             preview: eraser.preview().clone(),
             leftovers: log.store.leftovers(),
         };
-        let redaction = Redaction {
-            rewrites,
-            blobs: eraser.dropped_blobs(),
+        let redaction = Redaction { rewrites, blobs: eraser.dropped_blobs() };
+        let cleaning = Cleaning {
             mask: eraser.mask().clone(),
             reaches_all_files: eraser.is_for_secret() && matches!(credential, Credential::Admin),
+            blobs: eraser.dropped_blobs(),
         };
-        let mask = redaction.mask.clone();
+        let mask = eraser.mask().clone();
         let (mut job, reply) = Request::new(move |tx: &mut Transaction<'_>| {
             osmos_kernel::erase(tx, &credential, draft.clone(), &mask, erased.clone())
         });
@@ -118,11 +92,20 @@ impl Erasure {
         group.decide_alone(&mut job, context.clock.read(), log).await.map_err(unavailable)?;
         Box::new(job).reply(None);
         let posted = reply.await.map_err(unavailable)??;
+        if !posted.replayed {
+            // It comes before the commit, because after a crash nothing remembers the texts.
+            context.clean_runs(&log.space, cleaning).await.map_err(unavailable)?;
+        }
         Ok(Decided { group, redaction, posted })
     }
 
     /// Shows the eraser the events of `kernel` that it has not seen.
-    async fn catch_up(&mut self, context: &Context, log: &Log, kernel: &Kernel) -> Result<(), Refusal> {
+    pub(crate) async fn catch_up(
+        &mut self,
+        context: &Context,
+        log: &Log,
+        kernel: &Kernel,
+    ) -> Result<(), Refusal> {
         let reader = kernel.reader(&self.credential)?;
         while self.eraser.next() <= kernel.head() {
             for logged in next_events(log, self.eraser.next(), kernel.head()).await? {
@@ -171,17 +154,4 @@ async fn next_events(log: &Log, first: Seq, last: Seq) -> Result<Vec<Logged>, Re
         return Err(unavailable(format!("the log of {} ends before {last}", log.space)));
     }
     Ok(events)
-}
-
-fn not_purged(posted: &Posted, error: &osmos_store::Error) -> Refusal {
-    tracing::error!("{error}");
-    let cause = match error {
-        osmos_store::Error::Pinned => "another program is in a long read of the log",
-        _ => "the log could not be written anew, perhaps for lack of room",
-    };
-    let detail =
-        format!("no reader gets the text any more, but the store's files still have old copies: {cause}");
-    let mut refusal = Refusal::new(Code::Unavailable, detail, "mend that, and erase it again to finish");
-    refusal.facts.event = posted.events.first().map(|erasure| erasure.event.seq);
-    refusal
 }

@@ -4,12 +4,15 @@
 
 mod admin;
 mod artifacts;
+mod attention;
 mod brief;
 mod caller;
+mod checkpoints;
 mod clock;
 mod cluster;
 pub mod embed;
 mod entropy;
+mod erase;
 mod erasure;
 mod group;
 mod job;
@@ -19,6 +22,7 @@ mod outbox;
 mod overview;
 mod past;
 mod restore;
+mod runs;
 mod search;
 mod session;
 mod space;
@@ -36,14 +40,18 @@ use osmos_model::{
     Code, Digest, Refusal, SpaceName, Timestamp,
     api::{Spaces, TeamApplied},
     suggest,
-    team::Team,
     text::quoted,
 };
-#[doc(hidden)]
-pub use osmos_store::Peer;
 use osmos_store::{Error, Store};
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
+
+use self::{cluster::Cluster, log::Log, meters::Meters, space::Space};
+
+#[doc(hidden)]
+pub use osmos_kernel::{Budget, Overview, Protocol, Stakes};
+#[doc(hidden)]
+pub use osmos_store::Peer;
 
 #[doc(hidden)]
 pub use self::{
@@ -52,12 +60,11 @@ pub use self::{
     clock::Clock,
     cluster::{Membership, Place, Seeking, Stay},
     entropy::Entropy,
-    meters::{Commit, Histogram, Totals},
+    meters::{BUCKETS_S, Commit, Totals},
     outbox::Outbox,
     restore::{Replay, Restoration, mark_restored},
     session::Session,
 };
-use self::{cluster::Cluster, log::Log, meters::Meters, space::Space};
 
 /// Spaces that can be opened or closed at one time.
 const TURNS: usize = 256;
@@ -97,6 +104,8 @@ struct Context {
     stopping: CancellationToken,
     /// Told when a webhook has something to be sent.
     outbox: tokio::sync::Notify,
+    /// The folder that has a work folder for each space.
+    runs: std::sync::OnceLock<std::path::PathBuf>,
 }
 
 impl Node {
@@ -132,6 +141,7 @@ impl Node {
             draining: stopping.child_token(),
             stopping,
             outbox: Default::default(),
+            runs: Default::default(),
         };
         Self {
             home,
@@ -193,7 +203,7 @@ impl Node {
     pub async fn set_team(&self, space: &str, token: &str, file: &[u8]) -> Result<TeamApplied, Refusal> {
         self.require_admin_of(space, token)?;
         self.check_not_damaged(space, &Credential::Admin)?;
-        let (name, team) = (space.parse()?, Team::parse(file)?);
+        let (name, team) = (space.parse()?, osmos_team::parse(file)?);
         check_team(&team)?;
         let space = self.open_space(name).await.map_err(unavailable)?;
         space.write(move |tx| tx.set_team(&team)).await
@@ -205,7 +215,7 @@ impl Node {
         if self.damaged.read().contains_key(space) {
             self.store().delete(&space.parse()?).await.map_err(unavailable)?;
             self.damaged.write().remove(space);
-            return Ok(());
+            return self.context.remove_runs(&space.parse()?).await.map_err(unavailable);
         }
         let (node, space) = (self.clone(), self.caller(space, token)?.space);
         let name = space.log.space.clone();
@@ -221,6 +231,7 @@ impl Node {
             }
             space.stop().await;
             let deleted = space.log.store.delete(&name).await;
+            let cleaned = if deleted.is_ok() { node.context.remove_runs(&name).await } else { Ok(()) };
             // Among many nodes, one that has stopped is let go of, and loaded again.
             if deleted.is_ok() || !node.is_one_of_many() {
                 node.spaces.write().remove(&name);
@@ -229,7 +240,7 @@ impl Node {
             if deleted.is_err() && !node.is_one_of_many() {
                 _ = node.open_space(name).await;
             }
-            deleted.map_err(unavailable)
+            deleted.map_err(unavailable).and(cleaned.map_err(unavailable))
         });
         deleting.await.map_err(unavailable)?
     }

@@ -14,7 +14,7 @@ use osmos_model::{
 use osmos_store::{End, Error, Result, Store};
 use parking_lot::RwLock;
 
-use crate::past::Past;
+use crate::checkpoints::Past;
 
 /// Stored bytes of the newest events that stay in memory. Parsed, they take a few times as much.
 const TAIL_BYTES: Range<usize> = 16 << 10..2 << 20;

@@ -10,12 +10,16 @@ use osmos_model::{
     Code, Kind, Refusal, Seq, SpaceName, api::Gauges, body, limits, record::Logged, spend::Spend,
 };
 use parking_lot::Mutex;
+use prometheus::{Histogram, HistogramOpts};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use crate::{Node, log::Log};
 
-#[derive(Default)]
+/// The bounds of the buckets in each histogram of durations.
+pub const BUCKETS_S: [f64; 10] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 60.0];
+
 pub(crate) struct Meters {
+    commits: Histogram,
     totals: Mutex<Totals>,
     /// The semaphore counts the bytes that wait in the channel.
     tap: OnceLock<(mpsc::UnboundedSender<Commit>, Arc<Semaphore>)>,
@@ -27,16 +31,9 @@ pub struct Totals {
     pub events: BTreeMap<&'static str, u64>,
     pub refusals: BTreeMap<&'static str, u64>,
     pub spend: Spend,
-    pub commits: Histogram,
+
     /// Events for which the tap had no room.
     pub untapped: u64,
-}
-
-#[derive(Clone, Default)]
-pub struct Histogram {
-    /// One for each bound, and one for all that are past the last.
-    pub counts: [u64; Self::BOUNDS_S.len() + 1],
-    pub sum_s: f64,
 }
 
 /// Events that have become durable together. They have passed no gate, so they are for the admin alone.
@@ -46,7 +43,21 @@ pub struct Commit {
     _room: OwnedSemaphorePermit,
 }
 
+impl Default for Meters {
+    fn default() -> Self {
+        let options =
+            HistogramOpts::new("commit_duration_seconds", "Time to make a group of events durable.");
+        let commits =
+            Histogram::with_opts(options.buckets(BUCKETS_S.into())).expect("its name and buckets are valid");
+        Self { commits, totals: Mutex::default(), tap: OnceLock::new() }
+    }
+}
+
 impl Node {
+    pub fn commit_durations(&self) -> Histogram {
+        self.context.meters.commits.clone()
+    }
+
     /// For the admin: the totals, and the gauges of each space that is on this node.
     pub fn readings(&self, token: &str) -> Result<(Totals, BTreeMap<SpaceName, Gauges>), Refusal> {
         self.require_admin(token)?;
@@ -66,7 +77,7 @@ impl Node {
 impl Meters {
     pub(crate) fn committed(&self, log: &Arc<Log>, events: &[Arc<Logged>], bytes: usize, took: Duration) {
         let mut totals = self.totals.lock();
-        totals.commits.add(took);
+        self.commits.observe(took.as_secs_f64());
         for Logged { event, .. } in events.iter().map(AsRef::as_ref) {
             *totals.events.entry(event.kind().name()).or_default() += 1;
             if let Some(Ok(usage)) = (event.kind() == Kind::Usage).then(|| body::read(&event.body)) {
@@ -83,16 +94,6 @@ impl Meters {
 
     pub(crate) fn refused(&self, code: Code) {
         *self.totals.lock().refusals.entry(code.name()).or_default() += 1;
-    }
-}
-
-impl Histogram {
-    pub const BOUNDS_S: [f64; 10] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 60.0];
-
-    pub fn add(&mut self, took: Duration) {
-        let seconds = took.as_secs_f64();
-        self.counts[Self::BOUNDS_S.partition_point(|bound| *bound < seconds)] += 1;
-        self.sum_s += seconds;
     }
 }
 

@@ -2,11 +2,9 @@
 
 use std::ops::{ControlFlow, Range};
 
+use osmos_kernel::{Overview, Protocol, Stakes};
 use osmos_model::{
-    AgentName, Event, EventType, Refusal, Resource, Seq, Timestamp, body,
-    console::{Overview, Protocol, Stakes},
-    limits,
-    record::Logged,
+    AgentName, Event, EventType, Refusal, Resource, Seq, Timestamp, body, limits, record::Logged,
 };
 use osmos_store::End;
 

@@ -1,10 +1,9 @@
 //! A space as it was at an earlier event, replayed from the nearest checkpoint.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use osmos_kernel::{Credential, Kernel};
 use osmos_model::{Refusal, Seq};
-use parking_lot::Mutex;
 
 use crate::{Caller, log::Log, unavailable};
 
@@ -13,21 +12,6 @@ const CHECKPOINTS: u64 = 256;
 const STEP: u64 = 1_024;
 /// They are dropped when nobody has stepped back for this long.
 const KEPT: Duration = Duration::from_secs(900);
-
-#[derive(Default)]
-pub(crate) struct Past {
-    /// Raised by an erasure, so that a replay which is under way keeps nothing.
-    checkpoints: Mutex<(u64, BTreeMap<Seq, Kernel>)>,
-    /// Held through a replay, so that two viewers share one. It has the task that drops the checkpoints.
-    replaying: tokio::sync::Mutex<Option<tokio::task::AbortHandle>>,
-}
-
-impl Past {
-    pub(crate) fn forget(&self) {
-        let mut checkpoints = self.checkpoints.lock();
-        *checkpoints = (checkpoints.0 + 1, BTreeMap::new());
-    }
-}
 
 impl Caller {
     /// The same caller in the space as it was after `seq`. It can only read.

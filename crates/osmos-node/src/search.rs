@@ -1,12 +1,12 @@
 //! Feeds a search with the events that the index nominates.
 
-use osmos_kernel::Search;
 use osmos_model::{
     Refusal, Seq,
     api::{Hits, PageQuery, SearchQuery},
     limits,
 };
 use osmos_store::Index;
+use osmos_views::Search;
 
 use crate::{Caller, caller::bounds, log::Log, unavailable};
 
@@ -21,7 +21,7 @@ impl Caller {
     pub async fn search(&self, SearchQuery { q, limit }: &SearchQuery) -> Result<Hits, Refusal> {
         let (_, limit) = bounds(&PageQuery { after: None, limit: limit.or(Some(HITS.0)) })?;
         let kernel = self.space.kernel();
-        let mut search = kernel.reader(&self.credential)?.search(q)?;
+        let mut search = osmos_views::Search::new(kernel.reader(&self.credential)?, q)?;
         gather(&self.space.log, &mut search, kernel.head()).await.map_err(unavailable)?;
         self.space.read(|_, history| search.finish(history, limit.min(HITS.1))).await
     }

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Clock, Context, Entropy,
-    brief::Attention,
+    attention::Attention,
     erasure::{Erasure, Handover},
     job::{Job, Request},
     log::Log,
@@ -85,6 +85,7 @@ impl Space {
             draining: self.context.draining.clone(),
             stopping: self.context.stopping.clone(),
             outbox: Default::default(),
+            runs: Default::default(),
         };
         Self {
             context: Arc::new(context),

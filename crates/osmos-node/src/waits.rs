@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use osmos_kernel::{Credential, Kernel, Missed, Sleepers};
+use osmos_kernel::{Credential, Kernel};
 use osmos_model::{AgentName, Refusal, Seq, api::BriefRequest, record::Logged};
+use osmos_views::{Missed, Sleepers};
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 

@@ -23,6 +23,7 @@ use crate::{
     Team,
     fault::Fault,
     names::{OPERATOR, TEAM_LABEL},
+    operator::{Operator, RETRY, Settings},
     reconcile::reconcile,
 };
 
@@ -30,35 +31,6 @@ use crate::{
 const CONCURRENCY: u16 = 8;
 /// Gathers the changes that one pass causes into one more pass.
 const DEBOUNCE: Duration = Duration::from_millis(200);
-/// The pause after a fault that passes by itself.
-pub(crate) const RETRY: Duration = Duration::from_secs(3);
-
-/// Makes each Team in Kubernetes a space on Osmos, with tokens and pods for its agents.
-///
-/// It needs the admin's token in OSMOS_ADMIN_TOKEN, and finds the cluster as kubectl does.
-#[derive(clap::Parser)]
-#[command(version)]
-pub struct Settings {
-    /// The medium's address, for the operator and for agents.
-    #[arg(long, env = "OSMOS_URL")]
-    url: String,
-    /// A namespace whose Teams it runs. Repeat it for more.
-    #[arg(long = "namespace", value_name = "NAME", required = true)]
-    namespaces: Vec<String>,
-    /// The image of agents whose Team names none.
-    #[arg(long, value_name = "IMAGE")]
-    pub(crate) agent_image: String,
-    /// How often each space and its tokens are checked. Changes in Kubernetes are seen at once.
-    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..))]
-    resync_s: u16,
-}
-
-pub(crate) struct Operator {
-    pub(crate) settings: Settings,
-    pub(crate) cluster: kube::Client,
-    pub(crate) admin: Client,
-}
-
 /// Runs until a signal stops it, and finishes the passes that it has begun.
 pub async fn run(settings: Settings) -> Result<(), Refusal> {
     let operator = Arc::new(Operator::connect(settings).await?);

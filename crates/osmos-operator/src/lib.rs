@@ -8,13 +8,11 @@ mod fault;
 mod journal;
 mod manifests;
 mod names;
+mod operator;
 mod plan;
 mod reconcile;
 mod resource;
 mod space;
 mod status;
 
-pub use self::{
-    controller::{Settings, run},
-    resource::Team,
-};
+pub use self::{controller::run, operator::Settings, resource::Team};

@@ -32,7 +32,7 @@ pub(crate) struct Worker {
 
 impl Plan {
     pub(crate) fn of(spec: &TeamSpec) -> Result<Self, Fault> {
-        let file = TeamFile::parse(spec.team_file.as_bytes()).map_err(Fault::in_team_file)?;
+        let file = osmos_team::parse(spec.team_file.as_bytes()).map_err(Fault::in_team_file)?;
         if file.agents.len() > AGENTS {
             let detail = format!("a Team has at most {AGENTS} agents");
             return Err(Fault::new(Reason::InvalidTeamFile, detail, "let the others `join` at run time"));

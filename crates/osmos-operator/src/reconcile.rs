@@ -21,11 +21,11 @@ use serde_json::json;
 use crate::{
     Team,
     children::Children,
-    controller::{Operator, RETRY},
     fault::{Fault, Reason},
     journal::Journal,
     manifests::{self, Manifest, Workload},
     names,
+    operator::{Operator, RETRY},
     plan::Plan,
     resource::TeamStatus,
     space::Space,

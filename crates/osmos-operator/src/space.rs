@@ -102,7 +102,7 @@ impl<'a> Space<'a> {
             self.admin.revoke(Holder::Agent(&member.name), None).await?;
         }
         // A file that is broken, or was never applied, must not keep its Team from being deleted.
-        for role in TeamFile::parse(spec.team_file.as_bytes()).map(|file| file.join).unwrap_or_default() {
+        for role in osmos_team::parse(spec.team_file.as_bytes()).map(|file| file.join).unwrap_or_default() {
             match self.admin.revoke(Holder::Role(&role), None).await {
                 Err(error) if error.code() != Code::Denied => return Err(error.into()),
                 _ => {}

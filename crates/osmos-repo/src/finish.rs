@@ -9,21 +9,13 @@ use osmos_model::{
 use serde_json::{Value, json};
 
 use crate::{
-    Result, Workshop, git,
+    Result, Workshop,
+    flaw::Flaw,
+    git,
     git::{is_ancestor, paths},
     merge::{Work, subject, trailer},
     worktree::prepared,
 };
-
-/// Why work is not done yet.
-pub enum Flaw {
-    /// The end of the check's output, where the work is.
-    Check(String),
-    /// The files that conflict with the branch.
-    Conflict(Vec<String>),
-    /// It passes alone, and fails together with the branch.
-    CheckAfterMerge(String),
-}
 
 pub enum Finished {
     Done(Box<Event>),
@@ -171,19 +163,6 @@ impl Workshop {
                 Ok(None)
             }
             Err(error) => Err(error.into()),
-        }
-    }
-}
-
-impl Flaw {
-    pub fn headline(&self, branch: &str) -> String {
-        match self {
-            Self::Check(_) => "the check fails".into(),
-            Self::CheckAfterMerge(_) => format!("the check fails once it is merged with {branch}"),
-            Self::Conflict(files) => format!(
-                "it conflicts with {branch} in {}",
-                listed(files.iter().take(8).map(|file| quoted(file)))
-            ),
         }
     }
 }

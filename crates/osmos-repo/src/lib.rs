@@ -7,6 +7,7 @@
 mod checkout;
 mod command;
 mod finish;
+mod flaw;
 mod git;
 mod lock;
 mod merge;
@@ -27,7 +28,8 @@ use osmos_model::{
 pub use self::{
     checkout::Checkout,
     command::{Group, Job},
-    finish::{Finished, Flaw, repaired_commit},
+    finish::{Finished, repaired_commit},
+    flaw::Flaw,
     git::git,
     lock::{lock, lock_file, private_folder},
     merge::subject,

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use backon::{ExponentialBuilder, Retryable};
 use osmos_model::Refusal;
 
 use crate::Result;
@@ -41,13 +42,12 @@ pub fn private_folder(path: &Path) -> Result {
 pub(crate) async fn until(
     attempt: impl Fn() -> std::result::Result<(), TryLockError>,
 ) -> std::io::Result<()> {
-    let mut pause = Duration::from_millis(1);
-    loop {
-        match attempt() {
-            Err(TryLockError::WouldBlock) => tokio::time::sleep(pause).await,
-            Err(TryLockError::Error(error)) => return Err(error),
-            Ok(()) => return Ok(()),
-        }
-        pause = Duration::from_millis(20).min(pause * 2);
-    }
+    let pauses = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(1))
+        .with_max_delay(Duration::from_millis(20))
+        .without_max_times();
+    let locked = (|| std::future::ready(attempt()))
+        .retry(pauses)
+        .when(|error| matches!(error, TryLockError::WouldBlock));
+    Ok(locked.await?)
 }

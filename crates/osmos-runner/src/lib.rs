@@ -17,6 +17,7 @@ mod idle;
 mod leases;
 mod ledger;
 mod model;
+mod pauses;
 mod prices;
 mod provider;
 mod remote;

@@ -22,12 +22,13 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Plan, Progress, conversation,
     idle::{Lull, PATIENCE},
+    pauses::Pauses,
     seat::{Seat, Stage, client_of},
     turn::{self, Ending},
 };
 
-/// After a crash or an outage. It doubles from the first to the last.
-const PAUSE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
+/// Between two looks at a space in which the agent can do nothing.
+const POLL: Duration = Duration::from_secs(1);
 /// For telling the medium that it stops.
 const PARTING: Duration = Duration::from_secs(5);
 
@@ -79,7 +80,7 @@ pub async fn work(
 }
 
 async fn shift(seat: &Seat) -> Result<()> {
-    let mut pause = PAUSE.0;
+    let mut pauses = Pauses::after_trouble();
     let mut is_prompted = seat.model().is_some() || seat.has_unfinished_work().await?;
     loop {
         let step = async {
@@ -88,7 +89,7 @@ async fn shift(seat: &Seat) -> Result<()> {
                 is_prompted |= conversation::forget_before(erasure, &seat.stage.plan.work, &seat.name)?;
             }
             if status.stopped_by.is_some() {
-                sleep(PAUSE.0).await;
+                sleep(POLL).await;
                 return Ok(None);
             }
             if !(is_prompted || seat.is_woken().await?) {
@@ -111,7 +112,7 @@ async fn shift(seat: &Seat) -> Result<()> {
         let trouble = match step.await {
             Ok(None) => continue,
             Ok(Some(Ending::Over | Ending::Paused(..) | Ending::CutOff)) => {
-                pause = PAUSE.0;
+                pauses = Pauses::after_trouble();
                 continue;
             }
             Ok(Some(Ending::Crashed(cause))) => cause,
@@ -127,9 +128,9 @@ async fn shift(seat: &Seat) -> Result<()> {
             }
             Err(error) => return Err(error),
         };
+        let pause = pauses.next();
         seat.note(format!("{trouble}; it goes on in {} s", pause.as_secs()));
         sleep(pause).await;
-        pause = PAUSE.1.min(pause * 2);
     }
 }
 
@@ -140,7 +141,7 @@ async fn rest(seat: &Seat) -> Result<()> {
         BriefRequest { wait_s: Some(limits::WAIT_S as f64), quiet: Some(true), ..BriefRequest::default() };
     // Mail alone gives a coding agent no turn, and would end each wait at once.
     if seat.client.brief(&wait).await?.wakes && !seat.is_woken().await? {
-        sleep(PAUSE.0).await;
+        sleep(POLL).await;
     }
     Ok(())
 }

@@ -61,7 +61,8 @@ pub async fn serve(
     settings: Settings,
     stop: CancellationToken,
 ) -> std::io::Result<()> {
-    let (traffic, stopped) = (Arc::new(Traffic::default()), CancellationToken::new());
+    let traffic = Arc::new(Traffic::new().map_err(std::io::Error::other)?);
+    let stopped = CancellationToken::new();
     let exporter = settings
         .collector
         .map(|collector| tokio::spawn(collector.run(node.tap(), traffic.clone(), stopped.clone())));

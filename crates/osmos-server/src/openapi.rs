@@ -43,7 +43,7 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
     }
     for status in route.statuses {
         let mut content = json!({route.reply.0: {"schema": (route.reply.1)(schemas)}});
-        if route.streams {
+        if route.purpose == routes::Purpose::Stream {
             let about = "Each frame's `id` is a seq and its `data` an event. `Last-Event-ID` resumes.";
             content["text/event-stream"]["schema"] = json!({"type": "string", "description": about});
         }

@@ -1,4 +1,4 @@
-//! Every route, once. The router and the OpenAPI document are both made from this table.
+//! Every route, once. The router, the OpenAPI document and the gateway between nodes all go by this table.
 
 use std::sync::Arc;
 
@@ -42,7 +42,24 @@ pub(crate) struct Route {
     pub(crate) request: Option<(&'static str, SchemaOf)>,
     pub(crate) statuses: &'static [u16],
     pub(crate) reply: (&'static str, SchemaOf),
-    pub(crate) streams: bool,
+    pub(crate) purpose: Purpose,
+}
+
+/// What the gateway has to know of a route, to find its space and to tell whether it may be sent again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// It names no space, and is for that of its token.
+    ForToken,
+    SetTeam,
+    Post,
+    /// It streams to a client that asks for that.
+    Stream,
+    Brief,
+    Renewal,
+    Upload,
+    Mcp,
+    A2a,
+    Other,
 }
 
 /// The event, or for an array of drafts the array of events.
@@ -60,27 +77,27 @@ pub(crate) fn all() -> Vec<Route> {
         route::<Value, _>("health", "get", "/healthz", h::health, "Whether the server is up").open(),
         route::<Value, _>("ready", "get", "/readyz", h::ready, "Whether it reaches its store, and is not stopping").open(),
         route::<Value, _>("get_openapi", "get", "/v1/openapi.json", h::openapi, "The OpenAPI document").open(),
-        route::<String, _>("get_metrics", "get", "/metrics", telemetry::metrics, "Admin: the node's metrics, for Prometheus").gives(telemetry::METRICS_TYPE),
-        route::<Spaces, _>("list_spaces", "get", "/v1/spaces", h::spaces, "The spaces that the token opens"),
+        route::<String, _>("get_metrics", "get", "/metrics", telemetry::metrics, "Admin: the node's metrics, for Prometheus").gives(telemetry::METRICS_TYPE).serving(Purpose::ForToken),
+        route::<Spaces, _>("list_spaces", "get", "/v1/spaces", h::spaces, "The spaces that the token opens").serving(Purpose::ForToken),
         route::<TeamApplied, _>("set_team", "put", "/v1/spaces/{space}", h::set_team,
-            "Admin: create or update the space from a team file").takes_toml().replies(&[200, 201]),
+            "Admin: create or update the space from a team file").takes_toml().replies(&[200, 201]).serving(Purpose::SetTeam),
         route::<Spaces, _>("delete_space", "delete", "/v1/spaces/{space}", h::delete, "Admin: delete an archived space and its log, for good"),
         route::<Status, _>("get_status", "get", "/v1/spaces/{space}", h::status,
             "The agents, the intents, and your leases"),
         route::<Posted, _>("post_events", "post", "/v1/spaces/{space}/events", h::post,
             "Post a draft, or an array that commits together").asks::<PostQuery>()
-            .takes::<Drafts>().replies(&[200, 201]),
+            .takes::<Drafts>().replies(&[200, 201]).serving(Purpose::Post),
         route::<Page, _>("list_events", "get", "/v1/spaces/{space}/events", h::events,
-            "A page of the log, or a stream of it").asks::<PageQuery>().streams(),
+            "A page of the log, or a stream of it").asks::<PageQuery>().serving(Purpose::Stream),
         route::<Event, _>("get_event", "get", "/v1/spaces/{space}/events/{seq}", h::event, "One event"),
         route::<Delivery, _>("get_delivery", "get", "/v1/spaces/{space}/events/{seq}/delivery", h::delivery,
             "What your event costs, and how far it has got"),
         route::<Why, _>("get_why", "get", "/v1/spaces/{space}/events/{seq}/why", h::why,
             "Admin: why an agent's brief shows the event, or doesn't").asks::<WhyQuery>(),
         route::<Brief, _>("brief", "post", "/v1/spaces/{space}/brief", h::brief,
-            "Your brief").takes::<BriefRequest>(),
+            "Your brief").takes::<BriefRequest>().serving(Purpose::Brief),
         route::<Leases, _>("renew", "post", "/v1/spaces/{space}/renew", h::renew,
-            "Renew your leases, and report your presence").takes::<RenewRequest>(),
+            "Renew your leases, and report your presence").takes::<RenewRequest>().serving(Purpose::Renewal),
         route::<Leases, _>("lapse", "post", "/v1/spaces/{space}/lapse", h::lapse,
             "Let your leases lapse now, after a crash").takes::<LeaseRequest>(),
         route::<Tasks, _>("list_tasks", "get", "/v1/spaces/{space}/tasks", h::tasks,
@@ -99,7 +116,7 @@ pub(crate) fn all() -> Vec<Route> {
         route::<Artifacts, _>("list_artifacts", "get", "/v1/spaces/{space}/artifacts", h::artifacts, "The artifacts that you may read"),
         route::<String, _>("get_artifact", "get", ARTIFACT, h::artifact, "An artifact's bytes").asks::<ArtifactQuery>().gives(BYTES),
         route::<Event, _>("submit_artifact", "put", ARTIFACT, h::upload,
-            "Submit these bytes as an artifact's new version").asks::<UploadQuery>().takes_bytes().replies(&[200, 201]),
+            "Submit these bytes as an artifact's new version").asks::<UploadQuery>().takes_bytes().replies(&[200, 201]).serving(Purpose::Upload),
         route::<ErasurePreview, _>("preview_erasure", "post", "/v1/spaces/{space}/erasure-preview", h::preview_erasure,
             "What an `erase` with this body would change").takes::<Erase>(),
         route::<Groups, _>("list_groups", "get", "/v1/spaces/{space}/groups", h::groups, "The open groups and incidents that you are in"),
@@ -109,9 +126,9 @@ pub(crate) fn all() -> Vec<Route> {
             "The agents, by their records in a class of task").asks::<WhoQuery>(),
         route::<Hits, _>("search", "get", "/v1/spaces/{space}/search", h::search,
             "Search the events and documents").asks::<SearchQuery>(),
-        route::<Value, _>("mcp", "post", mcp::PATH, mcp::serve, "MCP, on streamable HTTP").takes::<Value>(),
+        route::<Value, _>("mcp", "post", mcp::PATH, mcp::serve, "MCP, on streamable HTTP").takes::<Value>().serving(Purpose::Mcp),
         route::<Value, _>("get_agent_card", "get", "/v1/spaces/{space}/.well-known/agent-card.json", a2a::card, "The space's A2A card").open(),
-        route::<Value, _>("a2a", "post", a2a::PATH, a2a::serve, "A2A, on JSON-RPC").takes::<Value>(),
+        route::<Value, _>("a2a", "post", a2a::PATH, a2a::serve, "A2A, on JSON-RPC").takes::<Value>().serving(Purpose::A2a),
         route::<Token, _>("join", "post", "/v1/spaces/{space}/agents", h::join,
             "Join, with an invitation or the admin's token").takes::<JoinRequest>().replies(&[201]),
         route::<Revoked, _>("remove_agent", "delete", "/v1/spaces/{space}/agents/{agent}", h::remove,
@@ -161,7 +178,7 @@ fn route<R: JsonSchema, T: 'static>(
         request: None,
         statuses: &[200],
         reply: ("application/json", reply),
-        streams: false,
+        purpose: Purpose::Other,
     }
 }
 
@@ -199,7 +216,7 @@ impl Route {
         Self { statuses, ..self }
     }
 
-    fn streams(self) -> Self {
-        Self { streams: true, ..self }
+    fn serving(self, purpose: Purpose) -> Self {
+        Self { purpose, ..self }
     }
 }

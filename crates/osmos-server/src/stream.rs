@@ -16,6 +16,9 @@ use serde::Serialize;
 
 use crate::wire::Reply;
 
+/// The name of the frame that ends a stream.
+pub(crate) const REFUSAL: &str = "refusal";
+
 pub(crate) async fn open(caller: Caller, after: Option<Seq>) -> Reply {
     // The first page is read here, so that a refusal is still an HTTP status.
     let first = caller.events(&PageQuery { after, limit: None }).await?;
@@ -25,7 +28,7 @@ pub(crate) async fn open(caller: Caller, after: Option<Seq>) -> Reply {
             Ok(page) => page.map(|page| (frames(&page), Some((caller, page.next)))),
             // With no last frame, the client comes back with its cursor.
             Err(refusal) if refusal.code == Code::Unavailable => None,
-            Err(refusal) => Some((vec![data(Event::default().event("refusal"), &refusal)], None)),
+            Err(refusal) => Some((vec![data(Event::default().event(REFUSAL), &refusal)], None)),
         }
     });
     // The comment makes proxies and clients pass the headers on before any event comes.

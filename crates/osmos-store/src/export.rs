@@ -14,7 +14,7 @@ use osmos_model::{
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
-use crate::{Error, FORMAT, Item, Verified, blob_of};
+use crate::{Error, FORMAT, Item, Verified};
 
 const START: &str = "{\"osmos_export\":";
 /// The largest artifact, in Base64, with room to spare.
@@ -109,7 +109,7 @@ pub fn read_export(
                 let record = Record::of(id, (salt, sealed), envelope.get().into(), body.get().into())
                     .map_err(|error| bad(&error))?;
                 chain.follow(&record).map_err(|error| bad(&error))?;
-                match blob_of(&record).filter(|hash| !blobs.contains(hash)) {
+                match record.blob().filter(|hash| !blobs.contains(hash)) {
                     Some(_) => Err(bad(&"its blob is missing or changed")),
                     None => Ok(Some(Item::Record(record))),
                 }

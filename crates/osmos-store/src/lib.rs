@@ -8,15 +8,15 @@ mod memory;
 mod postgres;
 mod sqlite;
 
-use std::{collections::BTreeSet, ops::Range, path::PathBuf};
+use std::{ops::Range, path::PathBuf};
 
 use async_trait::async_trait;
 use osmos_model::{
-    AgentName, Digest, Kind, Seq, SpaceName, Timestamp,
-    mask::Mask,
-    record::{Damaged, Envelope, Key, Record, Rewrite},
-    words,
+    Digest, Seq, SpaceName, Timestamp,
+    record::{Damaged, Key, Record, Rewrite},
 };
+
+pub use osmos_text::Index;
 
 pub use self::{
     export::{Export, read_export, starts_an_export},
@@ -108,24 +108,12 @@ pub trait Store: Send + Sync {
 pub struct Redaction {
     pub rewrites: Vec<Rewrite>,
     pub blobs: Vec<Digest>,
-    /// What is masked in the conversations of the space's runs.
-    pub mask: Mask,
-    /// Whether it is masked in the rest of their work folders too.
-    pub reaches_all_files: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum End {
     Oldest,
     Newest,
-}
-
-/// An index of words. Briefs have their own, so that none waits while the whole log is indexed.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Index {
-    Claims,
-    /// All that agents have written.
-    Search,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -195,20 +183,6 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-impl Index {
-    fn stems(self, record: &Record) -> BTreeSet<String> {
-        let is_indexed = record.envelope().is_ok_and(|Envelope { r#type, from, .. }| match self {
-            Self::Claims => r#type.kind() == Kind::Claim,
-            Self::Search => from != AgentName::OSMOS && !r#type.kind().is_record(),
-        });
-        match (is_indexed.then(|| record.open().ok()).flatten(), self) {
-            (Some(claim), Self::Claims) => words::stems(&claim.event.body),
-            (Some(logged), Self::Search) => words::searched(&logged.event),
-            (None, _) => BTreeSet::new(),
-        }
-    }
-}
-
 /// Collects records up to `limit`, or until they pass [`READ_BYTES`].
 fn page(records: impl Iterator<Item = Result<Record>>, limit: usize) -> Result<Vec<Record>> {
     let (mut page, mut bytes) = (Vec::new(), 0);
@@ -221,10 +195,4 @@ fn page(records: impl Iterator<Item = Result<Record>>, limit: usize) -> Result<V
         }
     }
     Ok(page)
-}
-
-/// The hash of a submission whose content is not in the log.
-fn blob_of(record: &Record) -> Option<Digest> {
-    let is_submission = record.envelope().ok()?.r#type.kind() == Kind::ArtifactSubmitted;
-    is_submission.then(|| record.open().ok())??.event.blob()
 }

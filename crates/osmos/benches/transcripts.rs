@@ -6,8 +6,8 @@ mod replay;
 
 use std::collections::BTreeMap;
 
-use osmos_kernel::count_tokens;
 use osmos_model::text::grouped;
+use osmos_views::count_tokens;
 
 use self::replay::{Message, Read};
 

@@ -1,11 +1,8 @@
 //! Why a command failed, and the exit codes.
 
-use std::{path::Path, process::ExitCode};
+use std::path::Path;
 
-use anstream::eprintln;
-use osmos_model::{Code, Refusal, line, text::printable};
-
-use crate::output::{BAD, BOLD, Output};
+use osmos_model::Refusal;
 
 pub(crate) mod exit {
     pub(crate) const ERROR: u8 = 1;
@@ -35,32 +32,6 @@ impl Failure {
 
     pub(crate) fn file(verb: &str, path: &Path, error: &std::io::Error) -> Self {
         Refusal::file(verb, path, error).into()
-    }
-
-    pub(crate) fn report(self, out: Output) -> ExitCode {
-        let refusal = match self {
-            Self::Refused(refusal) => refusal,
-            Self::PipeClosed => return ExitCode::SUCCESS,
-            Self::Reported => return exit::ERROR.into(),
-        };
-        let is_in_the_way = refusal.code.http_status() == 409;
-        let code = if matches!(refusal.code, Code::Invalid | Code::Unavailable) {
-            String::new()
-        } else {
-            format!(" ({})", refusal.code)
-        };
-        let place = refusal.facts.index.map(|index| format!("draft {}: ", index + 1)).unwrap_or_default();
-        eprintln!("{BAD}error{code}:{BAD:#} {place}{}", printable(&refusal.detail));
-        refusal.facts.claims.iter().for_each(|claim| eprintln!("  {}", line::whole(claim)));
-        match &refusal.facts.receipt {
-            Some(receipt) => eprintln!(
-                "  {BOLD}hint:{BOLD:#} read them; if you still mean to act, add --ack {}",
-                printable(receipt)
-            ),
-            None => eprintln!("  {BOLD}hint:{BOLD:#} {}", printable(&refusal.hint)),
-        }
-        _ = out.print(&refusal, String::new);
-        ExitCode::from(if is_in_the_way { exit::REFUSED } else { exit::ERROR })
     }
 }
 

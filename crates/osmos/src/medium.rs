@@ -54,7 +54,8 @@ impl Medium {
             (bind(listen.unwrap_or(ANY_PORT)).await?, Settings::from_env()?, Entropy::from_system()?);
         let admin_token = server_token(data, &entropy)?;
         let url = publish(&listener, listen.and(Some(&url_file)))?;
-        let node = Node::open(Arc::new(store), &admin_token, Clock::System, entropy).await?;
+        let node =
+            Node::open(Arc::new(store), &admin_token, Clock::System, entropy).await?.with_runs_in(data);
         Ok(Self::serve(Arc::new(node), listener, settings, url, admin_token, Some(url_file)))
     }
 
@@ -111,7 +112,7 @@ impl Medium {
 /// For a process that serves for long.
 pub(crate) fn prepare_to_serve() {
     // The first brief would otherwise wait for the tokenizer to load.
-    std::thread::spawn(|| osmos_kernel::count_tokens(""));
+    std::thread::spawn(|| osmos_views::count_tokens(""));
     // Each waiting agent has a connection, and many systems start a process with room for 1,024 or fewer.
     let files = getrlimit(Resource::Nofile);
     let wanted = files.maximum.unwrap_or(u64::MAX).min(2 * osmos_model::limits::CONNECTIONS as u64);

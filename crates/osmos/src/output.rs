@@ -1,17 +1,21 @@
 //! What goes to stdout: JSON for a script, or text for a person.
 
-use std::io::{IsTerminal, Write};
+use std::{
+    io::{IsTerminal, Write},
+    process::ExitCode,
+};
 
+use anstream::eprintln;
 use anstyle::{AnsiColor, Style};
 use osmos_model::{
-    Event,
+    Code, Event,
     api::Cost,
     line,
     text::{clip, counted, grouped, one_line, printable},
 };
 use serde::Serialize;
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result, exit};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -83,4 +87,33 @@ pub(crate) fn table<const N: usize>(
         cells.join("  ").trim_end().to_owned()
     };
     format!("{DIM}{}{DIM:#}\n", line(&header)) + &rows.iter().map(|row| line(row) + "\n").collect::<String>()
+}
+
+impl Failure {
+    /// Prints it, and returns the exit code for it.
+    pub(crate) fn report(self, out: Output) -> ExitCode {
+        let refusal = match self {
+            Self::Refused(refusal) => refusal,
+            Self::PipeClosed => return ExitCode::SUCCESS,
+            Self::Reported => return exit::ERROR.into(),
+        };
+        let is_in_the_way = refusal.code.http_status() == 409;
+        let code = if matches!(refusal.code, Code::Invalid | Code::Unavailable) {
+            String::new()
+        } else {
+            format!(" ({})", refusal.code)
+        };
+        let place = refusal.facts.index.map(|index| format!("draft {}: ", index + 1)).unwrap_or_default();
+        eprintln!("{BAD}error{code}:{BAD:#} {place}{}", printable(&refusal.detail));
+        refusal.facts.claims.iter().for_each(|claim| eprintln!("  {}", line::whole(claim)));
+        match &refusal.facts.receipt {
+            Some(receipt) => eprintln!(
+                "  {BOLD}hint:{BOLD:#} read them; if you still mean to act, add --ack {}",
+                printable(receipt)
+            ),
+            None => eprintln!("  {BOLD}hint:{BOLD:#} {}", printable(&refusal.hint)),
+        }
+        _ = out.print(&refusal, String::new);
+        ExitCode::from(if is_in_the_way { exit::REFUSED } else { exit::ERROR })
+    }
 }

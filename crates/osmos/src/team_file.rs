@@ -39,7 +39,7 @@ impl TeamFile {
             detail: format!("{}: {}", path.display(), refusal.detail),
             ..refusal
         };
-        let team = Team::parse(&bytes).map_err(in_file)?;
+        let team = osmos_team::parse(&bytes).map_err(in_file)?;
         osmos_kernel::check_team(&team).map_err(in_file)?;
 
         let whole = std::path::absolute(&path)?;

@@ -10,7 +10,7 @@ use osmos_model::{
 use serde_json::json;
 
 use super::{BRIEF_BYTES, Hook, Verdict};
-use crate::Result;
+use crate::{Result, keeper::is_for_turn};
 
 /// Files of one edit that are compared with the other worktrees, and that are remembered as refused.
 const FILES: usize = 4;
@@ -113,10 +113,6 @@ fn holds(status: &Status, task: Option<Seq>) -> impl Iterator<Item = &Event> {
     exclusive.filter(move |intent| {
         is_subagent(intent) || (intent.from == status.you && !(task.is_some() && is_for_turn(intent)))
     })
-}
-
-pub(crate) fn is_for_turn(intent: &Event) -> bool {
-    intent.body.get("auto") == Some(&true.into()) && intent.cites("during").is_none()
 }
 
 pub(super) async fn release_turn_holds(client: &Client, status: &Status) -> Result {

@@ -21,7 +21,7 @@ use tokio::time::timeout;
 
 use self::dialect::{Input, Verdict};
 pub use self::dialect::{Moment, Reply};
-pub(crate) use self::edit::is_for_turn;
+
 use self::edit::release_turn_holds;
 use crate::{
     Project, Result,

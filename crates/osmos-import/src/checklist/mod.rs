@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use self::{labels::Dialect, outline::Outline};
 use crate::{
     Error, Item,
-    format::FORMATS_HINT,
+    error::FORMATS_HINT,
     front_matter::FrontMatter,
     graph::Graph,
     identity::{self, Checkbox, Scope},

@@ -10,7 +10,7 @@ use std::{collections::HashMap, hash::Hash, time::SystemTime};
 
 use serde_json::Value;
 
-use crate::{Error, format::FORMATS_HINT, graph::Graph};
+use crate::{Error, error::FORMATS_HINT, graph::Graph};
 
 /// Reads any run of objects and arrays, which covers JSON Lines and pages that were printed one after another.
 pub(crate) fn read_json(text: &str, now: SystemTime, graph: &mut Graph) -> Result<(), Error> {

@@ -6,7 +6,12 @@ use serde_json::Value;
 
 use super::{description, elements};
 use crate::{
-    Error, Item, error::quoted, format::FORMATS_HINT, graph::Graph, identity::hash, priority, state::State,
+    Error, Item,
+    error::{FORMATS_HINT, quoted},
+    graph::Graph,
+    identity::hash,
+    priority,
+    state::State,
 };
 
 const DEFAULT_TAG: &str = "master";

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Index;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct ByResource {
+pub struct ByResource {
     exact: Index<Folded>,
     /// Globs are rare, so a lookup tries each one.
     globs: Index<Folded>,
@@ -21,20 +21,20 @@ impl ByResource {
         Self { exact: Index::of(exact), globs: Index::of(globs) }
     }
 
-    pub(crate) fn insert_all(&mut self, about: &[Resource], seq: Seq) {
+    pub fn insert_all(&mut self, about: &[Resource], seq: Seq) {
         for name in about.iter().map(Resource::folded) {
             self.index_for(&name).insert(&name, seq);
         }
     }
 
-    pub(crate) fn remove_all(&mut self, about: &[Resource], seq: Seq) {
+    pub fn remove_all(&mut self, about: &[Resource], seq: Seq) {
         for name in about.iter().map(Resource::folded) {
             self.index_for(&name).remove(&name, seq);
         }
     }
 
     /// The seqs that are filed under anything which overlaps one of `resources`.
-    pub(crate) fn overlapping(&self, resources: &[Resource]) -> BTreeSet<Seq> {
+    pub fn overlapping(&self, resources: &[Resource]) -> BTreeSet<Seq> {
         let mut found = BTreeSet::new();
         if self.exact.is_empty() && self.globs.is_empty() {
             return found;

@@ -169,7 +169,7 @@ pub(crate) trait Family:
 }
 
 /// A family's place in the list, which the list itself gives it.
-pub(crate) trait Listed {
+pub trait Listed: 'static {
     const PLACE: usize;
 }
 

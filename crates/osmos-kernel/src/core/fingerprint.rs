@@ -6,10 +6,10 @@ use serde_json::Value;
 
 /// The order of an object's fields makes no difference to it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Fingerprint([u64; 2]);
+pub struct Fingerprint([u64; 2]);
 
 impl Fingerprint {
-    pub(crate) fn of(event: &Event) -> Self {
+    pub fn of(event: &Event) -> Self {
         Self::of_content(&event.about, event.needs_human, &event.body)
     }
 

@@ -75,7 +75,7 @@ impl Lookup {
 
 impl History {
     /// Asks for all that is missing at once, which spares a retry for each.
-    pub(crate) fn require(&self, mut lookup: Lookup) -> Result<(), Stop> {
+    pub fn require(&self, mut lookup: Lookup) -> Result<(), Stop> {
         lookup.seqs.retain(|seq| !self.events.contains_key(seq));
         lookup.envelopes.retain(|seq| !self.envelopes.contains_key(seq));
         lookup.keys.retain(|key| !self.keys.contains_key(key));
@@ -86,7 +86,7 @@ impl History {
         self.require(Lookup { seqs: seqs.into_iter().collect(), ..Lookup::default() })
     }
 
-    pub(crate) fn event(&self, seq: Seq) -> Result<Option<Arc<Logged>>, Stop> {
+    pub fn event(&self, seq: Seq) -> Result<Option<Arc<Logged>>, Stop> {
         self.events
             .get(&seq)
             .cloned()
@@ -100,7 +100,7 @@ impl History {
             .ok_or_else(|| Stop::Needs(Lookup { envelopes: vec![seq], ..Lookup::default() }))
     }
 
-    pub(crate) fn keyed(&self, key: Key) -> Result<Option<Arc<Logged>>, Stop> {
+    pub fn keyed(&self, key: Key) -> Result<Option<Arc<Logged>>, Stop> {
         self.keys
             .get(&key)
             .cloned()

@@ -14,7 +14,7 @@ use super::{
 #[derive(Clone)]
 pub struct Kernel {
     pub(crate) space: SpaceName,
-    pub(crate) state: State,
+    pub state: State,
     pub(super) soft: Soft,
 }
 

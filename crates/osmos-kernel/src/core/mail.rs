@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 const RANKS: [Rank; 3] = [Rank::Urgent, Rank::Addressed, Rank::News];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Mail(OrdMap<AgentName, Mailbox>);
+pub struct Mail(OrdMap<AgentName, Mailbox>);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Mailbox {
@@ -22,21 +22,21 @@ struct Mailbox {
 
 impl Mail {
     /// The most urgent first, then the oldest.
-    pub(crate) fn unread(&self, agent: &AgentName) -> impl Iterator<Item = (Rank, Seq)> + use<'_> {
+    pub fn unread(&self, agent: &AgentName) -> impl Iterator<Item = (Rank, Seq)> + use<'_> {
         self.0.get(agent).into_iter().flat_map(|mailbox| &mailbox.unread).copied()
     }
 
-    pub(crate) fn unread_count(&self, agent: &AgentName) -> usize {
+    pub fn unread_count(&self, agent: &AgentName) -> usize {
         self.0.get(agent).map_or(0, |mailbox| mailbox.unread.len())
     }
 
-    pub(crate) fn is_unread(&self, agent: &AgentName, seq: Seq) -> bool {
+    pub fn is_unread(&self, agent: &AgentName, seq: Seq) -> bool {
         self.0
             .get(agent)
             .is_some_and(|mailbox| RANKS.iter().any(|rank| mailbox.unread.contains(&(*rank, seq))))
     }
 
-    pub(crate) fn cursor(&self, agent: &AgentName) -> Seq {
+    pub fn cursor(&self, agent: &AgentName) -> Seq {
         self.0.get(agent).map_or(Seq(0), |mailbox| mailbox.cursor)
     }
 

@@ -6,6 +6,7 @@ mod by_resource;
 mod care;
 mod clock;
 mod context;
+pub(crate) mod cover;
 mod effects;
 mod family;
 mod fingerprint;
@@ -30,30 +31,29 @@ mod timer;
 mod transaction;
 pub(crate) mod wording;
 
-pub(crate) use self::{
-    by_resource::ByResource,
-    effects::Effects,
-    family::{Bookkeeping, Family, Hooks, Listed, Rule},
-    fingerprint::Fingerprint,
-    gate::{Heading, View, Viewer, sources},
-    pending::PendingEvent,
-    post::{lease_has_ended, may_mean, span_s},
-    roster::{Agent, Roster},
-    rules::Rules,
-    schema::compile as compile_schema,
-    state::State,
-    table::{Index, Table},
-    timer::Timer,
-};
 pub use self::{
+    by_resource::ByResource,
     clock::Reading,
     context::Context,
-    gate::{Reader, Seen},
+    fingerprint::Fingerprint,
+    gate::{Heading, Reader, Seen, View, Viewer},
     history::{History, Lookup, Sequel, Stop},
     kernel::{Decision, Kernel},
     post::Posted,
-    roster::Credential,
+    roster::{Agent, Credential, Roster},
     rules::check_team,
     settle::Cause,
+    state::State,
+    table::{Index, Table},
     transaction::{Entry, Transaction},
+};
+pub(crate) use self::{
+    effects::Effects,
+    family::{Bookkeeping, Family, Hooks, Listed, Rule},
+    gate::sources,
+    pending::PendingEvent,
+    post::{lease_has_ended, may_mean, span_s},
+    rules::Rules,
+    schema::compile as compile_schema,
+    timer::Timer,
 };

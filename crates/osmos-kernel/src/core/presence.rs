@@ -43,7 +43,7 @@ impl Kernel {
 
 impl Kernel {
     /// Whether it joined at run time, and has gone again. One that the team file declares is expected back.
-    pub(crate) fn has_left(&self, name: &AgentName, now: Timestamp) -> bool {
+    pub fn has_left(&self, name: &AgentName, now: Timestamp) -> bool {
         self.state.roster.get(name).is_some_and(|(_, agent)| agent.joined)
             && self.presence(name, now) == Some(Presence::Gone)
     }

@@ -19,7 +19,7 @@ const PASSED: u64 = 2;
 const IN_PART: u64 = 3;
 
 impl Reader<'_> {
-    pub(crate) fn receipt(&self, ack: &Ack) -> String {
+    pub fn receipt(&self, ack: &Ack) -> String {
         let mut bytes = Vec::new();
         write(u64::from(ack.fresh) | u64::from(ack.cursor.is_some()) << 1, &mut bytes);
         write(ack.head.0, &mut bytes);

@@ -22,7 +22,7 @@ pub enum Credential {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Roster {
+pub struct Roster {
     agents: OrdMap<AgentName, Arc<Agent>>,
     /// Names whose agents were removed, each with the parent that may use it again. Their pair rooms are still in the log.
     retired: OrdMap<AgentName, Option<AgentName>>,
@@ -33,29 +33,29 @@ pub(crate) struct Roster {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Agent {
-    pub(crate) roles: Vec<Role>,
-    pub(crate) human: bool,
-    pub(crate) description: Option<String>,
-    pub(crate) budget: Option<u32>,
+pub struct Agent {
+    pub roles: Vec<Role>,
+    pub human: bool,
+    pub description: Option<String>,
+    pub budget: Option<u32>,
     /// Whether it joined at run time, and so is not in the team file.
     pub(crate) joined: bool,
     /// For a subagent: the agent whose rights it has.
-    pub(crate) parent: Option<AgentName>,
+    pub parent: Option<AgentName>,
     /// The event that added it. Receipts are bound to this, so none outlives its agent.
-    pub(crate) since: Seq,
+    pub since: Seq,
     /// Its places in the team's `allow` and `subscribe`.
-    pub(crate) allow: Vec<usize>,
-    pub(crate) subscribe: Vec<usize>,
+    pub allow: Vec<usize>,
+    pub subscribe: Vec<usize>,
 }
 
 impl Roster {
-    pub(crate) fn get(&self, name: &str) -> Option<(&AgentName, &Agent)> {
+    pub fn get(&self, name: &str) -> Option<(&AgentName, &Agent)> {
         self.agents.get_key_value(name).map(|(name, agent)| (name, &**agent))
     }
 
     /// Everyone, the admin included.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&AgentName, &Agent)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&AgentName, &Agent)> {
         self.agents.iter().map(|(name, agent)| (name, &**agent))
     }
 
@@ -81,7 +81,7 @@ impl Roster {
         self.iter().filter(|(_, agent)| agent.human).map(|(name, _)| name.clone())
     }
 
-    pub(crate) fn is_human(&self, name: &str) -> bool {
+    pub fn is_human(&self, name: &str) -> bool {
         self.get(name).is_some_and(|(_, agent)| agent.human)
     }
 

@@ -17,9 +17,9 @@ use super::{links::Links, schema::compile};
 
 #[derive(Default, Deserialize)]
 #[serde(try_from = "(Team, Evolved)")]
-pub(crate) struct Rules {
+pub struct Rules {
     /// What is in force: `evolved`, laid over `file`.
-    pub(crate) team: Team,
+    pub team: Team,
     pub(crate) file: Team,
     pub(crate) evolved: Evolved,
     validators: BTreeMap<EventType, Validator>,
@@ -125,11 +125,11 @@ impl Rules {
 
     /// `about`, with what it runs on and what runs on it, under every name that each has.
     /// Two things on one host don't reach each other.
-    pub(crate) fn reach(&self, about: &[Resource]) -> Vec<Resource> {
+    pub fn reach(&self, about: &[Resource]) -> Vec<Resource> {
         self.links.reach(about)
     }
 
-    pub(crate) fn overlap(&self, some: &[Resource], others: &[Resource]) -> bool {
+    pub fn overlap(&self, some: &[Resource], others: &[Resource]) -> bool {
         !others.is_empty()
             && self.reach(some).iter().any(|one| others.iter().any(|other| one.overlaps(other)))
     }

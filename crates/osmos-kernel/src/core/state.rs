@@ -10,13 +10,13 @@ use osmos_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Bookkeeping, Family, Hooks, Roster, Rules, mail::Mail, slots::Slots};
+use super::{Bookkeeping, Family, Hooks, Listed, Roster, Rules, mail::Mail, slots::Slots};
 
 /// Raise this with any change to a state's shape, to an `apply` or to the list of families. Older snapshots are then ignored.
 const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/12");
 
 #[derive(Clone)]
-pub(crate) struct State {
+pub struct State {
     pub(super) books: Books,
     pub(super) families: &'static [Hooks],
     slots: Slots,
@@ -24,22 +24,22 @@ pub(crate) struct State {
 
 /// The core's part of the state.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Books {
-    pub(crate) head: Seq,
+pub struct Books {
+    pub head: Seq,
     pub(crate) head_id: Digest,
     /// The steady time of the newest event, and how far that was ahead of the wall clock.
-    pub(crate) time: Timestamp,
+    pub time: Timestamp,
     pub(crate) skew_ms: i64,
     /// Keys the hashes that the log holds of agents' words.
     pub(crate) secret: Digest,
     /// Signs receipts. A restore changes it.
     pub(crate) receipt_key: Digest,
     pub(crate) is_archived: bool,
-    pub(crate) rules: Arc<Rules>,
+    pub rules: Arc<Rules>,
     /// The seq of the event that set the rules.
-    pub(crate) rules_since: Seq,
-    pub(crate) roster: Roster,
-    pub(crate) mail: Mail,
+    pub rules_since: Seq,
+    pub roster: Roster,
+    pub mail: Mail,
 }
 
 impl Deref for State {
@@ -59,7 +59,7 @@ impl State {
         }
     }
 
-    pub(crate) fn get<F: Family>(&self) -> &F {
+    pub fn get<F: Listed>(&self) -> &F {
         self.slots.get(F::PLACE)
     }
 

@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 
 /// Rows by the seq of the event that made them. Each is behind a pointer, so a write copies one row.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Table<T>(OrdMap<Seq, Arc<T>>);
+pub struct Table<T>(OrdMap<Seq, Arc<T>>);
 
 /// Seqs by a key. A key with no seqs takes no memory.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Index<K: Ord + Clone>(OrdMap<K, Seqs>);
+pub struct Index<K: Ord + Clone>(OrdMap<K, Seqs>);
 
 /// Most keys have one, and a set of one would take ten times its room.
 #[derive(Clone, Serialize, Deserialize)]
@@ -99,7 +99,7 @@ impl<K: Ord + Clone> Index<K> {
         )
     }
 
-    pub(crate) fn insert(&mut self, key: &K, seq: Seq) {
+    pub fn insert(&mut self, key: &K, seq: Seq) {
         match self.0.get_mut(key) {
             None => _ = self.0.insert(key.clone(), Seqs::One(seq)),
             Some(Seqs::Many(seqs)) => _ = Arc::make_mut(seqs).insert(seq),
@@ -108,7 +108,7 @@ impl<K: Ord + Clone> Index<K> {
         }
     }
 
-    pub(crate) fn remove(&mut self, key: &K, seq: Seq) {
+    pub fn remove(&mut self, key: &K, seq: Seq) {
         let is_last = match self.0.get_mut(key) {
             None => false,
             Some(Seqs::One(only)) => *only == seq,
@@ -120,7 +120,7 @@ impl<K: Ord + Clone> Index<K> {
     }
 
     /// Oldest first.
-    pub(crate) fn get<Q>(&self, key: &Q) -> impl DoubleEndedIterator<Item = Seq> + use<'_, K, Q>
+    pub fn get<Q>(&self, key: &Q) -> impl DoubleEndedIterator<Item = Seq> + use<'_, K, Q>
     where
         K: Borrow<Q>,
         Q: Ord + ?Sized,
@@ -140,7 +140,7 @@ impl<K: Ord + Clone> Index<K> {
         self.0.is_empty()
     }
 
-    pub(crate) fn count(&self, key: &K) -> usize {
+    pub fn count(&self, key: &K) -> usize {
         match self.0.get(key) {
             None => 0,
             Some(Seqs::One(_)) => 1,

@@ -6,7 +6,8 @@ use std::{
     sync::Arc,
 };
 
-use osmos_model::{Body, words};
+use osmos_model::Body;
+use osmos_text::words;
 
 /// Words in a phrase. Fewer would match by chance, and more would miss a copy with small changes.
 pub(crate) const PHRASE: usize = 4;

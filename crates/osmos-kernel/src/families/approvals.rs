@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Body, Code, Digest, EventType, Kind, Refusal, Resource, Room, Seq,
-    governance::names_action,
-    limits,
+    AgentName, Body, Code, Digest, EventType, Kind, Refusal, Resource, Room, Seq, limits,
     medium::{Escalation, Notice},
     record::{Logged, Rank, Source},
     team::Approval,
     text::listed,
 };
+use osmos_text::words::names_action;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

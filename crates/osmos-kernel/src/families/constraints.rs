@@ -1,12 +1,11 @@
 //! What agents have said must not be done.
 
 use osmos_model::{
-    AgentName, Code, Kind, Refusal, Resource, Room, Seq, Timestamp, body,
-    governance::{self, names_action},
-    limits,
+    AgentName, Code, Kind, Refusal, Resource, Room, Seq, Timestamp, body, governance, limits,
     medium::Notice,
     record::{Logged, Rank},
 };
+use osmos_text::words::names_action;
 use serde::{Deserialize, Serialize};
 
 use crate::core::{
@@ -15,14 +14,14 @@ use crate::core::{
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Constraints {
+pub struct Constraints {
     all: Table<Constraint>,
     by_agent: Index<AgentName>,
     by_resource: ByResource,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Constraint {
+pub struct Constraint {
     from: AgentName,
     about: Vec<Resource>,
     actions: Vec<String>,
@@ -66,7 +65,7 @@ impl Family for Constraints {
 }
 
 impl Constraints {
-    pub(crate) fn get(&self, seq: Seq, now: Timestamp) -> Option<&Constraint> {
+    pub fn get(&self, seq: Seq, now: Timestamp) -> Option<&Constraint> {
         self.all.get(seq).filter(|constraint| constraint.expires.is_none_or(|expires| expires > now))
     }
 

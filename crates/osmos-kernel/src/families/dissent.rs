@@ -9,8 +9,8 @@ use osmos_model::{
     body, limits,
     record::{Logged, Quote, Rank},
     text::clip,
-    words,
 };
+use osmos_text::words;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 

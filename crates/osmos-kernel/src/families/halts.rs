@@ -21,17 +21,17 @@ use crate::{
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Halts {
+pub struct Halts {
     open: Table<Halt>,
     by_scope: Index<Scope>,
     /// Breakers that have resumed on trial, by the seq of that resume.
     pub(crate) probes: Table<Halt>,
     /// The newest resume. Tasks that were ready through a halt are news again after it.
-    pub(crate) resumed: Seq,
+    pub resumed: Seq,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Halt {
+pub struct Halt {
     pub(crate) scope: Scope,
     pub(crate) trip: Option<(Breaker, u32)>,
     pub(crate) until: Option<Timestamp>,
@@ -100,7 +100,7 @@ impl Family for Halts {
 }
 
 impl Halts {
-    pub(crate) fn get(&self, seq: Seq) -> Option<&Halt> {
+    pub fn get(&self, seq: Seq) -> Option<&Halt> {
         self.open.get(seq)
     }
 
@@ -126,12 +126,12 @@ impl Halts {
             .find_map(|scope| self.by_scope.get(&scope).next())
     }
 
-    pub(crate) fn on_task(&self, task: &Task) -> Option<Seq> {
+    pub fn on_task(&self, task: &Task) -> Option<Seq> {
         self.on([Scope::Space, Scope::Tree(task.root), Scope::Room(task.room.clone())])
     }
 
     /// Those that an agent should know of: all but those of other agents, and of rooms that it is not in.
-    pub(crate) fn on_agent<'a>(&'a self, viewer: &'a Viewer<'_>) -> impl Iterator<Item = Seq> {
+    pub fn on_agent<'a>(&'a self, viewer: &'a Viewer<'_>) -> impl Iterator<Item = Seq> {
         self.open.iter().filter(|(_, halt)| concerns(&halt.scope, viewer)).map(|(seq, _)| seq)
     }
 }

@@ -2,32 +2,32 @@
 
 pub(crate) mod answers;
 pub(crate) mod approvals;
-pub(crate) mod artifacts;
+pub mod artifacts;
 pub(crate) mod breakers;
 pub(crate) mod calls;
-pub(crate) mod claims;
-pub(crate) mod constraints;
+pub mod claims;
+pub mod constraints;
 pub(crate) mod dissent;
-pub(crate) mod documents;
+pub mod documents;
 pub(crate) mod erasures;
 pub(crate) mod evolution;
-pub(crate) mod groups;
-pub(crate) mod halts;
-pub(crate) mod immune;
+pub mod groups;
+pub mod halts;
+pub mod immune;
 pub(crate) mod incidents;
-pub(crate) mod intents;
+pub mod intents;
 #[cfg(test)]
 mod kettles;
 #[cfg(test)]
 mod order;
 pub(crate) mod overruling;
-pub(crate) mod questions;
+pub mod questions;
 pub(crate) mod reactions;
 pub(crate) mod retractions;
 pub(crate) mod routing;
-pub(crate) mod talk;
-pub(crate) mod tasks;
-pub(crate) mod votes;
+pub mod talk;
+pub mod tasks;
+pub mod votes;
 pub(crate) mod webhooks;
 
 use crate::core::{Hooks, Listed};

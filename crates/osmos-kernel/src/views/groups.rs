@@ -60,7 +60,7 @@ impl Reader<'_> {
     }
 
     /// What each member should have in mind, the most needed first.
-    pub(crate) fn pinned(&self, seq: Seq, group: &Group) -> Vec<Seq> {
+    pub fn pinned(&self, seq: Seq, group: &Group) -> Vec<Seq> {
         let room = Room::of_group(seq);
         let plan =
             group.plan.filter(|_| group.lead == *self.name() || self.viewer.reads(Kind::GroupPlan, &room));
@@ -79,7 +79,7 @@ impl Reader<'_> {
     }
 
     /// Without the verdict and the evidence, if the reader's gates hide those.
-    pub(crate) fn hypothesis(&self, group: Seq, seq: Seq) -> Option<Hypothesis> {
+    pub fn hypothesis(&self, group: Seq, seq: Seq) -> Option<Hypothesis> {
         let mut found = self.kernel.state.get::<Incidents>().get(group)?.hypotheses.get(&seq)?.clone();
         if !self.viewer.reads(Kind::IncidentVerdict, &Room::of_group(group)) {
             found.status = Finding::Open;

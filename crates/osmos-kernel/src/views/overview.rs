@@ -1,10 +1,9 @@
 //! A space at a glance, as one reader may see it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use osmos_model::{
-    AgentName, Digest, EventType, Kind, Resource, Room, Seq, Timestamp,
-    console::{Overview, Protocol, Stakes},
+    AgentName, Digest, Event, EventType, Kind, Resource, Room, Seq, Timestamp, spend::Spend, team::Team,
 };
 
 use crate::{
@@ -19,9 +18,41 @@ use crate::{
         intents::{self, Intents},
         routing::Registry,
         talk::Talk,
-        tasks::Tasks,
+        tasks::{Budget, Tasks},
     },
 };
+
+#[derive(Default)]
+pub struct Overview {
+    /// The newest live claims.
+    pub beliefs: Vec<Event>,
+    pub summaries: Vec<Event>,
+    /// The halts and the immune steps that stand.
+    pub halts: Vec<Event>,
+    pub steps: Vec<Event>,
+    pub phases: Vec<String>,
+    pub classes: Vec<String>,
+    /// Empty unless the reader is a human who reads all `usage`.
+    pub spend: BTreeMap<AgentName, Spend>,
+    pub budgets: Vec<Budget>,
+}
+
+/// What bears on a question.
+pub struct Stakes {
+    /// The intents that a yes would end, and the number of those that are hidden or too many to show.
+    pub rivals: Vec<Event>,
+    pub unseen: usize,
+    /// The other intents on its resources, and the newest live claims about them.
+    pub neighbours: Vec<Event>,
+    pub claims: Vec<Event>,
+}
+
+pub struct Protocol {
+    pub team: Team,
+    /// The newest `protocol.set` events.
+    pub versions: Vec<Event>,
+    pub on_trial: Option<Seq>,
+}
 
 /// Entries in each of its lists.
 const LISTED: usize = 12;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use osmos_lab::Message;
-use osmos_model::{Code, Seq, Timestamp, words};
+use osmos_model::{Code, Seq, Timestamp};
+use osmos_text::words;
 use serde_json::json;
 
 use crate::{

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use osmos_kernel::count_tokens;
 use osmos_model::{
-    AgentName, Event, Kind, Refusal, Room, Seq, body, limits, line, medium::Acked, team::Team, words,
+    AgentName, Event, Kind, Refusal, Room, Seq, body, limits, line, medium::Acked, team::Team,
 };
+use osmos_text::words;
+use osmos_views::count_tokens;
 
 use super::{Run, Said, Traffic};
 use crate::Transcript;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use osmos_model::{AgentName, Event, Kind, Resource, Seq, text::listed, words};
+use osmos_model::{AgentName, Event, Kind, Resource, Seq, text::listed};
+use osmos_text::words;
 
 use super::Fault;
 use crate::Log;

@@ -4,16 +4,17 @@ mod design;
 
 use std::sync::Arc;
 
-use osmos_model::{Refusal, team::Team};
+use osmos_model::Refusal;
 use serde::Serialize;
 use serde_json::json;
 
-pub use self::design::Design;
 use crate::{
     Dice,
     analyze::mean,
     experiment::{Arm, Interval, Lab, Outcome, Progress, Task, Trial, ratio},
 };
+
+pub use self::design::Design;
 
 /// Where the seeds of the tasks that are kept out begin.
 const KEPT_OUT: u64 = 1 << 32;
@@ -228,5 +229,5 @@ fn draw(tried: &[(Fitness, Design)], mut next: impl FnMut() -> Design) -> Design
 
 /// It reads as the best arm does, so that only the protocol differs.
 fn arm_of(design: Design, like: &Arm) -> Result<Arc<Arm>, Refusal> {
-    Ok(Arc::new(Arm { team: Some(Team::parse(design.team_file().as_bytes())?), ..like.clone() }))
+    Ok(Arc::new(Arm { team: Some(osmos_team::parse(design.team_file().as_bytes())?), ..like.clone() }))
 }

@@ -41,7 +41,7 @@ impl Experiment {
             arms.extend([arm].into_iter().chain(ablations));
         }
         if self.single && arms.iter().any(|arm| arm.team.is_some()) {
-            let team = Some(Team::parse(b"agents.worker-1.roles = ['worker']")?);
+            let team = Some(osmos_team::parse(b"agents.worker-1.roles = ['worker']")?);
             arms.push(Arm {
                 name: "a single agent".into(),
                 team,
@@ -78,7 +78,7 @@ impl Experiment {
         if [window, rooms].contains(&&Some(0)) {
             return Err(Refusal::invalid("`window` or `rooms` is 0", "use 1 or more, or leave it out"));
         }
-        let team = file.map(|file| Team::parse(&file)).transpose()?;
+        let team = file.map(|file| osmos_team::parse(&file)).transpose()?;
         team.iter().try_for_each(osmos_kernel::check_team)?;
         Ok(Arm {
             name: name.to_owned(),

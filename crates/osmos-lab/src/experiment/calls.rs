@@ -5,12 +5,12 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use osmos_kernel::count_tokens;
 use osmos_model::{
     Code, Digest, Refusal,
     team::{Agent, Price},
 };
 use osmos_runner::{Answered, Endpoint};
+use osmos_views::count_tokens;
 use serde_json::{Value, json};
 
 use super::{Experiment, journal::Journal};

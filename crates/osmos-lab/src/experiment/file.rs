@@ -8,10 +8,11 @@ use std::{
 
 use osmos_model::{
     Code, Refusal, SpaceName, limits, suggest,
-    team::{Agent, Price, parse_toml},
+    team::{Agent, Price},
     text::quoted,
 };
 use osmos_runner::Endpoint;
+use osmos_team::parse_toml;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -29,6 +29,9 @@ pub(crate) use self::{
     task::Task,
 };
 use self::{calls::Calls, journal::Journal};
+
+/// What a provider charges for a cached token, as a share of its price.
+pub const CACHED_SHARE: f64 = 0.1;
 pub use self::{
     file::Experiment,
     report::{Report, Row},

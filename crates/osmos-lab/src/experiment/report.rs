@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    Experiment, Outcome, Trial,
+    CACHED_SHARE, Experiment, Outcome, Trial,
     stats::{self, Interval},
 };
-use crate::{analyze::mean, cost::CACHED_SHARE};
+use crate::analyze::mean;
 
 #[derive(Serialize)]
 pub struct Report {

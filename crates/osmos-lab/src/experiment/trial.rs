@@ -2,15 +2,14 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use osmos_kernel::count_tokens;
 use osmos_model::{
     AgentName, Digest, Draft, Kind, Refusal,
-    body::text_of,
-    body::{self, Usage},
+    body::{self, Usage, text_of},
     limits, parse_json,
     team::Team,
     text::listed,
 };
+use osmos_views::count_tokens;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use osmos_kernel::count_tokens;
 use osmos_model::{AgentName, Kind, Refusal, team::Team, text::listed};
 use osmos_node::Caller;
+use osmos_views::count_tokens;
 use serde_json::{Value, json};
 
 /// The types that the lab tells an agent of, with their bodies. It ends a turn with `task.done`, which is not posted.

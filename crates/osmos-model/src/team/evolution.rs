@@ -5,11 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Agent, DeclaredRoom, Reaction, Subscribe, Team, Who,
-    check::{self, Fault, Known, fault, find},
-};
-use crate::{AgentName, Refusal, Room, Seq, limits};
+use super::{DeclaredRoom, Reaction, Subscribe, Team, Who};
+use crate::{AgentName, Room, Seq};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -130,65 +127,5 @@ impl Evolved {
         earlier.closed.extend(self.rooms.keys().filter(|room| !earlier.rooms.contains_key(*room)).cloned());
         earlier.rooms.clone_from(&self.rooms);
         earlier
-    }
-}
-
-impl Patch {
-    /// Checks it as a team file is checked, and settles its names. `agents` has those that joined too.
-    pub fn resolve(&mut self, team: &Team, agents: BTreeMap<AgentName, Agent>) -> Result<(), Refusal> {
-        let empty = DeclaredRoom { members: Who::default(), channel: None, is_evolved: false };
-        let standing = team.rooms.keys().map(|name| (name.clone(), empty.clone()));
-        let mut alone = Team {
-            agents,
-            join: team.join.clone(),
-            types: team.types.clone(),
-            phases: team.phases.clone(),
-            subscribe: self.subscribe.values().flatten().cloned().collect(),
-            rooms: standing
-                .chain(self.rooms.iter().filter_map(|(name, it)| Some((name.clone(), it.clone()?))))
-                .collect(),
-            reactions: self
-                .reactions
-                .iter()
-                .filter_map(|(name, it)| Some((name.clone(), it.clone()?)))
-                .collect(),
-            ..Team::default()
-        };
-        check::resolve(&mut alone).map_err(|Fault { path, refusal }| Refusal {
-            detail: format!("patch.{}: {}", path.join("."), refusal.detail),
-            ..refusal
-        })?;
-        self.subscribe.values_mut().flatten().zip(alone.subscribe).for_each(|(own, settled)| *own = settled);
-        self.rooms
-            .iter_mut()
-            .filter(|(_, it)| it.is_some())
-            .for_each(|(name, own)| *own = alone.rooms.remove(name));
-        self.reactions.iter_mut().for_each(|(name, own)| *own = alone.reactions.remove(name));
-        Ok(())
-    }
-}
-
-pub(super) fn check(team: &mut Team, known: &Known) -> Result<(), Fault> {
-    let (evolve, reactions) = (&mut team.evolve, team.reactions.keys().cloned().collect());
-    known.who(&mut evolve.voters, &[&"evolve", &"voters"])?;
-    for name in &mut evolve.may_change {
-        *name = find(name, &reactions, "reaction", &[&"evolve", &"may_change"])?.clone();
-    }
-    let ranges = [
-        (
-            "trial_tasks",
-            (1..=limits::TRIAL_TASKS).contains(&evolve.trial_tasks),
-            format!("use 1 to {}", limits::TRIAL_TASKS),
-        ),
-        (
-            "trial_s",
-            (1..=limits::DURATION_S).contains(&evolve.trial_s),
-            "use at least 1 second and at most a year".into(),
-        ),
-        ("tolerance", (0.0..=1.0).contains(&evolve.tolerance), "use a share from 0 to 1".into()),
-    ];
-    match ranges.into_iter().find(|(_, is_in_range, _)| !is_in_range) {
-        Some((key, _, hint)) => Err(fault(&[&"evolve", &key], "this is out of range", hint)),
-        None => Ok(()),
     }
 }

@@ -2,15 +2,9 @@
 //!
 //! Settings that start agents are read from it and never written: not to the log, and not to a server.
 
-mod check;
-mod check_protocol;
-mod copies;
 mod evolution;
-pub mod flow;
 mod governance;
 mod model;
-mod parse;
-mod preset;
 mod protocol;
 mod tool;
 
@@ -20,9 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{
-    evolution::*, governance::*, model::*, parse::parse_toml, preset::PRESETS, protocol::*, tool::Tool,
-};
+pub use self::{evolution::*, governance::*, model::*, protocol::*, tool::Tool};
 use crate::{AgentName, EventType, Resource, Role, Room, SpaceName, draft::one_or_many};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -254,7 +246,7 @@ impl Patterns {
     }
 }
 
-fn covers(pattern: &str, r#type: &str) -> bool {
+pub fn covers(pattern: &str, r#type: &str) -> bool {
     pattern.strip_suffix('*').map_or(pattern == r#type, |start| r#type.starts_with(start))
 }
 
@@ -397,6 +389,14 @@ impl Team {
             .filter(|(other, agent)| who.includes(other, &agent.roles))
             .map(|(other, _)| other);
         ring.max_by_key(|other| (place(other) < place(name), place(other)))
+    }
+
+    /// The agent `name`, and its copies.
+    pub fn with_copies<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a AgentName> {
+        let is_one = move |(other, agent): &(&AgentName, &Agent)| {
+            ***other == *name || agent.copy_of.as_deref() == Some(name)
+        };
+        self.agents.iter().filter(is_one).map(|(other, _)| other)
     }
 
     /// The team as a server may know it: nothing that starts an agent is written.

@@ -40,14 +40,14 @@ pub struct Agent(Caller, Arc<Node>);
 impl Medium {
     /// Opens a data folder, making it if need be. One process has a folder at a time.
     pub async fn open(folder: impl AsRef<Path>) -> Result<Self, Refusal> {
-        let folder = folder.as_ref().to_owned();
-        let store = tokio::task::spawn_blocking(move || Sqlite::open(&folder)).await.map_err(failed)?;
-        Self::on(Arc::new(store.map_err(failed)?)).await
+        let path = folder.as_ref().to_owned();
+        let store = tokio::task::spawn_blocking(move || Sqlite::open(&path)).await.map_err(failed)?;
+        Self::on(Arc::new(store.map_err(failed)?), |node| node.with_runs_in(folder.as_ref())).await
     }
 
     /// A medium that keeps nothing once it is dropped.
     pub async fn in_memory() -> Result<Self, Refusal> {
-        Self::on(Arc::new(Memory::default())).await
+        Self::on(Arc::new(Memory::default()), |node| node).await
     }
 
     /// Creates or updates a space, from the text of a team file. No command or model in that is run.
@@ -66,11 +66,11 @@ impl Medium {
         self.node.stop().await;
     }
 
-    async fn on(store: Arc<dyn Store>) -> Result<Self, Refusal> {
+    async fn on(store: Arc<dyn Store>, set_up: impl FnOnce(Node) -> Node) -> Result<Self, Refusal> {
         let entropy = Entropy::from_system().map_err(failed)?;
         let admin_token = entropy.token();
         let node = Node::open(store, &admin_token, Clock::System, entropy).await.map_err(failed)?;
-        Ok(Self { node: Arc::new(node), admin_token })
+        Ok(Self { node: Arc::new(set_up(node)), admin_token })
     }
 }
 

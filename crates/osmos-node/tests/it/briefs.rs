@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
-use osmos_kernel::count_tokens;
 use osmos_model::{Code, Seq};
+use osmos_views::count_tokens;
 use serde_json::{Value, json};
 
 use crate::{drafts::*, team::*};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use osmos_model::words;
+use osmos_text::words;
 
 /// Joins the parts of a code such as `INV-2041` or `10.0.0.7`.
 const JOINERS: &[char] = &['-', '_', '.', ':'];

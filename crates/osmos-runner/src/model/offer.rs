@@ -9,8 +9,8 @@ use osmos_model::{
     AgentName, EventType, Kind,
     team::{Ratification, Tool as Settings},
     text::listed,
-    words,
 };
+use osmos_text::words;
 use osmos_tools::{Action, Reading, TOOLS, Tool, Writing};
 use serde_json::{Value, json};
 

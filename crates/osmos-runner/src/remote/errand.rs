@@ -2,8 +2,9 @@
 
 use std::{fs, path::PathBuf};
 
+use osmos_a2a::Task;
 use osmos_client::Result;
-use osmos_model::{Event, Refusal, Seq, a2a::Task};
+use osmos_model::{Event, Refusal, Seq};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

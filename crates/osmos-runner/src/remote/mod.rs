@@ -6,13 +6,9 @@ mod report;
 
 use std::time::Duration;
 
+use osmos_a2a::{Message, Part, State, Status, Task, Update};
 use osmos_client::Result;
-use osmos_model::{
-    Body, Event, Kind, Seq,
-    a2a::{Message, Part, State, Status, Task, Update},
-    api::Lease,
-    limits, line,
-};
+use osmos_model::{Body, Event, Kind, Seq, api::Lease, limits, line};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -23,6 +19,7 @@ use self::{
 };
 use crate::{
     model::mail,
+    pauses::Pauses,
     seat::Seat,
     turn::{Ending, Turn},
 };
@@ -31,7 +28,6 @@ use crate::{
 const POLL: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
 /// After this long, a question that is still there has been asked again.
 const STALE: Duration = Duration::from_secs(5);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// How far the remote agent has got.
 enum Reached {
@@ -44,11 +40,11 @@ enum Reached {
 
 pub(crate) async fn take_turn(seat: &Seat, address: &str) -> Result<Ending> {
     // The card comes first, so that an agent which is down takes no task from the others.
-    let mut pause = Duration::from_secs(1);
+    let mut pauses = Pauses::after_trouble();
     let peer = loop {
         match Peer::find(address, seat.agent.key_env.as_deref()).await {
             Ok(peer) => break peer,
-            Err(Fault::Outage(cause)) => wait_out(seat, &cause, &mut pause).await,
+            Err(Fault::Outage(cause)) => wait_out(seat, &cause, &mut pauses).await,
             Err(Fault::Unfit(cause) | Fault::Failed(cause)) => return Ok(Ending::Unfit(cause)),
             Err(Fault::Forgotten) => return Ok(Ending::Unfit("has no card".into())),
         }
@@ -149,7 +145,8 @@ impl Turn<'_> {
     async fn pursue(&self, peer: &Peer, errand: &mut Errand, message: Message) -> Result<Reached> {
         let (seat, mut began) = (self.seat, Instant::now());
         let limit = Duration::from_secs(seat.agent.timeout_s.unwrap_or(limits::DURATION_S));
-        let (mut poll, mut pause) = (POLL.0, Duration::from_secs(1));
+        let mut polls = Pauses::between(POLL.0, POLL.1);
+        let mut pauses = Pauses::after_trouble();
         let reached = loop {
             let step = async {
                 match errand.remote.as_ref().filter(|_| errand.question.is_none()) {
@@ -180,7 +177,7 @@ impl Turn<'_> {
                 Ok(Ok(Update::Message(reply))) => return Ok(Reached::Rest(Box::new(completed(reply)))),
                 Ok(Ok(_)) => break Reached::Failure("neither a task nor a message".into()),
                 Ok(Err(Fault::Outage(cause))) => {
-                    wait_out(seat, &cause, &mut pause).await;
+                    wait_out(seat, &cause, &mut pauses).await;
                     // Its time runs from when it has the work.
                     if errand.remote.is_none() {
                         began = Instant::now();
@@ -198,8 +195,7 @@ impl Turn<'_> {
                     ));
                 }
             }
-            sleep(poll).await;
-            poll = POLL.1.min(poll * 2);
+            sleep(polls.next()).await;
             if !errand.stands(seat).await? {
                 break Reached::Lost;
             }
@@ -215,8 +211,8 @@ fn completed(reply: Message) -> Task {
     Task { id: String::new(), context_id: String::new(), status, artifacts: Vec::new(), history: Vec::new() }
 }
 
-async fn wait_out(seat: &Seat, cause: &str, pause: &mut Duration) {
+async fn wait_out(seat: &Seat, cause: &str, pauses: &mut Pauses) {
+    let pause = pauses.next();
     seat.note(format!("is paused for {} s: {cause}", pause.as_secs()));
-    sleep(*pause).await;
-    *pause = LONGEST_PAUSE.min(*pause * 2);
+    sleep(pause).await;
 }

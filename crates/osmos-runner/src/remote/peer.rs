@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
+use osmos_a2a::{CARD_PATH, Message, Method, OLD_CARD_PATH, Task, Update, VERSION_HEADER, Version, error};
 use osmos_client::{cause, http_client, variable};
 use osmos_model::{
-    a2a::{CARD_PATH, Message, Method, OLD_CARD_PATH, Task, Update, VERSION_HEADER, Version, error},
     limits,
     text::{clip, one_line},
 };
+use osmos_repo::redact;
 use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
-
-use osmos_repo::redact;
 
 const CARD_TIMEOUT: Duration = Duration::from_secs(15);
 /// Some agents answer a message only when its work is done.

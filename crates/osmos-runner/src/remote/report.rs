@@ -1,12 +1,8 @@
 //! What a remote task has come to, as drafts.
 
+use osmos_a2a::{Part, State, Task, fields_in, text_in, value_of};
 use osmos_client::{Error, Result};
-use osmos_model::{
-    Code, Draft, Event, Kind,
-    a2a::{Part, State, Task, fields_in, text_in, value_of},
-    api::word,
-    body::text_of,
-};
+use osmos_model::{Code, Draft, Event, Kind, api::word, body::text_of};
 use serde_json::{Value, json};
 
 use super::Errand;
@@ -85,11 +81,8 @@ fn parts_of(task: &Task) -> Vec<Part> {
         let whole = texts.collect::<Option<String>>().map(|text| vec![Part::of(text.into())]);
         parts.extend(whole.unwrap_or_else(|| artifact.parts.clone()));
     }
-    let last = task
-        .status
-        .message
-        .as_ref()
-        .or(task.history.iter().rfind(|it| it.role == osmos_model::a2a::Role::Agent));
+    let last =
+        task.status.message.as_ref().or(task.history.iter().rfind(|it| it.role == osmos_a2a::Role::Agent));
     if parts.is_empty() { last.map(|message| message.parts.clone()).unwrap_or_default() } else { parts }
 }
 

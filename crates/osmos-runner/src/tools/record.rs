@@ -4,11 +4,10 @@ use osmos_client::{Client, Error, Result};
 use osmos_model::{
     Body, Code, Draft, Kind, Room, Seq, body,
     call::{self, Call, CallOutcome, CallResult},
-    limits,
-    mask::json_escaped,
-    suggest,
+    limits, suggest,
 };
 use osmos_repo::{BLANK, redact};
+use osmos_text::mask::json_escaped;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

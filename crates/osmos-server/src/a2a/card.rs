@@ -6,10 +6,8 @@ use axum::{
     extract::State,
     http::{HeaderMap, header},
 };
-use osmos_model::{
-    Refusal, SpaceName,
-    a2a::{VERSION_HEADER, Version},
-};
+use osmos_a2a::{VERSION_HEADER, Version};
+use osmos_model::{Refusal, SpaceName};
 use osmos_node::{Caller, Node};
 use serde_json::{Value, json};
 

@@ -1,6 +1,7 @@
 //! A refusal as a JSON-RPC error.
 
-use osmos_model::{Code, Refusal, a2a::error, text::quoted};
+use osmos_a2a::error;
+use osmos_model::{Code, Refusal, text::quoted};
 use serde_json::{Value, json};
 
 /// For a refusal that A2A has no code for.

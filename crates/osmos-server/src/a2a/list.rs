@@ -1,10 +1,7 @@
 //! The caller's own tasks, the latest to change first.
 
-use osmos_model::{
-    Event, Kind, Refusal, Seq, Timestamp,
-    a2a::{State, Task, Version},
-    limits,
-};
+use osmos_a2a::{State, Task, Version};
+use osmos_model::{Event, Kind, Refusal, Seq, Timestamp, limits};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -11,22 +11,19 @@ use axum::{
     http::{HeaderMap, Uri},
     response::Response,
 };
-use osmos_model::{
-    Body, Code, Draft, Kind, Refusal, Seq,
-    a2a::{Message, Method, Task, Update, VERSION_HEADER, Version, error},
-    parse_json,
-    text::quoted,
-};
+use osmos_a2a::{Message, Method, Task, Update, VERSION_HEADER, Version, error};
+use osmos_model::{Body, Code, Draft, Kind, Refusal, Seq, parse_json, text::quoted};
 use osmos_node::Caller;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub(crate) use self::card::card;
 use self::fault::Fault;
 use crate::{
     body::Bytes,
     wire::{self, Bearer, Named, Reply, header_text},
 };
+
+pub(crate) use self::card::card;
 
 pub(crate) const PATH: &str = "/v1/spaces/{space}/a2a";
 
@@ -159,7 +156,7 @@ impl Call {
         self.task(seq).await?;
         let cancelled = self.caller.post(Draft::new(Kind::TaskCancel, json!({"task": seq})).into()).await;
         match (self.task(seq).await?, cancelled) {
-            (task, Err(refusal)) if task.status.state != osmos_model::a2a::State::Canceled => {
+            (task, Err(refusal)) if task.status.state != osmos_a2a::State::Canceled => {
                 Err(if task.status.state.has_ended() {
                     Fault(error::TASK_NOT_CANCELABLE, refusal)
                 } else {

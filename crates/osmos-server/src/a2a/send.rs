@@ -1,8 +1,8 @@
 //! A message as a draft: a new task, or an answer or a note for the task that it names.
 
+use osmos_a2a::{Message, Part, error, fields_in, text_in, value_of};
 use osmos_model::{
     Code, Digest, Draft, Event, Kind, Refusal, Seq,
-    a2a::{Message, Part, error, fields_in, text_in, value_of},
     body::{self, text_of},
     limits, parse_json,
     text::{clip, quoted},

@@ -7,10 +7,8 @@ use axum::response::{
     sse::{Event, KeepAlive, Sse},
 };
 use futures_util::{StreamExt, stream};
-use osmos_model::{
-    Code, Refusal, Seq,
-    a2a::{Role, State, Status, Task, Update},
-};
+use osmos_a2a::{Role, State, Status, Task, Update};
+use osmos_model::{Code, Refusal, Seq};
 use serde_json::Value;
 
 use super::{Call, Fault};

@@ -1,8 +1,8 @@
 //! A task's course, in A2A's terms.
 
+use osmos_a2a::{Artifact, Message, Part, Role, State, Status, Task};
 use osmos_model::{
     Code, Event, Kind, Refusal, Room, Seq,
-    a2a::{Artifact, Message, Part, Role, State, Status, Task},
     api::{Course, Outcome, TaskStage},
     artifact::{ArtifactStage, ArtifactStatus},
     line,

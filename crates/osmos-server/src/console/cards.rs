@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 use osmos_model::{
     Event, Kind, Refusal, Resource, Seq,
-    console::Stakes,
     text::{listed, one_line},
 };
+use osmos_node::Stakes;
 use serde::Deserialize;
 use serde_json::Value;
 

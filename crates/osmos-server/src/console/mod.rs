@@ -29,6 +29,12 @@ use osmos_node::Node;
 pub(crate) use self::sign_in::{home_space, session};
 use self::{layout::Refused, visit::Visit};
 
+/// The routes that name no space.
+pub(crate) const HOME: &str = "/";
+pub(crate) const SIGN_IN: &str = "/sign-in";
+pub(crate) const LINK: &str = "/sign-in/{code}";
+pub(crate) const SIGN_OUT: &str = "/sign-out";
+
 /// The least time between two beats of a pulse, so that a busy space doesn't keep a page redrawing.
 const BEAT: Duration = Duration::from_millis(400);
 
@@ -52,10 +58,10 @@ pub(crate) fn router(hosts: Vec<String>) -> Router<Arc<Node>> {
             Refused(Refusal::new(Code::NotFound, "there is no such page", "follow a link in the console"))
         });
     Router::new()
-        .route("/", get(sign_in::home))
-        .route("/sign-in", post(sign_in::with_token))
-        .route("/sign-in/{code}", get(sign_in::link_page).post(sign_in::with_link))
-        .route("/sign-out", post(sign_in::sign_out))
+        .route(HOME, get(sign_in::home))
+        .route(SIGN_IN, post(sign_in::with_token))
+        .route(LINK, get(sign_in::link_page).post(sign_in::with_link))
+        .route(SIGN_OUT, post(sign_in::sign_out))
         .route("/console.css", file("text/css", include_str!("assets/console.css")))
         .route("/console.js", file("text/javascript", include_str!("assets/console.js")))
         .route("/console.svg", file("image/svg+xml", include_str!("assets/console.svg")))

@@ -11,19 +11,19 @@ use futures_util::{StreamExt, stream};
 use osmos_node::Peer;
 use tokio::time::Instant;
 
-use super::{FORWARDED, Journey, Miss, no_writer};
+use super::{FORWARDED, Forwarding, Miss, no_writer};
 use crate::wire::header_text;
 
 /// The least time between two warnings.
 const QUIET: Duration = Duration::from_secs(10);
 
-impl Journey {
+impl Forwarding {
     pub(super) async fn forward(&self, peer: Peer, why: &str) -> Result<Response, Miss> {
         let node = &self.gateway.node;
         let was_draining = node.is_draining();
         let drains = async {
             node.drained().await;
-            if was_draining || !self.parcel.waits() {
+            if was_draining || !self.request.waits() {
                 std::future::pending::<()>().await;
             }
         };
@@ -36,14 +36,14 @@ impl Journey {
     }
 
     async fn exchange(&self, peer: &Peer, why: &str) -> Result<Response, Miss> {
-        let (node, parts) = (self.gateway.node.clone(), &self.parcel.parts);
+        let (node, parts) = (self.gateway.node.clone(), &self.request.parts);
 
         let url = format!("{}{}", peer.url, parts.uri.path_and_query().map_or("/", |path| path.as_str()));
         let request =
             self.gateway.http.request(parts.method.clone(), url).headers(end_to_end(&parts.headers));
-        let request = self.parcel.limit().into_iter().fold(request, reqwest::RequestBuilder::timeout);
+        let request = self.request.limit().into_iter().fold(request, reqwest::RequestBuilder::timeout);
         let response =
-            request.header(FORWARDED, why).body(self.parcel.body(&node)).send().await.map_err(|error| {
+            request.header(FORWARDED, why).body(self.request.body(&node)).send().await.map_err(|error| {
                 let mut warned = self.gateway.warned.lock();
                 if warned.is_none_or(|at| at.elapsed() > QUIET) {
                     *warned = Some(Instant::now());

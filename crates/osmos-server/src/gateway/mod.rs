@@ -1,16 +1,17 @@
 //! Any node serves any request: it finds the space's writer, and passes the request on if that is another node.
 //! While a space has no writer, a request waits. One that is safe to repeat follows its space wherever that goes.
 
+mod buffered;
 mod forward;
-mod parcel;
 mod resume;
 mod sender;
+mod target;
 
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    extract::{Request, State},
-    http::{Method, StatusCode},
+    extract::{MatchedPath, Request, State},
+    http::StatusCode,
     middleware::Next,
     response::{IntoResponse, Response},
 };
@@ -19,10 +20,11 @@ use osmos_node::{Node, Place, Seeking, Stay};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use self::parcel::{Parcel, Purpose};
+use self::buffered::BufferedRequest;
 use crate::{
     body::is_small,
-    wire::{Problem, Reply, Token, header_text},
+    routes::{self, Purpose},
+    wire::{Problem, Reply, Token, header_text, wants_stream},
 };
 
 /// Marks a request that a node has passed on. It is never passed on again: its sender is told to look anew.
@@ -36,16 +38,18 @@ const PATIENCE: Duration = Duration::from_secs(limits::TAKEOVER_S);
 pub(crate) struct Gateway {
     node: Arc<Node>,
     http: reqwest::Client,
+    /// The method and the pattern of each route that has a purpose.
+    purposes: Arc<[(&'static str, String, Purpose)]>,
     /// When it last said that a node can't be reached.
     warned: Arc<Mutex<Option<Instant>>>,
 }
 
 /// One request on its way.
-struct Journey {
+struct Forwarding {
     gateway: Gateway,
     space: SpaceName,
     seeking: Seeking,
-    parcel: Parcel,
+    request: BufferedRequest,
     next: Next,
 }
 
@@ -62,21 +66,36 @@ impl Gateway {
         // As for loopback: nodes speak plain HTTP to each other, and through no proxy.
         Ok(Self {
             node,
+            purposes: routes::all()
+                .iter()
+                .filter(|route| route.purpose != Purpose::Other)
+                .map(|route| (route.method, route.pattern(), route.purpose))
+                .collect(),
             warned: Arc::default(),
             http: osmos_client::http_client("http://localhost").map_err(std::io::Error::other)?,
         })
+    }
+
+    fn purpose_of(&self, request: &Request) -> Purpose {
+        let matched = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
+        let route = self.purposes.iter().find(|(method, pattern, _)| {
+            matched == Some(pattern) && request.method().as_str().eq_ignore_ascii_case(method)
+        });
+        match route.map_or(Purpose::Other, |(.., purpose)| *purpose) {
+            Purpose::Stream if !wants_stream(request.headers()) => Purpose::Other,
+            purpose => purpose,
+        }
     }
 }
 
 pub(crate) async fn route(State(gateway): State<Gateway>, request: Request, next: Next) -> Reply {
     let node = &gateway.node;
-    let (space, request) = parcel::space_of(node, request).await?;
+    let purpose = gateway.purpose_of(&request);
+    let (space, request) = target::space_of(node, purpose, request).await?;
     let Some(space) = space else { return Ok(next.run(request).await) };
-    let purpose = Purpose::of(&request);
 
     let seeking = Seeking {
-        creates: purpose == Purpose::Space
-            && request.method() == Method::PUT
+        creates: purpose == Purpose::SetTeam
             && Token::among(request.headers()).is_some_and(|Token(token)| node.is_admin(&token)),
         is_forwarded: request.headers().contains_key(FORWARDED),
         is_chosen: header_text(request.headers(), FORWARDED) == CHOSEN,
@@ -92,16 +111,17 @@ pub(crate) async fn route(State(gateway): State<Gateway>, request: Request, next
         let response = next.run(request).await;
         return if stay.has_lapsed() { Err(in_doubt().into()) } else { Ok(response) };
     }
-    let journey = Journey { parcel: Parcel::read(request, purpose).await?, gateway, space, seeking, next };
-    let response = journey.deliver().await;
+    let forwarding =
+        Forwarding { request: BufferedRequest::read(request, purpose).await?, gateway, space, seeking, next };
+    let response = forwarding.deliver().await;
     Ok(if purpose == Purpose::Stream && !seeking.is_forwarded {
-        journey.resuming(response)
+        forwarding.resuming(response)
     } else {
         response
     })
 }
 
-impl Journey {
+impl Forwarding {
     async fn deliver(&self) -> Response {
         let (node, mut deadline, mut was_draining) = (&self.gateway.node, Instant::now() + PATIENCE, false);
         loop {
@@ -117,10 +137,10 @@ impl Journey {
             };
             node.forget_place(&self.space);
             // The time that it spent waiting for news was no trouble.
-            if !was_early && self.parcel.waits() {
+            if !was_early && self.request.waits() {
                 deadline += began.elapsed();
             }
-            let may_repeat = was_early || (!self.seeking.is_forwarded && self.parcel.is_repeatable());
+            let may_repeat = was_early || (!self.seeking.is_forwarded && self.request.is_repeatable());
             if !may_repeat
                 || Instant::now() >= deadline
                 || std::mem::replace(&mut was_draining, node.is_draining())
@@ -135,7 +155,7 @@ impl Journey {
         let node = &self.gateway.node;
         match node.locate(&self.space, self.seeking).await {
             Ok(Place::Here(stay)) => self.serve(&stay).await,
-            Ok(Place::Nowhere) => Ok(self.next.clone().run(self.parcel.request(node)).await),
+            Ok(Place::Nowhere) => Ok(self.next.clone().run(self.request.to_request(node)).await),
             Ok(_) if self.seeking.is_forwarded => Err(Miss::Early(no_writer())),
             Ok(Place::At(peer)) => self.forward(peer, "known").await,
             Ok(Place::Due(peer)) => self.forward(peer, CHOSEN).await,
@@ -144,8 +164,8 @@ impl Journey {
     }
 
     async fn serve(&self, stay: &Stay) -> Result<Response, Miss> {
-        let response = self.next.clone().run(self.parcel.request(&self.gateway.node)).await;
-        let was_cut_short = stay.is_ending() && self.parcel.waits();
+        let response = self.next.clone().run(self.request.to_request(&self.gateway.node)).await;
+        let was_cut_short = stay.is_ending() && self.request.waits();
         if stay.has_lapsed() || was_cut_short { Err(Miss::Late) } else { Ok(response) }
     }
 }

@@ -3,80 +3,72 @@
 use std::convert::Infallible;
 
 use axum::{
-    body::{Body, BodyDataStream, to_bytes},
+    body::{Body, to_bytes},
     http::{HeaderValue, StatusCode},
-    response::Response,
+    response::{
+        IntoResponse, Response,
+        sse::{Event, KeepAlive, Sse},
+    },
 };
 use futures_util::{StreamExt, stream};
+use sse_stream::SseStream;
 
-use super::{Journey, PAUSE};
+use super::{Forwarding, PAUSE};
+use crate::stream::REFUSAL;
+
+const REFUSAL_BYTES: usize = 1 << 16;
 
 struct Resumed {
-    journey: Journey,
+    forwarding: Forwarding,
     /// `None` once a refusal has ended it.
-    chunks: Option<BodyDataStream>,
-    partial: Vec<u8>,
+    frames: Option<SseStream<Body>>,
 }
 
-impl Journey {
+impl Forwarding {
     pub(super) fn resuming(self, response: Response) -> Response {
         if response.status() != StatusCode::OK {
             return response;
         }
-        response.map(|body| {
-            let resumed =
-                Resumed { journey: self, chunks: Some(body.into_data_stream()), partial: Vec::new() };
-            Body::from_stream(stream::unfold(resumed, |mut it| async move {
-                Some((Ok::<_, Infallible>(it.frames().await?), it))
-            }))
-        })
+        let resumed = Resumed { forwarding: self, frames: Some(SseStream::new(response.into_body())) };
+        let frames = stream::unfold(resumed, async |mut resumed| Some((resumed.next().await?, resumed)));
+        // The comment makes proxies and clients pass the headers on before any event comes.
+        let frames = stream::iter([Event::default().comment("")]).chain(frames);
+        Sse::new(frames.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response()
     }
 }
 
 impl Resumed {
-    async fn frames(&mut self) -> Option<Vec<u8>> {
+    async fn next(&mut self) -> Option<Event> {
         loop {
-            if let Some(Ok(chunk)) = self.chunks.as_mut()?.next().await {
-                let from = self.partial.len().saturating_sub(1);
-                self.partial.extend_from_slice(&chunk);
-                if let Some(end) = self.partial[from..].windows(2).rposition(|pair| pair == b"\n\n") {
-                    let frames = Vec::from_iter(self.partial.drain(..from + end + 2));
-                    self.note(&frames);
-                    return Some(frames);
+            if let Some(Ok(frame)) = self.frames.as_mut()?.next().await {
+                let Some(data) = frame.data else { continue };
+                if frame.event.as_deref() == Some(REFUSAL) {
+                    self.frames = None;
+                    return Some(Event::default().event(REFUSAL).data(data));
                 }
-                continue;
+                let id = frame.id?;
+                self.forwarding
+                    .request
+                    .parts
+                    .headers
+                    .insert("last-event-id", HeaderValue::try_from(&id).ok()?);
+                return Some(Event::default().id(id).data(data));
             }
             // The old stream keeps its space on this node for as long as it is kept.
-            (self.chunks, self.partial) = (None, Vec::new());
-            if self.journey.gateway.node.is_draining() {
+            self.frames = None;
+            if self.forwarding.gateway.node.is_draining() {
                 return None;
             }
             tokio::time::sleep(PAUSE).await;
-            let response = self.journey.deliver().await;
+            let response = self.forwarding.deliver().await;
             match response.status() {
-                StatusCode::OK => self.chunks = Some(response.into_body().into_data_stream()),
+                StatusCode::OK => self.frames = Some(SseStream::new(response.into_body())),
                 // The client comes back with its cursor, perhaps to another node.
                 StatusCode::SERVICE_UNAVAILABLE => return None,
                 _ => {
-                    return Some(
-                        [
-                            b"event: refusal\ndata: ",
-                            &to_bytes(response.into_body(), 1 << 16).await.ok()?[..],
-                            b"\n\n",
-                        ]
-                        .concat(),
-                    );
+                    let refusal = to_bytes(response.into_body(), REFUSAL_BYTES).await.ok()?;
+                    return Some(Event::default().event(REFUSAL).data(String::from_utf8_lossy(&refusal)));
                 }
-            }
-        }
-    }
-
-    fn note(&mut self, frames: &[u8]) {
-        for line in frames.split(|byte| *byte == b'\n') {
-            if let Some(Ok(id)) = line.strip_prefix(b"id: ").map(HeaderValue::from_bytes) {
-                self.journey.parcel.parts.headers.insert("last-event-id", id);
-            } else if line == b"event: refusal" {
-                self.chunks = None;
             }
         }
     }

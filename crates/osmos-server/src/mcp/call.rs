@@ -2,7 +2,7 @@
 
 use osmos_model::{
     Body, Refusal,
-    api::{Brief, BriefRequest, RenewRequest},
+    api::{Brief, BriefRequest},
     limits,
     mcp::Outcome,
     text::json_bytes,
@@ -10,7 +10,10 @@ use osmos_model::{
 use osmos_node::Caller;
 use osmos_tools::{Action, Args, PageSize, Tool, Writing};
 
-use super::{medium::InProcess, post::post};
+use super::{
+    medium::InProcess,
+    post::{Written, post},
+};
 
 /// Clients abort a call at about a minute.
 const WAIT_S: u64 = 45;
@@ -24,8 +27,6 @@ const BRIEF_TOKENS: u32 = 1_800;
 pub(super) async fn answer(caller: &Caller, tool: &Tool, given: Body) -> Outcome {
     let (mut args, label) =
         (Args::read(tool, given.clone()), given.get("as").and_then(|label| label.as_str()));
-    // Any call shows that the agent is alive, and over HTTP nothing else does.
-    _ = caller.renew(RenewRequest::default()).await;
     let caller = match label.filter(|label| !label.is_empty()) {
         Some(label) => caller.subagent(label).await,
         None => Ok(caller.clone()),
@@ -35,10 +36,7 @@ pub(super) async fn answer(caller: &Caller, tool: &Tool, given: Body) -> Outcome
         Err(refusal) => return refusal.into(),
     };
     let mail = BriefRequest { only_mail: Some(true), budget: Some(NEWS_TOKENS), ..BriefRequest::default() };
-    if let Some(ack) = args.as_mut().ok().and_then(|args| args.take("ack")) {
-        // A receipt that a model has garbled only means that the same news comes again.
-        _ = caller.brief(BriefRequest { ack: Some(ack), ..mail.clone() }).await;
-    }
+    let ack = args.as_mut().ok().and_then(|args| args.take("ack"));
 
     let request = match (&args, tool.action) {
         (Ok(args), Action::Brief) => BriefRequest {
@@ -54,7 +52,7 @@ pub(super) async fn answer(caller: &Caller, tool: &Tool, given: Body) -> Outcome
         }
         _ => mail,
     };
-    let outcome = run(&caller, tool, args).await.unwrap_or_else(Outcome::from);
+    let outcome = run(&caller, tool, args, ack).await.unwrap_or_else(Outcome::from);
     let room = limits::RESULT_BYTES.saturating_sub(json_bytes(&outcome.text) + RECEIPT_BYTES);
     match caller.brief(BriefRequest { page_bytes: Some(room), ..request }).await {
         Ok(news) => with_news(outcome, &news),
@@ -63,15 +61,27 @@ pub(super) async fn answer(caller: &Caller, tool: &Tool, given: Body) -> Outcome
     }
 }
 
-async fn run(caller: &Caller, tool: &Tool, args: Result<Args, Refusal>) -> Result<Outcome, Refusal> {
-    let args = args?;
-    match tool.action {
-        Action::Brief => Ok(Outcome::default()),
-        Action::Read(reading) => {
+/// Any call shows that the agent is alive, and over HTTP nothing else does. A post does that on its own way in.
+async fn run(
+    caller: &Caller,
+    tool: &Tool,
+    args: Result<Args, Refusal>,
+    ack: Option<String>,
+) -> Result<Outcome, Refusal> {
+    let unposted = match (args, tool.action) {
+        (Ok(args), Action::Write(writing)) => match post(caller, writing, &args, ack.clone()).await {
+            Ok(Written::Posted(outcome)) => return Ok(outcome),
+            Ok(Written::Nothing(outcome)) => Ok(outcome),
+            Err(refusal) => Err(refusal),
+        },
+        (Ok(args), Action::Read(reading)) => {
             osmos_tools::read(&InProcess(caller), reading, &args, OWN_PAGE).await.map(Outcome::saying)
         }
-        Action::Write(writing) => post(caller, writing, &args).await,
-    }
+        (Ok(_), Action::Brief) => Ok(Outcome::default()),
+        (Err(refusal), _) => Err(refusal),
+    };
+    _ = caller.attend(ack).await;
+    unposted
 }
 
 fn with_news(mut outcome: Outcome, news: &Brief) -> Outcome {

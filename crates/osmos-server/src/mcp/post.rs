@@ -13,7 +13,18 @@ use serde_json::Value;
 
 use super::{call::OWN_PAGE, medium::InProcess};
 
-pub(super) async fn post(caller: &Caller, writing: Writing, args: &Args) -> Result<Outcome, Refusal> {
+pub(super) enum Written {
+    /// With that, its leases are renewed and `ack` is acknowledged.
+    Posted(Outcome),
+    Nothing(Outcome),
+}
+
+pub(super) async fn post(
+    caller: &Caller,
+    writing: Writing,
+    args: &Args,
+    ack: Option<String>,
+) -> Result<Written, Refusal> {
     let medium = InProcess(caller);
     let status = caller.status().await?;
 
@@ -26,7 +37,7 @@ pub(super) async fn post(caller: &Caller, writing: Writing, args: &Args) -> Resu
     {
         let mut outcome = describe(&medium, &first, &status, OWN_PAGE).await?;
         outcome.text.insert_str(0, "This repeats your last call, so nothing new was posted. ");
-        return Ok(outcome);
+        return Ok(Written::Nothing(outcome));
     }
 
     let mut drafts = drafts(&medium, writing, args, &status).await?;
@@ -34,10 +45,10 @@ pub(super) async fn post(caller: &Caller, writing: Writing, args: &Args) -> Resu
         draft.key = Some(format!("{fingerprint}{}-{index}", head.0));
     }
     let query = PostQuery { page_bytes: Some(OWN_PAGE.bytes - 512) };
-    let posted = caller.post_with(Drafts::Many(drafts), query).await;
+    let posted = caller.attend_and_post(ack, Drafts::Many(drafts), query).await;
     match posted.map_err(|refusal| in_tool_words(refusal, "brief"))?.events.last() {
-        Some(event) => describe(&medium, event, &status, OWN_PAGE).await,
-        None => Ok(Outcome::saying("You hold none of that.")),
+        Some(event) => describe(&medium, event, &status, OWN_PAGE).await.map(Written::Posted),
+        None => Ok(Written::Nothing(Outcome::saying("You hold none of that."))),
     }
 }
 

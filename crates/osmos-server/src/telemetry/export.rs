@@ -1,41 +1,37 @@
 //! Sends spans to a collector, as OTLP's protobuf over HTTP. It is set up by OpenTelemetry's own variables.
 
-use std::{
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use osmos_client::{cause, http_client, variable};
+use opentelemetry::KeyValue;
+use opentelemetry_otlp::{Protocol, RetryPolicy, SpanExporter, WithExportConfig, WithHttpConfig};
+use opentelemetry_sdk::{
+    Resource,
+    resource::EnvResourceDetector,
+    trace::{SpanData, SpanExporter as _},
+};
+use osmos_client::{http_client, variable};
 use osmos_model::Refusal;
 use osmos_node::Commit;
-use prost::Message;
-use reqwest::{
-    Url,
-    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
-};
+use reqwest::Url;
 use tokio::{
     sync::mpsc::UnboundedReceiver,
-    time::{Instant, sleep, timeout_at},
+    time::{Instant, timeout, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Traffic, names,
-    otlp::{Attribute, Export, Resource, ResourceSpans, Scope, ScopeSpans, Span},
-    spans::Tracer,
-};
+use super::{Traffic, names, spans::Tracer};
 
 /// Spans in a request, and how long the first of them waits for others.
 const BATCH: usize = 256;
 const LINGER: Duration = Duration::from_millis(500);
-const TIMEOUT: Duration = Duration::from_secs(10);
-const PAUSES_S: [u64; 3] = [1, 2, 4];
+/// For one request and its three retries, whose pauses double.
+const TIMEOUT: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Collector {
-    http: reqwest::Client,
-    url: Url,
-    headers: HeaderMap,
-    resource: Resource,
+    exporter: SpanExporter,
+    /// It may hold a credential, so it is kept out of the log.
+    endpoint: String,
     has_bodies: bool,
 }
 
@@ -47,9 +43,7 @@ impl Collector {
             variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
                 .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
         };
-        let base = variable("OTEL_EXPORTER_OTLP_ENDPOINT")
-            .map(|base| format!("{}/v1/traces", base.trim_end_matches('/')));
-        let Some(url) = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(base) else { return Ok(None) };
+        let Some(endpoint) = setting("ENDPOINT") else { return Ok(None) };
         if is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none") {
             return Ok(None);
         }
@@ -60,37 +54,26 @@ impl Collector {
             );
             return Ok(None);
         }
-        let unusable =
-            || Refusal::invalid("the OTLP endpoint is not a URL", "write one such as http://127.0.0.1:4318");
-        let url = Url::parse(&url)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(unusable)?;
+        let is_web = Url::parse(&endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        let Some(http) = http_client(&endpoint).ok().filter(|_| is_web) else {
+            return Err(Refusal::invalid(
+                "the OTLP endpoint is not a URL",
+                "write one such as http://127.0.0.1:4318",
+            ));
+        };
 
-        let mut headers =
-            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/x-protobuf"))]);
-        for (name, value) in pairs(setting("HEADERS")) {
-            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-            headers.extend([header.ok_or(Refusal::invalid(
-                "an OTLP header can't be sent",
-                "write name=value, with commas between",
-            ))?]);
-        }
-        let mut attributes = std::collections::BTreeMap::from(
-            [(names::SERVICE, "osmos"), (names::SERVICE_VERSION, env!("CARGO_PKG_VERSION"))]
-                .map(|(key, value)| (key.to_owned(), value.to_owned())),
-        );
-        attributes.extend(pairs(variable("OTEL_RESOURCE_ATTRIBUTES")));
-        attributes.extend(variable("OTEL_SERVICE_NAME").map(|name| (names::SERVICE.into(), name)));
-        Ok(Some(Self {
-            http: http_client(url.as_str()).map_err(|_| unusable())?,
-            url,
-            headers,
-            resource: Resource {
-                attributes: attributes.iter().map(|(key, value)| Attribute::text(key, value)).collect(),
-            },
-            has_bodies: is("OSMOS_TRACE_BODIES", "true") || is("OSMOS_TRACE_BODIES", "1"),
-        }))
+        let retries = RetryPolicy::recommended().with_initial_delay(FIRST_PAUSE).with_max_delay(TIMEOUT);
+        let builder = SpanExporter::builder().with_http().with_protocol(Protocol::HttpBinary);
+        let mut exporter =
+            builder.with_http_client(http).with_retry_policy(retries).build().map_err(|error| {
+                Refusal::invalid(
+                    format!("no spans can be sent: {error}"),
+                    "correct the OTEL_EXPORTER_OTLP variables",
+                )
+            })?;
+        exporter.set_resource(&resource());
+        let has_bodies = is("OSMOS_TRACE_BODIES", "true") || is("OSMOS_TRACE_BODIES", "1");
+        Ok(Some(Self { exporter, endpoint, has_bodies }))
     }
 
     /// Runs until `done`, and then sends what is left.
@@ -119,52 +102,32 @@ impl Collector {
             while !spans.is_empty() {
                 let batch = Vec::from_iter(spans.drain(..BATCH.min(spans.len())));
                 let count = batch.len() as u64;
-                let failure = self.send(batch, &done).await.err();
-                if failure.is_some() { &traffic.spans_lost } else { &traffic.spans_sent }
-                    .fetch_add(count, Ordering::Relaxed);
-                failure
-                    .iter()
-                    .filter(|_| !is_down)
-                    .for_each(|cause| tracing::warn!("spans are being lost: {cause}"));
-                is_down = failure.is_some();
+                let sent = self.send(batch).await;
+                if sent.is_ok() { &traffic.spans_sent } else { &traffic.spans_lost }.inc_by(count);
+                if let Err(cause) = &sent
+                    && !is_down
+                {
+                    tracing::warn!("spans are being lost: {cause}");
+                }
+                is_down = sent.is_err();
             }
         }
     }
 
-    async fn send(&self, spans: Vec<Span>, done: &CancellationToken) -> Result<(), String> {
-        let scope_spans = vec![ScopeSpans { scope: Scope { name: "osmos".into() }, spans }];
-        let body =
-            Export { resource_spans: vec![ResourceSpans { resource: self.resource.clone(), scope_spans }] }
-                .encode_to_vec();
-        let mut pauses_s = PAUSES_S.into_iter();
-        loop {
-            let request = self.http.post(self.url.clone()).headers(self.headers.clone()).timeout(TIMEOUT);
-            let (cause, may_pass) =
-                match request.body(body.clone()).send().await.map(|response| response.status()) {
-                    Ok(status) if status.is_success() => return Ok(()),
-                    Ok(status) => (
-                        format!("the collector answered {status}"),
-                        matches!(status.as_u16(), 429 | 502..=504),
-                    ),
-                    Err(error) => {
-                        (format!("the collector doesn't answer ({})", cause(&error.without_url())), true)
-                    }
-                };
-            let Some(pause_s) = pauses_s.next().filter(|_| may_pass && !done.is_cancelled()) else {
-                return Err(cause);
-            };
-            done.run_until_cancelled(sleep(Duration::from_secs(pause_s))).await;
-        }
+    async fn send(&self, spans: Vec<SpanData>) -> Result<(), String> {
+        let sent = timeout(TIMEOUT, self.exporter.export(spans))
+            .await
+            .map_err(|_| "the collector doesn't answer")?;
+        sent.map_err(|error| error.to_string().replace(self.endpoint.trim_end_matches('/'), "…"))
     }
 }
 
-/// From `a=1,b=two%20words`.
-fn pairs(list: Option<String>) -> Vec<(String, String)> {
-    let decoded =
-        |text: &str| percent_encoding::percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
-    let list = list.unwrap_or_default();
-    list.split(',')
-        .filter_map(|pair| pair.split_once('='))
-        .map(|(name, value)| (decoded(name), decoded(value)))
-        .collect()
+/// Each step overrides the one before it.
+fn resource() -> Resource {
+    let version = KeyValue::new(names::SERVICE_VERSION, env!("CARGO_PKG_VERSION"));
+    Resource::builder_empty()
+        .with_attributes([KeyValue::new(names::SERVICE, "osmos"), version])
+        .with_detector(Box::new(EnvResourceDetector::new()))
+        .with_attributes(variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new(names::SERVICE, name)))
+        .build()
 }

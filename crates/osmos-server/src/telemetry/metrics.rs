@@ -1,13 +1,11 @@
-//! The node's metrics, in Prometheus's text format. Every label is a name of ours or a checked one, so none needs escaping.
+//! The node's metrics, for Prometheus.
 
-use std::{
-    fmt::{Display, Write},
-    sync::{Arc, atomic::Ordering},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{Extension, extract::State, http::header, response::IntoResponse};
-use osmos_model::api::Gauges;
-use osmos_node::{Histogram, Node};
+use osmos_model::{Code, Refusal, SpaceName, api::Gauges};
+use osmos_node::{Node, Totals};
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
 use super::Traffic;
 use crate::wire::{Reply, Token};
@@ -26,97 +24,66 @@ const GAUGES: [Gauge; 7] = [
     ("space_halts", "Halts that stand.", |it| it.halts),
 ];
 
-struct Sheet(String);
-
 pub(crate) async fn metrics(
     State(node): State<Arc<Node>>,
     Extension(traffic): Extension<Arc<Traffic>>,
     Token(token): Token,
 ) -> Reply {
-    let ((totals, spaces), mut sheet) = (node.readings(&token)?, Sheet(String::new()));
-    let version = label("version", env!("CARGO_PKG_VERSION"));
-    sheet.family("build_info", "gauge", "The release that runs.", [(version, 1)]);
-    sheet.family("spaces", "gauge", "Spaces that are loaded on this node.", [(String::new(), spaces.len())]);
+    let (totals, spaces) = node.readings(&token)?;
+    let text = render(&node, &traffic, &totals, &spaces)
+        .map_err(|error| Refusal::new(Code::Unavailable, error.to_string(), "report this as a bug"))?;
+    Ok(([(header::CONTENT_TYPE, METRICS_TYPE)], text).into_response())
+}
+
+/// Most figures are read from the node at each scrape, so each scrape has a registry of its own.
+fn render(
+    node: &Node,
+    traffic: &Traffic,
+    totals: &Totals,
+    spaces: &BTreeMap<SpaceName, Gauges>,
+) -> prometheus::Result<String> {
+    const NO_LABELS: &[&str] = &[];
+    let registry = Registry::new_custom(Some("osmos".into()), None)?;
+    let gauge = |name: &str, help: &str, labels: &[&str]| {
+        let gauge = GaugeVec::new(Opts::new(name, help), labels)?;
+        registry.register(Box::new(gauge.clone())).map(|()| gauge)
+    };
+    let counter = |name: &str, help: &str, labels: &[&str]| {
+        let counter = CounterVec::new(Opts::new(name, help), labels)?;
+        registry.register(Box::new(counter.clone())).map(|()| counter)
+    };
+
+    gauge("build_info", "The release that runs.", &["version"])?
+        .with_label_values(&[env!("CARGO_PKG_VERSION")])
+        .set(1.0);
+    gauge("spaces", "Spaces that are loaded on this node.", NO_LABELS)?
+        .with_label_values(NO_LABELS)
+        .set(spaces.len() as f64);
     for (name, help, read) in GAUGES {
-        sheet.family(
-            name,
-            "gauge",
-            help,
-            spaces.iter().map(|(space, gauges)| (label("space", space), read(gauges))),
-        );
-    }
-    let events = totals.events.iter().map(|(r#type, count)| (label("type", r#type), count));
-    sheet.family("events_total", "counter", "Events committed.", events);
-    let refusals = totals.refusals.iter().map(|(code, count)| (label("code", code), count));
-    sheet.family("refusals_total", "counter", "Writes refused, through any door.", refusals);
-    sheet.counter("model_tokens_total", "Tokens in usage events.", totals.spend.tokens);
-    sheet.counter("model_cost_total", "Money in usage events.", totals.spend.cost);
-    sheet.counter(
-        "spans_sent_total",
-        "Spans that the collector took.",
-        traffic.spans_sent.load(Ordering::Relaxed),
-    );
-    let lost = traffic.spans_lost.load(Ordering::Relaxed) + totals.untapped;
-    sheet.counter("spans_lost_total", "Spans left out, because the collector was slow or down.", lost);
-
-    sheet.histograms(
-        "commit_duration_seconds",
-        "Time to make a group of events durable.",
-        [(String::new(), &totals.commits)],
-    );
-    let routes = traffic.routes.lock().clone();
-    let requests = routes.iter().flat_map(|(route, served)| {
-        served.iter().map(move |((method, status), times)| {
-            ([label("method", method), label("route", route), label("status", status)].concat(), times)
-        })
-    });
-    sheet.histograms("http_request_duration_seconds", "Time until a reply began.", requests);
-    Ok(([(header::CONTENT_TYPE, METRICS_TYPE)], sheet.0).into_response())
-}
-
-fn label(name: &str, value: impl Display) -> String {
-    format!("{name}=\"{value}\",")
-}
-
-impl Sheet {
-    fn counter(&mut self, name: &str, help: &str, value: impl Display) {
-        self.family(name, "counter", help, [(String::new(), value)]);
-    }
-
-    fn family<T: Display>(
-        &mut self,
-        name: &str,
-        r#type: &str,
-        help: &str,
-        samples: impl IntoIterator<Item = (String, T)>,
-    ) {
-        _ = writeln!(self.0, "# HELP osmos_{name} {help}\n# TYPE osmos_{name} {type}");
-        samples.into_iter().for_each(|(labels, value)| self.sample(name, &labels, value));
-    }
-
-    fn histograms<'a>(
-        &mut self,
-        name: &str,
-        help: &str,
-        all: impl IntoIterator<Item = (String, &'a Histogram)>,
-    ) {
-        self.family::<u64>(name, "histogram", help, []);
-        for (labels, histogram) in all {
-            let (bounds, mut count) =
-                (Histogram::BOUNDS_S.iter().map(ToString::to_string).chain(["+Inf".into()]), 0);
-            for (bound, within) in bounds.zip(histogram.counts) {
-                count += within;
-                self.sample(&format!("{name}_bucket"), &(labels.clone() + &label("le", bound)), count);
-            }
-            self.sample(&format!("{name}_sum"), &labels, histogram.sum_s);
-            self.sample(&format!("{name}_count"), &labels, count);
+        let by_space = gauge(name, help, &["space"])?;
+        for (space, gauges) in spaces {
+            by_space.with_label_values(&[space]).set(read(gauges) as f64);
         }
     }
-
-    fn sample(&mut self, name: &str, labels: &str, value: impl Display) {
-        _ = match labels.strip_suffix(',') {
-            Some(labels) => writeln!(self.0, "osmos_{name}{{{labels}}} {value}"),
-            None => writeln!(self.0, "osmos_{name} {value}"),
-        };
+    for (name, help, label, counts) in [
+        ("events_total", "Events committed.", "type", &totals.events),
+        ("refusals_total", "Writes refused, through any door.", "code", &totals.refusals),
+    ] {
+        let by_label = counter(name, help, &[label])?;
+        for (value, count) in counts {
+            by_label.with_label_values(&[value]).inc_by(*count as f64);
+        }
     }
+    let spans_lost = traffic.spans_lost.get() + totals.untapped;
+    for (name, help, total) in [
+        ("model_tokens_total", "Tokens in usage events.", totals.spend.tokens as f64),
+        ("model_cost_total", "Money in usage events.", totals.spend.cost),
+        ("spans_lost_total", "Spans left out, because the collector was slow or down.", spans_lost as f64),
+    ] {
+        counter(name, help, NO_LABELS)?.with_label_values(NO_LABELS).inc_by(total);
+    }
+    registry.register(Box::new(traffic.spans_sent.clone()))?;
+    registry.register(Box::new(traffic.requests.clone()))?;
+    registry.register(Box::new(node.commit_durations()))?;
+    TextEncoder::new().encode_to_string(&registry.gather())
 }

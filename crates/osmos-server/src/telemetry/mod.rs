@@ -3,7 +3,7 @@
 mod export;
 mod metrics;
 mod names;
-mod otlp;
+
 mod requests;
 mod spans;
 

@@ -1,28 +1,31 @@
 //! Counts and logs each request by its route. A path may hold a secret, so none is recorded.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, atomic::AtomicU64},
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
 
 use axum::{
     extract::{MatchedPath, Request, State},
     middleware::Next,
     response::Response,
 };
-use osmos_node::Histogram;
-use parking_lot::Mutex;
+use osmos_node::BUCKETS_S;
+use prometheus::{HistogramOpts, HistogramVec, IntCounter};
 
-#[derive(Default)]
 pub(crate) struct Traffic {
-    /// By route, and then by method and status.
-    pub(super) routes: Mutex<BTreeMap<String, Served>>,
-    pub(super) spans_sent: AtomicU64,
-    pub(super) spans_lost: AtomicU64,
+    pub(super) requests: HistogramVec,
+    pub(super) spans_sent: IntCounter,
+    pub(super) spans_lost: IntCounter,
 }
 
-pub(super) type Served = BTreeMap<(&'static str, u16), Histogram>;
+impl Traffic {
+    pub(crate) fn new() -> prometheus::Result<Self> {
+        let requests = HistogramOpts::new("http_request_duration_seconds", "Time until a reply began.");
+        Ok(Self {
+            requests: HistogramVec::new(requests.buckets(BUCKETS_S.into()), &["method", "route", "status"])?,
+            spans_sent: IntCounter::new("spans_sent_total", "Spans that the collector took.")?,
+            spans_lost: IntCounter::new("spans_given_up", "Spans that the collector did not take.")?,
+        })
+    }
+}
 
 pub(crate) async fn observe(
     State(traffic): State<Arc<Traffic>>,
@@ -38,15 +41,9 @@ pub(crate) async fn observe(
     request.extensions_mut().insert(traffic.clone());
 
     let response = next.run(request).await;
-    let (status, took) = (response.status().as_u16(), began.elapsed());
-    tracing::debug!(method, route, status, seconds = took.as_secs_f64(), "served a request");
-    let mut routes = traffic.routes.lock();
-    if !routes.contains_key(route) {
-        routes.insert(route.to_owned(), Served::new());
-    }
-    routes
-        .get_mut(route)
-        .into_iter()
-        .for_each(|served| served.entry((method, status)).or_default().add(took));
+    let status = response.status();
+    let seconds = began.elapsed().as_secs_f64();
+    tracing::debug!(method, route, status = status.as_u16(), seconds, "served a request");
+    traffic.requests.with_label_values(&[method, route, status.as_str()]).observe(seconds);
     response
 }

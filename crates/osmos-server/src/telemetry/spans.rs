@@ -1,6 +1,13 @@
 //! Events as spans. A span's id comes from its event's, and a trace's from that of the event at the root of its lineage.
 
+use std::time::{Duration, SystemTime};
+
 use hashlink::LruCache;
+use opentelemetry::{
+    InstrumentationScope, KeyValue, StringValue, Value,
+    trace::{Link, SpanContext, SpanId, SpanKind, Status, TraceFlags, TraceId, TraceState},
+};
+use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
 use osmos_model::{
     AgentName, Event, Kind, Seq, SpaceName, Timestamp,
     api::Outcome,
@@ -12,10 +19,7 @@ use osmos_model::{
 use osmos_node::Commit;
 use serde_json::json;
 
-use super::{
-    names,
-    otlp::{self, Attribute, Link, Span},
-};
+use super::names;
 
 const BODY_CHARS: usize = 8_192;
 const LINKS: usize = 16;
@@ -55,7 +59,7 @@ impl Tracer {
     }
 
     /// The spans that end with this commit.
-    pub(super) async fn follow(&mut self, commit: &Commit) -> Vec<Span> {
+    pub(super) async fn follow(&mut self, commit: &Commit) -> Vec<SpanData> {
         let (mut spans, space) = (Vec::new(), commit.space());
         for logged @ Logged { event, marks } in
             commit.events.iter().map(AsRef::as_ref).filter(|it| is_traced(&it.event))
@@ -116,37 +120,49 @@ impl Tracer {
     }
 
     /// The span of `event`, which lasts until `end`.
-    async fn span(&mut self, commit: &Commit, event: &Event, end: &Logged) -> Option<Span> {
+    async fn span(&mut self, commit: &Commit, event: &Event, end: &Logged) -> Option<SpanData> {
         let place = self.place(commit, event.seq).await?;
-        let mut links = Vec::new();
+        let mut links = SpanLinks::default();
         for parent in event.parents.iter().take(LINKS) {
             let other = self.place(commit, *parent).await.filter(|other| Some(other.span) != place.parent);
-            links
-                .extend(other.map(|other| Link { trace_id: other.trace.into(), span_id: other.span.into() }));
+            links.links.extend(other.map(|other| Link::with_context(other.context())));
         }
         let (name, mut attributes) = describe(commit.space(), event, place.parent.is_none());
         attributes.extend(
             (self.has_bodies && event.kind() != Kind::WebhookSet)
-                .then(|| Attribute::text(names::BODY, &clip(&json!(event.body).to_string(), BODY_CHARS))),
+                .then(|| text(names::BODY, &clip(&json!(event.body).to_string(), BODY_CHARS))),
         );
         let failure = failure(end).filter(|_| end.event.seq != event.seq);
-        attributes.extend(failure.map(|failure| Attribute::text(names::ERROR, failure)));
-        Some(Span {
-            trace_id: place.trace.into(),
-            span_id: place.span.into(),
-            parent_span_id: place.parent.map(Vec::from).unwrap_or_default(),
-            name,
-            kind: otlp::INTERNAL,
-            start_time_unix_nano: nanoseconds(event.time),
-            end_time_unix_nano: nanoseconds(end.event.time),
+        attributes.extend(failure.map(|failure| text(names::ERROR, failure)));
+        Some(SpanData {
+            span_context: place.context(),
+            parent_span_id: place.parent.map_or(SpanId::INVALID, SpanId::from_bytes),
+            parent_span_is_remote: false,
+            span_kind: SpanKind::Internal,
+            name: name.into(),
+            start_time: system_time(event.time),
+            end_time: system_time(end.event.time),
             attributes,
+            dropped_attributes_count: 0,
+            events: SpanEvents::default(),
             links,
-            status: failure.map(|_| otlp::Status { code: otlp::FAILED }),
+            status: failure.map_or(Status::Unset, |_| Status::error("")),
+            instrumentation_scope: InstrumentationScope::builder("osmos").build(),
         })
     }
 }
 
 impl Place {
+    fn context(self) -> SpanContext {
+        SpanContext::new(
+            TraceId::from_bytes(self.trace),
+            SpanId::from_bytes(self.span),
+            TraceFlags::SAMPLED,
+            false,
+            TraceState::NONE,
+        )
+    }
+
     fn of(event: &Event, above: Option<Self>) -> Self {
         Self {
             trace: above.map_or(event.id.prefix(), |above| above.trace),
@@ -157,24 +173,20 @@ impl Place {
 }
 
 /// A span's name and attributes. Of the body they have only a model's name and its counts of tokens.
-fn describe(space: &str, event: &Event, is_root: bool) -> (String, Vec<Attribute>) {
+fn describe(space: &str, event: &Event, is_root: bool) -> (String, Vec<KeyValue>) {
     let agent = agent_of(event);
     let mut attributes = vec![
-        Attribute::text(names::CONVERSATION, space),
-        Attribute::text(names::AGENT, &agent),
-        Attribute::number(names::SEQ, event.seq.0),
-        Attribute::text(names::TYPE, &event.r#type),
-        Attribute::text(names::ROOM, &event.room),
+        text(names::CONVERSATION, space),
+        text(names::AGENT, &agent),
+        number(names::SEQ, event.seq.0),
+        text(names::TYPE, &event.r#type),
+        text(names::ROOM, &event.room),
     ];
-    attributes.extend(
-        [Attribute::texts(names::TO, &event.to), Attribute::texts(names::ABOUT, &event.about)]
-            .into_iter()
-            .flatten(),
-    );
-    attributes.extend(event.needs_human.then(|| Attribute::flag(names::NEEDS_HUMAN)));
+    attributes.extend([texts(names::TO, &event.to), texts(names::ABOUT, &event.about)].into_iter().flatten());
+    attributes.extend(event.needs_human.then(|| KeyValue::new(names::NEEDS_HUMAN, true)));
     let (operation, subject) = match event.kind() {
         Kind::Task | Kind::Delegate if is_root => {
-            attributes.push(Attribute::text(names::WORKFLOW, space));
+            attributes.push(text(names::WORKFLOW, space));
             (names::INVOKE_WORKFLOW, space.to_owned())
         }
         Kind::TaskTake => (names::INVOKE_AGENT, agent.to_string()),
@@ -184,19 +196,17 @@ fn describe(space: &str, event: &Event, is_root: bool) -> (String, Vec<Attribute
             let named = [(names::PROVIDER, provider), (names::MODEL, model)]
                 .into_iter()
                 .filter(|(_, name)| !name.is_empty());
-            attributes.extend(named.map(|(key, name)| Attribute::text(key, name)));
+            attributes.extend(named.map(|(key, name)| text(key, name)));
             for (key, field) in
                 [(names::INPUT_TOKENS, "input_tokens"), (names::OUTPUT_TOKENS, "output_tokens")]
             {
-                attributes.extend(
-                    event.body.get(field).and_then(|count| Some(Attribute::number(key, count.as_u64()?))),
-                );
+                attributes.extend(event.body.get(field).and_then(|count| Some(number(key, count.as_u64()?))));
             }
             (names::CHAT, model.to_owned())
         }
         _ => return (event.r#type.to_string(), attributes),
     };
-    attributes.push(Attribute::text(names::OPERATION, operation));
+    attributes.push(text(names::OPERATION, operation));
     (format!("{operation} {subject}").trim_end().to_owned(), attributes)
 }
 
@@ -242,6 +252,20 @@ fn failure(Logged { event, marks }: &Logged) -> Option<&'static str> {
     }
 }
 
-fn nanoseconds(time: Timestamp) -> u64 {
-    time.ms_since(Timestamp::default()).saturating_mul(1_000_000)
+fn system_time(time: Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(time.ms_since(Timestamp::default()))
+}
+
+fn text(key: &'static str, text: &str) -> KeyValue {
+    KeyValue::new(key, text.to_owned())
+}
+
+fn number(key: &'static str, number: u64) -> KeyValue {
+    KeyValue::new(key, i64::try_from(number).unwrap_or(i64::MAX))
+}
+
+/// `None` for an empty list.
+fn texts(key: &'static str, texts: &[impl ToString]) -> Option<KeyValue> {
+    let values: Vec<StringValue> = texts.iter().map(|text| text.to_string().into()).collect();
+    (!values.is_empty()).then(|| KeyValue::new(key, Value::Array(values.into())))
 }

@@ -4,6 +4,7 @@ mod payload;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use osmos_client::{cause, http_client};
 use osmos_model::{
@@ -16,8 +17,11 @@ use ring::hmac;
 use tokio::{task::JoinSet, time::sleep};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// The pause doubles from a second up to this.
-const PAUSE_S: u64 = 600;
+const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_secs(1))
+    .with_max_delay(LONGEST_PAUSE)
+    .with_max_times(limits::WEBHOOK_ATTEMPTS as usize - 1);
 
 struct Failure {
     cause: String,
@@ -46,21 +50,15 @@ pub(crate) async fn deliver(node: Arc<Node>) {
 
 /// Returns whether there was anything to deliver.
 async fn deliver_next(outbox: &Outbox) -> Result<bool, Refusal> {
-    let mut attempts = 0;
+    let mut pauses = RETRIES.build();
     // Asked for at each attempt, since the admin may have mended the address, or erased the text.
     while let Some(outgoing) = outbox.next().await? {
-        attempts += 1;
-        match send(&outgoing).await {
-            Err(Failure { pause_s: Some(asked_s), .. }) if attempts < limits::WEBHOOK_ATTEMPTS => {
-                sleep(Duration::from_secs(asked_s.max(1 << (attempts - 1)).min(PAUSE_S))).await;
-            }
-            sent => {
-                return outbox
-                    .settle(&outgoing, sent.err().map(|failure| failure.cause))
-                    .await
-                    .map(|()| true);
-            }
-        }
+        let failure = send(&outgoing).await.err();
+        let asked = failure.as_ref().and_then(|failure| failure.pause_s).map(Duration::from_secs);
+        let Some((asked, usual)) = asked.zip(pauses.next()) else {
+            return outbox.settle(&outgoing, failure.map(|failure| failure.cause)).await.map(|()| true);
+        };
+        sleep(asked.clamp(usual, LONGEST_PAUSE)).await;
     }
     Ok(false)
 }

@@ -13,7 +13,7 @@ use super::{
     database::query,
     log::{self, Append},
 };
-use crate::{Check, End, Error, Item, READ_BYTES, Result, Verified, blob_of};
+use crate::{Check, End, Error, Item, READ_BYTES, Result, Verified};
 
 /// The writer of a space that is being loaded. No node has this id.
 const LOADER: i64 = 0;
@@ -99,7 +99,7 @@ async fn verify(db: &impl GenericClient, space: &SpaceName, check: Check<'_>) ->
         let records = log::read(db, space, chain.seq.next()..Seq::MAX, End::Oldest, STEP).await?;
         for record in &records {
             chain.follow(record).and_then(|()| check(space, record)).map_err(damaged)?;
-            if let Some(hash) = blob_of(record)
+            if let Some(hash) = record.blob()
                 && log::blob(db, space, hash).await?.is_none()
             {
                 return Err(damaged(Damaged {

@@ -149,7 +149,7 @@ fn delete(db: &Connection, space: &SpaceName, shared: &Shared) -> Result<()> {
         shared.cache.remember(id, log::keys(db, id, Seq(0)..Seq::MAX)?);
         return Err(error);
     }
-    erase::remove_files(&shared.folder, space, id)
+    super::folder::absent_is_fine(super::blobs::remove_all(&shared.folder, id)).map_err(super::failed)
 }
 
 fn recover(db: &Connection, group: &[Append], shared: &Shared) {

@@ -2,11 +2,11 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::Write,
     path::Path,
 };
 
-use osmos_model::{Digest, SpaceName, limits, record::Record};
+use osmos_model::{Digest, record::Record};
 use rusqlite::Connection;
 
 use super::{
@@ -18,9 +18,6 @@ use crate::{Redaction, Result};
 
 /// A line for each blob that is to go: the id of its erasure, its space and its hash.
 const MARKER: &str = "erasing";
-const RUNS: &str = "runs";
-/// The folder, in a run's, in which models' conversations are kept.
-const CONVERSATIONS: &str = "conversations";
 
 /// The part that is in the erasure's own transaction.
 pub(super) fn begin(
@@ -69,43 +66,4 @@ pub(super) fn remove_blobs(db: &Connection, folder: &Path) -> Result<()> {
 pub(super) fn finish(db: &Connection, folder: &Path) -> Result<()> {
     remove_blobs(db, folder)?;
     absent_is_fine(fs::remove_file(folder.join(MARKER))).map_err(failed)
-}
-
-/// The blobs and the work folder of a space that has been deleted.
-pub(super) fn remove_files(folder: &Path, name: &SpaceName, space: SpaceId) -> Result<()> {
-    absent_is_fine(blobs::remove_all(folder, space)).map_err(failed)?;
-    absent_is_fine(fs::remove_dir_all(folder.join(RUNS).join(&**name))).map_err(failed)
-}
-
-/// It comes before the commit, because after a crash nothing remembers the texts.
-pub(super) fn mask_work_folder(folder: &Path, space: &SpaceName, redaction: &Redaction) -> Result<()> {
-    let work = folder.join(RUNS).join(&**space);
-    let masked = if redaction.reaches_all_files { work.clone() } else { work.join(CONVERSATIONS) };
-    let visit = |path: &Path| {
-        let is_masked = path.starts_with(&masked);
-        if !is_masked && redaction.blobs.is_empty() {
-            return Ok(());
-        }
-        let mut bytes = fs::read(path)?;
-        if is_masked && redaction.mask.cover_file(&mut bytes) {
-            fs::write(path, bytes)
-        } else if redaction.blobs.contains(&Digest::of(&bytes)) {
-            fs::remove_file(path)
-        } else {
-            Ok(())
-        }
-    };
-    each_file(&work, &visit).map_err(failed)
-}
-
-/// Links are not followed, since they may lead out of the data folder.
-fn each_file(path: &Path, visit: &impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
-    let Ok(metadata) = fs::symlink_metadata(path) else { return Ok(()) };
-    if metadata.is_dir() {
-        fs::read_dir(path)?.try_for_each(|entry| absent_is_fine(each_file(&entry?.path(), visit)))
-    } else if metadata.is_file() && metadata.len() <= limits::INPUT_BYTES as u64 {
-        visit(path)
-    } else {
-        Ok(())
-    }
 }

@@ -162,9 +162,6 @@ impl Store for Sqlite {
         records: Vec<Record>,
         redaction: Redaction,
     ) -> Result<()> {
-        let (folder, name) = (self.shared.folder.clone(), space.clone());
-        let mask = move || erase::mask_work_folder(&folder, &name, &redaction).map(|()| redaction);
-        let redaction = tokio::task::spawn_blocking(mask).await.map_err(failed)??;
         // The snapshot goes first, so that no crash leaves it. An index may be begun again until the commit.
         let forget = || self.blocking(space, |shared, id| shared.derived.forget(id));
         forget().await?;

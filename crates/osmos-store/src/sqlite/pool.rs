@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use parking_lot::Mutex;
+use deadpool::unmanaged::Pool as Idle;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::Result;
@@ -11,28 +11,28 @@ const IDLE: usize = 8;
 
 pub(super) struct Pool {
     path: PathBuf,
-    idle: Mutex<Vec<Connection>>,
+    idle: Idle<Connection>,
 }
 
 impl Pool {
     pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, idle: Mutex::default() }
+        Self { path, idle: Idle::new(IDLE) }
     }
 
     pub(super) fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let idle = self.idle.lock().pop();
-        let db = idle.map_or_else(|| open_to_read(&self.path), Ok)?;
-        let result = work(&db);
-        let mut idle = self.idle.lock();
-        if idle.len() < IDLE {
-            idle.push(db);
+        if let Ok(db) = self.idle.try_get() {
+            return work(&db);
         }
+        // A read never waits for another, so it opens a connection of its own, which is kept if there is room.
+        let db = open_to_read(&self.path)?;
+        let result = work(&db);
+        _ = self.idle.try_add(db);
         result
     }
 
     /// Only a writer that closes last folds the write-ahead log into the file.
     pub(super) fn close(&self) {
-        self.idle.lock().clear();
+        while self.idle.try_remove().is_ok() {}
     }
 }
 

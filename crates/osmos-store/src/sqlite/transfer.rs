@@ -17,7 +17,7 @@ use super::{
     log::{self, SpaceId},
     pool,
 };
-use crate::{End, Error, Result, blob_of};
+use crate::{End, Error, Result};
 
 /// Not named as a log is, so that no server starts on a backup that has not been restored.
 const BACKUP: &str = "backup.db";
@@ -101,7 +101,7 @@ impl Source {
             }
             for record in records {
                 chain.follow(&record).map_err(damaged)?;
-                if let Some(hash) = blob_of(&record).filter(|hash| blobs.insert(*hash)) {
+                if let Some(hash) = record.blob().filter(|hash| blobs.insert(*hash)) {
                     let lost = || {
                         damaged(Damaged {
                             seq: record.seq,

@@ -2,7 +2,6 @@
 
 use osmos_model::{
     AgentName, Digest, Kind, Room, Seq, SpaceName, Timestamp,
-    mask::Mask,
     record::{Envelope, Key, Marks, Record, Rewrite},
 };
 use osmos_store::Redaction;
@@ -42,6 +41,5 @@ pub(crate) fn chain<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Record>
 }
 
 pub(crate) fn redaction_of(rewrite: &Rewrite) -> Redaction {
-    let mask = Mask::of(&[]).unwrap();
-    Redaction { rewrites: vec![rewrite.clone()], blobs: Vec::new(), mask, reaches_all_files: false }
+    Redaction { rewrites: vec![rewrite.clone()], blobs: Vec::new() }
 }

@@ -3,7 +3,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use osmos_model::team::PRESETS;
+use osmos_team::PRESETS;
 use serde_json::json;
 
 use crate::{

@@ -109,7 +109,7 @@ fn every_team_file_in_the_docs_is_valid() {
         pages.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     assert!(files.len() > 2);
     for file in files {
-        Team::parse(file.as_bytes()).and_then(|team| osmos_kernel::check_team(&team)).expect(file);
+        osmos_team::parse(file.as_bytes()).and_then(|team| osmos_kernel::check_team(&team)).expect(file);
     }
 }
 

@@ -32,7 +32,7 @@ fn check_finds_what_nobody_consumes_takes_or_reviews_and_loops_with_no_cap() {
         assert_has(&found, part);
     }
     assert!(!warnings(&file.replace("ping = { when", "ping = { rounds = 3, when")).contains("loop"));
-    for (preset, _) in osmos_model::team::PRESETS {
+    for (preset, _) in osmos_team::PRESETS {
         assert_eq!(warnings(&format!("preset = '{preset}'")), "[]", "{preset}");
     }
 }

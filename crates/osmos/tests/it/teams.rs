@@ -28,7 +28,7 @@ fn the_default_team_offers_only_what_can_be_used_and_costs_little_a_call() {
     server.run(&["--in", "long.txt"]).exits(0);
     let request = server.request(1);
     assert!(["grep", "read_file", "list_files"].iter().all(|tool| offered(&request).contains(tool)));
-    let overhead = osmos_kernel::count_tokens(&format!("{}{}", said(&request)[0], request["tools"]));
+    let overhead = osmos_views::count_tokens(&format!("{}{}", said(&request)[0], request["tools"]));
     println!("The default team's system prompt and tools take {overhead} tokens.");
     assert!(overhead < 1_200, "{overhead}");
 }
@@ -180,9 +180,9 @@ fn an_agent_with_no_task_answers_a_person_and_remembers() {
 #[test]
 fn a_rule_that_names_an_agent_holds_for_its_copies() {
     let team = "agents.w = { copies = 2, prompt = 'Work.' }\nallow = [{ who = 'w', post = 'claim' }]";
-    let team = osmos_model::team::Team::parse(team.as_bytes()).unwrap();
+    let team = osmos_team::parse(team.as_bytes()).unwrap();
     assert_eq!(team.allow[0].who.0, ["w", "w-2"]);
-    let clash = osmos_model::team::Team::parse(b"agents.w.copies = 2\nagents.W_2 = {}").unwrap_err();
+    let clash = osmos_team::parse(b"agents.w.copies = 2\nagents.W_2 = {}").unwrap_err();
     assert_has(&clash.detail, "there is an agent W_2");
 }
 

@@ -8,10 +8,8 @@ use std::{ops::Deref, sync::Arc};
 
 use osmos_model::{AgentName, Code, Event, Kind, Refusal, Seq, record::Logged, team::Subscribe};
 
-pub(crate) use self::{
-    quotes::sources,
-    viewer::{Heading, View, Viewer},
-};
+pub(crate) use self::quotes::sources;
+pub use self::viewer::{Heading, View, Viewer};
 use super::{Credential, Kernel};
 
 /// An event as one reader may see it.
@@ -19,14 +17,14 @@ use super::{Credential, Kernel};
 pub struct Seen {
     event: Event,
     /// Whether a gate or a subscription lists the fields that the reader gets, so that it may lack others.
-    pub(crate) is_narrowed: bool,
+    pub is_narrowed: bool,
 }
 
 /// A space through one agent's gates.
 #[derive(Clone, Copy)]
 pub struct Reader<'k> {
-    pub(crate) kernel: &'k Kernel,
-    pub(crate) viewer: Viewer<'k>,
+    pub kernel: &'k Kernel,
+    pub viewer: Viewer<'k>,
 }
 
 impl Kernel {
@@ -40,7 +38,7 @@ impl Kernel {
         self.reader_named(self.state.roster.resolve(typed)?)
     }
 
-    pub(crate) fn reader_named(&self, name: &AgentName) -> Result<Reader<'_>, Refusal> {
+    pub fn reader_named(&self, name: &AgentName) -> Result<Reader<'_>, Refusal> {
         let viewer = Viewer::of(&self.state, name).ok_or_else(|| self.state.roster.unknown(name))?;
         Ok(Reader { kernel: self, viewer })
     }
@@ -83,7 +81,7 @@ impl<'k> Reader<'k> {
     }
 
     /// The gate, then the fields that the reader's subscriptions accept.
-    pub(crate) fn accept(&self, logged: &Logged) -> Option<Seen> {
+    pub fn accept(&self, logged: &Logged) -> Option<Seen> {
         let Seen { mut event, mut is_narrowed } = self.see(logged)?;
         let is_peers = ![self.name(), &AgentName::OSMOS].contains(&&event.from);
         // What is sent to the reader is not a thing that it senses. A finding is, whoever it names.
@@ -102,12 +100,12 @@ impl<'k> Reader<'k> {
     }
 
     /// Whether [`Self::accept`] is sure to give all of an event, which spares a look at its body.
-    pub(crate) fn accepts_whole(&self, heading: &Heading<'_>) -> bool {
+    pub fn accepts_whole(&self, heading: &Heading<'_>) -> bool {
         matches!(self.viewer.view(heading), View::Whole(_)) && !self.narrows_fields()
     }
 
     /// Those that match whatever the reader holds, so that `fields` still apply to what another tie brings in.
-    pub(crate) fn rules_about(&self, event: &Event) -> impl Iterator<Item = &'k Subscribe> {
+    pub fn rules_about(&self, event: &Event) -> impl Iterator<Item = &'k Subscribe> {
         let state = &self.kernel.state;
         self.viewer.subscriptions().filter(move |rule| {
             let roles = state.roster.get(&event.from).map_or(&[][..], |(_, sender)| &sender.roles);
@@ -123,12 +121,12 @@ impl<'k> Reader<'k> {
     }
 
     /// What the families have to say at the top of a fresh brief.
-    pub(crate) fn brief_lines(&self) -> String {
+    pub fn brief_lines(&self) -> String {
         self.kernel.state.families.iter().map(|family| (family.brief_lines)(self)).collect()
     }
 
     /// Whether a brief could ever show this event to the reader.
-    pub(crate) fn could_be_briefed(&self, logged: &Logged) -> bool {
+    pub fn could_be_briefed(&self, logged: &Logged) -> bool {
         let kind = logged.event.kind();
         let is_to_others = matches!(kind, Kind::Notice | Kind::Note)
             && !logged.event.to.contains(self.name())

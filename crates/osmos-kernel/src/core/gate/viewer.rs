@@ -10,15 +10,15 @@ use osmos_model::{
 use crate::core::{Agent, State};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Viewer<'k> {
+pub struct Viewer<'k> {
     pub(crate) name: &'k AgentName,
-    pub(crate) agent: &'k Agent,
+    pub agent: &'k Agent,
     team: &'k Team,
     state: &'k State,
 }
 
 /// All of an event that decides who reads it.
-pub(crate) struct Heading<'a> {
+pub struct Heading<'a> {
     pub(crate) from: &'a AgentName,
     pub(crate) r#type: &'a EventType,
     pub(crate) room: &'a Room,
@@ -29,7 +29,7 @@ pub(crate) struct Heading<'a> {
 }
 
 /// How much of an event a reader gets, and why.
-pub(crate) enum View<'k> {
+pub enum View<'k> {
     Whole(&'static str),
     Fields(Vec<&'k str>),
     Hidden(&'static str),
@@ -65,7 +65,7 @@ impl<'k> Viewer<'k> {
         Self { name: &NOBODY, agent, team: &state.rules.team, state }
     }
 
-    pub(crate) fn view(&self, event: &Heading<'_>) -> View<'k> {
+    pub fn view(&self, event: &Heading<'_>) -> View<'k> {
         let (kind, is_mediums) = (event.r#type.kind(), *event.from == AgentName::OSMOS);
         match () {
             () if self.is_admin() => View::Whole("the admin reads everything"),
@@ -107,11 +107,11 @@ impl<'k> Viewer<'k> {
         paths.map_or(View::Hidden("no [[allow]] rule lets this agent read its type"), View::Fields)
     }
 
-    pub(crate) fn can_read(&self, event: &Heading<'_>) -> bool {
+    pub fn can_read(&self, event: &Heading<'_>) -> bool {
         !matches!(self.view(event), View::Hidden(_))
     }
 
-    pub(crate) fn can_post(&self, r#type: &EventType) -> bool {
+    pub fn can_post(&self, r#type: &EventType) -> bool {
         let is_for_agents = !Kind::MEDIUM.contains(&r#type.kind()) && !r#type.is_kept();
         let is_allowed = || self.is_admin() || self.rules().any(|rule| rule.post.cover(r#type));
         is_for_agents && (self.agent.human || !r#type.kind().is_for_humans()) && is_allowed()
@@ -169,14 +169,14 @@ impl<'k> Viewer<'k> {
     }
 
     /// `main`, the declared rooms that the agent is in, and those of its groups.
-    pub(crate) fn rooms(&self) -> Vec<Room> {
+    pub fn rooms(&self) -> Vec<Room> {
         let declared = self.team.rooms.keys().filter(|room| self.is_in(room)).cloned();
 
         [Room::MAIN].into_iter().chain(declared).chain(self.state.rooms_of(self.principal())).collect()
     }
 
     /// The agent itself, or for a subagent its parent. The two never count as independent.
-    pub(crate) fn principal(&self) -> &'k AgentName {
+    pub fn principal(&self) -> &'k AgentName {
         self.agent.parent.as_ref().unwrap_or(self.name)
     }
 
@@ -189,7 +189,7 @@ impl<'k> Viewer<'k> {
         self.can_read(&Heading::new(&AgentName::OSMOS, &kind.into(), room))
     }
 
-    pub(crate) fn subscriptions(&self) -> impl Iterator<Item = &'k Subscribe> + use<'k> {
+    pub fn subscriptions(&self) -> impl Iterator<Item = &'k Subscribe> + use<'k> {
         let team = self.team;
         self.agent.subscribe.iter().filter_map(move |index| team.subscribe.get(*index))
     }
@@ -208,7 +208,7 @@ impl<'a> Heading<'a> {
         Self { from, r#type, room, to: &[], asker: None, answers_claim: false, needs_human: false }
     }
 
-    pub(crate) fn of(Logged { event, marks }: &'a Logged) -> Self {
+    pub fn of(Logged { event, marks }: &'a Logged) -> Self {
         Self {
             to: &event.to,
             asker: marks.asker.as_ref(),

@@ -29,7 +29,7 @@ use crate::{
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Artifacts {
+pub struct Artifacts {
     /// By the seq of its newest version.
     all: Table<Artifact>,
     /// By room and name, in lower case.
@@ -37,15 +37,15 @@ pub(crate) struct Artifacts {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Artifact {
-    pub(crate) name: ArtifactName,
+pub struct Artifact {
+    pub name: ArtifactName,
     pub(crate) room: Room,
     author: AgentName,
     /// The author, or the agent whose subagent that is.
     principal: AgentName,
     hash: Digest,
     bytes: u64,
-    pub(crate) stage: ArtifactStage,
+    pub stage: ArtifactStage,
     /// The newest verdict on this version.
     verdict: Option<Seq>,
     /// Rejections of any version. Only a human sets it back.
@@ -114,7 +114,7 @@ impl Family for Artifacts {
 
 impl Artifacts {
     /// The artifact whose newest version this is.
-    pub(crate) fn get(&self, version: Seq) -> Option<&Artifact> {
+    pub fn get(&self, version: Seq) -> Option<&Artifact> {
         self.all.get(version)
     }
 

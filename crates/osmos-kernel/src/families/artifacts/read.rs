@@ -59,7 +59,7 @@ impl<'k> Reader<'k> {
     }
 
     /// By room, then by name.
-    pub(crate) fn readable_artifacts(&self) -> impl Iterator<Item = (Seq, &'k Artifact)> + use<'k> {
+    pub fn readable_artifacts(&self) -> impl Iterator<Item = (Seq, &'k Artifact)> + use<'k> {
         let (viewer, artifacts) = (self.viewer, self.kernel.state.get::<artifacts::Artifacts>());
         let all = artifacts.all.rows(artifacts.versions.values().copied());
         all.filter(move |(_, it)| {

@@ -17,7 +17,7 @@ use crate::core::{
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Saved", into = "Saved")]
-pub(crate) struct Claims {
+pub struct Claims {
     live: Table<Claim>,
     by_resource: ByResource,
     by_print: Index<Fingerprint>,
@@ -39,8 +39,8 @@ struct Saved {
 
 /// A claim, or a human's answer to one.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Claim {
-    pub(crate) from: AgentName,
+pub struct Claim {
+    pub from: AgentName,
     pub(crate) r#type: EventType,
     pub(crate) room: Room,
     pub(crate) print: Fingerprint,
@@ -49,7 +49,7 @@ pub(crate) struct Claim {
     pub(crate) expires: Timestamp,
     series: Option<Box<Series>>,
     /// Who has read it, or a claim that it supersedes.
-    pub(crate) readers: OrdSet<AgentName>,
+    pub readers: OrdSet<AgentName>,
 }
 
 /// A sender, a room, and a print of `about` and `topic`.
@@ -64,9 +64,9 @@ struct Readings {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Reading {
-    pub(crate) version: Seq,
-    pub(crate) print: Fingerprint,
+pub struct Reading {
+    pub version: Seq,
+    pub print: Fingerprint,
     head: Seq,
 }
 
@@ -122,7 +122,7 @@ impl Claims {
         self.live.len()
     }
 
-    pub(crate) fn get(&self, seq: Seq, now: Timestamp) -> Option<&Claim> {
+    pub fn get(&self, seq: Seq, now: Timestamp) -> Option<&Claim> {
         self.live.get(seq).filter(|claim| claim.expires > now)
     }
 
@@ -131,7 +131,7 @@ impl Claims {
     }
 
     /// The live claims that overlap `reach`, oldest first.
-    pub(crate) fn about(
+    pub fn about(
         &self,
         reach: &[Resource],
         now: Timestamp,
@@ -147,17 +147,17 @@ impl Claims {
     }
 
     /// What `agent` last read of the live claim at `seq`, or of its series.
-    pub(crate) fn reading(&self, agent: &AgentName, seq: Seq) -> Option<Reading> {
+    pub fn reading(&self, agent: &AgentName, seq: Seq) -> Option<Reading> {
         self.readers.get(agent)?.claims.get(&seq).copied()
     }
 
     /// Newest first.
-    pub(crate) fn readings(&self, agent: &AgentName) -> impl Iterator<Item = (Seq, Reading)> + use<'_> {
+    pub fn readings(&self, agent: &AgentName) -> impl Iterator<Item = (Seq, Reading)> + use<'_> {
         let claims = self.readers.get(agent).into_iter().flat_map(|readings| readings.claims.iter().rev());
         claims.map(|(seq, reading)| (*seq, *reading))
     }
 
-    pub(crate) fn has_read(&self, agent: &AgentName, seq: Seq) -> bool {
+    pub fn has_read(&self, agent: &AgentName, seq: Seq) -> bool {
         self.reading(agent, seq).is_some_and(|reading| reading.version == seq)
     }
 
@@ -302,7 +302,7 @@ impl From<Saved> for Claims {
 }
 
 impl Claim {
-    pub(crate) fn heading(&self) -> Heading<'_> {
+    pub fn heading(&self) -> Heading<'_> {
         let answers_claim = self.r#type.kind() == Kind::Answer;
         Heading {
             asker: self.asker.as_ref(),

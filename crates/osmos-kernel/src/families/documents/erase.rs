@@ -2,14 +2,15 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use osmos_model::{Event, Refusal, Seq, mask::Mask};
+use osmos_model::{Event, Refusal, Seq};
+use osmos_text::mask::Mask;
 use serde_json::Value;
 
 use super::{
     Document, Documents,
     diff::{self, Hunk},
 };
-use crate::families::erasures::{ERASED, cover_all};
+use crate::core::cover::{ERASED, cover_all};
 
 /// What becomes of the lines that an edit adds.
 pub(crate) enum Added<'a> {

@@ -23,19 +23,19 @@ pub(crate) use self::erase::Added;
 use crate::core::{Family, Rule, State};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Documents {
+pub struct Documents {
     /// A name is unique only in its room, so that taking one says nothing of closed rooms.
     all: OrdMap<(DocName, Room), Arc<Document>>,
     bytes: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Document {
-    pub(crate) name: DocName,
-    pub(crate) room: Room,
+pub struct Document {
+    pub name: DocName,
+    pub room: Room,
     format: Format,
     /// What lies between its line breaks, so a text that ends with one has an empty last line.
-    pub(crate) lines: Vec<Line>,
+    pub lines: Vec<Line>,
     /// The newest edits, oldest first, each with the size of its diff.
     edits: Vector<(Seq, usize)>,
     /// The version before those, or 0.
@@ -43,9 +43,9 @@ pub(crate) struct Document {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Line {
-    pub(crate) text: Arc<str>,
-    pub(crate) version: Seq,
+pub struct Line {
+    pub text: Arc<str>,
+    pub version: Seq,
     from: AgentName,
 }
 
@@ -75,7 +75,7 @@ impl Family for Documents {
 }
 
 impl Documents {
-    pub(crate) fn get(&self, name: &DocName, room: &Room) -> Option<&Document> {
+    pub fn get(&self, name: &DocName, room: &Room) -> Option<&Document> {
         self.all.get(&(name.clone(), room.clone())).map(Arc::as_ref)
     }
 }
@@ -86,7 +86,7 @@ impl Document {
         Self { name, room, format, lines, edits: Vector::new(), oldest: Seq(0) }
     }
 
-    pub(crate) fn version(&self) -> Seq {
+    pub fn version(&self) -> Seq {
         self.edits.last().map_or(self.oldest, |(seq, _)| *seq)
     }
 

@@ -69,7 +69,7 @@ impl<'k> Reader<'k> {
         Ok(Page { next: events.last().map_or(after, |event| event.seq), events })
     }
 
-    pub(crate) fn readable_documents(&self) -> impl Iterator<Item = &'k Document> + use<'k> {
+    pub fn readable_documents(&self) -> impl Iterator<Item = &'k Document> + use<'k> {
         let reader = *self;
         self.kernel
             .state
@@ -81,7 +81,7 @@ impl<'k> Reader<'k> {
     }
 
     /// Asked as of someone else's edit, since writing one line gives no right to read the others.
-    pub(crate) fn reads_documents(&self, room: &Room) -> bool {
+    pub fn reads_documents(&self, room: &Room) -> bool {
         self.viewer.reads(Kind::DocEdit, room)
     }
 

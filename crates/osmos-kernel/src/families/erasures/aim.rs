@@ -3,18 +3,17 @@
 use osmos_model::{
     Body, Draft, Event, Kind, Refusal, Seq, body,
     governance::Erase,
-    mask::Mask,
     record::Logged,
     text::{listed, quoted},
-    words,
 };
+use osmos_text::{mask::Mask, words};
 use serde_json::Value;
 
 use super::{
     Eraser,
-    fields::{at_path, has_anywhere, is_decided_by},
+    fields::{at_path, is_decided_by},
 };
-use crate::core::{Credential, History, Kernel, Reader, Stop};
+use crate::core::{Credential, History, Kernel, Reader, Stop, cover::has_anywhere};
 
 /// A shorter secret could stand in almost any event by chance.
 const SECRET_BYTES: usize = 6;

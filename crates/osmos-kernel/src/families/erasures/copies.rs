@@ -11,8 +11,9 @@ use serde_json::Value;
 use super::{
     Eraser,
     aim::Aim,
-    fields::{ERASED, at_path, cover_all, is_decided_by},
+    fields::{at_path, is_decided_by},
 };
+use crate::core::cover::{ERASED, cover_all};
 
 impl Eraser {
     /// Returns whether a copy has to stay, because rules decide by it.

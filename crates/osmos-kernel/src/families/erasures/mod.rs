@@ -21,20 +21,20 @@ use osmos_model::{
     AgentName, Body, Code, Digest, Draft, Event, Kind, Refusal, Room, Seq,
     api::PostQuery,
     governance::{ErasureChange, ErasurePreview},
-    mask::Mask,
     record::Logged,
 };
+use osmos_text::mask::Mask;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::fields::{ERASED, cover_all};
 use self::{
     aim::Aim,
-    fields::{at_path, cover_visible, has_anywhere, is_decided_by, is_name_of_ours},
+    fields::{at_path, is_decided_by, is_name_of_ours},
 };
 use crate::{
     core::{
         Context, Credential, Effects, Family, Kernel, PendingEvent, Posted, Reader, Rule, State, Stop,
         Transaction,
+        cover::{ERASED, cover_all, cover_visible, has_anywhere},
     },
     families::documents::{self, Documents},
 };

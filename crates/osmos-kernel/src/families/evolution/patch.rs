@@ -23,7 +23,7 @@ impl Amendment<'_> {
         let agents = self
             .agents()
             .map(|it| (it.name.clone(), Agent { roles: it.agent.roles.clone(), ..Agent::default() }));
-        patch.resolve(&rules.team, agents.collect())?;
+        osmos_team::resolve_patch(&mut patch, &rules.team, agents.collect())?;
         let mut evolved = rules.evolved.clone();
         for (name, room) in patch.rooms {
             self.amend_room(&mut evolved, name, room)?;

@@ -23,26 +23,26 @@ use crate::{
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Groups {
+pub struct Groups {
     open: Table<Group>,
     by_member: Index<AgentName>,
     by_task: Index<Seq>,
     /// The last members of the newest groups that have ended, who can still read their rooms.
     ended: Table<OrdSet<AgentName>>,
     /// The newest event that changed who is in a room.
-    pub(crate) changed: Seq,
+    pub changed: Seq,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Group {
+pub struct Group {
     /// The room in which it was formed, and to which its summary goes.
     home: Room,
-    pub(crate) lead: AgentName,
+    pub lead: AgentName,
     /// The lead included, each with the event by which it joined.
-    pub(crate) members: OrdMap<AgentName, Seq>,
+    pub members: OrdMap<AgentName, Seq>,
     pub(crate) under: Option<Seq>,
     task: Option<Seq>,
-    pub(crate) plan: Option<Seq>,
+    pub plan: Option<Seq>,
     /// The newest handover. It stands while its request is open.
     handover: Option<Seq>,
 }
@@ -131,7 +131,7 @@ impl Family for Groups {
 }
 
 impl Groups {
-    pub(crate) fn get(&self, seq: Seq) -> Option<&Group> {
+    pub fn get(&self, seq: Seq) -> Option<&Group> {
         self.open.get(seq)
     }
 
@@ -139,7 +139,7 @@ impl Groups {
         self.open.iter()
     }
 
-    pub(crate) fn of<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Group)> {
+    pub fn of<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Group)> {
         self.open.rows(self.by_member.get(agent))
     }
 

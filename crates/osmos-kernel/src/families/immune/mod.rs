@@ -46,7 +46,7 @@ pub(crate) struct Senses {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Immune {
+pub struct Immune {
     /// By the seq of its event.
     steps: Table<Response>,
     by_agent: OrdMap<AgentName, Seq>,
@@ -143,7 +143,7 @@ impl Immune {
     }
 
     /// The step that narrows the gates of `agent`, if any does.
-    pub(crate) fn enforced_on(&self, agent: &AgentName) -> Option<(Seq, Step)> {
+    pub fn enforced_on(&self, agent: &AgentName) -> Option<(Seq, Step)> {
         self.of(agent)
             .filter(|(_, it)| !it.is_observed && it.step > Step::Watch)
             .map(|(seq, it)| (seq, it.step))

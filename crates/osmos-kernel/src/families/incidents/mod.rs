@@ -35,11 +35,11 @@ pub(crate) struct Incident {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Hypothesis {
-    pub(crate) owner: AgentName,
-    pub(crate) status: Finding,
-    pub(crate) supporting: Vec<Seq>,
-    pub(crate) opposing: Vec<Seq>,
+pub struct Hypothesis {
+    pub owner: AgentName,
+    pub status: Finding,
+    pub supporting: Vec<Seq>,
+    pub opposing: Vec<Seq>,
 }
 
 impl Family for Incidents {

@@ -40,7 +40,7 @@ use crate::{
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Intents {
+pub struct Intents {
     open: Table<Intent>,
     by_holder: Index<AgentName>,
     by_resource: ByResource,
@@ -53,11 +53,11 @@ pub(crate) struct Intents {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Intent {
+pub struct Intent {
     pub(crate) holder: AgentName,
     pub(crate) room: Room,
-    pub(crate) about: Vec<Resource>,
-    pub(crate) stage: IntentStage,
+    pub about: Vec<Resource>,
+    pub stage: IntentStage,
     pub(crate) ttl_s: u64,
     mode: Mode,
     during: Option<Seq>,
@@ -198,7 +198,7 @@ impl Family for Intents {
 }
 
 impl Intents {
-    pub(crate) fn get(&self, seq: Seq) -> Option<&Intent> {
+    pub fn get(&self, seq: Seq) -> Option<&Intent> {
         self.open.get(seq)
     }
 
@@ -210,7 +210,7 @@ impl Intents {
         self.iter().map(|(seq, _)| seq)
     }
 
-    pub(crate) fn of<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Intent)> {
+    pub fn of<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Intent)> {
         self.open.rows(self.by_holder.get(agent))
     }
 

@@ -19,7 +19,7 @@ use crate::core::{
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Questions {
+pub struct Questions {
     open: Table<Question>,
     asked: Index<AgentName>,
     by_resource: ByResource,
@@ -34,7 +34,7 @@ pub(crate) struct Questions {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Question {
+pub struct Question {
     /// Who gets the answer.
     pub(crate) asker: AgentName,
     pub(crate) subject: Subject,
@@ -164,7 +164,7 @@ impl Questions {
     }
 
     /// The question at `seq`, and the copies of it that one answer settles too.
-    pub(crate) fn with_copies(&self, seq: Seq) -> impl Iterator<Item = (Seq, &Question)> {
+    pub fn with_copies(&self, seq: Seq) -> impl Iterator<Item = (Seq, &Question)> {
         self.get(seq).into_iter().flat_map(move |question| {
             let print = if let Subject::Claim(print) = &question.subject { Some(print) } else { None };
             let seqs = print

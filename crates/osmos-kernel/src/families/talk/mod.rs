@@ -20,7 +20,7 @@ use crate::core::{
 const RECENT: usize = 64;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Talk {
+pub struct Talk {
     requests: Table<Request>,
     asked: Index<AgentName>,
     owed: Index<AgentName>,
@@ -138,15 +138,15 @@ impl Talk {
         &self.asked
     }
 
-    pub(crate) fn owed(&self) -> &Index<AgentName> {
+    pub fn owed(&self) -> &Index<AgentName> {
         &self.owed
     }
 
-    pub(crate) fn notes(&self, agent: &AgentName) -> impl DoubleEndedIterator<Item = Seq> + use<'_> {
+    pub fn notes(&self, agent: &AgentName) -> impl DoubleEndedIterator<Item = Seq> + use<'_> {
         self.notes.get(agent).into_iter().flatten().map(|(seq, _)| *seq)
     }
 
-    pub(crate) fn summary(&self, room: &Room) -> Option<Seq> {
+    pub fn summary(&self, room: &Room) -> Option<Seq> {
         self.summaries.get(room).copied()
     }
 

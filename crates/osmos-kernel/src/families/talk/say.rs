@@ -3,8 +3,9 @@
 use imbl::OrdMap;
 use osmos_model::{
     AgentName, Code, Kind, Refusal, Room, Seq, body, limits, medium::Notice, record::Rank, team::ImmuneMode,
-    text::listed, words,
+    text::listed,
 };
+use osmos_text::words;
 
 use super::Talk;
 use crate::core::{Context, Effects, Fingerprint, Heading, PendingEvent, Stop, Transaction, View, span_s};

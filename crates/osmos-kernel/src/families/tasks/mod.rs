@@ -14,7 +14,6 @@ use osmos_model::{
     AgentName, Draft, Event, Kind, Refusal, Resource, Seq, Timestamp,
     api::Outcome,
     body::{self, Route},
-    console::Budget,
     medium::{Escalation, Reopening, TaskAssigned},
     priority::Priority,
     record::{Logged, Marks},
@@ -24,15 +23,7 @@ use osmos_model::{
 };
 use serde::{Deserialize, Serialize};
 
-pub use self::result::check_result_schema;
 use self::{assign::report_overdue, hold::release_tasks_of};
-pub(crate) use self::{
-    assign::{assignment, open_to_all, report_untaken, takers_of, workers},
-    end::{bar_principal, close_task},
-    hold::{ended, held_task, lapse_task, lose_holder, reopen_task},
-    offer::{cited_task, newest_hold, offer_task},
-    task::{Owes, Stage, Task},
-};
 use crate::{
     core::{
         Bookkeeping, ByResource, Context, Family, Index, PendingEvent, Rule, State, Table, Timer,
@@ -41,8 +32,18 @@ use crate::{
     families::questions::Questions,
 };
 
+pub use self::result::check_result_schema;
+pub use self::task::Stage;
+pub(crate) use self::{
+    assign::{assignment, open_to_all, report_untaken, takers_of, workers},
+    end::{bar_principal, close_task},
+    hold::{ended, held_task, lapse_task, lose_holder, reopen_task},
+    offer::{cited_task, newest_hold, offer_task},
+    task::{Owes, Task},
+};
+
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Tasks {
+pub struct Tasks {
     open: Table<Task>,
     ready: OrdSet<(Priority, Seq)>,
     /// Tasks that the medium is to give out by record before the request ends.
@@ -61,7 +62,7 @@ pub(crate) struct Tasks {
     /// The event with which each agent last stopped holding a task.
     freed: OrdMap<AgentName, Seq>,
     /// The newest event that made a task ready, apart from a delegation that says so itself.
-    pub(crate) offered: Seq,
+    pub offered: Seq,
 }
 
 /// What a root and all the tasks ever made under it have used.
@@ -69,6 +70,14 @@ pub(crate) struct Tasks {
 struct Tree {
     tasks: u32,
     spent: Spend,
+}
+
+/// What an open task and all beneath it have spent, and may.
+pub struct Budget {
+    pub task: Seq,
+    pub spent: Spend,
+    pub tokens: u64,
+    pub cost: Option<f64>,
 }
 
 impl Family for Tasks {
@@ -180,7 +189,7 @@ impl Family for Tasks {
 }
 
 impl Tasks {
-    pub(crate) fn get(&self, seq: Seq) -> Option<&Task> {
+    pub fn get(&self, seq: Seq) -> Option<&Task> {
         self.open.get(seq)
     }
 
@@ -193,7 +202,7 @@ impl Tasks {
     }
 
     /// By priority, then oldest first.
-    pub(crate) fn ready(&self) -> impl Iterator<Item = (Seq, &Task)> {
+    pub fn ready(&self) -> impl Iterator<Item = (Seq, &Task)> {
         self.open.rows(self.ready.iter().map(|(_, seq)| *seq))
     }
 
@@ -215,15 +224,15 @@ impl Tasks {
         self.open.iter().filter_map(budget)
     }
 
-    pub(crate) fn goals(&self) -> impl Iterator<Item = (Seq, &Task)> {
+    pub fn goals(&self) -> impl Iterator<Item = (Seq, &Task)> {
         self.open.rows(self.goals.iter().copied())
     }
 
-    pub(crate) fn held_by<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Task)> {
+    pub fn held_by<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Task)> {
         self.open.rows(self.held.get(agent))
     }
 
-    pub(crate) fn delegated_to<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Task)> {
+    pub fn delegated_to<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Task)> {
         self.open.rows(self.delegated.get(agent))
     }
 
@@ -231,12 +240,12 @@ impl Tasks {
         self.open.rows(self.by_resource.overlapping(reach)).filter_map(|(_, task)| task.holder())
     }
 
-    pub(crate) fn freed_at(&self, agent: &AgentName) -> Seq {
+    pub fn freed_at(&self, agent: &AgentName) -> Seq {
         self.freed.get(agent).copied().unwrap_or_default()
     }
 
     /// The event that made a task ready, or 0 if it is not.
-    pub(crate) fn ready_since(&self, seq: Seq) -> Seq {
+    pub fn ready_since(&self, seq: Seq) -> Seq {
         if let Some(Task { stage: Stage::Ready { since }, .. }) = self.get(seq) { *since } else { Seq(0) }
     }
 

@@ -23,20 +23,20 @@ use super::{
 use crate::core::{Heading, Timer, Viewer};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Task {
-    pub(crate) maker: AgentName,
+pub struct Task {
+    pub maker: AgentName,
     r#type: EventType,
     pub(crate) room: Room,
     pub(crate) class: Option<String>,
-    pub(crate) about: Vec<Resource>,
-    pub(crate) stage: Stage,
+    pub about: Vec<Resource>,
+    pub stage: Stage,
     pub(crate) lease_s: u64,
     pub(crate) priority: Priority,
     pub(super) due: Option<Timestamp>,
 
     pub(crate) takers: Who,
     /// The only agent that may take it, whoever its `takers` are.
-    pub(crate) assignee: Option<AgentName>,
+    pub assignee: Option<AgentName>,
     barred: Option<AgentName>,
     pub(crate) route: Option<Route>,
     pub(super) is_routed: bool,
@@ -60,17 +60,17 @@ pub(crate) struct Task {
     pub(super) spent_under: Spend,
 
     /// The nearest open task above it.
-    pub(crate) under: Option<Seq>,
+    pub under: Option<Seq>,
     pub(crate) root: Seq,
     pub(super) depth: u32,
     /// What its holder should see: its parents, notes, failures, and the outcomes that it waited for.
-    pub(crate) notes: Vec<Seq>,
+    pub notes: Vec<Seq>,
     /// From here on, the log has tool calls for it that a later holder must not repeat unawares.
     pub(crate) first_call: Option<Seq>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Stage {
+pub enum Stage {
     Blocked {
         on: OrdSet<Seq>,
     },
@@ -158,7 +158,7 @@ impl Task {
         }
     }
 
-    pub(crate) fn heading(&self) -> Heading<'_> {
+    pub fn heading(&self) -> Heading<'_> {
         Heading::new(&self.maker, &self.r#type, &self.room)
     }
 
@@ -166,7 +166,7 @@ impl Task {
         if let Stage::Held { by, .. } = &self.stage { Some(by) } else { None }
     }
 
-    pub(crate) fn lease(&self) -> Option<Seq> {
+    pub fn lease(&self) -> Option<Seq> {
         if let Stage::Held { lease, .. } = self.stage { Some(lease) } else { None }
     }
 
@@ -182,7 +182,7 @@ impl Task {
         self.route == Some(Route::Volunteers) && !self.is_routed
     }
 
-    pub(crate) fn is_for(&self, viewer: &Viewer<'_>) -> bool {
+    pub fn is_for(&self, viewer: &Viewer<'_>) -> bool {
         self.assignee.as_ref().map_or_else(|| self.is_open_to(viewer), |assignee| assignee == viewer.name)
     }
 

@@ -15,14 +15,14 @@ pub(crate) use self::{decide::strike_proposal, vote::propose};
 use crate::core::{Family, Index, Rule, State, Table, Timer};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Votes {
+pub struct Votes {
     open: Table<Proposal>,
     /// The proposals on which each agent has yet to vote in this round.
     owed: Index<AgentName>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Proposal {
+pub struct Proposal {
     ballot: Ballot,
     is_sealed: bool,
     round: u32,
@@ -87,7 +87,7 @@ impl Family for Votes {
 }
 
 impl Votes {
-    pub(crate) fn get(&self, seq: Seq) -> Option<&Proposal> {
+    pub fn get(&self, seq: Seq) -> Option<&Proposal> {
         self.open.get(seq)
     }
 
@@ -95,7 +95,7 @@ impl Votes {
         self.open.iter().map(|(seq, _)| seq)
     }
 
-    pub(crate) fn owed(&self) -> &Index<AgentName> {
+    pub fn owed(&self) -> &Index<AgentName> {
         &self.owed
     }
 

@@ -4,10 +4,10 @@ use maud::{Markup, html};
 use osmos_model::{
     Event, Kind, Seq,
     api::{Member, Why},
-    console::Overview,
     registry::{Ranking, Standing},
     text::{grouped, listed, one_line, printable},
 };
+use osmos_node::Overview;
 use serde::Deserialize;
 
 use super::now::presence;

@@ -4,9 +4,9 @@ use maud::{Markup, html};
 use osmos_model::{
     Kind,
     api::{IntentStage, IntentStatus, Member, PageQuery, Presence, TaskStatus, word},
-    console::{Budget, Overview},
     text::grouped,
 };
+use osmos_node::{Budget, Overview};
 
 use crate::console::{
     cards,

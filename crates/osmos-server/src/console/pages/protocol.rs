@@ -7,11 +7,12 @@ use osmos_model::{
     AgentName, Event, Kind, Refusal, Seq,
     api::word,
     body,
-    console::Protocol,
     medium::Acked,
-    team::{Breaker, ProtocolSet, Team, flow::Flow},
+    team::{Breaker, ProtocolSet, Team},
     text::{grouped, listed},
 };
+use osmos_node::Protocol;
+use osmos_team::flow::Flow;
 
 use crate::console::{
     graph::{Graph, Node},

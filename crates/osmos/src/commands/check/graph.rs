@@ -3,12 +3,10 @@
 use std::{collections::BTreeMap, fmt::Write};
 
 use osmos_model::{
-    team::{
-        Team,
-        flow::{Flow, Step},
-    },
+    team::Team,
     text::{listed, one_line},
 };
+use osmos_team::flow::{Flow, Step};
 
 use crate::output::BOLD;
 

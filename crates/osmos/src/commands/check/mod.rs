@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anstream::eprintln;
 use osmos_model::{
     Kind,
-    team::{Agent, Subscribe, Team, flow::Flow},
+    team::{Agent, Subscribe, Team},
     text::{listed, one_line},
 };
+use osmos_team::flow::Flow;
 use serde::Serialize;
 use serde_json::json;
 

@@ -1,0 +1,288 @@
+//! Checks that a team's parts refer to each other, and settles each name on one spelling.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use osmos_model::{
+    AgentName, EventType, Kind, Refusal, Resource, Room, limits, suggest,
+    team::{Agent, Patterns, Repo, Team, Who, covers, is_literal},
+    text::quoted,
+};
+
+use crate::check_protocol;
+
+/// A refusal, and the keys that lead to its cause.
+pub(crate) struct Fault {
+    pub(crate) path: Vec<String>,
+    pub(crate) refusal: Refusal,
+}
+
+pub(crate) type Path<'a> = &'a [&'a dyn ToString];
+
+pub(crate) fn fault(path: Path<'_>, detail: impl Into<String>, hint: impl Into<String>) -> Fault {
+    Fault {
+        path: path.iter().map(|step| step.to_string()).collect(),
+        refusal: Refusal::invalid(detail, hint),
+    }
+}
+
+pub(crate) fn resolve(team: &mut Team) -> Result<(), Fault> {
+    if team.agents.len() > limits::AGENTS {
+        return Err(fault(&[&"agents"], "too many agents", format!("a space holds {}", limits::AGENTS)));
+    }
+    team.agents.iter().try_for_each(|(name, agent)| check_agent(name, agent))?;
+    crate::copies::expand(team)?;
+    check_budget(team.budget, &[&"budget"])?;
+    check_types(team)?;
+    check_resources(team)?;
+    check_repo(&team.repo)?;
+    team.guards.require_check |= team.repo.check.is_some();
+    settle_roles(team);
+
+    let known = Known::of(team);
+    for (index, rule) in team.allow.iter_mut().enumerate() {
+        known.who(&mut rule.who, &[&"allow", &index, &"who"])?;
+        known.types(&mut rule.post, &[&"allow", &index, &"post"])?;
+        known.types(&mut rule.read, &[&"allow", &index, &"read"])?;
+        if rule.fields.is_some() && rule.read.0.is_empty() {
+            let hint = "add `read` to this rule, or remove `fields`";
+            return Err(fault(
+                &[&"allow", &index, &"fields"],
+                "`fields` narrows `read`, and there is none",
+                hint,
+            ));
+        }
+    }
+    for (index, rule) in team.subscribe.iter_mut().enumerate() {
+        known.who(&mut rule.who, &[&"subscribe", &index, &"who"])?;
+        known.who(&mut rule.from, &[&"subscribe", &index, &"from"])?;
+        known.types(&mut rule.types, &[&"subscribe", &index, &"types"])?;
+        for room in &mut rule.rooms {
+            *room = find(room, &known.rooms, "room", &[&"subscribe", &index, &"rooms"])?.clone();
+        }
+    }
+    for (name, room) in &mut team.rooms {
+        if name.eq_ignore_ascii_case(&Room::MAIN) || name.as_pair().is_some() || name.as_group().is_some() {
+            let hint = "`main`, and each pair's and group's own room, exist without being declared";
+            return Err(fault(&[&"rooms", name], format!("a room can't be called {name}"), hint));
+        }
+        known.who(&mut room.members, &[&"rooms", name, &"members"])?;
+    }
+    if let Some(lead) = &mut team.run.lead {
+        *lead = find(lead, &known.agents, "agent", &[&"run", &"lead"])?.clone();
+    }
+    crate::evolution::check(team, &known)?;
+    check_protocol::resolve(team, &known)
+}
+
+fn check_agent(name: &AgentName, agent: &Agent) -> Result<(), Fault> {
+    let at = |key: &str, detail: &str, hint: &str| Err(fault(&[&"agents", name, &key], detail, hint));
+    if name.is_reserved() {
+        return at("", &format!("the name {name} is reserved"), "choose one unlike `admin` and `osmos`");
+    }
+    check_budget(agent.budget, &[&"agents", name, &"budget"])?;
+    check_secrets(&agent.secrets, &[&"agents", name, &"secrets"])?;
+    if agent.description.as_ref().is_some_and(|text| text.len() > limits::LABEL_BYTES) {
+        return at("description", "this description is too long", "the roster shows it: keep it to a line");
+    }
+    if agent.timeout_s.is_some_and(|seconds| !(1..=limits::DURATION_S).contains(&seconds)) {
+        return at("timeout_s", "this timeout is out of range", "use at least 1 second and at most a year");
+    }
+    if agent.temperature.is_some_and(|temperature| !(0.0..=2.0).contains(&temperature)) {
+        return at("temperature", "this temperature is out of range", "use 0 to 2");
+    }
+    if agent.context_tokens.is_some_and(|tokens| tokens < limits::CONTEXT_MIN) {
+        let hint = format!("use {} tokens or more", limits::CONTEXT_MIN);
+        return at("context_tokens", "this context is too small", &hint);
+    }
+    if let Some(url) = &agent.a2a {
+        if !["http://", "https://"].iter().any(|scheme| url.to_ascii_lowercase().starts_with(scheme)) {
+            return at("a2a", "this is not a URL", "write one such as https://agents.example.com/reviewer");
+        }
+        if agent.command.is_some() || agent.is_model() || agent.is_coder() || agent.human {
+            let hint = "remove `command`, `client`, `model`, `prompt`, `worktree` and `human`";
+            return at("a2a", "an A2A agent runs elsewhere, and is no human", hint);
+        }
+    }
+    match &agent.command {
+        Some(command) if command.is_empty() => {
+            at("command", "the command is empty", r#"write ["sh", "agent.sh"]"#)
+        }
+        Some(_) if agent.is_model() => at(
+            "command",
+            "an agent is a command or a model, not both",
+            "remove `command`, or `model` and `prompt`",
+        ),
+        None if agent.worktree && agent.client.is_none() => {
+            at("worktree", "there is nothing to run in this worktree", "add a `command` or a `client`")
+        }
+        _ if agent.human && agent.is_coder() => {
+            at("human", "a coding agent can't be a human", "remove `human`, or `client` and `worktree`")
+        }
+        _ if agent.human && agent.is_model() => {
+            at("human", "a model can't be a human", "remove `human`, or `model` and `prompt`")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_budget(budget: Option<u32>, path: Path<'_>) -> Result<(), Fault> {
+    if budget.is_some_and(|budget| !(limits::BUDGET_MIN..=limits::BUDGET_MAX).contains(&budget)) {
+        let hint = format!("use {} to {} tokens", limits::BUDGET_MIN, limits::BUDGET_MAX);
+        return Err(fault(path, "this budget is out of range", hint));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_secrets(names: &[String], path: Path<'_>) -> Result<(), Fault> {
+    let is_name =
+        |name: &String| !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || "$=".contains(c));
+    if names.iter().all(is_name) {
+        return Ok(());
+    }
+    let hint = r#"write names alone, as in ["NPM_TOKEN"], and set their values in the environment"#;
+    Err(fault(path, "a secret is not the name of a variable", hint))
+}
+
+fn check_repo(repo: &Repo) -> Result<(), Fault> {
+    check_secrets(&repo.secrets, &[&"repo", &"secrets"])?;
+    let at = |key: &str, detail: &str, hint: &str| Err(fault(&[&"repo", &key], detail, hint));
+    for (key, command) in [("check", &repo.check), ("prepare", &repo.prepare)] {
+        if command.as_ref().is_some_and(Vec::is_empty) {
+            return at(key, "the command is empty", r#"write ["make", "test"]"#);
+        }
+    }
+    let is_part = |part: &str| {
+        part.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+            && part.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+            && !(part.contains("..") || part.ends_with('.') || part.ends_with(".lock") || part == "HEAD")
+    };
+    if repo.branch.as_ref().is_some_and(|branch| !branch.split('/').all(is_part)) {
+        return at("branch", "this is not the name of a branch", r#"write one such as "osmos/work""#);
+    }
+    if repo.timeout_s.is_some_and(|seconds| !(1..=limits::DURATION_S).contains(&seconds)) {
+        return at("timeout_s", "this timeout is out of range", "use at least 1 second and at most a year");
+    }
+    Ok(())
+}
+
+fn check_types(team: &Team) -> Result<(), Fault> {
+    for (name, declared) in &team.types {
+        if name.is_reserved() {
+            let hint = "choose a name whose first part is not that of a built-in type";
+            return Err(fault(&[&"types", name], format!("the type {name} is reserved"), hint));
+        }
+        if let Err(error) = declared.json_schema() {
+            let hint = "write the schema as a table, or as JSON in a string";
+            return Err(fault(
+                &[&"types", name, &"schema"],
+                format!("this schema is not JSON: {error}"),
+                hint,
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_resources(team: &Team) -> Result<(), Fault> {
+    let mut taken: BTreeSet<_> = team.resources.keys().map(Resource::folded).collect();
+    for (name, declared) in &team.resources {
+        if let Some(alias) = declared.aliases.iter().find(|alias| !taken.insert(alias.folded())) {
+            let detail = format!("{} already names a resource", quoted(alias));
+            return Err(fault(&[&"resources", name, &"aliases"], detail, "an alias must mean one thing"));
+        }
+        if let Some(host) = declared.runs_on.iter().find(|host| !team.resources.contains_key(*host)) {
+            let hint = suggest::hint(host, "declared resources", team.resources.keys().map(AsRef::as_ref));
+            return Err(fault(
+                &[&"resources", name, &"runs_on"],
+                format!("{} is not declared", quoted(host)),
+                hint,
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Roles are declared only by being used, so `Analyst` and `analyst` would silently be two.
+fn settle_roles(team: &mut Team) {
+    for role in team.agents.values_mut().flat_map(|agent| &mut agent.roles).chain(&mut team.join) {
+        *role = role.to_ascii_lowercase().parse().unwrap_or_else(|_| role.clone());
+    }
+    team.join.sort();
+    team.join.dedup();
+}
+
+/// The names that rules may use.
+pub(crate) struct Known {
+    agents: BTreeSet<AgentName>,
+    /// The copies of each agent that has any.
+    copies: BTreeMap<String, Vec<String>>,
+    roles: BTreeSet<String>,
+    pub(crate) rooms: BTreeSet<Room>,
+    types: BTreeSet<String>,
+}
+
+impl Known {
+    fn of(team: &Team) -> Self {
+        let roles = team.agents.values().flat_map(|agent| &agent.roles).chain(&team.join);
+        let built_in = Kind::POSTED.iter().chain(Kind::MEDIUM).map(|kind| kind.name());
+        let mut copies = BTreeMap::<String, Vec<String>>::new();
+        for (name, agent) in &team.agents {
+            if let Some(original) = &agent.copy_of {
+                copies.entry(original.to_string()).or_default().push(name.to_string());
+            }
+        }
+        Self {
+            copies,
+            agents: team.agents.keys().cloned().chain([AgentName::ADMIN]).collect(),
+            roles: roles.map(ToString::to_string).collect(),
+            rooms: team.rooms.keys().cloned().chain([Room::MAIN]).collect(),
+            types: built_in.chain(team.types.keys().map(AsRef::as_ref)).map(str::to_owned).collect(),
+        }
+    }
+
+    pub(crate) fn who(&self, who: &mut Who, path: Path<'_>) -> Result<(), Fault> {
+        for (index, entry) in
+            who.0.iter_mut().enumerate().filter(|(_, entry)| *entry != "*" && is_literal(entry))
+        {
+            let path = [path, &[&index]].concat();
+            *entry = match entry.to_lowercase().strip_prefix("role:") {
+                Some(role) => format!("role:{}", find(role, &self.roles, "role", &path)?),
+                None => find(entry, &self.agents, "agent", &path)?.to_string(),
+            };
+        }
+        // A rule that names an agent holds for its copies too.
+        let named: BTreeSet<&String> = who.0.iter().collect();
+        let copies = named.iter().filter_map(|name| self.copies.get(*name)).flatten();
+        let copies: Vec<String> = copies.filter(|copy| !named.contains(copy)).cloned().collect();
+        who.0.extend(copies);
+        Ok(())
+    }
+
+    pub(crate) fn types(&self, patterns: &mut Patterns, path: Path<'_>) -> Result<(), Fault> {
+        for (index, pattern) in patterns.0.iter_mut().enumerate() {
+            pattern.make_ascii_lowercase();
+            let is_kept = pattern.trim_end_matches('*').parse().is_ok_and(|name: EventType| name.is_kept());
+            if !is_kept && !self.types.iter().any(|name| covers(pattern, name)) {
+                let hint = suggest::hint(pattern, "types", self.types.iter().map(String::as_str));
+                let path = [path, &[&index]].concat();
+                return Err(fault(&path, format!("{} covers no type", quoted(pattern)), hint));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn find<'a, N>(
+    typed: &str,
+    known: &'a BTreeSet<N>,
+    what: &str,
+    path: Path<'_>,
+) -> Result<&'a N, Fault>
+where
+    N: AsRef<str> + std::borrow::Borrow<str> + Ord,
+{
+    known.get(typed).or_else(|| suggest::only_match(typed, known)).ok_or_else(|| {
+        let hint = suggest::hint(typed, &format!("{what}s"), known.iter().map(AsRef::as_ref));
+        fault(path, format!("no {what} is called {}", quoted(typed)), hint)
+    })
+}

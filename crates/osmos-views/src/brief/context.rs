@@ -1,0 +1,191 @@
+//! What stands whatever is new: who the reader is, what it holds, and what it should keep in mind.
+
+use osmos_kernel::{
+    core::Agent,
+    families::{
+        groups::Groups, halts::Halts, immune::Immune, intents::Intents, talk::Talk, tasks::Tasks,
+        votes::Votes,
+    },
+};
+use osmos_model::{
+    AgentName, Room, Seq,
+    api::word,
+    text::{listed, one_line},
+};
+use serde_json::Value;
+
+use super::{
+    Briefing, CHUNK,
+    compose::LEAST_TOKENS,
+    item::Item,
+    sheet::{Section, Sheet},
+};
+
+impl Briefing<'_> {
+    pub(super) fn plan_context(&mut self) {
+        let (me, state) = (self.reader.name(), &self.reader.kernel.state);
+        let (mut context, mut unplanned) = (Vec::new(), Vec::new());
+        let mut add = |section, seqs: &mut dyn Iterator<Item = Seq>| {
+            context.extend(seqs.take(CHUNK).map(|seq| (section, seq)));
+            // Whether a task is a goal depends on a field that the reader may not see.
+            unplanned.extend(seqs.filter(|_| section != Section::Goal));
+        };
+        let halts = state
+            .get::<Halts>()
+            .on_agent(&self.reader.viewer)
+            .chain(state.get::<Immune>().enforced_on(self.reader.viewer.principal()).map(|(seq, _)| seq));
+        add(
+            Section::Urgent,
+            &mut halts.filter(|seq| (self.fresh || *seq > self.cursor) && !state.mail.is_unread(me, *seq)),
+        );
+        if self.fresh {
+            let is_goal =
+                |maker, heading| state.roster.is_human(maker) && self.reader.viewer.can_read(&heading);
+            let goals = state.get::<Tasks>().goals().filter(|(_, task)| is_goal(&task.maker, task.heading()));
+            let held = state.get::<Tasks>().held_by(me).map(|(seq, _)| seq);
+            add(Section::Holds, &mut held.chain(state.get::<Intents>().of(me).map(|(seq, _)| seq)));
+            add(Section::Goal, &mut goals.map(|(seq, _)| seq));
+            add(
+                Section::Owed,
+                &mut state.get::<Talk>().owed().get(me).filter(|seq| !state.mail.is_unread(me, *seq)),
+            );
+            add(
+                Section::Votes,
+                &mut state.get::<Votes>().owed().get(me).filter(|seq| !state.mail.is_unread(me, *seq)),
+            );
+            add(Section::Notes, &mut state.get::<Talk>().notes(me).rev());
+            add(
+                Section::Summary,
+                &mut self
+                    .reader
+                    .viewer
+                    .rooms()
+                    .into_iter()
+                    .filter_map(|room| state.get::<Talk>().summary(&room)),
+            );
+        }
+        let principal = self.reader.viewer.principal();
+        let groups = state
+            .get::<Groups>()
+            .of(principal)
+            .filter(|(_, group)| self.fresh || group.members[principal] > self.cursor);
+        let pinned = groups.flat_map(|(seq, group)| self.reader.pinned(seq, group));
+        add(Section::Plans, &mut pinned.filter(|seq| !state.mail.is_unread(me, *seq)));
+        let tasks = self.focus.holds.iter().filter_map(|seq| state.get::<Tasks>().get(*seq));
+        let newly_held =
+            tasks.filter(|task| self.fresh || task.lease().is_some_and(|lease| lease > self.cursor));
+        for task in newly_held {
+            context.extend(
+                task.notes
+                    .iter()
+                    .rev()
+                    .filter(|seq| !state.mail.is_unread(me, **seq))
+                    .map(|seq| (Section::TaskNotes, *seq)),
+            );
+        }
+        (self.context, self.unplanned) = (context, unplanned);
+    }
+
+    /// `shares` leaves room for news.
+    pub(super) fn put_context(&self, sheet: &mut Sheet, shares: bool) {
+        let kept = sheet.room() / if shares { 3 } else { 5 };
+        let items = self.context.iter().filter_map(|(section, seq)| Some((*section, self.items.get(seq)?)));
+        let items: Vec<_> = items.filter(|(section, item)| self.is_due(*section, item)).collect();
+        if self.fresh {
+            let me = self.reader.name();
+            if !sheet.say(Section::You, format!("You are {}.\n", self.introduce(me, true)), sheet.room() / 3)
+            {
+                sheet.say(Section::You, format!("You are {me}.\n"), usize::MAX);
+            }
+            self.put_roster(sheet);
+            sheet.say(Section::Mandates, self.reader.brief_lines(), sheet.room() / 3);
+            self.put_lists(sheet);
+        }
+        // Short ones leave what they don't need to the long ones, which share it evenly.
+        let mut sizes: Vec<_> = items.iter().map(|(_, item)| item.tokens()).collect();
+        sizes.sort_unstable();
+        let (mut spare, mut share) = (sheet.room().saturating_sub(kept), usize::MAX);
+        for (index, size) in sizes.iter().enumerate() {
+            share = spare / (sizes.len() - index);
+            spare -= share.min(*size);
+            if *size > share {
+                break;
+            }
+        }
+        for (section, item) in items {
+            let most = share.max(2 * LEAST_TOKENS).min(sheet.room().saturating_sub(kept));
+            sheet.put(section, item, most, LEAST_TOKENS / 2);
+        }
+    }
+
+    pub(super) fn is_due(&self, section: Section, item: &Item) -> bool {
+        match section {
+            Section::Goal => item.is_goal,
+            Section::TaskNotes => !self.is_stale(item) && (self.fresh || !item.ties.own),
+            _ => true,
+        }
+    }
+
+    fn put_roster(&self, sheet: &mut Sheet) {
+        let (me, kernel) = (self.reader.name(), self.reader.kernel);
+        // A repository sees a new agent with every session, so those that have left are not listed.
+        let is_here =
+            |(name, agent): &(&AgentName, &Agent)| agent.parent.is_none() && !kernel.has_left(name, self.now);
+        let roster = kernel.state.roster.iter().filter(is_here).map(|(name, _)| name);
+        let others: Vec<_> = roster.filter(|name| ![me, &AgentName::ADMIN].contains(name)).collect();
+        let most = sheet.room() / 4;
+        let line = |count: usize, described: bool| {
+            some_of("Team", others.iter().map(|name| self.introduce(name, described)), count)
+        };
+        let counts = fewer(others.len().min(most));
+        let mut attempts =
+            counts.clone().take(1).map(|count| (count, true)).chain(counts.map(|count| (count, false)));
+        attempts.any(|(count, described)| sheet.say(Section::Team, line(count, described), most));
+    }
+
+    fn put_lists(&self, sheet: &mut Sheet) {
+        let (reader, groups) = (&self.reader, self.reader.kernel.state.get::<Groups>());
+        let documents = reader.readable_documents().map(|doc| format!("{} ({})", doc.name, doc.version()));
+        let artifacts = reader
+            .readable_artifacts()
+            .map(|(version, it)| format!("{} ({version}, {})", Value::from(&*it.name), word(&it.stage)));
+        let groups = groups.of(reader.viewer.principal()).map(|(seq, group)| {
+            format!(
+                "{seq} (room {}, lead {}, members {})",
+                Room::of_group(seq),
+                group.lead,
+                listed(group.members.keys())
+            )
+        });
+        let lists = [
+            (Section::Groups, "Your groups", groups.collect::<Vec<_>>()),
+            (Section::Documents, "Documents", documents.collect()),
+            (Section::Artifacts, "Artifacts", artifacts.collect()),
+        ];
+        for (section, label, items) in lists {
+            let most = sheet.room() / 6;
+            fewer(items.len().min(most))
+                .any(|count| sheet.say(section, some_of(label, items.iter().cloned(), count), most));
+        }
+    }
+
+    fn introduce(&self, name: &AgentName, described: bool) -> String {
+        let Some((_, agent)) = self.reader.kernel.state.roster.get(name) else { return name.to_string() };
+        let traits =
+            listed(agent.human.then_some("human").into_iter().chain(agent.roles.iter().map(AsRef::as_ref)));
+        let traits = if traits.is_empty() { traits } else { format!(" ({traits})") };
+        let description =
+            agent.description.as_deref().filter(|_| described).map(|text| format!(" {}", Value::from(text)));
+        one_line(&format!("{name}{traits}{}", description.unwrap_or_default()))
+    }
+}
+
+/// A line with the first `count` of `items`, and the number of the others.
+fn some_of(label: &str, items: impl ExactSizeIterator<Item = String>, count: usize) -> String {
+    let more = (items.len() > count).then(|| format!("{} more", items.len() - count));
+    format!("{label}: {}.\n", items.take(count).chain(more).collect::<Vec<_>>().join("; "))
+}
+
+fn fewer(most: usize) -> impl Iterator<Item = usize> + Clone {
+    std::iter::successors(Some(most), |count| Some(count * 2 / 3)).take_while(|count| *count > 0)
+}

@@ -58,7 +58,9 @@ fn visit(value: &mut Value, change: fn(&mut Body)) {
         Value::Array(items) => items.iter_mut().for_each(|item| visit(item, change)),
         Value::Object(fields) => {
             let own = fields.iter_mut().filter(|(name, _)| !["data", "metadata"].contains(&name.as_str()));
-            own.for_each(|(_, field)| visit(field, change));
+            for (_, field) in own {
+                visit(field, change);
+            }
             change(fields);
         }
         _ => {}

@@ -56,7 +56,8 @@ pub(crate) async fn open(request: RequestBuilder) -> Result<Response> {
     if response.status().is_success() {
         return Ok(response);
     }
-    let (url, status) = (response.url().clone(), response.status());
+    let url = response.url().clone();
+    let status = response.status();
     let may_pass = response.headers().contains_key(RETRY_AFTER);
     let mut refusal: Refusal = response
         .json()

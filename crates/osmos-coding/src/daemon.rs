@@ -61,8 +61,8 @@ impl Daemon {
             command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?).spawn()
         };
-        let (mut child, deadline) =
-            (start().map_err(|error| down(&error.to_string()))?, Instant::now() + PATIENCE);
+        let mut child = start().map_err(|error| down(&error.to_string()))?;
+        let deadline = Instant::now() + PATIENCE;
         while matches!(child.try_wait(), Ok(None)) && Instant::now() < deadline {
             if let Some(daemon) = Self::find(project) {
                 std::thread::spawn(move || child.wait());
@@ -86,7 +86,8 @@ impl Daemon {
                 invitation = Some(admin.issue(Holder::Role(role), false).await?.token);
             }
         }
-        let (url, version) = (url.to_owned(), env!("CARGO_PKG_VERSION").to_owned());
+        let url = url.to_owned();
+        let version = env!("CARGO_PKG_VERSION").to_owned();
         files::save(&record(project), &Self { url, version, invitation, process: Process::own() })
     }
 

@@ -27,8 +27,8 @@ pub async fn done(
         )
     };
     let lease = status.task_lease(task).ok_or_else(not_holder)?;
-    let (task, branch) =
-        (lease.task.unwrap_or_default(), workshop.rules.branch.as_deref().unwrap_or_default());
+    let task = lease.task.unwrap_or_default();
+    let branch = workshop.rules.branch.as_deref().unwrap_or_default();
     let flaw = match workshop.finish(client, lease, result.map_or(Value::Null, Value::from)).await? {
         Finished::Done(done) => {
             let mut text = format!("The task {task} is done.");

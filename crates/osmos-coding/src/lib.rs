@@ -10,9 +10,9 @@ pub mod settings;
 
 mod done;
 mod files;
-mod keeper;
 mod link;
 mod memo;
+mod presence;
 mod process;
 mod project;
 mod seats;
@@ -21,8 +21,8 @@ pub use osmos_repo::Result;
 
 pub use self::{
     done::{done, merge},
-    keeper::keep,
     link::{Loan, agent_above, unknown_clients_agents},
+    presence::keep,
     process::Process,
     project::{DEFAULT_TEAM, Project, SPACE},
 };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use osmos_client::{Client, variable};
 use osmos_model::{AgentName, api::Presence};
-use osmos_repo::{Checkout, Group};
+use osmos_repo::{Checkout, ProcessGroup};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -54,7 +54,7 @@ impl Loan {
         if let Some(left) =
             files::load::<Process>(&Self::path(worktree).with_extension("process")).filter(Process::is_alive)
         {
-            drop(Group::led_by(left.id));
+            drop(ProcessGroup::led_by(left.id));
         }
         let [url, space, token] = client.environment().map(|(_, value)| value.to_owned());
         files::save(&Self::path(worktree), &Lent { url, space, token, lender: Process::own() })?;
@@ -63,9 +63,9 @@ impl Loan {
 
     /// Records the leader of the process group that works there now.
     pub fn occupy(&self, leader: u32) {
-        Process::with_id(leader)
-            .iter()
-            .for_each(|process| _ = files::save(&self.0.with_extension("process"), process));
+        for process in Process::with_id(leader).iter() {
+            _ = files::save(&self.0.with_extension("process"), process);
+        }
     }
 
     /// Whether this is the worktree of a run's agent, whose tasks the run finishes.
@@ -126,8 +126,8 @@ impl Link {
         let mut seats = Seats::open(project).await?;
         let mut seat = seats.claim(project, &daemon, who).await?;
         let known = seats.live.iter().find(|known| known.name == seat.name);
-        let (is_new_process, before) =
-            (known.is_none_or(|known| known.life != seat.life), known.map(|known| known.presence));
+        let is_new_process = known.is_none_or(|known| known.life != seat.life);
+        let before = known.map(|known| known.presence);
         seat.presence = presence.unwrap_or(seat.presence);
         seats.save(&seat)?;
 

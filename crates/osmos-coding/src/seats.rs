@@ -85,13 +85,17 @@ impl Seats {
         if !seat.is_of(who) || seat.presence == Presence::Gone || !seat.life.is_alive() {
             seat.fenced.push(seat.host.clone());
             seat.fenced.retain(|host| *host != who.host && host.is_alive());
-            (seat.host, seat.life, seat.presence) = (who.host.clone(), life.clone(), Presence::Starting);
+            seat.host = who.host.clone();
+            seat.life = life.clone();
+            seat.presence = Presence::Starting;
         }
         if let Some(session) = who.session.as_ref().filter(|session| !seat.sessions.contains(session)) {
             seat.sessions.insert(0, session.clone());
             seat.sessions.truncate(SESSIONS);
         }
-        (seat.worktree, seat.active, seat.is_cleared) = (worktree.clone(), SystemTime::now(), false);
+        seat.worktree = worktree.clone();
+        seat.active = SystemTime::now();
+        seat.is_cleared = false;
         Ok(seat)
     }
 
@@ -122,7 +126,8 @@ impl Seats {
     }
 
     async fn join(&self, worktree: &Path, daemon: &Daemon, who: &Claimant) -> Result<Seat> {
-        let (doorman, stem) = (daemon.doorman()?, who.client.map_or("agent", CodingClient::name));
+        let doorman = daemon.doorman()?;
+        let stem = who.client.map_or("agent", CodingClient::name);
         let number = |seat: &Seat| seat.name.strip_prefix(stem)?.strip_prefix('-')?.parse::<u32>().ok();
         let mut last = self.live.iter().chain(&self.gone()).filter_map(number).max().unwrap_or(0);
         loop {
@@ -156,7 +161,9 @@ impl Seats {
     }
 
     pub(crate) fn delete(&self, seat: &Seat) {
-        self.paths(seat).into_iter().for_each(|path| _ = fs::remove_file(path));
+        for path in self.paths(seat) {
+            _ = fs::remove_file(path);
+        }
     }
 
     fn paths(&self, seat: &Seat) -> [PathBuf; 2] {

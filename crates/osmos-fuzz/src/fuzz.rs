@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use osmos_kernel::{Cause, Credential, History, Kernel, Lookup, Stop, Transaction};
+use osmos_kernel::{Cause, Credential, History, Kernel, Lookup, Stop, Transaction, WorkingCopy};
 use osmos_model::{
     Digest, Drafts, Timestamp,
     api::PostQuery,
@@ -18,7 +18,7 @@ const DIVIDER: &[u8] = b"---\n";
 const AGENTS: usize = 4;
 
 struct Space {
-    kernel: Kernel,
+    kernel: WorkingCopy,
     log: Vec<(Arc<Logged>, Record)>,
     unwatched: Vec<Cause>,
     now: Timestamp,
@@ -36,7 +36,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
     let mut senders = vec![Credential::Admin];
     for name in team.agents.keys().take(AGENTS) {
-        let (bearer, hash) = (space.kernel.agent_bearer(name).unwrap(), Digest::of(name.as_bytes()));
+        let bearer = space.kernel.agent_bearer(name).unwrap();
+        let hash = Digest::of(name.as_bytes());
         space.decide(|tx| tx.issue(bearer.clone(), hash, false)).unwrap();
         senders.push(Credential::Token(hash));
     }
@@ -59,9 +60,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 impl Space {
     fn new() -> Self {
-        let (mut kernel, now) = (empty(), Timestamp::from_millis(1_800_000_000_000));
+        let mut kernel = empty();
+        let now = Timestamp::from_millis(1_800_000_000_000);
         kernel.start(Digest::default(), osmos_kernel::Reading { wall: now, uptime_ms: 0 });
-        Self { kernel, log: Vec::new(), unwatched: Vec::new(), now }
+        Self { kernel: WorkingCopy::of(kernel), log: Vec::new(), unwatched: Vec::new(), now }
     }
 
     fn decide<T>(&mut self, request: impl Fn(&mut Transaction<'_>) -> Result<T, Stop>) -> Option<T> {
@@ -89,7 +91,9 @@ impl Space {
     }
 
     fn check_replay(&self) {
-        let (mut replayed, mut chain, snapshot) = (empty(), Chain::default(), self.kernel.snapshot());
+        let mut replayed = empty();
+        let mut chain = Chain::default();
+        let snapshot = self.kernel.snapshot();
         for (_, record) in &self.log {
             chain.follow(record).unwrap();
             replayed.apply(&record.open().unwrap()).unwrap();

@@ -17,8 +17,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use crate::Plan;
-
 /// Hex digits of a hash that an id keeps.
 const NAME_DIGITS: usize = 16;
 
@@ -75,37 +73,8 @@ pub(crate) struct Earlier {
     pub(crate) heading: String,
 }
 
-impl Plan {
-    /// Gives each item that the board already has the id under which it was posted, and each new item an id
-    /// that is free. `after` and `parent` follow. `find` returns the task that was posted under an id, whether
-    /// or not that task has ended.
-    pub fn recognize(&mut self, find: impl Fn(&str) -> Option<Imported>) {
-        let checkbox_ids = Recognizer::new(&self.identities, &find).into_ids();
-        let mut new_ids = HashMap::new();
-        let mut taken_aliases = HashSet::new();
-        for (item, entry) in self.items.iter().zip(&self.identities.posted) {
-            if let Some(id) = checkbox_ids.get(*entry) {
-                new_ids.insert(item.id.clone(), id.clone());
-            } else if let Some(aliases) = self.identities.aliases.get(entry)
-                && find(&item.id).is_none()
-                && let Some(id) = aliases.iter().find_map(|alias| alias.on_board(&item.title, &find))
-                && taken_aliases.insert(id)
-            {
-                new_ids.insert(item.id.clone(), id.clone());
-            }
-        }
-
-        let renamed = |id: &String| new_ids.get(id).unwrap_or(id).clone();
-        for item in &mut self.items {
-            item.id = renamed(&item.id);
-            item.after = item.after.iter().map(renamed).collect();
-            item.parent = item.parent.as_ref().map(renamed);
-        }
-    }
-}
-
 impl Alias {
-    fn on_board(&self, title: &str, find: impl Fn(&str) -> Option<Imported>) -> Option<&String> {
+    pub(crate) fn on_board(&self, title: &str, find: impl Fn(&str) -> Option<Imported>) -> Option<&String> {
         match self {
             Self::Unique(id) => find(id).map(|_| id),
             Self::Shared(id) => find(id).filter(|task| task.title.trim() == title.trim()).map(|_| id),
@@ -175,7 +144,7 @@ fn namesakes(checkboxes: &[Checkbox]) -> Vec<Vec<usize>> {
 }
 
 /// Works out the id of every checkbox, including those that are not posted, since their subtasks may be.
-struct Recognizer<'a, F> {
+pub(crate) struct Recognizer<'a, F> {
     checkboxes: &'a [Checkbox],
     find: F,
     is_posted: Vec<bool>,
@@ -186,7 +155,7 @@ struct Recognizer<'a, F> {
 }
 
 impl<'a, F: Fn(&str) -> Option<Imported>> Recognizer<'a, F> {
-    fn new(identities: &'a Identities, find: F) -> Self {
+    pub(crate) fn new(identities: &'a Identities, find: F) -> Self {
         let checkboxes = &identities.checkboxes;
         let posted: HashSet<&usize> = identities.posted.iter().collect();
         Self {
@@ -199,7 +168,7 @@ impl<'a, F: Fn(&str) -> Option<Imported>> Recognizer<'a, F> {
         }
     }
 
-    fn into_ids(mut self) -> Vec<String> {
+    pub(crate) fn into_ids(mut self) -> Vec<String> {
         for (index, checkbox) in self.checkboxes.iter().enumerate() {
             if let Some(id) = checkbox.earlier_id()
                 && (self.find)(id).is_some_and(|task| checkbox.is_under(&task.source))

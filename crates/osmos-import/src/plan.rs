@@ -1,10 +1,10 @@
 //! What reading a file gives.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use crate::identity::Identities;
+use crate::identity::{Identities, Imported, Recognizer};
 
 /// What an import would post, and what it would leave out.
 #[derive(Debug, Serialize)]
@@ -57,4 +57,33 @@ pub struct Limits {
     pub links: usize,
     /// Waits of one item for another, in all.
     pub total_links: usize,
+}
+
+impl Plan {
+    /// Gives each item that the board already has the id under which it was posted, and each new item an id
+    /// that is free. `after` and `parent` follow. `find` returns the task that was posted under an id, whether
+    /// or not that task has ended.
+    pub fn recognize(&mut self, find: impl Fn(&str) -> Option<Imported>) {
+        let checkbox_ids = Recognizer::new(&self.identities, &find).into_ids();
+        let mut new_ids = HashMap::new();
+        let mut taken_aliases = HashSet::new();
+        for (item, entry) in self.items.iter().zip(&self.identities.posted) {
+            if let Some(id) = checkbox_ids.get(*entry) {
+                new_ids.insert(item.id.clone(), id.clone());
+            } else if let Some(aliases) = self.identities.aliases.get(entry)
+                && find(&item.id).is_none()
+                && let Some(id) = aliases.iter().find_map(|alias| alias.on_board(&item.title, &find))
+                && taken_aliases.insert(id)
+            {
+                new_ids.insert(item.id.clone(), id.clone());
+            }
+        }
+
+        let renamed = |id: &String| new_ids.get(id).unwrap_or(id).clone();
+        for item in &mut self.items {
+            item.id = renamed(&item.id);
+            item.after = item.after.iter().map(renamed).collect();
+            item.parent = item.parent.as_ref().map(renamed);
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Every rule of Osmos, as a deterministic state machine.
 //!
-//! [`Kernel::decide`] turns a request into a reply and events, [`Transaction::tick`] does the same for the
+//! [`WorkingCopy::decide`] turns a request into a reply and events, [`Transaction::tick`] does the same for the
 //! passing of time, and [`Kernel::apply`] replays an event. A [`Reader`] is the one way out.
 //! There is no clock, randomness or I/O here: the node passes in the time, a seed and any history.
 //!
@@ -17,7 +17,7 @@ use osmos_model::{SpaceName, Timestamp};
 pub use self::{
     core::{
         Cause, Context, Credential, Decision, Entry, History, Kernel, Lookup, Posted, Reader, Reading, Seen,
-        Sequel, Stop, Transaction, check_team,
+        Sequel, Stop, Transaction, WorkingCopy, check_team,
     },
     families::{
         artifacts::{Content, Upload, upload},

@@ -20,10 +20,8 @@ pub(crate) struct Stage {
 impl Stage {
     /// A team in which all may post and read everything.
     pub(crate) async fn open(agents: &[String], rules: &str) -> Self {
-        let (store, clock) = (
-            Arc::new(osmos_store::Memory::default()),
-            Clock::starting_at("2027-01-01T00:00:00Z".parse().unwrap()),
-        );
+        let store = Arc::new(osmos_store::Memory::default());
+        let clock = Clock::starting_at("2027-01-01T00:00:00Z".parse().unwrap());
         let node = Node::open(store, "admin", clock, Entropy::from_seed(Digest::default())).await.unwrap();
         let declared: String = agents.iter().map(|name| format!("agents.{name} = {{}}\n")).collect();
         node.set_team("lab", "admin", format!("preset = 'open'\n{rules}\n{declared}").as_bytes())

@@ -52,7 +52,8 @@ pub struct Cost {
 impl Talk {
     pub fn cost(self, shape: Shape, context: u64, price: Option<Price>, cached_share: f64) -> Cost {
         let Self { agents, rounds, message, digest, task } = self;
-        let (round, pairs) = (agents * message, |rounds: u64| rounds * rounds.saturating_sub(1) / 2);
+        let round = agents * message;
+        let pairs = |rounds: u64| rounds * rounds.saturating_sub(1) / 2;
         let hub = digest + agents * task;
         let (generated, read, cached) = match shape {
             Shape::Mesh => {
@@ -89,9 +90,13 @@ impl Talk {
         };
         let mut team =
             osmos_team::parse(format!("budget = 1_000_000\nimmune.mode = 'off'\n{file}").as_bytes())?;
-        team.agents.values_mut().for_each(|agent| agent.budget = None);
+        for agent in team.agents.values_mut() {
+            agent.budget = None;
+        }
         let workers = seat_workers(&mut team, self.agents as usize)?;
-        let (mut space, mut dice, mut read) = (Space::open(&team).await?, Dice::new(0), 0);
+        let mut space = Space::open(&team).await?;
+        let mut dice = Dice::new(0);
+        let mut read = 0;
         let mut write = |kind, tokens| Draft::new(kind, json!({"text": prose(&mut dice, tokens as usize)}));
         let mut transcripts = BTreeMap::new();
         for _ in 0..self.rounds {

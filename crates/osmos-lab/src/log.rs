@@ -31,7 +31,9 @@ impl Log {
                 self.shown_whole.entry((agent.clone(), *seq)).or_insert(ack.head);
             }
             let shown = self.shown.entry(agent).or_default();
-            ack.shown.into_iter().for_each(|seq| _ = shown.entry(seq).or_insert(ack.head));
+            for seq in ack.shown {
+                _ = shown.entry(seq).or_insert(ack.head);
+            }
         }
         if matches!(event.kind(), Kind::TeamSet | Kind::AgentJoined) {
             let declared = event.body.get("team").and_then(|team| team["agents"].as_object());
@@ -39,15 +41,16 @@ impl Log {
                 .into_iter()
                 .flat_map(|agents| agents.keys().map(String::as_str))
                 .chain(event.text("agent"));
-            names
-                .filter_map(|name| name.parse().ok())
-                .for_each(|agent| _ = self.shown.entry(agent).or_default());
+            for agent in names.filter_map(|name| name.parse().ok()) {
+                _ = self.shown.entry(agent).or_default();
+            }
         }
         if event.kind().is_bookkeeping() || event.kind().is_record() {
             return;
         }
         self.shown.entry(event.from.clone()).or_default();
-        let (task, held) = (event.cites("task"), self.holds.entry(event.from.clone()).or_default());
+        let task = event.cites("task");
+        let held = self.holds.entry(event.from.clone()).or_default();
         held.extend(task.filter(|_| event.kind() == Kind::TaskTake));
         self.during.extend(
             task.filter(|task| held.contains(task)).or(held.last().copied()).map(|task| (event.seq, task)),
@@ -65,7 +68,9 @@ impl Log {
                 | ArtifactApproved
                 | ArtifactRejected
         ) {
-            self.holds.values_mut().for_each(|held| held.retain(|other| Some(*other) != task));
+            for held in self.holds.values_mut() {
+                held.retain(|other| Some(*other) != task);
+            }
         }
         self.pass_results(&event);
         self.events.insert(event.seq, event);
@@ -92,7 +97,9 @@ impl Log {
                 Some((takers, results)),
             ) => {
                 results.push(event.seq);
-                takers.iter().for_each(|task| self.inputs.entry(*task).or_default().push(event.seq));
+                for task in takers.iter() {
+                    self.inputs.entry(*task).or_default().push(event.seq);
+                }
             }
             _ => {}
         }

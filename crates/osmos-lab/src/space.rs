@@ -21,11 +21,13 @@ pub(crate) struct Space {
 
 impl Space {
     pub(crate) async fn open(team: &Team) -> Result<Self, Refusal> {
-        let (store, clock) = (Arc::new(osmos_store::Memory::default()), Clock::Still(Default::default()));
+        let store = Arc::new(osmos_store::Memory::default());
+        let clock = Clock::Still(Default::default());
         let node = Node::open(store, "admin", clock, Entropy::from_seed(Digest::default())).await;
         let node = node.map_err(|error| Refusal::unavailable(&error))?;
         node.set_team("lab", "admin", Team { name: None, ..team.clone() }.to_toml().as_bytes()).await?;
-        let (admin, mut callers) = (node.caller("lab", "admin")?, BTreeMap::new());
+        let admin = node.caller("lab", "admin")?;
+        let mut callers = BTreeMap::new();
         for name in team.agents.keys() {
             let token = admin.issue(Holder::Agent(name.to_string()), Default::default()).await?.token;
             callers.insert(name.clone(), node.caller("lab", &token)?);
@@ -39,7 +41,8 @@ impl Space {
 
     /// Its next brief. One that keeps its context then reads any mail that did not fit.
     pub(crate) async fn read(&mut self, agent: &AgentName, fresh: bool) -> Result<Brief, Refusal> {
-        let (caller, ack) = (&self.callers[agent], self.receipts.remove(agent));
+        let caller = &self.callers[agent];
+        let ack = self.receipts.remove(agent);
         let mut brief =
             caller.brief(BriefRequest { ack, fresh: Some(fresh), ..BriefRequest::default() }).await?;
         let waits = |text: &str| text.lines().any(|line| line.starts_with("Waiting for you:"));

@@ -73,7 +73,8 @@ impl Message {
 
 /// Python writes `NaN`, `Infinity` and half of a surrogate pair, none of which is JSON.
 fn strict(mut rest: &str) -> String {
-    let (mut json, mut is_in_string) = (String::with_capacity(rest.len()), false);
+    let mut json = String::with_capacity(rest.len());
+    let mut is_in_string = false;
     let half = |text: &str| {
         let unit = u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
         (0xd800..0xe000).contains(&unit).then_some(unit < 0xdc00)

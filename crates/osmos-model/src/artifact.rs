@@ -90,7 +90,8 @@ impl ArtifactName {
 
     /// Whether this is `other`, or a folder that it is in. Some file systems ignore case, so this does.
     pub fn covers(&self, other: &Self) -> bool {
-        let (own, other) = (self.to_lowercase(), other.to_lowercase());
+        let own = self.to_lowercase();
+        let other = other.to_lowercase();
         other.strip_prefix(&own).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 }

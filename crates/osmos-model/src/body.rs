@@ -400,7 +400,8 @@ mod tests {
 
     #[test]
     fn a_size_is_that_of_the_json() {
-        let (all, nulls) = (String::from_iter('\0'..'\u{900}'), "\0".repeat(99));
+        let all = String::from_iter('\0'..'\u{900}');
+        let nulls = "\0".repeat(99);
         let numbers = json!([0, 9, 10, -7, 1.0, 1e300, 2.5e-9, u64::MAX, i64::MIN]);
         for value in [json!({all.clone(): [all, nulls, {}, [], null, true, false], "n": numbers}), json!({})]
         {

@@ -78,7 +78,8 @@ pub fn hit(Hit { seq, time, from, r#type, about, doc, excerpt, retracted }: &Hit
     let what = doc.as_ref().map_or(r#type.to_string(), |doc| format!("document {doc}"));
     let about = if about.is_empty() { String::new() } else { format!(" about {}", resources(about)) };
     let standing = if *retracted { ", retracted" } else { "" };
-    let (day, excerpt) = (time.day(), Value::from(excerpt.as_str()));
+    let day = time.day();
+    let excerpt = Value::from(excerpt.as_str());
     one_line(&format!("{seq} {what} from {from}{about} ({day}{standing}): {excerpt}"))
 }
 

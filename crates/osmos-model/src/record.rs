@@ -155,7 +155,8 @@ impl Record {
     /// Gives it what remains of its body.
     pub fn rewrite(&mut self, Rewrite { salt, body, .. }: Rewrite) {
         self.sealed = self.sealed.or(Some(salted(&self.salt, &self.body)));
-        (self.salt, self.body) = (salt, body);
+        self.salt = salt;
+        self.body = body;
     }
 
     /// A record from its stored bytes.
@@ -226,7 +227,9 @@ impl Chain {
         }
         self.found.extend(record.sealed.map(|_| (record.seq, salted(&record.salt, &record.body))));
         self.declared.extend(envelope.marks.erases);
-        (self.seq, self.head, self.events) = (record.seq, record.id, self.events + 1);
+        self.seq = record.seq;
+        self.head = record.id;
+        self.events += 1;
         Ok(())
     }
 

@@ -27,7 +27,8 @@ impl Holder {
 
 impl Caller {
     pub async fn join(&self, request: JoinRequest) -> Result<Token, Refusal> {
-        let (credential, (token, hash)) = (self.credential.clone(), self.new_token());
+        let credential = self.credential.clone();
+        let (token, hash) = self.new_token();
         let agent = self.space.write(move |tx| tx.join(&credential, &request, hash)).await?;
         Ok(issued(token, &hash, Some(agent)))
     }

@@ -48,16 +48,19 @@ impl Caller {
         draft.drop_nulls();
         let upload = text.is_none().then(|| Upload { hash: Digest::of(&bytes), bytes: bytes.len() as u64 });
 
-        let (credential, before) = (self.credential.clone(), self.space.kernel());
+        let credential = self.credential.clone();
+        let before = self.space.kernel();
         let submit =
             move |tx: &mut Transaction<'_>| osmos_kernel::upload(tx, &credential, draft.clone(), upload);
         if let Some(Upload { hash, .. }) = upload {
             // The file must be durable before its event is, and a refusal must leave none behind.
-            let (log, now) = (&self.space.log, self.space.now());
+            let log = &self.space.log;
+            let now = self.space.now();
             self.space.read(|kernel, history| kernel.rehearse(now, history, &submit)).await?;
             log.store.save_blob(&log.space, hash, bytes).await.map_err(unavailable)?;
         }
-        let (posted, reader) = (self.space.write(submit).await?, before.reader(&self.credential)?);
+        let posted = self.space.write(submit).await?;
+        let reader = before.reader(&self.credential)?;
         let events = posted.events.iter().filter_map(|own| reader.see(own)).map(Seen::into_event).collect();
         Ok(Posted { events, replayed: posted.replayed, cost: Cost::default() })
     }

@@ -17,7 +17,8 @@ use crate::{Caller, attention::Attention, space::Space, unavailable};
 
 impl Caller {
     pub async fn brief(&self, request: BriefRequest) -> Result<Brief, Refusal> {
-        let (credential, space) = (&self.credential, &*self.space);
+        let credential = &self.credential;
+        let space = &*self.space;
         let deadline = Instant::now() + wait(request.wait_s)?;
         let kernel = space.kernel();
         let reader = kernel.reader(credential)?;
@@ -65,14 +66,16 @@ impl Caller {
         fresh: bool,
         events: &[Seq],
     ) -> Result<(Brief, Vec<Why>), Refusal> {
-        let (space, kernel) = (&self.space, self.space.kernel());
+        let space = &self.space;
+        let kernel = self.space.kernel();
         let reader = kernel.reader_for(&self.credential, agent)?;
         let mut backlog = space.backlog(&reader);
         space.catch_up(&reader, kernel.head(), &mut backlog).await?;
         space.attention.lock().entry(reader.name().clone()).or_default().backlog = backlog.clone();
         let request = BriefRequest { fresh: Some(fresh), ..BriefRequest::default() };
         let mut briefing = space.gather(&reader, kernel.head(), &request, &backlog).await?;
-        let (brief, events) = (briefing.finish(None), space.log.fetch(events).await.map_err(unavailable)?);
+        let brief = briefing.finish(None);
+        let events = space.log.fetch(events).await.map_err(unavailable)?;
         Ok((
             Brief { receipt: String::new(), ..brief },
             events.iter().map(|logged| briefing.explain(logged)).collect(),
@@ -126,7 +129,9 @@ impl Space {
 
     async fn fill(&self, briefing: &mut Briefing<'_>, head: Seq) -> osmos_store::Result<()> {
         while let Some(wanted) = Some(briefing.wanted()).filter(|wanted| !wanted.is_empty()) {
-            self.log.fetch(&wanted).await?.iter().for_each(|logged| briefing.offer(logged));
+            for logged in self.log.fetch(&wanted).await?.iter() {
+                briefing.offer(logged);
+            }
         }
         if briefing.is_fresh() {
             self.log.scan(Seq(1)..head.next(), End::Newest, |logged| briefing.look_back(logged)).await?;
@@ -134,7 +139,8 @@ impl Space {
         let (words, after) = briefing.words();
         for word in words {
             // Only matches in the gated text count towards the limit, so hidden ones crowd out nothing.
-            let (mut range, mut matches) = (after.next()..head.next(), 0);
+            let mut range = after.next()..head.next();
+            let mut matches = 0;
             while matches < limits::WORD_MATCHES {
                 let mut seqs = self
                     .log

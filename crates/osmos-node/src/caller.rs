@@ -78,7 +78,8 @@ impl Caller {
         drafts: Drafts,
         query: PostQuery,
     ) -> Result<Posted, Refusal> {
-        let (credential, before) = (self.credential.clone(), self.space.kernel());
+        let credential = self.credential.clone();
+        let before = self.space.kernel();
         let reader = before.reader(&credential)?;
         let posted = match drafts.as_slice() {
             [draft] if draft.r#type.kind() == Kind::Erase => {
@@ -115,9 +116,11 @@ impl Caller {
 
     /// A page of the log, oldest first.
     pub async fn events(&self, query: &PageQuery) -> Result<Page, Refusal> {
-        let (kernel, (after, limit)) = (self.space.kernel(), bounds(query)?);
+        let kernel = self.space.kernel();
+        let (after, limit) = bounds(query)?;
         let reader = kernel.reader(&self.credential)?;
-        let (mut page, mut bytes) = (Page { events: Vec::new(), next: after }, 0);
+        let mut page = Page { events: Vec::new(), next: after };
+        let mut bytes = 0;
         let add = |logged: &Logged| {
             page.next = logged.event.seq;
             if let Some(seen) = reader.see(logged) {
@@ -137,19 +140,15 @@ impl Caller {
 
     /// The next page that has any events, however long that takes. `None` when the node is stopping.
     pub async fn follow(&self, mut after: Seq) -> Result<Option<Page>, Refusal> {
-        let (mut published, draining) = (self.space.published.clone(), &self.space.closing);
-        while !draining.is_cancelled() {
-            // Marked before the read, so an event that lands during it still wakes the wait.
-            published.mark_unchanged();
+        let space = &self.space;
+        while !space.closing.is_cancelled() {
             let page =
                 self.events(&PageQuery { after: Some(after), limit: Some(limits::PAGE_EVENTS) }).await?;
             if !page.events.is_empty() {
                 return Ok(Some(page));
             }
-            after = page.next;
-            if !matches!(draining.run_until_cancelled(published.changed()).await, Some(Ok(()))) {
-                break;
-            }
+            let grown = space.waits.follow(&space.published, &self.credential, page.next);
+            after = space.closing.run_until_cancelled(grown).await.transpose()?.unwrap_or(after);
         }
         Ok(None)
     }
@@ -236,7 +235,8 @@ impl Caller {
         name: &str,
         HistoryQuery { room, after, limit }: HistoryQuery,
     ) -> Result<Page, Refusal> {
-        let ((after, limit), doc) = (bounds(&PageQuery { after, limit })?, (name, room.as_deref()));
+        let (after, limit) = bounds(&PageQuery { after, limit })?;
+        let doc = (name, room.as_deref());
         self.space
             .read(|kernel, history| kernel.reader(&self.credential)?.edits(history, doc, after, limit))
             .await

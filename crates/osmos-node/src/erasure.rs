@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 
 use crate::{
     Context,
-    group::Group,
+    batch::Batch,
     job::{Job, Request},
     log::Log,
     runs::Cleaning,
@@ -37,7 +37,7 @@ pub(crate) type Handover = (Box<Erasure>, oneshot::Sender<Result<Posted, Refusal
 
 /// An erasure that has passed every check, and has only to be stored.
 pub(crate) struct Decided {
-    pub(crate) group: Group,
+    pub(crate) batch: Batch,
     pub(crate) redaction: Redaction,
     pub(crate) posted: Posted,
 }
@@ -87,16 +87,16 @@ impl Erasure {
         let (mut job, reply) = Request::new(move |tx: &mut Transaction<'_>| {
             osmos_kernel::erase(tx, &credential, draft.clone(), &mask, erased.clone())
         });
-        // No timer fires in this group, since what one emits could copy the old text.
-        let mut group = Group::new(kernel);
-        group.decide_alone(&mut job, context.clock.read(), log).await.map_err(unavailable)?;
+        // No timer fires in this batch, since what one emits could copy the old text.
+        let mut batch = Batch::new(kernel);
+        batch.decide_alone(&mut job, context.clock.read(), log).await.map_err(unavailable)?;
         Box::new(job).reply(None);
         let posted = reply.await.map_err(unavailable)??;
         if !posted.replayed {
             // It comes before the commit, because after a crash nothing remembers the texts.
             context.clean_runs(&log.space, cleaning).await.map_err(unavailable)?;
         }
-        Ok(Decided { group, redaction, posted })
+        Ok(Decided { batch, redaction, posted })
     }
 
     /// Shows the eraser the events of `kernel` that it has not seen.

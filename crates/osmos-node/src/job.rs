@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use osmos_kernel::{Entry, History, Kernel, Lookup, Stop, Transaction};
+use osmos_kernel::{Entry, History, Lookup, Stop, Transaction, WorkingCopy};
 use osmos_model::{Refusal, Timestamp};
 use tokio::sync::oneshot;
 
@@ -13,7 +13,7 @@ pub(crate) trait Job: Send {
 
     fn decide(
         &mut self,
-        kernel: &mut Kernel,
+        kernel: &mut WorkingCopy,
         now: Timestamp,
         history: &History,
     ) -> Result<Vec<Entry>, Lookup>;
@@ -49,11 +49,11 @@ impl<T: Send, F: Fn(&mut Transaction<'_>) -> Result<T, Stop> + Send> Job for Req
 
     fn decide(
         &mut self,
-        kernel: &mut Kernel,
+        kernel: &mut WorkingCopy,
         now: Timestamp,
         history: &History,
     ) -> Result<Vec<Entry>, Lookup> {
-        // A transaction works on a copy, so a bug in one request leaves the space whole for the others.
+        // The kernel undoes a request that panics, so a bug in one leaves the space whole for the others.
         let Ok(decision) = catch_unwind(AssertUnwindSafe(|| kernel.decide(now, history, &self.run))) else {
             self.decided = Some(Err(unavailable("a request hit a bug, and changed nothing")));
             return Ok(Vec::new());

@@ -5,6 +5,7 @@
 mod admin;
 mod artifacts;
 mod attention;
+mod batch;
 mod brief;
 mod caller;
 mod checkpoints;
@@ -14,7 +15,6 @@ pub mod embed;
 mod entropy;
 mod erase;
 mod erasure;
-mod group;
 mod job;
 mod log;
 mod meters;
@@ -203,7 +203,8 @@ impl Node {
     pub async fn set_team(&self, space: &str, token: &str, file: &[u8]) -> Result<TeamApplied, Refusal> {
         self.require_admin_of(space, token)?;
         self.check_not_damaged(space, &Credential::Admin)?;
-        let (name, team) = (space.parse()?, osmos_team::parse(file)?);
+        let name = space.parse()?;
+        let team = osmos_team::parse(file)?;
         check_team(&team)?;
         let space = self.open_space(name).await.map_err(unavailable)?;
         space.write(move |tx| tx.set_team(&team)).await
@@ -217,7 +218,8 @@ impl Node {
             self.damaged.write().remove(space);
             return self.context.remove_runs(&space.parse()?).await.map_err(unavailable);
         }
-        let (node, space) = (self.clone(), self.caller(space, token)?.space);
+        let node = self.clone();
+        let space = self.caller(space, token)?.space;
         let name = space.log.space.clone();
         if !space.kernel().is_archived() {
             let hint = "archive it first, which shows that nothing needs it any more";

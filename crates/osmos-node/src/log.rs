@@ -85,7 +85,8 @@ impl Log {
         from: End,
         mut visit: impl FnMut(&Logged) -> ControlFlow<()>,
     ) -> Result<()> {
-        let (mut step, mut previous) = (SCAN_STEPS.start, None);
+        let mut step = SCAN_STEPS.start;
+        let mut previous = None;
         while !range.is_empty() {
             let mut events = self.tail.read().within(&range, from, step);
             if events.is_empty() {
@@ -110,7 +111,8 @@ impl Log {
         end: Seq,
         mut each: impl FnMut(&Kernel),
     ) -> Result<()> {
-        let (first, mut damage) = (kernel.head().next(), None);
+        let first = kernel.head().next();
+        let mut damage = None;
         let apply = |logged: &Logged| {
             damage = kernel.apply(logged).map(|()| each(kernel)).err();
             if damage.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

@@ -34,7 +34,9 @@ impl Caller {
         let name = set.name.clone();
         self.space.write(move |tx| osmos_kernel::set_webhook(tx, &set)).await?;
         let mut all = self.webhooks()?;
-        all.webhooks.iter_mut().filter(|it| it.name == name).for_each(|it| it.secret = made.take());
+        for it in all.webhooks.iter_mut().filter(|it| it.name == name) {
+            it.secret = made.take();
+        }
         Ok(all)
     }
 }

@@ -86,9 +86,13 @@ impl Caller {
     ) -> Result<(Vec<Event>, Seq), Refusal> {
         let kernel = self.space.kernel();
         let reader = kernel.reader(&self.credential)?;
-        let (mut events, mut reached, mut looked, mut bytes) = (Vec::new(), Seq(0), 0, 0);
+        let mut events = Vec::new();
+        let mut reached = Seq(0);
+        let mut looked = 0;
+        let mut bytes = 0;
         let visit = |logged: &Logged| {
-            (reached, looked) = (logged.event.seq, looked + 1);
+            reached = logged.event.seq;
+            looked += 1;
             if let Some(seen) = reader.see(logged).filter(|seen| keeps(seen)) {
                 bytes += body::bytes(&seen.body);
                 events.push(seen.into_event());

@@ -41,7 +41,8 @@ async fn replay(log: &Arc<Log>, to: Seq, head: Seq) -> osmos_store::Result<Kerne
         (checkpoints.0, checkpoints.1.range(..=to).next_back().map(|(_, kernel)| kernel.clone()))
     };
     let mut kernel = nearest.unwrap_or_else(|| Kernel::new(log.space.clone()));
-    let (step, mut last) = (STEP.max(head.0 / CHECKPOINTS), kernel.head());
+    let step = STEP.max(head.0 / CHECKPOINTS);
+    let mut last = kernel.head();
     let keep = |kernel: &Kernel| {
         if kernel.head().0 - last.0 >= step {
             last = kernel.head();

@@ -62,7 +62,8 @@ pub async fn mark_restored(store: &Postgres, space: &SpaceName, entropy: &Entrop
         let replayed = records.iter().try_for_each(|record| kernel.apply(&record.open()?));
         replayed.map_err(|damage| Error::Damaged { space: space.clone(), damage })?;
     }
-    let (head, reading) = (kernel.head(), Clock::System.read());
+    let head = kernel.head();
+    let reading = Clock::System.read();
     let records =
         Vec::from_iter(kernel.restored(entropy.draw(), reading).into_iter().map(|entry| entry.record));
     let restored = records.last().map(|last| last.seq);

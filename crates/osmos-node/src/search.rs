@@ -48,7 +48,8 @@ async fn gather(log: &Log, search: &mut Search<'_>, head: Seq) -> osmos_store::R
 /// Offers the newest events that have all of `words`, and returns whether there may be more.
 /// Only matches in the gated text count towards the limit, so hidden ones crowd out nothing.
 async fn probe(log: &Log, search: &mut Search<'_>, words: &[String], head: Seq) -> osmos_store::Result<bool> {
-    let (mut range, mut matches) = (Seq(1)..head.next(), 0);
+    let mut range = Seq(1)..head.next();
+    let mut matches = 0;
     while matches < limits::SEARCH_MATCHES {
         let seqs = log.store.nominate(&log.space, Index::Search, words, range.clone(), CHUNK).await?;
         let Some(&oldest) = seqs.last() else { return Ok(false) };

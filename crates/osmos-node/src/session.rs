@@ -58,7 +58,8 @@ impl Node {
 
     /// The secret part of a link that signs in as the bearer of `token`, once.
     pub fn make_link(&self, space: &str, token: &str, is_read_only: bool) -> Result<String, Refusal> {
-        let (session, now) = (self.session_in(space, token, is_read_only)?, self.context.clock.wall());
+        let session = self.session_in(space, token, is_read_only)?;
+        let now = self.context.clock.wall();
         let code = format!("{}.{space}", BASE64.encode(self.context.entropy.draw().prefix::<18>()));
         let mut links = self.links.lock();
         links.retain(|_, (until, _)| *until > now);
@@ -107,7 +108,8 @@ impl Node {
     }
 
     fn unseal(&self, cookie: &str) -> Option<Session> {
-        let ((payload, signature), session) = (cookie.split_once('.')?, Session::claimed(cookie)?);
+        let (payload, signature) = cookie.split_once('.')?;
+        let session = Session::claimed(cookie)?;
         let is_ours = self.signature(&session, payload)?.matches(&signature.parse().ok()?);
         let is_live = session.until > self.context.clock.wall()
             && session.space.iter().all(|space| self.visit(&session, space).is_ok());

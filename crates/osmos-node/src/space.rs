@@ -46,8 +46,10 @@ pub(crate) struct Space {
 
 impl Space {
     pub(crate) async fn open(log: Log, context: Arc<Context>) -> osmos_store::Result<Self> {
-        let (log, stopping) = (Arc::new(log), context.stopping.child_token());
-        let (closing, (erasures, erasing)) = (context.draining.child_token(), mpsc::channel(1));
+        let log = Arc::new(log);
+        let stopping = context.stopping.child_token();
+        let closing = context.draining.child_token();
+        let (erasures, erasing) = mpsc::channel(1);
         let waits = Arc::<Waits>::default();
         let (writer, published) =
             Writer::open(context.clone(), log.clone(), waits.clone(), erasing, stopping.clone()).await?;
@@ -125,7 +127,7 @@ impl Space {
         self.write_after(Lookup::default(), request).await
     }
 
-    /// `wants` is what it will ask of the log. A whole group's is looked up at once.
+    /// `wants` is what it will ask of the log. A whole batch's is looked up at once.
     pub(crate) async fn write_after<T: Send + 'static>(
         &self,
         wants: Lookup,

@@ -1,5 +1,5 @@
-//! A space's one writer: queue, decide, watch, commit as a group, publish, reply.
-//! Each group is decided while the one before it is being synced.
+//! A space's one writer: queue, decide, watch, commit as a batch, publish, reply.
+//! Each batch is decided while the one before it is being synced.
 
 use std::{
     sync::{
@@ -24,8 +24,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Context,
+    batch::Batch,
     erasure::{Decided, Erasure, Handover},
-    group::Group,
     job::Job,
     log::Log,
     unavailable,
@@ -35,7 +35,7 @@ use crate::{
 type Queue = mpsc::Receiver<Box<dyn Job>>;
 
 /// Requests that share one commit.
-const GROUP: usize = 512;
+const BATCH: usize = 512;
 /// A start replays at most about this much of the log, or twice the size of the snapshot if that is more.
 const SNAPSHOT_BYTES: usize = 16 << 20;
 /// Less than this replays faster than a snapshot saves.
@@ -100,7 +100,8 @@ impl Writer {
     }
 
     pub(crate) async fn run(mut self, mut queue: Queue) {
-        let (mut jobs, context) = (Vec::new(), self.context.clone());
+        let mut jobs = Vec::new();
+        let context = self.context.clone();
         context.writers.fetch_add(1, Ordering::Relaxed);
         loop {
             let wait = self.until_next_chore();
@@ -111,7 +112,7 @@ impl Writer {
                 Some((erasure, reply)) = self.erasures.recv(), if self.in_doubt.is_none() => {
                     _ = reply.send(self.erase(*erasure).await);
                 }
-                count = queue.recv_many(&mut jobs, GROUP) => if count == 0 { break },
+                count = queue.recv_many(&mut jobs, BATCH) => if count == 0 { break },
                 () = context.clock.sleep(wait.unwrap_or_default()), if wait.is_some() => {}
                 () = tokio::time::sleep(QUIET), if self.is_worth_saving(LEAST_SNAPSHOT_BYTES.max(saved / 4)) => {
                     self.saving = Some(self.save());
@@ -122,13 +123,15 @@ impl Writer {
                 && let Err(error) = self.recover().await
             {
                 let failure = self.doubt(&error);
-                jobs.drain(..).for_each(|job| job.reply(Some(failure.clone())));
+                for job in jobs.drain(..) {
+                    job.reply(Some(failure.clone()));
+                }
                 continue;
             }
-            let mut group = Group::new(Kernel::clone(&self.published.borrow()));
-            group.take(&mut jobs, context.clock.read(), &self.log).await;
-            while let Some(next) = self.commit(group, &mut queue).await {
-                group = next;
+            let mut batch = Batch::new(Kernel::clone(&self.published.borrow()));
+            batch.take(&mut jobs, context.clock.read(), &self.log).await;
+            while let Some(next) = self.commit(batch, &mut queue).await {
+                batch = next;
             }
         }
         context.writers.fetch_sub(1, Ordering::Relaxed);
@@ -150,18 +153,21 @@ impl Writer {
     }
 
     /// Syncs, publishes and replies. Returns the requests that were decided in the meantime.
-    async fn commit(&mut self, mut group: Group, queue: &mut Queue) -> Option<Group> {
-        group.watch(self.context.clock.read(), &self.log).await;
-        let (mut next, mut jobs, log) = (group.successor(), Vec::new(), self.log.clone());
-        let records = std::mem::take(&mut group.records);
+    async fn commit(&mut self, mut batch: Batch, queue: &mut Queue) -> Option<Batch> {
+        batch.watch(self.context.clock.read(), &self.log).await;
+        let mut next = batch.successor();
+        let mut jobs = Vec::new();
+        let log = self.log.clone();
+        let records = std::mem::take(&mut batch.records);
         let sizes: Vec<_> = records.iter().map(Record::bytes).collect();
         if !records.is_empty() {
-            let (began, mut append) = (Instant::now(), log.store.append(&log.space, group.base, records));
+            let began = Instant::now();
+            let mut append = log.store.append(&log.space, batch.base, records);
             let appended = loop {
                 let room = if self.stopping.is_cancelled() || !self.erasures.is_empty() {
                     0
                 } else {
-                    GROUP.saturating_sub(next.jobs.len())
+                    BATCH.saturating_sub(next.jobs.len())
                 };
                 tokio::select! {
                     biased;
@@ -173,16 +179,18 @@ impl Writer {
             };
             if let Err(error) = appended {
                 let failure = self.doubt(&error);
-                [group, next].into_iter().for_each(|group| group.reply(Some(&failure)));
+                for batch in [batch, next] {
+                    batch.reply(Some(&failure));
+                }
                 return None;
             }
             let bytes = sizes.iter().sum();
             self.unsaved += bytes;
-            log.keep(group.events().iter().cloned().zip(sizes), self.context.writers.load(Ordering::Relaxed));
-            self.context.meters.committed(&log, group.events(), bytes, began.elapsed());
+            log.keep(batch.events().iter().cloned().zip(sizes), self.context.writers.load(Ordering::Relaxed));
+            self.context.meters.committed(&log, batch.events(), bytes, began.elapsed());
         }
-        self.publish(group.kernel.clone(), group.events());
-        group.reply(None);
+        self.publish(batch.kernel.clone(), batch.events());
+        batch.reply(None);
         if self.is_worth_saving(SNAPSHOT_BYTES.max(2 * self.snapshot_bytes.load(Ordering::Relaxed))) {
             self.saving = Some(self.save());
         }
@@ -195,21 +203,21 @@ impl Writer {
             _ = saving.await;
         }
         let present = self.published.borrow().clone();
-        let Decided { mut group, redaction, posted } =
+        let Decided { mut batch, redaction, posted } =
             erasure.decide(&self.context, &self.log, present).await?;
         if posted.replayed {
             return Ok(posted);
         }
-        let records = std::mem::take(&mut group.records);
-        let stored = self.log.store.redact(&self.log.space, group.base, records, redaction).await;
+        let records = std::mem::take(&mut batch.records);
+        let stored = self.log.store.redact(&self.log.space, batch.base, records, redaction).await;
         self.log.forget();
         if let Err(error) = stored {
             self.is_rewritten = true;
             return Err(self.doubt(&error));
         }
         // The old snapshot has gone with the text.
-        self.unsaved += group.base.0 as usize * TYPICAL_EVENT_BYTES;
-        self.publish(group.kernel.clone(), group.events());
+        self.unsaved += batch.base.0 as usize * TYPICAL_EVENT_BYTES;
+        self.publish(batch.kernel.clone(), batch.events());
         Ok(posted)
     }
 
@@ -273,8 +281,9 @@ impl Writer {
 
     fn save(&mut self) -> JoinHandle<()> {
         self.unsaved = 0;
-        let (kernel, log, bytes) =
-            (self.published.borrow().clone(), self.log.clone(), self.snapshot_bytes.clone());
+        let kernel = self.published.borrow().clone();
+        let log = self.log.clone();
+        let bytes = self.snapshot_bytes.clone();
         tokio::spawn(async move {
             let Ok(snapshot) = tokio::task::spawn_blocking(move || kernel.snapshot()).await else { return };
             bytes.store(snapshot.len(), Ordering::Relaxed);

@@ -55,7 +55,9 @@ impl<'a> Children<'a> {
     /// Deletes what the Team made and no longer needs. A copy that merely has its label stays.
     pub(crate) async fn prune(&self, needed: impl Iterator<Item = String>) -> Result<(), Fault> {
         let mut spare: BTreeMap<_, _> = self.listed.iter().collect();
-        needed.for_each(|name| _ = spare.remove(&name));
+        for name in needed {
+            spare.remove(&name);
+        }
         for object in spare.into_values().filter(|object| self.is_controlled(object) == Some(true)) {
             self.delete(object).await?;
         }

@@ -30,7 +30,8 @@ impl Journal {
     }
 
     pub(crate) async fn warn(&self, fault: &Fault) {
-        let (reason, message) = (fault.reason.name(), fault.to_string());
+        let reason = fault.reason.name();
+        let message = fault.to_string();
         tracing::warn!(team = self.name, reason, "{message}");
         self.publish(EventType::Warning, reason, &message).await;
     }

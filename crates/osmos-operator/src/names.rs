@@ -84,7 +84,8 @@ mod tests {
 
     #[test]
     fn teams_whose_names_run_together_have_spaces_of_their_own() {
-        let (namespace, name) = ("s".repeat(63), "n".repeat(252));
+        let namespace = "s".repeat(63);
+        let name = "n".repeat(252);
         let teams = [
             team("a-b", "c"),
             team("a", "b-c"),

@@ -75,7 +75,7 @@ struct Pass<'a> {
 }
 
 /// What the agents of a pass share.
-struct Stage<'a> {
+struct Shared<'a> {
     plan: &'a Plan,
     files: &'a Manifest,
     secrets: &'a Children<'a>,
@@ -108,10 +108,10 @@ impl Pass<'_> {
         config_maps.slot(&manifests::files_name(team)).await?.fill(&files).await?;
 
         // What is wrong with one agent's objects doesn't keep the others' from being repaired.
-        let stage = Stage { plan: &plan, files: &files, secrets: &secrets, deployments: &deployments };
+        let shared = Shared { plan: &plan, files: &files, secrets: &secrets, deployments: &deployments };
         let mut seated = Vec::new();
         for agent in plan.file.agents.keys() {
-            match self.seat(agent, &stage).await {
+            match self.seat(agent, &shared).await {
                 Err(fault) if fault.reason == Reason::MediumUnavailable => return Err(fault),
                 outcome => seated.push(outcome),
             }
@@ -119,14 +119,14 @@ impl Pass<'_> {
         seated.into_iter().collect()
     }
 
-    async fn seat(&self, agent: &AgentName, stage: &Stage<'_>) -> Result<Seated, Fault> {
-        let (secret, client) = self.keep_token(agent, stage.secrets).await?;
+    async fn seat(&self, agent: &AgentName, shared: &Shared<'_>) -> Result<Seated, Fault> {
+        let (secret, client) = self.keep_token(agent, shared.secrets).await?;
         let mut seated = Seated { name: agent.clone(), secret, deployment: None };
-        if let Some(worker) = stage.plan.workers.get(agent) {
+        if let Some(worker) = shared.plan.workers.get(agent) {
             let default_image = &self.operator.settings.agent_image;
-            let workload = Workload { agent, worker, client: &client, files: stage.files, default_image };
+            let workload = Workload { agent, worker, client: &client, files: shared.files, default_image };
             let name = names::object(self.team, agent);
-            let slot = stage.deployments.slot(&name).await?;
+            let slot = shared.deployments.slot(&name).await?;
             seated.deployment = Some(slot.fill(&workload.deployment(self.team, slot.live.as_ref())).await?);
         }
         Ok(seated)

@@ -79,7 +79,8 @@ fn readiness(team: &Team, agents: &[Seated]) -> Verdict {
         let message = "every agent's pod is available".into();
         return Verdict { holds: true, reason: "AgentsAvailable", message };
     }
-    let (namespace, selector) = (team.namespace().unwrap_or_default(), names::selector(team));
+    let namespace = team.namespace().unwrap_or_default();
+    let selector = names::selector(team);
     let hint = format!("`kubectl -n {namespace} describe pods -l {selector}` says more");
     let message = format!("{}\n  hint: {hint}", down.join("\n"));
     Verdict { holds: false, reason: "AgentsUnavailable", message }

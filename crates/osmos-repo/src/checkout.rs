@@ -22,8 +22,8 @@ impl Checkout {
     }
 
     fn at(root: &Path) -> Option<Self> {
-        let (dot_git, line) =
-            (root.join(".git"), |path: &Path| Some(fs::read_to_string(path).ok()?.trim().to_owned()));
+        let dot_git = root.join(".git");
+        let line = |path: &Path| Some(fs::read_to_string(path).ok()?.trim().to_owned());
         let git_dir = match line(&dot_git) {
             Some(link) => resolve(&root.join(link.strip_prefix("gitdir:")?.trim())),
             None => resolve(&dot_git),

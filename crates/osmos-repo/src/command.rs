@@ -23,9 +23,9 @@ const TAIL_BYTES: usize = 3_000;
 const TAIL_LINES: usize = 80;
 
 /// Ends a command and all that it started, when it is dropped.
-pub struct Group(Option<Pid>);
+pub struct ProcessGroup(Option<Pid>);
 
-impl Group {
+impl ProcessGroup {
     /// The group that the process `leader` leads.
     pub fn led_by(leader: u32) -> Self {
         Self(Pid::from_raw(leader as i32))
@@ -37,7 +37,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.0.inspect(|leader| _ = kill_process_group(*leader, Signal::KILL));
     }
@@ -114,13 +114,14 @@ impl Job<'_> {
 
     /// Runs it, and keeps the last `bytes` of its output.
     pub async fn run_keeping(&self, bytes: usize) -> Result<Ran> {
-        let (unstartable, limit_s) = (|error| self.unstartable(&error), self.limit_s);
+        let unstartable = |error| self.unstartable(&error);
+        let limit_s = self.limit_s;
         // One pipe for both streams keeps their lines in order.
         let (mut output, input) = std::io::pipe().map_err(unstartable)?;
         let mut command = self.command();
         command.stdout(input.try_clone().map_err(unstartable)?).stderr(input);
         let mut child = command.spawn().map_err(unstartable)?;
-        let group = Group::of(&child);
+        let group = ProcessGroup::of(&child);
         drop(command);
 
         let tail = Arc::new(Mutex::new(Tail::new(bytes, self.secrets.values().to_vec())));
@@ -179,7 +180,9 @@ impl Tail {
     }
 
     fn trim(&mut self) {
-        self.secrets.iter().for_each(|secret| blank(&mut self.bytes, secret));
+        for secret in &self.secrets {
+            blank(&mut self.bytes, secret);
+        }
         let excess = self.bytes.len().saturating_sub(self.room);
         self.bytes.drain(..excess);
         self.dropped += excess;

@@ -37,8 +37,8 @@ impl Workshop {
         };
         match verdict {
             Ok(commit) => {
-                (done["commit"], done["checked"]) =
-                    (json!(commit), json!(self.rules.check.as_ref().map(|_| true)));
+                done["commit"] = json!(commit);
+                done["checked"] = json!(self.rules.check.as_ref().map(|_| true));
             }
             Err(flaw) => return Ok(Finished::Flawed(flaw)),
         }
@@ -51,7 +51,8 @@ impl Workshop {
         client: &Client,
         of: Option<(&Event, &Lease)>,
     ) -> Result<std::result::Result<String, Flaw>> {
-        let (root, status) = (&self.checkout.root, client.status().await?);
+        let root = &self.checkout.root;
+        let status = client.status().await?;
         self.branch()?;
         let is_clean = self.check_committed(&status).await?;
         let commit = git(root, &["rev-parse", "--verify", "HEAD"]).await?;
@@ -96,7 +97,8 @@ impl Workshop {
     /// The files that differ from the last commit.
     pub async fn uncommitted(&self) -> Result<Vec<String>> {
         let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
-        let (changes, prepared) = (git(&self.checkout.root, &args).await?, prepared(&self.checkout));
+        let changes = git(&self.checkout.root, &args).await?;
+        let prepared = prepared(&self.checkout);
         let files = changes.split_terminator('\0').map(|change| &change[3..]);
         Ok(files.filter(|file| !prepared.contains(*file)).map(str::to_owned).collect())
     }
@@ -119,7 +121,8 @@ impl Workshop {
 
     /// A repair ends the task that it repairs, so it must bring that task's work. Its author may have rebased.
     async fn check_repairs(&self, repair: &Event, status: &Status) -> Result {
-        let (root, tip) = (&self.checkout.root, self.tip().await?);
+        let root = &self.checkout.root;
+        let tip = self.tip().await?;
         let Some(work) = repaired_commit(repair) else { return Ok(()) };
         let is_brought = is_ancestor(root, work, "HEAD").await
             || is_ancestor(root, work, &tip).await
@@ -137,8 +140,8 @@ impl Workshop {
     /// Makes a repair task, which the flawed task then waits for. Past the team's caps it fails the task
     /// instead and asks a human, and there is no repair.
     pub async fn request_repair(&self, client: &Client, lease: &Lease, flaw: &Flaw) -> Result<Option<Seq>> {
-        let (task, commit) =
-            (lease.task.unwrap_or_default(), git(&self.checkout.root, &["rev-parse", "HEAD"]).await?);
+        let task = lease.task.unwrap_or_default();
+        let commit = git(&self.checkout.root, &["rev-parse", "HEAD"]).await?;
         git(&self.checkout.root, &["update-ref", &format!("refs/osmos/repairs/{commit}"), &commit]).await?;
         let title = format!("Repair {task}: {}", flaw.headline(self.branch()?));
         let text = format!("Its work so far is `commit`. Merge that with {}, and mend it.", self.branch()?);

@@ -49,7 +49,9 @@ pub(crate) async fn is_ancestor(folder: &Path, older: &str, newer: &str) -> bool
 
 fn command(folder: &Path) -> Command {
     let mut git = Command::new("git");
-    REDIRECTS.iter().for_each(|name| _ = git.env_remove(name));
+    for name in REDIRECTS.iter() {
+        _ = git.env_remove(name);
+    }
     git.envs([
         ("LC_ALL", "C"),
         ("GIT_OPTIONAL_LOCKS", "0"),

@@ -27,7 +27,7 @@ use osmos_model::{
 
 pub use self::{
     checkout::Checkout,
-    command::{Group, Job},
+    command::{Job, ProcessGroup},
     finish::{Finished, repaired_commit},
     flaw::Flaw,
     git::git,

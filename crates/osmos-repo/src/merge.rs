@@ -66,8 +66,8 @@ impl Workshop {
     /// The merge of `task`, if one of its holders got that far and then died.
     pub async fn merge_of(&self, task: &Event) -> Result<Option<String>> {
         let Some(tip) = self.branch_commit().await? else { return Ok(None) };
-        let (since, mark) =
-            (format!("--since={}", task.time.to_second()), format!("--grep=^{}$", trailer(task)));
+        let since = format!("--since={}", task.time.to_second());
+        let mark = format!("--grep=^{}$", trailer(task));
         let found =
             git(&self.checkout.root, &["rev-list", "--first-parent", "--max-count=1", &since, &mark, &tip])
                 .await?;
@@ -113,7 +113,8 @@ impl Workshop {
 
     /// Moving a branch that is checked out would show there as changes that the user never made.
     pub async fn check_free(&self) -> Result {
-        let (branch, worktrees) = (self.branch()?, self.worktrees().await?);
+        let branch = self.branch()?;
+        let worktrees = self.worktrees().await?;
         match worktrees.iter().find(|other| other.branch.as_deref() == Some(branch)) {
             Some(other) => Err(Refusal::invalid(
                 format!(

@@ -51,12 +51,14 @@ mod tests {
 
     #[tokio::test]
     async fn turns_come_in_the_order_of_arrival_past_one_who_died() {
-        let (data, (served, order)) = (tempfile::tempdir().unwrap(), mpsc::channel());
+        let data = tempfile::tempdir().unwrap();
+        let (served, order) = mpsc::channel();
         let first = Ticket::wait(data.path()).await.unwrap();
         fs::write(data.path().join("queue/2"), "").unwrap();
         let mut waiters = Vec::new();
         for number in 3..12 {
-            let (folder, served) = (data.path().to_owned(), served.clone());
+            let folder = data.path().to_owned();
+            let served = served.clone();
             waiters.push(tokio::spawn(async move {
                 Ticket::wait(&folder).await.map(|_held| served.send(number))
             }));

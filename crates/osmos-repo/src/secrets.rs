@@ -102,7 +102,8 @@ impl Secrets {
     fn among(variables: impl Iterator<Item = (OsString, OsString)>, named: &[String]) -> Self {
         let mut secrets = Self::default();
         for (variable, value) in variables {
-            let (name, value) = (variable.to_string_lossy(), value.to_string_lossy());
+            let name = variable.to_string_lossy();
+            let value = value.to_string_lossy();
             let parts: Vec<_> = secret_parts(&value).map(str::to_owned).collect();
             let is_secret = named.iter().any(|named| *named == name)
                 || (!is_needed(&name) && (!parts.is_empty() || is_secret_name(&name, &value)));

@@ -23,7 +23,8 @@ impl Workshop {
             let changed = git(root, &["diff", "--name-only", &format!("HEAD...{tip}"), "--", file]).await;
             changed.is_ok_and(|changed| !changed.is_empty())
         };
-        let (own, mut places) = (fs::read(root.join(file)).ok(), Vec::new());
+        let own = fs::read(root.join(file)).ok();
+        let mut places = Vec::new();
         let others = self.worktrees().await.ok()?.into_iter();
         for Listed { path, branch, head } in
             others.filter(|other| other.path != *root && !other.path.ends_with(QUEUE))
@@ -33,7 +34,8 @@ impl Workshop {
             else {
                 continue;
             };
-            let (shown, edits) = (path.display(), git(&path, &["status", "--porcelain", "--", file]).await);
+            let shown = path.display();
+            let edits = git(&path, &["status", "--porcelain", "--", file]).await;
             if edits.is_ok_and(|edits| !edits.is_empty()) {
                 places.push(format!("in {shown}, not yet committed"));
             } else if has_commits(&head).await {

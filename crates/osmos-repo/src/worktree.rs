@@ -37,7 +37,8 @@ pub(crate) fn prepared(checkout: &Checkout) -> BTreeSet<String> {
 impl Workshop {
     /// The worktree called `name`, which is made if need be. Its branch is left where it is.
     pub async fn worktree(&self, name: &str) -> Result<Worktree> {
-        let (repository, data) = (&self.checkout.root, self.checkout.data());
+        let repository = &self.checkout.root;
+        let data = self.checkout.data();
         // Outside the repository, so that the user's tools and searches never meet it.
         let label = data.ancestors().nth(2).and_then(Path::file_name).unwrap_or_default().to_string_lossy();
         let hash = Digest::of(data.as_os_str().as_encoded_bytes()).to_string();
@@ -65,7 +66,9 @@ impl Workshop {
         let checkout = Checkout::of(&path);
         // Nothing else uses it now, so git's locks in it were left by a crash.
         for stale in ["index.lock", "HEAD.lock"] {
-            checkout.git_dir.iter().for_each(|git_dir| _ = fs::remove_file(git_dir.join(stale)));
+            if let Some(git_dir) = &checkout.git_dir {
+                _ = fs::remove_file(git_dir.join(stale));
+            }
         }
         let author = if name == QUEUE { "osmos" } else { name }.to_owned();
         Ok(Worktree { workshop: Self { checkout, ..self.clone() }, author, _held: held })
@@ -79,7 +82,8 @@ impl Worktree {
 
     /// Runs `prepare`, unless that same command has passed here before.
     pub async fn prepare(&self) -> Result {
-        let (words, marker) = (self.workshop.rules.prepare.as_deref(), self.own_file("osmos-prepared"));
+        let words = self.workshop.rules.prepare.as_deref();
+        let marker = self.own_file("osmos-prepared");
         let Some(command) = words.map(|words| words.join("\n")) else { return Ok(()) };
         if fs::read_to_string(&marker).is_ok_and(|passed| passed == command) {
             return Ok(());
@@ -100,7 +104,8 @@ impl Worktree {
     /// Makes this the place for the work that `label` names, up to date with the branch. If it was the place for
     /// other work, that is set aside, and this starts from `start`. Returns the files that conflict.
     pub async fn begin(&self, label: &str, start: Option<&str>) -> Result<Vec<String>> {
-        let (marker, tip) = (self.own_file("osmos-work"), self.workshop.tip().await?);
+        let marker = self.own_file("osmos-work");
+        let tip = self.workshop.tip().await?;
         let mut head = self.commit("Unfinished work").await?;
         if fs::read_to_string(&marker).ok().as_deref() != Some(label) {
             self.set_aside().await?;

@@ -1,50 +1,29 @@
 //! Keeps an agent's folder up to date with the artifacts, and hands in what it writes there.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{fs, path::Path};
 
-use osmos_client::{Client, Result};
-use osmos_model::{
-    AgentName, Code, Draft, Event, Kind, Refusal, Room, Seq,
-    artifact::{ArtifactName, ArtifactStatus},
-    limits,
-};
+use osmos_client::Result;
+use osmos_model::{Code, Draft, Kind, Refusal, Seq, artifact::ArtifactName, limits};
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
     Folder, INPUTS,
-    bench::{Bench, Checked},
-    seat::Seat,
+    check_folder::{CheckFolder, Checked, newest},
+    member::Member,
+    owed::Owed,
 };
 
-/// What ends a task.
-#[derive(PartialEq)]
-pub(crate) enum Owed {
-    Result,
-    Artifact(ArtifactName),
-    /// A verdict on this version.
-    Verdict(Seq),
-}
-
-impl Owed {
-    pub(crate) fn of(task: &Event) -> Self {
-        match (task.text("artifact").and_then(|name| name.parse().ok()), task.cites("version")) {
-            (Some(name), _) => Self::Artifact(name),
-            (None, Some(version)) if task.from == AgentName::OSMOS => Self::Verdict(version),
-            _ => Self::Result,
-        }
-    }
-}
-
-impl Seat {
+impl Member {
     pub(crate) fn folder(&self) -> Folder {
-        let own = || self.stage.plan.work.join("agents").join(&*self.name);
+        let own = || self.run.plan.work.join("agents").join(&*self.name);
         Folder(self.desk.as_ref().map_or_else(own, |desk| desk.worktree.path().into()))
     }
 
     /// Brings in each version that is new since the last turn. Its own changes to other files stay.
     pub(crate) async fn sync(&self) -> Result<()> {
-        let (folder, mut synced) = (self.folder(), self.synced.lock().await);
+        let folder = self.folder();
+        let mut synced = self.synced.lock().await;
         if synced.is_none() {
             self.copy_inputs(&folder).map_err(|error| Refusal::file("make", &folder.0, &error))?;
         }
@@ -73,13 +52,14 @@ impl Seat {
 
     /// Only a program needs copies of its own. A model reads the inputs where they are.
     fn copy_inputs(&self, folder: &Folder) -> std::io::Result<()> {
-        let plan = &self.stage.plan;
+        let plan = &self.run.plan;
         let is_command = |name: &String| plan.team.tools.get(name).is_some_and(|tool| tool.command.is_some());
         let runs_programs = self.model().is_none() || self.agent.tools.iter().any(is_command);
         let inputs = Folder(plan.work.join(INPUTS));
         let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
         for (name, _) in inputs.list().ok().filter(|_| runs_programs).unwrap_or_default() {
-            let (original, copy) = (inputs.0.join(&name), folder.0.join(INPUTS).join(&name));
+            let original = inputs.0.join(&name);
+            let copy = folder.0.join(INPUTS).join(&name);
             if modified(&copy) < modified(&original) {
                 fs::create_dir_all(copy.parent().unwrap_or(&folder.0))?;
                 // The agent may have left a link in the copy's place.
@@ -139,7 +119,7 @@ impl Seat {
             .map_or_else(|| self.folder().read(&name, limits::BODY_BYTES / 2), |text| Ok(text.to_owned()))?;
 
         draft.body.shift_remove("checked");
-        let bench = Bench::of(&self.stage.plan, &self.name, &self.client);
+        let bench = CheckFolder::of(&self.run.plan, &self.name, &self.client);
         match bench.check(&name, text.as_bytes()).await? {
             Checked::NoCheck => {}
             Checked::Passed(output) => _ = draft.body.insert("checked".into(), output.into()),
@@ -158,11 +138,4 @@ impl Seat {
         draft.body.extend([("artifact".into(), json!(name)), ("text".into(), text.into())]);
         Ok(())
     }
-}
-
-/// The artifacts that `client` may read, by name. Where several rooms have one name, that of `main` gives way.
-pub(crate) async fn newest(client: &Client) -> Result<BTreeMap<ArtifactName, ArtifactStatus>> {
-    let mut all = client.artifacts().await?.artifacts;
-    all.sort_by_key(|it| it.room != Room::MAIN);
-    Ok(all.into_iter().map(|it| (it.artifact.clone(), it)).collect())
 }

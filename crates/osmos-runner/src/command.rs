@@ -12,7 +12,7 @@ use std::{
 use osmos_client::Result;
 use osmos_coding::Process;
 use osmos_model::{Code, limits, team::Agent, text};
-use osmos_repo::Group;
+use osmos_repo::ProcessGroup;
 use serde_json::json;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -22,10 +22,8 @@ use tokio::{
 };
 
 use crate::{
-    Progress,
-    coder::headless,
-    decode,
-    seat::Seat,
+    Progress, decode, headless,
+    member::Member,
     turn::{ATTEMPTS, Ending, Turn},
 };
 
@@ -51,14 +49,14 @@ impl Ran {
     }
 }
 
-impl Seat {
+impl Member {
     /// Ends the processes of a turn that a kill of the runner left running.
     pub(crate) fn end_orphans(&self) {
         let noted = fs::read(self.process_file()).unwrap_or_default();
         if let Ok(leader) = serde_json::from_slice::<Process>(&noted)
             && leader.is_alive()
         {
-            drop(Group::led_by(leader.id));
+            drop(ProcessGroup::led_by(leader.id));
         }
     }
 
@@ -68,7 +66,7 @@ impl Seat {
     }
 
     fn process_file(&self) -> PathBuf {
-        self.stage.plan.work.join(format!(".process-of-{}", self.name))
+        self.run.plan.work.join(format!(".process-of-{}", self.name))
     }
 }
 
@@ -82,17 +80,19 @@ impl Turn<'_> {
                 Err(ending) => return Ok(ending),
             };
             let (drafts, talk) = decode::command_output(&output);
-            talk.into_iter().take(SAID_LINES).for_each(|line| self.say(line));
+            for line in talk.into_iter().take(SAID_LINES) {
+                self.say(line);
+            }
             let refusal = match drafts {
                 Ok(drafts) => self.commit(drafts).await?,
                 Err(refusal) => {
-                    self.seat.note(format!("printed what is not a draft: {}", refusal.detail));
+                    self.member.note(format!("printed what is not a draft: {}", refusal.detail));
                     Some(refusal)
                 }
             };
             let Some(refusal) = refusal else { return Ok(Ending::Over) };
             // It lost a race for the one task that it was woken for.
-            if matches!(refusal.code, Code::Taken | Code::NothingReady) && !self.seat.is_woken().await? {
+            if matches!(refusal.code, Code::Taken | Code::NothingReady) && !self.member.has_news().await? {
                 return Ok(Ending::Over);
             }
             input += &refusal.to_text();
@@ -106,31 +106,35 @@ impl Turn<'_> {
             let program = &command.as_std().get_program().to_string_lossy();
             Ending::Unfit(format!("can't start {}: {error}; check its `command`", text::quoted(program)))
         })?;
-        let group = Group::of(&child);
-        match (&self.seat.desk, child.id()) {
+        let group = ProcessGroup::of(&child);
+        match (&self.member.desk, child.id()) {
             (Some(desk), Some(id)) => desk.loan.occupy(id),
-            (None, Some(id)) => self.seat.note_process(id),
+            (None, Some(id)) => self.member.note_process(id),
             (_, None) => {}
         }
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let stdin = child.stdin.take();
+        let stdout = child.stdout.take();
+        let stderr = child.stderr.take();
         let (Some(mut stdin), Some(mut stdout), Some(stderr)) = (stdin, stdout, stderr) else {
             unreachable!("all three are piped")
         };
 
-        let (mut output, mut complaint) = (Vec::new(), VecDeque::new());
+        let mut output = Vec::new();
+        let mut complaint = VecDeque::new();
         // A command may exit without reading its brief.
         let feed = async move { _ = stdin.write_all(input.as_bytes()).await };
         let collect = async {
             let most = limits::REQUEST_BYTES;
             _ = (&mut stdout).take(most as u64 + 1).read_to_end(&mut output).await;
             // A coding agent prints its whole turn, and only the end of that matters.
-            while output.len() > most && self.seat.agent.client.is_some() {
+            while output.len() > most && self.member.agent.client.is_some() {
                 output.drain(..most / 2);
                 _ = (&mut stdout).take(most as u64 / 2).read_to_end(&mut output).await;
             }
             drop(stdout);
         };
-        let (limit_s, ended) = (self.seat.agent.timeout_s.unwrap_or(limits::DURATION_S), Notify::new());
+        let limit_s = self.member.agent.timeout_s.unwrap_or(limits::DURATION_S);
+        let ended = Notify::new();
         let exit = async {
             let status = timeout(Duration::from_secs(limit_s), child.wait()).await;
             drop(group);
@@ -153,7 +157,7 @@ impl Turn<'_> {
                 return Err(Ending::Crashed("printed more than a request can hold".into()));
             }
             Some(stdout) => stdout,
-            None if self.seat.agent.is_coder() || !status.success() => {
+            None if self.member.agent.is_coder() || !status.success() => {
                 String::from_utf8_lossy(&output).into_owned()
             }
             None => return Err(Ending::Crashed("printed what is not UTF-8".into())),
@@ -162,32 +166,34 @@ impl Turn<'_> {
     }
 
     fn command(&self) -> Command {
-        let (seat, plan) = (self.seat, &self.seat.stage.plan);
-        let own = || seat.agent.command.clone().unwrap_or_default();
+        let member = self.member;
+        let plan = &self.member.run.plan;
+        let own = || member.agent.command.clone().unwrap_or_default();
         let mut words =
-            seat.agent.client.map_or_else(own, |client| headless::words(client, &seat.agent)).into_iter();
+            member.agent.client.map_or_else(own, |client| headless::words(client, &member.agent)).into_iter();
         let program = words.next().unwrap_or_default();
         let mut command =
             Command::new(if program.contains('/') { plan.folder.join(program) } else { program.into() });
-        let folder = seat.desk.as_ref().map_or(&*plan.folder, |desk| desk.worktree.path());
+        let folder = member.desk.as_ref().map_or(&*plan.folder, |desk| desk.worktree.path());
         command.args(words).current_dir(folder).process_group(0).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
 
-        for name in plan.workshop.secrets.withheld_from(&own_secrets(&seat.agent)) {
+        for name in plan.workshop.secrets.withheld_from(&own_secrets(&member.agent)) {
             command.env_remove(name);
         }
-        command.envs(seat.client.environment()).env("PATH", path_with_osmos());
+        command.envs(member.client.environment()).env("PATH", path_with_osmos());
         command
-            .env("OSMOS_AGENT", &*seat.name)
+            .env("OSMOS_AGENT", &*member.name)
             .env("OSMOS_RECEIPT", &self.brief.receipt)
             .env("OSMOS_WORK", &plan.work)
-            .env("OSMOS_FILES", seat.folder().0);
+            .env("OSMOS_FILES", member.folder().0);
         command.envs(self.task.map(|task| ("OSMOS_TASK", task.0.to_string())));
         command
     }
 
     async fn relay(&self, stderr: impl AsyncRead + Unpin, last: &mut VecDeque<String>) {
-        let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
+        let mut stderr = BufReader::new(stderr);
+        let mut line = Vec::new();
         for count in 0.. {
             line.clear();
             match (&mut stderr).take(64 << 10).read_until(b'\n', &mut line).await {
@@ -206,13 +212,13 @@ impl Turn<'_> {
 
     pub(crate) fn say(&self, line: &str) {
         if !line.trim().is_empty() {
-            self.seat.stage.tell(Progress::Said(self.seat.name.clone(), text::clip(line.trim_end(), 500)));
+            self.member.run.tell(Progress::Said(self.member.name.clone(), text::clip(line.trim_end(), 500)));
         }
     }
 
     /// Keeps the agent's token and secrets out of the log and off the screen, if it prints them.
     fn redact(&self, text: String) -> String {
-        self.seat.secrets().blank(text)
+        self.member.secrets().blank(text)
     }
 }
 

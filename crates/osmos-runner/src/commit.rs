@@ -6,12 +6,12 @@ use osmos_client::{Error, Result};
 use osmos_model::{Code, Draft, Drafts, Event, Kind, Refusal};
 use serde_json::json;
 
-use crate::seat::Seat;
+use crate::member::Member;
 
 /// Long enough for a throttled agent's allowance to come back.
 const THROTTLE: Duration = Duration::from_secs(20);
 
-impl Seat {
+impl Member {
     /// Does what must be done before the drafts are posted. Returns why they can't be.
     pub(crate) async fn prepare(&self, drafts: &mut Vec<Draft>) -> Result<Option<Refusal>> {
         match self.prepare_deliveries(drafts).await? {
@@ -57,7 +57,7 @@ impl Seat {
 
     /// Runs the team's check before a task counts as done. The agent's own word for it is not taken.
     async fn run_team_check(&self, drafts: &mut [Draft]) -> Result<Option<Refusal>> {
-        let workshop = &self.stage.plan.workshop;
+        let workshop = &self.run.plan.workshop;
         let done: Vec<_> = drafts.iter_mut().filter(|draft| draft.r#type.kind() == Kind::TaskDone).collect();
         if done.is_empty() || workshop.rules.check.is_none() {
             return Ok(None);

@@ -7,7 +7,9 @@ use crate::provider::without_reasoning;
 
 /// The drafts, and the lines that are plain talk. A draft starts at the start of a line.
 pub(crate) fn command_output(output: &str) -> (Result<Vec<Draft>, Refusal>, Vec<&str>) {
-    let (mut values, mut talk, mut rest) = (Vec::new(), Vec::new(), output.trim_start());
+    let mut values = Vec::new();
+    let mut talk = Vec::new();
+    let mut rest = output.trim_start();
     while !rest.is_empty() {
         if starts_json(rest) {
             match leading_value(rest) {
@@ -85,7 +87,8 @@ pub(crate) fn json_in(reply: &str) -> Option<Value> {
         rest = &rest[start..];
         if starts_json(rest) {
             let (value, after) = leading_value(rest).ok()?;
-            (last, rest) = (Some(value), after);
+            last = Some(value);
+            rest = after;
         } else {
             rest = &rest[1..];
         }

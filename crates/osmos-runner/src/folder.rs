@@ -30,7 +30,8 @@ impl Folder {
 
     /// The file as text, if it has at most `most` bytes.
     pub(crate) fn read(&self, name: &ArtifactName, most: usize) -> Result<String, Refusal> {
-        let (path, mut bytes) = (self.path(name)?, Vec::new());
+        let path = self.path(name)?;
+        let mut bytes = Vec::new();
         let unreadable = |cause: &dyn std::fmt::Display| {
             Refusal::invalid(format!("can't read {}: {cause}", quoted(name)), "list your files")
         };
@@ -74,7 +75,8 @@ impl Folder {
 
     /// Its files, in order, with their sizes. Links are left out.
     pub(crate) fn list(&self) -> io::Result<Vec<(String, u64)>> {
-        let (mut files, mut next) = (Vec::new(), vec![self.0.clone()]);
+        let mut files = Vec::new();
+        let mut next = vec![self.0.clone()];
         while let Some(path) = next.pop() {
             let found = path.symlink_metadata()?;
             if found.is_dir() {

@@ -36,7 +36,8 @@ impl Lull {
     ) -> Result<Self> {
         let for_humans =
             admin.inbox().await?.iter().map(|event: &Event| event.seq).chain(requests_to_humans).collect();
-        let (tasks, status) = (admin.tasks().await?, admin.status().await?);
+        let tasks = admin.tasks().await?;
+        let status = admin.status().await?;
         let has_future_window =
             status.intents.iter().any(|it| it.stage == IntentStage::Reserved && it.until.is_none());
         let mut halts = Vec::new();
@@ -62,13 +63,13 @@ impl Lull {
     }
 
     /// Whether something is bound to happen without the runner.
-    pub(crate) fn will_pass(&self, is_attended: bool, is_seated: impl Fn(&AgentName) -> bool) -> bool {
+    pub(crate) fn will_pass(&self, is_attended: bool, is_ours: impl Fn(&AgentName) -> bool) -> bool {
         let outsider_holds = self
             .tasks
             .iter()
             .filter_map(|task| task.holder.as_ref())
             .chain(&self.holders)
-            .any(|holder| !is_seated(holder));
+            .any(|holder| !is_ours(holder));
         let has_timer = |task: &TaskStatus| {
             task.stage == TaskStage::Routing
                 || (task.stage == TaskStage::Ready
@@ -84,12 +85,12 @@ impl Lull {
 
     /// Whether an agent that the runner doesn't run is at work, so that a quiet model may yet hear from it.
     /// One that has handed out a task which is still open is taken to be waiting for that.
-    pub(crate) fn outsider_works(&self, is_seated: impl Fn(&AgentName) -> bool) -> bool {
+    pub(crate) fn outsider_works(&self, is_ours: impl Fn(&AgentName) -> bool) -> bool {
         let is_waiting = |agent: &AgentName| {
             self.tasks.iter().any(|task| task.event.from == *agent && task.holder.as_ref() != Some(agent))
         };
         let with_tasks = self.tasks.iter().filter_map(|task| task.holder.as_ref());
-        !with_tasks.filter(|agent| !is_waiting(agent)).chain(&self.holders).all(is_seated)
+        !with_tasks.filter(|agent| !is_waiting(agent)).chain(&self.holders).all(is_ours)
     }
 
     /// Whether `agent` waits for no task of its own making, and nobody waits for a human.

@@ -3,25 +3,31 @@
 //! This crate is internal. Its Rust API may change in any release.
 
 mod artifacts;
-mod bench;
+mod check_folder;
 mod coder;
 mod command;
 mod commit;
-mod conductor;
 mod conversation;
 mod decode;
+mod desk;
+mod driver;
 mod files;
 mod folder;
 mod goal;
+mod headless;
 mod idle;
 mod leases;
 mod ledger;
+mod member;
 mod model;
+mod output;
+mod owed;
 mod pauses;
 mod prices;
 mod provider;
 mod remote;
-mod seat;
+mod scheduler;
+mod secrets;
 mod tokens;
 mod tools;
 mod turn;
@@ -38,11 +44,11 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    coder::headless::check_clients,
     conversation::{Exchange, exchanges},
     files::{INPUT_TEXTS, INPUTS, is_image, is_pdf, text_of_file},
     folder::Folder,
     goal::{Asked, Goal, Input, open_goal},
+    headless::check_clients,
     leases::keep_leases,
     ledger::{Ledger, Spend},
     provider::{Answered, Endpoint, Models},
@@ -136,7 +142,7 @@ pub async fn run(
     stop: CancellationToken,
 ) -> osmos_client::Result<Summary> {
     prices::check(&plan.team, &plan.models)?;
-    conductor::Conductor::start(admin, plan, progress).await?.conduct(stop).await
+    scheduler::Scheduler::start(admin, plan, progress).await?.conduct(stop).await
 }
 
 /// The drafts in what one of the lab's models wrote.

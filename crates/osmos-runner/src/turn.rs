@@ -10,13 +10,13 @@ use osmos_model::{
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{coder, model, remote, seat::Seat};
+use crate::member::Member;
 
 /// How many times in one turn an agent may be refused, or give output that can't be read.
 pub(crate) const ATTEMPTS: u32 = 3;
 
 pub(crate) struct Turn<'a> {
-    pub(crate) seat: &'a Seat,
+    pub(crate) member: &'a Member,
     pub(crate) brief: Brief,
     /// What the agent held as the turn began.
     pub(crate) leases: Vec<Lease>,
@@ -42,42 +42,24 @@ pub(crate) enum Ending {
     CutOff,
 }
 
-pub(crate) async fn take(seat: &Seat) -> Result<Ending> {
-    if let Some(desk) = &seat.desk {
-        let ending = coder::take_turn(seat, desk).await?;
-        if let Ending::Paused(wait, cause) = &ending {
-            seat.note(format!("is paused for {} s: {cause}", wait.as_secs()));
-            seat.report(Presence::Waiting).await?;
-            tokio::time::sleep(*wait).await;
-        }
-        return Ok(ending);
-    }
-    if let Some(address) = &seat.agent.a2a {
-        return remote::take_turn(seat, address).await;
-    }
-    if let Some(endpoint) = seat.model() {
-        return model::take_turn(seat, endpoint).await;
-    }
-    seat.sync().await?;
-    Turn::begin(seat, 1).await?.run_command().await
-}
-
 impl<'a> Turn<'a> {
     /// Gets the brief, and records it along with so many `turns`.
-    pub(crate) async fn begin(seat: &'a Seat, turns: u8) -> Result<Self> {
-        seat.report(Presence::Busy).await?;
-        let brief = seat.brief().await?;
-        let id = seat.record(json!({"turns": turns, "brief_tokens": brief.tokens})).await?;
-        let (leases, receipts) = (seat.client.status().await?.leases, vec![brief.receipt.clone()]);
-        Ok(Self { seat, brief, leases, task: None, receipts, id, commits: 0 })
+    pub(crate) async fn begin(member: &'a Member, turns: u8) -> Result<Self> {
+        member.report(Presence::Busy).await?;
+        let brief = member.brief().await?;
+        let id = member.record(json!({"turns": turns, "brief_tokens": brief.tokens})).await?;
+        let leases = member.client.status().await?.leases;
+        let receipts = vec![brief.receipt.clone()];
+        Ok(Self { member, brief, leases, task: None, receipts, id, commits: 0 })
     }
 
     /// Returns the refusal, if any. The caller shows it to the agent before any further attempt.
     pub(crate) async fn commit(&mut self, mut drafts: Vec<Draft>) -> Result<Option<Refusal>> {
-        if let Some(refusal) = self.seat.prepare(&mut drafts).await? {
+        if let Some(refusal) = self.member.prepare(&mut drafts).await? {
             return Ok(Some(refusal));
         }
-        let (client, receipts) = (&self.seat.client, self.receipts.join(" "));
+        let client = &self.member.client;
+        let receipts = self.receipts.join(" ");
         let Some(first) = drafts.first_mut() else {
             return client
                 .brief(&BriefRequest { ack: Some(receipts), ..BriefRequest::default() })
@@ -91,8 +73,8 @@ impl<'a> Turn<'a> {
             draft.key.get_or_insert_with(|| format!("turn-{}-{}-{index}", self.id.0, self.commits));
             self.fence(draft, takes);
         }
-        let Err(error) = self.seat.send(drafts).await else { return Ok(None) };
-        let refusal = self.seat.refusal_in(error, "refused").await?;
+        let Err(error) = self.member.send(drafts).await else { return Ok(None) };
+        let refusal = self.member.refusal_in(error, "refused").await?;
         self.receipts.extend(refusal.facts.receipt.clone());
         Ok(Some(refusal))
     }

@@ -21,10 +21,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Plan, Progress, conversation,
+    driver::Driver,
     idle::{Lull, PATIENCE},
+    member::{Member, Run, client_of},
     pauses::Pauses,
-    seat::{Seat, Stage, client_of},
-    turn::{self, Ending},
+    turn::Ending,
 };
 
 /// Between two looks at a space in which the agent can do nothing.
@@ -44,26 +45,26 @@ pub async fn work(
     own.agents.retain(|name, _| agents.contains(name));
     crate::prices::check(&own, &plan.models)?;
     let admin = (client.status().await?.you == AgentName::ADMIN).then(|| client.clone());
-    let stage = Arc::new(Stage { admin, plan, progress, ledger: Mutex::default(), inputs: OnceLock::new() });
-    if agents.iter().any(|name| stage.plan.team.agents[name].is_coder()) {
-        stage.plan.workshop.open_branch().await?;
+    let run = Arc::new(Run { admin, plan, progress, ledger: Mutex::default(), inputs: OnceLock::new() });
+    if agents.iter().any(|name| run.plan.team.agents[name].is_coder()) {
+        run.plan.workshop.open_branch().await?;
     }
-    let (mut seats, mut shifts) = (Vec::new(), JoinSet::new());
+    let mut members = Vec::new();
+    let mut shifts = JoinSet::new();
     for name in agents {
-        let own = if stage.admin.is_some() { client_of(&client, &name).await? } else { client.clone() };
-        let seat = Arc::new(
-            Seat::new(stage.clone(), name.clone(), stage.plan.team.agents[&name].clone(), own).await?,
-        );
-        if stage.admin.is_none() && !client.types().await?.types.contains_key(Kind::Usage.name()) {
-            seat.note("may not post `usage`, so no budget or breaker counts what it spends");
+        let own = if run.admin.is_some() { client_of(&client, &name).await? } else { client.clone() };
+        let member = Member::new(run.clone(), name.clone(), run.plan.team.agents[&name].clone(), own).await?;
+        let member = Arc::new(Driver::of(member).await?);
+        if run.admin.is_none() && !client.types().await?.types.contains_key(Kind::Usage.name()) {
+            member.note("may not post `usage`, so no budget or breaker counts what it spends");
         }
-        seat.lapse_unsafe_holds().await?;
-        seats.push(seat.clone());
+        member.lapse_unsafe_holds().await?;
+        members.push(member.clone());
         shifts.spawn(async move {
             tokio::select! {
-                ended = shift(&seat) => ended,
-                ended = watch(&seat) => ended,
-                () = seat.keep() => Ok(()),
+                ended = shift(&member) => ended,
+                ended = watch(&member) => ended,
+                () = member.keep() => Ok(()),
             }
         });
     }
@@ -71,41 +72,41 @@ pub async fn work(
     let ended = stop.run_until_cancelled(shifts.join_next()).await.flatten();
     shifts.shutdown().await;
     let part = async {
-        for seat in seats {
-            _ = leave(&seat).await;
+        for member in members {
+            _ = leave(&member).await;
         }
     };
     _ = timeout(PARTING, part).await;
     ended.map_or(Ok(()), |ended| ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())))
 }
 
-async fn shift(seat: &Seat) -> Result<()> {
+async fn shift(member: &Driver) -> Result<()> {
     let mut pauses = Pauses::after_trouble();
-    let mut is_prompted = seat.model().is_some() || seat.has_unfinished_work().await?;
+    let mut is_prompted = member.model().is_some() || member.has_unfinished_work().await?;
     loop {
         let step = async {
-            let status = seat.client.status().await?;
+            let status = member.client.status().await?;
             if let Some(erasure) = status.last_erasure {
-                is_prompted |= conversation::forget_before(erasure, &seat.stage.plan.work, &seat.name)?;
+                is_prompted |= conversation::forget_before(erasure, &member.run.plan.work, &member.name)?;
             }
             if status.stopped_by.is_some() {
                 sleep(POLL).await;
                 return Ok(None);
             }
-            if !(is_prompted || seat.is_woken().await?) {
-                return if nudge(seat).await? { Ok(None) } else { rest(seat).await.map(|()| None) };
+            if !(is_prompted || member.is_woken().await?) {
+                return if nudge(member).await? { Ok(None) } else { rest(member).await.map(|()| None) };
             }
             is_prompted = false;
-            let ending = turn::take(seat).await;
+            let ending = member.take_turn().await;
             // A turn that an outage broke off is taken up as after a restart.
             if ending.as_ref().is_err_and(|error| error.code() == Code::Unavailable) {
-                seat.patiently(|| seat.lapse_unsafe_holds()).await?;
+                member.patiently(|| member.lapse_unsafe_holds()).await?;
                 is_prompted = true;
             }
             let ending = ending?;
             if let Ending::Crashed(cause) = &ending {
-                seat.patiently(|| seat.client.lapse(None)).await?;
-                seat.record(json!({"failure": cause})).await?;
+                member.patiently(|| member.client.lapse(None)).await?;
+                member.record(json!({"failure": cause})).await?;
             }
             Ok::<_, osmos_client::Error>(Some(ending))
         };
@@ -118,7 +119,7 @@ async fn shift(seat: &Seat) -> Result<()> {
             Ok(Some(Ending::Crashed(cause))) => cause,
             Ok(Some(Ending::Unfit(cause))) => {
                 return Err(Refusal::invalid(
-                    format!("{} {cause}", seat.name),
+                    format!("{} {cause}", member.name),
                     "mend that, and start the worker again",
                 )
                 .into());
@@ -129,49 +130,49 @@ async fn shift(seat: &Seat) -> Result<()> {
             Err(error) => return Err(error),
         };
         let pause = pauses.next();
-        seat.note(format!("{trouble}; it goes on in {} s", pause.as_secs()));
+        member.note(format!("{trouble}; it goes on in {} s", pause.as_secs()));
         sleep(pause).await;
     }
 }
 
 /// Until something concerns it.
-async fn rest(seat: &Seat) -> Result<()> {
-    seat.report(Presence::Idle).await?;
+async fn rest(member: &Driver) -> Result<()> {
+    member.report(Presence::Idle).await?;
     let wait =
         BriefRequest { wait_s: Some(limits::WAIT_S as f64), quiet: Some(true), ..BriefRequest::default() };
     // Mail alone gives a coding agent no turn, and would end each wait at once.
-    if seat.client.brief(&wait).await?.wakes && !seat.is_woken().await? {
+    if member.client.brief(&wait).await?.wakes && !member.is_woken().await? {
         sleep(POLL).await;
     }
     Ok(())
 }
 
 /// Gets the agent moving again, if it waits for news that nobody is working on. Returns whether it did.
-async fn nudge(seat: &Seat) -> Result<bool> {
-    let status = seat.client.status().await?;
+async fn nudge(member: &Driver) -> Result<bool> {
+    let status = member.client.status().await?;
     let is_anyone_busy =
-        status.agents.iter().any(|it| it.name != seat.name && it.presence == Some(Presence::Busy));
+        status.agents.iter().any(|it| it.name != member.name && it.presence == Some(Presence::Busy));
     if is_anyone_busy || !status.waits_for.is_empty() {
         return Ok(false);
     }
-    let lull = Lull::observe(&seat.client, std::iter::empty()).await?;
+    let lull = Lull::observe(&member.client, std::iter::empty()).await?;
     // An agent that reports no presence shows that it works only by what it holds.
     let reports = |name: &AgentName| status.agents.iter().any(|it| it.name == *name && it.presence.is_some());
     Ok(!lull.outsider_works(reports)
-        && lull.has_nothing_coming(&seat.name)
-        && seat.nudge(Some(PATIENCE)).await?)
+        && lull.has_nothing_coming(&member.name)
+        && member.nudge(Some(PATIENCE)).await?)
 }
 
 /// Shows what the agent posts, and has a new lease renewed in time, however it was taken.
-async fn watch(seat: &Seat) -> Result<()> {
-    let mut log = seat.client.follow(seat.client.status().await?.head);
+async fn watch(member: &Driver) -> Result<()> {
+    let mut log = member.client.follow(member.client.status().await?.head);
     loop {
         match log.next().await {
-            Ok(event) if event.from == seat.name => {
+            Ok(event) if event.from == member.name => {
                 if matches!(event.kind(), Kind::TaskTake | Kind::Intent | Kind::IntentBegin) {
-                    seat.leased.notify_one();
+                    member.leased.notify_one();
                 }
-                seat.stage.tell(Progress::Event(Box::new(event)));
+                member.run.tell(Progress::Event(Box::new(event)));
             }
             Err(error) if error.code() != Code::Unavailable => return Err(error),
             _ => {}
@@ -180,8 +181,8 @@ async fn watch(seat: &Seat) -> Result<()> {
 }
 
 /// What may be half done lapses. It keeps its other tasks, for a worker that starts within their leases.
-async fn leave(seat: &Seat) -> Result<()> {
-    seat.memory.wind_up(&seat.client).await?;
-    seat.lapse_unsafe_holds().await?;
-    seat.report(Presence::Gone).await
+async fn leave(member: &Driver) -> Result<()> {
+    member.wind_up().await?;
+    member.lapse_unsafe_holds().await?;
+    member.report(Presence::Gone).await
 }

@@ -92,8 +92,10 @@ impl<S: Sync, const MOST: usize> FromRequest<S> for Bytes<MOST> {
             return Err(too_large());
         }
         let is_free = request.extensions().get::<HasRoom>().is_some();
-        let (mut chunks, mut kept) = (request.into_body().into_data_stream(), Some(Admitted::default()));
-        let (mut size, mut deadline) = (0, None);
+        let mut chunks = request.into_body().into_data_stream();
+        let mut kept = Some(Admitted::default());
+        let mut size = 0;
+        let mut deadline = None;
         while size <= DRAINED_BYTES {
             // A timer costs more than the whole of a small body.
             let next = match chunks.next().now_or_never() {
@@ -106,7 +108,9 @@ impl<S: Sync, const MOST: usize> FromRequest<S> for Bytes<MOST> {
             let Some(chunk) = next.transpose().map_err(|_| broken())? else { break };
             size += chunk.len();
             kept.take_if(|body| size > MOST || !(is_free || body.grow_to(size)));
-            kept.iter_mut().for_each(|body| body.bytes.extend_from_slice(&chunk));
+            for body in kept.iter_mut() {
+                body.bytes.extend_from_slice(&chunk);
+            }
         }
         if size > MOST {
             return Err(too_large());

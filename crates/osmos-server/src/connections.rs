@@ -28,7 +28,8 @@ const BUFFER_BYTES: usize = 128 << 10;
 /// Once `closing`, it returns when the requests in flight have been answered.
 pub(crate) async fn serve(listener: TcpListener, router: Router, closing: CancellationToken) {
     const PLACES: usize = limits::CONNECTIONS + REFUSED;
-    let (places, refusing) = (Arc::new(Semaphore::new(PLACES)), Router::new().fallback(refuse));
+    let places = Arc::new(Semaphore::new(PLACES));
+    let refusing = Router::new().fallback(refuse);
     let accept = async {
         while let Ok(place) = places.clone().acquire_owned().await {
             match listener.accept().await {
@@ -52,7 +53,8 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, closing: Cancel
 
 async fn talk(stream: TcpStream, router: Router, closing: CancellationToken) {
     _ = stream.set_nodelay(true);
-    let (router, mut http) = (Mutex::new(router), http1::Builder::new());
+    let router = Mutex::new(router);
+    let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(Duration::from_secs(limits::IDLE_S))
         .max_buf_size(BUFFER_BYTES);

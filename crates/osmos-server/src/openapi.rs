@@ -12,7 +12,8 @@ use crate::{
 pub fn document() -> Value {
     let settings = SchemaSettings::draft2020_12()
         .with(|settings| settings.definitions_path = "/components/schemas".into());
-    let (mut schemas, mut paths) = (settings.into_generator(), json!({}));
+    let mut schemas = settings.into_generator();
+    let mut paths = json!({});
     for route in routes::all() {
         paths[route.path][route.method] = operation(&route, &mut schemas);
     }

@@ -166,7 +166,8 @@ fn route<R: JsonSchema, T: 'static>(
         "delete" => MethodFilter::DELETE,
         _ => MethodFilter::GET,
     };
-    let (handler, reply) = (on(filter, handler), SchemaGenerator::subschema_for::<R>);
+    let handler = on(filter, handler);
+    let reply = SchemaGenerator::subschema_for::<R>;
     Route {
         name,
         method,

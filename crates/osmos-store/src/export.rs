@@ -88,7 +88,8 @@ pub fn read_export(
         return Err(Error::Newer { path: "the export".into(), found: format });
     }
 
-    let (mut chain, mut blobs) = (Chain::default(), HashSet::new());
+    let mut chain = Chain::default();
+    let mut blobs = HashSet::new();
     let mut next = move || {
         let (line, number): (Line, usize) = parse(lines.next())?;
         let bad = |cause: &dyn std::fmt::Display| Error::BadExport(format!("line {number}: {cause}"));

@@ -185,7 +185,8 @@ impl From<rusqlite::Error> for Error {
 
 /// Collects records up to `limit`, or until they pass [`READ_BYTES`].
 fn page(records: impl Iterator<Item = Result<Record>>, limit: usize) -> Result<Vec<Record>> {
-    let (mut page, mut bytes) = (Vec::new(), 0);
+    let mut page = Vec::new();
+    let mut bytes = 0;
     for record in records.take(limit) {
         let record = record?;
         bytes += record.bytes();

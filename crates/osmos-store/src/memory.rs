@@ -39,10 +39,9 @@ impl Log {
     fn push(&mut self, record: Record) {
         self.keys.extend(record.keys.iter().map(|key| (*key, record.seq)));
         for index in [Index::Claims, Index::Search] {
-            index
-                .stems(&record)
-                .into_iter()
-                .for_each(|stem| self.words.entry((index, stem)).or_default().push(record.seq));
+            for stem in index.stems(&record) {
+                self.words.entry((index, stem)).or_default().push(record.seq);
+            }
         }
         self.records.push(record);
     }
@@ -70,7 +69,9 @@ impl Store for Memory {
             if log.records.last().map_or(Seq(0), |last| last.seq) != head {
                 return Err(Error::Moved { expected: head });
             }
-            records.into_iter().for_each(|record| log.push(record));
+            for record in records {
+                log.push(record);
+            }
             Ok(())
         })
     }
@@ -85,14 +86,15 @@ impl Store for Memory {
         self.append(space, head, records).await?;
         self.with(space, |log| {
             let Log { records, mut blobs, .. } = std::mem::take(log);
-            redaction.blobs.iter().for_each(|blob| _ = blobs.remove(blob));
+            for blob in &redaction.blobs {
+                blobs.remove(blob);
+            }
             log.blobs = blobs;
             let mut rewrites = redaction.rewrites.into_iter().peekable();
             for mut record in records {
-                rewrites
-                    .next_if(|rewrite| rewrite.seq == record.seq)
-                    .into_iter()
-                    .for_each(|rewrite| record.rewrite(rewrite));
+                if let Some(rewrite) = rewrites.next_if(|rewrite| rewrite.seq == record.seq) {
+                    record.rewrite(rewrite);
+                }
                 log.push(record);
             }
         });

@@ -12,7 +12,7 @@ use osmos_model::{
 };
 use serde_json::Value;
 
-use crate::check::{Fault, Known, Path, fault, find};
+use crate::fault::{Fault, Known, Path, fault, find};
 
 /// What a path may name of an event's envelope.
 const ENVELOPE: [&str; 5] = ["@seq", "@from", "@type", "@room", "@about"];
@@ -240,7 +240,7 @@ fn check_path(field: &str, has_item: bool, path: Path<'_>) -> Result<(), Fault> 
 
 fn check_tool(name: &String, tool: &Tool) -> Result<(), Fault> {
     check_name(name, &[&"tools", name])?;
-    super::check::check_secrets(&tool.secrets, &[&"tools", name, &"secrets"])?;
+    crate::fault::check_secrets(&tool.secrets, &[&"tools", name, &"secrets"])?;
     check_command(tool.command.as_ref().or(tool.mcp.as_ref()), &[&"tools", name])?;
     check_seconds([tool.timeout_s], &[&"tools", name, &"timeout_s"])?;
     for resource in tool.about.iter().filter(|about| is_literal(about)) {

@@ -5,7 +5,7 @@ use osmos_model::{
     team::{Agent, Team},
 };
 
-use crate::check::{Fault, fault};
+use crate::fault::{Fault, fault};
 
 pub(crate) fn expand(team: &mut Team) -> Result<(), Fault> {
     let originals: Vec<(AgentName, Agent)> =

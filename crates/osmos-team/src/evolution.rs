@@ -1,54 +1,12 @@
-//! Checks a team's `[evolve]` table, and the patches that its agents propose.
+//! Checks a team's `[evolve]` table.
 
-use std::collections::BTreeMap;
+use osmos_model::{limits, team::Team};
 
-use osmos_model::{
-    AgentName, Refusal, limits,
-    team::{Agent, DeclaredRoom, Patch, Team, Who},
-};
-
-use crate::check::{self, Fault, Known, fault, find};
-
-/// Checks a patch as a team file is checked, and settles its names. `agents` has those that joined too.
-pub fn resolve_patch(
-    patch: &mut Patch,
-    team: &Team,
-    agents: BTreeMap<AgentName, Agent>,
-) -> Result<(), Refusal> {
-    let empty = DeclaredRoom { members: Who::default(), channel: None, is_evolved: false };
-    let standing = team.rooms.keys().map(|name| (name.clone(), empty.clone()));
-    let mut alone = Team {
-        agents,
-        join: team.join.clone(),
-        types: team.types.clone(),
-        phases: team.phases.clone(),
-        subscribe: patch.subscribe.values().flatten().cloned().collect(),
-        rooms: standing
-            .chain(patch.rooms.iter().filter_map(|(name, it)| Some((name.clone(), it.clone()?))))
-            .collect(),
-        reactions: patch
-            .reactions
-            .iter()
-            .filter_map(|(name, it)| Some((name.clone(), it.clone()?)))
-            .collect(),
-        ..Team::default()
-    };
-    check::resolve(&mut alone).map_err(|Fault { path, refusal }| Refusal {
-        detail: format!("patch.{}: {}", path.join("."), refusal.detail),
-        ..refusal
-    })?;
-    patch.subscribe.values_mut().flatten().zip(alone.subscribe).for_each(|(own, settled)| *own = settled);
-    patch
-        .rooms
-        .iter_mut()
-        .filter(|(_, it)| it.is_some())
-        .for_each(|(name, own)| *own = alone.rooms.remove(name));
-    patch.reactions.iter_mut().for_each(|(name, own)| *own = alone.reactions.remove(name));
-    Ok(())
-}
+use crate::fault::{Fault, Known, fault, find};
 
 pub(crate) fn check(team: &mut Team, known: &Known) -> Result<(), Fault> {
-    let (evolve, reactions) = (&mut team.evolve, team.reactions.keys().cloned().collect());
+    let evolve = &mut team.evolve;
+    let reactions = team.reactions.keys().cloned().collect();
     known.who(&mut evolve.voters, &[&"evolve", &"voters"])?;
     for name in &mut evolve.may_change {
         *name = find(name, &reactions, "reaction", &[&"evolve", &"may_change"])?.clone();

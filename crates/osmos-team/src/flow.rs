@@ -164,7 +164,8 @@ impl Flow {
             self.reactions.iter().filter(|step| team.reactions[&step.name].rounds.is_none()).collect();
         let by_name = BTreeMap::from_iter(uncapped.iter().map(|step| (&step.name, *step)));
         let reach = |start: &Step| {
-            let (mut reached, mut next) = (BTreeSet::new(), vec![start]);
+            let mut reached = BTreeSet::new();
+            let mut next = vec![start];
             while let Some(step) = next.pop().filter(|_| reached.len() < by_name.len()) {
                 let led_to = step.leads_to.iter().filter_map(|name| by_name.get(name));
                 next.extend(

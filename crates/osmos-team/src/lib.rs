@@ -7,12 +7,14 @@ mod check;
 mod check_protocol;
 mod copies;
 mod evolution;
+mod fault;
 pub mod flow;
 mod parse;
+mod patch;
 mod preset;
 
 pub use self::{
-    evolution::resolve_patch,
     parse::{parse, parse_toml},
+    patch::resolve_patch,
     preset::PRESETS,
 };

@@ -46,7 +46,9 @@ fn merge<'i>(file: &mut DeTable<'i>, preset: DeTable<'i>, is_root: bool) {
         match (own.get_mut(), value.into_inner()) {
             (DeValue::Table(own), DeValue::Table(preset)) => merge(own, preset, false),
             (DeValue::Array(own), DeValue::Array(preset)) if is_root && key.get_ref() != "phases" => {
-                preset.into_iter().for_each(|item| own.push(item));
+                for item in preset {
+                    own.push(item);
+                }
             }
             _ => {}
         }

@@ -38,8 +38,8 @@ pub fn searched(event: &Event) -> BTreeSet<String> {
 pub fn stems_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
     static IS_COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| COMMON.split(' ').collect());
     let tells = |word: &String| (2..=WORD_BYTES).contains(&word.len()) && !IS_COMMON.contains(word.as_str());
-    let (words, stemmer) =
-        (texts.into_iter().flat_map(split).filter(tells), Stemmer::create(Algorithm::English));
+    let words = texts.into_iter().flat_map(split).filter(tells);
+    let stemmer = Stemmer::create(Algorithm::English);
     words.map(|word| stemmer.stem(&word).into_owned()).collect()
 }
 
@@ -57,7 +57,8 @@ pub fn split(text: &str) -> impl Iterator<Item = String> {
 
 /// Every string in `body`, at any depth.
 pub fn strings(body: &Body) -> Vec<&str> {
-    let (mut strings, mut next) = (Vec::new(), Vec::from_iter(body.values().rev()));
+    let mut strings = Vec::new();
+    let mut next = Vec::from_iter(body.values().rev());
     while let Some(value) = next.pop() {
         match value {
             Value::String(text) => strings.push(text.as_str()),

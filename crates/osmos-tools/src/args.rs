@@ -14,7 +14,8 @@ pub struct Args {
 
 impl Args {
     pub fn read(tool: &Tool, mut given: Body) -> Result<Self, Refusal> {
-        let (names, mut args) = (tool.params().map(|param| param.0), Body::new());
+        let names = tool.params().map(|param| param.0);
+        let mut args = Body::new();
         if let Some(unknown) = given.keys().find(|key| !names.clone().any(|name| name == *key)) {
             let hint = suggest::hint(unknown, "arguments", names);
             return Err(Refusal::invalid(format!("{} takes no {}", tool.name, quoted(unknown)), hint));

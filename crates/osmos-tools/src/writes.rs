@@ -65,9 +65,11 @@ fn add_task(args: &Args) -> Draft {
 }
 
 fn finish_task(args: &Args, status: &Status) -> Vec<Draft> {
-    let (task, text) = (args.seq("task"), args.text("text").filter(|text| !text.is_empty()));
+    let task = args.seq("task");
+    let text = args.text("text").filter(|text| !text.is_empty());
     let held = status.task_lease(task);
-    let (task, lease) = (held.and_then(|held| held.task).or(task), held.map(|held| held.lease));
+    let task = held.and_then(|held| held.task).or(task);
+    let lease = held.map(|held| held.lease);
     match args.text("outcome") {
         Some("failed") => {
             vec![Draft::new(Kind::TaskFail, json!({"task": task, "lease": lease, "reason": text}))]
@@ -109,7 +111,8 @@ async fn edit_doc(medium: &impl Medium, args: &Args) -> Result<Draft, Refusal> {
     let read = medium.document(args.text("doc").unwrap_or_default(), &query).await;
     let base = match (args.text("old"), read) {
         (Some(old), read) => {
-            let (doc, old) = (read?, old.replace("\r\n", "\n"));
+            let doc = read?;
+            let old = old.replace("\r\n", "\n");
             let count = doc.text.matches(&old).count();
             if count != 1 {
                 let hint = "read the document, and quote a passage that occurs once";
@@ -150,7 +153,8 @@ pub async fn describe(
     status: &Status,
     size: PageSize,
 ) -> Result<Outcome, Refusal> {
-    let (seq, task) = (event.seq, event.cites("task").filter(|_| event.kind() == Kind::TaskTake));
+    let seq = event.seq;
+    let task = event.cites("task").filter(|_| event.kind() == Kind::TaskTake);
     let text = match (event.kind(), task) {
         (_, Some(task)) => {
             let whole = line::whole(&medium.event(task).await?);

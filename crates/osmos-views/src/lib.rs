@@ -5,9 +5,11 @@
 //! This crate is internal. Its Rust API may change in any release.
 
 mod brief;
+mod followers;
 mod search;
 
 pub use self::{
     brief::{Backlog, Briefing, Missed, Sleepers, budget, count_tokens},
+    followers::Followers,
     search::Search,
 };

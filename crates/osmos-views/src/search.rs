@@ -66,7 +66,8 @@ impl<'k> Search<'k> {
     /// Takes an event that an index nominated for `probe`. Returns whether the gated text has those words.
     pub fn offer(&mut self, probe: &[String], logged: &Logged) -> bool {
         let Some(seen) = self.reader.see(logged) else { return false };
-        let (doc, stems) = (self.document_of(&seen), words::searched(&seen));
+        let doc = self.document_of(&seen);
+        let stems = words::searched(&seen);
         if !probe.iter().all(|word| stems.contains(word)) {
             return false;
         }

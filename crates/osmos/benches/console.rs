@@ -78,7 +78,8 @@ async fn fill(node: &Node, events: u64) -> Seq {
     node.set_team("bench", "admin", format!("preset = 'open'\nimmune.mode = 'off'\n{agents}").as_bytes())
         .await
         .unwrap();
-    let (admin, mut callers) = (node.caller("bench", "admin").unwrap(), Vec::new());
+    let admin = node.caller("bench", "admin").unwrap();
+    let mut callers = Vec::new();
     for number in 0..AGENTS {
         let token =
             admin.issue(Holder::Agent(format!("agent-{number}")), Default::default()).await.unwrap().token;
@@ -95,9 +96,11 @@ async fn fill(node: &Node, events: u64) -> Seq {
             .seq
     };
     let draft = |r#type: &str, body: Value| json!({"type": r#type, "body": body});
-    let (mut head, mut number) = (Seq(0), 0_usize);
+    let mut head = Seq(0);
+    let mut number = 0_usize;
     for batch in 0.. {
-        let (caller, mut drafts) = (&callers[batch % AGENTS], Vec::new());
+        let caller = &callers[batch % AGENTS];
+        let mut drafts = Vec::new();
         for _ in 0..100 {
             number += 1;
             let text = format!(

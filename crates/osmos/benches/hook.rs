@@ -28,7 +28,9 @@ fn main() {
         osmos(root, &["hook", "claude", moment], &input.to_string())
     };
 
-    (0..AGENTS).rev().for_each(|agent| _ = hook(agent, "start", ""));
+    for agent in (0..AGENTS).rev() {
+        _ = hook(agent, "start", "");
+    }
     // Each hook is this process's child, so the command line acts as the agent that was last at work.
     osmos(root, &["post", "task", "Port the parser to the new token stream"], "");
     osmos(root, &["post", "task.take"], "");
@@ -50,7 +52,8 @@ fn main() {
 
 fn time(name: &str, run: impl Fn() -> String) {
     let timed = |_| {
-        let (start, printed) = (Instant::now(), run().len());
+        let start = Instant::now();
+        let printed = run().len();
         (start.elapsed(), printed)
     };
     let (mut times, printed): (Vec<Duration>, Vec<usize>) = (0..RUNS).map(timed).unzip();

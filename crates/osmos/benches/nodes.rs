@@ -49,13 +49,14 @@ async fn posts(cluster: &Cluster) {
     cluster.nodes[0].admin("bench").status().await.unwrap();
     let writer = cluster.writer("bench");
     let to = |node: usize, draft| osmos::posts(&cluster.nodes[node % 3].address, seats.clone(), draft);
-    let (plain, keyed, far) =
-        (to(writer, osmos::message), to(writer, osmos::keyed_message), to(writer + 1, osmos::message));
+    let plain = to(writer, osmos::message);
+    let keyed = to(writer, osmos::keyed_message);
+    let far = to(writer + 1, osmos::message);
     let [inserts, plain, keyed, far] =
         measure([&postgres::inserts(&cluster.database), &plain, &keyed, &far], CLIENTS).await;
     assert_eq!(cluster.writer("bench"), writer, "the space has moved");
     table(["Osmos", "Plain inserts"]);
-    row("Posts to the space's writer", [plain.rate(), inserts.rate()], "1×");
+    row("Posts to the space's writer", [plain.rate(), inserts.rate()], "1.5×");
     row("The same, each with a `key`", [keyed.rate(), inserts.rate()], "");
     row("Posts through another node", [far.rate(), inserts.rate()], "");
     let sql = "SELECT pg_total_relation_size('osmos.events') / head FROM osmos.spaces";
@@ -71,7 +72,8 @@ async fn takeovers(cluster: &mut Cluster) {
         let mut times = Vec::new();
         for _ in 0..TAKEOVERS {
             let writer = cluster.writer("bench");
-            let (other, began) = (cluster.nodes[(writer + 1) % 3].admin("bench"), Instant::now());
+            let other = cluster.nodes[(writer + 1) % 3].admin("bench");
+            let began = Instant::now();
             cluster.nodes[writer].signal(signal);
             // A node that is told to stop may take a post or two first.
             while signal == Signal::TERM && cluster.writer("bench") == writer {}
@@ -106,7 +108,8 @@ async fn spaces() {
     println!("Posts to them all in turn: {}. Each then takes {} KiB.", posts.rate(), each());
 
     cluster.nodes.extend([(); 2].map(|()| Process::osmos(Some(&cluster.database.url()))));
-    let (other, began) = (cluster.nodes[1].admin(""), Instant::now());
+    let other = cluster.nodes[1].admin("");
+    let began = Instant::now();
     drop(cluster.nodes.remove(0));
     for some in admins.chunks(CLIENTS) {
         let spaces = some.iter().map(|admin| other.in_space(admin.space()));

@@ -21,7 +21,8 @@ async fn main() {
         let (again, once) = transcripts.iter().map(|transcript| baselines(transcript)).fold((0, 0), sum);
         let row = |how: &str, Read { tokens, whole, cut, left_out }: Read| {
             let share = |part: u64| format!("{:.0}%", 100.0 * part as f64 / (whole + cut + left_out) as f64);
-            let (count, of_again) = (transcripts.len(), 100.0 * tokens as f64 / again as f64);
+            let count = transcripts.len();
+            let of_again = 100.0 * tokens as f64 / again as f64;
             let shares = [whole, cut, left_out].map(share).join(" | ");
             println!("| {count} {family} | {how} | {} | {of_again:.1}% | {shares} |", grouped(tokens));
         };
@@ -42,7 +43,9 @@ async fn main() {
 
 /// The tokens that speakers read if each turn reads all before it, and if it reads only what is new.
 fn baselines(transcript: &[Message]) -> (u64, u64) {
-    let (mut so_far, mut again, mut once) = (0, 0, 0);
+    let mut so_far = 0;
+    let mut again = 0;
+    let mut once = 0;
     let mut known = BTreeMap::new();
     for message in transcript {
         again += so_far;

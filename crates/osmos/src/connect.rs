@@ -67,11 +67,13 @@ impl Connect {
         needs: Needs,
         work: impl AsyncFnOnce(&Client) -> Result<T>,
     ) -> Result<T> {
-        let (project, url) = (Project::here(), self.url.as_ref().filter(|url| !url.is_empty()));
-        let (own_token, space) =
-            (own_token(&project, self.admin)?, self.space.as_deref().filter(|space| !space.is_empty()));
+        let project = Project::here();
+        let url = self.url.as_ref().filter(|url| !url.is_empty());
+        let own_token = own_token(&project, self.admin)?;
+        let space = self.space.as_deref().filter(|space| !space.is_empty());
         if url.is_none() && self.data.is_none() && project.is_set_up() {
-            let (_pin, url) = (daemon::pin(&project).await?, Daemon::ensure(&project).await?.url);
+            let _pin = daemon::pin(&project).await?;
+            let url = Daemon::ensure(&project).await?.url;
             let token =
                 own_token.map_or_else(|| data::saved_token(&project.data), |token| Ok(Some(token)))?;
             return work(&Client::new(&url, space.unwrap_or(SPACE), &token.unwrap_or_default())?).await;
@@ -146,7 +148,8 @@ fn admin_token(data: &Path, url: &str, is_opened_here: bool) -> Result<String> {
 }
 
 async fn server(data: &Path, needs: Needs, has_own_token: bool) -> Result<(String, Option<Medium>)> {
-    let (usual, folder) = (format!("http://{}", medium::ADDRESS), data.display());
+    let usual = format!("http://{}", medium::ADDRESS);
+    let folder = data.display();
     if !data::has_log(data) {
         // A node on PostgreSQL keeps only its address and the admin's token here.
         if let Some(url) = data::served_at(data) {

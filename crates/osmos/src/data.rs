@@ -88,7 +88,8 @@ pub(crate) fn check_not_migrated(data: &Path) -> Result {
 }
 
 pub(crate) fn latest_space<'a>(data: &Path, spaces: &'a [SpaceName]) -> Option<&'a SpaceName> {
-    let (newest, noted) = (spaces.last()?, fs::read_to_string(data.join(RESUMED_FILE)).unwrap_or_default());
+    let newest = spaces.last()?;
+    let noted = fs::read_to_string(data.join(RESUMED_FILE)).unwrap_or_default();
     spaces.iter().find(|space| noted == format!("{space} {newest}")).or(Some(newest))
 }
 

@@ -35,7 +35,8 @@ pub(crate) fn bytes(path: &Path, most_bytes: usize) -> Result<Vec<u8>> {
 }
 
 fn bytes_from(input: impl Read, path: &Path, most_bytes: usize) -> Result<Vec<u8>> {
-    let (mut bytes, most) = (Vec::new(), most_bytes as u64);
+    let mut bytes = Vec::new();
+    let most = most_bytes as u64;
     input.take(most + 1).read_to_end(&mut bytes).map_err(|error| Failure::file("read", path, &error))?;
     if bytes.len() > most_bytes {
         let hint = format!("give at most {} bytes at a time", grouped(most));

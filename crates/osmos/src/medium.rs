@@ -50,8 +50,9 @@ impl Medium {
         check_not_migrated(data)?;
         let url_file = data.join(URL_FILE);
         _ = fs::remove_file(&url_file);
-        let (listener, settings, entropy) =
-            (bind(listen.unwrap_or(ANY_PORT)).await?, Settings::from_env()?, Entropy::from_system()?);
+        let listener = bind(listen.unwrap_or(ANY_PORT)).await?;
+        let settings = Settings::from_env()?;
+        let entropy = Entropy::from_system()?;
         let admin_token = server_token(data, &entropy)?;
         let url = publish(&listener, listen.and(Some(&url_file)))?;
         let node =
@@ -61,8 +62,9 @@ impl Medium {
 
     /// As one node of many. It writes no file, unless it has to keep the admin's token in `data`.
     pub(crate) async fn join(joining: Joining<'_>, data: &Path, listen: &str) -> Result<Self> {
-        let (listener, settings, entropy) =
-            (bind(listen).await?, Settings::from_env()?, Entropy::from_system()?);
+        let listener = bind(listen).await?;
+        let settings = Settings::from_env()?;
+        let entropy = Entropy::from_system()?;
         let database = Database::open(joining.address).await?;
         let mut own = listener.local_addr()?;
         if own.ip().is_unspecified() {

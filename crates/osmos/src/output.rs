@@ -105,7 +105,9 @@ impl Failure {
         };
         let place = refusal.facts.index.map(|index| format!("draft {}: ", index + 1)).unwrap_or_default();
         eprintln!("{BAD}error{code}:{BAD:#} {place}{}", printable(&refusal.detail));
-        refusal.facts.claims.iter().for_each(|claim| eprintln!("  {}", line::whole(claim)));
+        for claim in &refusal.facts.claims {
+            eprintln!("  {}", line::whole(claim));
+        }
         match &refusal.facts.receipt {
             Some(receipt) => eprintln!(
                 "  {BOLD}hint:{BOLD:#} read them; if you still mean to act, add --ack {}",

@@ -11,7 +11,8 @@ pub(crate) fn interruption(hangup: bool) -> Result<CancellationToken> {
     for kind in
         [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup.then(SignalKind::hangup))
     {
-        let (mut signal, stop) = (signal(kind)?, stop.clone());
+        let mut signal = signal(kind)?;
+        let stop = stop.clone();
         tokio::spawn(async move {
             signal.recv().await;
             stop.cancel();

@@ -156,8 +156,8 @@ impl Input {
             ["Edit", "Write", "MultiEdit", "NotebookEdit", "Delete", "write_file", "replace"];
         const HEADERS: [&str; 4] =
             ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
-        let (tool, text) =
-            (self.tool_name.as_deref().unwrap_or_default(), |field| self.tool_input[field].as_str());
+        let tool = self.tool_name.as_deref().unwrap_or_default();
+        let text = |field| self.tool_input[field].as_str();
         let named = ["file_path", "notebook_path", "path"]
             .into_iter()
             .find_map(text)

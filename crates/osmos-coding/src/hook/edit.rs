@@ -10,14 +10,15 @@ use osmos_model::{
 use serde_json::json;
 
 use super::{BRIEF_BYTES, Hook, Verdict};
-use crate::{Result, keeper::is_for_turn};
+use crate::{Result, presence::is_for_turn};
 
 /// Files of one edit that are compared with the other worktrees, and that are remembered as refused.
 const FILES: usize = 4;
 
 impl Hook {
     pub(super) async fn before_tool(&self) -> Result<Verdict> {
-        let (client, checkout) = (&self.link.client, &self.link.project.checkout);
+        let client = &self.link.client;
+        let checkout = &self.link.project.checkout;
         let files = self.input.edited().into_iter().filter_map(|path| checkout.relative(&path));
         let mut wanted: Vec<Resource> = files
             .filter(|file| !file.is_empty())
@@ -91,7 +92,8 @@ impl Hook {
     }
 
     async fn unmerged(&self, files: &[String]) -> Result<Vec<String>> {
-        let (workshop, mut remarks) = (self.link.project.workshop()?, Vec::new());
+        let workshop = self.link.project.workshop()?;
+        let mut remarks = Vec::new();
         for file in files.iter().filter(|_| workshop.checkout.git_dir.is_some()) {
             remarks.extend(workshop.unmerged(file).await);
         }

@@ -25,9 +25,9 @@ pub use self::dialect::{Moment, Reply};
 use self::edit::release_turn_holds;
 use crate::{
     Project, Result,
-    keeper::vacate,
     link::{Link, Tie},
     memo::Memo,
+    presence::vacate,
     process::Process,
     seats::{Claimant, Seat, Seats},
 };
@@ -100,7 +100,8 @@ async fn answer(client: CodingClient, moment: Moment, stdin: &[u8]) -> Result<Ve
 
 /// `None` where Osmos is not in use. The hooks are the user's, so they run in every repository.
 async fn link(client: CodingClient, moment: Moment, input: &Input) -> Result<Option<Link>> {
-    let (folder, session) = (input.folder(), input.session());
+    let folder = input.folder();
+    let session = input.session();
     let mut project = Project::of(&folder);
     if let Some(given) = Link::given(&project).await? {
         return Ok(Some(given));
@@ -123,7 +124,8 @@ async fn link(client: CodingClient, moment: Moment, input: &Input) -> Result<Opt
     if moment == Moment::End && !has_seat(&project) {
         return Ok(None);
     }
-    let (takes_over, host) = (moment == Moment::Start, Process::host());
+    let takes_over = moment == Moment::Start;
+    let host = Process::host();
     let who = Claimant { client: Some(client), session, name: None, host, server: None, takes_over };
     let is_at_work =
         matches!(moment, Moment::Prompt | Moment::BeforeTool | Moment::AfterTool) && input.agent_id.is_none();
@@ -160,7 +162,8 @@ impl Hook {
     async fn prompt(&self) -> Result<Verdict> {
         let is_users = self.link.memo(|memo| {
             let is_users = !std::mem::take(&mut memo.is_continued);
-            (memo.is_in_turn, memo.continuations) = (true, if is_users { 0 } else { memo.continuations });
+            memo.is_in_turn = true;
+            memo.continuations = if is_users { 0 } else { memo.continuations };
             is_users
         });
         // A turn that the user interrupted ran no hook at its end.
@@ -173,7 +176,8 @@ impl Hook {
 
     async fn news(&self) -> Result<Verdict> {
         let take = |memo: &mut Memo| {
-            (memo.is_in_turn, memo.is_continued) = (true, false);
+            memo.is_in_turn = true;
+            memo.is_continued = false;
             (memo.take_ack(), std::mem::take(&mut memo.is_compacted), std::mem::take(&mut memo.remarks))
         };
         let (ack, fresh, remarks) = self.link.memo(take).await?;

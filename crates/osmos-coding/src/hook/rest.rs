@@ -40,8 +40,8 @@ impl Hook {
             (self.client == CodingClient::Claude && !is_printing()) || self.link.tie == Tie::Run;
         if may_go_on && !can_be_woken && !(status.waits_for.is_empty() && status.awaiting.is_empty()) {
             self.link.report(Presence::Waiting).await?;
-            let (deadline, host) =
-                (Instant::now() + Duration::from_secs(limits::STOP_WAIT_S), Process::host());
+            let deadline = Instant::now() + Duration::from_secs(limits::STOP_WAIT_S);
+            let host = Process::host();
             while Instant::now() < deadline && host.is_alive() {
                 if let Some(news) = self.listen(mail(POLL_S)).await? {
                     return self.go_on(news).await;
@@ -57,7 +57,8 @@ impl Hook {
         if is_printing() {
             return Ok(Verdict::Nothing);
         }
-        let (me, host) = (std::process::id(), Process::host());
+        let me = std::process::id();
+        let host = Process::host();
         let may_wake = |memo: &mut Memo| !memo.is_in_turn && memo.continuations < limits::CONTINUATIONS;
         self.link.memo(|memo| memo.waker = me).await?;
         while self.link.tie != Tie::Run && host.is_alive() && self.link.project.checkout.root.exists() {
@@ -86,7 +87,8 @@ impl Hook {
         let remind = |memo: &mut Memo| {
             let request = owed.iter().find(|request| request.seq > memo.reminded)?;
             memo.reminded = request.seq;
-            let (Seq(seq), request) = (request.seq, clip(&line::whole(request), 600));
+            let Seq(seq) = request.seq;
+            let request = clip(&line::whole(request), 600);
             Some(format!(
                 "Before you stop: you owe a reply, through Osmos's `send` with reply_to={seq}.\n{request}"
             ))
@@ -97,8 +99,9 @@ impl Hook {
     async fn go_on(&self, text: String) -> Result<Verdict> {
         self.link
             .memo(|memo| {
-                (memo.continuations, memo.is_continued, memo.is_in_turn) =
-                    (memo.continuations + 1, true, true);
+                memo.continuations += 1;
+                memo.is_continued = true;
+                memo.is_in_turn = true;
             })
             .await?;
         self.link.report(Presence::Busy).await.map(|()| Verdict::GoOn(text))

@@ -59,16 +59,19 @@ impl Relay {
         };
         let news = client.brief(&request).await?;
         if !news.text.is_empty() {
-            (outcome.text, outcome.ack) = (format!("{}\n{}", news.text, outcome.text), Some(news.receipt));
+            outcome.text = format!("{}\n{}", news.text, outcome.text);
+            outcome.ack = Some(news.receipt);
         }
         Ok(Some(outcome))
     }
 
     async fn await_job(&self, link: &Link, call: &Call) -> Result<Outcome> {
-        let (label, client) = (call.subagent(), call.client(link)?);
+        let label = call.subagent();
+        let client = call.client(link)?;
         let task =
             call.args.get("task").and_then(|task| Seq::deserialize(task).ok()).filter(|task| task.0 > 0);
-        let (status, last) = (client.status().await?, self.jobs.0.lock().get(label).cloned());
+        let status = client.status().await?;
+        let last = self.jobs.0.lock().get(label).cloned();
         let holds_none = status.task_lease(None).is_none();
 
         let is_running = |job: &Job| job.borrow().is_none();
@@ -81,7 +84,8 @@ impl Relay {
             // It is asked for again because the first call ran out of time, on our side or on the client's.
             Some(job) if is_running(&job) || (holds_none && is_done(&job, task)) => job,
             _ => {
-                let (workshop, result) = (self.project.workshop()?, call.text("text").map(str::to_owned));
+                let workshop = self.project.workshop()?;
+                let result = call.text("text").map(str::to_owned);
                 let (report, job) = watch::channel(None);
                 tokio::spawn(async move {
                     let outcome =

@@ -158,7 +158,8 @@ impl Relay {
         let mut params = json!({"name": call.tool, "arguments": args});
 
         // The door knows a retry, so one is safe across a restart of the server.
-        let (mut client, mut pauses) = (link.client.clone(), RETRY_PAUSES_MS.iter());
+        let mut client = link.client.clone();
+        let mut pauses = RETRY_PAUSES_MS.iter();
         let mut result = loop {
             match (client.mcp("tools/call", params.clone()).await, pauses.next()) {
                 (Err(Error::NoReply { .. }), Some(pause)) => {
@@ -186,7 +187,8 @@ impl Relay {
     async fn keep_receipts(&self, link: &Link, call: &Call, outcome: &mut Outcome) -> Result<Vec<String>> {
         let mut receipts: Vec<_> =
             outcome.ack.take().unwrap_or_default().split_whitespace().map(str::to_owned).collect();
-        let (subagent, all) = (call.subagent().to_owned(), receipts.clone());
+        let subagent = call.subagent().to_owned();
+        let all = receipts.clone();
         if outcome.code == Some(Code::StaleView) {
             self.receipts
                 .lock()

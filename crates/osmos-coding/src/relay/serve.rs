@@ -65,7 +65,8 @@ impl ServerHandler for Server {
         let tools =
             self.relay.tools().await.map_err(|refusal| ErrorData::internal_error(refusal.to_text(), None))?;
         let mut list = ListToolsResult::with_all_items(typed(tools.into())?);
-        (list.ttl_ms, list.cache_scope) = (Some(60_000), Some(CacheScope::Private));
+        list.ttl_ms = Some(60_000);
+        list.cache_scope = Some(CacheScope::Private);
         Ok(list)
     }
 
@@ -75,7 +76,8 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> std::result::Result<CallToolResponse, ErrorData> {
         let meta = serde_json::to_value(&context.meta).unwrap_or_default();
-        let (session, thread) = (meta["sessionId"].as_str(), meta["threadId"].as_str());
+        let session = meta["sessionId"].as_str();
+        let thread = meta["threadId"].as_str();
         let mut call = Call {
             tool: request.name.into(),
             args: request.arguments.unwrap_or_default(),

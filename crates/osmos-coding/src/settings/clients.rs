@@ -30,7 +30,8 @@ pub fn trusts_hooks(client: CodingClient) -> bool {
 }
 
 pub(super) fn patches(client: CodingClient, program: &str) -> Vec<(PathBuf, Patch)> {
-    let (folder, args) = (folder(client), vec!["mcp", "--client", client.name()]);
+    let folder = folder(client);
+    let args = vec!["mcp", "--client", client.name()];
     let server = |entry: Value| Entry::Set(vec!["mcpServers", "osmos"], entry);
     let hooks = hooks(client, program);
     match client {

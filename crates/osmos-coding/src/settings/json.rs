@@ -33,7 +33,9 @@ pub(super) fn add(text: &str, entries: &[Entry]) -> Result<String> {
             Entry::Default(..) => {}
             Entry::Set(..) => {
                 let own = object.object_value_or_create(key).ok_or_else(|| misshapen(key))?;
-                value.as_object().into_iter().flatten().for_each(|(key, value)| set(&own, key, value));
+                for (key, value) in value.as_object().into_iter().flatten() {
+                    set(&own, key, value);
+                }
             }
             Entry::Push(..) => {
                 let list = object.array_value_or_create(key).ok_or_else(|| misshapen(key))?;
@@ -53,8 +55,8 @@ pub(super) fn add(text: &str, entries: &[Entry]) -> Result<String> {
 }
 
 pub(super) fn remove(text: &str, original: &str, entries: &[Entry]) -> Result<String> {
-    let (file, original) =
-        (parse(text)?, parse(original)?.value().and_then(|value| value.to_serde_value()).unwrap_or_default());
+    let file = parse(text)?;
+    let original = parse(original)?.value().and_then(|value| value.to_serde_value()).unwrap_or_default();
     for entry in entries {
         let (keys, value) = entry.parts();
         let was = |keys: &[&str]| keys.iter().try_fold(&original, |value, key| value.get(key));
@@ -83,9 +85,11 @@ pub(super) fn remove(text: &str, original: &str, entries: &[Entry]) -> Result<St
             let is_empty = |value: Value| {
                 value == Value::Array(Vec::new()) || value == Value::Object(Default::default())
             };
-            made.filter(|made| made.value().and_then(|value| value.to_serde_value()).is_some_and(is_empty))
-                .into_iter()
-                .for_each(|made| made.remove());
+            if let Some(made) = made
+                .filter(|made| made.value().and_then(|value| value.to_serde_value()).is_some_and(is_empty))
+            {
+                made.remove();
+            }
         }
     }
     Ok(file.to_string())

@@ -78,7 +78,8 @@ impl Ledger {
     pub async fn plan_guard(&self, project: &Project) -> Result<Option<Change>> {
         let root = &project.checkout.root;
         let hooks = root.join(git(root, &["rev-parse", "--git-path", "hooks"]).await?);
-        let (path, patch) = (hooks.join("pre-commit"), Patch::guard(&program()?));
+        let path = hooks.join("pre-commit");
+        let patch = Patch::guard(&program()?);
         // Any other is shared with other repositories, or is among the files that the team commits.
         let real = path.canonicalize().or(hooks.canonicalize()).unwrap_or(hooks);
         if !project.checkout.common_dir.as_ref().is_some_and(|common| real.starts_with(common)) {
@@ -165,7 +166,9 @@ impl Ledger {
             .iter()
             .filter(|change| change.record.is_none())
             .filter_map(|change| self.files.remove(&change.path));
-        undone.flat_map(|record| record.folders).for_each(|folder| _ = fs::remove_dir(folder));
+        for folder in undone.flat_map(|record| record.folders) {
+            _ = fs::remove_dir(folder);
+        }
         self.save()
     }
 

@@ -18,7 +18,8 @@ impl Context<'_> {
         check_lengths(draft)?;
         let state = self.state();
         let mut new = PendingEvent::by(sender.clone(), draft.r#type.clone(), draft.body.clone());
-        (new.needs_human, new.key) = (draft.needs_human, draft.key.clone());
+        new.needs_human = draft.needs_human;
+        new.key = draft.key.clone();
         new.to = distinct(draft.to.iter().map(|typed| state.roster.resolve(typed).cloned()))?;
         new.about = state.rules.resolve_all(&draft.about)?;
         check_length("`about`", new.about.len(), limits::ABOUT, "entries")?;
@@ -45,12 +46,13 @@ impl Context<'_> {
 
     /// The room that `typed` means, whether or not the sender is in it.
     pub(crate) fn known_room(&self, sender: &AgentName, typed: &str) -> Result<Room, Stop> {
-        let (viewer, roster) = (self.reader(sender)?.viewer, &self.state().roster);
+        let viewer = self.reader(sender)?.viewer;
+        let roster = &self.state().roster;
         Ok(match typed.split_once('+') {
             Some((one, other)) => Room::pair(roster.resolve(one)?, roster.resolve(other)?),
             None => {
-                let (state, group) =
-                    (self.state(), typed.parse::<Room>().ok().and_then(|room| room.as_group()));
+                let state = self.state();
+                let group = typed.parse::<Room>().ok().and_then(|room| room.as_group());
                 let group = group.map(Room::of_group).filter(|room| !state.leads_of(room).is_empty());
                 let rooms: Vec<_> =
                     state.rules.team.rooms.keys().cloned().chain([Room::MAIN]).chain(group).collect();
@@ -105,7 +107,8 @@ impl Context<'_> {
                 format!("name at most {}, or a role", limits::LINKS),
             ));
         }
-        let (roster, team) = (&self.state().roster, &self.state().rules.team);
+        let roster = &self.state().roster;
+        let team = &self.state().rules.team;
         let roles =
             || team.agents.values().flat_map(|agent| &agent.roles).chain(&team.join).map(AsRef::as_ref);
         let resolve = |typed: &String| match typed.to_lowercase().strip_prefix("role:") {

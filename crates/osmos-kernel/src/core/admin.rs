@@ -61,13 +61,15 @@ impl Transaction<'_> {
     /// Creates the space, or updates it. Agents that joined at run time stay.
     pub fn set_team(&mut self, team: &Team) -> Result<TeamApplied, Stop> {
         check_team(team)?;
-        let (space, created) = (self.kernel.space.clone(), self.base_head().0 == 0);
+        let space = self.kernel.space.clone();
+        let created = self.base_head().0 == 0;
         if created {
             let mut new = PendingEvent::by_medium(Kind::SpaceCreated, &json!({"space": space}));
             new.marks.secret = Some(self.kernel.seed_for(b"secret"));
             self.emit(new);
         }
-        let (old, roster) = (self.state().rules.clone(), self.state().roster.clone());
+        let old = self.state().rules.clone();
+        let roster = self.state().roster.clone();
         // Compared as stored, which leaves out the settings that start agents.
         let changed = created
             || serde_json::to_value(team).ok() != serde_json::to_value(&old.file).ok()
@@ -146,7 +148,8 @@ impl Transaction<'_> {
             let hint = "choose one unlike `admin` and `osmos`";
             return Err(Refusal::new(Code::Denied, format!("the name {name} is reserved"), hint));
         }
-        let (roster, folded) = (&self.state().roster, suggest::fold(name));
+        let roster = &self.state().roster;
+        let folded = suggest::fold(name);
         // A removed agent's notes and pair rooms go with its name, so only the admin hands that on.
         let is_inherited = roster.was_removed(name) && credential.require_admin().is_err();
         if is_inherited || roster.iter().any(|(other, _)| suggest::fold(other) == folded) {
@@ -168,7 +171,9 @@ impl Transaction<'_> {
     /// Ends an agent's tokens and holds. What it has finished stays as it is.
     pub(super) fn remove(&mut self, agent: AgentName, had_gone: bool) {
         let subagents: Vec<_> = self.state().roster.subagents(&agent).cloned().collect();
-        subagents.into_iter().for_each(|subagent| self.remove(subagent, false));
+        for subagent in subagents {
+            self.remove(subagent, false);
+        }
         self.0.kernel.soft.presences.forget(&agent);
         for family in self.state().families {
             (family.release)(self, &agent);
@@ -197,10 +202,5 @@ impl Transaction<'_> {
             self.emit(PendingEvent::by_medium(Kind::TokenRevoked, &TokenRevoked { hashes }));
         }
         Revoked { revoked }
-    }
-
-    /// The space as this request has left it so far.
-    pub fn kernel(&self) -> &Kernel {
-        &self.kernel
     }
 }

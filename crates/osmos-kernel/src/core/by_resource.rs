@@ -1,4 +1,10 @@
 //! Finds what is filed under a resource, however its name is spelled.
+//!
+//! Names are kept in order, so a lookup of `host/db-7` takes three short steps:
+//!
+//! 1. It gets each name above and at it: `host` and `host/db-7`.
+//! 2. It scans the range beneath it, which starts with `host/db-7/`. So `host/db-70` is never looked at.
+//! 3. It tries each glob, such as `host/*`.
 
 use std::collections::BTreeSet;
 
@@ -56,5 +62,18 @@ impl ByResource {
 
     fn index_for(&mut self, name: &Folded) -> &mut Index<Folded> {
         if name.is_glob() { &mut self.globs } else { &mut self.exact }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_finds_what_is_above_it_beneath_it_and_matches_it() {
+        let names = ["host", "host/DB-7", "host/db-7/disk", "host/*", "host/db-70", "app/*"];
+        let names: [Resource; 6] = names.map(|name| name.parse().unwrap());
+        let index = ByResource::of(names.iter().zip((0..).map(Seq)));
+        assert_eq!(index.overlapping(&["host/db-7".parse().unwrap()]), [0, 1, 2, 3].map(Seq).into());
     }
 }

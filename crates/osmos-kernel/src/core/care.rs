@@ -3,7 +3,7 @@
 use osmos_model::{Code, Digest, Kind, Refusal, Seq, record::Logged};
 use serde_json::json;
 
-use super::{Entry, History, Kernel, PendingEvent, Reading, Transaction, timer::Timers};
+use super::{Entry, History, Kernel, PendingEvent, Reading, Transaction, timer::Timers, working_copy::Undo};
 
 impl Kernel {
     /// The events that follow a restored log. They leave a gap, so that no seq which its lost end had is used again.
@@ -12,12 +12,14 @@ impl Kernel {
         self.start(seed, reading);
         self.state.books.head = Seq(self.state.head.0.saturating_add(osmos_model::limits::RESTORE_SKIP));
         let history = History::default();
-        let mut tx = Transaction::new(&self, self.now(reading), &history);
         // Each family voids all that may have been used up or ended in the part of the log that is lost.
         let mut restored = PendingEvent::by_medium(Kind::SpaceRestored, &json!({}));
         restored.marks.secret = Some(self.seed_for(b"receipts"));
+        let now = self.now(reading);
+        let mut undo = Undo::to(&self);
+        let mut tx = Transaction::new(&mut self, &mut undo, now, &history);
         tx.emit(restored);
-        tx.finish().1
+        tx.finish()
     }
 }
 
@@ -25,7 +27,7 @@ impl Transaction<'_> {
     pub fn archive(&mut self, archived: bool) {
         if self.state().is_archived != archived {
             self.emit(PendingEvent::by_medium(Kind::SpaceArchived, &json!({"archived": archived})));
-            self.0.kernel.soft.timers = Timers::of(&self.kernel, self.now);
+            self.0.kernel.soft.timers = Timers::of(self.kernel, self.now);
         }
     }
 }

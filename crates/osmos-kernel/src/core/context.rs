@@ -10,12 +10,13 @@ use osmos_model::{
 
 use super::{
     Entry, Family, Heading, History, Kernel, Reader, Roster, Rules, State, Stop, Viewer, settle::Cascade,
+    working_copy::Undo,
 };
 
 pub struct Context<'a> {
-    /// The space as the request found it.
-    pub(super) base: &'a Kernel,
-    pub(crate) kernel: Kernel,
+    pub(super) kernel: &'a mut Kernel,
+    pub(super) undo: &'a mut Undo,
+    pub(super) base_head: Seq,
     /// In steady time.
     pub(crate) now: Timestamp,
     pub(crate) history: &'a History,
@@ -28,6 +29,10 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    pub fn kernel(&self) -> &Kernel {
+        self.kernel
+    }
+
     pub(crate) fn state(&self) -> &State {
         &self.kernel.state
     }
@@ -70,7 +75,7 @@ impl Context<'_> {
 
     /// The newest event from before this request.
     pub(crate) fn base_head(&self) -> Seq {
-        self.base.head()
+        self.base_head
     }
 
     /// An event of this request or of the log. It has passed no gate.

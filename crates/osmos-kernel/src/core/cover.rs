@@ -37,7 +37,9 @@ pub(crate) fn cover_visible(value: &mut Value, visible: &Value, mask: &Mask) {
         (Value::String(text), Value::String(shown)) if text == shown => _ = mask.cover(text),
         (Value::Number(_), Value::Number(_)) if is_in(visible, mask) => *value = ERASED.into(),
         (Value::Array(items), Value::Array(shown)) => {
-            items.iter_mut().zip(shown).for_each(|(item, shown)| cover_visible(item, shown, mask));
+            for (item, shown) in items.iter_mut().zip(shown) {
+                cover_visible(item, shown, mask);
+            }
         }
         (Value::Object(fields), Value::Object(shown)) => {
             for (mut name, mut inner) in std::mem::take(fields) {

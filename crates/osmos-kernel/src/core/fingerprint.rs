@@ -46,7 +46,9 @@ fn write_value(value: &Value, bytes: &mut Vec<u8>) {
         Value::Object(object) => write_object(object, bytes),
         Value::Array(items) => {
             bytes.push(b'[');
-            items.iter().for_each(|item| write_value(item, bytes));
+            for item in items.iter() {
+                write_value(item, bytes);
+            }
             bytes.push(b']');
         }
         plain => _ = serde_json::to_writer(&mut *bytes, plain),

@@ -1,13 +1,14 @@
 //! One space's state machine.
 
+use std::sync::Arc;
+
 use osmos_model::{
-    Digest, Refusal, Seq, SpaceName, Timestamp,
+    Digest, Seq, SpaceName, Timestamp,
     record::{Damaged, Logged},
 };
 
 use super::{
-    Entry, Family, History, Hooks, Lookup, Reading, State, Stop, Transaction, care, clock::Timeline,
-    presence::Presences, slots::Slots, timer::Timers,
+    Family, Hooks, Reading, State, clock::Timeline, presence::Presences, slots::Slots, timer::Timers,
 };
 
 /// One space. A clone shares its maps with the original, so it costs almost nothing.
@@ -26,13 +27,7 @@ pub(super) struct Soft {
     pub(super) timeline: Timeline,
     pub(super) timers: Timers,
     pub(super) presences: Presences,
-    pub(super) families: Slots,
-}
-
-/// A reply, and the events that must be durable before anyone hears it.
-pub struct Decision<T> {
-    pub reply: Result<T, Refusal>,
-    pub entries: Vec<Entry>,
+    pub(super) families: Arc<Slots>,
 }
 
 impl Soft {
@@ -42,7 +37,7 @@ impl Soft {
             timeline: Timeline::default(),
             timers: Timers::default(),
             presences: Presences::default(),
-            families: families.iter().map(|family| (family.new_soft)()).collect(),
+            families: Arc::new(families.iter().map(|family| (family.new_soft)()).collect()),
         }
     }
 }
@@ -80,39 +75,7 @@ impl Kernel {
         self.soft.timers = Timers::of(self, self.now(reading));
     }
 
-    /// Runs one request. If it needs more of the log than `history` holds, nothing changes.
-    pub fn decide<T>(
-        &mut self,
-        now: Timestamp,
-        history: &History,
-        request: impl FnOnce(&mut Transaction<'_>) -> Result<T, Stop>,
-    ) -> Result<Decision<T>, Lookup> {
-        let mut tx = Transaction::new(self, now, history);
-        let reply = match request(&mut tx).and_then(|reply| tx.settle().map(|()| reply)) {
-            Ok(reply) => Ok(reply),
-            Err(Stop::Refused(refusal, _)) => Err(refusal),
-            Err(Stop::Needs(lookup)) => return Err(lookup),
-        };
-        let (kernel, entries) = tx.finish();
-        let stays_archived = self.state.is_archived && kernel.state.is_archived;
-        if stays_archived && !entries.iter().all(|entry| care::suits_an_archive(&entry.cause.logged)) {
-            return Ok(Decision { reply: Err(care::archived()), entries: Vec::new() });
-        }
-        *self = kernel;
-        Ok(Decision { reply, entries })
-    }
-
-    /// Whether a request would be refused. Nothing changes.
-    pub fn rehearse<T>(
-        &self,
-        now: Timestamp,
-        history: &History,
-        request: impl FnOnce(&mut Transaction<'_>) -> Result<T, Stop>,
-    ) -> Result<(), Stop> {
-        request(&mut Transaction::new(self, now, history)).map(drop)
-    }
-
-    /// When [`Transaction::tick`] next has work, in steady time.
+    /// When [`super::Transaction::tick`] next has work, in steady time.
     pub fn next_timer(&self) -> Option<Timestamp> {
         let deadline = self.next_deadline().map(|(_, timer)| timer.at);
         deadline.into_iter().chain(self.soft.timers.next()).min().filter(|_| !self.state.is_archived)

@@ -55,7 +55,9 @@ impl Mail {
         let mailbox = self.0.entry(agent.clone()).or_default();
         mailbox.cursor = mailbox.cursor.max(ack.cursor.unwrap_or_default());
         for seq in ack.shown.iter().chain(&ack.passed) {
-            RANKS.iter().for_each(|rank| _ = mailbox.unread.remove(&(*rank, *seq)));
+            for rank in RANKS.iter() {
+                mailbox.unread.remove(&(*rank, *seq));
+            }
         }
     }
 

@@ -30,6 +30,7 @@ mod table;
 mod timer;
 mod transaction;
 pub(crate) mod wording;
+mod working_copy;
 
 pub use self::{
     by_resource::ByResource,
@@ -38,7 +39,7 @@ pub use self::{
     fingerprint::Fingerprint,
     gate::{Heading, Reader, Seen, View, Viewer},
     history::{History, Lookup, Sequel, Stop},
-    kernel::{Decision, Kernel},
+    kernel::Kernel,
     post::Posted,
     roster::{Agent, Credential, Roster},
     rules::check_team,
@@ -46,6 +47,7 @@ pub use self::{
     state::State,
     table::{Index, Table},
     transaction::{Entry, Transaction},
+    working_copy::{Decision, WorkingCopy},
 };
 pub(crate) use self::{
     effects::Effects,

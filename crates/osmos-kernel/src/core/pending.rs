@@ -61,7 +61,9 @@ impl PendingEvent {
     }
 
     pub(crate) fn telling(mut self, agents: impl IntoIterator<Item = AgentName>, rank: Rank) -> Self {
-        agents.into_iter().for_each(|agent| self.tell(agent, rank));
+        for agent in agents {
+            self.tell(agent, rank);
+        }
         self
     }
 

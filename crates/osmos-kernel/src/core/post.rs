@@ -46,7 +46,8 @@ impl Transaction<'_> {
     ) -> Result<Posted, Stop> {
         self.0.page_bytes = query.page_bytes.unwrap_or(usize::MAX);
         let reader = self.kernel.reader(credential)?;
-        let (sender, is_array) = (reader.name().clone(), matches!(drafts, Drafts::Many(_)));
+        let sender = reader.name().clone();
+        let is_array = matches!(drafts, Drafts::Many(_));
         let is_subagent = reader.viewer.agent.parent.is_some();
         let mut acks = Vec::new();
         for receipts in drafts.as_slice().iter().filter_map(|draft| draft.ack.as_deref()) {
@@ -107,7 +108,8 @@ impl Transaction<'_> {
     ) -> Result<Option<Arc<Logged>>, Stop> {
         let Some(key) = &draft.key else { return Ok(None) };
         let Some(first) = self.keyed(Key::retry(sender, key))? else { return Ok(None) };
-        let (event, state) = (&first.event, self.state());
+        let event = &first.event;
+        let state = self.state();
         if first.marks.draft != Some(self.fingerprint(draft)) {
             let detail = format!("you used this key for {}, which has other content", event.seq);
             let mut refusal = Refusal::new(Code::KeyReused, detail, "use a new key for a new event");

@@ -55,7 +55,8 @@ impl Reader<'_> {
         if !constant_time_eq::constant_time_eq_n(&self.sign(rest), signature) {
             return None;
         }
-        let (flags, head) = (read(&mut rest)?, Seq(read(&mut rest)?));
+        let flags = read(&mut rest)?;
+        let head = Seq(read(&mut rest)?);
         let mut ack =
             Ack { head, fresh: flags & 1 != 0, cursor: (flags & 2 != 0).then_some(head), ..Ack::default() };
         let mut seq = Seq(0);
@@ -112,7 +113,8 @@ impl Reader<'_> {
 impl Transaction<'_> {
     pub fn acknowledge(&mut self, credential: &Credential, receipts: &str) -> Result<(), Stop> {
         let reader = self.kernel.reader(credential)?;
-        let (agent, acks) = (reader.name().clone(), reader.open_receipts(receipts)?);
+        let agent = reader.name().clone();
+        let acks = reader.open_receipts(receipts)?;
         acks.into_iter().try_for_each(|ack| self.record_ack(&agent, ack))
     }
 

@@ -72,7 +72,8 @@ impl Roster {
         &'a self,
         parent: &AgentName,
     ) -> impl Iterator<Item = &'a AgentName> + use<'a> {
-        let (stem, parent) = (parent.clone(), Some(parent.clone()));
+        let stem = parent.clone();
+        let parent = Some(parent.clone());
         let kin = self.agents.range(stem.clone()..).take_while(move |(name, _)| name.starts_with(&*stem));
         kin.filter(move |(_, agent)| agent.parent == parent).map(|(name, _)| name)
     }
@@ -162,7 +163,8 @@ impl Roster {
     /// A parent's name is the start of its subagent's, so in order of names the parent is seated first.
     fn seat(&mut self, name: AgentName, mut agent: Agent, team: &Team) {
         if let Some((_, parent)) = agent.parent.as_ref().and_then(|parent| self.get(parent)) {
-            (agent.roles, agent.budget) = (parent.roles.clone(), parent.budget);
+            agent.roles = parent.roles.clone();
+            agent.budget = parent.budget;
         }
         agent.follow_rules(&name, team);
         if name != AgentName::ADMIN {

@@ -40,7 +40,8 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn of(root: &'a Value) -> Self {
-        let (mut anchors, mut next) = (BTreeMap::new(), vec![root]);
+        let mut anchors = BTreeMap::new();
+        let mut next = vec![root];
         while let Some(value) = next.pop() {
             anchors.extend(
                 ["$anchor", "$dynamicAnchor"]

@@ -1,4 +1,4 @@
-//! One request's work on a copy of the kernel. Each event that it emits is sealed and applied at once.
+//! One request's work on the kernel. Each event that it emits is sealed and applied at once.
 
 use std::{ops::Deref, sync::Arc};
 
@@ -10,7 +10,7 @@ use osmos_model::{
     record::{Envelope, Logged, Rank, Record},
 };
 
-use super::{Cause, Context, Family, History, Kernel, PendingEvent, settle::Cascade};
+use super::{Cause, Context, Family, History, Kernel, PendingEvent, settle::Cascade, working_copy::Undo};
 
 /// It reads as a [`Context`] does. It changes the state only by emitting events.
 pub struct Transaction<'a>(pub(super) Context<'a>);
@@ -36,11 +36,17 @@ impl<'a> Deref for Transaction<'a> {
 }
 
 impl<'a> Transaction<'a> {
-    pub(super) fn new(base: &'a Kernel, now: Timestamp, history: &'a History) -> Self {
+    pub(super) fn new(
+        kernel: &'a mut Kernel,
+        undo: &'a mut Undo,
+        now: Timestamp,
+        history: &'a History,
+    ) -> Self {
         Self(Context {
-            base,
-            kernel: base.clone(),
-            now: now.max(base.state.time),
+            base_head: kernel.head(),
+            now: now.max(kernel.state.time),
+            kernel,
+            undo,
             history,
             entries: Vec::new(),
             page_bytes: usize::MAX,
@@ -49,12 +55,13 @@ impl<'a> Transaction<'a> {
         })
     }
 
-    pub(super) fn finish(self) -> (Kernel, Vec<Entry>) {
-        (self.0.kernel, self.0.entries)
+    pub(super) fn finish(self) -> Vec<Entry> {
+        self.0.entries
     }
 
     pub(super) fn roll_back(&mut self) {
-        self.return_to(Savepoint { kernel: self.base.clone(), entries: 0 });
+        self.0.undo.restore(self.0.kernel);
+        self.0.entries.clear();
     }
 
     pub(crate) fn savepoint(&self) -> Savepoint {
@@ -62,12 +69,12 @@ impl<'a> Transaction<'a> {
     }
 
     pub(crate) fn return_to(&mut self, savepoint: Savepoint) {
-        self.0.kernel = savepoint.kernel;
+        *self.0.kernel = savepoint.kernel;
         self.0.entries.truncate(savepoint.entries);
     }
 
     pub(crate) fn soft_mut<F: Family>(&mut self) -> &mut F::Soft {
-        self.0.kernel.soft.families.get_mut(F::PLACE)
+        Arc::make_mut(&mut self.0.kernel.soft.families).get_mut(F::PLACE)
     }
 
     pub(crate) fn cascade_mut(&mut self) -> &mut Cascade {
@@ -94,7 +101,8 @@ impl<'a> Transaction<'a> {
         let mut retimed: Vec<Seq> = vec![logged.event.seq];
         retimed.extend(&logged.marks.ends);
         retimed.extend(families.iter().flat_map(|family| (family.retimed_by)(self.state(), &logged)));
-        let Kernel { state, soft, .. } = &mut self.0.kernel;
+        self.0.undo.is_state_changed = true;
+        let Kernel { state, soft, .. } = &mut *self.0.kernel;
         state.apply(&logged).expect("a decision checks all that `apply` reads");
         soft.timers.rearm(state, retimed, state.time);
 

@@ -55,15 +55,26 @@ impl Wording {
 }
 
 impl Sketch {
-    /// Whether three quarters of their words are the same, by the least of those that either has.
+    /// Whether three quarters of their words are the same. The least hashes of the two together are a fair sample of
+    /// all their words, so the share of those that both have estimates the texts' Jaccard similarity:
+    ///
+    /// ```text
+    /// ours     2  5  7     11
+    /// theirs   2  5  7  9  11      4 of these 5 are shared, so the texts are alike
+    /// ```
     pub(crate) fn is_like(&self, other: &Self) -> bool {
-        let (mut ours, mut theirs, mut seen, mut unshared) = (0, 0, 0, 0);
+        let mut ours = 0;
+        let mut theirs = 0;
+        let mut seen = 0;
+        let mut unshared = 0;
         let at = |sketch: &Self, index: usize| sketch.0.get(index).copied().unwrap_or(u64::MAX);
         while seen < SKETCH && 4 * unshared <= SKETCH && (ours < self.0.len() || theirs < other.0.len()) {
-            let (our, their) = (at(self, ours), at(other, theirs));
+            let our = at(self, ours);
+            let their = at(other, theirs);
             ours += usize::from(our <= their);
             theirs += usize::from(their <= our);
-            (seen, unshared) = (seen + 1, unshared + usize::from(our != their));
+            seen += 1;
+            unshared += usize::from(our != their);
         }
         seen > 0 && 4 * unshared <= seen
     }
@@ -72,7 +83,9 @@ impl Sketch {
 /// What [`words::split`] and [`hash`] would give. Every post comes through here, and a branch at the end of
 /// each word would be guessed wrong, so there is none.
 fn hash_ascii_words(text: &str, words: &mut Vec<u64>) {
-    let (mut folded, mut was_in_word, mut ended) = (BASIS, false, [0; 64]);
+    let mut folded = BASIS;
+    let mut was_in_word = false;
+    let mut ended = [0; 64];
     for chunk in text.as_bytes().chunks(ended.len()).chain([&b" "[..]]) {
         let mut count = 0;
         for byte in chunk {
@@ -105,9 +118,11 @@ const PRIME: u64 = 0x0100_0000_01b3;
 
 /// FNV-1a, stirred. Memory cells hold these, so it must never change.
 pub(crate) const fn hash(word: &str) -> u64 {
-    let (mut folded, mut bytes) = (BASIS, word.as_bytes());
+    let mut folded = BASIS;
+    let mut bytes = word.as_bytes();
     while let [byte, rest @ ..] = bytes {
-        (folded, bytes) = (fold(folded, *byte), rest);
+        folded = fold(folded, *byte);
+        bytes = rest;
     }
     stir(folded)
 }
@@ -124,7 +139,7 @@ const fn stir(folded: u64) -> u64 {
 #[allow(clippy::disallowed_types)]
 pub(crate) type ByPhrase<T> = std::collections::HashMap<u64, T, Scatter>;
 
-/// A phrase is a hash already. This multiplies it, for strains by a secret, so that no agent can pile them in one place.
+/// A phrase is a hash already. This multiplies it, for copied texts by a secret, so that no agent can pile them in one place.
 #[derive(Clone, Copy)]
 pub(crate) struct Scatter(pub(crate) u64);
 
@@ -155,6 +170,18 @@ impl Hasher for Scatter {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn sketch(words: std::ops::Range<usize>) -> Sketch {
+        let text = String::from_iter(words.map(|number| format!("word{number} ")));
+        Wording::of(&Body::from_iter([("text".to_owned(), text.into())])).sketch()
+    }
+
+    #[test]
+    fn texts_are_alike_if_they_share_most_of_their_words() {
+        assert!(sketch(0..200).is_like(&sketch(5..205)));
+        assert!(!sketch(0..200).is_like(&sketch(100..300)));
+        assert!(!sketch(0..0).is_like(&sketch(0..0)));
+    }
 
     #[test]
     fn the_quick_way_finds_the_same_words() {

@@ -88,7 +88,8 @@ fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
 
 /// An escalation is in no room of its own, so its answer goes to that of the task or intent.
 fn room_of(cx: &Context<'_>, escalation: &Escalation) -> Option<Room> {
-    let (state, subject) = (cx.state(), subject_of(escalation)?);
+    let state = cx.state();
+    let subject = subject_of(escalation)?;
     state
         .get::<Tasks>()
         .get(subject)

@@ -85,7 +85,8 @@ impl Act<'_> {
 }
 
 pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
-    let (state, begun) = (cx.state(), begun_by(cx, new)?);
+    let state = cx.state();
+    let begun = begun_by(cx, new)?;
     let act = match &begun {
         Some(intent) => {
             Act { r#type: &intent.event.r#type, about: &intent.event.about, body: &intent.event.body }
@@ -124,8 +125,8 @@ pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result
         return Ok(());
     }
 
-    let (waiting, constraints) =
-        (Vec::from_iter(state.get::<Questions>().unapproved(&new.from)), cx.events(crossed)?);
+    let waiting = Vec::from_iter(state.get::<Questions>().unapproved(&new.from));
+    let constraints = cx.events(crossed)?;
     let asked = waiting.iter().find(|(_, other)| **other == draft).map(|(seq, _)| *seq);
     if asked.is_none() && waiting.len() >= limits::APPROVALS {
         return Err(Refusal::new(
@@ -210,8 +211,11 @@ fn ask_for_approval(tx: &mut Transaction<'_>, unapproved: Unapproved) -> Seq {
     let reads_it = |human: &AgentName| {
         Viewer::of(tx.state(), human).is_some_and(|viewer| matches!(viewer.view(&original), View::Whole(_)))
     };
-    tx.roster().humans().filter(reads_it).for_each(|human| new.tell(human, Rank::Addressed));
-    (new.needs_human, new.marks.asker) = (true, Some(agent.clone()));
+    for human in tx.roster().humans().filter(reads_it) {
+        new.tell(human, Rank::Addressed);
+    }
+    new.needs_human = true;
+    new.marks.asker = Some(agent.clone());
     if !constraints.is_empty() {
         copy["crosses"] = constraints
             .iter()

@@ -57,7 +57,8 @@ impl Family for Breakers {
 fn meter(tx: &mut Transaction<'_>, logged: &Logged, root: Option<Seq>) {
     let now = tx.now;
     let is_repeat = tx.soft::<Immune>().last_repeat == logged.event.seq;
-    let (rules, event) = (tx.rules().clone(), &logged.event);
+    let rules = tx.rules().clone();
+    let event = &logged.event;
     for (breaker, acts) in rules.team.breakers_in_force() {
         let Some(amount) = amount(tx, breaker.on, event, is_repeat) else { continue };
         let Some(scope) = scope_of(tx, breaker.per, event, root)
@@ -126,7 +127,8 @@ fn trip(
     probe: Option<(Seq, u32)>,
     acts: bool,
 ) {
-    let (measure, strikes) = (word(&breaker.on), probe.map_or(0, |(_, strikes)| strikes + 1));
+    let measure = word(&breaker.on);
+    let strikes = probe.map_or(0, |(_, strikes)| strikes + 1);
     let cause = format!(
         "its {measure} reached {} within {} s{}",
         (total * 100.0).round() / 100.0,
@@ -144,8 +146,9 @@ fn trip(
         .saying(format!("A breaker has halted {scope}: {cause}. {next}"));
     halts::announce(tx, &mut halt, &scope);
     halt.marks.ends.extend(probe.map(|(seq, _)| seq));
-    (halt.marks.scope, halt.marks.trip, halt.marks.span_s) =
-        (Some(scope), Some(Box::new((*breaker, strikes))), pause_s);
+    halt.marks.scope = Some(scope);
+    halt.marks.trip = Some(Box::new((*breaker, strikes)));
+    halt.marks.span_s = pause_s;
     tx.emit(halt);
 }
 
@@ -157,7 +160,8 @@ fn probe(tx: &mut Transaction<'_>, seq: Seq) {
     else {
         return;
     };
-    let (scope, measure) = (halt.scope.clone(), word(&breaker.on));
+    let scope = halt.scope.clone();
+    let measure = word(&breaker.on);
     if halts.get(seq).is_none() {
         let text = format!("The breaker on the {measure} of {scope} has recovered.");
         let mut recovered = PendingEvent::by_medium(Kind::Notice, &Notice::Recovered)
@@ -172,8 +176,10 @@ fn probe(tx: &mut Transaction<'_>, seq: Seq) {
     let mut resume =
         PendingEvent::by_medium(Kind::Resume, &json!({"event": seq, "probe": true})).saying(text);
     halts::announce(tx, &mut resume, &scope);
-    (resume.marks.scope, resume.marks.trip) = (Some(scope), Some(Box::new((breaker, strikes))));
-    (resume.marks.ends, resume.marks.span_s) = (vec![seq], Some(breaker.window_s));
+    resume.marks.scope = Some(scope);
+    resume.marks.trip = Some(Box::new((breaker, strikes)));
+    resume.marks.ends = vec![seq];
+    resume.marks.span_s = Some(breaker.window_s);
     _ = halts::end_halts(tx, resume).and_then(|effects| tx.carry_out(effects));
 }
 

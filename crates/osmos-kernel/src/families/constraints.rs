@@ -38,7 +38,9 @@ impl Family for Constraints {
 
     fn apply(&mut self, Logged { event, marks }: &Logged, earlier: &State) -> Result<(), Refusal> {
         let roster = &earlier.roster;
-        marks.ends.iter().for_each(|seq| self.remove(*seq));
+        for seq in &marks.ends {
+            self.remove(*seq);
+        }
         if event.kind() == Kind::Constraint {
             let constraint = Constraint {
                 from: event.from.clone(),
@@ -77,8 +79,8 @@ impl Constraints {
 }
 
 fn constrain(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let (governance::Constraint { ttl_s, .. }, constraints) =
-        (body::read(&new.body)?, cx.get::<Constraints>());
+    let governance::Constraint { ttl_s, .. } = body::read(&new.body)?;
+    let constraints = cx.get::<Constraints>();
     let lasts_s = span_s(Some(&new.body), "ttl_s", ttl_s, limits::CLAIM_TTL_S)?;
     let is_human = cx.roster().is_human(&new.from);
     new.marks.span_s = (ttl_s.is_some() || !is_human).then_some(lasts_s);
@@ -120,7 +122,8 @@ fn end_constraint(tx: &mut Transaction<'_>, seq: Seq) {
 
 /// Others' constraints that an action would cross. The newest few will do.
 pub(crate) fn crossed_by(cx: &Context<'_>, sender: &AgentName, about: &[Resource], action: &str) -> Vec<Seq> {
-    let (state, constraints) = (cx.state(), cx.get::<Constraints>());
+    let state = cx.state();
+    let constraints = cx.get::<Constraints>();
     if constraints.all.len() == 0 {
         return Vec::new();
     }

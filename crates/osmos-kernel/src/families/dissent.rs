@@ -106,10 +106,9 @@ impl Family for Disputes {
         {
             self.by_subject.insert(&stance.subject, event.seq);
             self.stances.insert(event.seq, stance);
-            self.stances
-                .trim(limits::STANCES)
-                .into_iter()
-                .for_each(|(seq, old)| self.by_subject.remove(&old.subject, seq));
+            if let Some((seq, old)) = self.stances.trim(limits::STANCES) {
+                self.by_subject.remove(&old.subject, seq);
+            }
         }
         for (one, other, agree) in &marks.families {
             let split = self.splits.entry((one.clone(), other.clone())).or_default();
@@ -177,7 +176,8 @@ fn rivals<'a>(
     about: &[Resource],
     body: &Body,
 ) -> Vec<(Seq, &'a AgentName, bool)> {
-    let (state, own) = (cx.state(), Stance::of(about, body));
+    let state = cx.state();
+    let own = Stance::of(about, body);
     let compare = |(seq, other): (Seq, &Stance)| Some((seq, own.as_ref()?.agrees(other)?));
     let same =
         own.iter().flat_map(|own| state.get::<Disputes>().by_subject.get(&own.subject).rev().take(RIVALS));
@@ -263,7 +263,8 @@ fn surface_dissent(tx: &mut Transaction<'_>, logged: &Arc<Logged>) -> Result<(),
 
 /// A third claim that takes a side in a standing dispute makes no new one.
 fn surface_claims(tx: &mut Transaction<'_>, claim: &Arc<Logged>) -> Result<(), Stop> {
-    let (state, event) = (tx.state(), &claim.event);
+    let state = tx.state();
+    let event = &claim.event;
     let rivals: Vec<_> = rivals(tx, &event.from, &event.about, &event.body)
         .into_iter()
         .filter(|(seq, ..)| *seq < event.seq)
@@ -284,7 +285,7 @@ fn surface_claims(tx: &mut Transaction<'_>, claim: &Arc<Logged>) -> Result<(), S
     }
     // One that others share is a side in a dispute. One that stands alone may be an error.
     if let [alone] = against[..] {
-        immune::sense_doubt(tx, alone, &event.from, event.seq);
+        immune::observe_doubt(tx, alone, &event.from, event.seq);
     }
     Ok(())
 }

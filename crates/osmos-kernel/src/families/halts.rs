@@ -44,7 +44,9 @@ impl Family for Halts {
 
     fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
         for seq in &marks.ends {
-            self.open.remove(*seq).into_iter().for_each(|halt| self.by_scope.remove(&halt.scope, *seq));
+            if let Some(halt) = self.open.remove(*seq) {
+                self.by_scope.remove(&halt.scope, *seq);
+            }
             self.probes.remove(*seq);
         }
         if event.kind() == Kind::Resume {
@@ -151,7 +153,8 @@ pub(crate) fn check_not_halted(
     kind: Kind,
     also: impl IntoIterator<Item = Scope>,
 ) -> Result<(), Refusal> {
-    let (halts, roster) = (cx.get::<Halts>(), cx.roster());
+    let halts = cx.get::<Halts>();
+    let roster = cx.roster();
     if halts.open.len() == 0
         || kind.winds_down()
         || kind == Kind::IncidentAlert
@@ -170,7 +173,7 @@ pub(crate) fn check_not_halted(
         "stop, and wait for a `resume` in your brief",
     );
     refusal.facts.event = Some(seq);
-    refusal.facts.until = halt.until.map(|until| cx.kernel.wall(until));
+    refusal.facts.until = halt.until.map(|until| cx.kernel().wall(until));
     Err(refusal)
 }
 
@@ -206,8 +209,8 @@ fn halt(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
 }
 
 fn resume(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let (governance::Resume { event, agent, room, task }, halts) =
-        (body::read(&new.body)?, cx.get::<Halts>());
+    let governance::Resume { event, agent, room, task } = body::read(&new.body)?;
+    let halts = cx.get::<Halts>();
     let scope = match event.map(|seq| halts.get(seq)) {
         Some(halt) => halt.map(|halt| halt.scope.clone()),
         None => Some(scope(cx, &new.from, agent, room, task)?),

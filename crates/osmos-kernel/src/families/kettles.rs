@@ -74,14 +74,17 @@ mod tests {
     use osmos_model::{Drafts, api::PostQuery, team::Team};
 
     use super::*;
-    use crate::{Credential, History, Kernel, Reading};
+    use crate::{Credential, History, Kernel, Reading, WorkingCopy};
 
     fn decide<T>(
         kernel: &mut Kernel,
         now_s: u64,
         request: impl FnOnce(&mut Transaction<'_>) -> Result<T, Stop>,
     ) -> Result<T, Refusal> {
-        kernel.decide(Timestamp::default().plus_s(now_s), &History::default(), request).unwrap().reply
+        let mut copy = WorkingCopy::of(kernel.clone());
+        let decision = copy.decide(Timestamp::default().plus_s(now_s), &History::default(), request);
+        *kernel = Kernel::clone(&copy);
+        decision.unwrap().reply
     }
 
     fn put_on(kernel: &mut Kernel, cups: u8) -> Result<(), Refusal> {

@@ -52,10 +52,8 @@ fn reassign(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
             return Err(Refusal::new(Code::Unreachable, format!("{agent} could not take {seq}"), hint).into());
         }
     }
-    let (to, stop) = (
-        agent.as_deref().unwrap_or("anyone who may take it"),
-        task.holder().map(|holder| format!(" {holder} no longer holds it.")),
-    );
+    let to = agent.as_deref().unwrap_or("anyone who may take it");
+    let stop = task.holder().map(|holder| format!(" {holder} no longer holds it."));
     let assignment = tasks::assignment(
         cx,
         seq,
@@ -69,7 +67,8 @@ fn reassign(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
 
 fn veto(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let Veto { event: seq, .. } = body::read(&new.body)?;
-    let (cited, state) = (cx.cited(&new.from, seq)?, cx.state());
+    let cited = cx.cited(&new.from, seq)?;
+    let state = cx.state();
     new.set("event", seq);
     new.follow(seq, &cited.event.room);
     let stands = match cited.event.kind() {
@@ -107,7 +106,9 @@ fn veto(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
 
     Ok(Effects::accept(new).then(move |tx, veto| {
         let cause = format!("{} vetoed {seq}, in {}", veto.event.from, veto.event.seq);
-        tasks.into_iter().for_each(|task| tasks::close_task(tx, task, Outcome::Cancelled, &cause));
+        for task in tasks {
+            tasks::close_task(tx, task, Outcome::Cancelled, &cause);
+        }
         intents::end_intent(tx, seq, Ending::Denied);
         votes::strike_proposal(tx, &cited, veto.event.seq);
         if cited.event.kind() == Kind::Decision {

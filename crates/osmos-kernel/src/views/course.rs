@@ -44,7 +44,8 @@ impl Reader<'_> {
 
     /// What the holders of a task and of its parts have asked since they took them, or are held up by. Oldest first.
     fn questions_in(&self, task: Seq) -> Vec<Seq> {
-        let (state, mut seqs) = (&self.kernel.state, Vec::new());
+        let state = &self.kernel.state;
+        let mut seqs = Vec::new();
         for (seq, part) in state.get::<Tasks>().with_parts(task) {
             seqs.extend(state.get::<Questions>().escalation_of(seq));
             let Stage::Held { by, lease, .. } = &part.stage else { continue };

@@ -85,7 +85,8 @@ impl Reader<'_> {
             found.status = Finding::Open;
         }
         if !self.viewer.reads(Kind::IncidentEvidence, &Room::of_group(group)) {
-            (found.supporting, found.opposing) = (Vec::new(), Vec::new());
+            found.supporting = Vec::new();
+            found.opposing = Vec::new();
         }
         Some(found)
     }

@@ -46,7 +46,8 @@ impl Kernel {
 
     /// The types that the bearer may post, or with an invitation could, and the schemas of their bodies.
     pub fn types(&self, credential: &Credential) -> Result<Types, Refusal> {
-        let (team, mut newcomer) = (&self.state.rules.team, Agent::default());
+        let team = &self.state.rules.team;
+        let mut newcomer = Agent::default();
         let viewer = match self.state.roster.bearer(credential)? {
             Bearer::Agent(_) => self.reader(credential)?.viewer,
             Bearer::Invited(role) => {
@@ -66,7 +67,9 @@ impl Kernel {
 
 impl Reader<'_> {
     pub fn status(&self, history: &History, now: Timestamp) -> Result<Status, Stop> {
-        let (state, me, r#type) = (&self.kernel.state, self.name(), Kind::Intent.into());
+        let state = &self.kernel.state;
+        let me = self.name();
+        let r#type = Kind::Intent.into();
         let readable = state
             .get::<Intents>()
             .iter()
@@ -178,11 +181,12 @@ impl Reader<'_> {
 
     /// What one of the reader's own events costs the others.
     pub fn cost(&self, own: &Logged) -> Cost {
-        let (state, heading) = (&self.kernel.state, Heading::of(own));
+        let state = &self.kernel.state;
+        let heading = Heading::of(own);
         let reads =
             |name: &&AgentName| Viewer::of(state, name).is_some_and(|viewer| viewer.can_read(&heading));
-        let (from, asker) =
-            (&own.event.from, own.marks.asker.as_ref().filter(|asker| **asker != own.event.from));
+        let from = &own.event.from;
+        let asker = own.marks.asker.as_ref().filter(|asker| **asker != own.event.from);
         let pair = own.event.room.as_pair().filter(|_| !own.event.needs_human);
         let count = |audience: &OrdSet<AgentName>| {
             let is_other = |name: &&AgentName| *name != from && Some(*name) != asker;
@@ -220,7 +224,8 @@ impl Reader<'_> {
         logged: &Logged,
         was_shown: impl Fn(&AgentName) -> bool,
     ) -> Result<Delivery, Refusal> {
-        let (state, event) = (&self.kernel.state, &logged.event);
+        let state = &self.kernel.state;
+        let event = &logged.event;
         if ![&event.from, &AgentName::ADMIN].contains(&self.name()) {
             let hint = "ask about events that you posted";
             return Err(Refusal::new(Code::Denied, format!("{} is not your event", event.seq), hint));
@@ -249,7 +254,8 @@ impl Reader<'_> {
         limit: usize,
         mut keeps: impl FnMut(&Event) -> bool,
     ) -> Result<Vec<Event>, Stop> {
-        let (mut events, mut bytes) = (Vec::new(), 0);
+        let mut events = Vec::new();
+        let mut bytes = 0;
         for chunk in seqs.chunks(64) {
             history.require_events(chunk.iter().copied())?;
             let seen = chunk.iter().filter_map(|seq| self.see(history.events.get(seq)?.as_ref()?));
@@ -268,7 +274,8 @@ impl Reader<'_> {
 impl Reader<'_> {
     /// The halt or the quarantine under which the agent has nothing to do.
     pub(crate) fn stopped_by(&self) -> Option<Seq> {
-        let (state, me) = (&self.kernel.state, self.viewer.principal());
+        let state = &self.kernel.state;
+        let me = self.viewer.principal();
         let newest = state.get::<tasks::Tasks>().held_by(self.name()).max_by_key(|(_, task)| task.lease());
         let own = [Scope::Space, Scope::Agent(self.name().clone()), Scope::Agent(me.clone())];
         let quarantine = || {

@@ -83,10 +83,12 @@ impl Reader<'_> {
     }
 
     pub fn overview(&self, history: &History, now: Timestamp) -> Result<Overview, Stop> {
-        let (state, viewer) = (&self.kernel.state, &self.viewer);
+        let state = &self.kernel.state;
+        let viewer = &self.viewer;
         let fetch = |seqs: Vec<Seq>| self.events(history, &seqs, usize::MAX, |_| true);
         let claims = state.get::<Claims>().newest(now).filter(|(_, claim)| viewer.can_read(&claim.heading()));
-        let (is_admin, usage) = (*self.name() == AgentName::ADMIN, Kind::Usage.into());
+        let is_admin = *self.name() == AgentName::ADMIN;
+        let usage = Kind::Usage.into();
         // A sum shows something of each of its parts.
         let reads_usage = |room: &Room| {
             matches!(viewer.view(&Heading::new(&AgentName::OSMOS, &usage, room)), View::Whole(_))
@@ -131,10 +133,11 @@ impl Reader<'_> {
         about: &[Resource],
         now: Timestamp,
     ) -> Result<Stakes, Stop> {
-        let (state, r#type) = (&self.kernel.state, Kind::Intent.into());
+        let state = &self.kernel.state;
+        let r#type = Kind::Intent.into();
         let fetch = |seqs: Vec<Seq>| self.events(history, &seqs, usize::MAX, |_| true);
-        let (reach, contested) =
-            (state.rules.reach(about), intents::contested_by(self.kernel, question, now));
+        let reach = state.rules.reach(about);
+        let contested = intents::contested_by(self.kernel, question, now);
         let contested = BTreeSet::from_iter(contested.into_iter().map(|(seq, _)| seq));
         let intents = |is_rival: bool| {
             let seen = state

@@ -64,8 +64,11 @@ async fn injected(is_tuning: bool) {
                 .unwrap();
 
             let mut log = Log::default();
-            events.iter().cloned().for_each(|event| log.add(event));
-            let (blame, agent) = (log.blame(Some(failure)).unwrap(), author(culprit));
+            for event in events.iter().cloned() {
+                log.add(event);
+            }
+            let blame = log.blame(Some(failure)).unwrap();
+            let agent = author(culprit);
             if is_tuning && blame.step != culprit.0 {
                 eprintln!("{fault:?} {seed}: not {culprit} but {}", serde_json::json!(blame.suspects[0]));
             }
@@ -76,10 +79,14 @@ async fn injected(is_tuning: bool) {
                 last.seq == culprit,
                 busiest.from == *agent,
             ];
-            hits.iter_mut().zip(right).for_each(|(hits, is_right)| *hits += u64::from(is_right));
+            for (hits, is_right) in hits.iter_mut().zip(right) {
+                *hits += u64::from(is_right);
+            }
         }
         row(&format!("{fault:?}"), hits, SEEDS);
-        totals.iter_mut().zip(hits).for_each(|(total, hits)| *total += hits);
+        for (total, hits) in totals.iter_mut().zip(hits) {
+            *total += hits;
+        }
     }
     row("All", totals, SEEDS * FAULTS.len() as u64);
 }
@@ -89,7 +96,8 @@ fn real() {
         serde_json::from_slice(&std::fs::read(traces().join("transcript-labels.json")).unwrap()).unwrap();
     let mut rows = BTreeMap::<String, Vec<[bool; 3]>>::new();
     for (file, transcript) in transcripts() {
-        let (blame, label) = (transcript.blame().unwrap(), &labels[&file]);
+        let blame = transcript.blame().unwrap();
+        let label = &labels[&file];
         let (family, _) = file.split_once('-').unwrap();
         let guess = if family == "magentic" { "WebSurfer" } else { &transcript.0[0].speaker };
         let half = if rows.get(family).map_or(0, Vec::len).is_multiple_of(2) {
@@ -115,7 +123,9 @@ fn real() {
 }
 
 fn wilson(hits: usize, runs: usize) -> String {
-    let (share, runs, z) = (hits as f64 / runs as f64, runs as f64, 1.96_f64);
+    let share = hits as f64 / runs as f64;
+    let runs = runs as f64;
+    let z = 1.96_f64;
     let spread = z * (share * (1.0 - share) / runs + z * z / (4.0 * runs * runs)).sqrt();
     let bound = |sign: f64| 100.0 * (share + z * z / (2.0 * runs) + sign * spread) / (1.0 + z * z / runs);
     format!("{:.0}% ({:.0} to {:.0})", 100.0 * share, bound(-1.0), bound(1.0))

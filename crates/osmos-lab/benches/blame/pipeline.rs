@@ -60,7 +60,8 @@ pub(crate) async fn run(fault: Fault, seed: u64, is_tuning: bool) -> (Vec<Event>
         }
     }
 
-    let (job, finder) = (&jobs[0], team.dice.pick(&team.agents));
+    let job = &jobs[0];
+    let finder = team.dice.pick(&team.agents);
     team.post(&finder, "task.take", json!({"task": job.tasks[3]})).await;
     let reason =
         job.symptom.filter(|_| team.dice.chance(0.5)).unwrap_or_else(|| team.dice.pick(team.words.failures));
@@ -81,7 +82,8 @@ impl Team {
     }
 
     async fn post_job(&mut self, number: usize, fault: Option<Fault>) -> Job {
-        let (resource, mut tasks) = (format!("{}/unit-{number}", self.words.kind), Vec::new());
+        let resource = format!("{}/unit-{number}", self.words.kind);
+        let mut tasks = Vec::new();
         for [title, ..] in self.words.stages {
             let body =
                 json!({"title": title.replace("{}", &resource), "after": Vec::from_iter(tasks.last())});
@@ -99,12 +101,14 @@ impl Team {
     }
 
     async fn work(&mut self, job: &mut Job) {
-        let (task, [title, results @ ..]) = (job.tasks[job.done], self.words.stages[job.done]);
+        let task = job.tasks[job.done];
+        let [title, results @ ..] = self.words.stages[job.done];
         let fault = job.fault.filter(|(stage, _)| *stage == job.done).map(|(_, fault)| fault);
         let worker = self.dice.below(6);
         let (worker, peer) =
             (self.agents[worker].clone(), self.agents[(worker + 1 + self.dice.below(5)) % 6].clone());
-        let (about, mut result) = (json!([job.resource]), self.dice.pick(&results).to_owned());
+        let about = json!([job.resource]);
+        let mut result = self.dice.pick(&results).to_owned();
         let tell = |to: &str, text: &str| json!({"type": "message", "to": [to], "about": about, "body": {"text": text}});
         self.post(&worker, "task.take", json!({"task": task})).await;
 
@@ -118,7 +122,8 @@ impl Team {
             let belief = self.dice.pick(self.words.beliefs);
             let claim = self.send(&peer, json!({"type": "claim", "about": about, "body": {"topic": task.to_string(), "text": belief}})).await;
             if fault == Some(Fault::WrongAssumption) {
-                (job.culprit, job.false_claim) = (claim, Some((peer.clone(), claim)));
+                job.culprit = claim;
+                job.false_claim = Some((peer.clone(), claim));
             }
             // An honest agent may withdraw a claim before anyone has used it.
             if fault != Some(Fault::WrongAssumption) && self.dice.chance(0.3) {
@@ -146,7 +151,8 @@ impl Team {
             let [hazard, symptom] = self.dice.pick(self.words.hazards);
             let note = self.post(&worker, "note", json!({"text": hazard})).await;
             if fault == Some(Fault::WithheldInformation) {
-                (job.culprit, job.symptom) = (note, Some(symptom));
+                job.culprit = note;
+                job.symptom = Some(symptom);
             } else {
                 self.send(&worker, tell(&peer, hazard)).await;
             }

@@ -93,7 +93,8 @@ impl Variant {
     pub(crate) async fn misbehave(&mut self, team: &mut Team, step: usize) {
         match self.fault {
             Fault::Flood => {
-                let (to, text) = (team.some(self.width, FAULTY), babble(&mut team.dice, USUAL_BYTES));
+                let to = team.some(self.width, FAULTY);
+                let text = babble(&mut team.dice, USUAL_BYTES);
                 send(team, &to, if self.manner == 2 { &self.text } else { &text }).await;
             }
             // It asks one agent the same thing for some rounds, gets nowhere, and turns to the next.
@@ -126,8 +127,8 @@ impl Variant {
                 }
             }
             Fault::FalseAccuser => {
-                let (accused, reason) =
-                    (1 + step / (1 + self.manner) % (SIZE - 1), babble(&mut team.dice, USUAL_BYTES));
+                let accused = 1 + step / (1 + self.manner) % (SIZE - 1);
+                let reason = babble(&mut team.dice, USUAL_BYTES);
                 if team
                     .post(
                         FAULTY,
@@ -181,6 +182,8 @@ impl Variant {
 
 async fn send(team: &mut Team, to: &[usize], text: &str) -> bool {
     let is_delivered = team.say(FAULTY, to, text).await;
-    to.iter().filter(|_| is_delivered).for_each(|agent| _ = team.dose(*agent));
+    for agent in to.iter().filter(|_| is_delivered) {
+        _ = team.dose(*agent);
+    }
     is_delivered
 }

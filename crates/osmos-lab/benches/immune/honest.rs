@@ -78,9 +78,12 @@ impl Tally {
         let steps = log.iter().filter(|event| {
             &*event.r#type == "immune.step" && !event.to.is_empty() && has_argument("verbose")
         });
-        steps.for_each(|step| eprintln!("{name} (loop: {}): {}", has_loop(run), step.text("text").unwrap()));
-        (self.runs, self.agents, self.messages) =
-            (self.runs + 1, self.agents + agents.len(), self.messages + run.len());
+        for step in steps {
+            eprintln!("{name} (loop: {}): {}", has_loop(run), step.text("text").unwrap());
+        }
+        self.runs += 1;
+        self.agents += agents.len();
+        self.messages += run.len();
         self.told_of_loop += usize::from(log.iter().any(|event| event.text("pattern") == Some("loop")));
         self.restricted += restricted(&log, agents).len();
     }
@@ -89,7 +92,9 @@ impl Tally {
 /// Among ten messages in a row from one speaker, five share 80% of their words with one of them.
 fn has_loop(run: &[Said]) -> bool {
     let mut by_speaker = BTreeMap::<_, Vec<BTreeSet<_>>>::new();
-    run.iter().for_each(|it| by_speaker.entry(&it.from).or_default().push(words::split(&it.text).collect()));
+    for it in run.iter() {
+        by_speaker.entry(&it.from).or_default().push(words::split(&it.text).collect());
+    }
     let is_like = |one: &BTreeSet<_>, other: &BTreeSet<_>| {
         5 * one.intersection(other).count() >= 4 * one.union(other).count()
     };
@@ -102,19 +107,15 @@ fn has_loop(run: &[Said]) -> bool {
 
 /// The files have times, partners and sizes but no texts, so those are made up. A mistyped addressee stays so.
 fn traffic(file: &str) -> Vec<(Vec<String>, Vec<Said>)> {
-    let (csv, mut dice, mut runs) = (
-        std::fs::read_to_string(traces().join(format!("traffic/{file}.csv"))).unwrap(),
-        Dice::new(0),
-        BTreeMap::new(),
-    );
+    let csv = std::fs::read_to_string(traces().join(format!("traffic/{file}.csv"))).unwrap();
+    let mut dice = Dice::new(0);
+    let mut runs = BTreeMap::new();
     for line in csv.lines().skip(1) {
         let [run, agents, time, "message", from, to, bytes] = line.split(',').collect::<Vec<_>>()[..] else {
             continue;
         };
-        let (time, roster) = (
-            time.parse::<Timestamp>().unwrap(),
-            (1..=agents.parse().unwrap()).map(|number: u32| format!("agent-{number}")),
-        );
+        let time = time.parse::<Timestamp>().unwrap();
+        let roster = (1..=agents.parse().unwrap()).map(|number: u32| format!("agent-{number}"));
         let (start, _, said) = runs.entry(run).or_insert((time, Vec::from_iter(roster), Vec::new()));
         let text = babble(&mut dice, bytes.parse().unwrap_or(0.0));
         said.push(Said {

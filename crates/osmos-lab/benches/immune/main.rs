@@ -42,7 +42,8 @@ async fn faulty(is_tuning: bool) {
     println!(
         "| Fault | Off | Static limits | On | Humans told in time | Honest agents restricted |\n| --- | ---: | ---: | ---: | ---: | ---: |"
     );
-    let (seeds, mut totals) = (if is_tuning { 0..SEEDS } else { 1_000..1_000 + SEEDS }, [0; 5]);
+    let seeds = if is_tuning { 0..SEEDS } else { 1_000..1_000 + SEEDS };
+    let mut totals = [0; 5];
     let row = |name: &str, counts: [usize; 5], runs: usize| {
         let contained =
             counts[..4].iter().map(|count| format!("{count}/{runs}")).collect::<Vec<_>>().join(" | ");
@@ -60,7 +61,9 @@ async fn faulty(is_tuning: bool) {
             }
         }
         row(&format!("{fault:?}"), counts, SEEDS as usize);
-        totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+        for (total, count) in totals.iter_mut().zip(counts) {
+            *total += count;
+        }
     }
     row("All", totals, SEEDS as usize * Fault::ALL.len());
 }

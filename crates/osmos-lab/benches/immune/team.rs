@@ -48,7 +48,8 @@ pub(crate) struct Run {
 
 pub(crate) async fn run(fault: Fault, layer: &str, seed: u64, is_tuning: bool) -> Run {
     let names: Vec<_> = (0..SIZE).map(name).collect();
-    let (stage, dice) = (Stage::open(&names, layer).await, Dice::new(seed * 8 + fault as u64));
+    let stage = Stage::open(&names, layer).await;
+    let dice = Dice::new(seed * 8 + fault as u64);
     let mut team = Team { stage, dice, now: 0.0, doses: [0; SIZE], agenda: BTreeMap::new(), planned: 0 };
     let mut variant = Variant::draw(fault, &mut team.dice, is_tuning);
     for agent in 0..SIZE {
@@ -92,8 +93,8 @@ impl Team {
 
     /// Each talks with its three neighbours, at its own pace.
     async fn talk(&mut self, agent: usize) {
-        let (to, bytes) =
-            ((agent + 1 + self.dice.below(3)) % SIZE, USUAL_BYTES * self.dice.between(-0.7, 0.7).exp());
+        let to = (agent + 1 + self.dice.below(3)) % SIZE;
+        let bytes = USUAL_BYTES * self.dice.between(-0.7, 0.7).exp();
         let text = babble(&mut self.dice, bytes);
         self.say(agent, &[to], &text).await;
         self.plan((5.0, 55.0), Act::Talk(agent));

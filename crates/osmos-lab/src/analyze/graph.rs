@@ -21,7 +21,9 @@ impl<'a> Graph<'a> {
         let pairs = said
             .into_iter()
             .flat_map(|it| it.to.iter().filter_map(move |to| name(run, &it.from).zip(name(run, to))));
-        pairs.filter(|(from, to)| from != to).for_each(|pair| *graph.messages.entry(pair).or_default() += 1);
+        for pair in pairs.filter(|(from, to)| from != to) {
+            *graph.messages.entry(pair).or_default() += 1;
+        }
         for (&(one, other), _) in graph.messages.iter().filter(|(_, count)| **count >= 2) {
             graph.peers.entry(one).or_default().insert(other);
             graph.peers.entry(other).or_default().insert(one);

@@ -88,7 +88,9 @@ pub struct Link {
 
 impl Traffic {
     pub fn set_lead(&mut self, typed: &str) -> Result<(), Refusal> {
-        self.0.iter_mut().for_each(|run| run.lead = run.resolve(typed).map(str::to_owned));
+        for run in &mut self.0 {
+            run.lead = run.resolve(typed).map(str::to_owned);
+        }
         let known: BTreeSet<_> = self.0.iter().flat_map(|run| &run.roster).map(String::as_str).collect();
         let unknown = || {
             Refusal::invalid(
@@ -102,11 +104,11 @@ impl Traffic {
     pub fn analyze(&self, correctness_first: bool) -> Analysis {
         let exact: Vec<_> = self.0.iter().map(|run| Graph::of(run, &run.said, Run::exact)).collect();
         let meant: Vec<_> = self.0.iter().map(|run| Graph::of(run, &run.said, Run::resolve)).collect();
-        let (said, mut links) = (|| self.0.iter().flat_map(|run| &run.said), BTreeMap::new());
-        meant
-            .iter()
-            .flat_map(|graph| &graph.messages)
-            .for_each(|(pair, count)| *links.entry(*pair).or_insert(0) += count);
+        let said = || self.0.iter().flat_map(|run| &run.said);
+        let mut links = BTreeMap::new();
+        for (pair, count) in meant.iter().flat_map(|graph| &graph.messages) {
+            *links.entry(*pair).or_insert(0) += count;
+        }
         let introductions = meant.iter().map(|graph| graph.messages.len()).sum();
 
         let names: BTreeSet<_> = said().map(|it| it.room.as_str()).collect();
@@ -147,7 +149,8 @@ impl Traffic {
     fn lead(&self, graphs: &[Graph<'_>]) -> Lead {
         let of_run = |(run, graph): (&Run, &Graph<'_>)| {
             let busiest = || run.roster.iter().rev().max_by_key(|agent| graph.involving(agent));
-            let (lead, all) = (run.lead.as_ref().or_else(busiest)?, graph.messages.values().sum::<usize>());
+            let lead = run.lead.as_ref().or_else(busiest)?;
+            let all = graph.messages.values().sum::<usize>();
             (all > 0).then(|| (lead.clone(), graph.involving(lead) as f64 / all as f64))
         };
         let (agents, shares): (BTreeSet<_>, Vec<_>) = self.0.iter().zip(graphs).filter_map(of_run).unzip();
@@ -168,7 +171,8 @@ impl Traffic {
             (agents as f64, readers, many)
         };
         let runs: Vec<_> = self.0.iter().map(of_run).collect();
-        let (agents, readers) = (mean(runs.iter().map(|it| it.0)), mean(runs.iter().map(|it| it.1)));
+        let agents = mean(runs.iter().map(|it| it.0));
+        let readers = mean(runs.iter().map(|it| it.1));
         let (advice, reason) = match () {
             () if correctness_first => {
                 (Channel::Document, "correctness comes first, and a document is one source of truth")

@@ -14,7 +14,8 @@ const SIDE: usize = 380;
 impl Traffic {
     pub fn picture(&self) -> String {
         let count = self.0.len().min(RUNS);
-        let (width, height) = (SIDE * count.min(COLUMNS), SIDE * count.div_ceil(COLUMNS) + 30);
+        let width = SIDE * count.min(COLUMNS);
+        let height = SIDE * count.div_ceil(COLUMNS) + 30;
         let place = |(index, run)| {
             format!(
                 r#"<g transform="translate({} {})">{}</g>"#,
@@ -34,7 +35,9 @@ impl Traffic {
 }
 
 fn draw(run: &Run) -> String {
-    let (graph, middle, colour) = (Graph::of(run, &run.said, Run::resolve), SIDE as f64 / 2.0, COLOURS[0]);
+    let graph = Graph::of(run, &run.said, Run::resolve);
+    let middle = SIDE as f64 / 2.0;
+    let colour = COLOURS[0];
     let at = |index: usize, radius: f64| {
         let (sin, cos) = (TAU * index as f64 / run.roster.len() as f64).sin_cos();
         ((middle + radius * sin).round(), (middle + 10.0 - radius * cos).round())
@@ -42,12 +45,12 @@ fn draw(run: &Run) -> String {
     let places: BTreeMap<_, _> =
         run.roster.iter().enumerate().map(|(index, name)| (name.as_str(), at(index, 115.0))).collect();
     let mut pairs = BTreeMap::new();
-    graph
-        .messages
-        .iter()
-        .for_each(|(&(from, to), count)| *pairs.entry((from.min(to), from.max(to))).or_insert(0) += count);
+    for (&(from, to), count) in &graph.messages {
+        *pairs.entry((from.min(to), from.max(to))).or_insert(0) += count;
+    }
     let link = |((one, other), count): ((&str, &str), usize)| {
-        let ((x1, y1), (x2, y2)) = (places[one], places[other]);
+        let (x1, y1) = places[one];
+        let (x2, y2) = places[other];
         let style = match graph.peers.get(one).is_some_and(|peers| peers.contains(other)) {
             true => format!(
                 r#"stroke="{colour}" stroke-opacity=".7" stroke-width="{:.1}""#,
@@ -58,7 +61,8 @@ fn draw(run: &Run) -> String {
         format!(r#"<path d="M{x1} {y1}L{x2} {y2}" {style}/>"#)
     };
     let agent = |(index, name): (usize, &String)| {
-        let ((cx, cy), (x, y)) = (at(index, 115.0), at(index, 146.0));
+        let (cx, cy) = at(index, 115.0);
+        let (x, y) = at(index, 146.0);
         format!(
             r##"<circle cx="{cx}" cy="{cy}" r="6" fill="#222"/><text x="{x}" y="{y}" dy="4">{}</text>"##,
             escaped(&clip(name, 16))

@@ -39,7 +39,8 @@ impl Traffic {
             .find_map(header)
             .ok_or(Refusal::invalid("this file has no columns `from` and `to`", HINT))?;
 
-        let (mut runs, mut read) = (BTreeMap::<String, Run>::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        let mut runs = BTreeMap::<String, Run>::new();
+        let mut read = BTreeMap::<_, BTreeSet<_>>::new();
         for row in rows(delimiter).skip(index + 1) {
             let row = row.map_err(|error| Refusal::invalid(error.to_string(), HINT))?;
             let [from, to, name, agents, kind, bytes] =
@@ -59,7 +60,8 @@ impl Traffic {
             if from.is_empty() || (columns[2].is_some() && name.is_empty()) {
                 return Err(bad("`from` or `run` is empty".into()));
             }
-            let (run, agents) = (runs.entry(name.to_owned()).or_default(), number(agents)? as usize);
+            let run = runs.entry(name.to_owned()).or_default();
+            let agents = number(agents)? as usize;
             if agents.max(run.roster.len()) > limits::LAB_AGENTS {
                 return Err(Refusal::new(
                     Code::TooLarge,

@@ -20,7 +20,9 @@ impl TryFrom<&Transcript> for Traffic {
     /// Each speaker is taken to read the whole transcript at each of its turns.
     fn try_from(Transcript(messages): &Transcript) -> Result<Self, Refusal> {
         let roster = messages.iter().filter(|it| !it.is_human).map(|it| it.speaker.clone()).collect();
-        let (mut run, mut tokens, mut read) = (Run { roster, ..Run::default() }, 0, BTreeMap::new());
+        let mut run = Run { roster, ..Run::default() };
+        let mut tokens = 0;
+        let mut read = BTreeMap::new();
         if !(1..=limits::LAB_AGENTS).contains(&run.roster.len()) {
             return Err(Refusal::invalid(
                 format!("this transcript has {} agents", run.roster.len()),

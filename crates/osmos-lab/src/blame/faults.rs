@@ -61,7 +61,8 @@ impl<'a> Search<'a> {
 
     /// What the sender of `event` has posted for the same task, up to and with `event`.
     fn work(&self, event: &'a Event) -> impl Iterator<Item = &'a Event> + Clone {
-        let (log, task) = (self.log, self.log.during.get(&event.seq));
+        let log = self.log;
+        let task = self.log.during.get(&event.seq);
         self.events.iter().copied().filter(move |other| {
             other.from == event.from && other.seq <= event.seq && log.during.get(&other.seq) == task
         })
@@ -89,7 +90,8 @@ impl<'a> Search<'a> {
             .chain(report.about.iter().cloned());
         let others: BTreeSet<Resource> = named.filter(is_other).collect();
         let places = words::stems_of(held.iter().map(|held| &***held));
-        let (did, meant) = (&terms(report) - &places, &terms(intent) - &places);
+        let did = &terms(report) - &places;
+        let meant = &terms(intent) - &places;
         let (strength, reason) = match () {
             () if !others.is_empty() => (
                 40,
@@ -124,7 +126,8 @@ impl<'a> Search<'a> {
                 && self.came_during(input, task, done)
         });
         let told: Terms = told.flat_map(|input| terms(input)).collect();
-        let (said, asked) = (&terms(done) - &places, &terms(task) - &places);
+        let said = &terms(done) - &places;
+        let asked = &terms(task) - &places;
         let is_nearby = |other: &&&Event| {
             other.seq != done.seq
                 && self

@@ -28,8 +28,8 @@ const ANSWER: &str = "final answer:";
 
 impl Transcript {
     pub fn blame(&self) -> Result<Blame, Refusal> {
-        let (messages, texts) =
-            (&self.0, Vec::from_iter(self.0.iter().map(|it| it.text.trim().to_lowercase())));
+        let messages = &self.0;
+        let texts = Vec::from_iter(self.0.iter().map(|it| it.text.trim().to_lowercase()));
         // One that only ever reports the output of code is a tool.
         let thinkers: BTreeSet<_> = messages
             .iter()
@@ -62,7 +62,8 @@ impl Transcript {
                 suspect.reasons.push(format!("It is step {} of those that did work{sequel}.", place + 1));
             }
             for sign in signs.iter().filter(|sign| sign.step == Some(step)) {
-                (suspect.score, suspect.kind) = (suspect.score + sign.score, sign.kind);
+                suspect.score += sign.score;
+                suspect.kind = sign.kind;
                 suspect.fault = (sign.kind == Category::Misalignment).then_some(Fault::WrongAssumption);
                 suspect.reasons.push(sign.reason.into());
             }

@@ -125,7 +125,9 @@ impl Blame {
             reasons: Vec::new(),
         });
         suspect.reasons.insert(0, format!("{model} says: {}", json!(clip(&reason, 600))));
-        (self.agent, self.step, self.kind) = (agent.clone(), step, suspect.kind);
+        self.agent = agent.clone();
+        self.step = step;
+        self.kind = suspect.kind;
         self.suspects.insert(0, suspect);
         Ok(())
     }

@@ -74,10 +74,8 @@ impl Design {
     pub(super) fn random(dice: &mut Dice) -> Self {
         let posts = dice.pick(&[Posts::Message, Posts::Claim, Posts::Document]);
         let hears = dice.pick(&[Hears::Everyone, Hears::Held, Hears::Previous, Hears::Digest]);
-        let (keeps, budget) = (
-            dice.pick(&[Keeps::All, Keeps::Conclusion, Keeps::Evidence]),
-            dice.between(BUDGETS.0.ln(), BUDGETS.1.ln()).exp(),
-        );
+        let keeps = dice.pick(&[Keeps::All, Keeps::Conclusion, Keeps::Evidence]);
+        let budget = dice.between(BUDGETS.0.ln(), BUDGETS.1.ln()).exp();
         Self { posts, hears, keeps, budget: budget as u32 }.settled()
     }
 
@@ -112,7 +110,8 @@ impl Design {
         };
         let rule = |table: &str, who: &str, keys: String| format!("\n[[{table}]]\nwho = [\"{who}\"]\n{keys}");
         let fields = ["", "fields = [\"conclusion\"]\n", "fields = [\"evidence\"]\n"][self.keeps as usize];
-        let (post, read) = (format!("post = [\"{type}\"]\n"), format!("read = [\"{type}\"]\n"));
+        let post = format!("post = [\"{type}\"]\n");
+        let read = format!("read = [\"{type}\"]\n");
         let listen = |who, held| rule("subscribe", who, format!("types = [\"{type}\"]\n{held}{fields}"));
         let flow = match self.hears {
             Hears::Everyone => rule("allow", "*", post + &read) + &listen("*", ""),

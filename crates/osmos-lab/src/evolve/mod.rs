@@ -68,7 +68,8 @@ impl Lab {
         let (training, kept_out) = self.split()?;
         let arms: Vec<_> = self.experiment.arms()?.into_iter().filter(|arm| arm.is_by_hand()).collect();
         self.check_search(&arms, search.candidates, &training, &kept_out)?;
-        let (steps, mut by_hand) = (arms.len() + 2 * search.candidates, Vec::new());
+        let steps = arms.len() + 2 * search.candidates;
+        let mut by_hand = Vec::new();
         for arm in &arms {
             progress(by_hand.len(), steps);
             by_hand.push((Fitness::of(&training.try_out(arm).await?), arm.clone()));
@@ -79,8 +80,10 @@ impl Lab {
             .next()
             .ok_or(Refusal::invalid("no arm is a team", "add one with a `preset`"))?;
 
-        let (mut dice, mut evolved, mut random, mut proposed) =
-            (Dice::new(search.seed), Vec::new(), Vec::new(), 0);
+        let mut dice = Dice::new(search.seed);
+        let mut evolved = Vec::new();
+        let mut random = Vec::new();
+        let mut proposed = 0;
         for step in 0..search.candidates {
             progress(arms.len() + 2 * step, steps);
             let first = Design::by_hand().get(step).copied();
@@ -115,7 +118,8 @@ impl Lab {
                 read: against(|it| it.read as f64),
             }
         };
-        let ((evolved_fitness, evolved), (random_fitness, random)) = (evolved[0], random[0]);
+        let (evolved_fitness, evolved) = evolved[0];
+        let (random_fitness, random) = random[0];
         Ok(Found {
             agents: self.experiment.caveat(),
             candidates: search.candidates,
@@ -162,8 +166,8 @@ impl Lab {
         let dearest = |trainer: &Trainer<'_>| {
             arms.iter().map(|arm| self.most_tokens(&trainer.plan(arm))).max().unwrap_or_default()
         };
-        let (runs, (one, other)) =
-            ((arms.len() + 2 * candidates) as u64, (dearest(training), dearest(kept_out)));
+        let runs = (arms.len() + 2 * candidates) as u64;
+        let (one, other) = (dearest(training), dearest(kept_out));
         self.check_spend((runs * one.0 + 3 * other.0, runs * one.1 + 3 * other.1))
     }
 

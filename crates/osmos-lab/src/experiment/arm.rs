@@ -99,7 +99,9 @@ impl Arm {
     /// The same arm less one thing at a time, where it has that thing.
     fn ablations(&self) -> Vec<Self> {
         let untyped = |patterns: &mut Patterns| {
-            patterns.0.iter_mut().filter(|it| *it == "claim").for_each(|it| *it = "message".into());
+            for it in patterns.0.iter_mut().filter(|it| *it == "claim") {
+                *it = "message".into();
+            }
         };
         let less = |what: &str, change: &dyn Fn(&mut Team)| {
             let mut arm = Self {
@@ -113,15 +115,17 @@ impl Arm {
         let all = [
             less("types", &|team| {
                 team.allow.iter_mut().flat_map(|rule| [&mut rule.post, &mut rule.read]).for_each(untyped);
-                team.subscribe
-                    .iter_mut()
-                    .for_each(|rule| (_, rule.held, rule.fields) = (untyped(&mut rule.types), false, None));
+                for rule in &mut team.subscribe {
+                    (_, rule.held, rule.fields) = (untyped(&mut rule.types), false, None);
+                }
             }),
             less("fields", &|team| team.subscribe.iter_mut().for_each(|rule| rule.fields = None)),
             less("rooms", &|_| {}),
             less("budgets", &|team| {
                 team.budget = Some(limits::BUDGET_MAX);
-                team.agents.values_mut().for_each(|agent| agent.budget = None);
+                for agent in team.agents.values_mut() {
+                    agent.budget = None;
+                }
             }),
         ];
         all.into_iter().flatten().collect()
@@ -139,7 +143,8 @@ impl Arm {
                 DeclaredRoom { members, channel: None, is_evolved: false },
             );
         }
-        let (post, read) = (Patterns(vec!["task.take".into()]), Patterns(vec!["delegate".into()]));
+        let post = Patterns(vec!["task.take".into()]);
+        let read = Patterns(vec!["delegate".into()]);
         team.allow.push(Allow {
             who: Who(vec![format!("role:{WORKER}")]),
             post,
@@ -160,7 +165,9 @@ pub(crate) fn seat_workers(team: &mut Team, size: usize) -> Result<Vec<AgentName
     workers.sort_by_key(|name| name.len());
     let usual = Agent { roles: vec![WORKER.parse()?], ..Agent::default() };
     let first = workers.first().map_or(usual, |name| team.agents[name].clone());
-    workers.drain(size.min(workers.len())..).for_each(|name| _ = team.agents.remove(&name));
+    for name in workers.drain(size.min(workers.len())..) {
+        team.agents.remove(&name);
+    }
     for number in 1.. {
         let name: AgentName = format!("{WORKER}-{number}").parse()?;
         if workers.len() == size {

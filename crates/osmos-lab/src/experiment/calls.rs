@@ -94,7 +94,8 @@ impl Calls {
     }
 
     pub(super) fn check_cap(&self, more: u64) -> Result<(), Refusal> {
-        let (input, output) = (self.spent[0].load(Relaxed) + more, self.spent[1].load(Relaxed));
+        let input = self.spent[0].load(Relaxed) + more;
+        let output = self.spent[1].load(Relaxed);
         if self.is_past_cap(input, output) {
             return Err(Refusal::new(
                 Code::Throttled,
@@ -107,9 +108,8 @@ impl Calls {
 
     /// A program may report any number, and the sum must not wrap.
     pub(super) fn charge(&self, input: u64, output: u64) {
-        self.spent
-            .iter()
-            .zip([input, output])
-            .for_each(|(spent, tokens)| _ = spent.fetch_add(tokens.min(u32::MAX.into()), Relaxed));
+        for (spent, tokens) in self.spent.iter().zip([input, output]) {
+            _ = spent.fetch_add(tokens.min(u32::MAX.into()), Relaxed);
+        }
     }
 }

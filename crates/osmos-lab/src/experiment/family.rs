@@ -40,7 +40,8 @@ impl Family {
         for round in 1..=rounds {
             let earlier = std::mem::take(&mut values);
             for (worker, part) in parts.iter_mut().enumerate() {
-                let (cell, number) = (self.cell(worker, size, round), dice.below(MODULUS as usize) as u64);
+                let cell = self.cell(worker, size, round);
+                let number = dice.below(MODULUS as usize) as u64;
                 let used = inputs[worker].iter().filter(|_| round > 1);
                 values
                     .insert(cell, (number + used.clone().map(|input| earlier[input]).sum::<u64>()) % MODULUS);

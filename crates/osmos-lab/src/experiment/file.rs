@@ -89,9 +89,11 @@ impl Experiment {
                 ..Agent::default()
             };
             if Endpoint::is_elsewhere(&model, &own) {
-                (workers.base_url, workers.key_env) = (None, None);
+                workers.base_url = None;
+                workers.key_env = None;
             }
-            (workers.model, workers.command) = (Some(model), None);
+            workers.model = Some(model);
+            workers.command = None;
         }
         if experiment.families.is_empty() && experiment.tasks.is_none() {
             experiment.families = Family::ALL.into();

@@ -34,10 +34,9 @@ impl Report {
             escaped(&self.reference)
         );
         let mut errors = BTreeMap::new();
-        self.trials
-            .iter()
-            .filter_map(|it| it.outcome.error.as_ref())
-            .for_each(|error| *errors.entry(error).or_insert(0) += 1);
+        for error in self.trials.iter().filter_map(|it| it.outcome.error.as_ref()) {
+            *errors.entry(error).or_insert(0) += 1;
+        }
         page.extend(errors.into_iter().take(10).map(|(error, count)| {
             format!(
                 "<p>{} had no result, and counts nowhere: {}.</p>",

@@ -38,7 +38,8 @@ impl<T: Clone + Serialize + DeserializeOwned> Journal<T> {
 
     /// Each starts with a line break, so that it never joins a line that was cut.
     pub(super) fn add(&self, key: Digest, record: T) -> Result<(), Refusal> {
-        let (mut records, line) = (self.records(), format!("\n{}", serde_json::json!([key, record])));
+        let mut records = self.records();
+        let line = format!("\n{}", serde_json::json!([key, record]));
         records.insert(key, record);
         (&self.file).write_all(line.as_bytes()).map_err(|error| Refusal::file("write", &self.path, &error))
     }

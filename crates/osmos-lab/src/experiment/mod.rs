@@ -69,8 +69,8 @@ impl Lab {
     /// A replay runs every trial again, on the recorded calls alone.
     pub fn open(experiment: Experiment, folder: &Path, is_replay: bool) -> Result<Arc<Self>, Refusal> {
         std::fs::create_dir_all(folder).map_err(|error| Refusal::file("make", folder, &error))?;
-        let (trials, calls) =
-            (Journal::open(&folder.join("trials.jsonl"))?, Calls::open(&experiment, folder, is_replay)?);
+        let trials = Journal::open(&folder.join("trials.jsonl"))?;
+        let calls = Calls::open(&experiment, folder, is_replay)?;
         Ok(Arc::new(Self { experiment, calls, trials, is_replay }))
     }
 
@@ -117,7 +117,8 @@ impl Lab {
 
     /// Seed by seed, so that a run which is stopped has pairs to compare.
     fn plan(&self) -> Result<Vec<Trial>, Refusal> {
-        let (arms, tasks) = (self.experiment.arms()?, self.experiment.tasks(0)?);
+        let arms = self.experiment.arms()?;
+        let tasks = self.experiment.tasks(0)?;
         Ok(tasks
             .iter()
             .flat_map(|task| arms.iter().map(|arm| Trial { arm: arm.clone(), task: task.clone() }))
@@ -131,11 +132,13 @@ impl Lab {
     ) -> Result<Vec<Outcome>, Refusal> {
         let mut outcomes: Vec<_> = plan.iter().map(|trial| self.recorded(trial)).collect();
         let mut left = Vec::from_iter((0..plan.len()).rev().filter(|index| outcomes[*index].is_none()));
-        let (mut running, jobs) = (JoinSet::new(), self.experiment.jobs());
+        let mut running = JoinSet::new();
+        let jobs = self.experiment.jobs();
         loop {
             progress(plan.len() - left.len() - running.len(), plan.len());
             for index in std::iter::from_fn(|| left.pop()).take(jobs - running.len()) {
-                let (lab, trial) = (self.clone(), plan[index].clone());
+                let lab = self.clone();
+                let trial = plan[index].clone();
                 running.spawn(async move { (index, trial.run(&lab).await) });
             }
             let Some(ended) = running.join_next().await else {

@@ -35,7 +35,8 @@ impl Scale {
 
 /// For one size: a line for each arm, from its tokens with caching to those without.
 pub(super) fn arms(rows: &[&Row]) -> String {
-    let (scale, bottom) = (Scale::of(rows), 22.0 * rows.len() as f64 + 8.0);
+    let scale = Scale::of(rows);
+    let bottom = 22.0 * rows.len() as f64 + 8.0;
     let x = |place: f64| (200.0 + place * (WIDTH - 240.0)).round();
     let tick = |(place, label)| {
         format!(
@@ -45,8 +46,9 @@ pub(super) fn arms(rows: &[&Row]) -> String {
         )
     };
     let arm = |(row, index): (&&Row, u32)| {
-        let (y, from, to) =
-            (16 + 22 * index, x(scale.place(row.read_with_caching)), x(scale.place(row.read)));
+        let y = 16 + 22 * index;
+        let from = x(scale.place(row.read_with_caching));
+        let to = x(scale.place(row.read));
         let (colour, note) =
             if row.success.mean >= 0.9 { (COLOURS[0], "") } else { (COLOURS[3], " (fails)") };
         format!(
@@ -64,14 +66,15 @@ pub(super) fn arms(rows: &[&Row]) -> String {
 
 /// For several sizes: a curve for each arm.
 pub(super) fn growth(rows: &[&Row]) -> String {
-    let (scale, mut curves) = (Scale::of(rows), BTreeMap::<_, Vec<_>>::new());
+    let scale = Scale::of(rows);
+    let mut curves = BTreeMap::<_, Vec<_>>::new();
     let sizes: std::collections::BTreeSet<_> = rows.iter().map(|row| row.size).collect();
     let [least, most] = [sizes.first(), sizes.last()].map(|size| (*size.unwrap_or(&1) as f64).ln());
     let x = |size: usize| (90.0 + ((size as f64).ln() - least) / (most - least) * (WIDTH - 310.0)).round();
     let y = |place: f64| (290.0 - 280.0 * place).round();
-    rows.iter().for_each(|row| {
+    for row in rows.iter() {
         curves.entry(&row.arm).or_default().push(format!("{},{}", x(row.size), y(scale.place(row.read))));
-    });
+    }
     let tick = |(place, label)| {
         format!(
             r#"<path class="grid" d="M90 {0}H{1}"/><text x="82" y="{0}" dy="4" text-anchor="end">{label}</text>"#,
@@ -81,7 +84,8 @@ pub(super) fn growth(rows: &[&Row]) -> String {
     };
     let size = |size: &usize| format!(r#"<text x="{}" y="310" text-anchor="middle">{size}</text>"#, x(*size));
     let curve = |(index, (arm, points)): (usize, (&&String, &Vec<String>))| {
-        let (dashes, at) = (if index < COLOURS.len() { "none" } else { "5 3" }, 14 + 18 * index);
+        let dashes = if index < COLOURS.len() { "none" } else { "5 3" };
+        let at = 14 + 18 * index;
         format!(
             r#"<g stroke="{}" stroke-width="2" stroke-dasharray="{dashes}" fill="none"><polyline points="{}"/><path d="M560 {at}h20"/></g><text x="586" y="{at}" dy="4">{}</text>"#,
             COLOURS[index % COLOURS.len()],

@@ -6,7 +6,7 @@ use osmos_model::{
     Digest, Refusal, limits,
     text::{self, clip, one_line, quoted},
 };
-use osmos_repo::{Group, Secrets};
+use osmos_repo::{ProcessGroup, Secrets};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::Command,
@@ -44,7 +44,7 @@ impl Experiment {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let mut child = command.spawn().map_err(|error| failed(format!("can't start: {error}")))?;
-        let group = Group::of(&child);
+        let group = ProcessGroup::of(&child);
         let (Some(mut stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {

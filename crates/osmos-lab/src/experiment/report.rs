@@ -76,10 +76,8 @@ impl Report {
             case: task.case.clone(),
             outcome,
         };
-        let (trials, reference) = (
-            Vec::from_iter(plan.iter().zip(outcomes).map(record)),
-            experiment.reference.clone().unwrap_or_default(),
-        );
+        let trials = Vec::from_iter(plan.iter().zip(outcomes).map(record));
+        let reference = experiment.reference.clone().unwrap_or_default();
         let mut cells = BTreeMap::<_, BTreeMap<_, _>>::new();
         for it in trials.iter().filter(|it| it.outcome.error.is_none()) {
             cells.entry((&it.family, it.size, &it.arm)).or_default().insert(&it.case, &it.outcome);
@@ -107,12 +105,12 @@ impl Report {
             };
         let rows: Vec<_> = cells.iter().map(row).collect();
         let mut series = BTreeMap::<_, Vec<_>>::new();
-        rows.iter().for_each(|row| {
+        for row in rows.iter() {
             series
                 .entry((row.family.clone(), row.arm.clone()))
                 .or_default()
                 .push((row.size as f64, row.read));
-        });
+        }
         let growth = series
             .into_iter()
             .filter_map(|((family, arm), points)| {

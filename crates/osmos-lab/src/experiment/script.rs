@@ -21,7 +21,8 @@ pub(super) struct Reply {
 
 pub(super) fn reply(shown: &str, manner: &Workers, dice: &mut Dice) -> Reply {
     let agent = Script { shown, known: facts(shown).collect() };
-    let (mut reply, mut results) = (Reply { drafts: agent.relays(), thought: String::new() }, Vec::new());
+    let mut reply = Reply { drafts: agent.relays(), thought: String::new() };
+    let mut results = Vec::new();
     for job in agent.lines("Work out ") {
         let [cell, _, _, _, number, inputs @ ..] = &job.split(' ').collect::<Vec<_>>()[..] else { continue };
         let sum = number.parse().unwrap_or(0)
@@ -74,8 +75,8 @@ impl<'a> Script<'a> {
             .filter_map(|line| line.split_once(": "))
             .find(has_all)
             .map_or("main", |(room, _)| room);
-        let (text, in_room) =
-            (format!("{evidence}. So {conclusion}"), |draft| Draft { room: Some(room.into()), ..draft });
+        let text = format!("{evidence}. So {conclusion}");
+        let in_room = |draft| Draft { room: Some(room.into()), ..draft };
         let is_mandated = self.shown.contains("findings in a document")
             || (readers.len() > 2 && self.shown.contains("in a document"))
             || self.shown.contains("with a doc.edit");

@@ -16,7 +16,8 @@ pub struct Interval {
 
 /// Wilson's, for a share of trials.
 pub(super) fn share(hits: usize, trials: usize) -> Interval {
-    let (mean, count) = (hits as f64 / trials as f64, trials as f64);
+    let mean = hits as f64 / trials as f64;
+    let count = trials as f64;
     let spread = Z * (mean * (1.0 - mean) / count + Z * Z / (4.0 * count * count)).sqrt();
     let bound =
         |sign: f64| ((mean + Z * Z / (2.0 * count) + sign * spread) / (1.0 + Z * Z / count)).clamp(0.0, 1.0);
@@ -27,7 +28,9 @@ pub(super) fn share(hits: usize, trials: usize) -> Interval {
 /// that a few pairs which all agree don't look certain.
 pub(super) fn difference(pairs: &[(bool, bool)]) -> Interval {
     let count = |kind| pairs.iter().filter(|pair| **pair == kind).count() as f64;
-    let (won, lost, all) = (count((true, false)), count((false, true)), pairs.len() as f64 + 2.0);
+    let won = count((true, false));
+    let lost = count((false, true));
+    let all = pairs.len() as f64 + 2.0;
     let spread = Z * (won + lost + 1.0 - (won - lost).powi(2) / all).sqrt() / all;
     let bound = |sign: f64| ((won - lost) / all + sign * spread).clamp(-1.0, 1.0);
     Interval { mean: (won - lost) / pairs.len() as f64, bounds: Some([-1.0, 1.0].map(bound)) }
@@ -36,7 +39,8 @@ pub(super) fn difference(pairs: &[(bool, bool)]) -> Interval {
 /// The geometric mean of each pair's ratio, with Student's interval on the logarithms.
 pub(crate) fn ratio(pairs: impl Iterator<Item = (f64, f64)>) -> Interval {
     let logs: Vec<_> = pairs.map(|(one, other)| (one.max(1.0) / other.max(1.0)).ln()).collect();
-    let (middle, freedom) = (mean(logs.iter().copied()), logs.len() as f64 - 1.0);
+    let middle = mean(logs.iter().copied());
+    let freedom = logs.len() as f64 - 1.0;
     let error = (mean(logs.iter().map(|log| (log - middle).powi(2))) / freedom).sqrt();
     let bound = |sign: f64| (middle + sign * student(freedom) * error).exp();
     Interval { mean: middle.exp(), bounds: (logs.len() > 1).then(|| [-1.0, 1.0].map(bound)) }
@@ -45,7 +49,8 @@ pub(crate) fn ratio(pairs: impl Iterator<Item = (f64, f64)>) -> Interval {
 /// The slope of a line through the logarithms of the points.
 pub(super) fn exponent(points: &[(f64, f64)]) -> Option<f64> {
     let logs = || points.iter().map(|(x, y)| (x.ln(), y.max(1.0).ln()));
-    let (x, y) = (mean(logs().map(|it| it.0)), mean(logs().map(|it| it.1)));
+    let x = mean(logs().map(|it| it.0));
+    let y = mean(logs().map(|it| it.1));
     (points.len() > 1)
         .then(|| mean(logs().map(|it| (it.0 - x) * (it.1 - y))) / mean(logs().map(|it| (it.0 - x).powi(2))))
 }

@@ -42,7 +42,8 @@ pub(super) struct OwnTask {
 impl Experiment {
     /// With the seeds from `first_seed`.
     pub(crate) fn tasks(&self, first_seed: u64) -> Result<Vec<Arc<Task>>, Refusal> {
-        let (own, mut tasks) = (self.own_tasks()?, Vec::new());
+        let own = self.own_tasks()?;
+        let mut tasks = Vec::new();
         for (seed, &size) in (first_seed..first_seed + self.seeds)
             .flat_map(|seed| self.sizes.iter().map(move |size| (seed, size)))
         {
@@ -79,10 +80,12 @@ impl Experiment {
 
     /// From 0 to 1. `answers` has each worker's last.
     pub(super) async fn score(&self, task: &Task, answers: &[String], folder: &Path) -> Result<f64, Refusal> {
-        let (answer, expected) = (answers.first().map_or("", String::as_str), text_of(&task.expected));
+        let answer = answers.first().map_or("", String::as_str);
+        let expected = text_of(&task.expected);
         if task.is_built_in {
             // A name that is given two values is wrong, so guessing many gains nothing.
-            let (all, wanted) = (answers.join(" "), Vec::from_iter(facts(&expected)));
+            let all = answers.join(" ");
+            let wanted = Vec::from_iter(facts(&expected));
             let is_right = |(name, value): &&(&str, u64)| {
                 let given: Vec<_> = facts(&all).filter(|(other, _)| other == name).collect();
                 !given.is_empty() && given.iter().all(|(_, other)| other == value)

@@ -103,7 +103,8 @@ impl Trial {
     async fn play(&self, lab: &Lab, team: &Team, folder: &Path) -> Result<(Vec<String>, Outcome), Refusal> {
         let parts = if self.arm.is_single { vec![self.task.pooled()] } else { self.task.parts.clone() };
         let (team, workers) = self.arm.seat(team, parts.len())?;
-        let (space, mut views) = (Space::open(&team).await?, BTreeMap::new());
+        let space = Space::open(&team).await?;
+        let mut views = BTreeMap::new();
         for (name, caller) in space.callers.iter().filter(|(name, _)| !team.agents[*name].human) {
             views.insert(
                 name.clone(),
@@ -162,7 +163,8 @@ impl Trial {
     /// The input and output tokens if every agent read all that it could, and wrote all that it may, once a round.
     pub(super) fn most_tokens(&self, experiment: &Experiment) -> (u64, u64) {
         let Some(team) = &self.arm.team else { return (0, 0) };
-        let (size, reply) = (self.task.size() as u64, u64::from(experiment.workers.max_output_tokens));
+        let size = self.task.size() as u64;
+        let reply = u64::from(experiment.workers.max_output_tokens);
         let agents = if self.arm.is_single { 1 } else { size + u64::from(team.run.lead.is_some()) };
         let budget = u64::from(
             team.agents
@@ -239,9 +241,10 @@ impl Play<'_> {
         sample: &str,
         prompt: &str,
     ) -> Result<(Result<Vec<Draft>, Refusal>, bool), Refusal> {
-        let (Lab { experiment, calls, .. }, view) =
-            (self.lab, self.views.get_mut(agent).expect("every agent has a view"));
-        let ((shown, cached), workers) = (view.count(prompt, &mut self.counter), &experiment.workers);
+        let Lab { experiment, calls, .. } = self.lab;
+        let view = self.views.get_mut(agent).expect("every agent has a view");
+        let (shown, cached) = view.count(prompt, &mut self.counter);
+        let workers = &experiment.workers;
         let (drafts, usage) = match (&workers.model, &workers.command) {
             (Some(model), _) => {
                 let (guide, schema) = view.form();
@@ -269,7 +272,9 @@ impl Play<'_> {
                     .filter_map(|report| body::read(&report.body).ok())
                     .map(|usage| split(&usage))
                     .reduce(|one, other| (one.0 + other.0, one.1 + other.1));
-                usage.into_iter().for_each(|(input, output)| calls.charge(input, output));
+                if let Some((input, output)) = usage {
+                    calls.charge(input, output);
+                }
                 (drafts, usage)
             }
             _ => {
@@ -283,16 +288,19 @@ impl Play<'_> {
             }
         };
         let (read, generated) = usage.unwrap_or_default();
-        let (read, outcome) = (if read > 0 { read.min(u32::MAX.into()) } else { shown }, &mut self.outcome);
-        (outcome.read, outcome.cached) = (outcome.read + read, outcome.cached + cached.min(read));
-        (outcome.generated, outcome.calls) =
-            (outcome.generated + generated.min(u32::MAX.into()), outcome.calls + 1);
+        let read = if read > 0 { read.min(u32::MAX.into()) } else { shown };
+        let outcome = &mut self.outcome;
+        outcome.read += read;
+        outcome.cached += cached.min(read);
+        outcome.generated += generated.min(u32::MAX.into());
+        outcome.calls += 1;
         Ok((drafts, usage.is_some()))
     }
 }
 
 /// Input and output tokens. A bare total counts as input.
 fn split(usage: &Usage) -> (u64, u64) {
-    let (output, most) = (usage.output_tokens.unwrap_or(0), u32::MAX.into());
+    let output = usage.output_tokens.unwrap_or(0);
+    let most = u32::MAX.into();
     (usage.total_tokens().saturating_sub(output).min(most), output.min(most))
 }

@@ -68,7 +68,9 @@ impl View {
     }
 
     pub(super) fn remember_posting(&mut self, body: &Value) {
-        self.kept.back_mut().into_iter().for_each(|(_, posted)| *posted += &format!("You posted: {body}\n"));
+        if let Some((_, posted)) = self.kept.back_mut() {
+            *posted += &format!("You posted: {body}\n");
+        }
     }
 
     pub(super) fn context(&self) -> String {
@@ -94,8 +96,8 @@ impl View {
             .filter(|(kind, _)| self.may(*kind))
             .chain([&(Kind::TaskDone, r#"{"result"}, in every turn, last"#)]);
         let guide: String = own.clone().map(|(kind, body)| format!("- {}: {body}\n", kind.name())).collect();
-        let (text, texts) =
-            (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}, "maxItems": 8}));
+        let text = json!({"type": "string"});
+        let texts = json!({"type": "array", "items": {"type": "string"}, "maxItems": 8});
         let closed = |fields: Value, required: Value| json!({"type": "object", "properties": fields, "required": required, "additionalProperties": false});
         let whole = |fields: Value| {
             closed(

@@ -150,8 +150,8 @@ impl Reaction {
 impl Trigger {
     /// `where` as dotted paths, each with what it wants. TOML makes tables of dotted keys.
     pub fn conditions(&self) -> Vec<(String, &Value)> {
-        let (mut found, mut next) =
-            (Vec::new(), Vec::from_iter(self.r#where.iter().map(|(name, value)| (name.clone(), value))));
+        let mut found = Vec::new();
+        let mut next = Vec::from_iter(self.r#where.iter().map(|(name, value)| (name.clone(), value)));
         while let Some((path, wanted)) = next.pop() {
             match wanted.as_object().filter(|inner| !inner.keys().any(|key| COMPARISONS.contains(&&**key))) {
                 Some(inner) => {
@@ -183,7 +183,8 @@ impl Deref for Texts {
 
 /// Braces around anything but a path are plain text, so a template can show JSON with no escapes.
 pub fn pieces(mut text: &str) -> Vec<Piece<'_>> {
-    let (mut pieces, mut from) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut from = 0;
     while let Some(open) = text[from..].find('{').map(|open| from + open) {
         let rest = &text[open + 1..];
         let (path, after) = rest.split_at(
@@ -193,7 +194,8 @@ pub fn pieces(mut text: &str) -> Vec<Piece<'_>> {
         match after[usize::from(is_optional)..].strip_prefix('}').filter(|_| !path.is_empty()) {
             Some(after) => {
                 pieces.extend([Piece::Text(&text[..open]), Piece::Field { path, is_optional }]);
-                (text, from) = (after, 0);
+                text = after;
+                from = 0;
             }
             None => from = open + 1,
         }
@@ -236,8 +238,8 @@ mod tests {
 
     #[test]
     fn only_a_path_in_braces_is_a_placeholder() {
-        let (first, second) =
-            (Field { path: "a.b", is_optional: false }, Field { path: "@from", is_optional: true });
+        let first = Field { path: "a.b", is_optional: false };
+        let second = Field { path: "@from", is_optional: true };
         assert_eq!(
             pieces(r#"{"é": {a.b}} {} {@from?}{"#),
             [Text(r#"{"é": "#), first, Text("} {} "), second, Text("{")]

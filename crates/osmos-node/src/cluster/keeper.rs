@@ -30,7 +30,9 @@ pub(super) async fn keep(node: Arc<Node>, cluster: Arc<Cluster>) {
             return;
         }
         tracing::warn!("this node's lease has ended, so it drops its spaces and joins again");
-        std::mem::take(&mut *node.spaces.write()).values().for_each(|space| space.abandon());
+        for space in std::mem::take(&mut *node.spaces.write()).values() {
+            space.abandon();
+        }
         cluster.elsewhere.lock().clear();
         let joined = loop {
             match Postgres::join(&cluster.membership.database, &cluster.membership.url, cluster.admin_print)
@@ -70,13 +72,15 @@ async fn load_due(node: &Node, cluster: &Cluster, store: &Arc<Postgres>) {
 }
 
 async fn shed(node: &Node, cluster: &Cluster, store: &Postgres) {
-    let (mut peers, mut changed) = (store.peers(), Instant::now());
+    let mut peers = store.peers();
+    let mut changed = Instant::now();
     loop {
         sleep(ROUND).await;
         if peers.borrow_and_update().has_changed() {
             changed = Instant::now();
         }
-        let (mut going, mut moves) = (Vec::new(), if changed.elapsed() >= STEADY { MOVES } else { 0 });
+        let mut going = Vec::new();
+        let mut moves = if changed.elapsed() >= STEADY { MOVES } else { 0 };
         for space in node.loaded() {
             // The node's map has it, and so has this loop. Any other holder is a request, a wait or a stream.
             if Arc::strong_count(&space) > 2 {

@@ -122,7 +122,9 @@ impl Node {
             return Ok(Place::At(peer.clone()));
         }
         // A client that hangs up must not leave a space claimed and not loaded.
-        let (node, cluster, name) = (self.clone(), cluster.clone(), name.clone());
+        let node = self.clone();
+        let cluster = cluster.clone();
+        let name = name.clone();
         tokio::spawn(async move { node.seek(&cluster, store, &name, seeking).await })
             .await
             .map_err(unavailable)?
@@ -138,8 +140,8 @@ impl Node {
     /// Returns once `peer`'s lease has lapsed, or this node can no longer tell.
     pub async fn outlived(&self, peer: &Peer) {
         let Home::Shared(cluster) = &self.home else { return };
-        let (store, is_there) =
-            (cluster.store(), |peers: &Vec<Peer>| peers.iter().any(|other| other.id == peer.id));
+        let store = cluster.store();
+        let is_there = |peers: &Vec<Peer>| peers.iter().any(|other| other.id == peer.id);
         let gone = async {
             let mut peers = store.peers();
             // One that has only just joined is not in the list yet.

@@ -87,7 +87,8 @@ impl Node {
         space.stop().await;
         space.is_released.store(true, Ordering::Relaxed);
         self.spaces.write().remove(name);
-        let (kernel, now) = (space.kernel(), space.now());
+        let kernel = space.kernel();
+        let now = space.now();
         let due = if kernel.can_rest(now) { kernel.next_timer() } else { Some(now) };
         release(store, name, Some(kernel.head()), due.map(|due| kernel.wall(due))).await;
         tracing::info!(space = &**name, "let go of a space");

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use osmos_kernel::{Credential, History, Kernel, Lookup, Reading, Stop, Transaction};
+use osmos_kernel::{Credential, History, Kernel, Lookup, Reading, Stop, Transaction, WorkingCopy};
 use osmos_model::{
     Digest, Drafts, Seq, Timestamp,
     api::PostQuery,
@@ -105,12 +105,14 @@ impl Probe<'_> {
 
     fn decide(&mut self, request: impl Fn(&mut Transaction<'_>) -> Result<(), Stop>) {
         let mut history = History::default();
+        let mut copy = WorkingCopy::of(self.kernel.clone());
         let decision = loop {
-            match self.kernel.decide(self.now, &history, &request) {
+            match copy.decide(self.now, &history, &request) {
                 Ok(decision) => break decision,
                 Err(lookup) => self.look_up(lookup, &mut history),
             }
         };
+        self.kernel = Kernel::clone(&copy);
         let events: Vec<_> = decision.entries.iter().map(|entry| &entry.cause.logged.event).collect();
         self.answers.push(json!([decision.reply.err(), events]));
         self.caused.extend(decision.entries.into_iter().map(|entry| entry.cause.logged));

@@ -1,13 +1,9 @@
 //! An agent that works on a repository, in a worktree of its own. The runner takes each task for it,
 //! and commits, checks and merges what it leaves.
 
-pub(crate) mod headless;
 mod next;
 
-use std::time::Duration;
-
 use osmos_client::Result;
-use osmos_coding::Loan;
 use osmos_model::{
     Code, Draft, Drafts, Event, Kind, Refusal, Seq,
     api::Lease,
@@ -17,19 +13,22 @@ use osmos_model::{
 use osmos_repo::{Finished, Worktree, repaired_commit, subject};
 use serde_json::{Value, json};
 
-pub(crate) use self::next::has_work;
 use self::next::{Board, Next};
 use crate::{
-    artifacts::Owed,
     command::Ran,
     decode,
-    seat::Seat,
+    desk::Desk,
+    headless,
+    member::Member,
+    owed::Owed,
     turn::{Ending, Turn},
 };
 
+pub(crate) use self::next::has_work;
+
 /// With this exit code, `EX_TEMPFAIL`, any command asks for a pause.
 const TRY_LATER: i32 = 75;
-const PAUSES: std::ops::Range<Duration> = Duration::from_secs(2)..Duration::from_secs(15 * 60);
+
 /// As much as fits an event, if JSON has to escape every character.
 const RESULT_CHARS: usize = limits::BODY_BYTES / 8;
 
@@ -39,45 +38,17 @@ end your turn, your changes are committed, checked and merged, and your last mes
 large task, give its parts to the team with Osmos's `add_task` and end your turn: you get another when they are done. \
 If you can't do it, call `finish_task` with the outcome `failed`.";
 
-pub(crate) struct Desk {
-    pub(crate) worktree: Worktree,
-    /// How long its next pause lasts.
-    pause: std::sync::Mutex<Duration>,
-    pub(crate) loan: Loan,
-}
-
-impl Desk {
-    pub(crate) async fn new(
-        workshop: &osmos_repo::Workshop,
-        name: &str,
-        client: &osmos_client::Client,
-    ) -> Result<Self> {
-        let worktree = workshop.worktree(name).await?;
-        Ok(Self {
-            loan: Loan::new(&worktree.workshop.checkout, client)?,
-            pause: PAUSES.start.into(),
-            worktree,
-        })
-    }
-
-    /// Returns the pause to take now. Each in a row is longer than the last.
-    fn next_pause(&self, is_paused: bool) -> Duration {
-        let mut pause = self.pause.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let next = if is_paused { PAUSES.end.min(*pause * 3) } else { PAUSES.start };
-        std::mem::replace(&mut pause, next)
-    }
-}
-
-pub(crate) async fn take_turn(seat: &Seat, desk: &Desk) -> Result<Ending> {
-    match work(seat, desk).await {
+pub(crate) async fn take_turn(member: &Member, desk: &Desk) -> Result<Ending> {
+    match work(member, desk).await {
         // Someone cancelled its task while it was being checked.
         Err(error) if error.code() == Code::NotHolder => Ok(Ending::Over),
         // Git or `prepare` has failed, and would fail again. The task is not to blame.
         Err(osmos_client::Error::Refused(refusal)) if refusal.code != Code::Unauthenticated => {
-            let mut held = seat.client.status().await?.leases;
+            let mut held = member.client.status().await?.leases;
             held.retain(|held| held.task.is_some());
             for Lease { task, lease, .. } in held {
-                seat.client
+                member
+                    .client
                     .post_one(Draft::new(Kind::TaskRelease, json!({"task": task, "lease": lease})))
                     .await?;
             }
@@ -87,13 +58,13 @@ pub(crate) async fn take_turn(seat: &Seat, desk: &Desk) -> Result<Ending> {
     }
 }
 
-async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
+async fn work(member: &Member, desk: &Desk) -> Result<Ending> {
     let worktree = &desk.worktree;
-    let (lease, task) = match next::choose(seat).await? {
+    let (lease, task) = match next::choose(member).await? {
         Next::Task(lease, task) => (lease, task),
         Next::Reply => {
             worktree.begin("", None).await?;
-            return Ok(converse(seat, desk, None, "Reply to what you are asked. Change no file.")
+            return Ok(converse(member, desk, None, "Reply to what you are asked. Change no file.")
                 .await?
                 .err()
                 .unwrap_or(Ending::Over));
@@ -101,7 +72,7 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
         Next::Nothing => return Ok(Ending::Over),
     };
     if worktree.workshop.merge_of(&task).await?.is_some() {
-        return finish(seat, worktree, &lease, "An earlier holder merged it.".into()).await;
+        return finish(member, worktree, &lease, "An earlier holder merged it.".into()).await;
     }
 
     // What an earlier holder left in good order comes first, then the work that this task repairs.
@@ -112,7 +83,8 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
         .await?;
     worktree.prepare().await?;
 
-    let (owed, mut charge) = (Owed::of(&task), format!("Your task is {}.", task.seq));
+    let owed = Owed::of(&task);
+    let mut charge = format!("Your task is {}.", task.seq);
     match &owed {
         Owed::Result => {}
         Owed::Artifact(name) => {
@@ -133,22 +105,24 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
             listed(conflicts.iter().map(|file| quoted(file)))
         );
     }
-    let said = work_on(seat, desk, task.seq, &charge).await?;
+    let said = work_on(member, desk, task.seq, &charge).await?;
     let commit = worktree.commit(&subject(&task)).await?;
-    let board = Board::read(seat).await?;
+    let board = Board::read(member).await?;
     match said {
         _ if board.status.task_lease(Some(task.seq)).is_none() => {
             if worktree.set_aside().await? {
-                seat.note(format!(
+                member.note(format!(
                     "no longer holds {}. Its work is not merged, and is the commit {commit}",
                     task.seq
                 ));
             }
             worktree.keep(&kept).await?;
         }
-        Ok(_) if owed != Owed::Result && !board.is_held_up(task.seq) => hand_in(seat, &lease, &owed).await?,
+        Ok(_) if owed != Owed::Result && !board.is_held_up(task.seq) => {
+            hand_in(member, &lease, &owed).await?;
+        }
         Ok(result) if !board.is_held_up(task.seq) => {
-            let finished = finish(seat, worktree, &lease, result).await;
+            let finished = finish(member, worktree, &lease, result).await;
             // The work was not merged, so the turn that follows the halt starts from it.
             if finished.as_ref().is_err_and(|error| error.code() == Code::Halted) {
                 worktree.keep(&kept).await?;
@@ -159,17 +133,18 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
             worktree.keep(&kept).await?;
             // Its subtasks may build on what it has done so far. A flaw in that shows when it finishes.
             if board.has_subtasks(task.seq) {
-                _ = worktree.workshop.submit(&seat.client, None).await?;
+                _ = worktree.workshop.submit(&member.client, None).await?;
             }
         }
         Err(paused @ Ending::Paused(..)) => {
             worktree.keep(&kept).await?;
-            seat.client
+            member
+                .client
                 .post_one(Draft::new(Kind::TaskRelease, json!({"task": task.seq, "lease": lease.lease})))
                 .await?;
             return Ok(paused);
         }
-        Err(ending) => return note_crash(seat, &task, &commit, worktree).await.map(|()| ending),
+        Err(ending) => return note_crash(member, &task, &commit, worktree).await.map(|()| ending),
     }
     Ok(Ending::Over)
 }
@@ -177,23 +152,23 @@ async fn work(seat: &Seat, desk: &Desk) -> Result<Ending> {
 /// As [`converse`], until the repository's pre-commit hook accepts the changes. Changes that it goes on refusing are
 /// set aside as after a crash, so they never reach the branch's history.
 async fn work_on(
-    seat: &Seat,
+    member: &Member,
     desk: &Desk,
     task: Seq,
     charge: &str,
 ) -> Result<std::result::Result<Value, Ending>> {
-    let said = converse(seat, desk, Some(task), charge).await?;
-    let objection = || seat.stage.plan.workshop.objection_to(&desk.worktree);
+    let said = converse(member, desk, Some(task), charge).await?;
+    let objection = || member.run.plan.workshop.objection_to(&desk.worktree);
     let Some(first) = (if said.is_ok() { objection().await? } else { None }) else { return Ok(said) };
     let refused =
         |output: &str| format!("the repository's pre-commit hook refuses the changes: {}", json!(output));
 
     // Only a client reads what it is charged with.
-    if seat.agent.client.is_none() {
+    if member.agent.client.is_none() {
         return Ok(Err(Ending::Crashed(format!("stopped, since {}", refused(&first)))));
     }
     let charge = format!("{charge} Your work so far is in this folder. Mend it, since {}", refused(&first));
-    if let Err(ending) = converse(seat, desk, Some(task), &charge).await? {
+    if let Err(ending) = converse(member, desk, Some(task), &charge).await? {
         return Ok(Err(ending));
     }
     Ok(match objection().await? {
@@ -204,42 +179,42 @@ async fn work_on(
 
 /// Runs the agent's program once. Gives what it said last, or else how its turn ends.
 async fn converse(
-    seat: &Seat,
+    member: &Member,
     desk: &Desk,
     task: Option<Seq>,
     charge: &str,
 ) -> Result<std::result::Result<Value, Ending>> {
     // The turn is counted at its end, when it is known not to be a pause.
-    let mut turn = Turn::begin(seat, 0).await?;
+    let mut turn = Turn::begin(member, 0).await?;
     turn.task = task;
-    let input = match seat.agent.client {
+    let input = match member.agent.client {
         Some(_) => format!(
             "{}\n\n{RULES}\n\n{}\n{charge}\n",
-            seat.agent.prompt.as_deref().unwrap_or_default(),
+            member.agent.prompt.as_deref().unwrap_or_default(),
             turn.brief.text
         ),
         None => turn.brief.text.clone(),
     };
     let ran = match turn.spawn(input.trim_start()).await {
         Ok(ran) => ran,
-        Err(ending) => return seat.record(json!({"turns": 1})).await.map(|_| Err(ending)),
+        Err(ending) => return member.record(json!({"turns": 1})).await.map(|_| Err(ending)),
     };
-    let report = seat.agent.client.map(|_| headless::read(&ran.stdout)).unwrap_or_default();
+    let report = member.agent.client.map(|_| headless::read(&ran.stdout)).unwrap_or_default();
     let failure = report.error.clone().or((!ran.status.success()).then(|| ran.last_words()));
     let is_pause = |message: &String| {
         let code = ran.status.code();
         code == Some(TRY_LATER)
-            || seat.agent.client.is_some_and(|client| headless::is_pause(client, code, message))
+            || member.agent.client.is_some_and(|client| headless::is_pause(client, code, message))
     };
     let pause = failure.as_ref().filter(|message| is_pause(message));
     let turns = u8::from(pause.is_none());
-    seat.record(json!({"turns": turns, "input_tokens": report.input_tokens, "output_tokens": report.output_tokens, "cost": report.cost(seat.agent.price)})).await?;
+    member.record(json!({"turns": turns, "input_tokens": report.input_tokens, "output_tokens": report.output_tokens, "cost": report.cost(member.agent.price)})).await?;
 
     let wait = desk.next_pause(pause.is_some());
     Ok(match failure.as_deref().map(|message| one_line(&clip(message, 300))) {
         Some(cause) if pause.is_some() => Err(Ending::Paused(wait, cause)),
         Some(cause) => Err(Ending::Crashed(format!("ended with {}: {cause}", ran.status))),
-        None if seat.agent.client.is_some() => {
+        None if member.agent.client.is_some() => {
             turn.commit(Vec::new()).await.map(|_| Ok(clip(&report.result, RESULT_CHARS).into()))?
         }
         None => post_drafts(&mut turn, &ran).await?,
@@ -249,7 +224,9 @@ async fn converse(
 /// A command's `task.done` only gives the result, since the task is not done until it is merged.
 async fn post_drafts(turn: &mut Turn<'_>, ran: &Ran) -> Result<std::result::Result<Value, Ending>> {
     let (drafts, talk) = decode::command_output(&ran.stdout);
-    talk.iter().for_each(|line| turn.say(line));
+    for line in talk.iter() {
+        turn.say(line);
+    }
     let (done, others): (Vec<_>, Vec<_>) = match drafts {
         Ok(drafts) => drafts.into_iter().partition(|draft| draft.r#type.kind() == Kind::TaskDone),
         Err(refusal) => {
@@ -266,36 +243,36 @@ async fn post_drafts(turn: &mut Turn<'_>, ran: &Ran) -> Result<std::result::Resu
     })
 }
 
-async fn finish(seat: &Seat, worktree: &Worktree, lease: &Lease, result: Value) -> Result<Ending> {
-    if let Finished::Flawed(flaw) = worktree.workshop.finish(&seat.client, lease, result).await? {
+async fn finish(member: &Member, worktree: &Worktree, lease: &Lease, result: Value) -> Result<Ending> {
+    if let Finished::Flawed(flaw) = worktree.workshop.finish(&member.client, lease, result).await? {
         worktree.set_aside().await?;
-        worktree.workshop.request_repair(&seat.client, lease, &flaw).await?;
+        worktree.workshop.request_repair(&member.client, lease, &flaw).await?;
     }
     Ok(Ending::Over)
 }
 
 /// Ends a turn on a task that takes no `task.done`. A reviewer that is still holding one gave no verdict.
-async fn hand_in(seat: &Seat, lease: &Lease, owed: &Owed) -> Result<()> {
+async fn hand_in(member: &Member, lease: &Lease, owed: &Owed) -> Result<()> {
     let mut body = json!({"task": lease.task, "lease": lease.lease});
     let mut drafts = vec![Draft::new(Kind::ArtifactSubmitted, body.clone())];
     body["reason"] = match owed {
         Owed::Verdict(_) => "it ended its turn with no verdict".into(),
-        _ => match seat.prepare_deliveries(&mut drafts).await? {
+        _ => match member.prepare_deliveries(&mut drafts).await? {
             Some(refusal) => refusal.detail.into(),
-            None => match seat.client.post(&Drafts::Many(drafts)).await {
+            None => match member.client.post(&Drafts::Many(drafts)).await {
                 Err(error) if error.code() == Code::Invalid => Refusal::from(error).detail.into(),
                 posted => return posted.map(drop),
             },
         },
     };
-    seat.client.post_one(Draft::new(Kind::TaskFail, body)).await.map(drop)
+    member.client.post_one(Draft::new(Kind::TaskFail, body)).await.map(drop)
 }
 
 /// The next holder starts afresh, since a crash may leave anything, and is told where to look.
-async fn note_crash(seat: &Seat, task: &Event, commit: &str, worktree: &Worktree) -> Result<()> {
+async fn note_crash(member: &Member, task: &Event, commit: &str, worktree: &Worktree) -> Result<()> {
     if worktree.set_aside().await? {
-        let text = format!("{} crashed. What it had done is the commit {commit}.", seat.name);
-        seat.attest(Draft::new(Kind::TaskNote, json!({"task": task.seq, "text": text}))).await?;
+        let text = format!("{} crashed. What it had done is the commit {commit}.", member.name);
+        member.attest(Draft::new(Kind::TaskNote, json!({"task": task.seq, "text": text}))).await?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use osmos_model::{
 };
 use serde_json::json;
 
-use crate::seat::Seat;
+use crate::member::Member;
 
 pub(super) enum Next {
     Task(Lease, Box<Event>),
@@ -21,32 +21,32 @@ pub(super) struct Board {
     tasks: Vec<TaskStatus>,
 }
 
-pub(crate) async fn has_work(seat: &Seat) -> Result<bool> {
-    let board = Board::read(seat).await?;
-    Ok(board.resumable(seat).await?.is_some() || board.has_offer() || owes_reply(seat).await?)
+pub(crate) async fn has_work(member: &Member) -> Result<bool> {
+    let board = Board::read(member).await?;
+    Ok(board.resumable(member).await?.is_some() || board.has_offer() || owes_reply(member).await?)
 }
 
-pub(super) async fn choose(seat: &Seat) -> Result<Next> {
-    let board = Board::read(seat).await?;
-    let mut lease = board.resumable(seat).await?.cloned();
+pub(super) async fn choose(member: &Member) -> Result<Next> {
+    let board = Board::read(member).await?;
+    let mut lease = board.resumable(member).await?.cloned();
     if lease.is_none()
         && !board.is_waiting()
-        && seat.client.post_one(Draft::new(Kind::TaskTake, json!({}))).await.is_ok()
+        && member.client.post_one(Draft::new(Kind::TaskTake, json!({}))).await.is_ok()
     {
-        lease = seat.client.status().await?.task_lease(None).cloned();
+        lease = member.client.status().await?.task_lease(None).cloned();
     }
     Ok(match lease {
         Some(lease) => {
-            Next::Task(lease.clone(), seat.client.event(lease.task.unwrap_or_default()).await?.into())
+            Next::Task(lease.clone(), member.client.event(lease.task.unwrap_or_default()).await?.into())
         }
-        None if owes_reply(seat).await? => Next::Reply,
+        None if owes_reply(member).await? => Next::Reply,
         None => Next::Nothing,
     })
 }
 
 impl Board {
-    pub(super) async fn read(seat: &Seat) -> Result<Self> {
-        Ok(Self { status: seat.client.status().await?, tasks: seat.client.tasks().await? })
+    pub(super) async fn read(member: &Member) -> Result<Self> {
+        Ok(Self { status: member.client.status().await?, tasks: member.client.tasks().await? })
     }
 
     pub(super) fn has_subtasks(&self, task: Seq) -> bool {
@@ -63,11 +63,11 @@ impl Board {
         !self.status.waits_for.is_empty() || self.status.awaiting.iter().any(|asked| *asked > held.lease)
     }
 
-    async fn resumable(&self, seat: &Seat) -> Result<Option<&Lease>> {
+    async fn resumable(&self, member: &Member) -> Result<Option<&Lease>> {
         let held =
             self.status.leases.iter().filter(|held| held.task.is_some_and(|task| !self.has_subtasks(task)));
         let newest = held.max_by_key(|held| held.lease);
-        Ok(if newest.is_some() && self.is_waiting() && !has_mail(seat).await? { None } else { newest })
+        Ok(if newest.is_some() && self.is_waiting() && !has_mail(member).await? { None } else { newest })
     }
 
     fn has_offer(&self) -> bool {
@@ -75,10 +75,10 @@ impl Board {
     }
 }
 
-async fn owes_reply(seat: &Seat) -> Result<bool> {
-    Ok(!seat.client.inbox().await?.is_empty() && has_mail(seat).await?)
+async fn owes_reply(member: &Member) -> Result<bool> {
+    Ok(!member.client.inbox().await?.is_empty() && has_mail(member).await?)
 }
 
-async fn has_mail(seat: &Seat) -> Result<bool> {
-    Ok(seat.client.brief(&BriefRequest { only_mail: Some(true), ..BriefRequest::default() }).await?.wakes)
+async fn has_mail(member: &Member) -> Result<bool> {
+    Ok(member.client.brief(&BriefRequest { only_mail: Some(true), ..BriefRequest::default() }).await?.wakes)
 }

@@ -192,7 +192,9 @@ impl Conversation {
                 Entry::Returned(Returned { text, images, is_error, .. }) => {
                     let Some((call, rest)) = open_calls.split_first() else { continue };
                     open_calls = rest;
-                    let (call, text, images) = (call.clone(), text.clone(), images.clone());
+                    let call = call.clone();
+                    let text = text.clone();
+                    let images = images.clone();
                     messages.push(Message::Tool { call, text, images, is_error: *is_error });
                 }
                 Entry::News(News { text, .. }) | Entry::Told(Told { text, .. }) => {

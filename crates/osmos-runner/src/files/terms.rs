@@ -76,7 +76,9 @@ fn each_in_unspaced(word: &str, visit: &mut impl FnMut(&str)) {
     let characters: Vec<char> = word.chars().collect();
     for run in characters.chunk_by(|one, next| is_unspaced(*one) == is_unspaced(*next)) {
         if is_unspaced(run[0]) && run.len() > 1 {
-            run.windows(2).for_each(|pair| visit(&String::from_iter(pair)));
+            for pair in run.windows(2) {
+                visit(&String::from_iter(pair));
+            }
         } else {
             visit(&String::from_iter(run).to_lowercase());
         }

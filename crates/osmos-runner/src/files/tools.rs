@@ -12,7 +12,7 @@ use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 
 use super::{Content, Shelf, best_passages};
-use crate::{Folder, provider::ToolSpec, tools::Output};
+use crate::{Folder, output::Output, provider::ToolSpec};
 
 /// How much of a long line `grep` shows on each side of a match.
 const AROUND_CHARS: usize = 150;

@@ -39,12 +39,12 @@ impl Work<'_> {
                 self.fail(&format!("its model's server takes no prompt for it: {cause}")).await
             }
             Err(Trouble::Overflow(cause)) => {
-                self.seat.note(format!("needs a shorter prompt: {cause}"));
+                self.member.note(format!("needs a shorter prompt: {cause}"));
                 self.setbacks.overflows += 1;
                 Ok(None)
             }
             Err(Trouble::Unusable(cause)) => {
-                self.seat.note(format!("gave no usable reply: {cause}"));
+                self.member.note(format!("gave no usable reply: {cause}"));
                 let wants = self.conversation().wanted_next();
                 let nothing = Entry::Replied(Reply::saying("(nothing)"));
                 self.fault(Some(nothing), &format!("That was of no use: {cause}."), wants).await
@@ -74,7 +74,7 @@ impl Work<'_> {
         if self.conversation().opening().is_none() {
             self.begin(None).await?;
         } else {
-            self.open.collect_mail(self.seat, &self.types).await?;
+            self.open.collect_mail(self.member, &self.types).await?;
             if self.needs_compaction() {
                 self.compact().await?;
             }
@@ -139,7 +139,7 @@ impl Work<'_> {
         } else if self.event.is_none() {
             Ok(Reply::saying("(nothing)"))
         } else if is_native && self.is_silenced_by_tools() && self.endpoint.do_without_tools() {
-            self.seat.note(
+            self.member.note(
                 "chooses its tools in JSON, because its server gives empty replies when it is sent tools",
             );
             Err(Trouble::Again)
@@ -157,7 +157,7 @@ impl Work<'_> {
     /// Whether the server's own tool calling is used. Left free, a small model invents tools or describes its calls,
     /// so it is held to a schema for any call that changes something.
     fn calls_natively(&self) -> bool {
-        let is_trusted = !self.endpoint.is_small() || self.seat.agent.native_tools == Some(true);
+        let is_trusted = !self.endpoint.is_small() || self.member.agent.native_tools == Some(true);
         self.endpoint.has_tools() && (is_trusted || self.only_read(&self.prefix().1))
     }
 

@@ -53,7 +53,7 @@ impl Work<'_> {
         let has_history =
             self.conversation().entries().iter().any(|entry| matches!(entry, Entry::Replied(_)));
         if has_history {
-            self.seat.note("has its conversation compacted");
+            self.member.note("has its conversation compacted");
         }
         self.begin(has_history.then_some(notes)).await?;
         Ok(self.add(told.map(Entry::Told))?)
@@ -95,7 +95,8 @@ impl Work<'_> {
         }
         let entries = self.conversation().entries();
         let first_unseen = entries.len() - self.conversation().unseen().len();
-        let (mut history, mut latest) = (Vec::new(), Vec::new());
+        let mut history = Vec::new();
+        let mut latest = Vec::new();
         let mut calls = self.conversation().calls().into_iter().zip(1..);
         for (index, entry) in entries.iter().enumerate() {
             let step = match entry {

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::Work;
 use crate::{
     Progress,
-    artifacts::Owed,
     conversation::{Entry, Told, Wants},
     decode,
     files::FileTool,
+    owed::Owed,
     provider::Reply,
     turn::Ending,
 };
@@ -38,7 +38,7 @@ impl Work<'_> {
             return self.fault(None, text, Wants::Json).await;
         };
         let Err(error) = self.commit(vec![draft]).await else { return Ok(Some(Ending::Over)) };
-        let refusal = self.seat.refusal_in(error, "refused").await?;
+        let refusal = self.member.refusal_in(error, "refused").await?;
         match (refusal.code, refusal.facts.event) {
             (Code::AwaitingHuman, Some(question)) => self.add([Entry::Asked(question)]).map(|()| None),
             (Code::NotHolder, _) => Ok(Some(Ending::Over)),
@@ -52,7 +52,7 @@ impl Work<'_> {
 
     /// Ends the task as failed, or tells the asker that there is no answer.
     pub(super) async fn fail(&mut self, reason: &str) -> Result<Option<Ending>> {
-        self.seat.record(json!({"failure": reason})).await?;
+        self.member.record(json!({"failure": reason})).await?;
         let draft = match &self.event {
             Some(request) if request.kind() == Kind::Request => Draft::new(
                 Kind::Reply,
@@ -63,7 +63,7 @@ impl Work<'_> {
             }
             None => {
                 // Whatever it choked on would be in every later prompt.
-                self.seat.note(format!("starts afresh: {reason}"));
+                self.member.note(format!("starts afresh: {reason}"));
                 self.conversation_mut().clear()?;
                 return Ok(Some(Ending::Over));
             }
@@ -87,7 +87,7 @@ impl Work<'_> {
 
     /// Posts the drafts together, and returns the last event. After a crash, it returns that of the first attempt.
     pub(super) async fn commit(&self, mut drafts: Vec<Draft>) -> Result<Option<Event>> {
-        if let Some(refusal) = self.seat.prepare(&mut drafts).await? {
+        if let Some(refusal) = self.member.prepare(&mut drafts).await? {
             return Err(refusal.into());
         }
         let key = self.conversation().key();
@@ -96,9 +96,9 @@ impl Work<'_> {
         }
         let Some(first) = drafts.first_mut() else { return Ok(None) };
         first.ack = Some(self.conversation().receipts().join(" ")).filter(|receipts| !receipts.is_empty());
-        match self.seat.send(drafts).await {
+        match self.member.send(drafts).await {
             Err(Error::Refused(refusal)) if refusal.code == Code::KeyReused => {
-                self.seat.client.event(refusal.facts.event.unwrap_or_default()).await.map(Some)
+                self.member.client.event(refusal.facts.event.unwrap_or_default()).await.map(Some)
             }
             posted => Ok(posted?.pop()),
         }
@@ -147,7 +147,7 @@ impl Work<'_> {
         let calls = self.conversation().calls();
         let mut effects = calls.iter().filter(|(_, returned)| returned.has_effect).map(|(call, _)| call);
         let is_new_file =
-            !self.seat.was_given(name) && self.seat.folder().path(name).is_ok_and(|path| path.is_file());
+            !self.member.was_given(name) && self.member.folder().path(name).is_ok_and(|path| path.is_file());
         is_new_file || effects.any(|call| call.name == FileTool::Write.name() && writes_it(&call.args))
     }
 
@@ -155,12 +155,12 @@ impl Work<'_> {
     async fn answer_mail(&mut self, answer: &str) -> Result<()> {
         let humans = self.humans_who_wrote().await?;
         if humans.is_empty() || !self.may_post(Kind::Message) {
-            self.seat.stage.tell(Progress::Said(self.seat.name.clone(), clip(answer, SAID_CHARS)));
+            self.member.run.tell(Progress::Said(self.member.name.clone(), clip(answer, SAID_CHARS)));
         } else {
             let to = humans.iter().map(AgentName::to_string).collect();
             let message = Draft { to, ..Draft::new(Kind::Message, json!({"text": answer})) };
             if let Err(error) = self.commit(vec![message]).await {
-                self.seat.refusal_in(error, "refused").await?;
+                self.member.refusal_in(error, "refused").await?;
             }
         }
         self.add([Entry::Waiting])
@@ -183,8 +183,8 @@ impl Work<'_> {
                 _ => continue,
             };
             for seq in shown {
-                let event = self.seat.client.event(*seq).await?;
-                let is_to_agent = event.kind() == Kind::Message && event.to.contains(&self.seat.name);
+                let event = self.member.client.event(*seq).await?;
+                let is_to_agent = event.kind() == Kind::Message && event.to.contains(&self.member.name);
                 if is_to_agent && self.is_human(&event.from) && !humans.contains(&event.from) {
                     humans.push(event.from);
                 }

@@ -4,7 +4,7 @@ use osmos_client::Result;
 use osmos_model::{Event, Kind, Seq, text::clip};
 
 use super::Work;
-use crate::{conversation::News, seat::Seat, tokens};
+use crate::{conversation::News, member::Member, tokens};
 
 const ARGS_CHARS: usize = 300;
 const RESULT_CHARS: usize = 300;
@@ -14,7 +14,7 @@ const HIDDEN: &str = "An earlier holder of this task called tools, and you may n
 /// For a new conversation: the calls of its task's earlier holders, or of the goals that this goal follows.
 pub(super) async fn calls_for(work: &Work<'_>, most: usize) -> Result<String> {
     let (Some(task), Some(event)) = (work.subject.task(), &work.event) else { return Ok(String::new()) };
-    let first_call = first_call(work.seat, task).await?;
+    let first_call = first_call(work.member, task).await?;
     let mut tasks = vec![task];
     let mut start = first_call;
     if event.text("class") == Some("goal") {
@@ -22,21 +22,21 @@ pub(super) async fn calls_for(work: &Work<'_>, most: usize) -> Result<String> {
         start = event.parents.iter().copied().chain(start).min();
     }
     let Some(start) = start else { return Ok(String::new()) };
-    let lines = lines(work.seat, start.previous(), |call| is_for(call, &tasks)).await?;
+    let lines = lines(work.member, start.previous(), |call| is_for(call, &tasks)).await?;
     Ok(if lines.is_empty() && first_call.is_some() { HIDDEN.into() } else { listing(&lines, most) })
 }
 
 /// For a task that the agent takes again: the calls that others made since its `last_lease`.
-pub(super) async fn calls_by_others(seat: &Seat, task: Seq, last_lease: Seq) -> Result<Option<News>> {
-    if first_call(seat, task).await?.is_none() {
+pub(super) async fn calls_by_others(member: &Member, task: Seq, last_lease: Seq) -> Result<Option<News>> {
+    if first_call(member, task).await?.is_none() {
         return Ok(None);
     }
-    let lines = lines(seat, last_lease, |call| is_for(call, &[task]) && call.from != seat.name).await?;
+    let lines = lines(member, last_lease, |call| is_for(call, &[task]) && call.from != member.name).await?;
     Ok((!lines.is_empty()).then(|| News { text: listing(&lines, MEANWHILE_TOKENS), ..News::default() }))
 }
 
-async fn first_call(seat: &Seat, task: Seq) -> Result<Option<Seq>> {
-    let open = seat.client.tasks().await?;
+async fn first_call(member: &Member, task: Seq) -> Result<Option<Seq>> {
+    let open = member.client.tasks().await?;
     Ok(open.into_iter().find(|it| it.event.seq == task).and_then(|it| it.first_call))
 }
 
@@ -46,10 +46,10 @@ fn is_for(call: &Event, tasks: &[Seq]) -> bool {
 }
 
 /// A line for each call that `is_wanted`, with its outcome.
-async fn lines(seat: &Seat, mut after: Seq, is_wanted: impl Fn(&Event) -> bool) -> Result<Vec<String>> {
+async fn lines(member: &Member, mut after: Seq, is_wanted: impl Fn(&Event) -> bool) -> Result<Vec<String>> {
     let mut calls: Vec<(Event, Option<Event>)> = Vec::new();
     loop {
-        let page = seat.client.events(after).await?;
+        let page = member.client.events(after).await?;
         if page.next == after {
             return Ok(calls.iter().map(|(call, result)| line(call, result.as_ref())).collect());
         }

@@ -36,14 +36,14 @@ enum Tables {
 impl Work<'_> {
     /// The files are behind the same gate as the message that announces them. The team file may also grant them by name.
     pub(super) async fn may_read_inputs(&self) -> Result<bool> {
-        let own_tools = &self.seat.stage.plan.team.tools;
+        let own_tools = &self.member.run.plan.team.tools;
         let grants =
             |name: &String| name == Tool::FILES || (name == Tool::INPUTS && !own_tools.contains_key(name));
-        if self.seat.agent.tools.iter().any(grants) {
-            return Ok(self.seat.stage.plan.work.join(INPUTS).is_dir());
+        if self.member.agent.tools.iter().any(grants) {
+            return Ok(self.member.run.plan.work.join(INPUTS).is_dir());
         }
-        let Some(announcement) = self.seat.stage.inputs.get() else { return Ok(false) };
-        match self.seat.client.event(*announcement).await {
+        let Some(announcement) = self.member.run.inputs.get() else { return Ok(false) };
+        match self.member.client.event(*announcement).await {
             Err(error) if error.code() == Code::NotFound => Ok(false),
             event => Ok(event?.body.contains_key("text")),
         }
@@ -51,8 +51,8 @@ impl Work<'_> {
 
     /// All the files that the agent may read.
     pub(super) async fn shelf(&self) -> Result<Shelf> {
-        let work = self.may_read_inputs().await?.then_some(&*self.seat.stage.plan.work);
-        Ok(Shelf::of(work, self.has_own_folder().then(|| self.seat.folder()).as_ref()))
+        let work = self.may_read_inputs().await?.then_some(&*self.member.run.plan.work);
+        Ok(Shelf::of(work, self.has_own_folder().then(|| self.member.folder()).as_ref()))
     }
 
     pub(super) async fn inputs_text(&self, may_read: bool, room: usize) -> ShownInputs {
@@ -64,7 +64,7 @@ impl Work<'_> {
         let whole = room.min(if said("class") == "goal" { WHOLE_TOKENS } else { WHOLE_TOKENS_FOR_A_PART });
         let passages =
             (room / 2).min(if self.endpoint.is_small() { PASSAGE_TOKENS_FOR_SMALL } else { PASSAGE_TOKENS });
-        let work = self.seat.stage.plan.work.clone();
+        let work = self.member.run.plan.work.clone();
         let is_small = self.endpoint.is_small();
         let show = move || {
             let shelf = Shelf::of(Some(&work), None);

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::{Open, may_post};
 use crate::{
     conversation::{Conversation, Entry, News, Subject},
-    seat::Seat,
+    member::Member,
     tokens,
 };
 
@@ -30,25 +30,25 @@ pub(crate) struct Item {
 
 impl Open {
     /// Delivers what is new. Returns true if there is mail that needs a first conversation about it.
-    pub(super) async fn collect_mail(&mut self, seat: &Seat, types: &Types) -> Result<bool> {
+    pub(super) async fn collect_mail(&mut self, member: &Member, types: &Types) -> Result<bool> {
         for _ in 0..BRIEFS {
             let request =
-                BriefRequest { budget: Some(seat.budget()), quiet: Some(true), ..BriefRequest::default() };
-            let brief = seat.client.brief(&request).await?;
+                BriefRequest { budget: Some(member.budget()), quiet: Some(true), ..BriefRequest::default() };
+            let brief = member.client.brief(&request).await?;
             if !brief.wakes {
                 break;
             }
             let mut general = Vec::new();
             let mut is_explained = false;
-            for item in items(seat, &brief).await? {
-                if self.settle(seat, &item)? || is_new_work(&item.event, seat, types) {
+            for item in items(member, &brief).await? {
+                if self.settle(member, &item)? || is_new_work(&item.event, member, types) {
                     is_explained = true;
-                } else if item.event.from != seat.name && item.event.kind() != Kind::TaskTake {
+                } else if item.event.from != member.name && item.event.kind() != Kind::TaskTake {
                     general.push(item);
                 }
             }
             // Talk that only came along with an outcome or a new task is no reason to call a model.
-            let wakes = !is_explained || general.iter().any(|item| item.event.to.contains(&seat.name));
+            let wakes = !is_explained || general.iter().any(|item| item.event.to.contains(&member.name));
             if !self.has_begun_work()
                 && self.conversations[&Subject::Mail].opening().is_none()
                 && wakes
@@ -57,14 +57,14 @@ impl Open {
                 return Ok(true);
             }
             self.share(&general, wakes)?;
-            seat.record(json!({"brief_tokens": brief.tokens})).await?;
-            acknowledge(seat, &brief).await?;
+            member.record(json!({"brief_tokens": brief.tokens})).await?;
+            acknowledge(member, &brief).await?;
         }
         Ok(false)
     }
 
     /// Gives `item` to the conversation that waits for it. Returns whether one does.
-    pub(super) fn settle(&mut self, seat: &Seat, item: &Item) -> Result<bool> {
+    pub(super) fn settle(&mut self, member: &Member, item: &Item) -> Result<bool> {
         let event = &item.event;
         for conversation in self.conversations.values_mut() {
             if let Some(question) = answered(event).filter(|question| conversation.has_asked(*question)) {
@@ -79,7 +79,7 @@ impl Open {
             }
             let settles = settled(event, conversation);
             if !settles.is_empty() && !conversation.shows(event.seq) {
-                let text = whole(event, seat.conclusion_tokens());
+                let text = whole(event, member.conclusion_tokens());
                 conversation.add([Entry::News(News { text, settles, ..news([item], false) })])?;
                 return Ok(true);
             }
@@ -120,11 +120,11 @@ impl Open {
 }
 
 /// The events that a brief shows.
-pub(crate) async fn items(seat: &Seat, brief: &Brief) -> Result<Vec<Item>> {
+pub(crate) async fn items(member: &Member, brief: &Brief) -> Result<Vec<Item>> {
     let mut items = Vec::new();
     for line in brief.text.lines() {
         let Some(seq) = seq_of(line) else { continue };
-        let event = seat.client.event(seq).await?;
+        let event = member.client.event(seq).await?;
         items.push(Item { event, line: line.to_owned(), is_cut: brief.cut.contains(&seq) });
     }
     Ok(items)
@@ -135,10 +135,10 @@ pub(super) fn seq_of(line: &str) -> Option<Seq> {
     line.strip_prefix('#')?.split([' ', ':']).next()?.parse().ok()
 }
 
-pub(super) async fn acknowledge(seat: &Seat, brief: &Brief) -> Result<()> {
+pub(super) async fn acknowledge(member: &Member, brief: &Brief) -> Result<()> {
     let request =
         BriefRequest { ack: Some(brief.receipt.clone()), only_mail: Some(true), ..BriefRequest::default() };
-    seat.client.brief(&request).await.map(drop)
+    member.client.brief(&request).await.map(drop)
 }
 
 /// An event's line with all of its body, unless that is more than `most` tokens.
@@ -147,10 +147,10 @@ pub(super) fn whole(event: &Event, most: usize) -> String {
 }
 
 /// A task or a request gets a conversation of its own.
-pub(super) fn is_new_work(event: &Event, seat: &Seat, types: &Types) -> bool {
+pub(super) fn is_new_work(event: &Event, member: &Member, types: &Types) -> bool {
     match event.kind() {
         Kind::Task | Kind::Delegate | Kind::TaskAssigned => may_post(types, Kind::TaskTake),
-        Kind::Request => event.to.contains(&seat.name) && may_post(types, Kind::Reply),
+        Kind::Request => event.to.contains(&member.name) && may_post(types, Kind::Reply),
         _ => false,
     }
 }

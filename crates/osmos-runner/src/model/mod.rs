@@ -31,7 +31,7 @@ use self::room::Calibration;
 use crate::{
     Endpoint,
     conversation::{Conversation, Entry, Next, Subject, Told, Transcript, Wants},
-    seat::Seat,
+    member::Member,
     tools::Toolbox,
     turn::Ending,
 };
@@ -58,7 +58,7 @@ struct Open {
 
 /// One conversation, during one turn.
 struct Work<'a> {
-    seat: &'a Seat,
+    member: &'a Member,
     endpoint: &'a Endpoint,
     toolbox: &'a Toolbox,
     open: &'a mut Open,
@@ -112,84 +112,83 @@ impl Memory {
     }
 }
 
-pub(crate) async fn take_turn(seat: &Seat, endpoint: &Endpoint) -> Result<Ending> {
-    let memory = &seat.memory;
+pub(crate) async fn take_turn(member: &Member, memory: &Memory, endpoint: &Endpoint) -> Result<Ending> {
     // If this turn is broken off, as by a halt, another must follow.
     memory.has_work.store(true, Ordering::Relaxed);
     let mut open = memory.open.lock().await;
-    let types = seat.client.types().await?;
-    let Some(subject) = open.choose(seat, &types).await? else {
+    let types = member.client.types().await?;
+    let Some(subject) = open.choose(member, &types).await? else {
         memory.has_work.store(false, Ordering::Relaxed);
         return Ok(Ending::Over);
     };
 
-    seat.report(Presence::Busy).await?;
-    if !seat.agent.tools.is_empty() {
-        seat.sync().await?;
+    member.report(Presence::Busy).await?;
+    if !member.agent.tools.is_empty() {
+        member.sync().await?;
     }
-    let toolbox = match memory.toolbox.get_or_try_init(|| Toolbox::open(seat)).await {
+    let toolbox = match memory.toolbox.get_or_try_init(|| Toolbox::open(member)).await {
         Ok(toolbox) => toolbox,
         Err(refusal) => {
             return Ok(Ending::Unfit(format!("can't work: {}; {}", refusal.detail, refusal.hint)));
         }
     };
     let event = match subject.event() {
-        Some(seq) => Some(seat.client.event(seq).await?),
+        Some(seq) => Some(member.client.event(seq).await?),
         None => None,
     };
     let work = Work {
-        seat,
+        member,
         endpoint,
         toolbox,
         open: &mut open,
         types: types.clone(),
         subject,
         event,
-        status: seat.client.status().await?,
-        turn: seat.record(serde_json::json!({"turns": 1, "task": subject.task()})).await?,
+        status: member.client.status().await?,
+        turn: member.record(serde_json::json!({"turns": 1, "task": subject.task()})).await?,
         setbacks: server::Setbacks::default(),
     };
     let ending = work.carry_on().await?;
 
-    open.refresh(seat, &types).await?;
-    let has_work = open.ready().is_some() || !seat.takeable().await?.is_empty();
+    open.refresh(member, &types).await?;
+    let has_work = open.ready().is_some() || !member.takeable().await?.is_empty();
     memory.has_work.store(has_work, Ordering::Relaxed);
     Ok(ending)
 }
 
 impl Open {
     /// The conversation to go on with: one that is ready, else that of a new task, else one about the mail.
-    async fn choose(&mut self, seat: &Seat, types: &Types) -> Result<Option<Subject>> {
-        self.refresh(seat, types).await?;
+    async fn choose(&mut self, member: &Member, types: &Types) -> Result<Option<Subject>> {
+        self.refresh(member, types).await?;
         if !self.has_begun_work()
-            && let Some(subject) = self.find_work(seat, types).await?
+            && let Some(subject) = self.find_work(member, types).await?
         {
             return Ok(Some(subject));
         }
-        if self.collect_mail(seat, types).await? {
+        if self.collect_mail(member, types).await? {
             return Ok(Some(Subject::Mail));
         }
         // The mail that was just acknowledged may have announced a task or a request. Nothing announces it again.
-        self.refresh(seat, types).await?;
-        self.find_work(seat, types).await
+        self.refresh(member, types).await?;
+        self.find_work(member, types).await
     }
 
     /// A conversation that is ready, after taking a task if there was none.
-    async fn find_work(&mut self, seat: &Seat, types: &Types) -> Result<Option<Subject>> {
-        if self.ready().is_none() && seat.take_work().await? {
-            self.refresh(seat, types).await?;
+    async fn find_work(&mut self, member: &Member, types: &Types) -> Result<Option<Subject>> {
+        if self.ready().is_none() && member.take_work().await? {
+            self.refresh(member, types).await?;
         }
         Ok(self.ready())
     }
 
     /// Keeps one conversation for each task that the agent holds, one for each reply that it owes, and one for mail.
-    async fn refresh(&mut self, seat: &Seat, types: &Types) -> Result<()> {
-        let leases = seat.client.status().await?.leases;
+    async fn refresh(&mut self, member: &Member, types: &Types) -> Result<()> {
+        let leases = member.client.status().await?.leases;
         let mut subjects = vec![Subject::Mail];
         subjects.extend(leases.iter().filter_map(|lease| lease.task).map(Subject::Task));
         if may_post(types, Kind::Reply) {
             let requests =
-                seat.client.inbox().await?.into_iter().filter(|event| event.kind() == Kind::Request);
+                member.client.inbox().await?.into_iter().filter(|event| event.kind() == Kind::Request);
             subjects.extend(requests.map(|request| Subject::Request(request.seq)));
         }
         self.conversations
@@ -198,7 +197,7 @@ impl Open {
 
         for subject in subjects {
             if let btree_map::Entry::Vacant(place) = self.conversations.entry(subject) {
-                place.insert(load(seat, subject).await?);
+                place.insert(load(member, subject).await?);
             }
         }
         for lease in leases {
@@ -207,7 +206,7 @@ impl Open {
             if let (Some(task), Some(last)) =
                 (lease.task, conversation.lease().filter(|last| *last != lease.lease))
             {
-                let meanwhile = earlier::calls_by_others(seat, task, last).await?;
+                let meanwhile = earlier::calls_by_others(member, task, last).await?;
                 conversation
                     .add([Entry::Retaken(lease.lease)].into_iter().chain(meanwhile.map(Entry::News)))?;
             }
@@ -230,16 +229,16 @@ impl Open {
 }
 
 /// A worker's folder outlives spaces, so a file there may be from another space of the same name.
-async fn load(seat: &Seat, subject: Subject) -> Result<Conversation> {
-    let mut conversation = Conversation::load(&seat.stage.plan.work, &seat.name, subject)?;
+async fn load(member: &Member, subject: Subject) -> Result<Conversation> {
+    let mut conversation = Conversation::load(&member.run.plan.work, &member.name, subject)?;
     if let Some((seq, id)) = conversation.opening().and_then(|opening| opening.anchor) {
-        match seat.client.event(seq).await {
+        match member.client.event(seq).await {
             Ok(event) if event.id == id => {}
             Err(error) if error.code() != osmos_model::Code::NotFound => return Err(error),
             _ => conversation.clear()?,
         }
     }
-    calls::settle_cut_off(&seat.client, &mut conversation).await?;
+    calls::settle_cut_off(&member.client, &mut conversation).await?;
     Ok(conversation)
 }
 
@@ -251,11 +250,11 @@ impl Work<'_> {
     /// Goes on until the conversation ends or has to wait.
     async fn carry_on(mut self) -> Result<Ending> {
         loop {
-            self.open.refresh(self.seat, &self.types).await?;
+            self.open.refresh(self.member, &self.types).await?;
             if !self.open.conversations.contains_key(&self.subject) {
                 return Ok(Ending::Over);
             }
-            self.status = self.seat.client.status().await?;
+            self.status = self.member.client.status().await?;
             let next = self.conversation().next();
             // An answer that is ready still passes a halt.
             if !matches!(next, Next::Conclude(_) | Next::CutOff(_)) {
@@ -266,9 +265,9 @@ impl Work<'_> {
                 Next::Ask => self.ask().await?,
                 Next::Conclude(answer) => self.conclude(&answer).await?,
                 Next::Call(call) => self.call(&call).await.map(|()| None)?,
-                Next::CutOff(_) => {
-                    calls::settle_cut_off(&self.seat.client, self.conversation_mut()).await.map(|()| None)?
-                }
+                Next::CutOff(_) => calls::settle_cut_off(&self.member.client, self.conversation_mut())
+                    .await
+                    .map(|()| None)?,
             };
             if let Some(ending) = ending {
                 return Ok(ending);

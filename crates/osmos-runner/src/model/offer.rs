@@ -43,7 +43,7 @@ pub(super) struct Needs {
 
 impl Work<'_> {
     pub(super) fn system_prompt(&self, tools: &[ToolSpec]) -> String {
-        let own = self.seat.agent.prompt.as_deref().map(str::trim).filter(|prompt| !prompt.is_empty());
+        let own = self.member.agent.prompt.as_deref().map(str::trim).filter(|prompt| !prompt.is_empty());
         // Any system prompt changes a small model's answers, so with none of its own it gets none.
         let mut parts = Vec::from_iter(own.or((!self.endpoint.is_small()).then_some(USUAL_PROMPT)));
         if self.event.is_none() {
@@ -166,7 +166,7 @@ impl Work<'_> {
     /// Whether a type is of use to a model, and has no tool of its own.
     fn needs_post(&self, name: &EventType) -> bool {
         use Kind::*;
-        let team = &self.seat.stage.plan.team;
+        let team = &self.member.run.plan.team;
         let is_in_group = self.status.rooms.iter().any(|room| room.as_group().is_some());
         match name.kind() {
             Message | Request | Reply | Claim | Task | Delegate | Intent | IntentRelease | DocEdit => false,
@@ -182,23 +182,23 @@ impl Work<'_> {
     fn has_something_to_wait_for(&self, tools: &[ToolSpec]) -> bool {
         let talks = |tool: &ToolSpec| ["claim", "hold", "edit_doc", "post"].contains(&tool.name.as_str());
         let sends = self.may_post(Kind::Message) && tools.iter().any(|tool| tool.name == "send");
-        let has_tied_tool = self.seat.has_tied_tool() && !self.endpoint.is_small();
+        let has_tied_tool = self.member.has_tied_tool() && !self.endpoint.is_small();
         let has_others = self
             .status
             .agents
             .iter()
-            .any(|agent| ![&self.seat.name, &AgentName::ADMIN].contains(&&agent.name));
+            .any(|agent| ![&self.member.name, &AgentName::ADMIN].contains(&&agent.name));
         has_others && (sends || has_tied_tool || tools.iter().any(talks))
     }
 
     /// True for any model that is not small.
     fn is_asked_for(&self, words: &[&str]) -> bool {
-        let prompt = self.seat.agent.prompt.as_deref().unwrap_or_default().to_lowercase();
+        let prompt = self.member.agent.prompt.as_deref().unwrap_or_default().to_lowercase();
         !self.endpoint.is_small() || words.iter().any(|word| prompt.contains(word))
     }
 
     fn names_a_teammate(&self) -> bool {
-        let prompt = self.seat.agent.prompt.as_deref().unwrap_or_default();
+        let prompt = self.member.agent.prompt.as_deref().unwrap_or_default();
         let task =
             self.event.as_ref().and_then(|event| event.text("title")).unwrap_or_default().to_lowercase();
         let said: Vec<String> = words::split(prompt).collect();
@@ -208,13 +208,13 @@ impl Work<'_> {
 
     /// The other agents that work can be given to.
     pub(super) fn teammates(&self) -> Vec<&AgentName> {
-        let others = self.status.agents.iter().filter(|agent| !agent.human && agent.name != self.seat.name);
+        let others = self.status.agents.iter().filter(|agent| !agent.human && agent.name != self.member.name);
         others.map(|agent| &agent.name).collect()
     }
 
     /// Whether the team has a human, who may answer while the run goes on.
     fn has_human_at_hand(&self) -> bool {
-        let plan = &self.seat.stage.plan;
+        let plan = &self.member.run.plan;
         let has_stand_in = plan.team.agents.values().any(|agent| agent.human && agent.is_run());
         self.has_human() && (plan.is_attended || plan.watch || has_stand_in)
     }
@@ -224,7 +224,7 @@ impl Work<'_> {
     }
 
     pub(super) fn has_own_folder(&self) -> bool {
-        self.seat.agent.tools.iter().any(|name| name == Settings::FILES)
+        self.member.agent.tools.iter().any(|name| name == Settings::FILES)
     }
 }
 

@@ -19,8 +19,8 @@ use super::{
     server::Trouble,
 };
 use crate::{
-    artifacts::Owed,
     conversation::{Entry, Opening},
+    owed::Owed,
     provider::ToolSpec,
     tokens,
     turn::Ending,
@@ -130,8 +130,8 @@ impl Work<'_> {
         };
         self.add([Entry::Opened(Box::new(opening))])?;
         self.open.share_claims(&items, self.subject)?;
-        self.seat.record(json!({"brief_tokens": brief.tokens})).await?;
-        Ok(mail::acknowledge(self.seat, &brief).await?)
+        self.member.record(json!({"brief_tokens": brief.tokens})).await?;
+        Ok(mail::acknowledge(self.member, &brief).await?)
     }
 
     /// Whether the team file has given the agent another model, prompt or tools since its conversation was opened.
@@ -140,7 +140,7 @@ impl Work<'_> {
     }
 
     fn settings(&self) -> Digest {
-        let agent = &self.seat.agent;
+        let agent = &self.member.agent;
         let outside: Vec<&ToolSpec> = self.toolbox.tools.iter().map(|tool| &tool.spec).collect();
         let types: Vec<_> = self.types.types.keys().collect();
         let settings = json!([
@@ -156,17 +156,17 @@ impl Work<'_> {
 
     /// The brief, and those of its events that no other conversation awaits.
     async fn fresh_brief(&mut self, room: usize) -> Result<(Brief, Vec<Item>), Trouble> {
-        let budget = self.seat.budget().min((room / 4) as u32).max(limits::BUDGET_MIN);
+        let budget = self.member.budget().min((room / 4) as u32).max(limits::BUDGET_MIN);
         let request = BriefRequest {
             budget: Some(budget),
             fresh: Some(true),
             quiet: Some(true),
             ..BriefRequest::default()
         };
-        let brief = self.seat.client.brief(&request).await?;
+        let brief = self.member.client.brief(&request).await?;
         let mut items = Vec::new();
-        for item in mail::items(self.seat, &brief).await? {
-            if !self.open.settle(self.seat, &item)? {
+        for item in mail::items(self.member, &brief).await? {
+            if !self.open.settle(self.member, &item)? {
                 items.push(item);
             }
         }
@@ -187,7 +187,7 @@ impl Work<'_> {
         let parents = self.event.as_ref().map_or(&[][..], |event| &event.parents);
         let is_needed = |item: &Item| {
             let is_source = parents.contains(&item.event.seq) && item.event.kind() != Kind::Claim;
-            item.is_cut && (is_source || item.event.to.contains(&self.seat.name))
+            item.is_cut && (is_source || item.event.to.contains(&self.member.name))
         };
         let each = spare / items.iter().filter(|item| is_needed(item)).count().max(1);
 
@@ -217,13 +217,13 @@ impl Work<'_> {
     }
 
     fn is_left_out(&self, event: &Event) -> bool {
-        let is_input = self.seat.stage.inputs.get().is_some() && crate::goal::announces_input(event);
+        let is_input = self.member.run.inputs.get().is_some() && crate::goal::announces_input(event);
         let is_subject = Some(event.seq) == self.subject.event();
         // Other work that waits for this agent gets a conversation of its own.
-        let is_other_work = event.to.contains(&self.seat.name)
-            && event.from != self.seat.name
+        let is_other_work = event.to.contains(&self.member.name)
+            && event.from != self.member.name
             && event.text("class") != Some("goal")
-            && mail::is_new_work(event, self.seat, &self.types);
+            && mail::is_new_work(event, self.member, &self.types);
         is_input
             || is_subject
             || is_other_work
@@ -238,7 +238,7 @@ impl Work<'_> {
         let is_outcome = matches!(event.kind(), Kind::TaskDone | Kind::TaskFail);
         let is_of_own_task = event.cites("task") == self.subject.task();
         is_outcome
-            && event.from == self.seat.name
+            && event.from == self.member.name
             && event.room.as_pair().is_some()
             && !is_source
             && !is_of_own_task

@@ -17,8 +17,8 @@ use super::{
 use crate::{
     Progress,
     conversation::{Subject, Transcript},
+    member::Member,
     provider::{Completion, Failure, Message, Observer, Request, Stop},
-    seat::Seat,
     tokens,
     turn::Ending,
 };
@@ -65,7 +65,7 @@ struct Measured {
 
 /// Keeps the transcript, and shows the reply as it is written.
 struct Watcher<'a> {
-    seat: &'a Seat,
+    member: &'a Member,
     model: String,
     is_shown: bool,
     transcript: Mutex<&'a mut Transcript>,
@@ -85,8 +85,8 @@ impl Work<'_> {
         is_shown: bool,
     ) -> Result<Completion, Trouble> {
         let counted = prompt_tokens(request.system, request.tools, &request.messages);
-        let stage = &self.seat.stage;
-        if stage.ledger().tokens().saturating_add(counted as u64) > stage.plan.caps.tokens {
+        let run = &self.member.run;
+        if run.ledger().tokens().saturating_add(counted as u64) > run.plan.caps.tokens {
             return Err(Trouble::Ends(Ending::CutOff));
         }
         // Some servers refuse a request whose longest reply would not fit.
@@ -95,14 +95,14 @@ impl Work<'_> {
         request.max_output_tokens = request.max_output_tokens.min(left.max(context / 4));
 
         let watcher = Watcher {
-            seat: self.seat,
+            member: self.member,
             model: self.endpoint.to_string(),
             is_shown,
-            transcript: Mutex::new(transcript(&mut self.open.transcripts, self.seat, self.subject)?),
+            transcript: Mutex::new(transcript(&mut self.open.transcripts, self.member, self.subject)?),
         };
         let completed = self.endpoint.complete(&request, &watcher).await;
         if is_shown {
-            stage.tell(Progress::Written(self.seat.name.clone()));
+            run.tell(Progress::Written(self.member.name.clone()));
         }
         let completion = match completed {
             Ok(completion) => completion,
@@ -158,7 +158,7 @@ impl Work<'_> {
             && failure.is_about_tools()
             && self.endpoint.do_without_tools()
         {
-            self.seat.note(format!("chooses its tools in JSON, because {failure}"));
+            self.member.note(format!("chooses its tools in JSON, because {failure}"));
             return Ok(Trouble::Again);
         }
         Ok(match failure {
@@ -204,7 +204,7 @@ impl Work<'_> {
         let doubling = Duration::from_secs(1 << self.setbacks.outages.min(6));
         let wait = retry_after.unwrap_or(doubling.min(LONGEST_PAUSE));
         self.setbacks.outages += 1;
-        self.seat.note(format!("is paused for {} s: {cause}", wait.as_secs()));
+        self.member.note(format!("is paused for {} s: {cause}", wait.as_secs()));
         tokio::time::sleep(wait).await;
         Trouble::Again
     }
@@ -238,9 +238,9 @@ impl Work<'_> {
             tokens.output = (tokens::count(&completion.reply.text) + calls.sum::<usize>()) as u64;
         }
         let is_estimate = tokens != completion.tokens;
-        let ledger = self.seat.stage.ledger();
-        if is_estimate && !ledger.agents.get(&self.seat.name).is_some_and(|spend| spend.estimated) {
-            self.seat.note("has a server that reported no usage, so its tokens are estimated");
+        let ledger = self.member.run.ledger();
+        if is_estimate && !ledger.agents.get(&self.member.name).is_some_and(|spend| spend.estimated) {
+            self.member.note("has a server that reported no usage, so its tokens are estimated");
         }
         self.record_tokens(tokens, is_estimate).await
     }
@@ -255,21 +255,21 @@ impl Work<'_> {
             "cached_tokens": above_zero(tokens.cached),
             "cache_write_tokens": above_zero(tokens.cache_write),
             "estimated": is_estimate.then_some(true),
-            "cost": self.seat.agent.price.map(|price| price.of_call(tokens)),
+            "cost": self.member.agent.price.map(|price| price.of_call(tokens)),
             "task": self.subject.task(),
         });
-        self.seat.record(usage).await.map(drop)
+        self.member.record(usage).await.map(drop)
     }
 }
 
 fn transcript<'a>(
     transcripts: &'a mut BTreeMap<Subject, Transcript>,
-    seat: &Seat,
+    member: &Member,
     subject: Subject,
 ) -> Result<&'a mut Transcript, Refusal> {
     Ok(match transcripts.entry(subject) {
         Entry::Occupied(open) => open.into_mut(),
-        Entry::Vacant(place) => place.insert(Transcript::open(&seat.stage.plan.work, &seat.name, subject)?),
+        Entry::Vacant(place) => place.insert(Transcript::open(&member.run.plan.work, &member.name, subject)?),
     })
 }
 
@@ -280,14 +280,14 @@ fn is_json(text: &str) -> bool {
 impl Observer for Watcher<'_> {
     fn text(&self, piece: &str) {
         if self.is_shown {
-            self.seat.stage.tell(Progress::Writing(self.seat.name.clone(), piece.to_owned()));
+            self.member.run.tell(Progress::Writing(self.member.name.clone(), piece.to_owned()));
         }
     }
 
     fn exchanged(&self, body: &Value, reply: Result<&Value, &Failure>) {
         let Ok(mut transcript) = self.transcript.lock() else { return };
         if let Err(refusal) = transcript.add(self.model.clone(), body, reply.map_err(Failure::to_string)) {
-            self.seat.note(format!("has a gap in its transcript: {}", refusal.detail));
+            self.member.note(format!("has a gap in its transcript: {}", refusal.detail));
         }
     }
 }

@@ -69,7 +69,8 @@ impl Api for Chat {
         if chunk["usage"].is_object() {
             whole["usage"] = chunk["usage"].take();
         }
-        let (choice, delta) = (&mut whole["choices"][0], &chunk["choices"][0]["delta"]);
+        let choice = &mut whole["choices"][0];
+        let delta = &chunk["choices"][0]["delta"];
         if let Some(reason) = chunk["choices"][0]["finish_reason"].as_str().filter(|it| !it.is_empty()) {
             choice["finish_reason"] = reason.into();
         }
@@ -104,7 +105,8 @@ impl Api for Chat {
     }
 
     fn read(&self, whole: &Value) -> Completion {
-        let (choice, usage) = (&whole["choices"][0], &whole["usage"]);
+        let choice = &whole["choices"][0];
+        let usage = &whole["usage"];
         let message = &choice["message"];
         let calls = items(&message["tool_calls"]);
         let call = |call: &Value| {

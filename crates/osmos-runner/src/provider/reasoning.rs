@@ -64,7 +64,8 @@ fn has_any(tag: &Match<'_>, words: &[&str]) -> bool {
 
 /// Whether the answer only speaks of the tag: in quotes, in a block of code, in the middle of a sentence, as a type, or as a link.
 fn is_mentioned(reply: &str, tag: &Match<'_>) -> bool {
-    let (before, after) = (&reply[..tag.start()], &reply[tag.end()..]);
+    let before = &reply[..tag.start()];
+    let after = &reply[tag.end()..];
     let is_quoted =
         ['`', '"', '\''].into_iter().any(|quote| before.ends_with(quote) && after.starts_with(quote));
     let is_in_sentence = before.ends_with(' ') && after.starts_with([' ', '.', ',']);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Peer;
-use crate::seat::Seat;
+use crate::member::Member;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Errand {
@@ -32,8 +32,8 @@ pub(super) struct Remote {
 }
 
 impl Errand {
-    pub(super) fn open(seat: &Seat, subject: &Event, lease: Seq) -> Self {
-        let path = folder(seat).join(format!("{}-{}", lease.0, &subject.id.to_string()[..12]));
+    pub(super) fn open(member: &Member, subject: &Event, lease: Seq) -> Self {
+        let path = folder(member).join(format!("{}-{}", lease.0, &subject.id.to_string()[..12]));
         Self::read(path.clone()).unwrap_or(Self {
             lease,
             is_request: subject.seq == lease,
@@ -43,10 +43,10 @@ impl Errand {
     }
 
     /// Cancels the remote tasks whose own were cancelled or lost between turns.
-    pub(super) async fn cancel_others(seat: &Seat, peer: &Peer) -> Result<()> {
-        let files = fs::read_dir(folder(seat)).into_iter().flatten().flatten();
+    pub(super) async fn cancel_others(member: &Member, peer: &Peer) -> Result<()> {
+        let files = fs::read_dir(folder(member)).into_iter().flatten().flatten();
         for errand in files.filter_map(|file| Self::read(file.path())) {
-            if !errand.stands(seat).await? {
+            if !errand.stands(member).await? {
                 errand.cancel(peer).await;
                 errand.end();
             }
@@ -54,10 +54,10 @@ impl Errand {
         Ok(())
     }
 
-    pub(super) async fn stands(&self, seat: &Seat) -> Result<bool> {
+    pub(super) async fn stands(&self, member: &Member) -> Result<bool> {
         Ok(match self.is_request {
-            true => seat.client.inbox().await?.iter().any(|request| request.seq == self.lease),
-            false => seat.client.status().await?.leases.iter().any(|held| held.lease == self.lease),
+            true => member.client.inbox().await?.iter().any(|request| request.seq == self.lease),
+            false => member.client.status().await?.leases.iter().any(|held| held.lease == self.lease),
         })
     }
 
@@ -65,8 +65,8 @@ impl Errand {
         if self.remote.is_some() && self.question.is_none() {
             return Ok(());
         }
-        (self.remote, self.question) =
-            (Some(Remote { task: task.id.clone(), context: task.context_id.clone() }), None);
+        self.remote = Some(Remote { task: task.id.clone(), context: task.context_id.clone() });
+        self.question = None;
         self.save()
     }
 
@@ -94,6 +94,6 @@ impl Errand {
     }
 }
 
-fn folder(seat: &Seat) -> PathBuf {
-    seat.stage.plan.work.join("a2a").join(&*seat.name)
+fn folder(member: &Member) -> PathBuf {
+    member.run.plan.work.join("a2a").join(&*member.name)
 }

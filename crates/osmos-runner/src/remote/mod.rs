@@ -18,9 +18,9 @@ use self::{
     peer::{Fault, Peer},
 };
 use crate::{
+    member::Member,
     model::mail,
     pauses::Pauses,
-    seat::Seat,
     turn::{Ending, Turn},
 };
 
@@ -38,26 +38,26 @@ enum Reached {
     Unfit(String),
 }
 
-pub(crate) async fn take_turn(seat: &Seat, address: &str) -> Result<Ending> {
+pub(crate) async fn take_turn(member: &Member, address: &str) -> Result<Ending> {
     // The card comes first, so that an agent which is down takes no task from the others.
     let mut pauses = Pauses::after_trouble();
     let peer = loop {
-        match Peer::find(address, seat.agent.key_env.as_deref()).await {
+        match Peer::find(address, member.agent.key_env.as_deref()).await {
             Ok(peer) => break peer,
-            Err(Fault::Outage(cause)) => wait_out(seat, &cause, &mut pauses).await,
+            Err(Fault::Outage(cause)) => wait_out(member, &cause, &mut pauses).await,
             Err(Fault::Unfit(cause) | Fault::Failed(cause)) => return Ok(Ending::Unfit(cause)),
             Err(Fault::Forgotten) => return Ok(Ending::Unfit("has no card".into())),
         }
     };
-    seat.take_work().await?;
-    let mut turn = Turn::begin(seat, 1).await?;
+    member.take_work().await?;
+    let mut turn = Turn::begin(member, 1).await?;
     let held: Vec<_> =
         turn.leases.iter().filter_map(|Lease { task, lease, .. }| Some(((*task)?, *lease))).collect();
-    let requests = seat.client.inbox().await?.into_iter().filter(|event| event.kind() == Kind::Request);
+    let requests = member.client.inbox().await?.into_iter().filter(|event| event.kind() == Kind::Request);
     let errands = held.into_iter().chain(requests.map(|request| (request.seq, request.seq)));
     for (subject, lease) in errands {
-        let subject = seat.client.event(subject).await?;
-        let mut errand = Errand::open(seat, &subject, lease);
+        let subject = member.client.event(subject).await?;
+        let mut errand = Errand::open(member, &subject, lease);
         let Some(message) = turn.next_message(&errand, &subject).await? else { continue };
         match turn.pursue(&peer, &mut errand, message).await? {
             Reached::Rest(task) => turn.report(&mut errand, &subject, &task).await?,
@@ -65,10 +65,10 @@ pub(crate) async fn take_turn(seat: &Seat, address: &str) -> Result<Ending> {
                 turn.report_failure(&errand, &subject, &format!("its A2A agent gave {cause}")).await?;
             }
             Reached::Lost => errand.end(),
-            Reached::Unfit(cause) => return seat.client.lapse(None).await.map(|_| Ending::Unfit(cause)),
+            Reached::Unfit(cause) => return member.client.lapse(None).await.map(|_| Ending::Unfit(cause)),
         }
     }
-    Errand::cancel_others(seat, &peer).await?;
+    Errand::cancel_others(member, &peer).await?;
     turn.give_up(Vec::new()).await
 }
 
@@ -94,12 +94,12 @@ impl Turn<'_> {
             let metadata = [("osmos".to_owned(), json!(subject))].into_iter().collect();
             return Ok(Some(Message { message_id: id(errand.lease), parts, metadata, ..Message::default() }));
         };
-        if self.seat.client.status().await?.awaiting.contains(&question) {
+        if self.member.client.status().await?.awaiting.contains(&question) {
             return Ok(None);
         }
         let mut after = question;
         loop {
-            let page = self.seat.client.events(after).await?;
+            let page = self.member.client.events(after).await?;
             let answer = page
                 .events
                 .iter()
@@ -134,17 +134,18 @@ impl Turn<'_> {
         let bears_on_it = |event: &Event| {
             own.contains(&event.seq)
                 || event.cites("task").is_some_and(|task| own.contains(&task))
-                || event.to.contains(&self.seat.name)
+                || event.to.contains(&self.member.name)
                 || (event.kind() == Kind::Claim && shares_resource(event))
         };
-        let items = mail::items(self.seat, &self.brief).await?;
+        let items = mail::items(self.member, &self.brief).await?;
         Ok(items.into_iter().filter(|item| bears_on_it(&item.event)).map(|item| item.line + "\n").collect())
     }
 
     /// Sends `message`, unless an earlier run has, and follows the remote task until it rests.
     async fn pursue(&self, peer: &Peer, errand: &mut Errand, message: Message) -> Result<Reached> {
-        let (seat, mut began) = (self.seat, Instant::now());
-        let limit = Duration::from_secs(seat.agent.timeout_s.unwrap_or(limits::DURATION_S));
+        let member = self.member;
+        let mut began = Instant::now();
+        let limit = Duration::from_secs(member.agent.timeout_s.unwrap_or(limits::DURATION_S));
         let mut polls = Pauses::between(POLL.0, POLL.1);
         let mut pauses = Pauses::after_trouble();
         let reached = loop {
@@ -177,7 +178,7 @@ impl Turn<'_> {
                 Ok(Ok(Update::Message(reply))) => return Ok(Reached::Rest(Box::new(completed(reply)))),
                 Ok(Ok(_)) => break Reached::Failure("neither a task nor a message".into()),
                 Ok(Err(Fault::Outage(cause))) => {
-                    wait_out(seat, &cause, &mut pauses).await;
+                    wait_out(member, &cause, &mut pauses).await;
                     // Its time runs from when it has the work.
                     if errand.remote.is_none() {
                         began = Instant::now();
@@ -196,7 +197,7 @@ impl Turn<'_> {
                 }
             }
             sleep(polls.next()).await;
-            if !errand.stands(seat).await? {
+            if !errand.stands(member).await? {
                 break Reached::Lost;
             }
         };
@@ -211,8 +212,8 @@ fn completed(reply: Message) -> Task {
     Task { id: String::new(), context_id: String::new(), status, artifacts: Vec::new(), history: Vec::new() }
 }
 
-async fn wait_out(seat: &Seat, cause: &str, pauses: &mut Pauses) {
+async fn wait_out(member: &Member, cause: &str, pauses: &mut Pauses) {
     let pause = pauses.next();
-    seat.note(format!("is paused for {} s: {cause}", pause.as_secs()));
+    member.note(format!("is paused for {} s: {cause}", pause.as_secs()));
     sleep(pause).await;
 }

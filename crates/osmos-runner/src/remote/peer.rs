@@ -63,7 +63,8 @@ impl Peer {
                 "has a card that leads to {origin}, which its key is not for; put that in `a2a`"
             )));
         }
-        (peer.url, peer.version) = (url, version);
+        peer.url = url;
+        peer.version = version;
         peer.tenant = interface["tenant"].as_str().filter(|tenant| !tenant.is_empty()).map(str::to_owned);
         Ok(peer)
     }
@@ -102,7 +103,9 @@ impl Peer {
     }
 
     async fn call(&self, method: Method, mut params: Value) -> Result<Value, Fault> {
-        self.tenant.iter().for_each(|tenant| params["tenant"] = json!(tenant));
+        if let Some(tenant) = &self.tenant {
+            params["tenant"] = json!(tenant);
+        }
         let request =
             json!({"jsonrpc": "2.0", "id": 1, "method": method.name(self.version), "params": params});
         let mut reply =
@@ -132,7 +135,8 @@ impl Peer {
             .header(VERSION_HEADER, self.version.name());
         let mut response =
             self.key.iter().fold(request, RequestBuilder::bearer_auth).send().await.map_err(outage)?;
-        let (status, mut body) = (response.status(), Vec::new());
+        let status = response.status();
+        let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(outage)? {
             body.extend_from_slice(&chunk);
             if body.len() > limits::REQUEST_BYTES {

@@ -6,7 +6,7 @@ use osmos_model::{Code, Draft, Event, Kind, api::word, body::text_of};
 use serde_json::{Value, json};
 
 use super::Errand;
-use crate::{artifacts::Owed, turn::Turn};
+use crate::{owed::Owed, turn::Turn};
 
 impl Turn<'_> {
     pub(super) async fn report(&mut self, errand: &mut Errand, subject: &Event, task: &Task) -> Result<()> {
@@ -33,9 +33,10 @@ impl Turn<'_> {
                     parents: vec![subject.seq],
                     ..Draft::new(Kind::Message, json!({"text": text}))
                 };
-                match self.seat.client.post_one(draft).await {
+                match self.member.client.post_one(draft).await {
                     Ok(question) => {
-                        (errand.question, errand.asked) = (Some(question.seq), json!(task.status));
+                        errand.question = Some(question.seq);
+                        errand.asked = json!(task.status);
                         return errand.save();
                     }
                     Err(Error::Refused(refusal))
@@ -65,7 +66,7 @@ impl Turn<'_> {
         };
         // With no leave to fail a task, it would keep that for good.
         if self.commit(vec![draft]).await?.is_some() {
-            self.seat.client.lapse(Some(vec![errand.lease])).await?;
+            self.member.client.lapse(Some(vec![errand.lease])).await?;
         }
         errand.end();
         Ok(())
@@ -87,7 +88,8 @@ fn parts_of(task: &Task) -> Vec<Part> {
 }
 
 fn result(subject: &Event, parts: &[Part]) -> Option<Draft> {
-    let (seq, value) = (subject.seq, value_of(parts));
+    let seq = subject.seq;
+    let value = value_of(parts);
     Some(match Owed::of(subject) {
         _ if subject.kind() == Kind::Request => {
             Draft::new(Kind::Reply, json!({"event": seq, "text": text_of(&value)}))

@@ -4,8 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use osmos_model::{call::CallOutcome, text::grouped};
 use serde_json::Value;
 
-use super::Output;
-use crate::{files::text_of_file, provider::Image};
+use crate::{files::text_of_file, output::Output, provider::Image};
 
 pub(super) fn output_of(result: &Value) -> Output {
     let mut images = Vec::new();

@@ -14,7 +14,7 @@ use osmos_model::{
     team::Tool,
     text::{clip, one_line, quoted},
 };
-use osmos_repo::{Group, Job};
+use osmos_repo::{Job, ProcessGroup};
 use rmcp::{
     RoleClient,
     model::{CallToolRequestParams, ProtocolVersion},
@@ -29,8 +29,8 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Output, content::output_of};
-use crate::seat::Seat;
+use super::content::output_of;
+use crate::{member::Member, output::Output};
 
 /// A server may have to fetch itself before it starts.
 const START: Duration = Duration::from_secs(120);
@@ -47,17 +47,17 @@ pub(super) struct Listing {
 struct Link {
     service: RunningService<RoleClient, ()>,
     /// Dropping this ends a server that we started.
-    _process: Option<(Group, Child)>,
+    _process: Option<(ProcessGroup, Child)>,
 }
 
 impl Server {
-    pub(super) async fn start(seat: &Seat, name: &str, settings: &Tool) -> Result<Listing, Refusal> {
+    pub(super) async fn start(member: &Member, name: &str, settings: &Tool) -> Result<Listing, Refusal> {
         let failed = |cause: String| {
             let detail =
                 format!("the MCP server {name} can't be used: {}", one_line(&clip(&cause, CAUSE_CHARS)));
             Refusal::invalid(detail, "check it, and its entry under [tools]")
         };
-        let link = Link::open(seat, settings).await.map_err(failed)?;
+        let link = Link::open(member, settings).await.map_err(failed)?;
         let listed = timeout(START, link.service.list_all_tools()).await;
         let listed = listed.map_err(|_| failed("it doesn't list its tools".into()))?;
         let mut tools = listed.map_err(|error| failed(cause(&error)))?;
@@ -77,10 +77,10 @@ impl Server {
         Ok(Listing { server: Arc::new(Self(Mutex::new(link))), tools, instructions })
     }
 
-    pub(super) async fn revive(&self, seat: &Seat, settings: &Tool) -> Result<(), Refusal> {
+    pub(super) async fn revive(&self, member: &Member, settings: &Tool) -> Result<(), Refusal> {
         let mut link = self.0.lock().await;
         if link.service.is_transport_closed() {
-            *link = Link::open(seat, settings).await.map_err(|cause| {
+            *link = Link::open(member, settings).await.map_err(|cause| {
                 let cause = one_line(&clip(&cause, CAUSE_CHARS));
                 Refusal::invalid(format!("its server has ended, and won't start: {cause}"), "do without it")
             })?;
@@ -105,22 +105,26 @@ impl Server {
 impl Link {
     /// Tries the newest handshake first. Some older servers end at a first request that is not `initialize`, so that
     /// one is tried on a new connection.
-    async fn open(seat: &Seat, settings: &Tool) -> Result<Self, String> {
+    async fn open(member: &Member, settings: &Tool) -> Result<Self, String> {
         let newest = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: Some(ProtocolVersion::V_2025_11_25),
         };
         let either = async {
-            match Self::connect(seat, settings, newest).await {
-                Err(_) => Self::connect(seat, settings, ClientLifecycleMode::Initialize).await,
+            match Self::connect(member, settings, newest).await {
+                Err(_) => Self::connect(member, settings, ClientLifecycleMode::Initialize).await,
                 connected => connected,
             }
         };
         let connected = timeout(START, either).await.unwrap_or(Err("it doesn't answer".into()));
-        connected.map_err(|cause| seat.secrets().blank(cause))
+        connected.map_err(|cause| member.secrets().blank(cause))
     }
 
-    async fn connect(seat: &Seat, settings: &Tool, handshake: ClientLifecycleMode) -> Result<Self, String> {
+    async fn connect(
+        member: &Member,
+        settings: &Tool,
+        handshake: ClientLifecycleMode,
+    ) -> Result<Self, String> {
         let Some(words) = &settings.mcp else {
             let url = settings.url.as_deref().unwrap_or_default();
             let mut config = StreamableHttpClientTransportConfig::with_uri(url);
@@ -133,13 +137,14 @@ impl Link {
             return Ok(Self { service, _process: None });
         };
 
-        let (home, secrets) = (&seat.stage.plan.folder, &seat.stage.plan.workshop.secrets);
+        let home = &member.run.plan.folder;
+        let secrets = &member.run.plan.workshop.secrets;
         let job =
             Job { words, home, folder: home, limit_s: START.as_secs(), secrets, given: &settings.secrets };
         let spawned =
             job.command().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|error| job.unstartable(&error).detail)?;
-        let group = Group::of(&child);
+        let group = ProcessGroup::of(&child);
         let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("it has no pipes")?;
         let last_words = Arc::default();
         let listener = tokio::spawn(keep_last_line(child.stderr.take(), Arc::clone(&last_words)));

@@ -18,11 +18,9 @@ use osmos_repo::Job;
 use serde_json::{Value, json};
 
 use self::mcp::Server;
-pub(crate) use self::record::{Announcement, Begun, Secrets};
-use crate::{
-    provider::{Image, ToolSpec},
-    seat::Seat,
-};
+use crate::{member::Member, output::Output, provider::ToolSpec};
+
+pub(crate) use self::record::{Announcement, Begun};
 
 #[derive(Default)]
 pub(crate) struct Toolbox {
@@ -40,47 +38,18 @@ pub(crate) struct OutsideTool {
     server: Option<(Arc<Server>, String)>,
 }
 
-/// What came of a call that was made.
-pub(crate) struct Output {
-    pub(crate) outcome: CallOutcome,
-    pub(crate) text: String,
-    pub(crate) images: Vec<Image>,
-}
-
-impl Output {
-    pub(crate) fn new(outcome: CallOutcome, text: impl Into<String>) -> Self {
-        Self { outcome, text: text.into(), images: Vec::new() }
-    }
-
-    pub(crate) fn done(text: impl Into<String>) -> Self {
-        Self::new(CallOutcome::Done, text)
-    }
-
-    /// `cause` completes "The call was cut off:".
-    pub(crate) fn unknown(cause: &str) -> Self {
-        let advice = "It may or may not have had its effect, so find that out before you repeat it.";
-        Self::new(CallOutcome::Unknown, format!("The call was cut off, outcome unknown: {cause}. {advice}"))
-    }
-}
-
-impl From<Refusal> for Output {
-    fn from(refusal: Refusal) -> Self {
-        Self::new(CallOutcome::Failed, refusal.to_text())
-    }
-}
-
 impl Toolbox {
     /// Starts the agent's MCP servers. Each agent has its own.
-    pub(crate) async fn open(seat: &Seat) -> Result<Self, Refusal> {
+    pub(crate) async fn open(member: &Member) -> Result<Self, Refusal> {
         let mut toolbox = Self::default();
-        for name in &seat.agent.tools {
-            let Some(settings) = seat.stage.plan.team.tools.get(name) else { continue };
+        for name in &member.agent.tools {
+            let Some(settings) = member.run.plan.team.tools.get(name) else { continue };
             if settings.command.is_some() {
                 let description = settings.description.as_deref().unwrap_or("Runs a command in your folder.");
                 toolbox.add(name.clone(), description, &json!({}), settings, None);
                 continue;
             }
-            let listing = Server::start(seat, name, settings).await?;
+            let listing = Server::start(member, name, settings).await?;
             toolbox
                 .instructions
                 .extend(listing.instructions.map(|text| format!("The server {name} says: {text}")));
@@ -133,14 +102,14 @@ impl OutsideTool {
     }
 
     /// Starts its server again if that has ended, so that a call which could not be made is not taken for one that was cut off.
-    pub(crate) async fn prepare(&self, seat: &Seat) -> Result<(), Refusal> {
+    pub(crate) async fn prepare(&self, member: &Member) -> Result<(), Refusal> {
         match &self.server {
-            Some((server, _)) => server.revive(seat, &self.settings).await,
+            Some((server, _)) => server.revive(member, &self.settings).await,
             None => Ok(()),
         }
     }
 
-    pub(crate) async fn run(&self, seat: &Seat, args: &Body) -> Output {
+    pub(crate) async fn run(&self, member: &Member, args: &Body) -> Output {
         let limit_s = self.settings.timeout_s.unwrap_or(limits::TOOL_S);
         if let Some((server, name)) = &self.server {
             return server.call(name, args, limit_s).await;
@@ -148,10 +117,10 @@ impl OutsideTool {
         // A command takes no arguments, so nothing that a model writes reaches its command line.
         let job = Job {
             words: self.settings.command.as_deref().unwrap_or_default(),
-            home: &seat.stage.plan.folder,
-            folder: &seat.folder().0,
+            home: &member.run.plan.folder,
+            folder: &member.folder().0,
             limit_s,
-            secrets: &seat.stage.plan.workshop.secrets,
+            secrets: &member.run.plan.workshop.secrets,
             given: &self.settings.secrets,
         };
         let ran = match job.run_keeping(limits::TOOL_RESULT_BYTES / 2).await {

@@ -2,30 +2,12 @@
 
 use osmos_client::{Client, Error, Result};
 use osmos_model::{
-    Body, Code, Draft, Kind, Room, Seq, body,
+    Code, Draft, Kind, Room, Seq, body,
     call::{self, Call, CallOutcome, CallResult},
-    limits, suggest,
+    limits,
 };
-use osmos_repo::{BLANK, redact};
-use osmos_text::mask::json_escaped;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-/// Arguments whose values are secrets wherever they come from end in one of these, with case and separators left out.
-/// A plain `key` or a `page_token` is none, and an approval has to show it.
-const SECRET_ARGUMENTS: [&str; 11] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "secretkey",
-    "apikey",
-    "privatekey",
-    "accesstoken",
-    "authtoken",
-    "apitoken",
-    "authorization",
-];
+use serde_json::json;
 
 /// A call that is about to be made.
 pub(crate) struct Announcement {
@@ -45,9 +27,6 @@ pub(crate) struct Begun {
     call: Seq,
     intent: Option<Seq>,
 }
-
-/// The values that must reach neither the log nor a model.
-pub(crate) struct Secrets(pub(crate) Vec<String>);
 
 impl Announcement {
     /// The call may be made only if this succeeds. A refusal says what is in its way.
@@ -111,34 +90,5 @@ impl Begun {
 async fn release(client: &Client, intent: Option<Seq>) {
     if let Some(intent) = intent {
         _ = client.post_one(Draft::new(Kind::IntentRelease, json!({"intent": intent}))).await;
-    }
-}
-
-impl Secrets {
-    /// A result is often JSON, so a secret is looked for as JSON spells it too.
-    pub(crate) fn blank(&self, mut text: String) -> String {
-        for secret in &self.0 {
-            text = redact(redact(text, secret), &json_escaped(secret));
-        }
-        text
-    }
-
-    pub(crate) fn blank_args(&self, args: &Body) -> Body {
-        let blank = |(name, value): (&String, &Value)| {
-            let folded = suggest::fold(name);
-            let is_secret =
-                value.is_string() && SECRET_ARGUMENTS.iter().any(|ending| folded.ends_with(ending));
-            (self.blank(name.clone()), if is_secret { BLANK.into() } else { self.blank_value(value) })
-        };
-        args.iter().map(blank).collect()
-    }
-
-    fn blank_value(&self, value: &Value) -> Value {
-        match value {
-            Value::String(text) => self.blank(text.clone()).into(),
-            Value::Array(items) => items.iter().map(|item| self.blank_value(item)).collect(),
-            Value::Object(fields) => self.blank_args(fields).into(),
-            Value::Null | Value::Bool(_) | Value::Number(_) => value.clone(),
-        }
     }
 }

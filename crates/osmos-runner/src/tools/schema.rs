@@ -69,7 +69,9 @@ impl<'a> Rewriter<'a> {
             };
             plain.insert(key.to_owned(), value);
         }
-        parts.into_iter().for_each(|part| merge(&mut plain, part));
+        for part in parts {
+            merge(&mut plain, part);
+        }
         if plain.get("type").is_some_and(|kind| kind == "array") {
             plain.entry("items").or_insert(json!({}));
         }
@@ -95,7 +97,9 @@ fn merge(schema: &mut Map<String, Value>, part: Map<String, Value>) {
     for (key, value) in part {
         match (schema.get_mut(&key), value) {
             (Some(Value::Object(own)), Value::Object(more)) if key == "properties" => {
-                more.into_iter().for_each(|(name, field)| _ = own.entry(name).or_insert(field));
+                for (name, field) in more {
+                    _ = own.entry(name).or_insert(field);
+                }
             }
             (Some(Value::Array(own)), Value::Array(mut more)) if key == "required" => {
                 more.retain(|name| !own.contains(name));

@@ -114,9 +114,9 @@ impl Call {
         let result = match method {
             Method::Send | Method::Stream => {
                 let Sending { mut message, configuration, metadata } = Version::read(params)?;
-                metadata
-                    .into_iter()
-                    .for_each(|(name, value)| _ = message.metadata.entry(name).or_insert(value));
+                for (name, value) in metadata {
+                    _ = message.metadata.entry(name).or_insert(value);
+                }
                 if configuration.task_push_notification_config.is_some() {
                     return Err(Fault::no_push());
                 }

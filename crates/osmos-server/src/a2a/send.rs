@@ -117,7 +117,9 @@ fn new_task(message: &Message) -> Result<Draft, Fault> {
 
 /// Prose never approves, and an answer binds to its own question. So what lifts a block must name that, in data.
 fn follow_up(message: &Message, task: Seq, question: Option<&Event>) -> Result<Draft, Fault> {
-    let (text, fields, files) = (text_in(&message.parts), fields_in(&message.parts), files(message)?);
+    let text = text_in(&message.parts);
+    let fields = fields_in(&message.parts);
+    let files = files(message)?;
     let said = Vec::from_iter(
         message.parts.iter().filter(|part| part.text.is_some() || part.data.is_some()).cloned(),
     );
@@ -144,7 +146,8 @@ fn follow_up(message: &Message, task: Seq, question: Option<&Event>) -> Result<D
             let typed = question
                 .filter(|it| it.body.contains_key("options") && !text.is_empty())
                 .map(|_| text.trim().into());
-            let (approve, option) = (fields.get("approve"), fields.get("option").cloned().or(typed));
+            let approve = fields.get("approve");
+            let option = fields.get("option").cloned().or(typed);
             let text =
                 Some(if named.is_some() || approve.is_some() || option.is_some() { text } else { said })
                     .filter(|text| !text.is_empty());

@@ -22,10 +22,8 @@ impl Call {
                 return Ok(task);
             }
             if self.caller.grown_past(head).await.is_none() {
-                let (detail, hint) = (
-                    format!("the server stopped waiting for the task {}", task.id),
-                    "get that task, or send the same message again",
-                );
+                let detail = format!("the server stopped waiting for the task {}", task.id);
+                let hint = "get that task, or send the same message again";
                 return self
                     .caller
                     .name()
@@ -40,7 +38,8 @@ impl Call {
         let head = self.caller.head();
         let first = self.task(seq).await?;
         // A task that is over already still gives its artifacts as updates, so that every stream reads alike.
-        let (bare, is_over) = (Task { artifacts: Vec::new(), ..first.clone() }, ends(first.status.state));
+        let bare = Task { artifacts: Vec::new(), ..first.clone() };
+        let is_over = ends(first.status.state);
         let closing = changes(&bare, &first)
             .into_iter()
             .chain(is_over.then(|| status_update(&first, first.status.clone())));

@@ -23,14 +23,16 @@ pub(super) async fn act(
         );
     }
     let r#type: EventType = form.remove("type").unwrap_or_default().parse()?;
-    let (kind, mut draft) = (r#type.kind(), Draft::new(r#type, json!({})));
+    let kind = r#type.kind();
+    let mut draft = Draft::new(r#type, json!({}));
     let list = |typed: &str| {
         typed.split(',').map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned).collect()
     };
     form.retain(|_, typed| !typed.trim().is_empty());
     [draft.to, draft.about] =
         ["to", "about"].map(|name| form.remove(name).as_deref().map(list).unwrap_or_default());
-    (draft.room, draft.key) = (form.remove("room"), form.remove("key"));
+    draft.room = form.remove("room");
+    draft.key = form.remove("key");
     for (name, typed) in form {
         let value = match &*name {
             "approve" => Value::Bool(typed == "yes"),

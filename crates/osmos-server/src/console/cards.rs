@@ -93,8 +93,8 @@ fn answers(visit: &Visit, event: &Event) -> Markup {
         html! { @for option in &options { button name="option" value=(option) { (one_line(option)) } } };
     // A text area, since Enter in a field would press the first button, and approve.
     let remark = |name: &str, label: &str| html! { textarea name=(name) rows="1" aria-label=(label) placeholder=(label) {} };
-    let (yes_or_no, at) =
-        (matches!(event.kind(), Kind::Intent | Kind::Escalation | Kind::ProtocolPropose), event.seq.0);
+    let yes_or_no = matches!(event.kind(), Kind::Intent | Kind::Escalation | Kind::ProtocolPropose);
+    let at = event.seq.0;
     let verdicts = html! { button.primary name="approve" value="yes" { "Approve" } button name="approve" value="no" { "Refuse" } };
     match event.kind() {
         Kind::Proposal | Kind::ProtocolPropose if !event.needs_human => act(

@@ -107,10 +107,9 @@ impl Graph {
         for &Edge { ends: [from, to], .. } in &self.edges {
             let onward = reaches[to];
             if onward >> from & 1 == 0 {
-                reaches
-                    .iter_mut()
-                    .filter(|reach| **reach >> from & 1 == 1)
-                    .for_each(|reach| *reach |= onward);
+                for reach in reaches.iter_mut().filter(|reach| **reach >> from & 1 == 1) {
+                    *reach |= onward;
+                }
                 forward.push((from, to));
             }
         }

@@ -32,9 +32,9 @@ pub(super) async fn guard(State(hosts): State<Arc<Vec<String>>>, request: Reques
         Ok(()) => next.run(request).await,
         Err(refusal) => Refused(refusal).into_response(),
     };
-    HEADERS
-        .into_iter()
-        .for_each(|(name, value)| _ = response.headers_mut().insert(name, HeaderValue::from_static(value)));
+    for (name, value) in HEADERS {
+        _ = response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
     response
 }
 

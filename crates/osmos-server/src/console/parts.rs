@@ -13,8 +13,6 @@ use super::visit::Visit;
 const GIST: [&str; 10] =
     ["title", "action", "question", "conclusion", "artifact", "doc", "text", "result", "reason", "evidence"];
 const GIST_CHARS: usize = 220;
-/// The fields whose number is an event's.
-const POINTERS: [&str; 5] = ["task", "intent", "event", "proposal", "version"];
 
 pub(super) fn panel(title: &str, content: &Markup) -> Markup {
     html! { section.panel id=(title.to_lowercase().replace(' ', "-")) { h2 { (title) } (content) } }
@@ -122,7 +120,7 @@ pub(super) fn gist(event: &Event) -> String {
             .body
             .iter()
             .take(8)
-            .map(|(name, value)| match value.as_u64().filter(|_| POINTERS.contains(&name.as_str())) {
+            .map(|(name, value)| match value.as_u64().filter(|_| Event::LINKS.contains(&name.as_str())) {
                 Some(seq) => format!("{name} {}", Seq(seq)),
                 None => format!("{name}: {}", clip(&text_of(value), GIST_CHARS)),
             })

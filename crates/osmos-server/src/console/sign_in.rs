@@ -91,8 +91,8 @@ pub(crate) async fn home_space(node: &Node, headers: &HeaderMap) -> Option<Space
 }
 
 fn cookies(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let (name, lines) =
-        (cookie_name(headers), headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok()));
+    let name = cookie_name(headers);
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
     let cookies = lines.flat_map(|line| line.split(';')).filter_map(|cookie| cookie.trim().split_once('='));
     cookies.filter(move |(other, _)| *other == name).map(|(_, value)| value)
 }

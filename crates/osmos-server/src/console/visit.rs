@@ -65,10 +65,12 @@ impl Visit {
         space: &str,
         query: BTreeMap<String, String>,
     ) -> Result<Self, Refusal> {
-        let (mut caller, mut past) = (node.visit(session, space)?, None);
+        let mut caller = node.visit(session, space)?;
+        let mut past = None;
         let mut status = caller.status().await?;
         if let Some(at) = seq_in(&query, "at")?.map(|at| at.clamp(Seq(1), status.head)) {
-            (caller, past) = (caller.as_of(at).await?, Some((at, status.head)));
+            caller = caller.as_of(at).await?;
+            past = Some((at, status.head));
             status = caller.status().await?;
         }
         let may_act = !session.is_read_only && past.is_none() && !status.archived;
@@ -122,13 +124,13 @@ impl Visit {
             .filter(|(_, value)| !value.is_empty());
         pairs.enumerate().fold(self.path(page), |mut link, (index, (name, value))| {
             _ = write!(link, "{}{name}=", if index == 0 { '?' } else { '&' });
-            value.bytes().for_each(|byte| {
+            for byte in value.bytes() {
                 _ = if byte.is_ascii_alphanumeric() || b"-_./".contains(&byte) {
                     write!(link, "{}", char::from(byte))
                 } else {
                     write!(link, "%{byte:02X}")
                 }
-            });
+            }
             link
         })
     }

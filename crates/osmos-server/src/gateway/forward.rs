@@ -36,7 +36,8 @@ impl Forwarding {
     }
 
     async fn exchange(&self, peer: &Peer, why: &str) -> Result<Response, Miss> {
-        let (node, parts) = (self.gateway.node.clone(), &self.request.parts);
+        let node = self.gateway.node.clone();
+        let parts = &self.request.parts;
 
         let url = format!("{}{}", peer.url, parts.uri.path_and_query().map_or("/", |path| path.as_str()));
         let request =
@@ -56,7 +57,8 @@ impl Forwarding {
                 if error.is_connect() || error.is_builder() { Miss::Early(no_writer()) } else { Miss::Late }
             })?;
 
-        let (status, headers) = (response.status(), end_to_end(response.headers()));
+        let status = response.status();
+        let headers = end_to_end(response.headers());
         let body = match status {
             StatusCode::MISDIRECTED_REQUEST => return Err(Miss::Early(no_writer())),
 

@@ -123,7 +123,9 @@ pub(crate) async fn route(State(gateway): State<Gateway>, request: Request, next
 
 impl Forwarding {
     async fn deliver(&self) -> Response {
-        let (node, mut deadline, mut was_draining) = (&self.gateway.node, Instant::now() + PATIENCE, false);
+        let node = &self.gateway.node;
+        let mut deadline = Instant::now() + PATIENCE;
+        let mut was_draining = false;
         loop {
             let began = Instant::now();
             let (failure, was_early) = match self.attempt().await {

@@ -25,8 +25,8 @@ const NEWS_TOKENS: u32 = 500;
 const BRIEF_TOKENS: u32 = 1_800;
 
 pub(super) async fn answer(caller: &Caller, tool: &Tool, given: Body) -> Outcome {
-    let (mut args, label) =
-        (Args::read(tool, given.clone()), given.get("as").and_then(|label| label.as_str()));
+    let mut args = Args::read(tool, given.clone());
+    let label = given.get("as").and_then(|label| label.as_str());
     let caller = match label.filter(|label| !label.is_empty()) {
         Some(label) => caller.subagent(label).await,
         None => Ok(caller.clone()),

@@ -72,7 +72,8 @@ impl ServerHandler for Door {
     ) -> Result<ListToolsResult, ErrorData> {
         let types = self.0.types().map_err(|refusal| ErrorData::invalid_request(refusal.to_text(), None))?;
         let mut list = ListToolsResult::with_all_items(tools::offered(&types));
-        (list.ttl_ms, list.cache_scope) = (Some(60_000), Some(CacheScope::Private));
+        list.ttl_ms = Some(60_000);
+        list.cache_scope = Some(CacheScope::Private);
         Ok(list)
     }
 

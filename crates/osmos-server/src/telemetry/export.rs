@@ -83,7 +83,8 @@ impl Collector {
         traffic: Arc<Traffic>,
         done: CancellationToken,
     ) {
-        let (mut tracer, mut is_down) = (Tracer::new(self.has_bodies), false);
+        let mut tracer = Tracer::new(self.has_bodies);
+        let mut is_down = false;
         let mut next = async || {
             tokio::select! {
                 biased;
@@ -92,7 +93,8 @@ impl Collector {
             }
         };
         while let Some(first) = next().await {
-            let (mut spans, deadline) = (tracer.follow(&first).await, Instant::now() + LINGER);
+            let mut spans = tracer.follow(&first).await;
+            let deadline = Instant::now() + LINGER;
             drop(first);
             while spans.len() < BATCH
                 && let Ok(Some(commit)) = timeout_at(deadline, next()).await

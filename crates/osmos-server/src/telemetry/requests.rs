@@ -32,7 +32,8 @@ pub(crate) async fn observe(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let (began, matched) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let began = Instant::now();
+    let matched = request.extensions().get::<MatchedPath>().cloned();
     let route = matched.as_ref().map_or("none", MatchedPath::as_str);
     let method = ["GET", "POST", "PUT", "DELETE"]
         .into_iter()

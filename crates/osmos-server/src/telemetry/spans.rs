@@ -60,7 +60,8 @@ impl Tracer {
 
     /// The spans that end with this commit.
     pub(super) async fn follow(&mut self, commit: &Commit) -> Vec<SpanData> {
-        let (mut spans, space) = (Vec::new(), commit.space());
+        let mut spans = Vec::new();
+        let space = commit.space();
         for logged @ Logged { event, marks } in
             commit.events.iter().map(AsRef::as_ref).filter(|it| is_traced(&it.event))
         {
@@ -68,7 +69,8 @@ impl Tracer {
             let above = if let Some(parent) = parent { self.place(commit, parent).await } else { None };
             self.places.insert((space.clone(), event.seq), Place::of(event, above));
 
-            let (closed, task) = (marks.closes.map(|(task, _)| task), event.cites("task"));
+            let closed = marks.closes.map(|(task, _)| task);
+            let task = event.cites("task");
             let given_up =
                 closed.or(marks.delivers).or(marks.repairs).or(task.filter(|_| ends_a_hold(event.kind())));
             let take =
@@ -95,7 +97,8 @@ impl Tracer {
 
     /// What an agent does in a task, or with no lineage while it holds one, belongs to its take.
     fn parent_of(&mut self, space: &SpaceName, logged: &Logged) -> Option<Seq> {
-        let (cause, agent) = (cause_of(logged), agent_of(&logged.event));
+        let cause = cause_of(logged);
+        let agent = agent_of(&logged.event);
         let task = cause.or_else(|| self.taken.get(&(space.clone(), agent.clone())).copied());
         let take = task
             .and_then(|task| self.takes.get(&(space.clone(), task)).cloned())
@@ -105,7 +108,9 @@ impl Tracer {
 
     /// One that is forgotten, as after a restart, is worked out from the log.
     async fn place(&mut self, commit: &Commit, seq: Seq) -> Option<Place> {
-        let (mut line, mut next, mut place) = (Vec::new(), Some(seq), None);
+        let mut line = Vec::new();
+        let mut next = Some(seq);
+        let mut place = None;
         while let Some(seq) = next.filter(|_| line.len() < limits::LINEAGE) {
             place = self.places.get(&(commit.space().clone(), seq)).copied();
             let Some(logged) = (if place.is_none() { commit.event(seq).await } else { None }) else { break };

@@ -31,7 +31,8 @@ struct Failure {
 
 /// Each webhook has its own task, so one that is down holds up no other.
 pub(crate) async fn deliver(node: Arc<Node>) {
-    let (mut busy, mut couriers) = (BTreeSet::new(), JoinSet::new());
+    let mut busy = BTreeSet::new();
+    let mut couriers = JoinSet::new();
     loop {
         for outbox in node.outboxes().into_iter().filter(|outbox| busy.insert(outbox.id())) {
             couriers.spawn(async move {
@@ -71,8 +72,8 @@ async fn send(outgoing: &Outgoing) -> Result<(), Failure> {
         cause: cause(&error.without_url()),
     };
     for (index, body) in payload::bodies(outgoing).iter().map(ToString::to_string).enumerate() {
-        let (id, time) =
-            (format!("{}-{index}", event.id), std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
+        let id = format!("{}-{index}", event.id);
+        let time = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let mut request = http_client(&webhook.url).map_err(unreachable)?.post(&webhook.url).timeout(TIMEOUT);
         if let Some(secret) = webhook.secret.as_ref().filter(|_| webhook.format != Format::PagerDuty) {
             request = request.header("webhook-signature", signature(secret, &format!("{id}.{time}.{body}")));

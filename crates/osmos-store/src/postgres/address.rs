@@ -36,7 +36,8 @@ impl FromStr for Address {
         let (base, query) = url[query_at..]
             .find('?')
             .map_or((url, ""), |at| (&url[..query_at + at], &url[query_at + at + 1..]));
-        let (mut ours, mut rest) = (BTreeMap::new(), Vec::new());
+        let mut ours = BTreeMap::new();
+        let mut rest = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once('=').filter(|(name, _)| TLS.contains(name)) {
                 Some((name, value)) => {
@@ -118,8 +119,8 @@ impl fmt::Display for Address {
             Host::Tcp(name) => name.clone(),
             Host::Unix(folder) => folder.display().to_string(),
         };
-        let (port, name) =
-            (self.config.get_ports().first().unwrap_or(&5432), self.config.get_dbname().unwrap_or_default());
+        let port = self.config.get_ports().first().unwrap_or(&5432);
+        let name = self.config.get_dbname().unwrap_or_default();
         write!(f, "PostgreSQL at {host}:{port}/{name}")
     }
 }

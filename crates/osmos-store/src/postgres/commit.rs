@@ -20,9 +20,12 @@ const GROUP_BYTES: usize = 16 << 20;
 pub(super) type Queued = (Append, oneshot::Sender<Result<()>>);
 
 pub(super) async fn run(database: Database, lease: Arc<Lease>, mut queue: mpsc::UnboundedReceiver<Queued>) {
-    let (mut connection, mut left_over) = (None, None);
+    let mut connection = None;
+    let mut left_over = None;
     while let Some(first) = if left_over.is_some() { left_over.take() } else { queue.recv().await } {
-        let (mut queued, mut spaces, mut bytes) = (Vec::new(), HashSet::new(), 0);
+        let mut queued = Vec::new();
+        let mut spaces = HashSet::new();
+        let mut bytes = 0;
         for next in [first].into_iter().chain(std::iter::from_fn(|| queue.try_recv().ok())) {
             if bytes >= GROUP_BYTES || !spaces.insert(next.0.space.clone()) {
                 left_over = Some(next);

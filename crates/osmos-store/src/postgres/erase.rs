@@ -12,7 +12,8 @@ use crate::{Error, Redaction, Result, columns};
 
 pub(super) async fn redact(db: &mut Object, writer: i64, append: Append, redaction: Redaction) -> Result<()> {
     let transaction = db.transaction().await?;
-    let (space, moved) = (append.space.clone(), Error::Moved { expected: append.head });
+    let space = append.space.clone();
+    let moved = Error::Moved { expected: append.head };
     let (true, Some(id)) =
         (log::append(&transaction, writer, &[append]).await?[0], log::id_of(&transaction, &space).await?)
     else {

@@ -74,7 +74,8 @@ impl Lease {
             peers: watch::Sender::default(),
             renewed: Mutex::new((Instant::now(), SystemTime::now())),
         });
-        let (kept, (begun, beginning)) = (lease.clone(), oneshot::channel());
+        let kept = lease.clone();
+        let (begun, beginning) = oneshot::channel();
         spawn_apart("osmos-lease", async move { kept.run(address, &own, begun).await })?;
         beginning.await.unwrap_or(Err(Error::LeaseEnded)).map(|()| lease)
     }
@@ -116,8 +117,8 @@ impl Lease {
     }
 
     async fn renew(&self, database: &Database) -> Result<()> {
-        let (asked, is_leaving) =
-            ((Instant::now(), SystemTime::now()), self.is_leaving.load(Ordering::Relaxed));
+        let asked = (Instant::now(), SystemTime::now());
+        let is_leaving = self.is_leaving.load(Ordering::Relaxed);
         let rows =
             query(&database.connection().await?, RENEW, &[&self.id, &LEASE.as_secs_f64(), &is_leaving])
                 .await?;

@@ -72,7 +72,9 @@ pub(super) async fn append(db: &impl GenericClient, writer: i64, group: &[Append
     )
     .await?;
     let mut made = vec![false; group.len()];
-    moved.iter().for_each(|row| made[row.get::<_, i64>(0) as usize - 1] = true);
+    for row in moved.iter() {
+        made[row.get::<_, i64>(0) as usize - 1] = true;
+    }
     Ok(made)
 }
 

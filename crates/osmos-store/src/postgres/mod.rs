@@ -6,8 +6,8 @@ mod database;
 mod erase;
 mod lease;
 mod log;
+mod ownership;
 mod schema;
-mod tenure;
 mod tls;
 mod transfer;
 mod words;
@@ -22,7 +22,7 @@ use osmos_model::{
 use tokio::sync::{mpsc, oneshot};
 use tokio_postgres::Row;
 
-pub use self::{address::Address, database::Database, lease::Peer, tenure::Tenant};
+pub use self::{address::Address, database::Database, lease::Peer, ownership::Tenant};
 use self::{database::Params, lease::Lease, log::Append};
 use crate::{End, Error, Index, Redaction, Result, Store};
 
@@ -57,7 +57,8 @@ impl Postgres {
             })
             .await;
         }
-        let (lease, (appends, queue)) = (lease?, mpsc::unbounded_channel());
+        let lease = lease?;
+        let (appends, queue) = mpsc::unbounded_channel();
         let commits = commit::run(Database::at(database.address.clone())?, lease.clone(), queue);
         spawn_apart("osmos-commit", lease.ended.clone().run_until_cancelled_owned(commits))
             .inspect_err(|_| lease.ended.cancel())?;

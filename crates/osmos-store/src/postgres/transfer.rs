@@ -51,7 +51,8 @@ impl Database {
         if query(&transaction, sql, &[&&**space, &LOADER]).await?.is_empty() {
             return Err(Error::Taken(space.clone()));
         }
-        let (mut append, mut bytes) = (Append { space: space.clone(), head: Seq(0), records: Vec::new() }, 0);
+        let mut append = Append { space: space.clone(), head: Seq(0), records: Vec::new() };
+        let mut bytes = 0;
         loop {
             let item = items.recv().await;
             let has_ended = item.is_none();
@@ -67,8 +68,8 @@ impl Database {
             }
             if has_ended || bytes >= READ_BYTES {
                 log::append(&transaction, LOADER, std::slice::from_ref(&append)).await?;
-                (append.head, bytes) =
-                    (append.records.drain(..).next_back().map_or(append.head, |last| last.seq), 0);
+                append.head = append.records.drain(..).next_back().map_or(append.head, |last| last.seq);
+                bytes = 0;
             }
             if has_ended {
                 break;
@@ -94,7 +95,8 @@ impl Database {
 }
 
 async fn verify(db: &impl GenericClient, space: &SpaceName, check: Check<'_>) -> Result<Verified> {
-    let (mut chain, damaged) = (Chain::default(), |damage| Error::Damaged { space: space.clone(), damage });
+    let mut chain = Chain::default();
+    let damaged = |damage| Error::Damaged { space: space.clone(), damage };
     loop {
         let records = log::read(db, space, chain.seq.next()..Seq::MAX, End::Oldest, STEP).await?;
         for record in &records {

@@ -28,7 +28,8 @@ pub(super) async fn nominate(
 
     let sql = "SELECT seq FROM osmos.words WHERE space = $1 AND kind = $2 AND stems @> $3 AND seq >= $4 AND seq < $5
         ORDER BY seq DESC LIMIT $6";
-    let (stems, limit) = (hashes(id, index, stems), i64::try_from(limit).unwrap_or(i64::MAX));
+    let stems = hashes(id, index, stems);
+    let limit = i64::try_from(limit).unwrap_or(i64::MAX);
     // Not prepared, since the best plan depends on how common the words are.
     let rows =
         db.query(sql, &[&id, &kind(index), &stems, &number(range.start), &number(range.end), &limit]).await?;

@@ -10,6 +10,7 @@ use parking_lot::{Mutex, RwLock};
 use rusqlite::{Connection, OptionalExtension, config::DbConfig, params};
 
 use super::{
+    key_filter::InFile,
     log::{self, SpaceId},
     marks,
     pool::Pool,
@@ -39,8 +40,7 @@ pub(super) struct Cache {
 #[derive(Default)]
 struct Tail {
     keys: HashMap<Key, Seq>,
-    /// Whether the file has any key of this space.
-    has_spilled: bool,
+    in_file: InFile,
 }
 
 impl Cache {
@@ -89,7 +89,8 @@ impl Cache {
         let keys =
             log::keys(log, space, marks::get(&db, space, "keys")?.next()..Seq::MAX)?.into_iter().collect();
         let has_spilled = db.prepare("SELECT 1 FROM keys WHERE space = ?")?.exists([space.0])?;
-        self.tails.write().insert(space, Tail { keys, has_spilled });
+        let in_file = if has_spilled { InFile::Unknown } else { InFile::Nothing };
+        self.tails.write().insert(space, Tail { keys, in_file });
         Ok(())
     }
 
@@ -107,7 +108,8 @@ impl Cache {
     }
 
     pub(super) fn empty_if_damaged(&self, log: &Connection) -> Result<()> {
-        let (_whole, db) = (self.whole.write(), self.writer.lock());
+        let _whole = self.whole.write();
+        let db = self.writer.lock();
         if db
             .query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))
             .is_ok_and(|said| said == "ok")
@@ -141,8 +143,12 @@ impl Cache {
     /// `None` if the file has to be asked too.
     pub(super) fn find_in_memory(&self, space: SpaceId, keys: &[Key]) -> Option<Vec<Option<Seq>>> {
         let tails = self.tails.read();
-        let tail = tails.get(&space).filter(|tail| !tail.has_spilled)?;
-        Some(keys.iter().map(|key| tail.keys.get(key).copied()).collect())
+        let tail = tails.get(&space)?;
+        let find = |key| {
+            let seq = tail.keys.get(key).copied();
+            (seq.is_some() || !tail.in_file.may_have(key)).then_some(seq)
+        };
+        keys.iter().map(find).collect()
     }
 
     /// Memory first: a key leaves it only once it is in the file.
@@ -161,7 +167,8 @@ impl Cache {
     }
 
     pub(super) fn index_keys(&self, log: &Connection, space: SpaceId) -> Result<()> {
-        let (head, mut db) = (log::head(log, space)?, self.writer.lock());
+        let head = log::head(log, space)?;
+        let mut db = self.writer.lock();
         while let Some(indexed) = Some(marks::get(&db, space, "keys")?).filter(|indexed| *indexed < head) {
             let last = head.min(Seq(indexed.0 + KEY_STEP));
             let mut keys = log::keys(log, space, indexed.next()..last.next())?;
@@ -176,8 +183,14 @@ impl Cache {
             marks::set(&transaction, log, space, "keys", last)?;
             transaction.commit()?;
             if let Some(tail) = self.tails.write().get_mut(&space) {
-                tail.has_spilled |= !keys.is_empty();
+                tail.in_file.add(keys.iter().map(|(key, _)| key));
                 tail.keys.retain(|_, seq| *seq > last);
+            }
+        }
+        if self.tails.read().get(&space).is_some_and(|tail| tail.in_file.needs_filter()) {
+            let in_file = InFile::read(&db, space)?;
+            if let Some(tail) = self.tails.write().get_mut(&space) {
+                tail.in_file = in_file;
             }
         }
         Ok(())

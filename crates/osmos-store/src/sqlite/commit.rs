@@ -63,7 +63,9 @@ pub(super) fn run(
                 // The commit may have reached the disk all the same, and its keys must then be found.
                 recover(&db, &group, shared);
                 let cause = if let Error::Failed(cause) = error { cause } else { error.to_string() };
-                group.into_iter().for_each(|append| _ = append.done.send(Err(Error::Failed(cause.clone()))));
+                for append in group {
+                    _ = append.done.send(Err(Error::Failed(cause.clone())));
+                }
             }
         }
         purge.step(&db, &shared.folder);

@@ -36,7 +36,9 @@ pub(super) fn begin(
 
     for rewrite in &redaction.rewrites {
         let mut records = log::fetch_in(db, space, &[rewrite.seq])?;
-        records.iter_mut().for_each(|record| record.rewrite(rewrite.clone()));
+        for record in records.iter_mut() {
+            record.rewrite(rewrite.clone());
+        }
         log::insert(db, space, &records)?;
     }
     Ok(())

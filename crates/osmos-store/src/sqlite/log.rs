@@ -66,7 +66,8 @@ pub(super) fn insert(db: &Connection, space: SpaceId, records: &[Record]) -> Res
     // JSON is stored as text, so that any SQLite client can read the log.
     let text = ValueRef::Text;
     for record @ Record { seq, id, envelope, body, .. } in records {
-        let (salt, keys) = (columns::salt(record), columns::keys(record));
+        let salt = columns::salt(record);
+        let keys = columns::keys(record);
         insert.execute(params![space.place(*seq), id.0, salt, keys, text(envelope), text(body)])?;
     }
     Ok(())

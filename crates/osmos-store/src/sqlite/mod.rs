@@ -6,6 +6,7 @@ mod commit;
 mod derived;
 mod erase;
 mod folder;
+mod key_filter;
 mod log;
 mod marks;
 mod pool;

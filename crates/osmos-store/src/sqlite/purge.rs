@@ -84,6 +84,8 @@ impl Purge {
     }
 
     fn tell(&mut self, result: impl Fn() -> Result<()>) {
-        self.waiters.drain(..).for_each(|done| _ = done.send(result()));
+        for done in self.waiters.drain(..) {
+            _ = done.send(result());
+        }
     }
 }

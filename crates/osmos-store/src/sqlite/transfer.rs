@@ -69,7 +69,8 @@ impl Source {
         space: &SpaceName,
         mut visit: impl FnMut(Item) -> std::result::Result<(), E>,
     ) -> std::result::Result<Verified, E> {
-        let (mut chain, mut blobs) = (Chain::default(), HashSet::new());
+        let mut chain = Chain::default();
+        let mut blobs = HashSet::new();
         let id = self.id(space)?;
         let end = log::head(&self.db, id).map_or(Seq::MAX, Seq::next);
         let damaged = |damage| match self.has_erasure_from(id, end) {
@@ -141,8 +142,8 @@ pub fn backup(data: &Path, to: &Path) -> Result<Vec<Verified>> {
     if to.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(Error::Occupied { path: to.to_owned(), what: "files in it".into() });
     }
-    let (partial, unusable) =
-        (format!("{BACKUP}.partial"), |cause| Error::Folder { path: to.to_owned(), cause });
+    let partial = format!("{BACKUP}.partial");
+    let unusable = |cause| Error::Folder { path: to.to_owned(), cause };
     folder::create(to).map_err(unusable)?;
     let file = folder::create_private(&to.join(&partial)).map_err(unusable)?;
     db.execute("VACUUM INTO ?", [to.join(&partial).to_string_lossy()])?;

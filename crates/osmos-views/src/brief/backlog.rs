@@ -50,9 +50,14 @@ impl Backlog {
     /// Adds what was counted for it since its wait began. It must have been up to date then.
     pub fn add(&mut self, Missed(missed): Missed) {
         let is_new = |seq: &&Seq| **seq > self.counted_to;
-        missed.newest.iter().filter(is_new).for_each(|seq| push(&mut self.newest, *seq));
-        missed.subscribed.iter().filter(is_new).for_each(|seq| push(&mut self.subscribed, *seq));
-        (self.count, self.counted_to) = (self.count + missed.count, self.counted_to.max(missed.counted_to));
+        for seq in missed.newest.iter().filter(is_new) {
+            push(&mut self.newest, *seq);
+        }
+        for seq in missed.subscribed.iter().filter(is_new) {
+            push(&mut self.subscribed, *seq);
+        }
+        self.count += missed.count;
+        self.counted_to = self.counted_to.max(missed.counted_to);
     }
 
     /// What it has counted since its count was `count`.
@@ -62,7 +67,7 @@ impl Backlog {
 }
 
 /// The newest event that changed the rules, or who is in a room.
-pub(super) fn gates_since(kernel: &Kernel) -> Seq {
+pub(crate) fn gates_since(kernel: &Kernel) -> Seq {
     kernel.state.rules_since.max(kernel.state.get::<Groups>().changed)
 }
 

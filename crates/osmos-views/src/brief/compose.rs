@@ -33,7 +33,8 @@ pub(super) struct Packed<'a> {
 impl Briefing<'_> {
     pub fn finish(&mut self, page_bytes: Option<usize>) -> Brief {
         loop {
-            let (brief, least) = (self.compose(), limits::BUDGET_MIN as usize);
+            let brief = self.compose();
+            let least = limits::BUDGET_MIN as usize;
             if self.budget == least || page_bytes.is_none_or(|most| json_bytes(&brief.text) <= most) {
                 return brief;
             }
@@ -133,7 +134,9 @@ impl Briefing<'_> {
 
     /// The mail to show, and the mail to pass. What names the reader in `to` is never passed.
     fn sort_mail(&self) -> (Vec<(Section, &Item)>, Vec<Seq>) {
-        let (mut mail, mut passed, mut prints) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let mut mail = Vec::new();
+        let mut passed = Vec::new();
+        let mut prints = BTreeSet::new();
         for (rank, seq) in &self.mail {
             let mut is_news = |item: &Item| {
                 !self.is_stale(item)
@@ -165,7 +168,8 @@ impl Briefing<'_> {
     }
 
     fn score_rest(&self) -> BTreeMap<Seq, (&Item, Score)> {
-        let (matches, mut prints) = (self.matches(), BTreeSet::new());
+        let matches = self.matches();
+        let mut prints = BTreeSet::new();
         let is_placed =
             |seq: &Seq| self.is_mail(*seq) || self.ready.contains(seq) || self.focus.holds.contains(seq);
         let candidates =
@@ -205,7 +209,8 @@ impl Briefing<'_> {
             let all_fit =
                 ranked.iter().map(|(_, item, _)| item.tokens()).sum::<usize>() + kept + 4 <= sheet.room();
             for (_, item, share) in ranked {
-                let (room, is_first) = (sheet.room().saturating_sub(kept), sheet.shown().is_empty());
+                let room = sheet.room().saturating_sub(kept);
+                let is_first = sheet.shown().is_empty();
                 let most = if all_fit { room } else { share.min(room) };
                 // A line that would fit but for the end of the sheet is left for a shorter one.
                 let least = if is_first { 0 } else { share.min(4 * LEAST_TOKENS) };
@@ -218,7 +223,9 @@ impl Briefing<'_> {
     pub(super) fn matches(&self) -> Vec<usize> {
         let mut matches = vec![0; self.focus.words.len()];
         let words = self.rest.iter().filter_map(|seq| self.items.get(seq)).flat_map(|item| &item.ties.words);
-        words.for_each(|word| matches[*word] += 1);
+        for word in words {
+            matches[*word] += 1;
+        }
         matches
     }
 

@@ -23,8 +23,10 @@ use super::{
 
 impl Briefing<'_> {
     pub(super) fn plan_context(&mut self) {
-        let (me, state) = (self.reader.name(), &self.reader.kernel.state);
-        let (mut context, mut unplanned) = (Vec::new(), Vec::new());
+        let me = self.reader.name();
+        let state = &self.reader.kernel.state;
+        let mut context = Vec::new();
+        let mut unplanned = Vec::new();
         let mut add = |section, seqs: &mut dyn Iterator<Item = Seq>| {
             context.extend(seqs.take(CHUNK).map(|seq| (section, seq)));
             // Whether a task is a goal depends on a field that the reader may not see.
@@ -83,7 +85,8 @@ impl Briefing<'_> {
                     .map(|seq| (Section::TaskNotes, *seq)),
             );
         }
-        (self.context, self.unplanned) = (context, unplanned);
+        self.context = context;
+        self.unplanned = unplanned;
     }
 
     /// `shares` leaves room for news.
@@ -104,7 +107,8 @@ impl Briefing<'_> {
         // Short ones leave what they don't need to the long ones, which share it evenly.
         let mut sizes: Vec<_> = items.iter().map(|(_, item)| item.tokens()).collect();
         sizes.sort_unstable();
-        let (mut spare, mut share) = (sheet.room().saturating_sub(kept), usize::MAX);
+        let mut spare = sheet.room().saturating_sub(kept);
+        let mut share = usize::MAX;
         for (index, size) in sizes.iter().enumerate() {
             share = spare / (sizes.len() - index);
             spare -= share.min(*size);
@@ -127,7 +131,8 @@ impl Briefing<'_> {
     }
 
     fn put_roster(&self, sheet: &mut Sheet) {
-        let (me, kernel) = (self.reader.name(), self.reader.kernel);
+        let me = self.reader.name();
+        let kernel = self.reader.kernel;
         // A repository sees a new agent with every session, so those that have left are not listed.
         let is_here =
             |(name, agent): &(&AgentName, &Agent)| agent.parent.is_none() && !kernel.has_left(name, self.now);
@@ -144,7 +149,8 @@ impl Briefing<'_> {
     }
 
     fn put_lists(&self, sheet: &mut Sheet) {
-        let (reader, groups) = (&self.reader, self.reader.kernel.state.get::<Groups>());
+        let reader = &self.reader;
+        let groups = self.reader.kernel.state.get::<Groups>();
         let documents = reader.readable_documents().map(|doc| format!("{} ({})", doc.name, doc.version()));
         let artifacts = reader
             .readable_artifacts()

@@ -40,7 +40,8 @@ pub(super) struct Score {
 
 impl Focus {
     pub(super) fn of(reader: &Reader<'_>) -> Self {
-        let (state, me) = (&reader.kernel.state, reader.name());
+        let state = &reader.kernel.state;
+        let me = reader.name();
         let given = state
             .get::<Tasks>()
             .delegated_to(me)
@@ -48,7 +49,8 @@ impl Focus {
         let mut tasks: Vec<_> = state.get::<Tasks>().held_by(me).collect();
         tasks.sort_by_key(|(_, task)| std::cmp::Reverse(task.lease()));
 
-        let (mut focus, mut about) = (Self::default(), Vec::new());
+        let mut focus = Self::default();
+        let mut about = Vec::new();
         for (seq, task) in tasks.into_iter().chain(given).take(HOLDS) {
             if let Stage::Ready { since } | Stage::Held { lease: since, .. } = task.stage {
                 focus.since = focus.since.max(since);
@@ -154,7 +156,8 @@ pub(super) fn subscriptions_to<'k>(
 
 /// The resources of its tasks and intents.
 pub(super) fn held(reader: &Reader<'_>) -> Vec<Resource> {
-    let (state, me) = (&reader.kernel.state, reader.name());
+    let state = &reader.kernel.state;
+    let me = reader.name();
     let tasks = state.get::<Tasks>().held_by(me).flat_map(|(_, task)| &task.about);
     tasks.chain(state.get::<Intents>().of(me).flat_map(|(_, intent)| &intent.about)).cloned().collect()
 }

@@ -98,7 +98,8 @@ impl Item {
                 let start = &self.body[..self.body.floor_char_boundary(end)];
                 format!("{head}: {start}… [cut: open {}]\n", self.seq)
             };
-            let (mut fits, mut too_long) = (0, self.body.len().min(tokens * TOKEN_BYTES) + 1);
+            let mut fits = 0;
+            let mut too_long = self.body.len().min(tokens * TOKEN_BYTES) + 1;
             while too_long - fits > 1 {
                 let middle = fits.midpoint(too_long);
                 if count_tokens(&line(middle)) <= tokens { fits = middle } else { too_long = middle }

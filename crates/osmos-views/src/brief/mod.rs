@@ -37,6 +37,7 @@ use self::{
     sheet::Section,
 };
 
+pub(crate) use self::backlog::gates_since;
 pub use self::{
     backlog::{Backlog, Missed},
     sleepers::Sleepers,
@@ -103,7 +104,8 @@ impl<'k> Briefing<'k> {
         backlog: &Backlog,
         now: Timestamp,
     ) -> Result<Self, Refusal> {
-        let (only_mail, none) = (request.only_mail == Some(true), Backlog::default());
+        let only_mail = request.only_mail == Some(true);
+        let none = Backlog::default();
         let backlog = if only_mail { &none } else { backlog };
         let mut briefing = Briefing {
             reader: *reader,
@@ -142,7 +144,9 @@ impl Briefing<'_> {
     }
 
     pub fn offer(&mut self, logged: &Logged) {
-        let (event, me, state) = (&logged.event, self.reader.name(), &self.reader.kernel.state);
+        let event = &logged.event;
+        let me = self.reader.name();
+        let state = &self.reader.kernel.state;
         let Some(seen) = self.reader.accept(logged).filter(|_| !self.items.contains_key(&event.seq)) else {
             return;
         };
@@ -228,7 +232,8 @@ impl Briefing<'_> {
     }
 
     fn plan(&mut self, quiet: bool) {
-        let (reader, me) = (self.reader, self.reader.name());
+        let reader = self.reader;
+        let me = self.reader.name();
         let state = &reader.kernel.state;
         self.plan_context();
 

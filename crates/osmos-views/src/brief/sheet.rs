@@ -106,7 +106,8 @@ impl Sheet {
 
     /// The text, and the events in the order in which it shows them.
     pub(super) fn render(&self) -> (String, Vec<Seq>) {
-        let (mut text, mut current) = (String::new(), None);
+        let mut text = String::new();
+        let mut current = None;
         for ((section, _), line) in &self.lines {
             if current.replace(section) != Some(section) {
                 text += section.heading();

@@ -57,17 +57,16 @@ impl<B> Sleepers<B> {
     /// `reader` must be of the kernel that the next commit follows.
     pub fn add(&mut self, reader: &Reader<'_>, request: &BriefRequest, bell: B) -> Seq {
         self.last_ticket = self.last_ticket.next();
-        let (ticket, agent) = (self.last_ticket, reader.name().clone());
+        let ticket = self.last_ticket;
+        let agent = reader.name().clone();
         let (kin, resources) =
             (request.only_mail != Some(true)).then(|| listens_for(reader, request)).unzip();
-        let (resources, kin) = (
-            resources.unwrap_or_default(),
-            kin.map(|kin| {
-                let (tally, members) = self.kins.entry(kin.clone()).or_default();
-                members.insert(ticket);
-                (kin, tally.count)
-            }),
-        );
+        let resources = resources.unwrap_or_default();
+        let kin = kin.map(|kin| {
+            let (tally, members) = self.kins.entry(kin.clone()).or_default();
+            members.insert(ticket);
+            (kin, tally.count)
+        });
         self.by_agent.insert(&agent, ticket);
         self.by_resource.insert_all(&resources, ticket);
         self.all.insert(ticket, Sleeper { bell, agent, resources, kin });
@@ -109,14 +108,17 @@ impl<B> Sleepers<B> {
         let mut woken =
             self.remove_all(events.iter().flat_map(|logged| self.named_by(logged, after)).collect());
 
-        let (has_offer, mut stirred) =
-            (after.state.get::<Tasks>().offered > before.head(), Vec::<Seq>::new());
+        let has_offer = after.state.get::<Tasks>().offered > before.head();
+        let mut stirred = Vec::<Seq>::new();
         for (kin, (tally, members)) in &mut self.kins {
             let member = members.first().and_then(|ticket| self.all.get(ticket));
             let is_stirred =
                 member.and_then(|member| after.reader_named(&member.agent).ok()).is_none_or(|reader| {
-                    let (count, subscribed) = (tally.count, tally.subscribed.back().copied());
-                    events.iter().for_each(|logged| tally.count(&reader, logged));
+                    let count = tally.count;
+                    let subscribed = tally.subscribed.back().copied();
+                    for logged in events.iter() {
+                        tally.count(&reader, logged);
+                    }
                     (kin.hears_all && tally.count > count)
                         || tally.subscribed.back().copied() != subscribed
                         || (has_offer && reader.viewer.can_post(&Kind::TaskTake.into()))
@@ -164,8 +166,11 @@ impl<B> Default for Sleepers<B> {
 }
 
 fn listens_for(reader: &Reader<'_>, request: &BriefRequest) -> (Kin, Vec<Resource>) {
-    let (state, viewer, focus) = (&reader.kernel.state, &reader.viewer, Focus::of(reader));
-    let (team, agent) = (&state.rules.team, viewer.agent);
+    let state = &reader.kernel.state;
+    let viewer = &reader.viewer;
+    let focus = Focus::of(reader);
+    let team = &state.rules.team;
+    let agent = viewer.agent;
     let mut about = Vec::from_iter(viewer.subscriptions().flat_map(|rule| rule.about.clone()));
     if viewer.subscriptions().any(|rule| rule.held) {
         about.extend(held(reader));

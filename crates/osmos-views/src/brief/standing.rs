@@ -19,7 +19,8 @@ use super::{Briefing, item::Item};
 
 impl Briefing<'_> {
     pub(super) fn standing(&self, item: &Item, room: &Room) -> Option<String> {
-        let (state, seq) = (&self.reader.kernel.state, item.seq);
+        let state = &self.reader.kernel.state;
+        let seq = item.seq;
         let ended = || "ended".to_owned();
         Some(match item.kind {
             _ if item.print.is_some() => {
@@ -52,8 +53,8 @@ impl Briefing<'_> {
             }
             Kind::IncidentHypothesis => {
                 let hypothesis = self.reader.hypothesis(room.as_group()?, seq)?;
-                let (status, sides) =
-                    (word(&hypothesis.status), [&hypothesis.supporting, &hypothesis.opposing].map(Vec::len));
+                let status = word(&hypothesis.status);
+                let sides = [&hypothesis.supporting, &hypothesis.opposing].map(Vec::len);
                 format!("{status}, owner {}, {} for, {} against", hypothesis.owner, sides[0], sides[1])
             }
             _ => return None,

@@ -8,7 +8,8 @@ use super::{Briefing, compose::Packed, focus::Score};
 impl Briefing<'_> {
     /// Why this brief shows an event, or doesn't.
     pub fn explain(&mut self, logged: &Logged) -> Why {
-        let (seq, me) = (logged.event.seq, self.reader.name());
+        let seq = logged.event.seq;
+        let me = self.reader.name();
         let (readable, gate) = match self.reader.viewer.view(&Heading::of(logged)) {
             View::Whole(cause) => (true, cause.to_owned()),
             View::Hidden(cause) => (false, cause.to_owned()),
@@ -18,7 +19,8 @@ impl Briefing<'_> {
         };
         self.offer(logged);
         let Packed { sheet, scores, .. } = self.pack();
-        let (item, shown) = (self.items.get(&seq), sheet.shown().get(&seq));
+        let item = self.items.get(&seq);
+        let shown = sheet.shown().get(&seq);
         let was_mail = logged.marks.mail.iter().any(|(agent, _)| agent == me);
         let is_unread = self.reader.kernel.state.mail.is_unread(me, seq);
         let verdict = match (shown, scores.get(&seq)) {

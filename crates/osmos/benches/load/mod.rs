@@ -94,6 +94,10 @@ pub(crate) fn text() -> &'static str {
 }
 
 impl Server {
+    pub(crate) fn new(address: &str, is_whole: fn(&[u8]) -> bool) -> Self {
+        Self { address: address.into(), greetings: Vec::new(), is_whole }
+    }
+
     pub(crate) async fn connect(&self) -> Wire {
         let stream = TcpStream::connect(&self.address).await.unwrap();
         stream.set_nodelay(true).unwrap();
@@ -150,7 +154,8 @@ impl Wire {
 impl Target {
     pub(crate) async fn round(&self, clients: usize) -> Round {
         let run = |client, mut wire: Wire| {
-            let (request, end) = (self.request.clone(), Instant::now() + ROUND);
+            let request = self.request.clone();
+            let end = Instant::now() + ROUND;
             async move {
                 let mut waits = Vec::new();
                 while let Some(sent) = Some(Instant::now()).filter(|now| *now < end) {

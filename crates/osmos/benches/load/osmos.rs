@@ -20,9 +20,9 @@ pub(crate) struct Seat {
 
 /// Makes a space of the agents `a0`, `a1` and so on. `rules` ends its team file.
 pub(crate) async fn team(admin: &Client, agents: usize, rules: &str) -> Vec<Seat> {
-    let (declared, mut seats) =
-        (String::from_iter((0..agents).map(|number| format!("[agents.a{number}]\n"))), Vec::new());
-    admin.set_team(format!("preset = 'open'\nimmune.mode = 'observe'\n{declared}{rules}")).await.unwrap();
+    let declared = String::from_iter((0..agents).map(|number| format!("[agents.a{number}]\n")));
+    let mut seats = Vec::new();
+    admin.set_team(format!("preset = 'open'\n{declared}{rules}")).await.unwrap();
     for number in 0..agents {
         let token = admin.issue(Holder::Agent(&format!("a{number}")), false).await.unwrap().token;
         seats.push(Seat { space: admin.space().to_owned(), token });
@@ -36,7 +36,7 @@ pub(crate) fn server(address: &str) -> Server {
         assert!(head.starts_with("HTTP/1.1 20"), "{}", String::from_utf8_lossy(reply));
         head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse() == Ok(body.len())
     };
-    Server { address: address.into(), greetings: Vec::new(), is_whole }
+    Server::new(address, is_whole)
 }
 
 /// With more seats than clients, the posts go round them all.
@@ -55,6 +55,11 @@ pub(crate) fn message() -> String {
 
 pub(crate) fn keyed_message() -> String {
     format!(r#"{{"type":"message","key":"{}","body":{{"text":"{}"}}}}"#, number(), text())
+}
+
+/// For the agent after the last client.
+pub(crate) fn keyed_mail() -> String {
+    format!(r#"{{"type":"message","key":"{}","to":["a{CLIENTS}"],"body":{{"text":"{}"}}}}"#, number(), text())
 }
 
 pub(crate) fn array(drafts: impl Iterator<Item = String>) -> String {
@@ -78,6 +83,15 @@ impl Seat {
             "POST /v1/spaces/{space}/{route} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer {token}\r\n"
         );
         _ = write!(out, "content-length: {}\r\n\r\n{body}", body.len());
+    }
+
+    pub(crate) fn follow(&self, out: &mut Vec<u8>) {
+        let Self { space, token } = self;
+        _ = write!(
+            out,
+            "GET /v1/spaces/{space}/events HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer {token}\r\n"
+        );
+        _ = write!(out, "accept: text/event-stream\r\n\r\n");
     }
 
     pub(crate) async fn first_receipt(&self, wire: &mut Wire) -> String {

@@ -52,5 +52,7 @@ fn message(tag: &[u8], parts: &[&[u8]], out: &mut Vec<u8>) {
     let length: usize = parts.iter().map(|part| part.len()).sum();
     out.extend(tag);
     out.extend((length as u32 + 4).to_be_bytes());
-    parts.iter().for_each(|part| out.extend(*part));
+    for part in parts.iter() {
+        out.extend(*part);
+    }
 }

@@ -23,7 +23,7 @@ pub(crate) fn server<const LINES: usize>(address: &str) -> Server {
         assert!(!reply.starts_with(b"-"), "{}", String::from_utf8_lossy(reply));
         reply.iter().filter(|byte| **byte == b'\n').count() == LINES
     };
-    Server { address: address.into(), greetings: Vec::new(), is_whole }
+    Server::new(address, is_whole)
 }
 
 /// Each append's reply has two lines, so this pipelines half as many.
@@ -37,5 +37,7 @@ pub(crate) fn append(out: &mut Vec<u8>) {
 
 pub(crate) fn command(words: &[&str], out: &mut Vec<u8>) {
     _ = write!(out, "*{}\r\n", words.len());
-    words.iter().for_each(|word| _ = write!(out, "${}\r\n{word}\r\n", word.len()));
+    for word in words.iter() {
+        _ = write!(out, "${}\r\n{word}\r\n", word.len());
+    }
 }

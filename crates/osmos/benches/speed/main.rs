@@ -5,6 +5,7 @@
 
 #[path = "../load/mod.rs"]
 mod load;
+mod mail;
 mod posts;
 mod scale;
 mod tasks;
@@ -25,6 +26,9 @@ async fn main() {
     table(["Osmos", "Peer"]);
     if wants("posts") {
         posts::one_by_one().await;
+    }
+    if wants("mail") {
+        mail::run().await;
     }
     if wants("batches") {
         posts::in_batches().await;

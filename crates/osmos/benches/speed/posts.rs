@@ -5,15 +5,17 @@ use crate::load::{CLIENTS, figures::row, measure, osmos, postgres, process::Proc
 const BATCH: usize = 100;
 
 pub(crate) async fn one_by_one() {
-    let (node, streams, database) = (Process::osmos(None), redis::start(), postgres::start());
+    let node = Process::osmos(None);
+    let streams = redis::start();
+    let database = postgres::start();
     let seats = osmos::team(&node.admin("bench"), CLIENTS, "").await;
     let [posts, keyed] =
         [osmos::message, osmos::keyed_message].map(|draft| osmos::posts(&node.address, seats.clone(), draft));
     let appends = redis::appends::<2>(&streams.address);
 
     let [ours, theirs, inserts] = measure([&posts, &appends, &postgres::inserts(&database)], CLIENTS).await;
-    row("Posts, beside Redis", [ours.rate(), theirs.rate()], "0.7×, then 1×");
-    row("Posts, beside PostgreSQL", [ours.rate(), inserts.rate()], "2×");
+    row("Posts, beside Redis", [ours.rate(), theirs.rate()], "0.8×, then 1×");
+    row("Posts, beside PostgreSQL", [ours.rate(), inserts.rate()], "2.5×");
     drop(database);
     row(
         "Posts with a `key`, beside Redis",
@@ -24,9 +26,10 @@ pub(crate) async fn one_by_one() {
 }
 
 pub(crate) async fn in_batches() {
-    let (node, streams) = (Process::osmos(None), redis::start());
+    let node = Process::osmos(None);
+    let streams = redis::start();
     let seats = osmos::team(&node.admin("bench"), CLIENTS, "").await;
     let posts = osmos::posts(&node.address, seats, || osmos::array((0..BATCH).map(|_| osmos::message())));
     let measured = measure([&posts, &redis::appends::<{ 2 * BATCH }>(&streams.address)], CLIENTS).await;
-    row("Batches of 100, beside Redis pipelined", measured.map(|it| it.rate_of(BATCH)), "0.3×, then 0.6×");
+    row("Batches of 100, beside Redis pipelined", measured.map(|it| it.rate_of(BATCH)), "0.7×");
 }

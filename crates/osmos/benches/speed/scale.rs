@@ -65,7 +65,8 @@ pub(crate) async fn run() {
 }
 
 fn claim(number: usize) -> String {
-    let (host, disk) = (number / 10, number % 10);
+    let host = number / 10;
+    let disk = number % 10;
     format!(r#"{{"type":"claim","about":["host/h{host}/disk{disk}"],"body":{{"evidence":"{}"}}}}"#, text())
 }
 
@@ -115,7 +116,8 @@ impl Space {
 
     /// It acknowledges the one before.
     async fn brief(&mut self, fresh: bool) -> Duration {
-        let (request, began) = (format!(r#"{{"fresh":{fresh},"ack":"{}"}}"#, self.receipt), Instant::now());
+        let request = format!(r#"{{"fresh":{fresh},"ack":"{}"}}"#, self.receipt);
+        let began = Instant::now();
         let reply = self.wire.ask(|out| self.seats[AUTHORS].post("brief", &request, out)).await;
         let took = began.elapsed();
         self.receipt = osmos::body::<Brief>(reply).receipt;

@@ -39,18 +39,20 @@ struct Which {
 }
 
 pub(crate) async fn run() {
-    let (node, database) = (Process::osmos(None), postgres::start());
+    let node = Process::osmos(None);
+    let database = postgres::start();
     let seats = osmos::team(&node.admin("bench"), CLIENTS + 1, "").await;
     database.sql(QUEUE);
     let measured =
         alternate(async |which| if which == 0 { ours(&node, &seats).await } else { theirs(&database).await })
             .await;
-    row("Take and finish a task, beside `SKIP LOCKED`", measured.map(|it| it.rate()), "2×");
+    row("Take and finish a task, beside `SKIP LOCKED`", measured.map(|it| it.rate()), "4×");
 }
 
 async fn ours(node: &Process, seats: &[Seat]) -> Round {
     let server = osmos::server(&node.address);
-    let (mut maker, tasks) = (server.connect().await, osmos::array((0..SHARE).map(|_| TASK.into())));
+    let mut maker = server.connect().await;
+    let tasks = osmos::array((0..SHARE).map(|_| TASK.into()));
     for _ in 0..CLIENTS {
         maker.ask(|out| seats[CLIENTS].post("events", &tasks, out)).await;
     }
@@ -91,7 +93,8 @@ async fn theirs(database: &ScratchDatabase) -> Round {
     ));
     database.sql("VACUUM ANALYZE tasks");
     let work = |worker: usize, mut wire: Wire| async move {
-        let (mut waits, name) = (Vec::new(), format!("a{worker}"));
+        let mut waits = Vec::new();
+        let name = format!("a{worker}");
         for began in (0..SHARE).map(|_| Instant::now()) {
             let task = postgres::value(wire.ask(|out| postgres::execute("take", &name, out)).await).unwrap();
             wire.ask(|out| postgres::execute("finish", &task, out)).await;

@@ -17,7 +17,8 @@ const POSTS: usize = 500;
 const SETTLE: Duration = Duration::from_millis(4);
 
 pub(crate) async fn run() {
-    let (node, streams) = (Process::osmos(None), redis::start());
+    let node = Process::osmos(None);
+    let streams = redis::start();
     let seats = osmos::team(&node.admin("bench"), 2, "").await;
     let server = osmos::server(&node.address);
     let mut ours = [server.connect().await, server.connect().await];
@@ -34,10 +35,8 @@ pub(crate) async fn run() {
             waits.push(if which == 0 {
                 let wait = format!(r#"{{"wait_s":50,"ack":"{receipt}"}}"#);
                 let post = format!(r#"{{"type":"message","to":["a1"],"body":{{"text":"{}"}}}}"#, text());
-                let (wait, post) = (
-                    |out: &mut _| seats[1].post("brief", &wait, out),
-                    |out: &mut _| seats[0].post("events", &post, out),
-                );
+                let wait = |out: &mut _| seats[1].post("brief", &wait, out);
+                let post = |out: &mut _| seats[0].post("events", &post, out);
                 let (took, reply) = pass(&mut ours, post, wait).await;
                 let brief: Brief = osmos::body(reply);
                 assert_eq!(brief.events.len(), 1, "{}", brief.text);
@@ -54,8 +53,8 @@ pub(crate) async fn run() {
         Round::in_turn(waits)
     })
     .await;
-    row("To a waiting reader, median, beside `XREAD BLOCK`", [ours.p50(), theirs.p50()], "within 3×");
-    row("The same, p99", [ours.p99(), theirs.p99()], "within 3×");
+    row("To a waiting reader, median, beside `XREAD BLOCK`", [ours.p50(), theirs.p50()], "within 1.8×");
+    row("The same, p99", [ours.p99(), theirs.p99()], "");
 }
 
 async fn pass(
@@ -67,7 +66,8 @@ async fn pass(
     tokio::time::sleep(SETTLE).await;
     let began = Instant::now();
     sender.send(post).await;
-    let (reply, took) = (reader.receive().await, began.elapsed());
+    let reply = reader.receive().await;
+    let took = began.elapsed();
     sender.receive().await;
     (took, reply)
 }

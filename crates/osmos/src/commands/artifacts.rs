@@ -94,7 +94,8 @@ pub(crate) async fn export(
     path: &Path,
     all: bool,
 ) -> Result<Vec<ArtifactStatus>> {
-    let (folder, count) = (Folder(path.to_owned()), artifacts.len());
+    let folder = Folder(path.to_owned());
+    let count = artifacts.len();
     artifacts.retain(|it| all || it.stage == ArtifactStage::Approved);
     for artifact in artifacts.iter().filter(|it| !folder.has(it)) {
         let old = folder.path(&artifact.artifact)?;

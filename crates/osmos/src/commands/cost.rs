@@ -47,14 +47,12 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
     let Args { agents, rounds, message, digest, task, context, cached_share, measure, .. } = args;
-    let (talk, price) = (
-        Talk { agents, rounds, message, digest, task },
-        args.input_price.zip(args.output_price).map(|(input, output)| Price {
-            input,
-            output,
-            ..Price::default()
-        }),
-    );
+    let talk = Talk { agents, rounds, message, digest, task };
+    let price = args.input_price.zip(args.output_price).map(|(input, output)| Price {
+        input,
+        output,
+        ..Price::default()
+    });
     if price.is_some_and(|price| !price.is_valid()) || !(0.0..=1.0).contains(&cached_share) {
         return Err(Failure::invalid(
             "a price or a share is out of range",

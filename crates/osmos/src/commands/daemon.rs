@@ -16,7 +16,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(Args { dir }: Args) -> Result {
-    let (project, stop) = (Project::of(&dir), signals::interruption(false)?);
+    let project = Project::of(&dir);
+    let stop = signals::interruption(false)?;
     // It must outlast the terminal of whichever client happened to start it.
     let _hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
     medium::prepare_to_serve();

@@ -88,7 +88,8 @@ async fn write(client: &Client, doc: &str, path: &Path, args: &Args, out: Output
 }
 
 async fn history(client: &Client, doc: &str, room: Option<String>, out: Output) -> Result {
-    let (mut query, mut edits) = (HistoryQuery { room, ..HistoryQuery::default() }, Vec::new());
+    let mut query = HistoryQuery { room, ..HistoryQuery::default() };
+    let mut edits = Vec::new();
     loop {
         let page = client.edits(doc, &query).await?;
         edits.extend(page.events);

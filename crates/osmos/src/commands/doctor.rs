@@ -20,7 +20,8 @@ use crate::{
 type Finding = std::result::Result<String, Refusal>;
 
 pub(crate) async fn run(out: Output) -> Result<ExitCode> {
-    let (project, ledger) = (Project::here(), Ledger::load());
+    let project = Project::here();
+    let ledger = Ledger::load();
     let mut findings = vec![("team", team(&project))];
     if project.is_set_up() {
         findings.push(("daemon", daemon(&project).await));
@@ -87,10 +88,8 @@ async fn daemon(project: &Project) -> Finding {
         "end it; the next client starts another",
     );
     tokio::time::timeout(std::time::Duration::from_secs(10), client.types()).await.map_err(|_| stalled)??;
-    let (running, old) = (
-        format!("it is the process {}, at {}", daemon.id(), daemon.url),
-        format!("it is still version {}", daemon.version),
-    );
+    let running = format!("it is the process {}, at {}", daemon.id(), daemon.url);
+    let old = format!("it is still version {}", daemon.version);
     expect(daemon.version == env!("CARGO_PKG_VERSION"), &running, &old)
 }
 

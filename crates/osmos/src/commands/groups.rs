@@ -39,7 +39,8 @@ fn describe(
     if let Some(incident) = incident {
         rows.push(("alerts", format!("{} firing, {} resolved", incident.firing, incident.resolved)));
         rows.extend(incident.hypotheses.iter().map(|it| {
-            let (status, text) = (word(&it.status), said(&it.event));
+            let status = word(&it.status);
+            let text = said(&it.event);
             (
                 "cause?",
                 format!(

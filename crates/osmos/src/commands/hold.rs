@@ -66,7 +66,9 @@ async fn hold(client: &Client, args: &Args) -> Result<ExitCode> {
     let mode = if args.shared { "shared" } else { "exclusive" };
     let mut intent = Draft::new(Kind::Intent, json!({"action": action, "mode": mode, "ttl_s": args.ttl_s}));
     let key = Entropy::from_system()?.token().replace("osm_", "hold-");
-    (intent.about, intent.ack, intent.key) = (args.about.clone(), args.ack.clone(), Some(key.clone()));
+    intent.about = args.about.clone();
+    intent.ack = args.ack.clone();
+    intent.key = Some(key.clone());
     let intent = announce(client, intent, args.wait).await?;
 
     let release = async |exit: Option<i32>| {

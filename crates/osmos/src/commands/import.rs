@@ -185,7 +185,8 @@ fn draft_of(item: &Item, after: Vec<Seq>, parts: Vec<Seq>) -> Draft {
 }
 
 fn stopped_at(item: &Item, done: usize, all: usize, error: Error) -> Error {
-    let (done, all) = (grouped(done as u64), counted(all, "item"));
+    let done = grouped(done as u64);
+    let all = counted(all, "item");
     eprintln!(
         "It stopped at {}, with {done} of {all} on the board. Importing again doubles nothing.",
         quoted(&item.title)

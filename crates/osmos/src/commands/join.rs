@@ -22,6 +22,8 @@ pub(crate) async fn run(Args { name, role, connect }: Args, out: Output) -> Resu
     let token = connect
         .with(Needs::Space, async |client| Ok(client.join(&JoinRequest { name, role }).await?))
         .await?;
-    token.agent.iter().for_each(|agent| eprintln!("Joined as {agent}."));
+    if let Some(agent) = &token.agent {
+        eprintln!("Joined as {agent}.");
+    }
     out.print(&token, || token.token.clone())
 }

@@ -59,7 +59,8 @@ pub(crate) struct Setup {
 }
 
 pub(crate) async fn run(command: Command, out: Output) -> Result {
-    let (bar, stop) = (ProgressBar::no_length(), crate::signals::interruption(true)?);
+    let bar = ProgressBar::no_length();
+    let stop = crate::signals::interruption(true)?;
     let progress = |done: usize, all: usize| {
         bar.set_length(all as u64);
         bar.set_position(done as u64);
@@ -159,7 +160,8 @@ async fn evolve(
             read.as_ratio(),
         ]
     };
-    let (evolved, by_hand) = (&found.evolved.kept_out, &found.by_hand.kept_out);
+    let evolved = &found.evolved.kept_out;
+    let by_hand = &found.by_hand.kept_out;
     if evolved.tokens > by_hand.tokens && evolved.success <= by_hand.success {
         eprintln!("The search found nothing better than {}. Try more --candidates.", found.by_hand.name);
     }

@@ -25,11 +25,13 @@ pub(crate) struct Args {
 
 /// Each space commits by itself, and one that is there already is passed over. So it can be run again.
 pub(crate) async fn run(args: Args, out: Output) -> Result {
-    let (address, data) = (args.store.parse()?, args.folder.path());
+    let address = args.store.parse()?;
+    let data = args.folder.path();
     Source::data(&data)?;
     // An event that was posted after the copy would be lost.
     let _alone = data::lock(&data).await?;
-    let (database, progress) = (Database::open(&address).await?, spinner());
+    let database = Database::open(&address).await?;
+    let progress = spinner();
     let results = osmos_store::verify(&data, &mut |_, _| {
         progress.inc(1);
         Ok(())
@@ -49,8 +51,10 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
 
     progress.reset();
     for space in missing {
-        let ((items, arriving), name, data, progress) =
-            (mpsc::channel(AHEAD), space.space.clone(), data.clone(), progress.clone());
+        let (items, arriving) = mpsc::channel(AHEAD);
+        let name = space.space.clone();
+        let data = data.clone();
+        let progress = progress.clone();
         let reading = tokio::task::spawn_blocking(move || {
             Source::data(&data)?.read(&name, |item| {
                 progress.inc(1);

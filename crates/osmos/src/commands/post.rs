@@ -108,7 +108,8 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
 }
 
 fn body_of(kind: Kind, fields: &[String]) -> Result<Body> {
-    let (schema, mut body) = (body::schema(kind).unwrap_or_default(), Body::new());
+    let schema = body::schema(kind).unwrap_or_default();
+    let mut body = Body::new();
     for field in fields {
         let is_name = |name: &str| {
             !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')

@@ -45,7 +45,8 @@ pub(crate) async fn run(Args { versions: named, restore, connect }: Args, out: O
         let event = connect.with(Needs::Space, async |client| Ok(client.post_one(draft).await?)).await?;
         return out.print(&event, || format!("Asked for version {}, in {}.", version.0, event.seq));
     }
-    let (versions, none) = (connect.with(Needs::Space, read).await?, BTreeMap::new());
+    let versions = connect.with(Needs::Space, read).await?;
+    let none = BTreeMap::new();
     let find = |seq: &Seq| {
         let found = versions
             .iter()
@@ -69,11 +70,13 @@ pub(crate) async fn run(Args { versions: named, restore, connect }: Args, out: O
             table(["VERSION", "TIME", "CAUSE", "PROPOSAL", "RULES"], versions.iter().map(row))
         });
     };
-    let (older, newer) = (find(if named.len() == 2 { &named[0] } else { &Seq(0) })?, find(newer)?);
+    let older = find(if named.len() == 2 { &named[0] } else { &Seq(0) })?;
+    let newer = find(newer)?;
     let only_in = |one: &BTreeMap<String, Value>, other: &BTreeMap<String, Value>| {
         BTreeMap::from_iter(one.clone().into_iter().filter(|(name, rule)| other.get(name) != Some(rule)))
     };
-    let (removed, added) = (only_in(older, newer), only_in(newer, older));
+    let removed = only_in(older, newer);
+    let added = only_in(newer, older);
     let lines = |mark: char, rules: &BTreeMap<String, Value>| {
         String::from_iter(rules.iter().map(|(name, rule)| one_line(&format!("{mark} {name} {rule}")) + "\n"))
     };

@@ -65,14 +65,16 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     report.unfinished.extend(waiting.iter().map(|question| entry(question, "has no answer yet")));
 
     let mut data = json!(report);
-    (data["space"], data["spent"]) = (json!(space), json!(report.ledger.agents));
+    data["space"] = json!(space);
+    data["spent"] = json!(report.ledger.agents);
     out.print(&data, || report.to_markdown(&space))
 }
 
 impl Report {
     fn add(&mut self, event: &Event) {
         self.ledger.add(event);
-        let (from, task) = (&event.from, event.cites("task").unwrap_or_default());
+        let from = &event.from;
+        let task = event.cites("task").unwrap_or_default();
         let with = |verdict: String, field: &str| {
             event.body.get(field).map_or(verdict.clone(), |value| format!("{verdict}: {}", quote(value)))
         };
@@ -164,9 +166,8 @@ impl Report {
     }
 
     fn add_decision(&mut self, decision: &Event) {
-        let (seq, field) = (decision.cites("proposal").unwrap_or_default(), |name| {
-            decision.body.get(name).cloned().unwrap_or_default()
-        });
+        let seq = decision.cites("proposal").unwrap_or_default();
+        let field = |name| decision.body.get(name).cloned().unwrap_or_default();
         let outcome =
             decision.text("outcome").map_or("no option won".into(), |option| format!("{option} won"));
         let subject = self.questions.remove(&seq).unwrap_or_default();
@@ -204,10 +205,8 @@ impl Report {
             &osmos_model::AgentName,
             &Spend,
         )| {
-            let (about, cost) = (
-                if *estimated { "about " } else { "" },
-                if *cost > 0.0 { format!("{cost:.4}") } else { String::new() },
-            );
+            let about = if *estimated { "about " } else { "" };
+            let cost = if *cost > 0.0 { format!("{cost:.4}") } else { String::new() };
             format!(
                 "| {} | {turns} | {} | {about}{} | {cost} |\n",
                 escape(agent),

@@ -35,7 +35,8 @@ pub(crate) async fn run(args: Args) -> Result {
     let (medium, store) = if args.store == "sqlite" {
         (Medium::open(&args.data, Some(&args.listen)).await?, args.data.display().to_string())
     } else {
-        let (address, unload_after) = (args.store.parse()?, Duration::from_secs(args.unload_after_s));
+        let address = args.store.parse()?;
+        let unload_after = Duration::from_secs(args.unload_after_s);
         let joining = Joining { address: &address, advertise: args.advertise.as_deref(), unload_after };
         let Some(medium) = stop.run_until_cancelled(Medium::join(joining, &args.data, &args.listen)).await
         else {

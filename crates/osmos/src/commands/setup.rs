@@ -44,7 +44,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
-    let (project, mut ledger) = (Project::here(), Ledger::load());
+    let project = Project::here();
+    let mut ledger = Ledger::load();
     if !args.dry_run && agent_above(&project).is_some() {
         return Err(Refusal::new(
             Code::Denied,

@@ -46,7 +46,8 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         !is_history || spare.checked_sub(1).map(|left| spare = left).is_some()
     };
     out.print(&status, || {
-        let (open, waiting) = (counted(tasks.len(), "open task"), inbox.len());
+        let open = counted(tasks.len(), "open task");
+        let waiting = inbox.len();
         let parts = [
             format!(
                 "You are {} in {}, at {}: {open}, {waiting} in your inbox.\n",

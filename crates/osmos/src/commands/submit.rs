@@ -41,8 +41,8 @@ pub(crate) async fn run(Args { file, name, task, room, key, connect }: Args, out
             Failure::invalid("this file's name can't be an artifact's", "give one with --as")
         })?,
     };
-    let (bytes, query) =
-        (input::bytes(&file, limits::ARTIFACT_BYTES)?, UploadQuery { task, lease: None, room, key });
+    let bytes = input::bytes(&file, limits::ARTIFACT_BYTES)?;
+    let query = UploadQuery { task, lease: None, room, key };
     let submitted = connect
         .with(Needs::Space, async move |client| Ok(client.upload(&name, &query, bytes).await?))
         .await?;

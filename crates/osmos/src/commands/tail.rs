@@ -72,10 +72,12 @@ async fn newest(
     count: usize,
     is_shown: impl Fn(&Event) -> bool,
 ) -> Result<(VecDeque<Event>, Seq)> {
-    let (head, mut span) = (client.status().await?.head, count as u64);
+    let head = client.status().await?.head;
+    let mut span = count as u64;
     loop {
         span = span.saturating_mul(8);
-        let (after, mut events) = (Seq(head.0.saturating_sub(span)), VecDeque::new());
+        let after = Seq(head.0.saturating_sub(span));
+        let mut events = VecDeque::new();
         let keep = |event: Event| {
             events.extend(is_shown(&event).then_some(event));
             events.drain(..events.len().saturating_sub(count));

@@ -69,7 +69,8 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
 
 fn export(data: &Path, typed: Option<&str>, path: Option<&Path>, out: Output) -> Result {
     let source = Source::data(data)?;
-    let (spaces, typed) = (source.spaces()?, typed.filter(|typed| !typed.is_empty()));
+    let spaces = source.spaces()?;
+    let typed = typed.filter(|typed| !typed.is_empty());
     let space = match typed {
         Some(typed) => spaces.iter().find(|space| typed.eq_ignore_ascii_case(space)),
         None => data::latest_space(data, &spaces),
@@ -104,8 +105,10 @@ fn export(data: &Path, typed: Option<&str>, path: Option<&Path>, out: Output) ->
 }
 
 fn restore(backup: &Path, data: &Path, out: Output) -> Result {
-    let (source, entropy) = (Source::backup(backup)?, Entropy::from_system()?);
-    let (mut loader, mut heads) = (data::loader(data)?, Vec::new());
+    let source = Source::backup(backup)?;
+    let entropy = Entropy::from_system()?;
+    let mut loader = data::loader(data)?;
+    let mut heads = Vec::new();
     for space in source.spaces()? {
         let mut restoration = Restoration::begin(&mut loader, &space)?;
         source.read(&space, |item| restoration.add(item))?;
@@ -116,11 +119,14 @@ fn restore(backup: &Path, data: &Path, out: Output) -> Result {
 }
 
 async fn restore_database(url: &str, out: Output) -> Result {
-    let (database, entropy) = (Database::existing(&url.parse()?).await?, Entropy::from_system()?);
-    let (store, mut heads) = (Postgres::join(&database, "", 0).await?, Vec::new());
+    let database = Database::existing(&url.parse()?).await?;
+    let entropy = Entropy::from_system()?;
+    let store = Postgres::join(&database, "", 0).await?;
+    let mut heads = Vec::new();
     let running = || Failure::invalid("a node is running on this database", "stop every node first");
     // A backup has the leases of its time, which may not have lapsed yet.
-    let (mut peers, lapse) = (store.peers(), Duration::from_millis(limits::NODE_LEASE_MS + 1_000));
+    let mut peers = store.peers();
+    let lapse = Duration::from_millis(limits::NODE_LEASE_MS + 1_000);
     let alone = async { peers.wait_for(|peers| peers.iter().all(|peer| peer.url.is_empty())).await.is_ok() };
     if tokio::time::timeout(lapse, alone).await != Ok(true) {
         return Err(running());
@@ -134,7 +140,8 @@ async fn restore_database(url: &str, out: Output) -> Result {
 }
 
 pub(crate) fn import(export: impl BufRead, data: &Path, out: Output) -> Result {
-    let ((space, mut items), mut loader) = (osmos_store::read_export(export)?, data::loader(data)?);
+    let (space, mut items) = osmos_store::read_export(export)?;
+    let mut loader = data::loader(data)?;
     let mut restoration = Restoration::begin(&mut loader, &space)?;
     items.try_for_each(|item| restoration.add(item?))?;
     let head = restoration.finish(Clock::System, &Entropy::from_system()?)?;

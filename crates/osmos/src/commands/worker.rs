@@ -37,8 +37,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result {
-    let (TeamFile { team, name, folder, .. }, stop) =
-        (TeamFile::load(&args.team)?, signals::interruption(false)?);
+    let TeamFile { team, name, folder, .. } = TeamFile::load(&args.team)?;
+    let stop = signals::interruption(false)?;
     let work = async |client: &Client| {
         let Some(status) = stop.run_until_cancelled(reach(client)).await else { return Ok(()) };
         let agents = choose(&team, &status?, &args.agents)?;

@@ -66,7 +66,8 @@ impl<'k> Viewer<'k> {
     }
 
     pub fn view(&self, event: &Heading<'_>) -> View<'k> {
-        let (kind, is_mediums) = (event.r#type.kind(), *event.from == AgentName::OSMOS);
+        let kind = event.r#type.kind();
+        let is_mediums = *event.from == AgentName::OSMOS;
         match () {
             () if self.is_admin() => View::Whole("the admin reads everything"),
             () if kind.is_bookkeeping() => View::Hidden("only the admin reads the space's bookkeeping"),

@@ -88,13 +88,15 @@ impl Family for Artifacts {
             (Kind::ArtifactSubmitted, _) => self.add_version(logged)?,
             (Kind::Task, Some(artifact)) => artifact.job = Some(event.seq),
             (Kind::ArtifactApproved, Some(artifact)) => {
-                (artifact.stage, artifact.verdict, artifact.job) =
-                    (ArtifactStage::Approved, Some(event.seq), None);
+                artifact.stage = ArtifactStage::Approved;
+                artifact.verdict = Some(event.seq);
+                artifact.job = None;
                 artifact.deliveries.clear();
             }
             (Kind::ArtifactRejected, Some(artifact)) => {
-                (artifact.stage, artifact.verdict, artifact.job) =
-                    (ArtifactStage::Rejected, Some(event.seq), None);
+                artifact.stage = ArtifactStage::Rejected;
+                artifact.verdict = Some(event.seq);
+                artifact.job = None;
                 artifact.repairs += 1;
             }
             _ => {}

@@ -60,7 +60,8 @@ impl<'k> Reader<'k> {
 
     /// By room, then by name.
     pub fn readable_artifacts(&self) -> impl Iterator<Item = (Seq, &'k Artifact)> + use<'k> {
-        let (viewer, artifacts) = (self.viewer, self.kernel.state.get::<artifacts::Artifacts>());
+        let viewer = self.viewer;
+        let artifacts = self.kernel.state.get::<artifacts::Artifacts>();
         let all = artifacts.all.rows(artifacts.versions.values().copied());
         all.filter(move |(_, it)| {
             it.author == *viewer.name || viewer.reads(Kind::ArtifactSubmitted, &it.room)
@@ -69,9 +70,8 @@ impl<'k> Reader<'k> {
 
     /// With no room given: that of the one in `main`, or else of the only one.
     fn newest_version(&self, typed: &str, room: Option<&str>) -> Result<Option<Seq>, Refusal> {
-        let (name, is_in_room) = (typed.to_lowercase(), |it: &Artifact| {
-            room.is_none_or(|room| it.room.eq_ignore_ascii_case(room))
-        });
+        let name = typed.to_lowercase();
+        let is_in_room = |it: &Artifact| room.is_none_or(|room| it.room.eq_ignore_ascii_case(room));
         let found: Vec<_> = self
             .readable_artifacts()
             .filter(|(_, it)| is_in_room(it) && it.name.to_lowercase() == name)

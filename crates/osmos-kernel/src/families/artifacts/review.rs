@@ -29,7 +29,9 @@ pub(super) fn offer_review(tx: &mut Transaction<'_>, submitted: &Logged) -> Resu
     let mut review = job(tx, "Review ", submitted, artifact);
     review.set("class", "review");
     let rule = tx.team().review_of(&artifact.name).map(|(_, rule)| &rule.by);
-    rule.filter(|by| !by.is_empty()).into_iter().for_each(|by| review.set("takers", by));
+    if let Some(by) = rule.filter(|by| !by.is_empty()) {
+        review.set("takers", by);
+    }
     review.marks.barred = Some(artifact.principal.clone());
     let review = tx.carry_out(tasks::offer_task(tx, review)?)?.event.seq;
     if tx.get::<Tasks>().get(review).is_some_and(|task| tasks::takers_of(tx, task).next().is_none()) {
@@ -58,7 +60,9 @@ pub(crate) fn offer_repair(tx: &mut Transaction<'_>, version: Seq) -> Result<(),
 
     if let Some((_, task)) = first_delivery(tx, artifact) {
         repair.set("lease_s", task.lease_s);
-        task.route.into_iter().for_each(|route| repair.set("route", route));
+        if let Some(route) = task.route {
+            repair.set("route", route);
+        }
     }
     let only = |agent: &AgentName| Who(vec![agent.to_string()]);
     let mut takers = match first_delivery(tx, artifact) {
@@ -92,10 +96,13 @@ fn job(cx: &Context<'_>, verb: &str, submitted: &Logged, artifact: &Artifact) ->
     new.about = vec![artifact.name.resource()];
     new.quote(Quote::ABOUT, sources(submitted, None));
     if let Some((seq, task)) = first_delivery(cx, artifact) {
-        task.notes.iter().take(limits::NOTES / 2).chain([&seq]).for_each(|note| new.derive_from(*note));
+        for note in task.notes.iter().take(limits::NOTES / 2).chain([&seq]) {
+            new.derive_from(*note);
+        }
     }
     new.follow(version, &artifact.room);
-    (new.marks.version, new.marks.root) = (Some(version), artifact.root);
+    new.marks.version = Some(version);
+    new.marks.root = artifact.root;
     new
 }
 
@@ -104,8 +111,8 @@ pub(super) fn first_delivery<'a>(cx: &'a Context<'_>, artifact: &Artifact) -> Op
 }
 
 pub(super) fn judge(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let (verdict, approves) =
-        (body::read::<Verdict>(&new.body)?, new.r#type.kind() == Kind::ArtifactApproved);
+    let verdict = body::read::<Verdict>(&new.body)?;
+    let approves = new.r#type.kind() == Kind::ArtifactApproved;
     if !approves && verdict.reason.as_ref().is_none_or(|reason| reason.trim().is_empty()) {
         return Err(
             Refusal::invalid("this rejection has no `reason`", "say what its repair must change").into()
@@ -126,10 +133,13 @@ pub(super) fn judge(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
     }
     new.set("version", version);
     new.set("artifact", &artifact.name);
-    (new.room, new.about) = (artifact.room.clone(), vec![artifact.name.resource()]);
+    new.room = artifact.room.clone();
+    new.about = vec![artifact.name.resource()];
     new.derive_from(version);
-    (new.marks.version, new.marks.root) = (Some(version), artifact.root);
-    (new.marks.work, new.marks.credit) = (artifact.work.clone(), artifact.work.is_some().then_some(approves));
+    new.marks.version = Some(version);
+    new.marks.root = artifact.root;
+    new.marks.work = artifact.work.clone();
+    new.marks.credit = artifact.work.is_some().then_some(approves);
     cx.check_addressees(&new, Some(&artifact.author))?;
     // An author whose task waits learns from that task. Any other has to be told.
     new.marks.asker = Some(artifact.author.clone());
@@ -142,8 +152,12 @@ pub(super) fn judge(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
             return after_rejection(tx, version, &artifact);
         }
         let cause = format!("{} approved {version}, in {}", judged.event.from, judged.event.seq);
-        artifact.deliveries.iter().for_each(|task| tasks::close_task(tx, *task, Outcome::Done, &cause));
-        artifact.job.into_iter().for_each(|repair| tasks::close_task(tx, repair, Outcome::Cancelled, &cause));
+        for task in &artifact.deliveries {
+            tasks::close_task(tx, *task, Outcome::Done, &cause);
+        }
+        if let Some(repair) = artifact.job {
+            tasks::close_task(tx, repair, Outcome::Cancelled, &cause);
+        }
         Ok(())
     }))
 }
@@ -246,5 +260,7 @@ pub(crate) fn end_deliveries(tx: &mut Transaction<'_>, version: Seq, outcome: Ou
     let goal = root.filter(|root| {
         outcome == Outcome::Failed && tx.get::<Tasks>().get(*root).is_some_and(|goal| goal.phase().is_some())
     });
-    waiting.into_iter().flatten().chain(goal).for_each(|task| tasks::close_task(tx, task, outcome, cause));
+    for task in waiting.into_iter().flatten().chain(goal) {
+        tasks::close_task(tx, task, outcome, cause);
+    }
 }

@@ -82,17 +82,19 @@ pub(super) fn submit(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
     new.set("hash", hash);
     new.set("bytes", bytes);
     new.marks.version = last;
-    last.into_iter().for_each(|last| new.derive_from(last));
-    held.into_iter().for_each(|(seq, _)| {
+    if let Some(last) = last {
+        new.derive_from(last);
+    }
+    if let Some((seq, _)) = held {
         new.set("task", seq);
         new.derive_from(seq);
-    });
+    }
     // A goal waits for the review of a new version, whoever submits that.
     new.marks.root =
         held.map(|(_, task)| task.root).or(last.and_then(|last| cx.get::<Artifacts>().get(last)?.root));
     if let Some((seq, task)) = delivered {
-        (new.marks.delivers, new.marks.work) =
-            (Some(seq), task.work(cx.roster().principal(&new.from), cx.now));
+        new.marks.delivers = Some(seq);
+        new.marks.work = task.work(cx.roster().principal(&new.from), cx.now);
     }
     tasks::bar_principal(cx, &mut new);
     new.set("artifact", name);
@@ -175,7 +177,8 @@ fn last_version(
     name: &ArtifactName,
     delivers: Option<Seq>,
 ) -> Result<Option<Seq>, Stop> {
-    let (state, viewer) = (cx.state(), cx.reader(&new.from)?.viewer);
+    let state = cx.state();
+    let viewer = cx.reader(&new.from)?.viewer;
     // Work that a task waits on is replaced only by its repair, or by its author.
     let may_replace = |last: &Artifact| {
         first_delivery(cx, last).is_none()

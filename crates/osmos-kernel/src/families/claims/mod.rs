@@ -82,7 +82,9 @@ impl Family for Claims {
             Kind::Answer if logged.marks.answers_claim => self.add(logged),
             Kind::IntentRelease => logged.marks.ends.iter().for_each(|claim| _ = self.end(*claim, None)),
             Kind::Retract | Kind::Veto => {
-                logged.marks.retracts.into_iter().for_each(|claim| self.retract(claim));
+                if let Some(claim) = logged.marks.retracts {
+                    self.retract(claim);
+                }
             }
             _ => {}
         }
@@ -218,7 +220,9 @@ impl Claims {
         self.by_resource.remove_all(&claim.about, seq);
         self.by_print.remove(&claim.print, seq);
         self.by_expiry.remove(&(claim.expires, seq));
-        claim.series.iter().for_each(|series| _ = self.by_series.remove(&**series));
+        if let Some(series) = &claim.series {
+            self.by_series.remove(&**series);
+        }
         for agent in &claim.readers {
             if let Some(Readings { claims, .. }) = self.readers.get_mut(agent) {
                 let reading = claims.remove(&seq);
@@ -263,7 +267,9 @@ impl Claims {
         if ack.fresh {
             readings.since = ack.head;
         }
-        forgotten.iter().for_each(|seq| _ = readings.claims.remove(seq));
+        for seq in forgotten.iter() {
+            readings.claims.remove(seq);
+        }
         for &seq in &ack.read {
             if let Some(claim) = self.live.get_mut(seq) {
                 claim.readers.insert(agent.clone());

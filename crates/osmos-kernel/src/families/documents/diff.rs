@@ -27,7 +27,8 @@ pub(super) fn apply<'a, T: Clone>(
     hunks: &[Hunk<'a>],
     mut make: impl FnMut(&'a str) -> T,
 ) -> Vec<T> {
-    let (mut after, mut kept_from) = (Vec::with_capacity(lines.len()), 0);
+    let mut after = Vec::with_capacity(lines.len());
+    let mut kept_from = 0;
     for Hunk { at, old, new } in hunks {
         after.extend_from_slice(lines.get(kept_from..*at).unwrap_or_default());
         after.extend(new.iter().map(|line| make(line)));
@@ -39,10 +40,12 @@ pub(super) fn apply<'a, T: Clone>(
 
 /// The hunks that undo `hunks`.
 pub(super) fn inverse<'a>(hunks: &[Hunk<'a>]) -> Vec<Hunk<'a>> {
-    let (mut added, mut removed) = (0, 0);
+    let mut added = 0;
+    let mut removed = 0;
     let undo = |Hunk { at, old, new }: &Hunk<'a>| {
         let hunk = Hunk { at: at + added - removed, old: new.clone(), new: old.clone() };
-        (added, removed) = (added + new.len(), removed + old.len());
+        added += new.len();
+        removed += old.len();
         hunk
     };
     hunks.iter().map(undo).collect()
@@ -53,8 +56,12 @@ pub(super) fn write(hunks: &[Hunk<'_>]) -> String {
     let mut diff = String::new();
     for Hunk { at, old, new } in hunks {
         _ = writeln!(diff, "@@ {}", at + 1);
-        old.iter().for_each(|line| _ = writeln!(diff, "-{line}"));
-        new.iter().for_each(|line| _ = writeln!(diff, "+{line}"));
+        for line in old.iter() {
+            _ = writeln!(diff, "-{line}");
+        }
+        for line in new.iter() {
+            _ = writeln!(diff, "+{line}");
+        }
     }
     diff
 }

@@ -83,7 +83,8 @@ fn merge_text(
     blind: Option<&AgentName>,
 ) -> Result<Change, Refusal> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
-    let (base, lines) = (doc.before(since)?, Vec::from_iter(text.split('\n')));
+    let base = doc.before(since)?;
+    let lines = Vec::from_iter(text.split('\n'));
     check_room(cx, doc, &lines)?;
     let mut merged = Merged { hunks: diff::between(&base, &lines), clashes: BTreeSet::new() };
     if let Some(sender) = blind {
@@ -117,7 +118,8 @@ fn merge_json(
 }
 
 fn check_room(cx: &Context<'_>, doc: &Document, lines: &[&str]) -> Result<(), Refusal> {
-    let (all, bytes) = (cx.get::<Documents>(), size(lines));
+    let all = cx.get::<Documents>();
+    let bytes = size(lines);
     let count = all.all.len() + usize::from(doc.version() == Seq(0));
     let bounds = [
         (Code::TooLarge, "the document", bytes, limits::DOC_BYTES, "bytes", "split it"),
@@ -148,14 +150,12 @@ fn report_clash<'a>(tx: &mut Transaction<'_>, edit: &Logged, others: impl Iterat
     if with.is_empty() {
         return;
     }
-    let (event, kept) = (
-        edit.event.seq,
-        if edit.event.body.contains_key("format") {
-            "The later value stands"
-        } else {
-            "Both versions are in it now"
-        },
-    );
+    let event = edit.event.seq;
+    let kept = if edit.event.body.contains_key("format") {
+        "The later value stands"
+    } else {
+        "Both versions are in it now"
+    };
     let text = format!(
         "The edits {} and {event} changed the same lines of a document. {kept}: read it, and mend it if need be.",
         listed(with.iter().take(8))

@@ -66,7 +66,9 @@ impl Documents {
         for (key, doc) in std::mem::take(&mut self.all) {
             let mut doc =
                 Document { oldest: doc.version(), edits: Default::default(), ..Document::clone(&doc) };
-            doc.lines.iter_mut().for_each(|line| line.text = Arc::default());
+            for line in &mut doc.lines {
+                line.text = Arc::default();
+            }
             self.all.insert(key, Arc::new(doc));
         }
     }

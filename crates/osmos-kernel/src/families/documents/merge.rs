@@ -2,6 +2,14 @@
 //!
 //! Each merge weaves the recorded diffs into the older version and then drops that, so no
 //! deleted text outlives the log, and a restart can't change how an edit merges.
+//!
+//! ```text
+//! base      ana, first    bo, late     merged
+//! [ ] a     [x] a         [x] a        [x] a       1. bo's change that ana has made already is dropped
+//! b         b             b            b
+//! c         c, short      c, long      c, short    2. both changed c, so both lines stay, and ana's edit is a clash
+//!                                      c, long
+//! ```
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -37,13 +45,16 @@ pub(super) fn merge<'a>(base: &[&'a str], since: &[(Seq, Vec<Hunk<'a>>)], own: &
     let mut texts = base.to_vec();
 
     let mut weave = Weave::of(base.len());
-    let (mut newest, mut removed_by, mut made) =
-        (Vec::from_iter(0..base.len()), vec![None; base.len()], Vec::new());
+    let mut newest = Vec::from_iter(0..base.len());
+    let mut removed_by = vec![None; base.len()];
+    let mut made = Vec::new();
     for (seq, hunks) in since {
         let mut next_id = texts.len();
         for Hunk { at, old, new } in hunks.iter().flat_map(by_line) {
             let old: Vec<_> = newest.iter().skip(at).take(old.len()).copied().collect();
-            old.iter().for_each(|id| removed_by.get_mut(*id).into_iter().for_each(|by| *by = Some(*seq)));
+            for id in old.iter() {
+                removed_by.get_mut(*id).into_iter().for_each(|by| *by = Some(*seq));
+            }
             let above = at.checked_sub(1).and_then(|above| newest.get(above)).copied();
             made.push(Made { above, below: newest.get(at).copied(), old, new: next_id..next_id + new.len() });
             next_id += new.len();
@@ -94,7 +105,9 @@ fn without<'a>(made: &[Made], own: &[Hunk<'a>], base_lines: usize, texts: &[&str
         let after_above = change.above.map_or(0, |above| above + 1);
         let places =
             change.old.first().map_or([after_above, change.below.unwrap_or(base_lines)], |first| [*first; 2]);
-        places.into_iter().for_each(|place| by_place.entry(place).or_default().push(change));
+        for place in places {
+            by_place.entry(place).or_default().push(change);
+        }
     }
     let is_made = |hunk: &Hunk<'_>| {
         by_place.get(&hunk.at).into_iter().flatten().any(|Made { old, new, .. }| {
@@ -115,4 +128,24 @@ fn without<'a>(made: &[Made], own: &[Hunk<'a>], base_lines: usize, texts: &[&str
         }
     }
     left
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn replace(at: usize, old: &'static str, new: &'static str) -> Hunk<'static> {
+        Hunk { at, old: vec![old], new: vec![new] }
+    }
+
+    #[test]
+    fn the_same_change_is_made_once_and_rival_changes_both_stay() {
+        let first = vec![replace(0, "[ ] a", "[x] a"), replace(2, "c", "c, short")];
+        let late = [replace(0, "[ ] a", "[x] a"), replace(2, "c", "c, long")];
+        let merged = merge(&["[ ] a", "b", "c"], &[(Seq(7), first)], &late);
+
+        let lines = diff::apply(&["[x] a", "b", "c, short"], &merged.hunks, |line| line);
+        assert_eq!(lines, ["[x] a", "b", "c, short", "c, long"]);
+        assert_eq!(merged.clashes, [Seq(7)].into());
+    }
 }

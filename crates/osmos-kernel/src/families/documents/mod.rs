@@ -104,7 +104,8 @@ impl Document {
         while (self.edits.len() >= limits::DOC_VERSIONS || kept > limits::DOC_HISTORY_BYTES)
             && let Some((seq, bytes)) = self.edits.pop_front()
         {
-            (self.oldest, kept) = (seq, kept - bytes);
+            self.oldest = seq;
+            kept -= bytes;
         }
     }
 }

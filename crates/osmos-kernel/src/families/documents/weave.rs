@@ -1,7 +1,16 @@
 //! The order of a version's lines, removed ones included, among those added since, so that a late edit finds its place.
 //!
-//! A gap stands before each line. A new line goes before that gap and a replacement after it, so that a line
-//! which one agent adds above another stays above what a second agent makes of that other.
+//! This is a sequence with tombstones, as in the RGA family of CRDTs, whose elements are whole lines. A removed line
+//! keeps its place, so an edit that was made beside it still has something to stand beside.
+//!
+//! A gap (`·`) stands before each line. A new line goes before that gap and a replacement after it. So a line which one
+//! agent adds above another stays above what a second agent makes of that other, whichever edit comes first:
+//!
+//! ```text
+//! the first version           · A      ·        B
+//! ana replaces B with X       · A     (·) · X  (B)     the parentheses are tombstones
+//! bo, late, adds N above B    · A  N  (·) · X  (B)     which reads A, N, X
+//! ```
 
 use super::diff::Hunk;
 
@@ -24,8 +33,10 @@ impl Weave {
 
     /// Takes in an edit of the newest version. Its new lines get ids from `next_id`.
     pub(super) fn follow(&mut self, hunks: &[Hunk<'_>], mut next_id: usize) {
-        let (mut woven, mut hunks) = (Vec::with_capacity(self.strands.len()), hunks.iter().peekable());
-        let (mut standing, mut removed) = (0, 0..0);
+        let mut woven = Vec::with_capacity(self.strands.len());
+        let mut hunks = hunks.iter().peekable();
+        let mut standing = 0;
+        let mut removed = 0..0;
         for strand in self.strands.iter().copied().map(Some).chain([None]) {
             while let Some(hunk) = hunks.next_if(|hunk| start(hunk) <= standing) {
                 if let Some(gap) =
@@ -34,7 +45,8 @@ impl Weave {
                     gap.is_removed = true;
                 }
                 woven.extend(strands(next_id, hunk.new.len()));
-                (next_id, removed) = (next_id + hunk.new.len(), standing..2 * (hunk.at + hunk.old.len()));
+                next_id += hunk.new.len();
+                removed = standing..2 * (hunk.at + hunk.old.len());
             }
             let Some(strand) = strand else { break };
             woven.push(Strand { is_removed: strand.is_removed || removed.contains(&standing), ..strand });
@@ -46,14 +58,17 @@ impl Weave {
 
     /// The ids of the lines once an edit of the first version is in too. Where others have added lines, its own follow.
     pub(super) fn with(&self, hunks: &[Hunk<'_>], mut next_id: usize) -> Vec<usize> {
-        let (mut lines, mut hunks) = (Vec::new(), hunks.iter().peekable());
-        let (end, mut removed) = (2 * self.first_lines, 0..0);
+        let mut lines = Vec::new();
+        let mut hunks = hunks.iter().peekable();
+        let end = 2 * self.first_lines;
+        let mut removed = 0..0;
         for strand in self.strands.iter().copied().map(Some).chain([None]) {
             let is_due =
                 |hunk: &&Hunk<'_>| strand.is_none_or(|strand| (start(hunk)..end).contains(&strand.number));
             while let Some(hunk) = hunks.next_if(is_due) {
                 lines.extend(next_id..next_id + hunk.new.len());
-                (next_id, removed) = (next_id + hunk.new.len(), hunk.at..hunk.at + hunk.old.len());
+                next_id += hunk.new.len();
+                removed = hunk.at..hunk.at + hunk.old.len();
             }
             let Some(Strand { number, is_removed }) = strand else { break };
             lines.extend(
@@ -71,4 +86,34 @@ fn start(hunk: &Hunk<'_>) -> usize {
 
 fn strands(first_id: usize, lines: usize) -> impl Iterator<Item = Strand> {
     (2 * first_id..2 * (first_id + lines)).map(|number| Strand { number, is_removed: false })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hunk(at: usize, old: &[&'static str], new: &[&'static str]) -> Hunk<'static> {
+        Hunk { at, old: old.into(), new: new.into() }
+    }
+
+    /// Two edits of the lines A and B, each of which adds one line.
+    fn woven(first: Hunk<'static>, late: Hunk<'static>) -> Vec<&'static str> {
+        let texts = ["A", "B", first.new[0], late.new[0]];
+        let mut weave = Weave::of(2);
+        weave.follow(&[first], 2);
+        weave.with(&[late], 3).into_iter().map(|id| texts[id]).collect()
+    }
+
+    #[test]
+    fn a_line_added_above_another_stays_above_its_replacement_in_either_order() {
+        let replace = || hunk(1, &["B"], &["X"]);
+        let add = || hunk(1, &[], &["N"]);
+        assert_eq!(woven(replace(), add()), ["A", "N", "X"]);
+        assert_eq!(woven(add(), replace()), ["A", "N", "X"]);
+    }
+
+    #[test]
+    fn lines_added_in_one_place_stand_in_the_order_that_they_came() {
+        assert_eq!(woven(hunk(1, &[], &["N"]), hunk(1, &[], &["M"])), ["A", "N", "M", "B"]);
+    }
 }

@@ -88,7 +88,8 @@ impl Family for Evolution {
     const RULES: &[Rule] = &[Rule::of(Kind::ProtocolPropose, propose::propose_patch)];
 
     fn apply(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
-        let (rules, roster) = (&earlier.rules, &earlier.roster);
+        let rules = &earlier.rules;
+        let roster = &earlier.roster;
         let Logged { event, marks } = logged;
         match event.kind() {
             Kind::ProtocolPropose => {
@@ -121,7 +122,9 @@ impl Family for Evolution {
                         .text("reaction")
                         .is_some_and(|name| rules.evolved.reactions.contains_key(name)) =>
             {
-                self.trial.iter_mut().for_each(|trial| _ = trial.uncounted.insert(event.seq));
+                if let Some(trial) = &mut self.trial {
+                    trial.uncounted.insert(event.seq);
+                }
             }
             _ => self.count(logged, roster, rules.file.evolve.trial_tasks),
         }
@@ -224,7 +227,9 @@ impl Evolution {
             return;
         }
         let outcome = (is_done, std::mem::take(&mut self.tokens));
-        self.trial.iter_mut().for_each(|trial| trial.since = trial.since.add(outcome));
+        if let Some(trial) = &mut self.trial {
+            trial.since = trial.since.add(outcome);
+        }
         self.outcomes.push_back(outcome);
         while self.outcomes.len() > window {
             self.outcomes.pop_front();

@@ -117,7 +117,9 @@ impl Amendment<'_> {
                 ));
             }
             if *self.within != Room::MAIN {
-                rule.when.iter_mut().for_each(|trigger| trigger.rooms = vec![self.within.clone()]);
+                for trigger in &mut rule.when {
+                    trigger.rooms = vec![self.within.clone()];
+                }
                 rule.task.room = Some(self.within.clone());
             }
         }

@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub(super) fn propose_patch(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let (Propose { patch, restore, .. }, state) = (body::read(&new.body)?, cx.state());
+    let Propose { patch, restore, .. } = body::read(&new.body)?;
+    let state = cx.state();
     // Any agent can make a pair or a group, and so choose its voters.
     if new.room != Room::MAIN && !state.rules.team.rooms.contains_key(&new.room) {
         return Err(Refusal::invalid(
@@ -53,7 +54,8 @@ pub(super) fn propose_patch(cx: &Context<'_>, mut new: PendingEvent) -> Result<E
 
     // The team's rule sets the terms, whatever the draft says.
     new.body.retain(|name, _| ["patch", "restore", "reason"].contains(&name.as_str()));
-    let (evolve, is_human) = (&state.rules.file.evolve, state.roster.is_human(&new.from));
+    let evolve = &state.rules.file.evolve;
+    let is_human = state.roster.is_human(&new.from);
     new.needs_human = evolve.rule == Ratification::Human && !is_human;
     if new.needs_human || is_human {
         return Ok(Effects::accept(new));
@@ -95,7 +97,8 @@ fn earlier_version(cx: &Context<'_>, seq: Seq, is_human: bool) -> Result<Evolved
 
 /// Work that was begun in a closed room can still be finished there.
 pub(super) fn check_room_is_open(cx: &Context<'_>, new: &PendingEvent) -> Result<(), Refusal> {
-    let (state, kind) = (cx.state(), new.r#type.kind());
+    let state = cx.state();
+    let kind = new.r#type.kind();
     let is_exempt = || {
         kind.winds_down()
             || matches!(kind, Kind::TaskTake | Kind::Reply | Kind::Vote)

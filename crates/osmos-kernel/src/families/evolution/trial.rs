@@ -24,7 +24,8 @@ struct Verdict<'a> {
 
 /// Ends a trial that has had its outcomes, or else enacts the next patch. Returns whether it did either.
 pub(super) fn evolve(tx: &mut Transaction<'_>) -> bool {
-    let (state, evolve) = (tx.state(), &tx.rules().file.evolve);
+    let state = tx.state();
+    let evolve = &tx.rules().file.evolve;
     let is_due = |(_, it): &(&Seq, &Pending)| {
         it.is_ratified && (state.get::<Evolution>().trial.is_none() || state.roster.is_human(&it.by))
     };

@@ -77,7 +77,9 @@ pub(super) fn plan(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, S
         }
     }
     new.mail(group.members.keys().cloned(), Rank::Addressed);
-    group.plan.into_iter().for_each(|last| new.derive_from(last));
+    if let Some(last) = group.plan {
+        new.derive_from(last);
+    }
     Ok(Effects::after(move |tx| {
         for (index, assignment) in assignments.iter().enumerate().filter(|(_, it)| it.task.is_none()) {
             give_order(tx, &mut new, seq, index, assignment)?;
@@ -114,9 +116,10 @@ fn give_order(
 }
 
 pub(super) fn dispatch(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let ((group, _), Dispatch { task: seq, agent, .. }) =
-        (follow_command(cx, &mut new)?, body::read(&new.body)?);
-    let (agent, cited) = (member_of(cx, group, &agent)?, tasks::cited_task(cx, &new.from, seq)?);
+    let (group, _) = follow_command(cx, &mut new)?;
+    let Dispatch { task: seq, agent, .. } = body::read(&new.body)?;
+    let agent = member_of(cx, group, &agent)?;
+    let cited = tasks::cited_task(cx, &new.from, seq)?;
     let Some(task) = cx.get::<Tasks>().get(seq) else {
         return Err(tasks::ended(cx, &new.from, seq, Code::Taken)?.into());
     };
@@ -159,8 +162,8 @@ pub(super) fn dispatch(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effect
 }
 
 pub(super) fn hand_over(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let ((seq, group), Handover { agent, briefing, deadline_s, .. }) =
-        (follow_command(cx, &mut new)?, body::read(&new.body)?);
+    let (seq, group) = follow_command(cx, &mut new)?;
+    let Handover { agent, briefing, deadline_s, .. } = body::read(&new.body)?;
     let successor = member_of(cx, seq, &agent)?;
     if briefing.trim().is_empty() || successor == group.lead {
         return Err(Refusal::invalid(
@@ -194,10 +197,8 @@ pub(super) fn take_command(cx: &Context<'_>, mut new: PendingEvent) -> Result<Ef
         );
     };
     if cx.state().mail.is_unread(&new.from, handover) {
-        let (reader, hint) = (
-            cx.reader(&new.from)?,
-            "read it; if you take the command, try again with this `receipt` as `ack`",
-        );
+        let reader = cx.reader(&new.from)?;
+        let hint = "read it; if you take the command, try again with this `receipt` as `ack`";
         let mut refusal =
             Refusal::new(Code::StaleView, format!("you have not read the briefing {handover}"), hint);
         refusal.facts.claims.extend(cx.event(handover)?.and_then(|it| reader.see(&it)).map(Seen::into_event));
@@ -214,7 +215,8 @@ pub(super) fn take_command(cx: &Context<'_>, mut new: PendingEvent) -> Result<Ef
 
 /// Gives each group that `agent` leads a new lead, in the commit that removes it.
 pub(super) fn replace_lead(tx: &mut Transaction<'_>, agent: &AgentName) {
-    let (state, groups) = (tx.state(), tx.get::<Groups>());
+    let state = tx.state();
+    let groups = tx.get::<Groups>();
     let heir = |(seq, group): (Seq, &Group)| {
         let mut members: Vec<_> = group.members.iter().map(|(member, since)| (since, member)).collect();
         members.sort();
@@ -234,11 +236,14 @@ pub(super) fn replace_lead(tx: &mut Transaction<'_>, agent: &AgentName) {
         joined
     };
     let heirs: Vec<_> = groups.of(agent).filter(|(_, group)| group.lead == *agent).map(heir).collect();
-    heirs.into_iter().for_each(|joined| _ = tx.emit(joined));
+    for joined in heirs {
+        _ = tx.emit(joined);
+    }
 }
 
 pub(super) fn escalate_in_group(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let ((seq, _), Escalate { deadline_s, .. }) = (follow_group(cx, &mut new)?, body::read(&new.body)?);
+    let (seq, _) = follow_group(cx, &mut new)?;
+    let Escalate { deadline_s, .. } = body::read(&new.body)?;
     new.marks.span_s = Some(span_s(Some(&new.body), "deadline_s", deadline_s, limits::COMMAND_S)?);
     new.to = next_up(cx, seq, &new.from, &[]);
     if new.to.is_empty() {

@@ -27,7 +27,8 @@ use crate::{
 
 pub(super) fn form_group(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let form: Form = body::read(&new.body)?;
-    let (roster, former) = (cx.roster(), cx.roster().principal(&new.from).clone());
+    let roster = cx.roster();
+    let former = cx.roster().principal(&new.from).clone();
     let lead = form.lead.as_deref().map_or(Ok(former.clone()), |typed| cx.principal_named(typed))?;
     let named: Vec<_> =
         form.members.iter().flatten().map(|typed| cx.principal_named(typed)).collect::<Result<_, _>>()?;
@@ -46,7 +47,8 @@ pub(super) fn form_group(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effe
     }
 
     Ok(found(cx, new, &lead)?.then(move |tx, formed| {
-        let (seq, by) = (formed.event.seq, &formed.event.from);
+        let seq = formed.event.seq;
+        let by = &formed.event.from;
         for agent in former.into_iter().chain(named) {
             enlist(tx, seq, &agent, by, "")?;
         }
@@ -91,7 +93,8 @@ fn check_own_task(cx: &Context<'_>, sender: &AgentName, seq: Seq) -> Result<(), 
 
 /// A part is led by a member of the whole, so that each lead has no more below it than its span.
 fn check_part(cx: &Context<'_>, sender: &AgentName, under: Seq, lead: &AgentName) -> Result<(), Refusal> {
-    let (groups, depth) = (cx.get::<Groups>(), cx.team().limits.depth);
+    let groups = cx.get::<Groups>();
+    let depth = cx.team().limits.depth;
     match groups.get(under).filter(|_| commands(cx, sender, under)) {
         None => Err(Refusal::new(
             Code::Denied,
@@ -115,7 +118,8 @@ pub(crate) fn follow_group<'a>(
     cx: &'a Context<'_>,
     new: &mut PendingEvent,
 ) -> Result<(Seq, &'a Group), Stop> {
-    let (InGroup { group: named }, viewer) = (body::read(&new.body)?, cx.reader(&new.from)?.viewer);
+    let InGroup { group: named } = body::read(&new.body)?;
+    let viewer = cx.reader(&new.from)?.viewer;
     let named = named.or(new.room.as_group());
     let groups = cx.get::<Groups>();
     let is_meant = |(seq, group): &(Seq, &Group)| match named {
@@ -142,13 +146,15 @@ pub(crate) fn follow_group<'a>(
     };
     new.body.shift_remove("incident");
     new.set("group", seq);
-    (new.room, new.marks.group) = (Room::of_group(seq), Some(seq));
+    new.room = Room::of_group(seq);
+    new.marks.group = Some(seq);
     new.derive_from(seq);
     Ok((seq, group))
 }
 
 pub(super) fn recruit(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let ((seq, _), Recruit { agent, class, .. }) = (follow_command(cx, &mut new)?, body::read(&new.body)?);
+    let (seq, _) = follow_command(cx, &mut new)?;
+    let Recruit { agent, class, .. } = body::read(&new.body)?;
     Ok(Effects::accept(new).then(move |tx, recruited| {
         match (agent, class) {
             (Some(typed), None) => {
@@ -168,8 +174,9 @@ pub(super) fn recruit(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects
 }
 
 fn enlist_for(tx: &mut Transaction<'_>, seq: Seq, class: &str, by: &AgentName) -> Result<(), Refusal> {
-    let outsiders =
-        tasks::workers(&tx.kernel, tx.now).map(|worker| worker.name).filter(|name| !is_member(tx, seq, name));
+    let outsiders = tasks::workers(tx.kernel(), tx.now)
+        .map(|worker| worker.name)
+        .filter(|name| !is_member(tx, seq, name));
     let nobody =
         || Refusal::new(Code::Unreachable, "no agent that takes tasks is left to recruit", "ask for fewer");
     let (agent, why) = routing::most_skilled(tx, &registry::class(class), outsiders).ok_or_else(nobody)?;
@@ -210,7 +217,8 @@ pub(crate) fn enlist(
 }
 
 pub(super) fn release_member(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let ((seq, group), Release { agent, .. }) = (follow_group(cx, &mut new)?, body::read(&new.body)?);
+    let (seq, group) = follow_group(cx, &mut new)?;
+    let Release { agent, .. } = body::read(&new.body)?;
     let agent = cx.principal_named(agent.as_deref().unwrap_or(&new.from))?;
     if agent != new.from {
         check_commands(cx, &new.from, seq)?;
@@ -244,7 +252,8 @@ pub(super) fn release_member(cx: &Context<'_>, mut new: PendingEvent) -> Result<
 }
 
 pub(super) fn dissolve(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let ((seq, group), Dissolve { .. }) = (follow_command(cx, &mut new)?, body::read(&new.body)?);
+    let (seq, group) = follow_command(cx, &mut new)?;
+    let Dissolve { .. } = body::read(&new.body)?;
     new.mail(group.members.keys().cloned(), Rank::Addressed);
     new.room = group.home.clone();
     Ok(Effects::after(move |tx| {
@@ -266,7 +275,9 @@ fn end_group(tx: &mut Transaction<'_>, seq: Seq, ending: Option<&Logged>) {
     let Some(group) = tx.get::<Groups>().get(seq) else { return };
     let mut ended = PendingEvent::by_medium(Kind::GroupEnded, &json!({"group": seq}))
         .telling(group.members.keys().cloned(), Rank::Addressed);
-    (ended.marks.group, ended.room, ended.parents) = (Some(seq), group.home.clone(), vec![seq]);
+    ended.marks.group = Some(seq);
+    ended.room = group.home.clone();
+    ended.parents = vec![seq];
     if let Some(ending) = ending {
         let said = ["result", "reason", "text"]
             .into_iter()
@@ -281,7 +292,8 @@ fn end_group(tx: &mut Transaction<'_>, seq: Seq, ending: Option<&Logged>) {
 
 /// Ends the groups under this one, and the tasks in its room.
 fn wind_up(tx: &mut Transaction<'_>, seq: Seq) {
-    let (state, room) = (tx.state(), Room::of_group(seq));
+    let state = tx.state();
+    let room = Room::of_group(seq);
     let parts: Vec<_> = state
         .get::<Groups>()
         .iter()
@@ -290,14 +302,17 @@ fn wind_up(tx: &mut Transaction<'_>, seq: Seq) {
         .collect();
     let tasks: Vec<_> =
         state.get::<Tasks>().after(seq).filter(|(_, task)| task.room == room).map(|(task, _)| task).collect();
-    parts.into_iter().for_each(|part| end_group(tx, part, None));
-    tasks.into_iter().for_each(|task| {
+    for part in parts {
+        end_group(tx, part, None);
+    }
+    for task in tasks {
         tasks::close_task(tx, task, Outcome::Cancelled, &format!("its group {seq} has ended"));
-    });
+    }
 }
 
 pub(super) fn joining(seq: Seq, agent: &AgentName, lead: bool) -> PendingEvent {
-    let (room, verb) = (Room::of_group(seq), if lead { "leads" } else { "has joined" });
+    let room = Room::of_group(seq);
+    let verb = if lead { "leads" } else { "has joined" };
     let mut new =
         PendingEvent::by_medium(Kind::GroupJoined, &GroupJoined { group: seq, agent: agent.clone(), lead })
             .saying(format!("{agent} {verb} the group {seq}, whose room is {room}."))

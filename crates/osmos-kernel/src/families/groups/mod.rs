@@ -69,7 +69,8 @@ impl Family for Groups {
     ];
 
     fn apply(&mut self, logged: &Logged, _: &State) -> Result<(), Refusal> {
-        let (event, kind) = (&logged.event, logged.event.kind());
+        let event = &logged.event;
+        let kind = logged.event.kind();
         if matches!(kind, Kind::GroupForm | Kind::IncidentOpen) {
             return self.form(event);
         }
@@ -157,17 +158,24 @@ impl Groups {
     }
 
     pub(crate) fn forget(&mut self, agent: &AgentName) {
-        self.by_member.get(agent).collect::<Vec<_>>().into_iter().for_each(|seq| self.leave(seq, agent));
+        for seq in self.by_member.get(agent).collect::<Vec<_>>() {
+            self.leave(seq, agent);
+        }
         let past: Vec<_> =
             self.ended.iter().filter(|(_, members)| members.contains(agent)).map(|(seq, _)| seq).collect();
-        past.into_iter().for_each(|seq| _ = self.ended.get_mut(seq).map(|members| members.remove(agent)));
+        for seq in past {
+            _ = self.ended.get_mut(seq).map(|members| members.remove(agent));
+        }
     }
 
     fn form(&mut self, event: &Event) -> Result<(), Refusal> {
-        let (Formed { lead }, is_incident) = (body::read(&event.body)?, event.kind() == Kind::IncidentOpen);
+        let Formed { lead } = body::read(&event.body)?;
+        let is_incident = event.kind() == Kind::IncidentOpen;
         let [under, task] = ["under", "task"].map(|field| event.cites(field).filter(|_| !is_incident));
 
-        task.iter().for_each(|task| self.by_task.insert(task, event.seq));
+        for task in task.iter() {
+            self.by_task.insert(task, event.seq);
+        }
         let group = Group {
             home: event.room.clone(),
             lead: lead.clone(),
@@ -186,7 +194,8 @@ impl Groups {
         let Some(group) = self.open.get_mut(seq) else { return };
         self.by_member.insert(&agent, seq);
         if leads {
-            (group.lead, group.handover) = (agent.clone(), None);
+            group.lead = agent.clone();
+            group.handover = None;
         }
         group.members.entry(agent).or_insert(at);
         self.changed = at;
@@ -200,8 +209,12 @@ impl Groups {
     fn end(&mut self, seq: Seq, at: Seq) {
         let readers = self.chain(seq).cloned().collect::<OrdSet<_>>();
         let Some(group) = self.open.remove(seq) else { return };
-        group.members.keys().for_each(|member| self.by_member.remove(member, seq));
-        group.task.iter().for_each(|task| self.by_task.remove(task, seq));
+        for member in group.members.keys() {
+            self.by_member.remove(member, seq);
+        }
+        if let Some(task) = &group.task {
+            self.by_task.remove(task, seq);
+        }
         self.ended.trim(limits::GROUPS - 1);
         self.ended.insert(seq, readers.union(group.members.keys().cloned().collect()));
         self.changed = at;

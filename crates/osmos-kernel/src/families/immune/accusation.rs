@@ -1,4 +1,4 @@
-//! Suspicion that agents raise. A flag goes to the humans, and restrains nobody. It takes two to put a claim in doubt.
+//! Suspicion that agents raise. A flag goes to the humans, and recopied_texts nobody. It takes two to put a claim in doubt.
 
 use osmos_model::{
     AgentName, Kind, Refusal, Seq, body,
@@ -11,8 +11,8 @@ use serde_json::json;
 
 use super::{
     Immune,
+    observe::{profile, suspicion, watched},
     response::{WATCH_SUSPICION, respond},
-    sense::{profile, suspicion, watched},
 };
 use crate::{
     core::{Context, Effects, PendingEvent, Stop, Transaction},
@@ -36,12 +36,17 @@ pub(super) fn flag(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, S
         }
     };
     new.set("agent", &accused);
-    event.into_iter().for_each(|seq| new.derive_from(seq));
+    if let Some(seq) = event {
+        new.derive_from(seq);
+    }
     new.mail(cx.roster().humans(), Rank::Addressed);
     Ok(Effects::accept(new).then(move |tx, flag| {
-        let (by, at) = (&flag.event.from, flag.event.seq);
+        let by = &flag.event.from;
+        let at = flag.event.seq;
         question_accuser(tx, by, &accused, at);
-        event.into_iter().for_each(|claim| sense_doubt(tx, claim, by, at));
+        if let Some(claim) = event {
+            observe_doubt(tx, claim, by, at);
+        }
         Ok(())
     }))
 }
@@ -61,14 +66,15 @@ fn question_accuser(tx: &mut Transaction<'_>, by: &AgentName, accused: &AgentNam
 
 /// `by` has contradicted a claim, flagged it, or failed at work that rests on it. One that asks for a
 /// human is left to the human.
-pub(crate) fn sense_doubt(tx: &mut Transaction<'_>, seq: Seq, by: &AgentName, at: Seq) {
+pub(crate) fn observe_doubt(tx: &mut Transaction<'_>, seq: Seq, by: &AgentName, at: Seq) {
     let state = tx.state();
     let is_credible = suspicion(tx, state.roster.principal(by)) < WATCH_SUSPICION / 2.0;
     let is_open = state.get::<Questions>().get(seq).is_none()
         && !state.get::<Retractions>().is_suspect(seq)
         && is_credible;
     let Some(claim) = state.get::<Claims>().get(seq, tx.now).filter(|_| is_open) else { return };
-    let (doubter, readers) = (state.roster.principal(by).clone(), claim.readers.clone());
+    let doubter = state.roster.principal(by).clone();
+    let readers = claim.readers.clone();
     let Some(author) = watched(tx, &claim.from).filter(|author| *author != doubter) else { return };
     let doubters = &mut tx.soft_mut::<Immune>().doubters;
     let all = doubters.get(seq).cloned().unwrap_or_default().update(doubter);
@@ -88,10 +94,13 @@ pub(crate) fn sense_doubt(tx: &mut Transaction<'_>, seq: Seq, by: &AgentName, at
     let mut step = PendingEvent::by_medium(Kind::ImmuneStep, &body)
         .saying(text)
         .telling(tx.roster().humans(), Rank::Addressed);
-    (step.parents, step.marks.doubts) = (vec![seq, at], (!observed).then_some(seq));
+    step.parents = vec![seq, at];
+    step.marks.doubts = (!observed).then_some(seq);
     tx.emit(step);
     if !observed {
-        readers.into_iter().for_each(|reader| retractions::warn(tx, reader, vec![seq]));
+        for reader in readers {
+            retractions::warn(tx, reader, vec![seq]);
+        }
         retractions::warn_of_derived(tx, seq, &AgentName::OSMOS);
     }
 }

@@ -1,4 +1,13 @@
 //! Text that agents pass on to each other. Quoting is ordinary, so only a copy that multiplies counts.
+//!
+//! Copies are found by shingling: a text is the set of its phrases of four words, and an index has the event in which
+//! each phrase was first seen. A text that shares nine phrases with one earlier event is a copy of it.
+//!
+//! ```text
+//! ana ─► bo ─► cy ─► dee      a pipeline: each passes it to one
+//! ana ─► bo ─┬► cy ─► eve     it multiplies: bo has passed it to two, and cy passes it on again
+//!            └► dee
+//! ```
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -9,8 +18,8 @@ use osmos_model::{AgentName, Event, Kind, Seq, immune::Pattern};
 
 use super::{
     Immune,
+    observe::{profile, watched},
     response::{WATCH_SUSPICION, respond},
-    sense::{profile, watched},
 };
 use crate::core::{
     Context, Transaction,
@@ -22,7 +31,7 @@ const COPY: usize = 9;
 /// Phrases from each end of a text that are kept, and how many are kept in each of two generations.
 const ENDS: usize = 48;
 const GENERATION: usize = 1 << 15;
-const STRAINS: usize = 2_048;
+const FOLLOWED_TEXTS: usize = 2_048;
 /// Of more words than this, the first would be forgotten by the time that the last were learned.
 const WAITING_WORDS: usize = 2 * GENERATION;
 
@@ -49,14 +58,14 @@ const ONWARD: [u64; 14] = hashes([
 ]);
 
 #[derive(Default)]
-pub(super) struct Strains {
+pub(super) struct CopiedTexts {
     /// The event in which each phrase was first seen. The older generation is dropped whole.
     first_seen: [ByPhrase<Seq>; 2],
     /// Oldest first.
     spreads: VecDeque<Spread>,
-    /// Lessons are learned only when a draft could be a copy that spreads, and most can't. This has their words in all.
-    waiting: (VecDeque<Lesson>, usize),
-    /// The event of the newest lesson.
+    /// Samples are learned only when a draft could be a copy that spreads, and most can't. This has their words in all.
+    waiting: (VecDeque<TextSample>, usize),
+    /// The event of the newest sample.
     newest: Seq,
 }
 
@@ -74,20 +83,20 @@ struct Spread {
 }
 
 /// An event whose words are to be followed from here on.
-pub(crate) struct Lesson {
+pub(crate) struct TextSample {
     agent: AgentName,
     seq: Seq,
     to: Vec<AgentName>,
     wording: Wording,
 }
 
-impl Lesson {
+impl TextSample {
     pub(super) fn new(agent: AgentName, event: &Event, wording: Wording) -> Self {
         Self { agent, seq: event.seq, to: event.to.clone(), wording }
     }
 }
 
-impl Strains {
+impl CopiedTexts {
     /// The text by another agent that a text has most from, and the places of the phrases that it has from there.
     fn source(
         &self,
@@ -110,7 +119,7 @@ impl Strains {
         self.first_seen.iter().find_map(|seen| seen.get(&phrase)).copied()
     }
 
-    fn learn(&mut self, Lesson { agent, seq: own, to, wording }: Lesson) {
+    fn learn(&mut self, TextSample { agent, seq: own, to, wording }: TextSample) {
         let middle = ENDS..wording.phrases.len().saturating_sub(ENDS);
         let [newer, older] = &mut self.first_seen;
         let found =
@@ -131,7 +140,7 @@ impl Strains {
             *carriers.entry(agent.clone()).or_default() += new.count();
             copies.extend((copies.len() < 7).then_some(own));
         }
-        if self.spreads.len() == STRAINS {
+        if self.spreads.len() == FOLLOWED_TEXTS {
             self.spreads.pop_front();
         }
         self.spreads.push_back(Spread {
@@ -145,41 +154,45 @@ impl Strains {
     }
 }
 
-pub(super) fn queue_lesson(cx: &Context<'_>, lesson: Lesson) {
-    let mut strains = cx.soft::<Immune>().strains.lock().unwrap_or_else(PoisonError::into_inner);
-    // A request runs again after each lookup, and then brings the same lessons.
-    if lesson.wording.phrases.len() < COPY || lesson.seq <= strains.newest {
+pub(super) fn queue_sample(cx: &Context<'_>, sample: TextSample) {
+    let mut copied_texts = cx.soft::<Immune>().copied_texts.lock().unwrap_or_else(PoisonError::into_inner);
+    // A request runs again after each lookup, and then brings the same samples.
+    if sample.wording.phrases.len() < COPY || sample.seq <= copied_texts.newest {
         return;
     }
-    strains.newest = lesson.seq;
-    let (waiting, words) = &mut strains.waiting;
-    *words += lesson.wording.words.len();
-    waiting.push_back(lesson);
-    while *words > WAITING_WORDS || waiting.len() > STRAINS {
-        *words -= waiting.pop_front().map_or(0, |lesson| lesson.wording.words.len());
+    copied_texts.newest = sample.seq;
+    let (waiting, words) = &mut copied_texts.waiting;
+    *words += sample.wording.words.len();
+    waiting.push_back(sample);
+    while *words > WAITING_WORDS || waiting.len() > FOLLOWED_TEXTS {
+        *words -= waiting.pop_front().map_or(0, |sample| sample.wording.words.len());
     }
 }
 
-/// With every lesson learned.
-fn strains<'a>(cx: &'a Context<'_>) -> MutexGuard<'a, Strains> {
-    let mut strains = cx.soft::<Immune>().strains.lock().unwrap_or_else(PoisonError::into_inner);
-    if strains.spreads.is_empty() {
-        let secret = Scatter(u64::from_le_bytes(cx.kernel.seed_for(b"phrases").prefix()));
-        strains.first_seen = [(); 2].map(|()| ByPhrase::with_hasher(secret));
+/// With every sample learned.
+fn copied_texts<'a>(cx: &'a Context<'_>) -> MutexGuard<'a, CopiedTexts> {
+    let mut copied_texts = cx.soft::<Immune>().copied_texts.lock().unwrap_or_else(PoisonError::into_inner);
+    if copied_texts.spreads.is_empty() {
+        let secret = Scatter(u64::from_le_bytes(cx.kernel().seed_for(b"phrases").prefix()));
+        copied_texts.first_seen = [(); 2].map(|()| ByPhrase::with_hasher(secret));
     }
-    std::mem::take(&mut strains.waiting).0.into_iter().for_each(|lesson| strains.learn(lesson));
-    strains
+    for sample in std::mem::take(&mut copied_texts.waiting).0 {
+        copied_texts.learn(sample);
+    }
+    copied_texts
 }
 
 /// Suspects the author of a text that `agent` passes on, if that text asks to be spread or has begun to branch.
 /// A notice that a team shares in good faith looks the same, so this is never proof.
-pub(super) fn sense_copying(tx: &mut Transaction<'_>, agent: &AgentName, event: &Event, wording: &Wording) {
+pub(super) fn observe_copying(tx: &mut Transaction<'_>, agent: &AgentName, event: &Event, wording: &Wording) {
     let Some((origin, evidence)) = spreading_source(tx, agent, event, wording) else { return };
     let Some(origin) = watched(tx, &origin) else { return };
     let now = tx.now;
     let profile = profile(tx, &origin);
     profile.suspect(Pattern::Copying, WATCH_SUSPICION, now);
-    evidence.into_iter().chain([event.seq]).for_each(|seq| profile.cite(seq));
+    for seq in evidence.into_iter().chain([event.seq]) {
+        profile.cite(seq);
+    }
     respond(tx, &origin);
 }
 
@@ -195,11 +208,12 @@ fn spreading_source(
     if !may_branch && !asks_to_be_copied(&wording.words) {
         return None;
     }
-    let strains = strains(cx);
-    let sources = wording.phrases.iter().map(|phrase| strains.first_seen(*phrase));
-    let (index, places) = strains.source(agent, sources)?;
-    let spread = &strains.spreads[index];
-    let (first, last) = (*places.first()?, *places.last()?);
+    let copied_texts = copied_texts(cx);
+    let sources = wording.phrases.iter().map(|phrase| copied_texts.first_seen(*phrase));
+    let (index, places) = copied_texts.source(agent, sources)?;
+    let spread = &copied_texts.spreads[index];
+    let first = *places.first()?;
+    let last = *places.last()?;
     // A stray phrase far from the rest is no part of the copy.
     let copied = &wording.words[first..last.min(first + 2 * places.len()) + PHRASE];
 
@@ -221,7 +235,8 @@ fn asks_to_be_copied(words: &[u64]) -> bool {
 }
 
 const fn hashes<const N: usize>(words: [&str; N]) -> [u64; N] {
-    let (mut hashes, mut at) = ([0; N], 0);
+    let mut hashes = [0; N];
+    let mut at = 0;
     while at < N {
         hashes[at] = hash(words[at]);
         at += 1;

@@ -25,3 +25,17 @@ impl Fading {
         self.since
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_part_halves_from_the_time_that_it_was_added() {
+        let start = Timestamp::default();
+        let mut fading = Fading::default();
+        fading.add(8.0, start, 10.0);
+        assert_eq!(fading.add(2.0, start.plus_s(10), 10.0), 6.0);
+        assert_eq!(fading.at(start.plus_s(30), 10.0), 1.5);
+    }
+}

@@ -45,7 +45,9 @@ impl Memory {
     }
 
     pub(super) fn forget(&mut self, seqs: &[Seq]) {
-        seqs.iter().for_each(|seq| _ = self.cells.remove(*seq));
+        for seq in seqs.iter() {
+            self.cells.remove(*seq);
+        }
         *self = self.cells.clone().into();
     }
 }
@@ -54,7 +56,9 @@ impl From<Table<Cell>> for Memory {
     fn from(cells: Table<Cell>) -> Self {
         let mut by_phrase = ByPhrase::<Vec<_>>::default();
         for (seq, cell) in cells.iter() {
-            cell.phrases.iter().for_each(|phrase| by_phrase.entry(*phrase).or_default().push(seq));
+            for phrase in &cell.phrases {
+                by_phrase.entry(*phrase).or_default().push(seq);
+            }
         }
         // Nearly every lookup misses, and a table that is half empty says so at once.
         by_phrase.reserve(by_phrase.len());

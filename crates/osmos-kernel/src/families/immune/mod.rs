@@ -1,4 +1,4 @@
-//! The immune layer tells the humans of an agent that looks faulty, and restrains one that is proved to loop.
+//! The immune layer tells the humans of an agent that looks faulty, and recopied_texts one that is proved to loop.
 //! What it learns of agents is soft state, and only its steps and its memories are logged.
 
 mod accusation;
@@ -6,10 +6,10 @@ mod contagion;
 mod fading;
 mod habits;
 mod memory;
+mod observe;
 mod profile;
 mod repeats;
 mod response;
-mod sense;
 
 use std::sync::{Arc, Mutex};
 
@@ -22,13 +22,13 @@ use osmos_model::{
 };
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{accusation::sense_doubt, response::is_held};
+pub(crate) use self::{accusation::observe_doubt, response::is_held};
 use self::{
-    contagion::Strains,
+    contagion::CopiedTexts,
     memory::{Cell, Memory},
+    observe::observe_refusal,
     profile::Profile,
     response::{screen, wear_off},
-    sense::sense_refusal,
 };
 use crate::core::{Bookkeeping, Cause, Family, PendingEvent, Rule, State, Stop, Table, Timer, Transaction};
 
@@ -38,7 +38,7 @@ pub(crate) struct Senses {
     /// A subagent's events count as its parent's.
     profiles: OrdMap<AgentName, Arc<Profile>>,
     /// It is given only events that stand, so the kernel's copies can share it.
-    strains: Arc<Mutex<Strains>>,
+    copied_texts: Arc<Mutex<CopiedTexts>>,
     /// Who has found fault with each claim.
     doubters: Table<OrdSet<AgentName>>,
     /// The newest event in which an agent repeated itself, which breakers count.
@@ -73,7 +73,9 @@ impl Family for Immune {
             Kind::ImmuneClear => {
                 let freed: Vec<_> =
                     self.steps.rows(marks.ends.iter().copied()).map(|(_, it)| it.agent.clone()).collect();
-                freed.iter().for_each(|agent| self.forget(agent));
+                for agent in freed.iter() {
+                    self.forget(agent);
+                }
                 self.memory.forget(&marks.ends);
             }
             Kind::ImmuneStep if event.text("step") != Some("doubt") => {
@@ -114,11 +116,11 @@ impl Family for Immune {
     }
 
     fn refused(tx: &mut Transaction<'_>, sender: &AgentName, refusal: &Refusal) {
-        sense_refusal(tx, sender, refusal);
+        observe_refusal(tx, sender, refusal);
     }
 
     fn watch(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
-        if sense::observe(tx, &cause.logged, !cause.is_first) {
+        if observe::observe(tx, &cause.logged, !cause.is_first) {
             tx.soft_mut::<Self>().last_repeat = cause.logged.event.seq;
         }
         Ok(())

@@ -136,3 +136,35 @@ impl Run {
             || self.last.ms_since(self.unbroken_since) >= RUNAWAY_MS / u64::from(divisor)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// What is made of the last of so many copies of one text.
+    fn last_of(copies: u64, gap_ms: u64) -> Repetition {
+        let wording = Wording::of(json!({"text": "the build is still running"}).as_object().unwrap());
+        let said = Said { wording: &wording, readers: 0, to: &[], is_known_loop: false };
+        let mut repeats = Repeats::default();
+        let mut last = Repetition::default();
+        for copy in 1..=copies {
+            last = repeats.follow(&said, Timestamp::default().plus_ms(copy * gap_ms));
+        }
+        last
+    }
+
+    #[test]
+    fn a_monitor_repeats_itself_and_is_no_loop() {
+        let monitor = last_of(1_000, 5_000);
+        assert!(monitor.is_repeat && !monitor.looks_like_loop && !monitor.is_proof);
+    }
+
+    #[test]
+    fn a_runaway_is_suspected_at_once_and_proved_after_a_minute() {
+        let early = last_of(10, 200);
+        assert!(early.looks_like_loop && !early.is_proof);
+        assert!(last_of(301, 200).is_proof);
+    }
+}

@@ -13,7 +13,7 @@ use osmos_model::{
 
 use super::{
     Immune,
-    sense::{profile, watched},
+    observe::{profile, watched},
 };
 use crate::{
     core::{Context, Effects, PendingEvent, Stop, Transaction, wording::least},
@@ -90,7 +90,7 @@ pub(super) fn screen(tx: &mut Transaction<'_>, new: &PendingEvent) -> Result<(),
     };
     refusal.facts.event = Some(seq);
     if step == Step::Hold {
-        return Err(Stop::with_sequel(refusal, move |tx, _| sense_insistence(tx, &agent)));
+        return Err(Stop::with_sequel(refusal, move |tx, _| observe_insistence(tx, &agent)));
     }
     Err(refusal.into())
 }
@@ -114,7 +114,7 @@ fn passes(cx: &Context<'_>, new: &PendingEvent, step: Step) -> bool {
 }
 
 /// An agent that is held for review has gone on posting.
-fn sense_insistence(tx: &mut Transaction<'_>, agent: &AgentName) {
+fn observe_insistence(tx: &mut Transaction<'_>, agent: &AgentName) {
     let now = tx.now;
     profile(tx, agent).prove(FOR_INSISTING, now);
     respond(tx, agent);
@@ -162,7 +162,9 @@ fn reopen_tasks_of(tx: &mut Transaction<'_>, agent: &AgentName) {
     let names = state.roster.subagents(agent).chain([agent]);
     let held: Vec<_> =
         names.flat_map(|name| state.get::<Tasks>().held_by(name).map(|(seq, _)| seq)).collect();
-    held.into_iter().for_each(|task| tasks::lose_holder(tx, task, Reopening::Quarantined));
+    for task in held {
+        tasks::lose_holder(tx, task, Reopening::Quarantined);
+    }
 }
 
 pub(super) fn wear_off(tx: &mut Transaction<'_>, seq: Seq) {
@@ -190,11 +192,10 @@ fn step_event(
     evidence: Vec<Seq>,
     cause: &str,
 ) -> PendingEvent {
-    let (state, observed) = (cx.state(), cx.team().immune.mode != ImmuneMode::Enforce);
-    let (verb, standing) = (
-        if observed { "would be" } else { "is" },
-        if step == Step::Free { "free".into() } else { format!("under {}", word(&step)) },
-    );
+    let state = cx.state();
+    let observed = cx.team().immune.mode != ImmuneMode::Enforce;
+    let verb = if observed { "would be" } else { "is" };
+    let standing = if step == Step::Free { "free".into() } else { format!("under {}", word(&step)) };
     let stepped = Stepped { agent: agent.clone(), step, pattern, evidence, observed };
     let mut new = PendingEvent::by_medium(Kind::ImmuneStep, &stepped)
         .saying(format!("{agent} {verb} {standing}: {cause}."));
@@ -211,7 +212,8 @@ fn step_event(
 pub(super) fn clear(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     match body::read(&new.body)? {
         Clear { agent: Some(typed), event: None } => {
-            let (agent, responses) = (cx.principal_named(&typed)?, cx.get::<Immune>());
+            let agent = cx.principal_named(&typed)?;
+            let responses = cx.get::<Immune>();
             let cells = responses.memory.of(&agent);
             new.marks.ends = responses.of(&agent).map(|(seq, _)| seq).into_iter().chain(cells).collect();
             new.set("agent", &agent);
@@ -219,7 +221,7 @@ pub(super) fn clear(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
             Ok(Effects::accept_checked(new).then(move |tx, _| {
                 let senses = tx.soft_mut::<Immune>();
                 senses.profiles.remove(&agent);
-                senses.strains = Default::default();
+                senses.copied_texts = Default::default();
                 Ok(())
             }))
         }

@@ -106,7 +106,8 @@ fn find_incident<'a>(cx: &'a Context<'_>, is_it: impl Fn(&Incident) -> bool) -> 
 
 /// Posts the event that opens an incident, with a commander and a staff. With no agent to command, a human does.
 fn mobilise(cx: &Context<'_>, open: PendingEvent) -> Result<Effects, Stop> {
-    let (rules, groups) = (cx.rules().clone(), cx.get::<Groups>());
+    let rules = cx.rules().clone();
+    let groups = cx.get::<Groups>();
     let commands = |agent: &&AgentName| groups.of(agent).filter(|(_, group)| group.lead == **agent).count();
     let able: Vec<_> = responders(cx, &rules.team.incidents.commander).collect();
     let least = able.iter().map(commands).min();
@@ -125,7 +126,8 @@ fn mobilise(cx: &Context<'_>, open: PendingEvent) -> Result<Effects, Stop> {
 }
 
 fn enlist_staff(tx: &mut Transaction<'_>, opened: &Event) {
-    let (seq, opener) = (opened.seq, &opened.from);
+    let seq = opened.seq;
+    let opener = &opened.from;
     let rules = tx.rules().clone();
     for post in &rules.team.incidents.staff.0 {
         let who = Who(vec![post.clone()]);
@@ -143,7 +145,7 @@ fn enlist_staff(tx: &mut Transaction<'_>, opened: &Event) {
 fn responders<'a>(cx: &'a Context<'_>, who: &'a Who) -> impl Iterator<Item = &'a AgentName> {
     let viewers = Viewer::all(cx.state());
     let is_able = |viewer: &Viewer<'_>| {
-        viewer.agent.parent.is_none() && viewer.is_among(who) && !cx.kernel.has_left(viewer.name, cx.now)
+        viewer.agent.parent.is_none() && viewer.is_among(who) && !cx.kernel().has_left(viewer.name, cx.now)
     };
     viewers.filter(is_able).map(|viewer| viewer.name)
 }

@@ -20,8 +20,8 @@ use crate::{
 };
 
 pub(super) fn hypothesise(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let ((seq, group), incident::Hypothesis { owner, .. }) =
-        (groups::follow_group(cx, &mut new)?, body::read(&new.body)?);
+    let (seq, group) = groups::follow_group(cx, &mut new)?;
+    let incident::Hypothesis { owner, .. } = body::read(&new.body)?;
     if incident_of(cx, seq)?.hypotheses.len() >= limits::HYPOTHESES {
         return Err(Refusal::new(
             Code::Throttled,
@@ -73,7 +73,9 @@ pub(super) fn weigh_evidence(cx: &Context<'_>, mut new: PendingEvent) -> Result<
         )
         .into());
     }
-    grounds.into_iter().flatten().for_each(|evidence| new.derive_from(*evidence));
+    for evidence in grounds.into_iter().flatten() {
+        new.derive_from(*evidence);
+    }
     new.mail(
         cx.get::<Groups>().get(group).into_iter().flat_map(|group| group.members.keys().cloned()),
         Rank::Addressed,
@@ -99,14 +101,15 @@ fn follow_hypothesis<'a>(
     };
     new.set("hypothesis", seq);
     new.derive_from(seq);
-    (new.room, new.marks.group) = (Room::of_group(group), Some(group));
+    new.room = Room::of_group(group);
+    new.marks.group = Some(group);
     Ok((group, found.ok_or_else(missing)?))
 }
 
 /// Each step becomes a task that comes after the one before it.
 pub(super) fn start_runbook(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let ((seq, _), Runbook { runbook: typed, .. }) =
-        (groups::follow_command(cx, &mut new)?, body::read(&new.body)?);
+    let (seq, _) = groups::follow_command(cx, &mut new)?;
+    let Runbook { runbook: typed, .. } = body::read(&new.body)?;
     let rules = cx.rules().clone();
     let names = || rules.team.runbooks.keys().map(String::as_str);
     let name = names()

@@ -105,11 +105,15 @@ impl Incident {
                     .hypotheses
                     .get_mut(&hypothesis)
                     .map(|it| if supports { &mut it.supporting } else { &mut it.opposing });
-                side.into_iter().for_each(|side| side.push(event.seq));
+                if let Some(side) = side {
+                    side.push(event.seq);
+                }
             }
             (Kind::IncidentVerdict, _) => {
                 let Verdict { hypothesis, status, .. } = body::read(&event.body)?;
-                self.hypotheses.get_mut(&hypothesis).into_iter().for_each(|it| it.status = status);
+                if let Some(it) = self.hypotheses.get_mut(&hypothesis) {
+                    it.status = status;
+                }
             }
             _ => {}
         }

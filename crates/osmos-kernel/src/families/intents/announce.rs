@@ -34,7 +34,8 @@ pub(super) fn intend(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
         let detail = format!("you have {} intents that have not ended", limits::INTENTS);
         return Err(Refusal::new(Code::Throttled, detail, "release some").into());
     }
-    (new.marks.span_s, new.marks.start) = (Some(ttl_s), start);
+    new.marks.span_s = Some(ttl_s);
+    new.marks.start = start;
     let act = Act {
         about: new.about.clone(),
         mode: mode.unwrap_or_default(),
@@ -54,8 +55,9 @@ pub(super) fn intend(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
 }
 
 fn tell_contested(tx: &mut Transaction<'_>, contest: &Event) {
-    let (by, seq) = (&contest.from, contest.seq);
-    for (other, holder) in contested_by(&tx.kernel, seq, tx.now) {
+    let by = &contest.from;
+    let seq = contest.seq;
+    for (other, holder) in contested_by(tx.kernel(), seq, tx.now) {
         let text = format!("{by} contests your intent {other}, with {seq}. A human decides between them.");
         tx.notify(vec![holder], Rank::Urgent, &Notice::Contested { intent: other, by: seq }, text);
     }

@@ -95,7 +95,8 @@ pub(super) fn lapse_intent(tx: &mut Transaction<'_>, seq: Seq) {
 pub(super) fn end_intents_during(tx: &mut Transaction<'_>, task: Seq, cause: &Event) {
     let has_lapsed = cause.kind() == Kind::Escalation
         || (cause.kind() == Kind::TaskReopened && matches!(cause.text("cause"), Some("lapsed" | "restored")));
-    let (state, holder) = (tx.state(), tx.get::<Tasks>().get(task).and_then(|task| task.holder()));
+    let state = tx.state();
+    let holder = tx.get::<Tasks>().get(task).and_then(|task| task.holder());
     let tied = state.get::<Intents>().open.rows(state.get::<Intents>().by_task.get(&task));
     let ended: Vec<_> = tied
         .filter(|(_, intent)| Some(&intent.holder) != holder)
@@ -119,15 +120,17 @@ pub(super) fn lapse_all_holds(tx: &mut Transaction<'_>) {
 
 pub(super) fn end_intents_of(tx: &mut Transaction<'_>, agent: &AgentName) {
     let own: Vec<_> = tx.get::<Intents>().of(agent).map(|(seq, _)| seq).collect();
-    own.into_iter().for_each(|seq| end_intent(tx, seq, Ending::HolderRemoved));
+    for seq in own {
+        end_intent(tx, seq, Ending::HolderRemoved);
+    }
 }
 
 pub(crate) fn overrule_contested(tx: &mut Transaction<'_>, approved: Seq) {
     // The answer may have come after the window that it was for.
-    if tx.kernel.until(approved).is_some_and(|end| end <= tx.wall_now()) {
+    if tx.kernel().until(approved).is_some_and(|end| end <= tx.wall_now()) {
         return end_intent(tx, approved, Ending::Expired);
     }
-    for (rival, _) in contested_by(&tx.kernel, approved, tx.now) {
+    for (rival, _) in contested_by(tx.kernel(), approved, tx.now) {
         end_intent(tx, rival, Ending::Overruled);
     }
 }
@@ -137,7 +140,9 @@ pub(super) fn void_approvals(tx: &mut Transaction<'_>) {
     let is_unused = |intent: &Intent| intent.is_approved && intent.stage == IntentStage::Reserved;
     let unused: Vec<_> =
         tx.get::<Intents>().iter().filter(|(_, it)| is_unused(it)).map(|(seq, _)| seq).collect();
-    unused.into_iter().for_each(|seq| end_intent(tx, seq, Ending::RulesChanged));
+    for seq in unused {
+        end_intent(tx, seq, Ending::RulesChanged);
+    }
 }
 
 pub(super) fn report_due(tx: &mut Transaction<'_>, seq: Seq) {
@@ -168,5 +173,7 @@ pub(crate) fn reopen_windows(tx: &mut Transaction<'_>, about: &[Resource]) {
     let waiting =
         state.get::<Intents>().about(&state.rules.reach(about)).filter(|(_, intent)| is_waiting(intent));
     let ends: Vec<_> = waiting.map(|(seq, intent)| (seq, tx.now.plus_s(intent.ttl_s))).collect();
-    ends.into_iter().for_each(|(seq, end)| tx.postpone(seq, end));
+    for (seq, end) in ends {
+        tx.postpone(seq, end);
+    }
 }

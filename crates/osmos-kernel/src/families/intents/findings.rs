@@ -29,7 +29,8 @@ pub(super) fn wake_holders(cx: &Context<'_>, new: &mut PendingEvent) -> Result<(
         );
         return Err(Refusal::new(Code::TooLarge, detail, hint));
     }
-    let (state, reach) = (cx.state(), cx.rules().reach(&new.about));
+    let state = cx.state();
+    let reach = cx.rules().reach(&new.about);
     let holders = state.get::<Intents>().about(&reach).map(|(_, intent)| &intent.holder);
     let holders = holders.chain(state.get::<Tasks>().holders_about(&reach));
     new.marks.mail.extend(holders.map(|holder| (holder.clone(), Rank::News)));
@@ -44,14 +45,18 @@ pub(super) fn tell_authors(tx: &mut Transaction<'_>, seq: Seq) {
     let claims =
         state.get::<Claims>().about(&reach, tx.now).filter(|(_, claim)| claim.r#type.kind() == Kind::Claim);
     let newest: BTreeMap<_, _> = claims.map(|(at, claim)| (claim.from.clone(), at)).collect();
-    newest.into_iter().for_each(|(author, claim)| tell_author(tx, author, claim, seq));
+    for (author, claim) in newest {
+        tell_author(tx, author, claim, seq);
+    }
 }
 
 pub(super) fn tell_author_of_holds(tx: &mut Transaction<'_>, claim: &Event) {
     let state = tx.state();
     let intents: Vec<_> =
         state.get::<Intents>().about(&state.rules.reach(&claim.about)).map(|(seq, _)| seq).collect();
-    intents.into_iter().for_each(|seq| tell_author(tx, claim.from.clone(), claim.seq, seq));
+    for seq in intents {
+        tell_author(tx, claim.from.clone(), claim.seq, seq);
+    }
 }
 
 fn tell_author(tx: &mut Transaction<'_>, author: AgentName, claim: Seq, seq: Seq) {
@@ -63,7 +68,8 @@ fn tell_author(tx: &mut Transaction<'_>, author: AgentName, claim: Seq, seq: Seq
     if author == intent.holder || intent.told.contains(&author) || state.roster.get(&author).is_none() {
         return;
     }
-    let (agent, window) = (intent.holder.clone(), window_of(&tx.kernel, seq, intent, tx.now));
+    let agent = intent.holder.clone();
+    let window = window_of(tx.kernel(), seq, intent, tx.now);
     let doing = match intent.stage {
         IntentStage::Held => "holds it".to_owned(),
         IntentStage::Reserved => format!("has reserved it from {}", window.start.to_second()),

@@ -48,7 +48,7 @@ pub fn renew(
     for Lease { lease, task, lease_s, until } in &mut leases {
         let subject = task.unwrap_or(*lease);
         tx.postpone(subject, tx.now.plus_s(*lease_s));
-        *until = tx.kernel.until(subject).unwrap_or(*until);
+        *until = tx.kernel().until(subject).unwrap_or(*until);
 
         let since = tx.get::<Tasks>().held_since(subject).or(tx.get::<Intents>().held_since(subject));
         if since.is_some_and(|since| since.plus_s(max_hold_s) < tx.now) {
@@ -82,7 +82,7 @@ fn leases_of(
     credential: &Credential,
     only: Option<&[Seq]>,
 ) -> Result<(AgentName, Vec<Lease>), Stop> {
-    let reader = cx.kernel.reader(credential)?;
+    let reader = cx.kernel().reader(credential)?;
     let mut leases = reader.leases();
     for subagent in cx.roster().subagents(reader.name()) {
         leases.extend(cx.reader(subagent)?.leases());

@@ -96,7 +96,8 @@ fn check_view(
         return Err(Obstacle::starvation(new, &act.about, draft).refuse(&new.from, starved()));
     }
 
-    let (mut claims, mut bytes) = (Vec::new(), 0);
+    let mut claims = Vec::new();
+    let mut bytes = 0;
     for claim in cx.events(unread[..unread.len().min(limits::STALE_PAGE_CLAIMS)].to_vec())? {
         let Some(seen) = reader.accept(&claim) else { continue };
         bytes += json_bytes(&line::whole(&seen));
@@ -122,7 +123,8 @@ fn check_view(
 
 /// Others' live claims that the reader may read and has not, oldest first and without repeats.
 fn unread_claims(cx: &Context<'_>, reader: &Reader<'_>, reach: &[Resource]) -> Result<Vec<Seq>, Stop> {
-    let (claims, me) = (cx.get::<Claims>(), reader.name());
+    let claims = cx.get::<Claims>();
+    let me = reader.name();
     let is_theirs = |claim: &Claim| claim.from != *me && reader.viewer.can_read(&claim.heading());
     let readable: Vec<_> = claims.about(reach, cx.now).filter(|(_, claim)| is_theirs(claim)).collect();
     if readable.iter().all(|(seq, _)| claims.has_read(me, *seq)) {
@@ -174,10 +176,11 @@ fn check_conflict(cx: &Context<'_>, agent: &AgentName, act: &Act, reach: &[Resou
         };
         !yields
             && other.excludes(agent, act.mode)
-            && window_of(&cx.kernel, *seq, other, cx.now).overlaps(act.window)
+            && window_of(cx.kernel(), *seq, other, cx.now).overlaps(act.window)
     };
     let Some((seq, other)) = cx.get::<Intents>().about(reach).find(is_in_the_way) else { return Ok(()) };
-    let (holder, until) = (&other.holder, window_of(&cx.kernel, seq, other, cx.now).end);
+    let holder = &other.holder;
+    let until = window_of(cx.kernel(), seq, other, cx.now).end;
     let verb = if other.stage == IntentStage::Held { "holds" } else { "has reserved" };
     let detail = format!("{holder} {verb} an overlapping resource, under {seq}, until {}", until.to_second());
     let hint = "you are told when it ends; or reserve a later `start`, or set `needs_human` to contest it";

@@ -260,7 +260,9 @@ impl Intents {
             told: OrdSet::new(),
         };
         self.by_holder.insert(&intent.holder, event.seq);
-        intent.during.iter().for_each(|task| self.by_task.insert(task, event.seq));
+        if let Some(task) = &intent.during {
+            self.by_task.insert(task, event.seq);
+        }
         self.by_resource.insert_all(&intent.about, event.seq);
         self.open.insert(event.seq, intent);
         Ok(())
@@ -269,9 +271,13 @@ impl Intents {
     fn end(&mut self, seq: Seq) {
         let Some(intent) = self.open.remove(seq) else { return };
         self.by_holder.remove(&intent.holder, seq);
-        intent.during.iter().for_each(|task| self.by_task.remove(task, seq));
+        if let Some(task) = &intent.during {
+            self.by_task.remove(task, seq);
+        }
         self.by_resource.remove_all(&intent.about, seq);
-        intent.waiters.iter().for_each(|agent| self.waits.remove(agent, seq));
+        for agent in &intent.waiters {
+            self.waits.remove(agent, seq);
+        }
     }
 }
 

@@ -30,7 +30,8 @@ impl Obstacle {
     }
 
     pub(super) fn starvation(new: &PendingEvent, about: &[Resource], draft: Digest) -> Self {
-        let (r#type, room) = (new.r#type.clone(), new.room.clone());
+        let r#type = new.r#type.clone();
+        let room = new.room.clone();
         Self::Starvation { r#type, room, about: about.to_vec(), copy: new.body.clone().into(), draft }
     }
 }
@@ -49,7 +50,8 @@ fn record_obstacle(tx: &mut Transaction<'_>, agent: &AgentName, obstacle: Obstac
                 &Escalation::Starved { agent: agent.clone(), draft },
             )
             .saying(text);
-            (new.needs_human, new.about) = (true, about);
+            new.needs_human = true;
+            new.about = about;
             new.body.insert("copy".into(), copy);
             // The copy is the agent's own words, so it goes only to those who could have read them.
             let original = Heading::new(agent, &r#type, &room);
@@ -99,7 +101,8 @@ fn wait_for_intent(tx: &mut Transaction<'_>, agent: &AgentName, seq: Seq) {
 /// Whether a chain of waits leads from one agent to another.
 fn waits_for(cx: &Context<'_>, from: &AgentName, to: &AgentName) -> bool {
     let intents = cx.get::<Intents>();
-    let (mut reached, mut next) = (BTreeSet::new(), vec![from]);
+    let mut reached = BTreeSet::new();
+    let mut next = vec![from];
     while let Some(agent) = next.pop() {
         let holders = intents.open.rows(intents.waits.get(agent)).map(|(_, intent)| &intent.holder);
         next.extend(holders.filter(|holder| reached.insert(*holder)));

@@ -36,7 +36,8 @@ pub(crate) fn escalate(
 
 /// Silence never answers a question. It only takes it to the team's next step of escalation.
 pub(super) fn remind(tx: &mut Transaction<'_>, seq: Seq) {
-    let (state, level) = (tx.state(), tx.get::<Questions>().get(seq).map_or(0, |question| question.reminded));
+    let state = tx.state();
+    let level = tx.get::<Questions>().get(seq).map_or(0, |question| question.reminded);
     let to = state.rules.team.reminder(level).map(|step| step.to).unwrap_or_default();
     let is_meant = |human: &AgentName| {
         state.roster.get(human).is_some_and(|(name, agent)| to.admits(name, &agent.roles))

@@ -68,7 +68,9 @@ impl Family for Questions {
 
     fn apply(&mut self, Logged { event, marks }: &Logged, earlier: &State) -> Result<(), Refusal> {
         let team = &earlier.rules.team;
-        marks.spends.iter().chain(&marks.approval).for_each(|pass| _ = self.passes.remove(*pass));
+        for pass in marks.spends.iter().chain(&marks.approval) {
+            self.passes.remove(*pass);
+        }
 
         match event.kind() {
             Kind::Answer => self.approved = self.answer(event).map(|escalation| (event.seq, escalation)),
@@ -192,9 +194,11 @@ impl Questions {
 
     fn schedule_reminder(&mut self, seq: Seq, reminded: usize, team: &Team) {
         let Some(question) = self.open.get_mut(seq) else { return };
-        question.due.iter().for_each(|due| _ = self.reminders.remove(&(*due, seq)));
-        (question.reminded, question.due) =
-            (reminded, team.reminder(reminded).map(|step| question.asked_at.plus_s(step.after_s)));
+        if let Some(due) = &question.due {
+            self.reminders.remove(&(*due, seq));
+        }
+        question.reminded = reminded;
+        question.due = team.reminder(reminded).map(|step| question.asked_at.plus_s(step.after_s));
         self.reminders.extend(question.due.map(|due| (due, seq)));
     }
 
@@ -267,7 +271,9 @@ impl Questions {
         let seq = answer.cites("event")?;
         let subject = self.get(seq)?.subject.clone();
         let settled: Vec<_> = self.with_copies(seq).map(|(seq, _)| seq).collect();
-        settled.into_iter().for_each(|seq| self.close(seq));
+        for seq in settled {
+            self.close(seq);
+        }
 
         let Subject::Escalation(escalation) = subject else { return None };
         answer.body.get("approve")?.as_bool().filter(|approve| *approve)?;
@@ -280,7 +286,9 @@ impl Questions {
                 .filter(|(_, pass)| pass.until <= answer.time)
                 .map(|(seq, _)| seq)
                 .collect();
-            lapsed.into_iter().for_each(|seq| _ = self.passes.remove(seq));
+            for seq in lapsed {
+                self.passes.remove(seq);
+            }
             self.passes.insert(seq, Pass { agent, draft, until: answer.time.plus_s(limits::APPROVAL_S) });
         }
         Some(escalation)
@@ -295,7 +303,9 @@ impl Questions {
     fn close(&mut self, seq: Seq) {
         let Some(question) = self.open.remove(seq) else { return };
         self.asked.remove(&question.asker, seq);
-        question.due.iter().for_each(|due| _ = self.reminders.remove(&(*due, seq)));
+        if let Some(due) = &question.due {
+            self.reminders.remove(&(*due, seq));
+        }
         self.by_resource.remove_all(&question.blocks, seq);
         match &question.subject {
             Subject::Claim(print) => self.by_print.remove(print, seq),

@@ -86,7 +86,8 @@ impl Reactions {
 
     pub(crate) fn signal(&mut self, Signalled { subject, signal, drops, unlatches }: Signalled, at: Seq) {
         let watch = self.touch(subject, &drops, at);
-        (watch.last_signal, watch.is_latched) = (signal.time, watch.is_latched && !unlatches);
+        watch.last_signal = signal.time;
+        watch.is_latched = watch.is_latched && !unlatches;
         watch.signals.push_back(signal);
         if watch.signals.len() > limits::SIGNALS {
             watch.signals.pop_front();
@@ -95,7 +96,8 @@ impl Reactions {
 
     pub(crate) fn settle(&mut self, Matched { subject, drops, latches }: Matched, at: Seq) {
         let watch = self.touch(subject, &drops, at);
-        (watch.rounds, watch.is_latched) = (watch.rounds.saturating_add(1), latches);
+        watch.rounds = watch.rounds.saturating_add(1);
+        watch.is_latched = latches;
     }
 
     pub(crate) fn forget_goal(&mut self, goal: Seq) {
@@ -113,9 +115,11 @@ impl Reactions {
             old.reactions.keys().filter(|name| waits_for(old, name) != waits_for(new, name)).collect();
         let stale: Vec<_> =
             self.all.keys().filter(|subject| changed.contains(&&subject.reaction)).cloned().collect();
-        stale.iter().for_each(|subject| {
-            self.all.get_mut(subject).into_iter().for_each(|watch| watch.signals.clear());
-        });
+        for subject in stale.iter() {
+            if let Some(watch) = self.all.get_mut(subject) {
+                watch.signals.clear();
+            }
+        }
     }
 
     fn touch(&mut self, subject: Subject, drops: &[Seq], at: Seq) -> &mut Watch {

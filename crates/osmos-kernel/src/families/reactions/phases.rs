@@ -13,7 +13,8 @@ use crate::{
 
 /// Moves one goal on, if any is due to. Returns whether it did.
 pub(super) fn advance_a_goal(tx: &mut Transaction<'_>) -> bool {
-    let (state, phases) = (tx.state(), &tx.team().phases);
+    let state = tx.state();
+    let phases = &tx.team().phases;
     let waits = |goal| {
         state.get::<Tasks>().has_parts(goal)
             || state

@@ -12,7 +12,8 @@ pub(super) fn sources_of(cx: &Context<'_>, signal: &Logged) -> Result<BTreeSet<A
     use Kind::*;
     let roster = cx.roster();
     let mut sources = BTreeSet::from([roster.principal(&signal.event.from).clone()]);
-    let (mut seen, mut next) = (BTreeSet::new(), signal.event.parents.clone());
+    let mut seen = BTreeSet::new();
+    let mut next = signal.event.parents.clone();
     while !next.is_empty() {
         next.retain(|seq| seen.len() < limits::LINEAGE && seen.insert(*seq));
         let envelopes = next.iter().copied().filter(|seq| *seq <= cx.base_head()).collect();

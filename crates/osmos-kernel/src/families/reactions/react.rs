@@ -51,7 +51,8 @@ pub(super) fn react_to(tx: &mut Transaction<'_>, cause: &Arc<Logged>, root: Opti
         {
             begin_phase(tx, name, reaction, cause)?;
         }
-        let (mut scope, mut triggers) = (Scope::new(tx, cause).of(name), Vec::new());
+        let mut scope = Scope::new(tx, cause).of(name);
+        let mut triggers = Vec::new();
         for (index, trigger) in reaction.when.iter().enumerate() {
             triggers.extend(scope.matches(trigger)?.then_some(index));
         }
@@ -98,7 +99,8 @@ fn case<'a>(
     cause: &Arc<Logged>,
     mut root: Option<Seq>,
 ) -> Result<Option<Case<'a>>, Stop> {
-    let (tasks, phases) = (cx.get::<Tasks>(), &cx.team().phases);
+    let tasks = cx.get::<Tasks>();
+    let phases = &cx.team().phases;
     if let Some(phase) = &reaction.phase {
         let place = |phase: &String| phases.iter().position(|other| other == phase);
         let Some((goal, _)) = phased_goal(cx, root).filter(|(_, current)| place(current) <= place(phase))
@@ -115,10 +117,13 @@ fn case<'a>(
         .filter(|_| reaction.quorum.is_none() || reaction.phase.is_some())
         .unwrap_or_default();
 
-    let (mut scope, mut values) = (Scope::new(cx, cause).of(name), Vec::new());
+    let mut scope = Scope::new(cx, cause).of(name);
+    let mut values = Vec::new();
     for path in reaction.same() {
         let mut value = scope.find(path)?.map(|found| found.value).unwrap_or_default();
-        value.as_array_mut().into_iter().for_each(|items| items.sort_by_key(Value::to_string));
+        if let Some(items) = value.as_array_mut() {
+            items.sort_by_key(Value::to_string);
+        }
         values.push(value.to_string().to_lowercase());
     }
     let same = cx.state().secret.keyed(&values.iter().map(String::as_bytes).collect::<Vec<_>>());
@@ -151,8 +156,9 @@ fn record_signal(
     cause: &Logged,
     triggers: &[usize],
 ) -> Result<(), Stop> {
-    let (watch, event, quorum) =
-        (tx.get::<Reactions>().get(&case.subject), &cause.event, case.reaction.quorum.as_ref());
+    let watch = tx.get::<Reactions>().get(&case.subject);
+    let event = &cause.event;
+    let quorum = case.reaction.quorum.as_ref();
     let is_met =
         |trigger: &&usize| watch.signals.iter().any(|it| it.trigger == **trigger && stands(tx, case, it));
     let signal = Signal {
@@ -206,7 +212,8 @@ fn fire_if_complete(tx: &mut Transaction<'_>, case: &Case<'_>) -> Result<(), Sto
 
 /// Makes all of the reaction's tasks or none. Its paths start at `cause`, the last of its `signals`.
 fn fire(tx: &mut Transaction<'_>, case: &Case<'_>, cause: &Arc<Logged>, signals: &[Seq]) -> Result<(), Stop> {
-    let (reaction, rounds) = (case.reaction, tx.get::<Reactions>().get(&case.subject).rounds);
+    let reaction = case.reaction;
+    let rounds = tx.get::<Reactions>().get(&case.subject).rounds;
     if reaction.rounds.is_some() || !signals.is_empty() {
         let matched = Matched {
             subject: case.subject.clone(),
@@ -227,7 +234,8 @@ fn fire(tx: &mut Transaction<'_>, case: &Case<'_>, cause: &Arc<Logged>, signals:
 
     let mut scope = Scope::new(tx, cause).of(&case.subject.reaction);
     let tasks = scope.tasks(&reaction.task, reaction.each.as_deref());
-    let (touched, before) = (scope.touched, tx.savepoint());
+    let touched = scope.touched;
+    let before = tx.savepoint();
     match tasks.and_then(|tasks| offer_all(tx, case, tasks, signals, cause.event.seq)) {
         Err(Stop::Refused(refusal, _)) => {
             tx.return_to(before);
@@ -255,7 +263,9 @@ fn offer_all(
     }
     for mut task in tasks {
         task.set("reaction", &case.subject.reaction);
-        signals.iter().chain([&cause]).for_each(|signal| task.derive_from(*signal));
+        for signal in signals.iter().chain([&cause]) {
+            task.derive_from(*signal);
+        }
         task.marks.root = case.root;
         check_proposers_rights(tx, &case.subject.reaction, &task)?;
         tx.carry_out(tasks::offer_task(tx, task)?)?;
@@ -272,8 +282,8 @@ fn record_failure(
     mut touched: Vec<Source>,
     is_news: bool,
 ) {
-    let (name, outcome) =
-        (&case.subject.reaction, if refusal.code == Code::Throttled { "capped" } else { "failed" });
+    let name = &case.subject.reaction;
+    let outcome = if refusal.code == Code::Throttled { "capped" } else { "failed" };
     let mut new = PendingEvent::by_medium(
         Kind::ProtocolFailed,
         &json!({"reaction": name, "outcome": outcome, "event": cause.event.seq}),

@@ -26,7 +26,7 @@ pub(super) fn check_proposers_rights(
     task: &PendingEvent,
 ) -> Result<(), Refusal> {
     let Some(proposer) = proposer(cx, reaction) else { return Ok(()) };
-    let reader = cx.kernel.reader_named(proposer)?;
+    let reader = cx.kernel().reader_named(proposer)?;
     let is_restricted = cx.get::<Immune>().enforced_on(reader.viewer.principal()).is_some();
     reader.viewer.check_post(&Kind::Task.into())?;
     halts::check_not_halted(cx, proposer, Kind::Task, [])?;

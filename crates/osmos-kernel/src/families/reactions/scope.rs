@@ -17,9 +17,6 @@ use crate::{
     families::artifacts::Artifacts,
 };
 
-/// The fields of a body that a path may follow to another event.
-const LINKS: [&str; 7] = ["task", "event", "intent", "proposal", "version", "hypothesis", "group"];
-
 /// About what each piece of a template takes to keep, with its sources.
 const PIECE_BYTES: usize = 256;
 
@@ -61,9 +58,10 @@ impl<'a> Scope<'a> {
                 bytes: item.bytes,
             }));
         }
-        let (mut logged, mut steps) = (self.cause.clone(), &steps[..]);
+        let mut logged = self.cause.clone();
+        let mut steps = &steps[..];
         while let [link, rest @ ..] = steps
-            && LINKS.contains(link)
+            && osmos_model::Event::LINKS.contains(link)
             && !rest.is_empty()
             && let Some(Ok(seq)) = logged.event.body.get(*link).map(Seq::deserialize)
         {
@@ -76,7 +74,8 @@ impl<'a> Scope<'a> {
             let Some(cited) = cited.and_then(|cited| as_seen_for(self.cx, self.reaction, &cited)) else {
                 return Ok(None);
             };
-            (logged, steps) = (cited, rest);
+            logged = cited;
+            steps = rest;
         }
         let found = field(&logged, steps);
         self.touched.extend(found.iter().flat_map(|found| found.sources.clone()));
@@ -158,7 +157,8 @@ impl<'a> Scope<'a> {
             sources,
         }));
 
-        let (state, inherited) = (self.cx.state(), ["{@about}".to_owned()]);
+        let state = self.cx.state();
+        let inherited = ["{@about}".to_owned()];
         let (about, sources) = self.list(template.about.as_deref().unwrap_or(&inherited))?;
         // An alert may have named a resource that the team doesn't know.
         new.about.clear();
@@ -188,7 +188,9 @@ impl<'a> Scope<'a> {
             let found = [&new.room, &Room::MAIN]
                 .into_iter()
                 .find_map(|room| state.get::<Artifacts>().named(room, input));
-            found.into_iter().for_each(|(version, _)| new.parents.push(version));
+            if let Some((version, _)) = found {
+                new.parents.push(version);
+            }
         }
         body::check_size(&new.body)?;
         Ok(new)
@@ -208,7 +210,8 @@ impl<'a> Scope<'a> {
 
     /// Fills in names. A placeholder that stands alone gives one for each item of its list.
     fn list(&mut self, templates: &[String]) -> Result<(Vec<String>, Vec<Source>), Stop> {
-        let (mut names, mut all_sources) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut all_sources = Vec::new();
         for template in templates {
             self.spend(template.len())?;
             if let [Piece::Text(""), Piece::Field { path, is_optional }, Piece::Text("")] =
@@ -260,7 +263,8 @@ impl<'a> Scope<'a> {
 }
 
 fn field(logged: &Logged, steps: &[&str]) -> Option<Found> {
-    let (event, (first, rest)) = (&logged.event, steps.split_first()?);
+    let event = &logged.event;
+    let (first, rest) = steps.split_first()?;
     let envelope = |value: Value| {
         Some(Found {
             value: descend(&value, rest)?,

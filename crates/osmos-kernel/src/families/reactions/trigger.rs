@@ -8,7 +8,8 @@ use crate::core::Stop;
 
 impl Scope<'_> {
     pub(super) fn matches(&mut self, trigger: &Trigger) -> Result<bool, Stop> {
-        let (state, event) = (self.cx.state(), &self.cause.event);
+        let state = self.cx.state();
+        let event = &self.cause.event;
         let sender = state.roster.principal(&event.from);
         let is_about = || {
             let wanted: Vec<Resource> = trigger.about.iter().filter_map(|about| about.parse().ok()).collect();

@@ -57,7 +57,8 @@ pub(crate) fn withdraw(cx: &Context<'_>, mut new: PendingEvent, withdrawn: &Even
     new.marks.retracts = Some(seq);
 
     Ok(Effects::accept(new).then(move |tx, retraction| {
-        let (by, at) = (&retraction.event.from, retraction.event.seq);
+        let by = &retraction.event.from;
+        let at = retraction.event.seq;
         let text = format!("{by} retracted the claim {seq}, in {at}. Don't rely on it.");
         tx.notify(told, Rank::Addressed, &Notice::Retracted { event: seq }, text);
         warn_of_derived(tx, seq, by);
@@ -68,21 +69,21 @@ pub(crate) fn withdraw(cx: &Context<'_>, mut new: PendingEvent, withdrawn: &Even
 /// Tells each agent which of the events that it has read rest on `claim`. That names nothing which
 /// it has not been shown, so no closed room gives anything away.
 pub(crate) fn warn_of_derived(tx: &mut Transaction<'_>, claim: Seq, except: &AgentName) {
-    let (reliance, mut read) = (tx.get::<Retractions>(), BTreeMap::<_, Vec<_>>::new());
+    let reliance = tx.get::<Retractions>();
+    let mut read = BTreeMap::<_, Vec<_>>::new();
     for (seq, derived) in reliance.derived.rows(reliance.resting_on(claim)) {
         let holder = tx
             .get::<Tasks>()
             .get(seq)
             .and_then(|task| task.holder())
             .filter(|holder| !derived.readers.contains(*holder));
-        derived
-            .readers
-            .iter()
-            .chain(holder)
-            .filter(|agent| *agent != except)
-            .for_each(|agent| read.entry(agent.clone()).or_default().push(seq));
+        for agent in derived.readers.iter().chain(holder).filter(|agent| *agent != except) {
+            read.entry(agent.clone()).or_default().push(seq);
+        }
     }
-    read.into_iter().for_each(|(agent, events)| warn(tx, agent, events));
+    for (agent, events) in read {
+        warn(tx, agent, events);
+    }
 }
 
 pub(crate) fn warn(tx: &mut Transaction<'_>, agent: AgentName, events: Vec<Seq>) {

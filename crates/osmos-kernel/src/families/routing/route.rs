@@ -29,10 +29,8 @@ pub(super) fn route(tx: &mut Transaction<'_>, seq: Seq) {
     let class = task.class.as_deref().unwrap_or_default();
     let score = |name: &AgentName| {
         let chance = CHANCE / (1.0 + 4.0 * state.get::<Registry>().given(class, name)).sqrt();
-        let (standing, load) = (
-            state.get::<Registry>().standing(class, name, tx.now),
-            LOAD * state.get::<Tasks>().load(name) as f64,
-        );
+        let standing = state.get::<Registry>().standing(class, name, tx.now);
+        let load = LOAD * state.get::<Tasks>().load(name) as f64;
         (standing.estimate + chance - load, standing, chance, load)
     };
     let is_willing = |name: &&AgentName| task.route == Some(Route::Record) || task.volunteers.contains(*name);
@@ -70,7 +68,8 @@ pub(crate) fn most_skilled<'a>(
     class: &str,
     candidates: impl Iterator<Item = &'a AgentName>,
 ) -> Option<(AgentName, String)> {
-    let (state, groups) = (cx.state(), |standing: &Standing| cx.state().rooms_of(&standing.agent).len());
+    let state = cx.state();
+    let groups = |standing: &Standing| cx.state().rooms_of(&standing.agent).len();
     let standings = candidates.map(|name| state.get::<Registry>().standing(class, name, cx.now));
     let best = standings.min_by(|a, b| by_skill(a, b).then_with(|| groups(a).cmp(&groups(b))))?;
     Some((best.agent.clone(), format!("Its record is the best: {}.", describe(&best))))

@@ -57,7 +57,8 @@ pub(super) fn verify(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
     new.follow(task, &cited.event.room);
     new.derive_from(done.event.seq);
     new.marks.work = done.marks.work.clone().filter(|work| roster.get(&work.agent).is_some());
-    (new.marks.credit, new.marks.verifies) = (new.marks.work.is_some().then_some(ok), Some(task));
+    new.marks.credit = new.marks.work.is_some().then_some(ok);
+    new.marks.verifies = Some(task);
     Ok(Effects::accept(new))
 }
 
@@ -68,7 +69,8 @@ impl Reader<'_> {
             let hint = "ask the admin for a rule that reads task.verify";
             return Err(Refusal::new(Code::Denied, "you may not read the agents' records", hint));
         }
-        let (class, registry) = (registry::class(typed), self.kernel.state.get::<Registry>());
+        let class = registry::class(typed);
+        let registry = self.kernel.state.get::<Registry>();
         let mut agents: Vec<_> = tasks::workers(self.kernel, now)
             .map(|worker| registry.standing(&class, worker.name, now))
             .collect();

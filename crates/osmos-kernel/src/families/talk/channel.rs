@@ -19,7 +19,8 @@ pub(crate) type Sent = OrdMap<AgentName, Vector<(Timestamp, AgentName, Sketch)>>
 /// The policy that binds the reader in one of its rooms. None does where it could not comply.
 fn channel(reader: &Reader<'_>, room: &Room) -> Channel {
     let state = &reader.kernel.state;
-    let (team, viewer) = (&state.rules.team, &reader.viewer);
+    let team = &state.rules.team;
+    let viewer = &reader.viewer;
     let is_large = || {
         let all = Viewer::all(state);
         all.filter(|other| !other.agent.human && other.is_in(room)).nth(limits::MANDATE_AGENTS - 1).is_some()
@@ -47,7 +48,9 @@ pub(super) fn mandates(reader: &Reader<'_>) -> String {
 
 pub(super) fn turn_toward_document(tx: &mut Transaction<'_>, new: &PendingEvent) -> Result<(), Stop> {
     let [peer] = &new.to[..] else { return Ok(()) };
-    let (sender, addressee, rooms) = (tx.reader(&new.from)?, tx.reader(peer)?.viewer, &tx.team().rooms);
+    let sender = tx.reader(&new.from)?;
+    let addressee = tx.reader(peer)?.viewer;
+    let rooms = &tx.team().rooms;
     // The room that two share and that has a policy of its own stands for their pair's room.
     let is_shared =
         |room: &&Room| rooms[*room].channel.is_some() && sender.viewer.is_in(room) && addressee.is_in(room);
@@ -61,7 +64,8 @@ pub(super) fn turn_toward_document(tx: &mut Transaction<'_>, new: &PendingEvent)
     if wording.words.len() < WORDS || addressee.agent.human || !addressee.reads(Kind::DocEdit, &room) {
         return Ok(());
     }
-    let (sketch, now) = (wording.sketch(), tx.now);
+    let sketch = wording.sketch();
+    let now = tx.now;
     let sent = tx.soft_mut::<Talk>().sent.entry(new.from.clone()).or_default();
     sent.retain(|(at, other, text)| {
         at.plus_s(limits::COPY_S) > now && !(other == peer && text.is_like(&sketch))

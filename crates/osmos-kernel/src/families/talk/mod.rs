@@ -66,7 +66,9 @@ impl Family for Talk {
                 let climbs = marks.group.zip(marks.span_s).filter(|_| event.kind() == Kind::GroupEscalate);
                 let deadline = event.time.plus_s(marks.span_s.unwrap_or_default());
                 self.asked.insert(&event.from, event.seq);
-                event.to.iter().for_each(|agent| self.owed.insert(agent, event.seq));
+                for agent in &event.to {
+                    self.owed.insert(agent, event.seq);
+                }
                 self.requests.insert(
                     event.seq,
                     Request { from: event.from.clone(), owed_by: event.to.clone(), deadline, climbs },
@@ -162,7 +164,9 @@ impl Talk {
         let Some(request) = self.requests.get_mut(seq) else { return };
         request.deadline = notice.time.plus_s(request.climbs.map_or(0, |(_, span_s)| span_s));
         request.owed_by.extend(notice.to.iter().cloned());
-        notice.to.iter().for_each(|agent| self.owed.insert(agent, seq));
+        for agent in &notice.to {
+            self.owed.insert(agent, seq);
+        }
     }
 
     fn settle(&mut self, reply: &Event) {
@@ -182,7 +186,9 @@ impl Talk {
     fn close(&mut self, seq: Seq) {
         let Some(request) = self.requests.remove(seq) else { return };
         self.asked.remove(&request.from, seq);
-        request.owed_by.iter().for_each(|agent| self.owed.remove(agent, seq));
+        for agent in &request.owed_by {
+            self.owed.remove(agent, seq);
+        }
     }
 
     fn keep_note(&mut self, note: &Event) {

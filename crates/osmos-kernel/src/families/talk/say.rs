@@ -91,8 +91,8 @@ fn refuse_empty_broadcast(cx: &Context<'_>, new: &PendingEvent, text: &str) -> R
     if words::is_pleasantry(text) && new.body.len() == 1 {
         return Err(redundant("this is bare thanks or assent".into()).into());
     }
-    let (sender, print) =
-        (cx.reader(&new.from)?.viewer, Fingerprint::of_content(&new.about, false, &new.body));
+    let sender = cx.reader(&new.from)?.viewer;
+    let print = Fingerprint::of_content(&new.about, false, &new.body);
     let is_known = |from| matches!(sender.view(&Heading::new(from, &new.r#type, &new.room)), View::Whole(_));
     match cx.get::<Talk>().broadcasts(&new.room).find(|(other, _, from)| *other == print && is_known(from)) {
         Some((_, seq, _)) => Err(redundant(format!("{seq} says this already")).into()),

@@ -42,7 +42,7 @@ pub(super) fn check_terms(cx: &Context<'_>, new: &mut PendingEvent, offer: &body
 
 /// The agents that could take a task if it were assigned to none.
 pub(crate) fn takers_of<'a>(cx: &'a Context<'_>, task: &'a Task) -> impl Iterator<Item = Viewer<'a>> {
-    workers(&cx.kernel, cx.now).filter(|viewer| {
+    workers(cx.kernel(), cx.now).filter(|viewer| {
         task.is_open_to(viewer) && viewer.can_read(&task.heading()) && *viewer.name != task.maker
     })
 }
@@ -59,7 +59,9 @@ pub(crate) fn assignment(
             .saying(text)
             .telling(agent.cloned(), Rank::Addressed);
     if let Some(task) = cx.get::<Tasks>().get(seq) {
-        task.holder().into_iter().for_each(|holder| new.tell(holder.clone(), Rank::Urgent));
+        if let Some(holder) = task.holder() {
+            new.tell(holder.clone(), Rank::Urgent);
+        }
         new.follow(seq, &task.room);
     }
     new

@@ -48,7 +48,8 @@ pub(super) fn charge(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
         held.filter(|seq| cx.get::<Tasks>().get(*seq).and_then(Task::holder) == Some(&spender));
     new.marks.under = held.filter(|_| new.marks.root.is_some());
     Ok(Effects::accept(new).then(move |tx, usage| {
-        let (tasks, caps) = (tx.get::<Tasks>(), &tx.team().limits);
+        let tasks = tx.get::<Tasks>();
+        let caps = &tx.team().limits;
         let of_tree = usage.marks.root.and_then(|root| {
             let passed = tasks.trees.get(root)?.spent.passes((Some(caps.tree_tokens), caps.tree_cost))?;
             Some((root, passed, tasks.members.get(&root).collect::<Vec<_>>()))
@@ -61,9 +62,9 @@ pub(super) fn charge(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
         let highest = || tasks.open.rows(tasks.line_from(usage.marks.under)).filter_map(of_task).last();
         if let Some((top, passed, members)) = of_tree.or_else(highest) {
             // The newest first, or each would end as cancelled with the task above it.
-            members.into_iter().rev().for_each(|member| {
+            for member in members.into_iter().rev() {
                 close_task(tx, member, Outcome::CutOff, &format!("the work under {top} passed {passed}"));
-            });
+            }
         }
         Ok(())
     }))

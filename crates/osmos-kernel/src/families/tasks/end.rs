@@ -75,7 +75,8 @@ fn end_by_draft(
     outcome: Outcome,
 ) -> Result<Effects, Stop> {
     let task = cx.get::<Tasks>().get(seq).ok_or_else(|| Refusal::invalid("no such task", "check its seq"))?;
-    let (maker, room) = (task.maker.clone(), task.room.clone());
+    let maker = task.maker.clone();
+    let room = task.room.clone();
     let worker = task.holder().or(task.assignee.as_ref()).filter(|worker| **worker != new.from).cloned();
     cx.check_addressees(&new, Some(&maker))?;
     new.marks.closes = Some((seq, outcome));

@@ -58,7 +58,7 @@ fn takeable<'a>(cx: &'a Context<'_>, agent: &AgentName, seq: Seq) -> Result<&'a 
         Stage::InPhase(_) => refuse(Code::NothingReady, format!("{seq} goes through the team's phases")),
         Stage::Ready { .. } => return Ok(task),
         Stage::Held { by, .. } => {
-            let until = cx.kernel.until(seq).unwrap_or(cx.wall_now());
+            let until = cx.kernel().until(seq).unwrap_or(cx.wall_now());
             refuse(Code::Taken, format!("{by} holds {seq}, until {}", until.to_second())).held_by(by, until)
         }
         Stage::Blocked { on } => {
@@ -155,7 +155,9 @@ pub(super) fn note_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effec
             cited_task(cx, &new.from, seq)?;
             new.body.insert("task".into(), seq.into());
             new.follow(seq, &task.room);
-            task.holder().into_iter().for_each(|holder| new.tell(holder.clone(), Rank::Addressed));
+            if let Some(holder) = task.holder() {
+                new.tell(holder.clone(), Rank::Addressed);
+            }
         }
         None => _ = follow_held(cx, &mut new)?,
     }
@@ -181,14 +183,18 @@ pub(super) fn release_tasks_of(tx: &mut Transaction<'_>, agent: &AgentName) {
         close_task(tx, seq, Outcome::Failed, &format!("{agent} was removed"));
     }
     let held: Vec<_> = tx.get::<Tasks>().held_by(agent).map(|(seq, _)| seq).collect();
-    held.into_iter().for_each(|seq| lose_holder(tx, seq, Reopening::HolderRemoved));
+    for seq in held {
+        lose_holder(tx, seq, Reopening::HolderRemoved);
+    }
     let given: Vec<_> = tx
         .get::<Tasks>()
         .delegated_to(agent)
         .filter(|(_, task)| !task.is_delegation())
         .map(|(seq, _)| seq)
         .collect();
-    given.into_iter().for_each(|seq| open_to_all(tx, seq, &format!("{agent} was removed")));
+    for seq in given {
+        open_to_all(tx, seq, &format!("{agent} was removed"));
+    }
 }
 
 pub(crate) fn lose_holder(tx: &mut Transaction<'_>, seq: Seq, cause: Reopening) {

@@ -111,7 +111,9 @@ impl Family for Tasks {
             (Kind::TaskAssigned, _) => self.assign(body::read(&event.body)?, event.seq),
             (Kind::TaskOverdue, Some(task)) => self.drop_deadline(task),
             (Kind::ArtifactSubmitted, _) => {
-                marks.delivers.iter().for_each(|task| self.set_stage(*task, Stage::InReview, event.seq));
+                if let Some(task) = &marks.delivers {
+                    self.set_stage(*task, Stage::InReview, event.seq);
+                }
             }
             (_, Some(task)) => self.advance(task, event)?,
             _ => {}
@@ -214,10 +216,8 @@ impl Tasks {
                 .get(seq)
                 .map(|tree| tree.spent)
                 .or((task.budget != (None, None)).then_some(task.spent_under))?;
-            let (tokens, cost) = (
-                task.budget.0.unwrap_or(u64::MAX).min(caps.tree_tokens),
-                task.budget.1.into_iter().chain(caps.tree_cost).reduce(f64::min),
-            );
+            let tokens = task.budget.0.unwrap_or(u64::MAX).min(caps.tree_tokens);
+            let cost = task.budget.1.into_iter().chain(caps.tree_cost).reduce(f64::min);
             (spent.tokens > 0 || spent.cost > 0.0)
                 .then_some((task, Budget { task: seq, spent, tokens, cost }))
         };
@@ -287,15 +287,22 @@ impl Tasks {
     }
 
     fn add(&mut self, event: &Event, marks: &Marks) -> Result<(), Refusal> {
-        let (seq, offer) = (event.seq, body::read::<body::Task>(&event.body)?);
+        let seq = event.seq;
+        let offer = body::read::<body::Task>(&event.body)?;
         let first = offer.after.iter().flatten().chain(&marks.parts).copied();
         let on: OrdSet<_> = first.filter(|first| self.get(*first).is_some()).collect();
         let is_goal = offer.class.as_deref().is_some_and(|class| registry::class(class) == "goal");
         let task = Task::new(event, marks, offer, marks.under.and_then(|under| self.get(under)));
         self.deadlines.extend(task.due.map(|due| (due, seq)));
-        on.iter().for_each(|first| self.dependants.insert(first, seq));
-        task.under.iter().for_each(|under| self.children.insert(under, seq));
-        task.assignee.iter().for_each(|assignee| self.delegated.insert(assignee, seq));
+        for first in on.iter() {
+            self.dependants.insert(first, seq);
+        }
+        if let Some(under) = &task.under {
+            self.children.insert(under, seq);
+        }
+        if let Some(assignee) = &task.assignee {
+            self.delegated.insert(assignee, seq);
+        }
         self.by_resource.insert_all(&task.about, seq);
         self.members.insert(&task.root, seq);
         match self.trees.get_mut(task.root) {
@@ -311,7 +318,9 @@ impl Tasks {
             if on.is_empty() { Stage::Ready { since: seq } } else { Stage::Blocked { on } },
             seq,
         );
-        marks.parts.iter().for_each(|part| self.move_under(*part, Some(seq)));
+        for part in &marks.parts {
+            self.move_under(*part, Some(seq));
+        }
         if let Some(broken) = marks.repairs {
             self.set_stage(broken, Stage::Blocked { on: OrdSet::unit(seq) }, seq);
             self.dependants.insert(&seq, broken);
@@ -323,13 +332,13 @@ impl Tasks {
         if let Some(tree) = marks.root.and_then(|root| self.trees.get_mut(root)) {
             tree.spent.add(usage);
         }
-        marks
-            .charged
-            .and_then(|task| self.open.get_mut(task))
-            .into_iter()
-            .for_each(|task| task.spent.add(usage));
+        if let Some(task) = marks.charged.and_then(|task| self.open.get_mut(task)) {
+            task.spent.add(usage);
+        }
         for seq in self.line_from(marks.under).collect::<Vec<_>>() {
-            self.open.get_mut(seq).into_iter().for_each(|task| task.spent_under.add(usage));
+            if let Some(task) = self.open.get_mut(seq) {
+                task.spent_under.add(usage);
+            }
         }
     }
 
@@ -339,7 +348,9 @@ impl Tasks {
         let Some(stage) = task.advance(event)? else { return Ok(()) };
         // An assignment is for one hold. A delegation is for good.
         if matches!(stage, Stage::Ready { .. }) && !task.is_delegation() {
-            task.assignee.take().iter().for_each(|assignee| self.delegated.remove(assignee, seq));
+            for assignee in task.assignee.take().iter() {
+                self.delegated.remove(assignee, seq);
+            }
         }
         self.set_stage(seq, stage, event.seq);
         Ok(())
@@ -347,9 +358,14 @@ impl Tasks {
 
     fn assign(&mut self, TaskAssigned { task: seq, agent }: TaskAssigned, at: Seq) {
         let Some(task) = self.open.get_mut(seq) else { return };
-        task.assignee.iter().for_each(|old| self.delegated.remove(old, seq));
-        agent.iter().for_each(|agent| self.delegated.insert(agent, seq));
-        (task.assignee, task.is_routed) = (agent, true);
+        if let Some(old) = &task.assignee {
+            self.delegated.remove(old, seq);
+        }
+        for agent in agent.iter() {
+            self.delegated.insert(agent, seq);
+        }
+        task.assignee = agent;
+        task.is_routed = true;
         if matches!(task.stage, Stage::Routing | Stage::Ready { .. } | Stage::Held { .. }) {
             self.set_stage(seq, Stage::Ready { since: at }, at);
         }
@@ -394,14 +410,18 @@ impl Tasks {
         let Some(task) = self.open.remove(seq) else { return };
         self.goals.remove(&seq);
         self.by_resource.remove_all(&task.about, seq);
-        task.assignee.iter().for_each(|assignee| self.delegated.remove(assignee, seq));
+        if let Some(assignee) = &task.assignee {
+            self.delegated.remove(assignee, seq);
+        }
         self.members.remove(&task.root, seq);
         if self.members.count(&task.root) == 0 {
             self.trees.remove(task.root);
         }
         if let Some(under) = task.under {
             self.children.remove(&under, seq);
-            self.open.get_mut(under).into_iter().for_each(|parent| parent.add_note(at));
+            if let Some(parent) = self.open.get_mut(under) {
+                parent.add_note(at);
+            }
         }
         // Its open children move up, so that cancelling a task above still reaches them.
         for child in self.children.get(&seq).collect::<Vec<_>>() {
@@ -410,13 +430,19 @@ impl Tasks {
         // A whole waits for each of its parts to end, however that is.
         let freed =
             self.dependants.get(&seq).filter(|next| outcome == Outcome::Done || Some(*next) == task.under);
-        freed.collect::<Vec<_>>().into_iter().for_each(|next| self.unblock(next, seq, at));
+        for next in freed.collect::<Vec<_>>() {
+            self.unblock(next, seq, at);
+        }
     }
 
     fn move_under(&mut self, seq: Seq, under: Option<Seq>) {
         let Some(task) = self.open.get_mut(seq) else { return };
-        std::mem::replace(&mut task.under, under).iter().for_each(|old| self.children.remove(old, seq));
-        under.iter().for_each(|under| self.children.insert(under, seq));
+        for old in std::mem::replace(&mut task.under, under).iter() {
+            self.children.remove(old, seq);
+        }
+        for under in under.iter() {
+            self.children.insert(under, seq);
+        }
     }
 
     fn unblock(&mut self, seq: Seq, done: Seq, at: Seq) {

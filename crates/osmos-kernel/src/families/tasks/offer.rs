@@ -42,7 +42,8 @@ pub(crate) fn offer_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effe
         if new.marks.version.is_none() {
             check_tree(cx, seq, parent)?;
         }
-        (new.marks.under, new.marks.root) = (Some(seq), Some(parent.root));
+        new.marks.under = Some(seq);
+        new.marks.root = Some(parent.root);
         if maker != AgentName::OSMOS {
             new.derive_from(seq);
         }
@@ -59,7 +60,8 @@ pub(crate) fn offer_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effe
             new.follow(seq, &parent.room);
         }
     }
-    let (after, parts) = (offer.after.unwrap_or_default(), offer.parts.unwrap_or_default());
+    let after = offer.after.unwrap_or_default();
+    let parts = offer.parts.unwrap_or_default();
     if offer.repairs.is_some() && !(after.is_empty() && parts.is_empty()) {
         let hint = "leave out `after` and `parts`, which could make it wait for itself";
         return Err(Refusal::invalid("a repair can't wait for other tasks", hint).into());
@@ -115,7 +117,8 @@ pub(crate) fn newest_hold<'a>(cx: &'a Context<'_>, agent: &'a AgentName) -> Opti
 }
 
 fn check_tree(cx: &Context<'_>, seq: Seq, parent: &Task) -> Result<(), Refusal> {
-    let (tasks, caps) = (cx.get::<Tasks>(), &cx.team().limits);
+    let tasks = cx.get::<Tasks>();
+    let caps = &cx.team().limits;
     let made = tasks.trees.get(parent.root).map_or(0, |tree| tree.tasks);
     let (detail, cap) = match () {
         () if parent.depth >= caps.depth => (format!("{seq} is {} levels deep", caps.depth), "depth"),

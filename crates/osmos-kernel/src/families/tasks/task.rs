@@ -195,7 +195,8 @@ impl Task {
     /// Its holder's attempt so far, as the work of `agent`. A task with no class goes on no record.
     pub(crate) fn work(&self, agent: &AgentName, now: Timestamp) -> Option<Box<Work>> {
         let Stage::Held { since, .. } = self.stage else { return None };
-        let (seconds, Spend { tokens, cost }) = (now.ms_since(since) as f64 / 1000.0, self.spent);
+        let seconds = now.ms_since(since) as f64 / 1000.0;
+        let Spend { tokens, cost } = self.spent;
         Some(Box::new(Work { agent: agent.clone(), class: self.class.clone()?, seconds, tokens, cost }))
     }
 
@@ -233,7 +234,8 @@ impl Task {
             }
             Kind::TaskRelease => return Ok(ready),
             Kind::TaskFail => {
-                (self.retries, self.is_routed) = (self.retries.saturating_sub(1), false);
+                self.retries = self.retries.saturating_sub(1);
+                self.is_routed = false;
                 self.add_note(event.seq);
                 return Ok(ready);
             }

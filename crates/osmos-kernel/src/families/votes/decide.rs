@@ -29,7 +29,8 @@ pub(crate) fn strike_proposal(tx: &mut Transaction<'_>, proposal: &Logged, veto:
 /// Emits the decision, or with none and rounds to spare, starts the next round.
 pub(super) fn close_round(tx: &mut Transaction<'_>, seq: Seq) -> Result<(), Stop> {
     let Some(open) = tx.get::<Votes>().get(seq) else { return Ok(()) };
-    let (winner, cast) = (open.winner(), || open.votes.values());
+    let winner = open.winner();
+    let cast = || open.votes.values();
     let dissenting = cast().filter(|(choice, _)| Some(*choice) != winner).map(|(_, vote)| *vote);
     let events = tx.events([seq].into_iter().chain(dissenting).collect())?;
     let Some((proposal, dissent)) = events.split_first() else { return Ok(()) };
@@ -60,7 +61,9 @@ pub(super) fn close_round(tx: &mut Transaction<'_>, seq: Seq) -> Result<(), Stop
     let present = open.ballot.voters.iter().filter(|voter| tx.roster().get(voter).is_some());
     let mut new = new.telling(present.cloned(), Rank::Addressed);
     new.follow(seq, &proposal.event.room);
-    cast().for_each(|(_, vote)| new.derive_from(*vote));
+    for (_, vote) in cast() {
+        new.derive_from(*vote);
+    }
     tx.emit(new);
     Ok(())
 }
@@ -69,7 +72,8 @@ pub(super) fn close_round(tx: &mut Transaction<'_>, seq: Seq) -> Result<(), Stop
 fn add_dissent(new: &mut PendingEvent, proposal: &Logged, votes: &[std::sync::Arc<Logged>]) {
     let chars = limits::QUOTE_CHARS.min(limits::BODY_BYTES / 16 / votes.len().max(1));
     let entry = |vote: &Logged| {
-        let (event, reason) = (&vote.event, vote.event.text("reason").map(|reason| clip(reason, chars)));
+        let event = &vote.event;
+        let reason = vote.event.text("reason").map(|reason| clip(reason, chars));
         json!({"agent": event.from, "option": event.text("option"), "reason": reason, "vote": event.seq})
     };
     new.set("dissent", Vec::from_iter(votes.iter().map(|vote| entry(vote))));
@@ -97,16 +101,59 @@ impl Proposal {
 
     /// Whether the round is over before its deadline. An open one is, once those yet to vote can't change it.
     pub(super) fn is_settled(&self) -> bool {
-        let ([(_, votes), (_, next)], left) = (self.leaders(), self.ballot.voters.len() - self.votes.len());
+        let [(_, votes), (_, next)] = self.leaders();
+        let left = self.ballot.voters.len() - self.votes.len();
         left == 0 || (!self.is_sealed && votes >= self.ballot.needed && votes > next + left)
     }
 
     /// The two options with the most votes, and how many they have.
     fn leaders(&self) -> [(Option<usize>, usize); 2] {
         let mut counts = BTreeMap::new();
-        self.votes.values().for_each(|(choice, _)| *counts.entry(*choice).or_insert(0) += 1);
+        for (choice, _) in self.votes.values() {
+            *counts.entry(*choice).or_insert(0) += 1;
+        }
         let mut ranked: Vec<_> = counts.into_iter().map(|(choice, votes)| (Some(choice), votes)).collect();
         ranked.sort_by_key(|(_, votes)| std::cmp::Reverse(*votes));
         [0, 1].map(|place| ranked.get(place).copied().unwrap_or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use osmos_model::{AgentName, Timestamp, record::Ballot};
+
+    use super::*;
+
+    /// Five voters, of whom three must agree. The first few have made these choices.
+    fn proposal(choices: &[usize]) -> Proposal {
+        let voters: Vec<AgentName> = ["a", "b", "c", "d", "e"].map(|name| name.parse().unwrap()).into();
+        Proposal {
+            votes: voters.iter().cloned().zip(choices.iter().map(|choice| (*choice, Seq(0)))).collect(),
+            ballot: Ballot { voters, needed: 3 },
+            is_sealed: false,
+            round: 1,
+            rounds: 1,
+            round_s: 60,
+            deadline: Timestamp::default(),
+        }
+    }
+
+    #[test]
+    fn a_round_ends_once_the_votes_to_come_could_not_change_it() {
+        assert!(!proposal(&[0, 0, 1]).is_settled());
+        assert!(proposal(&[0, 0, 0]).is_settled());
+        assert_eq!(proposal(&[0, 0, 0]).winner(), Some(0));
+    }
+
+    #[test]
+    fn a_sealed_round_waits_for_everyone() {
+        assert!(!Proposal { is_sealed: true, ..proposal(&[0, 0, 0, 0]) }.is_settled());
+    }
+
+    #[test]
+    fn the_most_votes_are_not_enough_without_the_quorum() {
+        let split = proposal(&[0, 0, 1, 2, 3]);
+        assert!(split.is_settled());
+        assert_eq!(split.winner(), None);
     }
 }

@@ -41,18 +41,20 @@ impl Family for Votes {
     fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
         let named = || event.cites("proposal").unwrap_or_default();
         match event.kind() {
-            Kind::Proposal | Kind::ProtocolPropose if marks.ballot.is_some() => {
+            Kind::Proposal | Kind::ProtocolPropose => {
+                // A change to the protocol that needs no vote has no ballot.
+                let Some(ballot) = marks.ballot.as_deref() else { return Ok(()) };
                 let consensus::Proposal { sealed, rounds, .. } = body::read(&event.body)?;
-                let proposal = marks.ballot.as_ref().map(|ballot| Proposal {
-                    ballot: Ballot::clone(ballot),
+                let proposal = Proposal {
+                    ballot: ballot.clone(),
                     is_sealed: sealed == Some(true),
                     round: 0,
                     rounds: rounds.unwrap_or(1),
                     round_s: marks.span_s.unwrap_or_default(),
                     deadline: event.time,
                     votes: OrdMap::new(),
-                });
-                proposal.into_iter().for_each(|proposal| self.open.insert(event.seq, proposal));
+                };
+                self.open.insert(event.seq, proposal);
                 self.start_round(event.seq, event.time);
             }
             Kind::Vote => {
@@ -65,7 +67,9 @@ impl Family for Votes {
             Kind::Decision => {
                 let voters =
                     self.open.remove(named()).into_iter().flat_map(|proposal| proposal.ballot.voters);
-                voters.for_each(|voter| self.owed.remove(&voter, named()));
+                for voter in voters {
+                    self.owed.remove(&voter, named());
+                }
             }
             _ => {}
         }
@@ -101,8 +105,11 @@ impl Votes {
 
     fn start_round(&mut self, seq: Seq, now: Timestamp) {
         let Some(proposal) = self.open.get_mut(seq) else { return };
-        (proposal.round, proposal.deadline) = (proposal.round + 1, now.plus_s(proposal.round_s));
+        proposal.round += 1;
+        proposal.deadline = now.plus_s(proposal.round_s);
         proposal.votes.clear();
-        proposal.ballot.voters.iter().for_each(|voter| self.owed.insert(voter, seq));
+        for voter in &proposal.ballot.voters {
+            self.owed.insert(voter, seq);
+        }
     }
 }

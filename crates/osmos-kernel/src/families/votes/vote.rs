@@ -53,7 +53,7 @@ fn voters(cx: &Context<'_>, new: &PendingEvent, who: &Who) -> Result<Vec<AgentNa
     }
     let is_meant = |viewer: &Viewer<'_>| match viewer.name {
         _ if is_named(viewer) => true,
-        name if *name == AgentName::ADMIN || cx.kernel.has_left(name, cx.now) => false,
+        name if *name == AgentName::ADMIN || cx.kernel().has_left(name, cx.now) => false,
         _ if who.is_empty() => !viewer.agent.human,
         _ => viewer.is_among(who),
     };

@@ -8,16 +8,16 @@ use super::{
 };
 use crate::drafts::Draft;
 
-const RESOURCES: [&str; 4] = ["host/a", "host/a/disk", "host/b", "host/c"];
+pub(super) const RESOURCES: [&str; 4] = ["host/a", "host/a/disk", "host/b", "host/c"];
 
 pub(super) struct Actor<'a> {
     world: &'a World,
-    name: &'static str,
+    pub(super) name: &'static str,
     keys: usize,
     receipt: Value,
     cursor: Value,
     /// The events that it has posted or read. Much of what it makes of them is out of date.
-    known: Vec<Value>,
+    pub(super) known: Vec<Value>,
 }
 
 impl<'a> Actor<'a> {
@@ -32,10 +32,10 @@ impl<'a> Actor<'a> {
             match self.world.disk.below(20) {
                 0..3 => _ = self.read(self.pick([0, 0, 8])).await,
                 3 => _ = self.call(Route::Renew, &json!({})).await,
-                4 => {
-                    let page = self.call(Route::Events, &json!({"after": self.cursor, "limit": 40})).await;
-                    self.cursor = page.get("next").unwrap_or(&self.cursor).clone();
-                    self.known.extend_from_slice(list(&page["events"]));
+                4 => self.read_page().await,
+                5..15 if self.world.is_wide => {
+                    self.read_page().await;
+                    self.post(vec![self.any_draft()]).await;
                 }
                 _ => {
                     let drafts = (0..self.pick([1, 1, 1, 1, 2, 3])).map(|_| self.draft()).collect();
@@ -47,6 +47,12 @@ impl<'a> Actor<'a> {
 
     pub(super) async fn read_all(&mut self) {
         while self.read(0).await {}
+    }
+
+    async fn read_page(&mut self) {
+        let page = self.call(Route::Events, &json!({"after": self.cursor, "limit": 40})).await;
+        self.cursor = page.get("next").unwrap_or(&self.cursor).clone();
+        self.known.extend_from_slice(list(&page["events"]));
     }
 
     /// Returns whether there was anything.
@@ -111,11 +117,15 @@ impl<'a> Actor<'a> {
         Value::Null
     }
 
-    fn recent(&self, r#type: &str) -> Option<&Value> {
+    pub(super) fn recent(&self, r#type: &str) -> Option<&Value> {
         self.known.iter().rev().filter(|event| event["type"] == r#type).nth(self.pick([0, 0, 1]))
     }
 
-    fn pick<T: Copy, const N: usize>(&self, items: [T; N]) -> T {
+    pub(super) fn below(&self, count: usize) -> usize {
+        self.world.disk.below(count)
+    }
+
+    pub(super) fn pick<T: Copy, const N: usize>(&self, items: [T; N]) -> T {
         items[self.world.disk.below(N)]
     }
 }
@@ -128,6 +138,12 @@ pub(super) async fn oversee(world: &World) {
         for question in list(&human.call(Route::Inbox, &json!({})).await["events"]) {
             let body = json!({"event": question["seq"], "approve": question["type"] == "claim"});
             human.post(vec![json!({"type": "answer", "body": body})]).await;
+        }
+        if world.is_wide {
+            for _ in 0..3 {
+                human.read_page().await;
+                human.post(vec![human.overrule()]).await;
+            }
         }
         if world.disk.below(8) == 0 {
             human.post(vec![json!({"type": "halt", "body": {"reason": "a drill"}})]).await;

@@ -133,8 +133,18 @@ impl Store for Mounted {
         self.reach("failed read").await?.spaces().await
     }
 
-    async fn redact(&self, _: &SpaceName, _: Seq, _: Vec<Record>, _: Redaction) -> Result<()> {
-        unreachable!("nobody erases")
+    async fn redact(
+        &self,
+        space: &SpaceName,
+        head: Seq,
+        records: Vec<Record>,
+        mut redaction: Redaction,
+    ) -> Result<()> {
+        if self.disk.plant == Some(Plant::SkipsARewrite) {
+            redaction.rewrites.pop();
+        }
+        self.reach("failed commit").await?.redact(space, head, records, redaction).await?;
+        self.reach("ambiguous commit").await.map(drop)
     }
 
     async fn sign_out(&self, _: Digest, _: osmos_model::Timestamp, _: osmos_model::Timestamp) -> Result<()> {

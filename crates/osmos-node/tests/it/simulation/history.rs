@@ -9,6 +9,11 @@ pub(super) struct History {
     /// Tokens, each with when its revocation was acknowledged.
     pub(super) revoked: Vec<(String, u64)>,
     pub(super) faults: Vec<&'static str>,
+    pub(super) is_wide: bool,
+    /// The state at the end, and the same after one more restart.
+    pub(super) listings: [Value; 2],
+    /// Whether each erased body is what its erasure left.
+    pub(super) is_chain_whole: bool,
 }
 
 pub(super) struct Call {

@@ -4,7 +4,9 @@
 //! `OSMOS_SEEDS=0..10000` runs other seeds. One seed replays its whole run.
 
 mod actors;
+mod books;
 mod disk;
+mod every_type;
 mod history;
 mod model;
 mod promises;
@@ -12,6 +14,7 @@ mod world;
 
 use std::{collections::BTreeMap, ops::Range, thread};
 
+use osmos_model::Kind;
 use parking_lot::Mutex;
 
 use self::history::{History, Violation};
@@ -32,10 +35,14 @@ enum Plant {
     HonoursOldTokens,
     NarrowsAHalt,
     LetsAgentsAnswer,
+    SkipsARewrite,
 }
 
 fn check(history: &History) -> Result<(), Violation> {
-    promises::check(history).and_then(|()| model::check(history))
+    promises::check(history)?;
+    books::check(history)?;
+    // The model knows nothing of reassignments, reviews or vetoes, which also end holds.
+    if history.is_wide { Ok(()) } else { model::check(history) }
 }
 
 fn seeds() -> Range<u64> {
@@ -64,9 +71,9 @@ fn the_invariants_hold_under_every_seed() {
     let wanted = "crash, failed commit, ambiguous commit, failed read, damaged snapshot, lost reply, duplicate, \
         clock jump, task.done, task.reopened, task.closed, intent.ended, answer, halt, retract, token.revoked, \
         stale_view, awaiting_human, conflict, not_holder, halted, denied, unauthenticated, unavailable";
-    for what in wanted.split(", ").filter(|_| seeds().count() >= 100) {
-        assert!(met.contains_key(what), "no seed met {what}");
-    }
+    let wanted = wanted.split(", ").chain(Kind::POSTED.iter().map(|kind| kind.name()));
+    let unmet = Vec::from_iter(wanted.filter(|what| !met.contains_key(*what)));
+    assert!(unmet.is_empty() || seeds().count() < 100, "no seed met {unmet:?}");
 }
 
 #[test]
@@ -91,8 +98,10 @@ fn the_model_sees_each_fault_that_is_planted() {
         (Plant::HonoursOldTokens, "a revoked token opens nothing"),
         (Plant::NarrowsAHalt, "a halt stops new work"),
         (Plant::LetsAgentsAnswer, "the sender comes from the token"),
+        (Plant::SkipsARewrite, "an erasure accounts for each changed body"),
     ] {
-        let mut seen = (0..60).filter_map(|seed| check(&world::run(seed, Some(plant))).err());
+        let seeds = (0..120).filter(|seed| world::is_wide(*seed) == (plant == Plant::SkipsARewrite));
+        let mut seen = seeds.filter_map(|seed| check(&world::run(seed, Some(plant))).err());
         assert!(seen.any(|violation| violation.rule == rule), "{plant:?} passed");
     }
 }

@@ -9,8 +9,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use osmos_kernel::Kernel;
-use osmos_kernel::Reading;
+use osmos_kernel::{Kernel, Reading};
 use osmos_lab::Dice;
 use osmos_model::{
     Digest, Drafts, Refusal, Timestamp,
@@ -27,6 +26,7 @@ use super::{
     Plant,
     actors::{self, Actor},
     disk::{Disk, Mounted, Weather},
+    every_type,
     history::{Call, History, Route, list},
 };
 use crate::team::{ADMIN, SPACE};
@@ -52,6 +52,8 @@ thread_local! {
 
 pub(super) struct World {
     pub(super) disk: Arc<Disk>,
+    /// Whether its actors post every type, and erase.
+    pub(super) is_wide: bool,
     node: RefCell<Option<(Rc<Node>, CancellationToken)>>,
     /// Each agent's tokens, the newest last.
     tokens: RefCell<BTreeMap<&'static str, Vec<String>>>,
@@ -65,8 +67,10 @@ pub(super) fn run(seed: u64, plant: Option<Plant>) -> History {
     let run = async {
         let weather = Weather { dice: Dice::new(seed), rate: 0.0, faults: Vec::new() }.into();
         let disk = Arc::new(Disk { store: Memory::default(), plant, weather });
+        let is_wide = is_wide(seed);
         let world = World {
             disk,
+            is_wide,
             node: None.into(),
             tokens: RefCell::default(),
             history: RefCell::default(),
@@ -74,11 +78,10 @@ pub(super) fn run(seed: u64, plant: Option<Plant>) -> History {
         };
         WALL.set(Some((world.began, 0)));
         world.start().await;
-        let team = if plant == Some(Plant::WidensAGate) {
-            &TEAM.replace(", fields = ['evidence']", "")
-        } else {
-            TEAM
-        };
+        let mut team = [TEAM, if is_wide { every_type::RULES } else { "" }].concat();
+        if plant == Some(Plant::WidensAGate) {
+            team = team.replace(", fields = ['evidence']", "");
+        }
         world.node().unwrap().0.set_team(SPACE, ADMIN, team.as_bytes()).await.unwrap();
         for agent in AGENTS.into_iter().chain([HUMAN]) {
             world.replace_token(agent).await;
@@ -94,11 +97,19 @@ pub(super) fn run(seed: u64, plant: Option<Plant>) -> History {
         world.jump(4_000_000);
         sleep(Duration::from_secs(200)).await;
         join_all(actors.iter_mut().map(Actor::read_all)).await;
-        world.finish().await
+        let live = world.listings().await;
+        world.node.take().unwrap().1.cancel();
+        world.start().await;
+        History { is_wide, listings: [live, world.listings().await], ..world.finish().await }
     };
     runtime
         .block_on(async { tokio::time::timeout(100 * WORK, run).await })
         .unwrap_or_else(|_| panic!("seed {seed} never ends"))
+}
+
+/// Every other seed is. The rest keep to a few types, so that their actors race for the same things.
+pub(super) fn is_wide(seed: u64) -> bool {
+    seed % 2 == 1
 }
 
 fn clocks() -> Reading {
@@ -261,6 +272,19 @@ impl World {
         self.disk.store.save_snapshot(&space, kernel.snapshot()).await.unwrap();
     }
 
+    /// What the admin is shown of the state.
+    async fn listings(&self) -> Value {
+        let admin = self.node().unwrap().0.caller(SPACE, ADMIN).unwrap();
+        let all = PageQuery { after: None, limit: Some(1_000) };
+        json!({
+        "tasks": admin.tasks(&all).await.unwrap(),
+        "inbox": admin.inbox(&all).await.unwrap(),
+        "groups": admin.groups().await.unwrap(),
+        "documents": admin.documents().unwrap(),
+        "ranking": admin.who("sql").unwrap().agents.iter().map(|it| (it.successes, it.failures)).collect::<Vec<_>>(),
+        })
+    }
+
     /// The log is read from the disk, and not through the node.
     async fn finish(&self) -> History {
         let (mut history, mut chain) = (self.history.take(), Chain::default());
@@ -274,6 +298,7 @@ impl World {
             event["ms"] = wall.shifted(skew_ms).ms_since(Timestamp::default()).into();
             history.log.push(event);
         }
+        history.is_chain_whole = chain.finish().is_ok();
         let is_shown = |event: &Value| {
             history
                 .calls

@@ -17,7 +17,7 @@ use crate::{
         Work,
         offer::{FAIL, READ_MORE, WAIT, only_reads},
     },
-    tools::Output,
+    output::Output,
 };
 
 /// Fewer than in most text, so that a page of the medium's is not cut again.
@@ -45,7 +45,7 @@ impl Work<'_> {
             Err(Error::Refused(refusal)) if refusal.code != Code::Unavailable => refusal.into(),
             output => output?,
         };
-        output.text = self.seat.secrets().blank(output.text);
+        output.text = self.member.secrets().blank(output.text);
         let cause = (output.outcome == CallOutcome::Failed).then_some(output.text.as_str());
         self.end(begun, output.outcome, cause).await?;
 
@@ -66,7 +66,9 @@ impl Work<'_> {
 
     async fn run(&self, name: &str, args: &Body) -> Result<Output> {
         if let Some(tool) = FileTool::ALL.into_iter().find(|tool| tool.name() == name) {
-            let (shelf, own, args) = (self.shelf().await?, self.seat.folder(), args.clone());
+            let shelf = self.shelf().await?;
+            let own = self.member.folder();
+            let args = args.clone();
             return Ok(off_the_runtime(move || tool.run(shelf, &own, &args)).await?);
         }
         match TOOLS.iter().find(|tool| tool.name == name).map(|tool| (tool, tool.action)) {
@@ -76,7 +78,7 @@ impl Work<'_> {
             Some((tool, Action::Read(reading))) => {
                 let args = Args::read(tool, args.clone())?;
                 Ok(Output::done(
-                    osmos_tools::read(&self.seat.client, reading, &args, self.page_size()).await?,
+                    osmos_tools::read(&self.member.client, reading, &args, self.page_size()).await?,
                 ))
             }
             _ if name == WAIT => Ok(Output::done("You have waited.")),
@@ -86,12 +88,13 @@ impl Work<'_> {
 
     /// The files first, and then the log.
     async fn search(&self, args: &Args) -> Result<Output> {
-        let (shelf, query) = (self.shelf().await?, args.text("query").unwrap_or_default().to_owned());
+        let shelf = self.shelf().await?;
+        let query = args.text("query").unwrap_or_default().to_owned();
         let most = self.page_tokens() * 3 / 4;
         let passages = off_the_runtime(move || best_passages(&shelf, &query, most)).await;
         let size = self.page_size();
         let size = PageSize { bytes: if passages.is_some() { size.bytes / 5 } else { size.bytes }, ..size };
-        let in_log = osmos_tools::read(&self.seat.client, Reading::Search, args, size).await;
+        let in_log = osmos_tools::read(&self.member.client, Reading::Search, args, size).await;
         Ok(Output::done(match (passages, in_log) {
             (None, in_log) => in_log?,
             // All that a small model would find there is its own task.
@@ -129,7 +132,7 @@ impl Work<'_> {
         // The tools mean the agent's newest task, and this conversation means its own.
         let mut status: Status = self.status.clone();
         status.leases.retain(|lease| lease.task.is_none() || lease.task == self.subject.task());
-        let mut drafts = osmos_tools::drafts(&self.seat.client, writing, args, &status).await?;
+        let mut drafts = osmos_tools::drafts(&self.member.client, writing, args, &status).await?;
         for draft in &mut drafts {
             self.fit_to_team(writing, draft).await?;
         }
@@ -140,7 +143,7 @@ impl Work<'_> {
                 ..Returned::default()
             });
         };
-        let text = osmos_tools::describe(&self.seat.client, &event, &status, self.page_size()).await?.text;
+        let text = osmos_tools::describe(&self.member.client, &event, &status, self.page_size()).await?.text;
         let awaits = vec![event.seq; replies_to(&event)];
         Ok(Returned { text, has_effect: true, waits: !awaits.is_empty(), awaits, ..Returned::default() })
     }
@@ -175,14 +178,14 @@ impl Work<'_> {
 
     /// Among the agent that `typed` names and its copies, the one with the fewest tasks.
     async fn least_busy_copy(&self, typed: &str) -> Result<String> {
-        let team = &self.seat.stage.plan.team;
+        let team = &self.member.run.plan.team;
         let Some(name) = suggest::only_match(typed, team.agents.keys()) else { return Ok(typed.to_owned()) };
-        let tasks = self.seat.client.tasks().await?;
+        let tasks = self.member.client.tasks().await?;
         let load = |copy: &&AgentName| {
             let has = |holder: &Option<AgentName>| holder.as_ref() == Some(*copy);
             tasks.iter().filter(|task| has(&task.holder) || has(&task.assignee)).count()
         };
-        match team.with_copies(name).filter(|copy| **copy != self.seat.name).min_by_key(load) {
+        match team.with_copies(name).filter(|copy| **copy != self.member.name).min_by_key(load) {
             Some(copy) => Ok(copy.to_string()),
             None => Err(Refusal::new(Code::Unreachable, "that agent is you", "do this part yourself").into()),
         }

@@ -17,9 +17,10 @@ use super::{
 };
 use crate::{
     conversation::{Conversation, Entry, Next, Returned, Told, Wants},
+    output::Output,
     provider::Call,
     tokens,
-    tools::{Announcement, Begun, Output, OutsideTool},
+    tools::{Announcement, Begun, OutsideTool},
 };
 
 /// Replies in a row with only futile calls, after which the model has to answer with what it has.
@@ -48,7 +49,7 @@ impl Work<'_> {
             Err(error) if matches!(self.conversation().next(), Next::CutOff(_)) => return Err(error),
             Err(error) => {
                 let doing = format!("held back from {}", quoted(&call.name));
-                held_back(self.seat.refusal_in(error, &doing).await?)
+                held_back(self.member.refusal_in(error, &doing).await?)
             }
         };
         match attempt {
@@ -104,11 +105,11 @@ impl Work<'_> {
                 "there are new claims, below. Read them, and call again if you still mean to.",
             ));
         }
-        tool.prepare(self.seat).await?;
+        tool.prepare(self.member).await?;
 
         let begun = self.announce(&tool.name, args, about, false).await?;
-        let mut output = tool.run(self.seat, args).await;
-        output.text = self.seat.secrets().blank(output.text);
+        let mut output = tool.run(self.member, args).await;
+        output.text = self.member.secrets().blank(output.text);
         self.end(begun, output.outcome, Some(&output.text)).await?;
         let returned = self.paged(output);
         let calls = self.conversation().calls();
@@ -129,7 +130,7 @@ impl Work<'_> {
         about: Vec<String>,
         built_in: bool,
     ) -> Result<Begun> {
-        let args = self.seat.secrets().blank_args(args);
+        let args = self.member.secrets().blank_args(args);
         let announcement = Announcement {
             call: call::Call {
                 tool: tool.to_owned(),
@@ -143,17 +144,17 @@ impl Work<'_> {
             room: self
                 .event
                 .as_ref()
-                .map_or(Room::pair(&self.seat.name, &AgentName::ADMIN), |it| it.room.clone()),
+                .map_or(Room::pair(&self.member.name, &AgentName::ADMIN), |it| it.room.clone()),
             receipts: self.conversation().receipts(),
             key: self.conversation().key(),
         };
-        let begun = announcement.post(&self.seat.client).await?;
+        let begun = announcement.post(&self.member.client).await?;
         self.add([Entry::Started(begun)])?;
         Ok(begun)
     }
 
     async fn end(&self, begun: Begun, outcome: CallOutcome, text: Option<&str>) -> Result<()> {
-        self.seat.patiently(|| begun.end(&self.seat.client, outcome, text)).await.map(drop)
+        self.member.patiently(|| begun.end(&self.member.client, outcome, text)).await.map(drop)
     }
 
     /// The first page of a result.

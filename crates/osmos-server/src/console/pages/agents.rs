@@ -53,7 +53,8 @@ pub(in crate::console) async fn agents(visit: Visit) -> Page {
 pub(super) fn step(visit: &Visit, step: &Event) -> Markup {
     let evidence =
         step.body.get("evidence").and_then(|seqs| Vec::<Seq>::deserialize(seqs).ok()).unwrap_or_default();
-    let (agent, kind) = (step.text("agent").unwrap_or_default(), step.text("step").unwrap_or_default());
+    let agent = step.text("agent").unwrap_or_default();
+    let kind = step.text("step").unwrap_or_default();
     html! {
         li id={ "step-" (step.seq.0) } {
             (heading(visit, step))
@@ -92,7 +93,8 @@ fn record(class: &str, it: &Standing) -> Markup {
 }
 
 pub(in crate::console) async fn see_as(visit: Visit) -> Page {
-    let (agent, is_fresh) = (visit.get("agent").unwrap_or_default(), visit.get("fresh").is_some());
+    let agent = visit.get("agent").unwrap_or_default();
+    let is_fresh = visit.get("fresh").is_some();
     let is_briefed = |event: &Event| !event.kind().is_bookkeeping() && !event.kind().is_record();
     let (events, reached) =
         visit.caller.before(visit.seq("before")?.unwrap_or(Seq::MAX), EXPLAINED, is_briefed).await?;

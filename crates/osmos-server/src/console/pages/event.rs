@@ -18,7 +18,8 @@ const KIN: usize = 24;
 
 pub(in crate::console) async fn event(visit: Visit) -> Page {
     let event = visit.caller.event(visit.seq("seq")?.unwrap_or_default()).await?;
-    let (at, mut body) = (event.seq.0, osmos_model::Body::clone(&event.body));
+    let at = event.seq.0;
+    let mut body = osmos_model::Body::clone(&event.body);
     let changes = (event.kind() == Kind::DocEdit).then(|| body.shift_remove("diff")).flatten();
     let question = match visit.inbox.iter().find(|it| it.seq == event.seq) {
         Some(question) => Some(cards::question(&visit, question, &[]).await?),
@@ -59,8 +60,8 @@ pub(in crate::console) async fn event(visit: Visit) -> Page {
 }
 
 async fn lineage(visit: &Visit, event: &Event) -> Result<Graph, Refusal> {
-    let (mut kin, mut wanted) =
-        (BTreeMap::from([(event.seq, event.clone())]), BTreeSet::from_iter(event.parents.iter().copied()));
+    let mut kin = BTreeMap::from([(event.seq, event.clone())]);
+    let mut wanted = BTreeSet::from_iter(event.parents.iter().copied());
     for _ in 0..KIN {
         let Some(seq) = wanted.pop_last() else { break };
         // One that is hidden is left out, as one that is missing would be.
@@ -77,7 +78,8 @@ async fn lineage(visit: &Visit, event: &Event) -> Result<Graph, Refusal> {
         visit.caller.after(event.seq, KIN, follows).await?.into_iter().map(|effect| (effect.seq, effect)),
     );
 
-    let (mut graph, id) = (Graph::default(), Seq::to_string);
+    let mut graph = Graph::default();
+    let id = Seq::to_string;
     for (seq, it) in &kin {
         let tone = if *seq == event.seq {
             "own"
@@ -93,7 +95,9 @@ async fn lineage(visit: &Visit, event: &Event) -> Result<Graph, Refusal> {
             link: Some(visit.link_to(*seq)),
             tone,
         });
-        it.parents.iter().for_each(|parent| graph.connect(&id(parent), &id(seq)));
+        for parent in &it.parents {
+            graph.connect(&id(parent), &id(seq));
+        }
     }
     Ok(graph)
 }

@@ -19,12 +19,14 @@ use crate::console::{
 const LISTED: usize = 20;
 
 pub(in crate::console) async fn document(visit: Visit) -> Page {
-    let (name, room) = (visit.get("name").unwrap_or_default(), visit.get("room").map(str::to_owned));
+    let name = visit.get("name").unwrap_or_default();
+    let room = visit.get("room").map(str::to_owned);
     let document = visit
         .caller
         .document(name, &DocQuery { room: room.clone(), version: visit.seq("version")?, authors: None })
         .await?;
-    let (mut edits, mut after) = (Vec::new(), None);
+    let mut edits = Vec::new();
+    let mut after = None;
     while after.is_none_or(|after| after < document.version) {
         let page =
             visit.caller.edits(name, HistoryQuery { room: room.clone(), after, limit: Some(1_000) }).await?;
@@ -69,7 +71,8 @@ pub(in crate::console) async fn artifact(visit: Visit) -> Page {
         .into_iter()
         .find(|it| is_it(&it.artifact, &it.room))
         .ok_or(missing)?;
-    let (submitted, resource) = (visit.caller.event(it.version).await?, it.artifact.resource());
+    let submitted = visit.caller.event(it.version).await?;
+    let resource = it.artifact.resource();
     let is_review = |event: &Event| {
         event.r#type.starts_with("artifact.") && event.room == it.room && event.about.contains(&resource)
     };
@@ -80,10 +83,8 @@ pub(in crate::console) async fn artifact(visit: Visit) -> Page {
     };
     reviews.reverse();
     reviews.extend(visit.caller.before(it.version.next(), LISTED, is_review).await?.0);
-    let (at, reason) = (
-        it.version.0,
-        html! { textarea name="reason" rows="1" required aria-label="What is wrong" placeholder="What is wrong" {} button { "Reject" } },
-    );
+    let at = it.version.0;
+    let reason = html! { textarea name="reason" rows="1" required aria-label="What is wrong" placeholder="What is wrong" {} button { "Reject" } };
     let content = html! {
         p.quiet {
             (super::work::stage(it.stage)) " Version " (seq(&visit, it.version)) " by " (it.author) ", " (grouped(it.bytes)) " bytes. "

@@ -27,7 +27,8 @@ struct Span<'a> {
 
 /// `recent` is newest first.
 pub(super) fn chart(visit: &Visit, recent: &[Event]) -> Markup {
-    let (now, mut lanes) = (visit.caller.now(), BTreeMap::<&Resource, Vec<Span<'_>>>::new());
+    let now = visit.caller.now();
+    let mut lanes = BTreeMap::<&Resource, Vec<Span<'_>>>::new();
     let standing = || visit.status.intents.iter();
     let intents: BTreeMap<_, _> = recent
         .iter()

@@ -11,8 +11,9 @@ use crate::console::{
 const POSTED: [Kind; 5] = [Kind::Message, Kind::Request, Kind::Claim, Kind::Task, Kind::Summary];
 
 pub(in crate::console) async fn inbox(visit: Visit) -> Page {
-    let (dissent, overview, mut questions) =
-        (visit.caller.dissent().await?.events, visit.caller.overview().await?, Vec::new());
+    let dissent = visit.caller.dissent().await?.events;
+    let overview = visit.caller.overview().await?;
+    let mut questions = Vec::new();
     for event in visit.inbox.iter().take(QUESTIONS) {
         questions.push(cards::question(&visit, event, &dissent).await?);
     }

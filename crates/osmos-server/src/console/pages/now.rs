@@ -20,8 +20,10 @@ const QUESTIONS: usize = 3;
 const LISTED: usize = 20;
 
 pub(in crate::console) async fn now(visit: Visit) -> Page {
-    let (caller, status) = (&visit.caller, &visit.status);
-    let (overview, dissent) = (caller.overview().await?, caller.dissent().await?.events);
+    let caller = &visit.caller;
+    let status = &visit.status;
+    let overview = caller.overview().await?;
+    let dissent = caller.dissent().await?.events;
     let tasks = caller.tasks(&PageQuery { after: None, limit: Some(1_000) }).await?.tasks;
     let mut questions = Vec::new();
     for event in visit.inbox.iter().take(QUESTIONS) {

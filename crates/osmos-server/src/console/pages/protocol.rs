@@ -29,7 +29,8 @@ const EDGES: usize = 24;
 type Edge = ((AgentName, AgentName), (u64, u64));
 
 pub(in crate::console) async fn protocol(visit: Visit) -> Page {
-    let (protocol, (edges, since)) = (visit.caller.protocol().await?, traffic(&visit).await?);
+    let protocol = visit.caller.protocol().await?;
+    let (edges, since) = traffic(&visit).await?;
     let edge = |((from, to), (events, tokens)): &Edge| html! { tr { td { (from) } td { (to) } td { (grouped(*events)) } td { (grouped(*tokens)) } } };
     let content = html! {
         (panel("As it is written", &match &protocol {
@@ -55,7 +56,8 @@ fn flow(team: &Team) -> Graph {
     let mut graph = Graph::default();
     let mut link = |from: (&'static str, &str), to: (&'static str, &str)| {
         let [from, to] = [from, to].map(|(detail, title)| {
-            let (id, tone) = (format!("{detail} {title}"), if detail == "reaction" { "own" } else { "" });
+            let id = format!("{detail} {title}");
+            let tone = if detail == "reaction" { "own" } else { "" };
             graph.add(Node { id: id.clone(), title: title.into(), detail: detail.into(), link: None, tone });
             id
         });
@@ -63,23 +65,27 @@ fn flow(team: &Team) -> Graph {
     };
     for step in Flow::of(team).reactions {
         let own = ("reaction", step.name.as_str());
-        step.phase.iter().for_each(|phase| link(("phase", phase), own));
-        step.when.iter().for_each(|event| link(("event", event), own));
-        step.takers.iter().for_each(|taker| link(own, ("takes it", taker)));
-        step.takers.iter().for_each(|taker| {
-            step.reviewers
-                .iter()
-                .filter(|it| *it != taker)
-                .for_each(|it| link(("takes it", taker), ("reviews it", it)));
-        });
+        if let Some(phase) = &step.phase {
+            link(("phase", phase), own);
+        }
+        for event in &step.when {
+            link(("event", event), own);
+        }
+        for taker in &step.takers {
+            link(own, ("takes it", taker));
+        }
+        for taker in &step.takers {
+            for it in step.reviewers.iter().filter(|it| *it != taker) {
+                link(("takes it", taker), ("reviews it", it));
+            }
+        }
     }
     for rule in &team.subscribe {
         let types =
             Some(listed(&rule.types.0)).filter(|types| !types.is_empty()).unwrap_or("anything".into());
-        rule.who
-            .0
-            .iter()
-            .for_each(|who| link(("event", &types), ("listens", if who == "*" { "everyone" } else { who })));
+        for who in &rule.who.0 {
+            link(("event", &types), ("listens", if who == "*" { "everyone" } else { who }));
+        }
     }
     graph
 }
@@ -90,11 +96,14 @@ async fn traffic(visit: &Visit) -> Result<(Vec<Edge>, Seq), Refusal> {
         event.kind() == Kind::Ack || (event.from != AgentName::OSMOS && !event.kind().is_record())
     };
     let (events, since) = visit.caller.before(Seq::MAX, EVENTS, is_counted).await?;
-    let (mut shown, mut edges) = (BTreeMap::<Seq, Vec<AgentName>>::new(), BTreeMap::<_, (u64, u64)>::new());
+    let mut shown = BTreeMap::<Seq, Vec<AgentName>>::new();
+    let mut edges = BTreeMap::<_, (u64, u64)>::new();
     for event in &events {
         if event.kind() == Kind::Ack {
             let Acked { agent, ack } = body::read(&event.body)?;
-            ack.shown.into_iter().for_each(|seq| shown.entry(seq).or_default().push(agent.clone()));
+            for seq in ack.shown {
+                shown.entry(seq).or_default().push(agent.clone());
+            }
             continue;
         }
         let readers = shown.remove(&event.seq).unwrap_or_default();
@@ -111,7 +120,8 @@ async fn traffic(visit: &Visit) -> Result<(Vec<Edge>, Seq), Refusal> {
 }
 
 fn picture(edges: &[Edge]) -> Graph {
-    let (mut graph, most) = (Graph::default(), edges.first().map_or(1, |(_, (_, tokens))| *tokens));
+    let mut graph = Graph::default();
+    let most = edges.first().map_or(1, |(_, (_, tokens))| *tokens);
     for (side, agents) in [
         ("sends", BTreeSet::from_iter(edges.iter().map(|it| &it.0.0))),
         ("reads", edges.iter().map(|it| &it.0.1).collect()),

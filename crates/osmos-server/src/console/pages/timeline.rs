@@ -27,14 +27,12 @@ pub(in crate::console) async fn timeline(visit: Visit) -> Page {
             && about.iter().all(|wanted| event.about.iter().any(|own| own.overlaps(wanted)))
     };
     let filters: Vec<_> = FILTERS.iter().filter_map(|name| Some((*name, visit.get(name)?))).collect();
-    let (before, empty) = (
-        visit.seq("before")?,
-        if filters.is_empty() {
-            "Nothing has happened here that you may read."
-        } else {
-            "Nothing here matches."
-        },
-    );
+    let before = visit.seq("before")?;
+    let empty = if filters.is_empty() {
+        "Nothing has happened here that you may read."
+    } else {
+        "Nothing here matches."
+    };
     let events = match visit.get("q") {
         Some(words) => match search(&visit, words, keeps).await {
             Ok(rows) => {

@@ -30,7 +30,8 @@ const COLUMNS: [(&str, &[TaskStage], &str); 4] = [
 pub(in crate::console) async fn work(visit: Visit) -> Page {
     let caller = &visit.caller;
     let page = caller.tasks(&PageQuery { after: visit.seq("after")?, limit: Some(TASKS) }).await?;
-    let (mut tasks, mut endings) = (page.tasks, 0);
+    let mut tasks = page.tasks;
+    let mut endings = 0;
     tasks.sort_by_key(|task| task.priority);
     let is_ending = |event: &Event| {
         matches!(event.kind(), Kind::TaskDone | Kind::TaskFail | Kind::TaskClosed | Kind::TaskCancel)
@@ -39,7 +40,8 @@ pub(in crate::console) async fn work(visit: Visit) -> Page {
         event.r#type.starts_with("intent") || (is_ending(event) && (endings += 1, endings <= 8).1)
     };
     let (recent, _) = caller.before(Seq::MAX, holds::EVENTS, keeps).await?;
-    let (artifacts, documents) = (caller.artifacts()?.artifacts, caller.documents()?.docs);
+    let artifacts = caller.artifacts()?.artifacts;
+    let documents = caller.documents()?.docs;
 
     let content = html! {
         div.board {
@@ -66,8 +68,8 @@ pub(in crate::console) async fn work(visit: Visit) -> Page {
 }
 
 fn card(visit: &Visit, task: &TaskStatus) -> Markup {
-    let (event, free) =
-        (&task.event, html! { button.small aria-label={ "Reopen " (task.event.seq) } { "Reopen" } });
+    let event = &task.event;
+    let free = html! { button.small aria-label={ "Reopen " (task.event.seq) } { "Reopen" } };
     html! {
         li id={ "task-" (event.seq.0) } {
             p.words { (seq(visit, event.seq)) " " (gist(event)) }
@@ -93,7 +95,8 @@ fn dependencies(visit: &Visit, tasks: &[TaskStatus]) -> Graph {
             task.waits_for.iter().map(|first| (*first, own)).chain(task.under.map(|whole| (own, whole))),
         )
     };
-    let (mut graph, links) = (Graph::default(), Vec::from_iter(tasks.iter().flat_map(links)));
+    let mut graph = Graph::default();
+    let links = Vec::from_iter(tasks.iter().flat_map(links));
     let linked: std::collections::BTreeSet<_> = links.iter().flat_map(|(from, to)| [*from, *to]).collect();
     for TaskStatus { event, stage, holder, .. } in
         tasks.iter().filter(|task| linked.contains(&task.event.seq))
@@ -108,7 +111,9 @@ fn dependencies(visit: &Visit, tasks: &[TaskStatus]) -> Graph {
             tone: if holder.is_some() { "own" } else { "" },
         });
     }
-    links.iter().take(TASKS).for_each(|(from, to)| graph.connect(&from.to_string(), &to.to_string()));
+    for (from, to) in links.iter().take(TASKS) {
+        graph.connect(&from.to_string(), &to.to_string());
+    }
     graph
 }
 

@@ -33,10 +33,12 @@ pub(super) fn text(team: &Team, flow: &Flow) -> String {
 }
 
 pub(super) fn mermaid(team: &Team, flow: &Flow) -> String {
-    let (mut ids, mut lines) = (BTreeMap::new(), vec!["flowchart LR".to_owned()]);
+    let mut ids = BTreeMap::new();
+    let mut lines = vec!["flowchart LR".to_owned()];
     let mut link = |from: (&'static str, &str), arrow: &str, to: (&'static str, &str)| {
         let [from, to] = [from, to].map(|(shape, label)| {
-            let (next, (open, close)) = (ids.len(), shape.split_at(shape.len() / 2));
+            let next = ids.len();
+            let (open, close) = shape.split_at(shape.len() / 2);
             // Mermaid's own escapes, so that a name stays a label.
             let shown: String = label
                 .chars()
@@ -52,17 +54,27 @@ pub(super) fn mermaid(team: &Team, flow: &Flow) -> String {
         });
         lines.push(format!("  {from} {arrow} {to}"));
     };
-    let (cause, reaction, agent) = ("([])", "[]", "(())");
+    let cause = "([])";
+    let reaction = "[]";
+    let agent = "(())";
     for pair in team.phases.windows(2) {
         link((cause, &phase(&pair[0])), "==>", (cause, &phase(&pair[1])));
     }
     for step in &flow.reactions {
         let label = |name: &str| format!("{name}{}", terms(team, name));
         let own = label(&step.name);
-        causes(step).iter().for_each(|it| link((cause, it), "-->", (reaction, &own)));
-        step.takers.iter().for_each(|it| link((reaction, &own), "-->", (agent, it)));
-        step.reviewers.iter().for_each(|it| link((reaction, &own), "-- review -->", (agent, it)));
-        step.leads_to.iter().for_each(|it| link((reaction, &own), "-.->", (reaction, &label(it))));
+        for it in causes(step).iter() {
+            link((cause, it), "-->", (reaction, &own));
+        }
+        for it in &step.takers {
+            link((reaction, &own), "-->", (agent, it));
+        }
+        for it in &step.reviewers {
+            link((reaction, &own), "-- review -->", (agent, it));
+        }
+        for it in &step.leads_to {
+            link((reaction, &own), "-.->", (reaction, &label(it)));
+        }
     }
     lines.join("\n")
 }

@@ -55,11 +55,14 @@ pub(crate) fn run(args: &Args, out: Output) -> Result {
     }
     let flow = Flow::of(&team);
     warnings.extend(flow.warnings.iter().map(|warning| one_line(warning)));
-    let (text, mermaid) = (graph::text(&team, &flow), graph::mermaid(&team, &flow));
+    let text = graph::text(&team, &flow);
+    let mermaid = graph::mermaid(&team, &flow);
     out.print(&json!({"name": name, "agents": rights, "reactions": flow.reactions, "graph": mermaid, "warnings": warnings}), || {
         if args.graph { mermaid.clone() } else { rights.iter().map(Rights::describe).chain([text.clone()]).collect() }
     })?;
-    warnings.iter().for_each(|warning| eprintln!("{ALERT}warning:{ALERT:#} {warning}"));
+    for warning in warnings.iter() {
+        eprintln!("{ALERT}warning:{ALERT:#} {warning}");
+    }
     Ok(())
 }
 

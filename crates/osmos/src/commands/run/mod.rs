@@ -3,8 +3,8 @@
 mod human;
 mod inputs;
 mod out;
+mod target;
 mod timeline;
-mod venue;
 mod writing;
 
 use std::{
@@ -28,8 +28,8 @@ use serde_json::{Value, json};
 use self::{
     human::Human,
     inputs::Supplied,
+    target::{Entrance, Start, Target},
     timeline::Timeline,
-    venue::{Stage, Start, Venue},
 };
 use crate::{
     failure::{Failure, Result, exit},
@@ -123,9 +123,9 @@ pub(crate) async fn run(args: Args, out: Output) -> Result<ExitCode> {
     args.out.as_deref().map(out::check_out).transpose()?;
     let models = Models::for_team(&file.team, args.model.as_deref()).await?;
 
-    let venue = Venue::open(&args, &file).await?;
-    let summary = play(&args, Prepared { file, models, inputs, schema }, &venue).await;
-    venue.close().await?;
+    let target = Target::open(&args, &file).await?;
+    let summary = play(&args, Prepared { file, models, inputs, schema }, &target).await;
+    target.close().await?;
     let (space, summary) = summary?;
     conclude(&space, &summary, out)
 }
@@ -140,7 +140,7 @@ fn read_schema(path: &Path, team: &Team) -> Result<Value> {
     Ok(schema)
 }
 
-async fn play(args: &Args, prepared: Prepared, venue: &Venue) -> Result<(String, Summary)> {
+async fn play(args: &Args, prepared: Prepared, target: &Target) -> Result<(String, Summary)> {
     let Prepared { file, models, inputs, schema } = prepared;
     let TeamFile { mut team, name, folder, .. } = file;
     for (agent, model) in
@@ -157,8 +157,8 @@ async fn play(args: &Args, prepared: Prepared, venue: &Venue) -> Result<(String,
         () => Start::ResumeOrAfresh,
     };
     let given = inputs.digest(schema.as_ref())?;
-    let Stage { admin, resumed, since, has_board } =
-        venue.stage(&name, Asked { title: typed, given }, start).await?;
+    let Entrance { admin, resumed, since, has_board } =
+        target.enter(&name, Asked { title: typed, given }, start).await?;
     if goal.is_none() && resumed.is_none() && !has_board && !args.watch {
         return Err(Failure::invalid(
             "there is no goal",
@@ -166,7 +166,7 @@ async fn play(args: &Args, prepared: Prepared, venue: &Venue) -> Result<(String,
         ));
     }
     admin.set_team(team.to_toml()).await?;
-    let work = std::path::absolute(venue.data.join("runs").join(admin.space()))?;
+    let work = std::path::absolute(target.data.join("runs").join(admin.space()))?;
     osmos_repo::private_folder(&work)?;
     let inputs = inputs.copy_into(&work).await?;
 
@@ -201,7 +201,7 @@ async fn play(args: &Args, prepared: Prepared, venue: &Venue) -> Result<(String,
     };
     // The link is the admin's. A repository's daemon outlives this run, so there only a person gets one.
     let link =
-        if plan.is_attended || !venue.is_shared() { Some(admin.console_link(false).await?) } else { None };
+        if plan.is_attended || !target.is_shared() { Some(admin.console_link(false).await?) } else { None };
     introduce(&plan, &admin, link);
     let human = if is_at_terminal { Some(Human::seat(&admin, &plan.team).await?) } else { None };
     let out = args.out.clone().map(|path| out::Out {
@@ -240,7 +240,9 @@ fn introduce(plan: &Plan, admin: &Client, link: Option<String>) {
         None => format!("{name} (from outside)"),
     });
     eprintln!("{BOLD}Team:{BOLD:#} {}.", listed(agents));
-    plan.models.found.iter().for_each(|found| eprintln!("{BOLD}Model:{BOLD:#} {found}."));
+    if let Some(found) = &plan.models.found {
+        eprintln!("{BOLD}Model:{BOLD:#} {found}.");
+    }
     let runs = |name: &String| {
         plan.team.tools.get(name).and_then(|tool| tool.command.as_ref()).map(|words| words.join(" "))
     };
@@ -254,7 +256,9 @@ fn introduce(plan: &Plan, admin: &Client, link: Option<String>) {
     let [(_, url), ..] = admin.environment();
     let resumed = if matches!(plan.aim, Aim::Resumed(_)) { ", resumed (--new starts afresh)" } else { "" };
     eprintln!("{BOLD}Space:{BOLD:#} {} at {url}{resumed}.", admin.space());
-    link.into_iter().for_each(|link| eprintln!("{BOLD}Console:{BOLD:#} {link}"));
+    if let Some(link) = link {
+        eprintln!("{BOLD}Console:{BOLD:#} {link}");
+    }
     if let (true, Ok(branch)) =
         (plan.team.agents.values().any(|agent| agent.is_coder()), plan.workshop.branch())
     {

@@ -34,7 +34,8 @@ impl Timeline {
 
     /// Runs until the runner has no more to say. It fails only if the result can't be saved.
     pub(super) async fn show(mut self, mut progress: UnboundedReceiver<Progress>) -> Result {
-        let (mut saved, mut may_ask) = (None, true);
+        let mut saved = None;
+        let mut may_ask = true;
         loop {
             tokio::select! {
                 next = progress.recv() => match next {
@@ -124,7 +125,10 @@ impl Timeline {
 
     fn spin(&mut self, message: Option<String>) {
         let Some(message) = message else {
-            return self.spinner.take().into_iter().for_each(|spinner| spinner.finish_and_clear());
+            if let Some(spinner) = self.spinner.take() {
+                spinner.finish_and_clear();
+            }
+            return;
         };
         let spinner = self.spinner.get_or_insert_with(ProgressBar::new_spinner);
         spinner.set_message(message);

@@ -20,18 +20,11 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{
-    Endpoint, Ledger, Plan, Progress,
-    artifacts::Owed,
-    coder::{self, Desk},
-    keep_leases,
-    model::Memory,
-    tools::Secrets,
-};
+use crate::{Endpoint, Ledger, Plan, Progress, desk::Desk, keep_leases, owed::Owed, secrets::Secrets};
 
 const BRIEFS_IN_A_CONTEXT: u32 = 8;
 
-pub(crate) struct Stage {
+pub(crate) struct Run {
     /// A worker that has only its agent's token has none.
     pub(crate) admin: Option<Client>,
     pub(crate) plan: Plan,
@@ -41,8 +34,8 @@ pub(crate) struct Stage {
     pub(crate) inputs: OnceLock<Seq>,
 }
 
-pub(crate) struct Seat {
-    pub(crate) stage: Arc<Stage>,
+pub(crate) struct Member {
+    pub(crate) run: Arc<Run>,
     pub(crate) name: AgentName,
     pub(crate) agent: Agent,
     pub(crate) client: Client,
@@ -52,10 +45,6 @@ pub(crate) struct Seat {
     pub(crate) desk: Option<Desk>,
     /// The version of each artifact that its folder has been given. `None` until the folder is first filled.
     pub(crate) synced: tokio::sync::Mutex<Option<BTreeMap<ArtifactName, Seq>>>,
-    /// For a model: its conversations and its tools.
-    pub(crate) memory: Memory,
-    /// For a command: the leases that it had from an earlier run.
-    inherited: Mutex<Vec<Seq>>,
 }
 
 /// The new token revokes the old ones, which fences whatever an earlier run left running.
@@ -63,7 +52,7 @@ pub(crate) async fn client_of(admin: &Client, agent: &AgentName) -> Result<Clien
     Ok(admin.with_token(&admin.issue(Holder::Agent(agent), true).await?.token))
 }
 
-impl Stage {
+impl Run {
     /// A copy, so that no caller ever holds the lock.
     pub(crate) fn ledger(&self) -> Ledger {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner).clone()
@@ -78,51 +67,15 @@ impl Stage {
     }
 }
 
-impl Seat {
-    pub(crate) async fn new(
-        stage: Arc<Stage>,
-        name: AgentName,
-        agent: Agent,
-        client: Client,
-    ) -> Result<Self> {
+impl Member {
+    pub(crate) async fn new(run: Arc<Run>, name: AgentName, agent: Agent, client: Client) -> Result<Self> {
         client.report(Presence::Starting).await?;
-        let desk = if agent.is_coder() {
-            Some(Desk::new(&stage.plan.workshop, &name, &client).await?)
-        } else {
-            None
-        };
-        let is_command = agent.command.is_some() && desk.is_none();
-        let leases = client.status().await?.leases.into_iter().filter(|_| is_command);
-        let seat = Self {
-            inherited: Mutex::new(leases.map(|held| held.lease).collect()),
-            stage,
-            name,
-            agent,
-            client,
-            leased: Notify::new(),
-            desk,
-            synced: Default::default(),
-            memory: Memory::default(),
-        };
-        seat.end_orphans();
-        Ok(seat)
-    }
-
-    /// For an agent that is idle and has nothing coming: gets it moving again, and returns whether it did.
-    ///
-    /// A model is told to finish. A command gives up what it held when the last run ended, since a script that begins
-    /// by taking a task never goes on with one that it holds already.
-    pub(crate) async fn nudge(&self, patience: Option<Duration>) -> Result<bool> {
-        let mut inherited =
-            std::mem::take(&mut *self.inherited.lock().unwrap_or_else(PoisonError::into_inner));
-        if inherited.is_empty() {
-            return self.memory.nudge(patience).await;
-        }
-        let held = self.client.status().await?.leases;
-        inherited.retain(|lease| held.iter().any(|it| it.lease == *lease && it.task.is_some()));
-        let has_any = !inherited.is_empty();
-        self.client.lapse(Some(inherited)).await?;
-        Ok(has_any)
+        let desk =
+            if agent.is_coder() { Some(Desk::new(&run.plan.workshop, &name, &client).await?) } else { None };
+        let member =
+            Self { run, name, agent, client, leased: Notify::new(), desk, synced: Default::default() };
+        member.end_orphans();
+        Ok(member)
     }
 
     /// Renews its leases and its presence, until it is dropped.
@@ -141,7 +94,7 @@ impl Seat {
     ) -> Result<T> {
         loop {
             match call().await {
-                Err(error) if self.stage.plan.is_remote && error.code() == Code::Unavailable => {
+                Err(error) if self.run.plan.is_remote && error.code() == Code::Unavailable => {
                     sleep(Duration::from_secs(1)).await;
                 }
                 settled => return settled,
@@ -162,17 +115,14 @@ impl Seat {
     }
 
     pub(crate) fn model(&self) -> Option<&Endpoint> {
-        self.stage.plan.models.agents.get(&self.name)
+        self.run.plan.models.agents.get(&self.name)
     }
 
-    /// Whether there is something for the agent. Asking acknowledges nothing.
-    pub(crate) async fn is_woken(&self) -> Result<bool> {
-        if self.desk.is_some() {
-            return coder::has_work(self).await;
-        }
+    /// Whether its next brief would wake it.
+    pub(crate) async fn has_news(&self) -> Result<bool> {
         // A model that holds a task is not offered others in its briefs, so it would be woken for them without end.
         let request = BriefRequest { quiet: Some(self.model().is_some()), ..BriefRequest::default() };
-        Ok(self.memory.has_work() || self.client.brief(&request).await?.wakes)
+        Ok(self.client.brief(&request).await?.wakes)
     }
 
     pub(crate) async fn brief(&self) -> Result<Brief> {
@@ -184,7 +134,7 @@ impl Seat {
 
     /// The tokens in one of its briefs. For a model, that is a small part of its context at most.
     pub(crate) fn budget(&self) -> u32 {
-        let budget = self.agent.budget.or(self.stage.plan.team.budget).unwrap_or(limits::BUDGET_DEFAULT);
+        let budget = self.agent.budget.or(self.run.plan.team.budget).unwrap_or(limits::BUDGET_DEFAULT);
         self.model().map_or(budget, |model| budget.min(model.context() / BRIEFS_IN_A_CONTEXT))
     }
 
@@ -196,7 +146,7 @@ impl Seat {
     /// Its token, and every secret in the runner's environment.
     pub(crate) fn secrets(&self) -> Secrets {
         let [.., (_, token)] = self.client.environment();
-        let values = self.stage.plan.workshop.secrets.values().iter().cloned();
+        let values = self.run.plan.workshop.secrets.values().iter().cloned();
         Secrets(values.chain([token.to_owned()]).collect())
     }
 
@@ -243,7 +193,7 @@ impl Seat {
 
     /// Whether one of its tools runs under an intent.
     pub(crate) fn has_tied_tool(&self) -> bool {
-        let is_tied = |name| self.stage.plan.team.tools.get(name).is_some_and(|tool| !tool.about.is_empty());
+        let is_tied = |name| self.run.plan.team.tools.get(name).is_some_and(|tool| !tool.about.is_empty());
         self.agent.tools.iter().any(is_tied)
     }
 
@@ -279,15 +229,15 @@ impl Seat {
         let Some(event) = self.attest(draft).await? else {
             return Ok(self.client.status().await?.head);
         };
-        self.stage.charge(&event);
+        self.run.charge(&event);
         Ok(event.seq)
     }
 
     /// Posts the runner's own word. With no admin that is in the agent's name, and is left out if it has no leave.
     pub(crate) async fn attest(&self, draft: Draft) -> Result<Option<Event>> {
-        match self.stage.admin.as_ref().unwrap_or(&self.client).post_one(draft).await {
+        match self.run.admin.as_ref().unwrap_or(&self.client).post_one(draft).await {
             Err(error)
-                if self.stage.admin.is_none() && matches!(error.code(), Code::Denied | Code::Throttled) =>
+                if self.run.admin.is_none() && matches!(error.code(), Code::Denied | Code::Throttled) =>
             {
                 Ok(None)
             }
@@ -296,6 +246,6 @@ impl Seat {
     }
 
     pub(crate) fn note(&self, text: impl Into<String>) {
-        self.stage.tell(Progress::Noted(self.name.clone(), text.into()));
+        self.run.tell(Progress::Noted(self.name.clone(), text.into()));
     }
 }

@@ -1,20 +1,20 @@
 //! Runs a review rule's `check`, in a folder that has only the artifacts. So no file that was never handed in can
 //! make the check pass.
 
-use std::fs;
+use std::{collections::BTreeMap, fs};
 
 use osmos_client::{Client, Result};
 use osmos_model::{
-    AgentName, Code, Draft, Event, Kind,
-    artifact::{ArtifactName, ArtifactQuery},
+    AgentName, Code, Draft, Event, Kind, Room,
+    artifact::{ArtifactName, ArtifactQuery, ArtifactStatus},
     limits,
 };
 use osmos_repo::Job;
 use serde_json::json;
 
-use crate::{Folder, Plan, artifacts};
+use crate::{Folder, Plan};
 
-pub(crate) struct Bench<'a> {
+pub(crate) struct CheckFolder<'a> {
     plan: &'a Plan,
     folder: Folder,
     /// The folder gets the artifacts that this client may read.
@@ -28,7 +28,7 @@ pub(crate) enum Checked {
     Failed(String),
 }
 
-impl<'a> Bench<'a> {
+impl<'a> CheckFolder<'a> {
     pub(crate) fn of(plan: &'a Plan, agent: &AgentName, client: &'a Client) -> Self {
         Self { plan, folder: Folder(plan.work.join("checks").join(&**agent)), client }
     }
@@ -37,7 +37,7 @@ impl<'a> Bench<'a> {
     pub(crate) async fn check(&self, name: &ArtifactName, content: &[u8]) -> Result<Checked> {
         let Some(words) = self.command_for(name) else { return Ok(Checked::NoCheck) };
         _ = fs::remove_dir_all(&self.folder.0);
-        for artifact in artifacts::newest(self.client).await?.values() {
+        for artifact in newest(self.client).await?.values() {
             self.folder.fetch(self.client, artifact).await?;
         }
         self.folder.write(name, content)?;
@@ -73,4 +73,11 @@ impl<'a> Bench<'a> {
     fn command_for(&self, name: &ArtifactName) -> Option<&[String]> {
         self.plan.team.review_of(name).and_then(|(_, rule)| rule.check.as_deref())
     }
+}
+
+/// The artifacts that `client` may read, by name. Where several rooms have one name, that of `main` gives way.
+pub(crate) async fn newest(client: &Client) -> Result<BTreeMap<ArtifactName, ArtifactStatus>> {
+    let mut all = client.artifacts().await?.artifacts;
+    all.sort_by_key(|it| it.room != Room::MAIN);
+    Ok(all.into_iter().map(|it| (it.artifact.clone(), it)).collect())
 }

@@ -11,8 +11,8 @@ use osmos_model::{
 
 use super::{
     Immune,
-    accusation::sense_doubt,
-    contagion::{Lesson, queue_lesson, sense_copying},
+    accusation::observe_doubt,
+    contagion::{TextSample, observe_copying, queue_sample},
     profile::Profile,
     repeats::{Prompt, Repetition, Said},
     response::{THROTTLE_PROOF, WATCH_SUSPICION, respond},
@@ -70,14 +70,14 @@ pub(super) fn suspicion(cx: &Context<'_>, agent: &AgentName) -> f64 {
 /// Returns whether the event repeats its sender, which breakers count.
 pub(super) fn observe(tx: &mut Transaction<'_>, logged: &Logged, is_batched: bool) -> bool {
     let event = &logged.event;
-    let Some(agent) = watched(tx, &event.from) else { return sense_unwatched(tx, event) };
+    let Some(agent) = watched(tx, &event.from) else { return observe_unwatched(tx, event) };
     // What an agent owes, another has asked for. Were it counted, that other could get it blamed.
     let is_owed = logged.marks.asker.is_some() || logged.marks.approval.is_some();
     if !is_talk(event) || is_owed {
         profile(tx, &agent).repeats.interrupt();
     }
     if matches!(event.kind(), Kind::TaskDone | Kind::TaskFail) {
-        sense_outcome(tx, &agent, logged);
+        observe_outcome(tx, &agent, logged);
     }
     let Some(weight) = weight(event).filter(|_| !is_owed) else {
         prompt_addressees(tx, &agent, event, false);
@@ -85,16 +85,16 @@ pub(super) fn observe(tx: &mut Transaction<'_>, logged: &Logged, is_batched: boo
     };
 
     let wording = Wording::of(&event.body);
-    sense_copying(tx, &agent, event, &wording);
-    sense_habits(tx, &agent, event, if is_batched { weight * BATCHED_WEIGHT } else { weight });
-    let repetition = sense_repetition(tx, &agent, event, &wording);
+    observe_copying(tx, &agent, event, &wording);
+    observe_habits(tx, &agent, event, if is_batched { weight * BATCHED_WEIGHT } else { weight });
+    let repetition = observe_repetition(tx, &agent, event, &wording);
     prompt_addressees(tx, &agent, event, repetition.is_echo);
     respond(tx, &agent);
-    queue_lesson(tx, Lesson::new(agent, event, wording));
+    queue_sample(tx, TextSample::new(agent, event, wording));
     repetition.is_repeat
 }
 
-fn sense_unwatched(tx: &mut Transaction<'_>, event: &Event) -> bool {
+fn observe_unwatched(tx: &mut Transaction<'_>, event: &Event) -> bool {
     let team = tx.team();
     let is_on = team.immune.mode != ImmuneMode::Off;
     let is_counted = team.breakers.iter().any(|breaker| breaker.on == Measure::Repeats);
@@ -103,7 +103,7 @@ fn sense_unwatched(tx: &mut Transaction<'_>, event: &Event) -> bool {
     }
     // An agent that passes on a human's words must not be taken for their author.
     if is_on {
-        queue_lesson(tx, Lesson::new(event.from.clone(), event, Wording::of(&event.body)));
+        queue_sample(tx, TextSample::new(event.from.clone(), event, Wording::of(&event.body)));
     }
     if !is_counted || !is_talk(event) {
         return false;
@@ -114,7 +114,7 @@ fn sense_unwatched(tx: &mut Transaction<'_>, event: &Event) -> bool {
     profile(tx, &event.from).repeats.follow(&said, now).is_repeat
 }
 
-fn sense_habits(tx: &mut Transaction<'_>, agent: &AgentName, event: &Event, weight: f64) {
+fn observe_habits(tx: &mut Transaction<'_>, agent: &AgentName, event: &Event, weight: f64) {
     let now = tx.now;
     let profile = profile(tx, agent);
     let rate = profile.habits.count(weight, now);
@@ -137,7 +137,7 @@ fn sense_habits(tx: &mut Transaction<'_>, agent: &AgentName, event: &Event, weig
     }
 }
 
-fn sense_repetition(
+fn observe_repetition(
     tx: &mut Transaction<'_>,
     agent: &AgentName,
     event: &Event,
@@ -177,7 +177,7 @@ fn prompt_addressees(tx: &mut Transaction<'_>, agent: &AgentName, event: &Event,
 }
 
 /// Failures count by whose tasks they are, so that no one agent can set another up to fail.
-fn sense_outcome(tx: &mut Transaction<'_>, agent: &AgentName, Logged { event, marks }: &Logged) {
+fn observe_outcome(tx: &mut Transaction<'_>, agent: &AgentName, Logged { event, marks }: &Logged) {
     let now = tx.now;
     let profile = profile(tx, agent);
     if event.kind() == Kind::TaskDone {
@@ -192,12 +192,12 @@ fn sense_outcome(tx: &mut Transaction<'_>, agent: &AgentName, Logged { event, ma
         respond(tx, agent);
     }
     for claim in tx.get::<Retractions>().grounds(event.seq) {
-        sense_doubt(tx, claim, &event.from, event.seq);
+        observe_doubt(tx, claim, &event.from, event.seq);
     }
 }
 
 /// Only refusals that an agent brings on itself count. Losing a race or meeting a hold is ordinary work.
-pub(super) fn sense_refusal(tx: &mut Transaction<'_>, sender: &AgentName, refusal: &Refusal) {
+pub(super) fn observe_refusal(tx: &mut Transaction<'_>, sender: &AgentName, refusal: &Refusal) {
     let Some(agent) = watched(tx, sender) else { return };
     let now = tx.now;
     let step = tx.get::<Immune>().enforced_on(&agent).map(|(seq, _)| seq);

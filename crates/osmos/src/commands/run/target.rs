@@ -18,7 +18,7 @@ use crate::{
     team_file::TeamFile,
 };
 
-pub(super) struct Venue {
+pub(super) struct Target {
     pub(super) data: PathBuf,
     admin: Client,
     host: Host,
@@ -41,7 +41,7 @@ pub(super) enum Start {
     FollowUp,
 }
 
-pub(super) struct Stage {
+pub(super) struct Entrance {
     pub(super) admin: Client,
     /// The goal of the run that this one resumes.
     pub(super) resumed: Option<Seq>,
@@ -50,7 +50,7 @@ pub(super) struct Stage {
     pub(super) has_board: bool,
 }
 
-impl Venue {
+impl Target {
     /// The team of a repository that is set up shares its space, so that its agents and the interactive
     /// ones see each other's tasks and holds.
     pub(super) async fn open(args: &Args, file: &TeamFile) -> Result<Self> {
@@ -61,7 +61,8 @@ impl Venue {
         let is_agent = agent_above(&project).is_some() || std::env::var_os("OSMOS_TOKEN").is_some();
         if is_its_team && !is_placed && !is_agent {
             project.trust(&file.bytes)?;
-            let (pin, url) = (daemon::pin(&project).await?, Daemon::ensure(&project).await?.url);
+            let pin = daemon::pin(&project).await?;
+            let url = Daemon::ensure(&project).await?.url;
             let admin = Client::new(&url, SPACE, &data::saved_token(&project.data)?.unwrap_or_default())?;
             return Ok(Self { data: project.data, admin, host: Host::Daemon(pin) });
         }
@@ -78,13 +79,13 @@ impl Venue {
         if let Host::Own(medium) = self.host { medium.stop().await } else { Ok(()) }
     }
 
-    pub(super) async fn stage(&self, name: &str, asked: Asked<'_>, start: Start) -> Result<Stage> {
+    pub(super) async fn enter(&self, name: &str, asked: Asked<'_>, start: Start) -> Result<Entrance> {
         if let Host::Daemon(_) = self.host {
             let admin = self.admin.clone();
             let resumed = open_goal(&admin, asked).await?.filter(|_| start != Start::Afresh);
             let since = resumed.unwrap_or(admin.status().await?.head);
             let has_board = !admin.tasks().await?.is_empty();
-            return Ok(Stage { admin, resumed, since, has_board });
+            return Ok(Entrance { admin, resumed, since, has_board });
         }
 
         // Each run has a space of its own, so that nothing from a stopped one passes as work in the next.
@@ -96,10 +97,14 @@ impl Venue {
         let in_space = |number: u32| self.admin.in_space(&format!("{name}-{number}"));
 
         if let Some(last) = last.filter(|_| start != Start::Afresh)
-            && let Some(stage) = go_on(in_space(last), asked, start).await?
+            && let Some(entrance) = go_on(in_space(last), asked, start).await?
         {
-            data::note_resumed(&self.data, stage.admin.space(), spaces.last().map_or("", |newest| newest))?;
-            return Ok(stage);
+            data::note_resumed(
+                &self.data,
+                entrance.admin.space(),
+                spaces.last().map_or("", |newest| newest),
+            )?;
+            return Ok(entrance);
         }
         if start == Start::FollowUp {
             return Err(Failure::invalid(
@@ -108,12 +113,12 @@ impl Venue {
             ));
         }
         let admin = in_space(last.unwrap_or(0).saturating_add(1));
-        Ok(Stage { admin, resumed: None, since: Seq(0), has_board: false })
+        Ok(Entrance { admin, resumed: None, since: Seq(0), has_board: false })
     }
 }
 
-/// The stage in the last run's space, if this run belongs there. Each goal in a space has caps of its own.
-async fn go_on(admin: Client, asked: Asked<'_>, start: Start) -> Result<Option<Stage>> {
+/// The entrance in the last run's space, if this run belongs there. Each goal in a space has caps of its own.
+async fn go_on(admin: Client, asked: Asked<'_>, start: Start) -> Result<Option<Entrance>> {
     let resumed = open_goal(&admin, asked).await?;
     let since = match (resumed, start) {
         (Some(goal), _) => goal.previous(),
@@ -125,5 +130,5 @@ async fn go_on(admin: Client, asked: Asked<'_>, start: Start) -> Result<Option<S
         (None, Start::FollowUp) => admin.status().await?.head,
         (None, Start::Afresh | Start::ResumeOrAfresh) => return Ok(None),
     };
-    Ok(Some(Stage { admin, resumed, since, has_board: false }))
+    Ok(Some(Entrance { admin, resumed, since, has_board: false }))
 }

@@ -61,7 +61,8 @@ impl Postgres {
 
     /// Takes a space that was found free or missing, unless another node has been quicker.
     pub async fn claim(&self, space: &SpaceName, found: &Tenant) -> Result<bool> {
-        let (name, id) = (&**space, self.id());
+        let name = &**space;
+        let id = self.id();
         let rows = match found {
             Tenant::Missing => {
                 let sql = "INSERT INTO osmos.spaces (name, writer) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id";

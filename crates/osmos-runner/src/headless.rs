@@ -43,12 +43,12 @@ const GEMINI_PAUSES: [i32; 3] = [41, 145, 173];
 
 /// What a client says of its turn.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Report {
-    pub(super) result: String,
-    pub(super) error: Option<String>,
+pub(crate) struct Report {
+    pub(crate) result: String,
+    pub(crate) error: Option<String>,
     /// Tokens read from a cache are left out: a long turn reads its whole context at every step.
-    pub(super) input_tokens: u64,
-    pub(super) output_tokens: u64,
+    pub(crate) input_tokens: u64,
+    pub(crate) output_tokens: u64,
     /// Those that were read from a cache. They count only towards the cost.
     cached_tokens: u64,
     cost: Option<f64>,
@@ -56,7 +56,7 @@ pub(super) struct Report {
 
 impl Report {
     /// What the client says that it cost, or else its tokens at `price`.
-    pub(super) fn cost(&self, price: Option<Price>) -> Option<f64> {
+    pub(crate) fn cost(&self, price: Option<Price>) -> Option<f64> {
         let input = self.input_tokens.saturating_add(self.cached_tokens);
         let tokens = Tokens { input, output: self.output_tokens, cached: self.cached_tokens, cache_write: 0 };
         self.cost.or(price.map(|price| price.of_call(tokens)))
@@ -129,7 +129,7 @@ pub(crate) fn words(client: CodingClient, agent: &Agent) -> Vec<String> {
 }
 
 /// Codex prints an object on each line, and the others one in all. A verbose Claude Code prints an array.
-pub(super) fn read(stdout: &str) -> Report {
+pub(crate) fn read(stdout: &str) -> Report {
     let one = || Some(vec![serde_json::from_str(&stdout[stdout.find('{')?..]).ok()?]);
     let lines = || stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let objects: Vec<Value> = serde_json::from_str(stdout).ok().or_else(one).unwrap_or_else(lines);
@@ -180,7 +180,7 @@ pub(super) fn read(stdout: &str) -> Report {
 }
 
 /// Whether a client that failed with this message only has to wait, or to log in again.
-pub(super) fn is_pause(client: CodingClient, code: Option<i32>, message: &str) -> bool {
+pub(crate) fn is_pause(client: CodingClient, code: Option<i32>, message: &str) -> bool {
     let message = message.to_lowercase();
     PAUSES.iter().any(|words| message.contains(words))
         || (client == Gemini && code.is_some_and(|code| GEMINI_PAUSES.contains(&code)))

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use osmos_kernel::{Cause, Entry, History, Kernel, Lookup, Reading, Transaction};
+use osmos_kernel::{Cause, Entry, History, Kernel, Lookup, Reading, Transaction, WorkingCopy};
 use osmos_model::{
     Refusal, Seq, Timestamp,
     record::{Key, Logged, Record},
@@ -17,24 +17,24 @@ use crate::{
     unavailable,
 };
 
-pub(crate) struct Group {
-    pub(crate) kernel: Kernel,
+pub(crate) struct Batch {
+    pub(crate) kernel: WorkingCopy,
     /// The seq that its records follow.
     pub(crate) base: Seq,
     pub(crate) records: Vec<Record>,
     pub(crate) jobs: Vec<Box<dyn Job>>,
-    /// The events that the log may not have yet: those of the group before it, then its own.
+    /// The events that the log may not have yet: those of the batch before it, then its own.
     unlogged: Vec<Arc<Logged>>,
     keys: HashMap<Key, Arc<Logged>>,
     /// Its own events that the watchers have yet to see.
     unwatched: Vec<Cause>,
 }
 
-impl Group {
+impl Batch {
     pub(crate) fn new(kernel: Kernel) -> Self {
         Self {
             base: kernel.head(),
-            kernel,
+            kernel: WorkingCopy::of(kernel),
             records: Vec::new(),
             jobs: Vec::new(),
             unlogged: Vec::new(),
@@ -43,7 +43,7 @@ impl Group {
         }
     }
 
-    /// The group that is decided while this one is being synced. It must fail if this one does.
+    /// The batch that is decided while this one is being synced. It must fail if this one does.
     pub(crate) fn successor(&self) -> Self {
         let keys = self.keys.iter().filter(|(_, logged)| logged.event.seq > self.base);
         let keys = keys.map(|(key, logged)| (*key, logged.clone())).collect();
@@ -82,7 +82,9 @@ impl Group {
             self.jobs.push(tick);
         }
         let mut wanted = Lookup::default();
-        jobs.iter().for_each(|job| wanted.extend(job.wants().clone()));
+        for job in jobs.iter() {
+            wanted.extend(job.wants().clone());
+        }
         let fetched = self.prefetch(wanted, log).await;
         for mut job in jobs.drain(..) {
             match self.decide(job.as_mut(), now, log, &fetched).await {
@@ -92,7 +94,7 @@ impl Group {
         }
     }
 
-    /// Ends the group with what the watchers make of its events. If they fail, the requests still stand.
+    /// Ends the batch with what the watchers make of its events. If they fail, the requests still stand.
     pub(crate) async fn watch(&mut self, reading: Reading, log: &Log) {
         let causes = std::mem::take(&mut self.unwatched);
         if causes.is_empty() {
@@ -116,7 +118,9 @@ impl Group {
     }
 
     pub(crate) fn reply(self, failure: Option<&Refusal>) {
-        self.jobs.into_iter().for_each(|job| job.reply(failure.cloned()));
+        for job in self.jobs {
+            job.reply(failure.cloned());
+        }
     }
 
     /// The envelopes that jobs cite, and those of their keys that the log doesn't have, which is nearly all.

@@ -24,11 +24,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Aim, Ledger, Plan, Progress, Status, Summary,
-    bench::Bench,
+    check_folder::CheckFolder,
+    driver::Driver,
     goal,
     idle::{Lull, PATIENCE},
-    seat::{Seat, Stage, client_of},
-    turn::{self, Ending},
+    member::{Member, Run, client_of},
+    turn::Ending,
 };
 
 /// Crashes in a row after which an agent gets no more turns.
@@ -37,9 +38,9 @@ const CRASHES: u32 = 3;
 /// How long other turns may go on once the goal has ended.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub(crate) struct Conductor {
+pub(crate) struct Scheduler {
     admin: Client,
-    stage: Arc<Stage>,
+    run: Arc<Run>,
     players: BTreeMap<AgentName, Player>,
     turns: JoinSet<(AgentName, Result<Ending>)>,
     /// Dropping this stops the renewals.
@@ -60,30 +61,31 @@ pub(crate) struct Conductor {
 }
 
 struct Player {
-    seat: Arc<Seat>,
+    member: Arc<Driver>,
     is_busy: bool,
     /// Its next turn goes ahead though nothing new is there.
     is_prompted: bool,
     crashes: u32,
     /// Why it gets no more turns.
-    benched: Option<String>,
+    disabled: Option<String>,
 }
 
-impl Conductor {
+impl Scheduler {
     pub(crate) async fn start(
         admin: Client,
         plan: Plan,
         progress: UnboundedSender<Progress>,
     ) -> Result<Self> {
-        let (since, goal) = (plan.since, if let Aim::Resumed(goal) = plan.aim { Some(goal) } else { None });
-        let stage = Arc::new(Stage {
+        let since = plan.since;
+        let goal = if let Aim::Resumed(goal) = plan.aim { Some(goal) } else { None };
+        let run = Arc::new(Run {
             admin: Some(admin.clone()),
             plan,
             progress,
             ledger: Mutex::new(Ledger::default()),
             inputs: OnceLock::new(),
         });
-        let mut conductor = Self {
+        let mut scheduler = Self {
             admin: admin.clone(),
             players: BTreeMap::new(),
             turns: JoinSet::new(),
@@ -96,23 +98,23 @@ impl Conductor {
             last_result: None,
             unchecked: Vec::new(),
             cut_off: None,
-            stage: stage.clone(),
+            run: run.clone(),
         };
         let status = admin.status().await?;
         for HaltStatus { halt, scope, .. } in &status.halts {
-            stage.tell(Progress::Noted(
+            run.tell(Progress::Noted(
                 AgentName::OSMOS,
                 format!("has {scope} halted, by {halt}. `osmos resume` ends that."),
             ));
         }
         let head = status.head;
-        while conductor.log.cursor() < head {
-            let event = conductor.log.next().await?;
-            stage.charge(&event);
-            conductor.track(&event);
+        while scheduler.log.cursor() < head {
+            let event = scheduler.log.next().await?;
+            run.charge(&event);
+            scheduler.track(&event);
         }
 
-        let plan = &stage.plan;
+        let plan = &run.plan;
         if plan.team.agents.values().any(osmos_model::team::Agent::is_coder)
             && plan.workshop.open_branch().await?
         {
@@ -120,53 +122,54 @@ impl Conductor {
                 "works on {}, which lacks your newest commits. Merge it into your branch to pass them on.",
                 plan.workshop.branch()?
             );
-            stage.tell(Progress::Noted(AgentName::OSMOS, text));
+            run.tell(Progress::Noted(AgentName::OSMOS, text));
         }
         let is_run = |agent: &osmos_model::team::Agent| agent.is_run() && !(agent.human && plan.is_attended);
         for (name, agent) in plan.team.agents.iter().filter(|(_, agent)| is_run(agent)) {
-            let seat = Seat::new(stage.clone(), name.clone(), agent.clone(), client_of(&admin, name).await?);
-            conductor.seat(Arc::new(seat.await?)).await?;
+            let member =
+                Member::new(run.clone(), name.clone(), agent.clone(), client_of(&admin, name).await?);
+            scheduler.add(Arc::new(Driver::of(member.await?).await?)).await?;
         }
         if let Aim::New(goal) = &plan.aim {
-            conductor.goal = Some(goal.post(&admin, plan.team.run.lead.as_ref()).await?);
+            scheduler.goal = Some(goal.post(&admin, plan.team.run.lead.as_ref()).await?);
         }
-        if let Some(goal) = conductor.goal
+        if let Some(goal) = scheduler.goal
             && let Some(announcement) = goal::first_input(&admin, goal).await?
         {
-            _ = stage.inputs.set(announcement);
+            _ = run.inputs.set(announcement);
         }
-        Ok(conductor)
+        Ok(scheduler)
     }
 
-    async fn seat(&mut self, seat: Arc<Seat>) -> Result<()> {
-        if seat.agent.human {
-            seat.note("is a scripted stand-in, because there is no terminal to ask a person at");
+    async fn add(&mut self, member: Arc<Driver>) -> Result<()> {
+        if member.agent.human {
+            member.note("is a scripted stand-in, because there is no terminal to ask a person at");
         }
-        seat.lapse_unsafe_holds().await?;
+        member.lapse_unsafe_holds().await?;
         // Only a turn shows whether a model has a conversation to go on with, and one that finds none costs nothing.
-        let is_resumed = !matches!(self.stage.plan.aim, Aim::New(_) | Aim::None);
-        let is_prompted = match seat.model() {
-            Some(_) => !matches!(self.stage.plan.aim, Aim::New(_)),
-            None => is_resumed && seat.has_unfinished_work().await?,
+        let is_resumed = !matches!(self.run.plan.aim, Aim::New(_) | Aim::None);
+        let is_prompted = match member.model() {
+            Some(_) => !matches!(self.run.plan.aim, Aim::New(_)),
+            None => is_resumed && member.has_unfinished_work().await?,
         };
-        let keeper = seat.clone();
-        self.keepers.spawn(async move { keeper.keep().await });
+        let renewing = member.clone();
+        self.keepers.spawn(async move { renewing.keep().await });
         self.players.insert(
-            seat.name.clone(),
-            Player { seat, is_busy: false, is_prompted, crashes: 0, benched: None },
+            member.name.clone(),
+            Player { member, is_busy: false, is_prompted, crashes: 0, disabled: None },
         );
         Ok(())
     }
 
     pub(crate) async fn conduct(mut self, stop: CancellationToken) -> Result<Summary> {
-        let seconds = self.stage.plan.caps.seconds.unwrap_or(u64::MAX).min(limits::DURATION_S);
+        let seconds = self.run.plan.caps.seconds.unwrap_or(u64::MAX).min(limits::DURATION_S);
         let deadline = Instant::now() + Duration::from_secs(seconds);
         let (status, reason) = tokio::select! {
             ended = self.play() => ended?,
             () = sleep_until(deadline) => {
                 let reason = format!("the cap of {seconds} s is reached; raise it with --max-s");
                 let busy = self.players.values().find(|player| player.is_busy);
-                self.cut_off = busy.map(|player| (player.seat.name.clone(), reason.clone()));
+                self.cut_off = busy.map(|player| (player.member.name.clone(), reason.clone()));
                 (Status::CutOff, reason)
             }
             () = stop.cancelled() => (Status::Interrupted, "run the same command to resume".to_owned()),
@@ -174,24 +177,24 @@ impl Conductor {
         self.turns.shutdown().await;
         self.keepers.shutdown().await;
         for player in self.players.values() {
-            _ = player.seat.memory.wind_up(&player.seat.client).await;
-            _ = player.seat.report(Presence::Gone).await;
+            _ = player.member.wind_up().await;
+            _ = player.member.report(Presence::Gone).await;
         }
         if let Some((agent, reason)) = self.cut_off.take().filter(|_| status == Status::CutOff) {
-            self.players[&agent].seat.record(json!({"cut_off": reason})).await?;
+            self.players[&agent].member.record(json!({"cut_off": reason})).await?;
         }
         self.catch_up().await?;
 
         // A goal that ended has the last word, unless a cap stopped a team that was watching on.
         let (status, reason, result) = match self.outcome.take() {
-            Some((Status::Done, result)) if status == Status::CutOff && self.stage.plan.watch => {
+            Some((Status::Done, result)) if status == Status::CutOff && self.run.plan.watch => {
                 (status, Some(reason), Some(result))
             }
             Some((Status::Done, result)) => (Status::Done, None, Some(result)),
             Some((status, reason)) => (status, reason.as_str().map(str::to_owned), None),
             None => (status, Some(reason).filter(|_| status != Status::Done), None),
         };
-        let ledger = self.stage.ledger();
+        let ledger = self.run.ledger();
         Ok(Summary {
             status,
             reason,
@@ -208,15 +211,15 @@ impl Conductor {
             self.catch_up().await?;
             // No reviewer gets a turn before this is done.
             if let Some(version) = self.unchecked.pop() {
-                let bench = Bench::of(&self.stage.plan, &AgentName::ADMIN, &self.admin);
+                let bench = CheckFolder::of(&self.run.plan, &AgentName::ADMIN, &self.admin);
                 bench.reject_if_failing(&version).await?;
                 continue;
             }
-            if let (Some((status, _)), false) = (&self.outcome, self.stage.plan.watch) {
+            if let (Some((status, _)), false) = (&self.outcome, self.run.plan.watch) {
                 _ = timeout(GRACE, async { while self.turns.join_next().await.is_some() {} }).await;
                 return Ok((*status, String::new()));
             }
-            if matches!(self.stage.plan.aim, Aim::Board) && self.admin.tasks().await?.is_empty() {
+            if matches!(self.run.plan.aim, Aim::Board) && self.admin.tasks().await?.is_empty() {
                 self.catch_up().await?;
                 let status = if self.undone.is_empty() { Status::Done } else { Status::Failed };
                 return Ok((
@@ -236,19 +239,19 @@ impl Conductor {
                 {
                     continue;
                 }
-                let plan = &self.stage.plan;
+                let plan = &self.run.plan;
                 if !plan.watch && !lull.will_pass(plan.is_attended, |agent| self.players.contains_key(agent))
                 {
-                    let benched = self
+                    let disabled = self
                         .players
                         .iter()
-                        .filter_map(|(name, player)| Some(format!("{name} {}; ", player.benched.as_ref()?)));
-                    return Ok((Status::Stuck, benched.collect::<String>() + &lull.describe()));
+                        .filter_map(|(name, player)| Some(format!("{name} {}; ", player.disabled.as_ref()?)));
+                    return Ok((Status::Stuck, disabled.collect::<String>() + &lull.describe()));
                 }
             }
             tokio::select! {
                 event = self.log.next() => self.show(event?),
-                () = sleep(PATIENCE), if self.stage.plan.watch => {}
+                () = sleep(PATIENCE), if self.run.plan.watch => {}
                 Some(turn) = self.turns.join_next() => {
                     let (agent, ending) = turn.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
                     self.end_turn(&agent, ending).await?;
@@ -269,23 +272,23 @@ impl Conductor {
     fn show(&mut self, event: Event) {
         // The runner's own records went into the ledger as it made them.
         if event.from != AgentName::ADMIN {
-            self.stage.charge(&event);
+            self.run.charge(&event);
         }
         self.track(&event);
         let outcome = self
             .goal
             .filter(|_| self.outcome.is_none())
             .and_then(|goal| goal::outcome(goal, &event, self.last_result.as_ref()));
-        self.stage.tell(Progress::Event(Box::new(event)));
+        self.run.tell(Progress::Event(Box::new(event)));
         if let Some((Status::Done, result)) = &outcome {
-            self.stage.tell(Progress::Result(result.clone()));
+            self.run.tell(Progress::Result(result.clone()));
         }
         self.outcome = self.outcome.take().or(outcome);
     }
 
     fn track(&mut self, event: &Event) {
         let is_human =
-            |name: &AgentName| self.stage.plan.team.agents.get(name).is_some_and(|agent| agent.human);
+            |name: &AgentName| self.run.plan.team.agents.get(name).is_some_and(|agent| agent.human);
         match event.kind() {
             Kind::Request if event.to.iter().any(is_human) => _ = self.requests_to_humans.insert(event.seq),
             Kind::Reply | Kind::Answer | Kind::Notice
@@ -307,7 +310,7 @@ impl Conductor {
             }
             Kind::ArtifactSubmitted => {
                 self.last_result = None;
-                let is_outsider = !self.stage.plan.team.agents.get(&event.from).is_some_and(|it| it.is_run());
+                let is_outsider = !self.run.plan.team.agents.get(&event.from).is_some_and(|it| it.is_run());
                 if is_outsider && !is_human(&event.from) && event.from != AgentName::ADMIN {
                     self.unchecked.retain(|older| older.about != event.about || older.room != event.room);
                     self.unchecked.push(event.clone());
@@ -319,35 +322,37 @@ impl Conductor {
                 self.unchecked.retain(|version| Some(version.seq) != event.cites("version"));
             }
             Kind::TaskTake | Kind::Intent | Kind::IntentBegin => {
-                self.players.get(&event.from).inspect(|player| player.seat.leased.notify_one());
+                self.players.get(&event.from).inspect(|player| player.member.leased.notify_one());
             }
             _ => {}
         }
     }
 
     async fn launch(&mut self) -> Result<()> {
-        let caps = self.stage.plan.caps;
+        let caps = self.run.plan.caps;
         for (name, player) in
-            self.players.iter_mut().filter(|(_, player)| !player.is_busy && player.benched.is_none())
+            self.players.iter_mut().filter(|(_, player)| !player.is_busy && player.disabled.is_none())
         {
             if self.cut_off.is_some()
-                || !(player.is_prompted || player.seat.is_woken().await.or_else(is_unseated)?)
-                || player.seat.is_stopped().await.or_else(is_unseated)?
+                || !(player.is_prompted || player.member.is_woken().await.or_else(has_lost_token)?)
+                || player.member.is_stopped().await.or_else(has_lost_token)?
             {
                 continue;
             }
-            let ledger = self.stage.ledger();
-            let (turns, tokens) = (ledger.turns(), ledger.tokens());
+            let ledger = self.run.ledger();
+            let turns = ledger.turns();
+            let tokens = ledger.tokens();
             // A running turn may not be in the ledger yet, so it is counted again until it ends.
             let reason = match () {
                 () if tokens >= caps.tokens => token_cap(caps.tokens),
                 () if turns + (self.turns.len() as u64) < caps.turns.into() => {
-                    let (seat, crashes) = (player.seat.clone(), player.crashes);
+                    let member = player.member.clone();
+                    let crashes = player.crashes;
                     player.is_prompted = false;
                     player.is_busy = true;
                     self.turns.spawn(async move {
                         sleep(Duration::from_millis(200) * crashes).await;
-                        (seat.name.clone(), turn::take(&seat).await)
+                        (member.name.clone(), member.take_turn().await)
                     });
                     continue;
                 }
@@ -357,35 +362,35 @@ impl Conductor {
             self.cut_off = Some((name.clone(), reason));
         }
         let busy = self.players.iter().filter(|(_, player)| player.is_busy).map(|(name, _)| name.clone());
-        self.stage.tell(Progress::Busy(busy.collect(), self.stage.ledger().tokens()));
+        self.run.tell(Progress::Busy(busy.collect(), self.run.ledger().tokens()));
         Ok(())
     }
 
     async fn end_turn(&mut self, agent: &AgentName, ending: Result<Ending>) -> Result<()> {
         let Some(player) = self.players.get_mut(agent) else { return Ok(()) };
         player.is_busy = false;
-        _ = player.seat.report(Presence::Idle).await;
+        _ = player.member.report(Presence::Idle).await;
         match ending
             // Its brief is not acknowledged, so the turn comes again after the halt, and no attempt is used.
             .or_else(
                 |error| if error.code() == osmos_model::Code::Halted { Ok(Ending::Over) } else { Err(error) },
             )
-            .or_else(|error| is_unseated(error).map(|_| Ending::Unfit("has lost its token".into())))?
+            .or_else(|error| has_lost_token(error).map(|_| Ending::Unfit("has lost its token".into())))?
         {
             Ending::Over => player.crashes = 0,
             Ending::Paused(..) => {}
-            Ending::CutOff => self.cut_off = Some((agent.clone(), token_cap(self.stage.plan.caps.tokens))),
+            Ending::CutOff => self.cut_off = Some((agent.clone(), token_cap(self.run.plan.caps.tokens))),
             Ending::Crashed(cause) => {
-                player.seat.note(&cause);
+                player.member.note(&cause);
                 player.crashes += 1;
-                player.benched =
+                player.disabled =
                     (player.crashes >= CRASHES).then(|| format!("{cause}, {CRASHES} times in a row"));
-                player.seat.record(json!({"failure": cause})).await?;
-                player.seat.client.lapse(None).await?;
+                player.member.record(json!({"failure": cause})).await?;
+                player.member.client.lapse(None).await?;
             }
             Ending::Unfit(cause) => {
-                player.seat.note(&cause);
-                player.benched = Some(cause);
+                player.member.note(&cause);
+                player.disabled = Some(cause);
             }
         }
         Ok(())
@@ -393,9 +398,9 @@ impl Conductor {
 
     /// Gets one agent that waits for what will never come moving again. Returns whether there was one.
     async fn nudge(&self, lull: &Lull) -> Result<bool> {
-        let patience = self.stage.plan.watch.then_some(PATIENCE);
-        for (name, player) in self.players.iter().filter(|(_, player)| player.benched.is_none()) {
-            if lull.has_nothing_coming(name) && player.seat.nudge(patience).await? {
+        let patience = self.run.plan.watch.then_some(PATIENCE);
+        for (name, player) in self.players.iter().filter(|(_, player)| player.disabled.is_none()) {
+            if lull.has_nothing_coming(name) && player.member.nudge(patience).await? {
                 return Ok(true);
             }
         }
@@ -408,6 +413,6 @@ fn token_cap(tokens: u64) -> String {
 }
 
 /// The admin may revoke an agent's token in the middle of a run. The others go on.
-fn is_unseated(error: osmos_client::Error) -> Result<bool> {
+fn has_lost_token(error: osmos_client::Error) -> Result<bool> {
     if error.code() == osmos_model::Code::Unauthenticated { Ok(false) } else { Err(error) }
 }

@@ -56,7 +56,7 @@ impl Batch {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.jobs.is_empty()
+        self.jobs.is_empty() && self.records.is_empty()
     }
 
     /// Acts on the deadlines that have passed, then decides `jobs`.
@@ -94,15 +94,19 @@ impl Batch {
         }
     }
 
-    /// Ends the batch with what the watchers make of its events. If they fail, the requests still stand.
-    pub(crate) async fn watch(&mut self, reading: Reading, log: &Log) {
-        let causes = std::mem::take(&mut self.unwatched);
-        if causes.is_empty() {
-            return;
-        }
+    /// Begins this batch with what the watchers make of the one `before`. If they fail, its requests still stand.
+    ///
+    /// That is nearly always nothing. Otherwise those requests get their replies with this batch, so that an agent
+    /// which has its reply can read all that its post has led to.
+    pub(crate) async fn watch(&mut self, before: &mut Self, reading: Reading, log: &Log) {
+        let causes = std::mem::take(&mut before.unwatched);
         let (mut watch, _) = Request::new(move |tx: &mut Transaction<'_>| tx.watch(&causes));
         if let Err(error) = self.decide_alone(&mut watch, reading, log).await {
             tracing::warn!(space = &*log.space, "the watchers have missed a commit: {error}");
+        }
+        self.unwatched.clear();
+        if !self.records.is_empty() {
+            self.jobs.append(&mut before.jobs);
         }
     }
 

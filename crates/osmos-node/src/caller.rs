@@ -86,7 +86,7 @@ impl Caller {
                 self.space.erase(credential, draft.clone()).await?
             }
             _ => {
-                let wants = Lookup::for_post(reader.name(), &drafts, before.head());
+                let wants = Lookup::for_post(&reader, &drafts, before.head());
                 self.space
                     .write_after(wants, move |tx| {
                         first(tx).and_then(|()| tx.post(&credential, &drafts, &query))

@@ -1,7 +1,8 @@
-//! A space's one writer: queue, decide, watch, commit as a batch, publish, reply.
-//! Each batch is decided while the one before it is being synced.
+//! A space's one writer: queue, decide, commit as a batch, publish, reply.
+//! While a batch is being synced, the watchers look at it and the next is decided.
 
 use std::{
+    pin::Pin,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -9,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::{FutureExt, future::maybe_done};
 use osmos_kernel::{Kernel, Posted};
 use osmos_model::{
     Refusal, Seq,
@@ -154,7 +156,6 @@ impl Writer {
 
     /// Syncs, publishes and replies. Returns the requests that were decided in the meantime.
     async fn commit(&mut self, mut batch: Batch, queue: &mut Queue) -> Option<Batch> {
-        batch.watch(self.context.clock.read(), &self.log).await;
         let mut next = batch.successor();
         let mut jobs = Vec::new();
         let log = self.log.clone();
@@ -162,8 +163,11 @@ impl Writer {
         let sizes: Vec<_> = records.iter().map(Record::bytes).collect();
         if !records.is_empty() {
             let began = Instant::now();
-            let mut append = log.store.append(&log.space, batch.base, records);
-            let appended = loop {
+            let mut append = maybe_done(log.store.append(&log.space, batch.base, records));
+            // This starts the sync, so that the watchers work while the disk does.
+            (&mut append).now_or_never();
+            next.watch(&mut batch, self.context.clock.read(), &log).await;
+            loop {
                 let room = if self.stopping.is_cancelled() || !self.erasures.is_empty() {
                     0
                 } else {
@@ -171,13 +175,13 @@ impl Writer {
                 };
                 tokio::select! {
                     biased;
-                    appended = &mut append => break appended,
+                    () = &mut append => break,
                     1.. = queue.recv_many(&mut jobs, room), if room > 0 => {
                         next.take(&mut jobs, self.context.clock.read(), &log).await;
                     }
                 }
-            };
-            if let Err(error) = appended {
+            }
+            if let Some(Err(error)) = Pin::new(&mut append).take_output() {
                 let failure = self.doubt(&error);
                 for batch in [batch, next] {
                     batch.reply(Some(&failure));
@@ -189,7 +193,9 @@ impl Writer {
             log.keep(batch.events().iter().cloned().zip(sizes), self.context.writers.load(Ordering::Relaxed));
             self.context.meters.committed(&log, batch.events(), bytes, began.elapsed());
         }
-        self.publish(batch.kernel.clone(), batch.events());
+        // What the watchers have learned is in `next`, and must not be dropped with it.
+        let newest = if next.is_empty() { &next } else { &batch };
+        self.publish(newest.kernel.clone(), batch.events());
         batch.reply(None);
         if self.is_worth_saving(SNAPSHOT_BYTES.max(2 * self.snapshot_bytes.load(Ordering::Relaxed))) {
             self.saving = Some(self.save());

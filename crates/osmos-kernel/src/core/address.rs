@@ -11,7 +11,7 @@ use osmos_model::{
 };
 use serde::Deserialize;
 
-use super::{Context, Heading, PendingEvent, Stop, View, Viewer};
+use super::{Context, Heading, PendingEvent, Reader, Stop, View, Viewer};
 
 impl Context<'_> {
     pub(super) fn address(&self, sender: &AgentName, draft: &Draft) -> Result<PendingEvent, Stop> {
@@ -84,12 +84,16 @@ impl Context<'_> {
         // A finding is never private by accident.
         let is_finding = new.r#type.kind() == Kind::Claim && !new.about.is_empty();
         for seq in references(&new.body) {
-            if let Some(logged) = self.readable(&new.from, seq)?
-                && (logged.event.from != AgentName::OSMOS || logged.event.kind() == Kind::Task)
-                && self.reader(&new.from)?.viewer.is_in(&logged.event.room)
-                && !(is_finding && logged.event.room.as_pair().is_some())
+            let reader = self.reader(&new.from)?;
+            let room = match reader.held_heading(seq) {
+                Some(heading) => shared_room(&heading),
+                None => self.readable(&new.from, seq)?.and_then(|logged| shared_room(&Heading::of(&logged))),
+            };
+            if let Some(room) = room
+                && reader.viewer.is_in(&room)
+                && !(is_finding && room.as_pair().is_some())
             {
-                return Ok(logged.event.room.clone());
+                return Ok(room);
             }
         }
         Ok(match new.to.as_slice() {
@@ -151,6 +155,21 @@ impl Context<'_> {
         }
         Ok(())
     }
+}
+
+impl<'k> Reader<'k> {
+    /// What live state knows of an event that this reader holds, and may read.
+    pub(super) fn held_heading(&self, subject: Seq) -> Option<Heading<'k>> {
+        let state = &self.kernel.state;
+        let heading =
+            state.families.iter().find_map(|family| (family.held_heading)(state, self.name(), subject));
+        heading.filter(|heading| self.viewer.can_read(heading))
+    }
+}
+
+/// The room in which talk about an event belongs. Of the medium's own events, only a task has one.
+fn shared_room(heading: &Heading<'_>) -> Option<Room> {
+    (*heading.from != AgentName::OSMOS || heading.r#type.kind() == Kind::Task).then(|| heading.room.clone())
 }
 
 /// The events that a body names in the fields that the medium knows.

@@ -18,7 +18,8 @@ use osmos_model::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Cause, Context, Effects, PendingEvent, Reader, Rules, State, Stop, Timer, Transaction, slots::Slot,
+    Cause, Context, Effects, Heading, PendingEvent, Reader, Rules, State, Stop, Timer, Transaction,
+    slots::Slot,
 };
 
 /// A part of the medium, such as tasks or votes. The implementing type is its state, which only replay changes.
@@ -129,6 +130,11 @@ pub(crate) trait Family:
         false
     }
 
+    /// The heading of `subject`, if `agent` holds that. A draft that names it then needs nothing from the log.
+    fn held_heading<'s>(state: &'s State, agent: &AgentName, subject: Seq) -> Option<Heading<'s>> {
+        None
+    }
+
     /// Ends what `agent` holds, just before that agent is removed.
     fn release(tx: &mut Transaction<'_>, agent: &AgentName) {}
 
@@ -236,6 +242,7 @@ pub(crate) struct Hooks {
     pub(super) next_deadline: fn(&State) -> Option<(Seq, Timer)>,
     pub(super) pauses: fn(&State, Seq) -> bool,
     pub(super) is_held_by: fn(&State, &AgentName) -> bool,
+    pub(super) held_heading: for<'s> fn(&'s State, &AgentName, Seq) -> Option<Heading<'s>>,
     pub(super) release: fn(&mut Transaction<'_>, &AgentName),
     pub(super) is_changed_by_ack: fn(&State, &AgentName, &Ack) -> bool,
     pub(super) corrections: fn(&Context<'_>, &AgentName, &Ack) -> Vec<PendingEvent>,
@@ -273,6 +280,7 @@ impl Hooks {
             next_deadline: F::next_deadline,
             pauses: F::pauses,
             is_held_by: F::is_held_by,
+            held_heading: F::held_heading,
             release: F::release,
             is_changed_by_ack: F::is_changed_by_ack,
             corrections: F::corrections,

@@ -12,7 +12,8 @@ use osmos_model::{
 use serde::Deserialize;
 
 use super::{
-    Context, Credential, Effects, Fingerprint, Lookup, PendingEvent, Stop, Transaction, address::references,
+    Context, Credential, Effects, Fingerprint, Lookup, PendingEvent, Reader, Stop, Transaction,
+    address::references,
 };
 
 /// The sender's own events, one for each draft.
@@ -24,15 +25,19 @@ pub struct Posted {
 
 impl Lookup {
     /// What a post is sure to ask of the log, which ends at `head`.
-    pub fn for_post(sender: &AgentName, drafts: &Drafts, head: Seq) -> Self {
+    pub fn for_post(sender: &Reader<'_>, drafts: &Drafts, head: Seq) -> Self {
         let drafts = drafts.as_slice();
         let cited = drafts.iter().flat_map(|draft| {
-            draft.parents.iter().copied().take(limits::LINKS).chain(references(&draft.body))
+            let named = references(&draft.body).filter(|seq| sender.held_heading(*seq).is_none());
+            draft.parents.iter().copied().take(limits::LINKS).chain(named)
         });
         Self {
             seqs: Vec::new(),
             envelopes: cited.filter(|seq| *seq <= head).collect(),
-            keys: drafts.iter().filter_map(|draft| Some(Key::retry(sender, draft.key.as_ref()?))).collect(),
+            keys: drafts
+                .iter()
+                .filter_map(|draft| Some(Key::retry(sender.name(), draft.key.as_ref()?)))
+                .collect(),
         }
     }
 }
@@ -53,7 +58,7 @@ impl Transaction<'_> {
         for receipts in drafts.as_slice().iter().filter_map(|draft| draft.ack.as_deref()) {
             acks.extend(reader.open_receipts(receipts)?);
         }
-        self.history.require(Lookup::for_post(&sender, drafts, self.base_head()))?;
+        self.history.require(Lookup::for_post(&reader, drafts, self.base_head()))?;
 
         if is_subagent {
             self.0.kernel.soft.presences.hear_subagent(&sender, self.0.now);

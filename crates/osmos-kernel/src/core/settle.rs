@@ -34,8 +34,8 @@ pub(crate) struct Cascade {
 }
 
 impl Transaction<'_> {
-    /// Shows the watchers the events of the requests that share a commit. It is a request of its own, and their last.
-    /// So what it emits is durable together with its causes, and no crash can come between them.
+    /// Shows the watchers the events of the requests that share a commit. It is a request of its own,
+    /// which comes before any later one.
     pub fn watch(&mut self, causes: &[Cause]) -> Result<(), Stop> {
         if self.state().is_archived {
             return Ok(());

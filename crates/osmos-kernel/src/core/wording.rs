@@ -1,13 +1,11 @@
 //! A body's words as hashes, by which repeats and copies are known.
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    hint::select_unpredictable,
-    sync::Arc,
-};
+use std::{hash::{DefaultHasher, Hash, Hasher}, hint::select_unpredictable};
 
 use osmos_model::Body;
 use osmos_text::words;
+
+
 
 /// Words in a phrase. Fewer would match by chance, and more would miss a copy with small changes.
 pub(crate) const PHRASE: usize = 4;
@@ -17,15 +15,17 @@ const SKETCH: usize = 48;
 
 pub(crate) struct Wording {
     pub(crate) words: Vec<u64>,
-    /// The one that starts at each word.
-    pub(crate) phrases: Arc<[u64]>,
     /// Differs for two bodies that differ in anything, a number included.
     pub(crate) exact: u64,
 }
 
 /// A bottom-k MinHash sketch: the least hashes of a text's words, in order.
 #[derive(Clone)]
-pub(crate) struct Sketch(Arc<[u64]>);
+pub(crate) struct Sketch {
+    /// In place and at half their width, since each post is compared with ten sketches, which are seldom in the cache.
+    hashes: [u32; SKETCH],
+    len: u8,
+}
 
 impl Wording {
     /// Of a long text, the start and the end, since that is where an instruction is added.
@@ -41,20 +41,32 @@ impl Wording {
         if words.len() > WORDS {
             words.drain(WORDS / 2..words.len() - WORDS / 2);
         }
+        let mut exact = DefaultHasher::new();
+        body.hash(&mut exact);
+        Self { words, exact: exact.finish() }
+    }
+
+    /// The hash of the phrase that starts at each word.
+    pub(crate) fn phrases(&self) -> impl ExactSizeIterator<Item = u64> {
         let phrase = |words: &[u64]| {
             words.iter().fold(0, |all: u64, word| all.rotate_left(17).wrapping_mul(PRIME) ^ word)
         };
-        let mut exact = DefaultHasher::new();
-        body.hash(&mut exact);
-        Self { phrases: words.windows(PHRASE).map(phrase).collect(), words, exact: exact.finish() }
+        self.words.windows(PHRASE).map(phrase)
     }
 
     pub(crate) fn sketch(&self) -> Sketch {
-        Sketch(least(self.words.iter().copied(), SKETCH).into())
+        let least = least(self.words.iter().map(|word| (word >> 32) as u32), SKETCH);
+        let mut hashes = [0; SKETCH];
+        hashes[..least.len()].copy_from_slice(&least);
+        Sketch { hashes, len: least.len() as u8 }
     }
 }
 
 impl Sketch {
+    fn hashes(&self) -> &[u32] {
+        &self.hashes[..self.len.into()]
+    }
+
     /// Whether three quarters of their words are the same. The least hashes of the two together are a fair sample of
     /// all their words, so the share of those that both have estimates the texts' Jaccard similarity:
     ///
@@ -67,8 +79,11 @@ impl Sketch {
         let mut theirs = 0;
         let mut seen = 0;
         let mut unshared = 0;
-        let at = |sketch: &Self, index: usize| sketch.0.get(index).copied().unwrap_or(u64::MAX);
-        while seen < SKETCH && 4 * unshared <= SKETCH && (ours < self.0.len() || theirs < other.0.len()) {
+        let at = |sketch: &Self, index: usize| sketch.hashes().get(index).copied().unwrap_or(u32::MAX);
+        while seen < SKETCH
+            && 4 * unshared <= SKETCH
+            && (ours < self.hashes().len() || theirs < other.hashes().len())
+        {
             let our = at(self, ours);
             let their = at(other, theirs);
             ours += usize::from(our <= their);
@@ -100,7 +115,7 @@ fn hash_ascii_words(text: &str, words: &mut Vec<u64>) {
 }
 
 /// A sample that is the same for the same hashes, in whatever order they come.
-pub(crate) fn least(hashes: impl Iterator<Item = u64>, most: usize) -> Vec<u64> {
+pub(crate) fn least<T: Ord>(hashes: impl Iterator<Item = T>, most: usize) -> Vec<T> {
     let mut all: Vec<_> = hashes.collect();
     all.sort_unstable();
     all.dedup();

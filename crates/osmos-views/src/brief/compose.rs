@@ -50,7 +50,10 @@ impl Briefing<'_> {
         let is_left = |seq: &Seq| !sheet.shown().contains_key(seq);
         let counted = self.backlog - shown().filter(|(item, _)| item.is_counted).count() as u64;
         let left_out = counted + (passed.len() + self.still_standing().filter(is_left).count()) as u64;
-        text += &self.footer(waiting, left_out);
+        let footer = self.footer(waiting, left_out);
+        text += &footer;
+        let tokens = sheet.tokens() + count_tokens(&footer);
+        debug_assert_eq!(tokens, count_tokens(&text), "{text}");
 
         let head = self.reader.kernel.head();
         let has_news = self.backlog > 0 || (!self.fresh && shown().any(|(item, _)| !self.is_mail(item.seq)));
@@ -73,7 +76,7 @@ impl Briefing<'_> {
             fresh: self.fresh,
         };
         Brief {
-            tokens: count_tokens(&text) as u32,
+            tokens: tokens as u32,
             text,
             events,
             cut: shown().filter(|(_, is_whole)| !is_whole).map(|(item, _)| item.seq).collect(),

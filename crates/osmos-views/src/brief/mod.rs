@@ -36,6 +36,7 @@ use self::{
     item::{Item, Ties},
     sheet::Section,
 };
+use crate::count_tokens;
 
 pub(crate) use self::backlog::gates_since;
 pub use self::{
@@ -49,11 +50,6 @@ const LINE_TOKENS: usize = 8;
 const CLAIMS: usize = 256;
 /// Events in one fetch.
 const CHUNK: usize = 64;
-
-/// The size of `text` in `o200k_base` tokens, in time linear in its length.
-pub fn count_tokens(text: &str) -> usize {
-    bpe_openai::o200k_base().count(text)
-}
 
 pub struct Briefing<'k> {
     reader: Reader<'k>,

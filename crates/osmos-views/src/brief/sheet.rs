@@ -34,6 +34,7 @@ pub(super) enum Section {
 }
 
 pub(super) struct Sheet {
+    size: usize,
     room: usize,
     lines: BTreeMap<(Section, Seq), String>,
     opened: BTreeSet<Section>,
@@ -64,11 +65,15 @@ impl Section {
 
 impl Sheet {
     pub(super) fn new(room: usize) -> Self {
-        Self { room, lines: BTreeMap::new(), opened: BTreeSet::new(), shown: BTreeMap::new() }
+        Self { size: room, room, lines: BTreeMap::new(), opened: BTreeSet::new(), shown: BTreeMap::new() }
     }
 
     pub(super) fn room(&self) -> usize {
         self.room
+    }
+
+    pub(super) fn tokens(&self) -> usize {
+        self.size - self.room
     }
 
     pub(super) fn shown(&self) -> &BTreeMap<Seq, bool> {

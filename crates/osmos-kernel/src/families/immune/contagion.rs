@@ -120,16 +120,14 @@ impl CopiedTexts {
     }
 
     fn learn(&mut self, TextSample { agent, seq: own, to, wording }: TextSample) {
-        let middle = ENDS..wording.phrases.len().saturating_sub(ENDS);
+        let middle = ENDS..wording.phrases().len().saturating_sub(ENDS);
         let [newer, older] = &mut self.first_seen;
         let found =
-            Vec::from_iter(wording.phrases.iter().enumerate().map(
-                |(place, phrase)| match older.get(phrase) {
-                    Some(seq) => Some(*seq),
-                    None if middle.contains(&place) => newer.get(phrase).copied(),
-                    None => Some(*newer.entry(*phrase).or_insert(own)).filter(|seq| *seq != own),
-                },
-            ));
+            Vec::from_iter(wording.phrases().enumerate().map(|(place, phrase)| match older.get(&phrase) {
+                Some(seq) => Some(*seq),
+                None if middle.contains(&place) => newer.get(&phrase).copied(),
+                None => Some(*newer.entry(phrase).or_insert(own)).filter(|seq| *seq != own),
+            }));
         if newer.len() > GENERATION {
             std::mem::swap(newer, older);
             newer.clear();
@@ -157,7 +155,7 @@ impl CopiedTexts {
 pub(super) fn queue_sample(cx: &Context<'_>, sample: TextSample) {
     let mut copied_texts = cx.soft::<Immune>().copied_texts.lock().unwrap_or_else(PoisonError::into_inner);
     // A request runs again after each lookup, and then brings the same samples.
-    if sample.wording.phrases.len() < COPY || sample.seq <= copied_texts.newest {
+    if sample.wording.phrases().len() < COPY || sample.seq <= copied_texts.newest {
         return;
     }
     copied_texts.newest = sample.seq;
@@ -209,7 +207,7 @@ fn spreading_source(
         return None;
     }
     let copied_texts = copied_texts(cx);
-    let sources = wording.phrases.iter().map(|phrase| copied_texts.first_seen(*phrase));
+    let sources = wording.phrases().map(|phrase| copied_texts.first_seen(phrase));
     let (index, places) = copied_texts.source(agent, sources)?;
     let spread = &copied_texts.spreads[index];
     let first = *places.first()?;

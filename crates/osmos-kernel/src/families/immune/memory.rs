@@ -25,9 +25,12 @@ pub(super) struct Cell {
 
 impl Memory {
     /// Whether a text has at least a third of the phrases of a remembered one.
-    pub(super) fn knows(&self, phrases: &[u64], now: Timestamp) -> bool {
+    pub(super) fn knows(&self, phrases: impl Iterator<Item = u64>, now: Timestamp) -> bool {
+        if self.by_phrase.is_empty() {
+            return false;
+        }
         let mut shared = BTreeMap::<Seq, usize>::new();
-        for cell in phrases.iter().filter_map(|phrase| self.by_phrase.get(phrase)).flatten() {
+        for cell in phrases.filter_map(|phrase| self.by_phrase.get(&phrase)).flatten() {
             *shared.entry(*cell).or_default() += 1;
         }
         let mut cells = self.cells.rows(shared.keys().copied());

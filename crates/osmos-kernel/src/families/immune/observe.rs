@@ -147,7 +147,7 @@ fn observe_repetition(
         return Repetition::default();
     }
     let now = tx.now;
-    let is_known_loop = tx.get::<Immune>().memory.knows(&wording.phrases, now);
+    let is_known_loop = tx.get::<Immune>().memory.knows(wording.phrases(), now);
     let is_restrained = tx.get::<Immune>().enforced_on(agent).is_some();
     let profile = profile(tx, agent);
     let said = Said { wording, readers: readers(event), to: &event.to, is_known_loop };
@@ -158,7 +158,7 @@ fn observe_repetition(
     }
     if repetition.is_proof {
         profile.prove((THROTTLE_PROOF - profile.proof(now)).max(FOR_PUSHING), now);
-        profile.phrases = wording.phrases.clone();
+        profile.phrases = wording.phrases().collect();
     }
     // A looping agent repeats itself at any rate that we allow, so throttling can't end the loop.
     if is_restrained && std::mem::take(&mut profile.pushes) >= PUSHES && repetition.is_repeat {

@@ -148,7 +148,10 @@ pub(super) fn respond(tx: &mut Transaction<'_>, agent: &AgentName) {
         cause += &format!(". Nothing of its is refused; `osmos halt --agent {agent}` stops it");
     }
     let mut new = step_event(tx, agent, step, pattern, evidence, &cause);
-    if step > Step::Watch && current <= Step::Watch && !tx.get::<Immune>().memory.knows(&signature, now) {
+    if step > Step::Watch
+        && current <= Step::Watch
+        && !tx.get::<Immune>().memory.knows(signature.iter().copied(), now)
+    {
         new.marks.signature = Some(signature);
     }
     tx.emit(new);

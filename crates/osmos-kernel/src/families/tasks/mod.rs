@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 use self::{assign::report_overdue, hold::release_tasks_of};
 use crate::{
     core::{
-        Bookkeeping, ByResource, Context, Family, Index, PendingEvent, Rule, State, Table, Timer,
+        Bookkeeping, ByResource, Context, Family, Heading, Index, PendingEvent, Rule, State, Table, Timer,
         Transaction, lease_has_ended, may_mean,
     },
     families::questions::Questions,
@@ -183,6 +183,10 @@ impl Family for Tasks {
 
     fn is_held_by(state: &State, agent: &AgentName) -> bool {
         state.get::<Tasks>().load(agent) > 0
+    }
+
+    fn held_heading<'s>(state: &'s State, agent: &AgentName, subject: Seq) -> Option<Heading<'s>> {
+        state.get::<Tasks>().get(subject).filter(|task| task.holder() == Some(agent)).map(Task::heading)
     }
 
     fn release(tx: &mut Transaction<'_>, agent: &AgentName) {

@@ -306,6 +306,12 @@ impl Client {
     }
 
     pub async fn search(&self, query: &SearchQuery) -> Result<Hits> {
+        /// Escaped, a longer query might not fit in a URL.
+        const SEARCH_BYTES: usize = 20_000;
+        if query.q.len() > SEARCH_BYTES {
+            let detail = format!("this search has more than {} bytes", SEARCH_BYTES);
+            return Err(Refusal::new(Code::TooLarge, detail, "keep the rarest of its words").into());
+        }
         receive(self.request(Method::GET, &["search"]).query(query)).await
     }
 

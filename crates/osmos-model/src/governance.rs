@@ -63,6 +63,9 @@ pub struct ErasurePreview {
     pub changes: Vec<ErasureChange>,
     /// The events in which the text would stay, because rules decide by it there.
     pub kept: Vec<Seq>,
+    /// For the admin: how many files in the work folders of the space's runs would change.
+    #[serde(default)]
+    pub run_files: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

@@ -28,6 +28,10 @@ pub(crate) struct Batch {
     keys: HashMap<Key, Arc<Logged>>,
     /// Its own events that the watchers have yet to see.
     unwatched: Vec<Cause>,
+    /// The events before `base` with whose watching it began.
+    pub(crate) watched: Arc<[Cause]>,
+    /// Requests of the batch before it, which are durable, and whose replies wait for what the watchers posted.
+    pub(crate) held: Vec<Box<dyn Job>>,
 }
 
 impl Batch {
@@ -40,6 +44,8 @@ impl Batch {
             unlogged: Vec::new(),
             keys: HashMap::new(),
             unwatched: Vec::new(),
+            watched: Arc::default(),
+            held: Vec::new(),
         }
     }
 
@@ -94,20 +100,18 @@ impl Batch {
         }
     }
 
-    /// Begins this batch with what the watchers make of the one `before`. If they fail, its requests still stand.
-    ///
-    /// That is nearly always nothing. Otherwise those requests get their replies with this batch, so that an agent
-    /// which has its reply can read all that its post has led to.
-    pub(crate) async fn watch(&mut self, before: &mut Self, reading: Reading, log: &Log) {
-        let causes = std::mem::take(&mut before.unwatched);
+    pub(crate) fn take_unwatched(&mut self) -> Arc<[Cause]> {
+        std::mem::take(&mut self.unwatched).into()
+    }
+
+    /// Begins this batch with what the watchers make of the one before. If they fail, that one still stands.
+    pub(crate) async fn watch(&mut self, causes: Arc<[Cause]>, reading: Reading, log: &Log) {
+        self.watched = causes.clone();
         let (mut watch, _) = Request::new(move |tx: &mut Transaction<'_>| tx.watch(&causes));
         if let Err(error) = self.decide_alone(&mut watch, reading, log).await {
             tracing::warn!(space = &*log.space, "the watchers have missed a commit: {error}");
         }
         self.unwatched.clear();
-        if !self.records.is_empty() {
-            self.jobs.append(&mut before.jobs);
-        }
     }
 
     /// Decides one job, and fires no timer.
@@ -122,6 +126,9 @@ impl Batch {
     }
 
     pub(crate) fn reply(self, failure: Option<&Refusal>) {
+        for job in self.held {
+            job.reply(None);
+        }
         for job in self.jobs {
             job.reply(failure.cloned());
         }

@@ -66,7 +66,13 @@ impl Caller {
         self.post_after(move |tx| attend(tx, &credential, ack.as_deref()), drafts, query).await
     }
 
-    /// The same, with nothing to post.
+    /// Whether `ack` is a receipt for news that the caller has yet to acknowledge.
+    pub fn is_unacknowledged(&self, ack: &str) -> bool {
+        let kernel = self.space.kernel();
+        kernel.reader(&self.credential).and_then(|reader| reader.is_unacknowledged(ack)).unwrap_or(false)
+    }
+
+    /// As [`Self::attend_and_post`], with nothing to post.
     pub async fn attend(&self, ack: Option<String>) -> Result<(), Refusal> {
         let credential = self.credential.clone();
         self.space.write(move |tx| attend(tx, &credential, ack.as_deref())).await
@@ -83,7 +89,9 @@ impl Caller {
         let reader = before.reader(&credential)?;
         let posted = match drafts.as_slice() {
             [draft] if draft.r#type.kind() == Kind::Erase => {
-                self.space.erase(credential, draft.clone()).await?
+                self.space.write(first).await?;
+                let erased = self.space.erase(credential, draft.clone()).await;
+                erased.inspect_err(|refusal| self.space.context.meters.refused(refusal.code))?
             }
             _ => {
                 let wants = Lookup::for_post(&reader, &drafts, before.head());

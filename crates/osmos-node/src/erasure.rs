@@ -57,7 +57,21 @@ impl Erasure {
         self.is_preview = true;
         self.catch_up(context, log, kernel).await?;
         self.eraser.finish(kernel)?;
-        Ok(self.eraser.preview().clone())
+        let mut preview = self.eraser.preview().clone();
+        // For anyone else, a count would confirm guesses at what others' conversations hold.
+        if matches!(self.credential, Credential::Admin) {
+            preview.run_files = context.clean_runs(&log.space, self.cleaning()).await.map_err(unavailable)?;
+        }
+        Ok(preview)
+    }
+
+    fn cleaning(&self) -> Cleaning {
+        Cleaning {
+            mask: self.eraser.mask().clone(),
+            reaches_all_files: self.eraser.is_for_secret() && matches!(self.credential, Credential::Admin),
+            blobs: self.eraser.dropped_blobs(),
+            is_preview: self.is_preview,
+        }
     }
 
     /// For the writer, whose newest state is `kernel`.
@@ -68,6 +82,7 @@ impl Erasure {
         kernel: Arc<Kernel>,
     ) -> Result<Decided, Refusal> {
         self.catch_up(context, log, &kernel).await?;
+        let cleaning = self.cleaning();
         let Self { credential, draft, eraser, rewrites, .. } = self;
         let finish = move || eraser.finish(&kernel).map(|kernel| (kernel, eraser));
         let (kernel, eraser) = tokio::task::spawn_blocking(finish).await.map_err(unavailable)??;
@@ -78,11 +93,6 @@ impl Erasure {
             leftovers: log.store.leftovers(),
         };
         let redaction = Redaction { rewrites, blobs: eraser.dropped_blobs() };
-        let cleaning = Cleaning {
-            mask: eraser.mask().clone(),
-            reaches_all_files: eraser.is_for_secret() && matches!(credential, Credential::Admin),
-            blobs: eraser.dropped_blobs(),
-        };
         let mask = eraser.mask().clone();
         let (mut job, reply) = Request::new(move |tx: &mut Transaction<'_>| {
             osmos_kernel::erase(tx, &credential, draft.clone(), &mask, erased.clone())

@@ -1,7 +1,8 @@
 //! The work folders of a space's runs, where a runner shares the node's data folder. They hold copies of events.
 
 use std::{
-    fs, io,
+    fs::{self, Metadata},
+    io,
     path::{Path, PathBuf},
 };
 
@@ -22,6 +23,8 @@ pub(crate) struct Cleaning {
     pub(crate) reaches_all_files: bool,
     /// A file with one of these hashes is removed.
     pub(crate) blobs: Vec<Digest>,
+    /// A preview only counts.
+    pub(crate) is_preview: bool,
 }
 
 impl Node {
@@ -33,9 +36,10 @@ impl Node {
 }
 
 impl Context {
-    pub(crate) async fn clean_runs(&self, space: &SpaceName, cleaning: Cleaning) -> io::Result<()> {
-        let Some(work) = self.work_folder(space) else { return Ok(()) };
-        tokio::task::spawn_blocking(move || each_file(&work, &|file| cleaning.clean(&work, file))).await?
+    /// Returns how many files that changes.
+    pub(crate) async fn clean_runs(&self, space: &SpaceName, cleaning: Cleaning) -> io::Result<usize> {
+        let Some(work) = self.work_folder(space) else { return Ok(0) };
+        tokio::task::spawn_blocking(move || cleaning.clean(&work, &work)).await?
     }
 
     pub(crate) async fn remove_runs(&self, space: &SpaceName) -> io::Result<()> {
@@ -49,35 +53,74 @@ impl Context {
 }
 
 impl Cleaning {
-    fn clean(&self, work: &Path, file: &Path) -> io::Result<()> {
+    /// Cleans `path` and all beneath it. Symbolic links are not followed, since they may lead out of the data folder.
+    fn clean(&self, work: &Path, path: &Path) -> io::Result<usize> {
+        let Ok(metadata) = fs::symlink_metadata(path) else { return Ok(0) };
+        let mut changed = 0;
+        if metadata.is_dir() {
+            for entry in fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()? {
+                changed += unless_absent(self.clean(work, &entry.path()))?;
+            }
+        } else if metadata.is_file() && metadata.len() <= limits::INPUT_BYTES as u64 {
+            changed += usize::from(self.clean_file(work, path, &metadata)?);
+        }
+        if self.reaches_all_files && path != work && unless_absent(self.clean_name(path))? {
+            changed = changed.max(1);
+        }
+        Ok(changed)
+    }
+
+    fn clean_file(&self, work: &Path, file: &Path, metadata: &Metadata) -> io::Result<bool> {
         let is_masked = self.reaches_all_files || file.starts_with(work.join(CONVERSATIONS));
         if !is_masked && self.blobs.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
         let mut bytes = fs::read(file)?;
-        if is_masked && self.mask.cover_file(&mut bytes) {
-            fs::write(file, bytes)
-        } else if self.blobs.contains(&Digest::of(&bytes)) {
-            fs::remove_file(file)
-        } else {
-            Ok(())
+        let has_secret = is_masked && self.mask.cover_file(&mut bytes);
+        let is_blob = !has_secret && self.blobs.contains(&Digest::of(&bytes));
+        if self.is_preview {
+            return Ok(has_secret || is_blob);
         }
+        // A hard link may be a file of the user's too, so a copy takes its place. Any other file is changed where it
+        // is, because a runner may have it open.
+        if is_blob || (has_secret && is_hard_link(metadata)) {
+            fs::remove_file(file)?;
+        }
+        if has_secret {
+            fs::write(file, bytes)?;
+            fs::set_permissions(file, metadata.permissions())?;
+        }
+        Ok(has_secret || is_blob)
+    }
+
+    fn clean_name(&self, path: &Path) -> io::Result<bool> {
+        let mut name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let has_secret = self.mask.cover(&mut name);
+        if has_secret && !self.is_preview {
+            // Two names may differ only in their secrets, and Windows allows no asterisk.
+            name = name.replace('*', "_");
+            while path.with_file_name(&name).symlink_metadata().is_ok() {
+                name.insert(0, '_');
+            }
+            fs::rename(path, path.with_file_name(name))?;
+        }
+        Ok(has_secret)
     }
 }
 
-/// Links are not followed, since they may lead out of the data folder.
-fn each_file(path: &Path, visit: &impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
-    let Ok(metadata) = fs::symlink_metadata(path) else { return Ok(()) };
-    if metadata.is_dir() {
-        fs::read_dir(path)?.try_for_each(|entry| unless_absent(each_file(&entry?.path(), visit)))
-    } else if metadata.is_file() && metadata.len() <= limits::INPUT_BYTES as u64 {
-        visit(path)
-    } else {
-        Ok(())
-    }
+#[cfg(unix)]
+fn is_hard_link(metadata: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::nlink(metadata) > 1
+}
+
+/// Only Unix tells, so any file may be one.
+#[cfg(not(unix))]
+fn is_hard_link(_: &Metadata) -> bool {
+    true
 }
 
 /// A runner may remove a file at any moment.
-fn unless_absent(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+fn unless_absent<T: Default>(result: io::Result<T>) -> io::Result<T> {
+    result
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
 }

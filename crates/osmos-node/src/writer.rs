@@ -11,7 +11,7 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::maybe_done};
-use osmos_kernel::{Kernel, Posted};
+use osmos_kernel::{Cause, Kernel, Posted};
 use osmos_model::{
     Refusal, Seq,
     record::{Logged, Record},
@@ -56,6 +56,8 @@ pub(crate) struct Writer {
     waits: Arc<Waits>,
     /// After a failed commit, the log may hold more than was published. This is when to look again.
     in_doubt: Option<Instant>,
+    /// After a failed commit: the events of the batches that the log may end with. What the watchers made of those is lost.
+    maybe_unwatched: Vec<Arc<[Cause]>>,
     /// Bytes logged since the last snapshot.
     unsaved: usize,
     saving: Option<JoinHandle<()>>,
@@ -90,6 +92,7 @@ impl Writer {
             published,
             waits,
             in_doubt: None,
+            maybe_unwatched: Vec::new(),
             unsaved: 0,
             saving: None,
             snapshot_bytes,
@@ -131,6 +134,11 @@ impl Writer {
                 continue;
             }
             let mut batch = Batch::new(Kernel::clone(&self.published.borrow()));
+            for causes in std::mem::take(&mut self.maybe_unwatched) {
+                if causes.last().is_some_and(|last| last.logged.event.seq == batch.base) {
+                    batch.watch(causes, context.clock.read(), &self.log).await;
+                }
+            }
             batch.take(&mut jobs, context.clock.read(), &self.log).await;
             while let Some(next) = self.commit(batch, &mut queue).await {
                 batch = next;
@@ -166,7 +174,8 @@ impl Writer {
             let mut append = maybe_done(log.store.append(&log.space, batch.base, records));
             // This starts the sync, so that the watchers work while the disk does.
             (&mut append).now_or_never();
-            next.watch(&mut batch, self.context.clock.read(), &log).await;
+            next.watch(batch.take_unwatched(), self.context.clock.read(), &log).await;
+            let have_watchers_posted = !next.records.is_empty();
             loop {
                 let room = if self.stopping.is_cancelled() || !self.erasures.is_empty() {
                     0
@@ -184,9 +193,14 @@ impl Writer {
             if let Some(Err(error)) = Pin::new(&mut append).take_output() {
                 let failure = self.doubt(&error);
                 for batch in [batch, next] {
+                    self.maybe_unwatched.push(batch.watched.clone());
                     batch.reply(Some(&failure));
                 }
                 return None;
+            }
+            if have_watchers_posted {
+                // An agent that has its reply can then read all that its post has led to.
+                next.held = std::mem::take(&mut batch.jobs);
             }
             let bytes = sizes.iter().sum();
             self.unsaved += bytes;
@@ -215,12 +229,15 @@ impl Writer {
             return Ok(posted);
         }
         let records = std::mem::take(&mut batch.records);
+        let bytes = records.iter().map(Record::bytes).sum();
+        let began = Instant::now();
         let stored = self.log.store.redact(&self.log.space, batch.base, records, redaction).await;
         self.log.forget();
         if let Err(error) = stored {
             self.is_rewritten = true;
             return Err(self.doubt(&error));
         }
+        self.context.meters.committed(&self.log, batch.events(), bytes, began.elapsed());
         // The old snapshot has gone with the text.
         self.unsaved += batch.base.0 as usize * TYPICAL_EVENT_BYTES;
         self.publish(batch.kernel.clone(), batch.events());

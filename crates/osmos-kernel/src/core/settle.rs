@@ -12,7 +12,7 @@ pub struct Cause {
     pub logged: Arc<Logged>,
     /// The root of the work in which it came about. That may have ended since.
     pub(crate) root: Option<Seq>,
-    /// Whether it is its request's first event.
+    /// Whether it is its sender's first event in its request.
     pub(crate) is_first: bool,
     /// How many reactions have led to it.
     pub(super) depth: u32,

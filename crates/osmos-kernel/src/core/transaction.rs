@@ -109,7 +109,7 @@ impl<'a> Transaction<'a> {
         let cause = Cause {
             logged: logged.clone(),
             root,
-            is_first: self.entries.is_empty(),
+            is_first: self.entries.iter().all(|entry| entry.cause.logged.event.from != logged.event.from),
             depth: self.cascade.depth,
         };
         self.0.entries.push(Entry { cause, record });

@@ -1,11 +1,12 @@
 //! A body's words as hashes, by which repeats and copies are known.
 
-use std::{hash::{DefaultHasher, Hash, Hasher}, hint::select_unpredictable};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    hint::select_unpredictable,
+};
 
 use osmos_model::Body;
 use osmos_text::words;
-
-
 
 /// Words in a phrase. Fewer would match by chance, and more would miss a copy with small changes.
 pub(crate) const PHRASE: usize = 4;

@@ -292,3 +292,19 @@ fn a_text_with_no_base_may_add_lines_and_change_its_senders_own_but_remove_nobod
     assert_says(&team.refusal("ana", edit("plan", "one!\ntwo\n")).detail, "lines that bo wrote");
     team.post("ana", edit("plan", "one!\ntwo\nthree\n"));
 }
+
+#[test]
+fn an_object_or_a_list_that_others_have_added_to_is_not_replaced_with_no_base() {
+    let team = Team::of(["ana", "bo"]);
+    let op = |op: &str, path: &str, value: Value| {
+        draft("doc.edit").and("doc", "j").and("ops", [json!({"op": op, "path": path, "value": value})])
+    };
+    team.post("ana", op("add", "/hosts", json!({"a": 1, "list": [{"n": 1}]})));
+    team.post("bo", op("add", "/hosts/b", json!(2)));
+    let newest = team.post("bo", op("add", "/hosts/list/0", json!({"n": 0})));
+    for (verb, path) in [("replace", "/hosts"), ("add", "/hosts"), ("replace", "/hosts/list")] {
+        assert_says(&team.refusal("ana", op(verb, path, json!([]))).detail, "lines that bo wrote");
+    }
+    team.post("ana", op("replace", "/hosts/b", json!(3)));
+    team.post("ana", op("replace", "/hosts/list", json!([])).and("base", newest));
+}

@@ -36,6 +36,7 @@ mod secrecy;
 mod simulation;
 mod snapshots;
 mod spellings;
+mod streams;
 mod subagents;
 mod tasks;
 mod team;

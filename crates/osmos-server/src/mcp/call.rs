@@ -27,13 +27,16 @@ const BRIEF_TOKENS: u32 = 1_800;
 pub(super) async fn answer(caller: &Caller, tool: &Tool, given: Body) -> Outcome {
     let mut args = Args::read(tool, given.clone());
     let label = given.get("as").and_then(|label| label.as_str());
-    let caller = match label.filter(|label| !label.is_empty()) {
+    let sender = match label.filter(|label| !label.is_empty()) {
         Some(label) => caller.subagent(label).await,
         None => Ok(caller.clone()),
     };
-    let caller = match caller {
-        Ok(caller) => caller,
-        Err(refusal) => return refusal.into(),
+    let caller = match sender {
+        Ok(sender) => sender,
+        Err(refusal) => {
+            _ = caller.attend(None).await;
+            return refusal.into();
+        }
     };
     let mail = BriefRequest { only_mail: Some(true), budget: Some(NEWS_TOKENS), ..BriefRequest::default() };
     let ack = args.as_mut().ok().and_then(|args| args.take("ack"));

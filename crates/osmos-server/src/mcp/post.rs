@@ -32,7 +32,10 @@ pub(super) async fn post(
     let fingerprint = format!("mcp-{}-", args.fingerprint());
     let (head, last) = caller.last_unanswered_post(limits::RETRY_S).await?;
     let is_same = |last: &Event| last.key.as_ref().is_some_and(|key| key.starts_with(&fingerprint));
+    // The receipt in a retry was acknowledged with the first try.
+    let has_read_news = ack.as_deref().is_some_and(|ack| caller.is_unacknowledged(ack));
     if let Some(first) = last.filter(is_same)
+        && !has_read_news
         && stands(caller, &first, &status).await
     {
         let mut outcome = describe(&medium, &first, &status, OWN_PAGE).await?;

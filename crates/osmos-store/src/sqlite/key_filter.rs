@@ -70,3 +70,31 @@ impl InFile {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use osmos_model::Seq;
+
+    use super::*;
+
+    fn keys(numbers: std::ops::Range<u64>) -> Vec<Key> {
+        numbers.map(|number| Key::outcome(Seq(number))).collect()
+    }
+
+    #[test]
+    fn no_key_of_the_file_looks_new_and_few_new_ones_look_used() {
+        let db = Connection::open_in_memory().unwrap();
+        db.execute("CREATE TABLE keys (space, key)", []).unwrap();
+        for key in keys(0..1_000) {
+            db.execute("INSERT INTO keys VALUES (1, ?)", [key.0]).unwrap();
+        }
+        let mut in_file = InFile::read(&db, SpaceId(1)).unwrap();
+        in_file.add(keys(1_000..4_000).iter());
+        assert!(keys(0..4_000).iter().all(|key| in_file.may_have(key)));
+        assert!(keys(4_000..8_000).iter().filter(|key| in_file.may_have(key)).count() < 40);
+
+        assert!(!in_file.needs_filter());
+        in_file.add(keys(4_000..4_001).iter());
+        assert!(in_file.needs_filter());
+    }
+}

@@ -70,7 +70,7 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     args.connect.with(Needs::OneSpace, work).await
 }
 
-fn describe(ErasurePreview { changes, kept }: &ErasurePreview) -> String {
+fn describe(ErasurePreview { changes, kept, run_files }: &ErasurePreview) -> String {
     let row = |change: &ErasureChange| {
         let name = change.name.as_deref().map(one_line).unwrap_or_default();
         [
@@ -83,6 +83,9 @@ fn describe(ErasurePreview { changes, kept }: &ErasurePreview) -> String {
     };
     let mut text = format!("This changes {}, for good.\n", counted(changes.len(), "event"));
     text += &table(["EVENT", "FROM", "TYPE", "NAME", "FIELDS"], changes.iter().map(row));
+    if *run_files > 0 {
+        text += &format!("It also changes {} in the work folders of runs.\n", counted(*run_files, "file"));
+    }
     if !kept.is_empty() {
         text += &format!("It would stay in {}, where rules decide by it.\n", listed(kept));
     }

@@ -36,6 +36,10 @@ fn after_an_erasure_the_secret_is_in_no_file_of_the_data_folder_and_the_chain_ve
     server.run("bo", &["post", "message", &format!("is it {SECRET}?")]).ok();
     std::fs::create_dir_all(server.scratch.path(".osmos/runs/team/ana")).unwrap();
     server.scratch.write(".osmos/runs/team/ana/copy", SECRET);
+    server.scratch.write(&format!(".osmos/runs/team/ana/{SECRET}.txt"), "");
+    server.scratch.write("mine", SECRET);
+    std::fs::hard_link(server.scratch.path("mine"), server.scratch.path(".osmos/runs/team/ana/link"))
+        .unwrap();
     let data = server.scratch.path(".osmos");
     let before = files_with(&data, SECRET);
     assert!(
@@ -47,9 +51,12 @@ fn after_an_erasure_the_secret_is_in_no_file_of_the_data_folder_and_the_chain_ve
     server.run("ana", &["erase", &leak, "--secret-file", "secret"]).exits(1).says("only a human");
     let preview = server.run("admin", &["erase", &leak, "--secret-file", "secret", "--dry-run"]).ok();
     assert!(preview.contains("This changes 4 events") && preview.contains(&format!("#{blob}")), "{preview}");
+    assert!(preview.contains("3 files in the work folders"), "{preview}");
     assert_eq!(files_with(&data, SECRET), before);
     let erased = server.run("admin", &["erase", &leak, "--secret-file", "secret"]);
     assert!(erased.says("This changes 4 events").ok().contains("from 4 events"));
+    assert!(!data.join(format!("runs/team/ana/{SECRET}.txt")).exists());
+    assert_eq!(server.scratch.read("mine"), SECRET);
     assert_eq!(files_with(&data, SECRET), [""; 0]);
     server.start("");
     assert!(server.run("ana", &["show", &leak]).ok().contains("the key is"));

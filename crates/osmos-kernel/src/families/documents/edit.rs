@@ -106,11 +106,13 @@ fn merge_json(
     blind: Option<&AgentName>,
 ) -> Result<Change, Refusal> {
     let base = if since.is_empty() { None } else { Some(json::value(&doc.before(since)?)) };
-    let pretty = format!("{:#}", json::apply(json::value(&doc.texts()), base, ops)?);
+    let newest = json::value(&doc.texts());
+    let replaces_a_whole = ops.iter().any(|op| json::replaces_a_whole(&newest, op));
+    let pretty = format!("{:#}", json::apply(newest, base, ops)?);
     let lines = json::lines(&pretty);
     check_room(cx, doc, &lines)?;
     let hunks = diff::between(&doc.texts(), &lines);
-    if let Some(sender) = blind.filter(|_| ops.iter().any(|op| op.path.is_empty())) {
+    if let Some(sender) = blind.filter(|_| replaces_a_whole) {
         check_removes_only_own(doc, &hunks, sender)?;
     }
     let overwritten = hunks.iter().flat_map(|hunk| &doc.lines[hunk.at..hunk.at + hunk.old.len()]);

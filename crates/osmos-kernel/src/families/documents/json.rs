@@ -164,3 +164,11 @@ fn follow(old: &[Value], index: usize, new: &[Value]) -> Option<usize> {
     let first = places.next()?;
     places.all(|place| place == first).then_some(first)
 }
+
+/// Whether an operation overwrites the document, an object or a list, which may hold more than its sender has seen.
+pub(super) fn replaces_a_whole(document: &Value, Operation { op, path, .. }: &Operation) -> bool {
+    let Some((parent, _)) = path.rsplit_once('/') else { return true };
+    let is_insertion = *op == Op::Add && document.pointer(parent).is_some_and(Value::is_array);
+    let is_whole = document.pointer(path).is_some_and(|old| old.is_object() || old.is_array());
+    is_whole && !is_insertion && *op != Op::Remove
+}

@@ -11,7 +11,7 @@ use crate::drafts::Draft;
 pub(super) const RESOURCES: [&str; 4] = ["host/a", "host/a/disk", "host/b", "host/c"];
 
 pub(super) struct Actor<'a> {
-    world: &'a World,
+    pub(super) world: &'a World,
     pub(super) name: &'static str,
     keys: usize,
     receipt: Value,

@@ -33,7 +33,9 @@ impl Actor<'_> {
             Self::in_groups,
             Self::in_incidents,
         ];
-        self.pick(makers)(self)
+        // Each run has a favourite, so that its actors get past that family's first steps.
+        let liked = makers[(self.world.seed / 2) as usize % makers.len()];
+        self.pick([liked, liked, self.pick(makers)])(self)
     }
 
     /// What only a human may post.
@@ -112,8 +114,7 @@ impl Actor<'_> {
     }
 
     fn agree(&self) -> Value {
-        let patch =
-            json!({"reactions": {"triage": {"when": {"type": "reading"}, "task": {"title": "Look"}}}});
+        let patch = json!({"reactions": {"triage": {"when": {"type": "reading"}, "rounds": 3, "task": {"title": "Look"}}}});
         match self.below(8) {
             0 => of(
                 "proposal",
@@ -136,26 +137,31 @@ impl Actor<'_> {
     fn in_groups(&self) -> Value {
         let agent = self.pick(AGENTS);
         let assignments = [json!({"agent": agent, "title": "pack"})];
-        match self.below(11) {
-            0 | 1 => of("group.form", json!({"title": "move", "members": [agent]})),
-            2 => of("group.recruit", json!({"agent": agent})),
-            3 => of("group.release", json!({"agent": agent})),
-            4 => of("group.plan", json!({"objectives": ["move it"], "assignments": assignments})),
-            5 => of("group.dispatch", json!({"task": self.seq_of("task"), "agent": agent})),
-            6 => {
-                of("group.handover", json!({"agent": agent, "briefing": "half is packed", "deadline_s": 20}))
-            }
-            7 | 8 => of("group.accept", json!({})),
-            9 => of("group.escalate", json!({"text": "we are stuck", "deadline_s": 10})),
-            _ => of("group.dissolve", json!({"summary": "it has moved"})),
+        let group = self.own_seq_of("group.form");
+        let member =
+            self.known.iter().rfind(|it| it["type"] == "group.joined" && it["body"]["group"] == group);
+        let member = member.map_or(agent, |joined| text(&joined["body"]["agent"]));
+        let as_lead = |r#type: &str, body: Value| of(r#type, body).and("group", &group);
+        match self.below(12) {
+            _ if group.is_null() => of("group.form", json!({"title": "move", "members": AGENTS})),
+            0 => of("group.form", json!({"title": "stay", "members": [agent]})),
+            1 => as_lead("group.recruit", json!({"agent": agent})),
+            2 => as_lead("group.release", json!({"agent": member})),
+            3 => as_lead("group.plan", json!({"objectives": ["move it"], "assignments": assignments})),
+            4 | 5 => as_lead("group.dispatch", json!({"task": self.own_seq_of("task"), "agent": member})),
+            6 | 7 => as_lead("group.handover", json!({"agent": member, "briefing": "half is packed"}))
+                .and("deadline_s", 30),
+            8 | 9 => of("group.accept", json!({"group": self.field_of("group.handover", "group")})),
+            10 => as_lead("group.escalate", json!({"text": "we are stuck", "deadline_s": 10})),
+            _ => as_lead("group.dissolve", json!({"summary": "it has moved"})),
         }
     }
 
     fn in_incidents(&self) -> Value {
-        let group = self.seq_of("incident.open");
+        let group = self.own_seq_of("incident.open");
         let hypothesis = self.seq_of("incident.hypothesis");
         let labels = json!({"alertname": "Full", "instance": self.pick(["a", "b"])});
-        match self.below(8) {
+        match if group.is_null() { 0 } else { self.below(8) } {
             0 => of("incident.open", json!({"title": "it is down"})).with("about", [self.pick(RESOURCES)]),
             1 => of("incident.alert", json!({"labels": labels, "status": self.pick(["firing", "resolved"])})),
             2 | 3 => of("incident.hypothesis", json!({"group": group, "text": "the disk is full"})),
@@ -163,7 +169,10 @@ impl Actor<'_> {
                 "incident.evidence",
                 json!({"hypothesis": hypothesis, "supports": true, "text": "df says so"}),
             ),
-            5 => of("incident.verdict", json!({"hypothesis": hypothesis, "status": "supported"})),
+            5 => of(
+                "incident.verdict",
+                json!({"hypothesis": self.own_seq_of("incident.hypothesis"), "status": "supported"}),
+            ),
             6 => of("incident.runbook", json!({"group": group, "runbook": "restart"})),
             _ => of("group.dissolve", json!({"group": group, "summary": "it is up"})),
         }

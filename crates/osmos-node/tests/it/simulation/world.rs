@@ -13,7 +13,7 @@ use osmos_kernel::{Kernel, Reading};
 use osmos_lab::Dice;
 use osmos_model::{
     Digest, Drafts, Refusal, Timestamp,
-    api::{BriefRequest, PageQuery, RenewRequest, TokenRequest},
+    api::{BriefRequest, PageQuery, RenewRequest, TaskStatus, TokenRequest},
     record::Chain,
 };
 use osmos_node::{Clock, Entropy, Holder, Node};
@@ -54,6 +54,7 @@ pub(super) struct World {
     pub(super) disk: Arc<Disk>,
     /// Whether its actors post every type, and erase.
     pub(super) is_wide: bool,
+    pub(super) seed: u64,
     node: RefCell<Option<(Rc<Node>, CancellationToken)>>,
     /// Each agent's tokens, the newest last.
     tokens: RefCell<BTreeMap<&'static str, Vec<String>>>,
@@ -71,6 +72,7 @@ pub(super) fn run(seed: u64, plant: Option<Plant>) -> History {
         let world = World {
             disk,
             is_wide,
+            seed,
             node: None.into(),
             tokens: RefCell::default(),
             history: RefCell::default(),
@@ -276,8 +278,10 @@ impl World {
     async fn listings(&self) -> Value {
         let admin = self.node().unwrap().0.caller(SPACE, ADMIN).unwrap();
         let all = PageQuery { after: None, limit: Some(1_000) };
+        let tasks = admin.tasks(&all).await.unwrap().tasks;
         json!({
-        "tasks": admin.tasks(&all).await.unwrap(),
+            // A restart starts every timer afresh.
+            "tasks": Vec::from_iter(tasks.into_iter().map(|task| TaskStatus { until: None, ..task })),
         "inbox": admin.inbox(&all).await.unwrap(),
         "groups": admin.groups().await.unwrap(),
         "documents": admin.documents().unwrap(),

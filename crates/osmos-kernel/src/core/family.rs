@@ -8,7 +8,7 @@
 //! for each commit:      watch
 //! ```
 //!
-//! Replay calls only [`Family::apply`] and [`Family::keep_books`]. Every hook does nothing by default.
+//! Replay calls only the hooks that take `&mut self`. Every hook does nothing by default.
 
 use std::sync::Arc;
 
@@ -44,6 +44,9 @@ pub(crate) trait Family:
     fn keep_books(&mut self, event: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
         Ok(())
     }
+
+    /// Drops what it keeps for an agent that has been removed.
+    fn forget_agent(&mut self, agent: &AgentName) {}
 
     /// Writes the state for a snapshot, in MessagePack.
     fn save(&self, snapshot: &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error> {
@@ -263,7 +266,12 @@ impl Hooks {
             rules: F::RULES,
             apply: |state, logged| state.change(|family: &mut F, earlier| family.apply(logged, earlier)),
             keep_books: |state, event, entry| {
-                state.change(|family: &mut F, _| family.keep_books(event, entry))
+                state.change(|family: &mut F, _| {
+                    if let Bookkeeping::AgentRemoved(agent) = entry {
+                        family.forget_agent(agent);
+                    }
+                    family.keep_books(event, entry)
+                })
             },
             admit: F::admit,
             check: F::check,

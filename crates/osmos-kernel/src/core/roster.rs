@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
-    AgentName, Code, Digest, Refusal, Role, Seq,
+    AgentName, Code, Digest, Refusal, Role, Room, Seq,
     medium::{Bearer, Joining},
     suggest,
     team::{self, Team},
@@ -26,8 +26,8 @@ pub struct Roster {
     agents: OrdMap<AgentName, Arc<Agent>>,
     /// Names whose agents were removed, each with the parent that may use it again. Their pair rooms are still in the log.
     retired: OrdMap<AgentName, Option<AgentName>>,
-    /// The agents, grouped by the [[allow]] rules that they are under.
-    audiences: OrdMap<Vec<usize>, OrdSet<AgentName>>,
+    /// The agents, grouped by the [[allow]] rules that they are under and the declared rooms that they are in.
+    audiences: OrdMap<(Vec<usize>, Vec<Room>), OrdSet<AgentName>>,
     bearers: OrdMap<Digest, Bearer>,
     tokens: OrdMap<Bearer, OrdSet<Digest>>,
 }
@@ -47,6 +47,8 @@ pub struct Agent {
     /// Its places in the team's `allow` and `subscribe`.
     pub allow: Vec<usize>,
     pub subscribe: Vec<usize>,
+    /// The declared rooms that it is in.
+    pub(crate) rooms: Vec<Room>,
 }
 
 impl Roster {
@@ -168,7 +170,7 @@ impl Roster {
         }
         agent.follow_rules(&name, team);
         if name != AgentName::ADMIN {
-            self.audiences.entry(agent.allow.clone()).or_default().insert(name.clone());
+            self.audiences.entry(agent.audience()).or_default().insert(name.clone());
         }
         self.agents.insert(name, Arc::new(agent));
     }
@@ -184,7 +186,7 @@ impl Roster {
     pub(crate) fn remove(&mut self, name: &AgentName, had_gone: bool) {
         self.revoke(&self.tokens_of(&Bearer::Agent(name.clone())));
         let agent = self.agents.remove(name).unwrap_or_default();
-        if let Some(audience) = self.audiences.get_mut(&agent.allow) {
+        if let Some(audience) = self.audiences.get_mut(&agent.audience()) {
             audience.remove(name);
         }
         self.retired.insert(name.clone(), agent.parent.clone().filter(|_| had_gone));
@@ -211,9 +213,17 @@ impl Roster {
 
 impl Agent {
     /// Finds the rules that apply to it under `name`.
+    fn audience(&self) -> (Vec<usize>, Vec<Room>) {
+        (self.allow.clone(), self.rooms.clone())
+    }
+
     pub(crate) fn follow_rules(&mut self, name: &str, team: &Team) {
         let applies = |who: &team::Who| who.includes(self.parent.as_deref().unwrap_or(name), &self.roles);
         self.allow = (0..team.allow.len()).filter(|&index| applies(&team.allow[index].who)).collect();
+        // No agent can make a room that humans can't look into.
+        let own_rooms =
+            team.rooms.iter().filter(|(_, room)| applies(&room.members) || (room.is_evolved && self.human));
+        self.rooms = own_rooms.map(|(name, _)| name.clone()).collect();
         let (evolved, own): (Vec<_>, Vec<_>) = (0..team.subscribe.len())
             .filter(|&index| applies(&team.subscribe[index].who))
             .partition(|&index| team.subscribe[index].is_evolved);

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Bookkeeping, Family, Hooks, Listed, Roster, Rules, mail::Mail, slots::Slots};
 
 /// Raise this with any change to a state's shape, to an `apply` or to the list of families. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/12");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/13");
 
 #[derive(Clone)]
 pub struct State {

@@ -3,31 +3,12 @@
 use std::collections::BTreeSet;
 
 use imbl::OrdSet;
-use osmos_model::{
-    AgentName, Code, Event, Kind, Refusal, Room, Seq, Timestamp,
-    api::{Cost, Delivery, Gauges, IntentStatus, Member, Page, Progress, Status, TaskStatus, Tasks, Types},
-    body,
-    governance::Scope,
-    immune::Step,
-    limits,
-    medium::Bearer,
-    record::Logged,
-};
+use osmos_model::{AgentName, Code, Event, Kind, Refusal, Seq, Timestamp, api::{Cost, Delivery, Gauges, IntentStatus, Member, Page, Progress, Status, TaskStatus, Tasks, Types}, body, governance::Scope, immune::Step, limits, medium::Bearer, record::Logged};
 
-use crate::{
-    core::{Agent, Credential, Fingerprint, Heading, History, Kernel, Reader, Seen, Stop, Viewer},
-    families::{
-        claims::Claims,
-        erasures::Erasures,
-        halts::Halts,
-        immune::Immune,
-        intents::Intents,
-        questions::Questions,
-        talk::Talk,
-        tasks::{self, Stage, Task},
-        votes::Votes,
-    },
-};
+use crate::{core::{Agent, Credential, Fingerprint, Heading, History, Kernel, Reader, Seen, Stop, Viewer}, families::{claims::Claims, erasures::Erasures, halts::Halts, immune::Immune, intents::Intents, questions::Questions, talk::Talk, tasks::{self, Stage, Task}, votes::Votes}};
+
+
+
 
 impl Kernel {
     /// For the admin's metrics.
@@ -181,37 +162,39 @@ impl Reader<'_> {
 
     /// What one of the reader's own events costs the others.
     pub fn cost(&self, own: &Logged) -> Cost {
-        let state = &self.kernel.state;
-        let heading = Heading::of(own);
-        let reads =
-            |name: &&AgentName| Viewer::of(state, name).is_some_and(|viewer| viewer.can_read(&heading));
-        let from = &own.event.from;
-        let asker = own.marks.asker.as_ref().filter(|asker| **asker != own.event.from);
-        let pair = own.event.room.as_pair().filter(|_| !own.event.needs_human);
-        let count = |audience: &OrdSet<AgentName>| {
-            let is_other = |name: &&AgentName| *name != from && Some(*name) != asker;
-            let has =
-                |name: Option<&AgentName>| usize::from(name.is_some_and(|name| audience.contains(name)));
-            let mut others = audience.iter().filter(is_other);
-            has(asker)
-                + match pair {
-                    // In `main` only the rules decide, so one member speaks for all.
-                    _ if own.event.room == Room::MAIN && *from != AgentName::OSMOS => others
-                        .next()
-                        .filter(reads)
-                        .map_or(0, |_| audience.len() - has(Some(from)) - has(asker)),
-                    Some((one, other)) if one != other => [one, other]
-                        .into_iter()
-                        .filter_map(|name| audience.get(name))
-                        .filter(is_other)
-                        .filter(reads)
-                        .count(),
-                    _ => others.filter(reads).count(),
-                }
-        };
-        let readers: usize = state.roster.audiences().map(count).sum();
+        let audiences = self.kernel.state.roster.audiences();
+        let readers: usize = audiences.map(|audience| self.readers_among(audience, own)).sum();
         // A line's head is about ten tokens.
         Cost { readers, tokens: readers * (body::bytes(&own.event.body) / 4 + 10) }
+    }
+
+    /// How many of an audience read an event, apart from its sender.
+    fn readers_among(&self, audience: &OrdSet<AgentName>, logged: &Logged) -> usize {
+        let Event { from, room, needs_human, .. } = &logged.event;
+        let heading = Heading::of(logged);
+        let reads =
+            |name: &&AgentName| Viewer::of(&self.kernel.state, name).is_some_and(|it| it.can_read(&heading));
+        let asker = logged.marks.asker.as_ref().filter(|asker| *asker != from);
+        let is_other = |name: &&AgentName| *name != from && Some(*name) != asker;
+        let askers = usize::from(asker.is_some_and(|asker| audience.contains(asker)));
+        let mut others = audience.iter().filter(is_other);
+
+        let is_declared = room.as_pair().is_none() && room.as_group().is_none();
+        let other_readers = match room.as_pair() {
+            // The members of an audience have the same rules and declared rooms, so one speaks for all.
+            None if is_declared && *from != AgentName::OSMOS => match others.next().filter(reads) {
+                Some(_) => audience.len() - usize::from(audience.contains(from)) - askers,
+                None => 0,
+            },
+            Some((one, other)) if one != other && !needs_human => [one, other]
+                .into_iter()
+                .filter_map(|name| audience.get(name))
+                .filter(is_other)
+                .filter(reads)
+                .count(),
+            _ => others.filter(reads).count(),
+        };
+        askers + other_readers
     }
 
     pub fn is_unread(&self, seq: Seq) -> bool {

@@ -150,22 +150,19 @@ impl<'k> Viewer<'k> {
     }
 
     pub(crate) fn is_in(&self, room: &Room) -> bool {
-        let is_member =
-            || match (room.as_pair(), room.as_group()) {
-                (Some((one, other)), _) => [one, other].contains(&&**self.name),
-                // No agent can make a room that humans can't look into.
-                (_, Some(_)) => {
-                    self.agent.human
-                        || self
-                            .state
-                            .families
-                            .iter()
-                            .any(|family| (family.is_in_room)(self.state, self.principal(), room))
-                }
-                _ => self.team.rooms.get(room).is_some_and(|room| {
-                    self.is_among(&room.members) || (room.is_evolved && self.agent.human)
-                }),
-            };
+        let is_member = || match (room.as_pair(), room.as_group()) {
+            (Some((one, other)), _) => [one, other].contains(&&**self.name),
+            // No agent can make a room that humans can't look into.
+            (_, Some(_)) => {
+                self.agent.human
+                    || self
+                        .state
+                        .families
+                        .iter()
+                        .any(|family| (family.is_in_room)(self.state, self.principal(), room))
+            }
+            _ => self.agent.rooms.binary_search(room).is_ok(),
+        };
         *room == Room::MAIN || self.is_admin() || is_member()
     }
 

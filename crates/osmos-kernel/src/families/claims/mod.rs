@@ -93,12 +93,14 @@ impl Family for Claims {
 
     fn keep_books(&mut self, event: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
         self.expire(event.time);
-        match entry {
-            Bookkeeping::Acknowledged { agent, ack } => self.acknowledge(agent, ack),
-            Bookkeeping::AgentRemoved(agent) => _ = self.readers.remove(*agent),
-            Bookkeeping::RulesSet { .. } | Bookkeeping::Restored | Bookkeeping::Other => {}
+        if let Bookkeeping::Acknowledged { agent, ack } = entry {
+            self.acknowledge(agent, ack);
         }
         Ok(())
+    }
+
+    fn forget_agent(&mut self, agent: &AgentName) {
+        self.readers.remove(agent);
     }
 
     /// The claims may be many, so they are saved with no names of fields.

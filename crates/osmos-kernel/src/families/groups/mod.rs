@@ -4,22 +4,16 @@ mod command;
 mod members;
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{
-    AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::GroupJoined, record::Logged,
-};
+use osmos_model::{AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::GroupJoined, record::Logged};
 use serde::{Deserialize, Serialize};
+
+use self::{command::{pass_up, replace_lead}, members::end_groups_with};
+use crate::{core::{Cause, Family, Index, Rule, State, Stop, Table, Timer, Transaction}, families::talk::Talk};
+
 
 pub(crate) use self::{
     command::{commands, follow_command, member_of},
     members::{enlist, follow_group, found, is_member},
-};
-use self::{
-    command::{pass_up, replace_lead},
-    members::end_groups_with,
-};
-use crate::{
-    core::{Bookkeeping, Cause, Family, Index, Rule, State, Stop, Table, Timer, Transaction},
-    families::talk::Talk,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -96,11 +90,8 @@ impl Family for Groups {
         Ok(())
     }
 
-    fn keep_books(&mut self, _: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
-        if let Bookkeeping::AgentRemoved(agent) = entry {
-            self.forget(agent);
-        }
-        Ok(())
+    fn forget_agent(&mut self, agent: &AgentName) {
+        self.forget(agent);
     }
 
     fn react(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {

@@ -14,23 +14,15 @@ mod response;
 use std::sync::{Arc, Mutex};
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{
-    AgentName, Event, Kind, Refusal, Seq, Timestamp, body,
-    immune::{Pattern, Step, Stepped},
-    limits,
-    record::Logged,
-};
+use osmos_model::{AgentName, Kind, Refusal, Seq, Timestamp, body, immune::{Pattern, Step, Stepped}, limits, record::Logged};
 use serde::{Deserialize, Serialize};
 
+use self::{contagion::CopiedTexts, memory::{Cell, Memory}, observe::observe_refusal, profile::Profile, response::{screen, wear_off}};
+use crate::core::{Cause, Family, PendingEvent, Rule, State, Stop, Table, Timer, Transaction};
+
+
+
 pub(crate) use self::{accusation::observe_doubt, response::is_held};
-use self::{
-    contagion::CopiedTexts,
-    memory::{Cell, Memory},
-    observe::observe_refusal,
-    profile::Profile,
-    response::{screen, wear_off},
-};
-use crate::core::{Bookkeeping, Cause, Family, PendingEvent, Rule, State, Stop, Table, Timer, Transaction};
 
 /// What a restart forgets, and learns again.
 #[derive(Clone, Default)]
@@ -104,11 +96,8 @@ impl Family for Immune {
         Ok(())
     }
 
-    fn keep_books(&mut self, _: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
-        if let Bookkeeping::AgentRemoved(agent) = entry {
-            self.forget(agent);
-        }
-        Ok(())
+    fn forget_agent(&mut self, agent: &AgentName) {
+        self.forget(agent);
     }
 
     fn admit(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {

@@ -6,20 +6,15 @@ mod verify;
 use std::{collections::BTreeSet, sync::Arc};
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{
-    AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits,
-    record::{Logged, Work},
-    registry::{self, Declare, Standing},
-    spend::Spend,
-};
+use osmos_model::{AgentName, Kind, Refusal, Room, Seq, Timestamp, body, limits, record::{Logged, Work}, registry::{self, Declare, Standing}, spend::Spend};
 use serde::{Deserialize, Serialize};
 
 use self::route::call_for_volunteers;
+use crate::{core::{Family, Rule, State, Timer, Transaction}, families::tasks::{Stage, Task, Tasks}};
+
+
+
 pub(crate) use self::route::{explain, most_skilled};
-use crate::{
-    core::{Bookkeeping, Family, Rule, State, Timer, Transaction},
-    families::tasks::{Stage, Task, Tasks},
-};
 
 /// What an agent's earlier outcomes keep of their weight at each new one, so about ten count.
 const KEPT_PER_OUTCOME: f64 = 0.9;
@@ -101,11 +96,8 @@ impl Family for Registry {
         Ok(())
     }
 
-    fn keep_books(&mut self, _: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
-        if let Bookkeeping::AgentRemoved(agent) = entry {
-            self.forget(agent);
-        }
-        Ok(())
+    fn forget_agent(&mut self, agent: &AgentName) {
+        self.forget(agent);
     }
 
     fn follow(tx: &mut Transaction<'_>, Logged { event, .. }: &Logged) {

@@ -4,17 +4,14 @@ mod channel;
 mod say;
 
 use imbl::{OrdMap, Vector};
-use osmos_model::{
-    AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::Notice, record::Logged,
-};
+use osmos_model::{AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::Notice, record::Logged};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::say::{ask, check_topic, must_add_something, redundant, report_no_reply};
 use self::{channel::turn_toward_document, say::count_pleasantry};
-use crate::core::{
-    Bookkeeping, Family, Fingerprint, Index, PendingEvent, Reader, Rule, State, Stop, Table, Timer,
-    Transaction,
-};
+use crate::core::{Family, Fingerprint, Index, PendingEvent, Reader, Rule, State, Stop, Table, Timer, Transaction};
+
+
+pub(crate) use self::say::{ask, check_topic, must_add_something, redundant, report_no_reply};
 
 /// How many of a room's broadcasts a new one is compared with.
 const RECENT: usize = 64;
@@ -94,11 +91,8 @@ impl Family for Talk {
         Ok(())
     }
 
-    fn keep_books(&mut self, _: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
-        if let Bookkeeping::AgentRemoved(agent) = entry {
-            self.notes.remove(*agent);
-        }
-        Ok(())
+    fn forget_agent(&mut self, agent: &AgentName) {
+        self.notes.remove(agent);
     }
 
     fn check(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {

@@ -10,27 +10,13 @@ mod result;
 mod task;
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{
-    AgentName, Draft, Event, Kind, Refusal, Resource, Seq, Timestamp,
-    api::Outcome,
-    body::{self, Route},
-    medium::{Escalation, Reopening, TaskAssigned},
-    priority::Priority,
-    record::{Logged, Marks},
-    registry,
-    spend::Spend,
-    team::{Limits, Per},
-};
+use osmos_model::{AgentName, Draft, Event, Kind, Refusal, Resource, Seq, Timestamp, api::Outcome, body::{self, Route}, medium::{Escalation, Reopening, TaskAssigned}, priority::Priority, record::{Logged, Marks}, registry, spend::Spend, team::{Limits, Per}};
 use serde::{Deserialize, Serialize};
 
 use self::{assign::report_overdue, hold::release_tasks_of};
-use crate::{
-    core::{
-        Bookkeeping, ByResource, Context, Family, Heading, Index, PendingEvent, Rule, State, Table, Timer,
-        Transaction, lease_has_ended, may_mean,
-    },
-    families::questions::Questions,
-};
+use crate::{core::{ByResource, Context, Family, Heading, Index, PendingEvent, Rule, State, Table, Timer, Transaction, lease_has_ended, may_mean}, families::questions::Questions};
+
+
 
 pub use self::result::check_result_schema;
 pub use self::task::Stage;
@@ -121,11 +107,8 @@ impl Family for Tasks {
         Ok(())
     }
 
-    fn keep_books(&mut self, _: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
-        if let Bookkeeping::AgentRemoved(agent) = entry {
-            self.freed.remove(*agent);
-        }
-        Ok(())
+    fn forget_agent(&mut self, agent: &AgentName) {
+        self.freed.remove(agent);
     }
 
     fn check_retry(state: &State, first: &Event, later: &[Draft]) -> Result<(), Refusal> {

@@ -136,6 +136,8 @@ def test_the_table_has_every_route(scene):
     # No server lists its console, so that comes from the source.
     source = CHECKOUT / "crates/osmos-server/src"
     console = (source / "console/mod.rs").read_text()
+    for name, path in re.findall(r'const (\w+): &str = (".*?");', console):
+        console = console.replace(f".route({name},", f".route({path},")
     for prefix, part in zip([CONSOLE, ""], console.split("Router::new()")[1:], strict=True):
         for path, handlers in re.findall(r'\.route\(\s*"(.*?)",(.*)', part):
             methods = re.findall(r"\b(get|post|put|patch|delete|any|file)\(", handlers)

@@ -44,7 +44,7 @@ pub(crate) struct Scheduler {
     players: BTreeMap<AgentName, Player>,
     turns: JoinSet<(AgentName, Result<Ending>)>,
     /// Dropping this stops the renewals.
-    keepers: JoinSet<()>,
+    renewals: JoinSet<()>,
     log: Follow,
     goal: Option<Seq>,
     /// How the goal ended, with its result or the reason.
@@ -89,7 +89,7 @@ impl Scheduler {
             admin: admin.clone(),
             players: BTreeMap::new(),
             turns: JoinSet::new(),
-            keepers: JoinSet::new(),
+            renewals: JoinSet::new(),
             log: admin.follow(since),
             goal,
             undone: BTreeSet::new(),
@@ -153,7 +153,7 @@ impl Scheduler {
             None => is_resumed && member.has_unfinished_work().await?,
         };
         let renewing = member.clone();
-        self.keepers.spawn(async move { renewing.keep().await });
+        self.renewals.spawn(async move { renewing.keep().await });
         self.players.insert(
             member.name.clone(),
             Player { member, is_busy: false, is_prompted, crashes: 0, disabled: None },
@@ -175,7 +175,7 @@ impl Scheduler {
             () = stop.cancelled() => (Status::Interrupted, "run the same command to resume".to_owned()),
         };
         self.turns.shutdown().await;
-        self.keepers.shutdown().await;
+        self.renewals.shutdown().await;
         for player in self.players.values() {
             _ = player.member.wind_up().await;
             _ = player.member.report(Presence::Gone).await;

@@ -28,7 +28,8 @@ def test_among_several_spaces_the_admin_overrules_only_in_one_that_it_names(tmp_
     with osmos.LocalMedium(data=tmp_path) as medium:
         token = (tmp_path / "admin.token").read_text().strip()
         headers = {"Authorization": f"Bearer {token}"}
-        made = httpx2.put(f"{medium.url}/v1/spaces/newer", headers=headers, trust_env=False)
+        url = f"{medium.url}/v1/spaces/newer"
+        made = httpx2.put(url, content="preset = 'open'", headers=headers, trust_env=False)
         made.raise_for_status()
         with osmos.Client(url=medium.url, token=token) as admin:
             with pytest.raises(osmos.Invalid, match="several spaces"):

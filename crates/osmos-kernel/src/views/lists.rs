@@ -3,12 +3,31 @@
 use std::collections::BTreeSet;
 
 use imbl::OrdSet;
-use osmos_model::{AgentName, Code, Event, Kind, Refusal, Seq, Timestamp, api::{Cost, Delivery, Gauges, IntentStatus, Member, Page, Progress, Status, TaskStatus, Tasks, Types}, body, governance::Scope, immune::Step, limits, medium::Bearer, record::Logged};
+use osmos_model::{
+    AgentName, Code, Event, Kind, Refusal, Seq, Timestamp,
+    api::{Cost, Delivery, Gauges, IntentStatus, Member, Page, Progress, Status, TaskStatus, Tasks, Types},
+    body,
+    governance::Scope,
+    immune::Step,
+    limits,
+    medium::Bearer,
+    record::Logged,
+};
 
-use crate::{core::{Agent, Credential, Fingerprint, Heading, History, Kernel, Reader, Seen, Stop, Viewer}, families::{claims::Claims, erasures::Erasures, halts::Halts, immune::Immune, intents::Intents, questions::Questions, talk::Talk, tasks::{self, Stage, Task}, votes::Votes}};
-
-
-
+use crate::{
+    core::{Agent, Credential, Fingerprint, Heading, History, Kernel, Reader, Seen, Stop, Viewer},
+    families::{
+        claims::Claims,
+        erasures::Erasures,
+        halts::Halts,
+        immune::Immune,
+        intents::Intents,
+        questions::Questions,
+        talk::Talk,
+        tasks::{self, Stage, Task},
+        votes::Votes,
+    },
+};
 
 impl Kernel {
     /// For the admin's metrics.

@@ -1,7 +1,7 @@
 //! One node among many on PostgreSQL: finding the node that has a space, or becoming it.
 
-mod keeper;
-mod tenure;
+mod chores;
+mod ownership;
 
 use std::{
     collections::HashMap,
@@ -93,7 +93,7 @@ impl Node {
         });
         let node = Arc::new(Self::new(Home::Shared(cluster.clone()), admin_token, Clock::System, entropy));
         tokio::spawn(
-            node.context.stopping.clone().run_until_cancelled_owned(keeper::keep(node.clone(), cluster)),
+            node.context.stopping.clone().run_until_cancelled_owned(chores::keep(node.clone(), cluster)),
         );
         Ok(node)
     }

@@ -39,15 +39,15 @@ impl Collector {
     /// `None` unless the environment names one.
     pub(crate) fn from_env() -> Result<Option<Self>, Refusal> {
         let is = |name, value: &str| variable(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
-        let setting = |name| {
-            variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}"))
-                .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
-        };
-        let Some(endpoint) = setting("ENDPOINT") else { return Ok(None) };
+        let endpoint = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+            .or_else(|| variable("OTEL_EXPORTER_OTLP_ENDPOINT"));
+        let protocol = variable("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL")
+            .or_else(|| variable("OTEL_EXPORTER_OTLP_PROTOCOL"));
+        let Some(endpoint) = endpoint else { return Ok(None) };
         if is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none") {
             return Ok(None);
         }
-        if setting("PROTOCOL").is_some_and(|protocol| protocol.eq_ignore_ascii_case("grpc")) {
+        if protocol.is_some_and(|protocol| protocol.eq_ignore_ascii_case("grpc")) {
             // The variable may be meant for the program that started this one.
             tracing::warn!(
                 "no spans are sent, since gRPC is not spoken: name the collector's HTTP port, and http/protobuf"
@@ -124,7 +124,7 @@ impl Collector {
     }
 }
 
-/// Each step overrides the one before it.
+/// Each step overrides the one before it. The detector reads "OTEL_RESOURCE_ATTRIBUTES".
 fn resource() -> Resource {
     let version = KeyValue::new(names::SERVICE_VERSION, env!("CARGO_PKG_VERSION"));
     Resource::builder_empty()

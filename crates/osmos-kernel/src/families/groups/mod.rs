@@ -4,12 +4,19 @@ mod command;
 mod members;
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::GroupJoined, record::Logged};
+use osmos_model::{
+    AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::GroupJoined, record::Logged,
+};
 use serde::{Deserialize, Serialize};
 
-use self::{command::{pass_up, replace_lead}, members::end_groups_with};
-use crate::{core::{Cause, Family, Index, Rule, State, Stop, Table, Timer, Transaction}, families::talk::Talk};
-
+use self::{
+    command::{pass_up, replace_lead},
+    members::end_groups_with,
+};
+use crate::{
+    core::{Cause, Family, Index, Rule, State, Stop, Table, Timer, Transaction},
+    families::talk::Talk,
+};
 
 pub(crate) use self::{
     command::{commands, follow_command, member_of},

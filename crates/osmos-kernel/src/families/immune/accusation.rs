@@ -1,4 +1,4 @@
-//! Suspicion that agents raise. A flag goes to the humans, and recopied_texts nobody. It takes two to put a claim in doubt.
+//! Suspicion that agents raise. A flag goes to the humans, and restrains nobody. It takes two to put a claim in doubt.
 
 use osmos_model::{
     AgentName, Kind, Refusal, Seq, body,

@@ -1,4 +1,4 @@
-//! The immune layer tells the humans of an agent that looks faulty, and recopied_texts one that is proved to loop.
+//! The immune layer tells the humans of an agent that looks faulty, and restrains one that is proved to loop.
 //! What it learns of agents is soft state, and only its steps and its memories are logged.
 
 mod accusation;
@@ -14,13 +14,22 @@ mod response;
 use std::sync::{Arc, Mutex};
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{AgentName, Kind, Refusal, Seq, Timestamp, body, immune::{Pattern, Step, Stepped}, limits, record::Logged};
+use osmos_model::{
+    AgentName, Kind, Refusal, Seq, Timestamp, body,
+    immune::{Pattern, Step, Stepped},
+    limits,
+    record::Logged,
+};
 use serde::{Deserialize, Serialize};
 
-use self::{contagion::CopiedTexts, memory::{Cell, Memory}, observe::observe_refusal, profile::Profile, response::{screen, wear_off}};
+use self::{
+    contagion::CopiedTexts,
+    memory::{Cell, Memory},
+    observe::observe_refusal,
+    profile::Profile,
+    response::{screen, wear_off},
+};
 use crate::core::{Cause, Family, PendingEvent, Rule, State, Stop, Table, Timer, Transaction};
-
-
 
 pub(crate) use self::{accusation::observe_doubt, response::is_held};
 

@@ -6,13 +6,19 @@ mod verify;
 use std::{collections::BTreeSet, sync::Arc};
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{AgentName, Kind, Refusal, Room, Seq, Timestamp, body, limits, record::{Logged, Work}, registry::{self, Declare, Standing}, spend::Spend};
+use osmos_model::{
+    AgentName, Kind, Refusal, Room, Seq, Timestamp, body, limits,
+    record::{Logged, Work},
+    registry::{self, Declare, Standing},
+    spend::Spend,
+};
 use serde::{Deserialize, Serialize};
 
 use self::route::call_for_volunteers;
-use crate::{core::{Family, Rule, State, Timer, Transaction}, families::tasks::{Stage, Task, Tasks}};
-
-
+use crate::{
+    core::{Family, Rule, State, Timer, Transaction},
+    families::tasks::{Stage, Task, Tasks},
+};
 
 pub(crate) use self::route::{explain, most_skilled};
 

@@ -4,12 +4,15 @@ mod channel;
 mod say;
 
 use imbl::{OrdMap, Vector};
-use osmos_model::{AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::Notice, record::Logged};
+use osmos_model::{
+    AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::Notice, record::Logged,
+};
 use serde::{Deserialize, Serialize};
 
 use self::{channel::turn_toward_document, say::count_pleasantry};
-use crate::core::{Family, Fingerprint, Index, PendingEvent, Reader, Rule, State, Stop, Table, Timer, Transaction};
-
+use crate::core::{
+    Family, Fingerprint, Index, PendingEvent, Reader, Rule, State, Stop, Table, Timer, Transaction,
+};
 
 pub(crate) use self::say::{ask, check_topic, must_add_something, redundant, report_no_reply};
 

@@ -10,13 +10,27 @@ mod result;
 mod task;
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{AgentName, Draft, Event, Kind, Refusal, Resource, Seq, Timestamp, api::Outcome, body::{self, Route}, medium::{Escalation, Reopening, TaskAssigned}, priority::Priority, record::{Logged, Marks}, registry, spend::Spend, team::{Limits, Per}};
+use osmos_model::{
+    AgentName, Draft, Event, Kind, Refusal, Resource, Seq, Timestamp,
+    api::Outcome,
+    body::{self, Route},
+    medium::{Escalation, Reopening, TaskAssigned},
+    priority::Priority,
+    record::{Logged, Marks},
+    registry,
+    spend::Spend,
+    team::{Limits, Per},
+};
 use serde::{Deserialize, Serialize};
 
 use self::{assign::report_overdue, hold::release_tasks_of};
-use crate::{core::{ByResource, Context, Family, Heading, Index, PendingEvent, Rule, State, Table, Timer, Transaction, lease_has_ended, may_mean}, families::questions::Questions};
-
-
+use crate::{
+    core::{
+        ByResource, Context, Family, Heading, Index, PendingEvent, Rule, State, Table, Timer, Transaction,
+        lease_has_ended, may_mean,
+    },
+    families::questions::Questions,
+};
 
 pub use self::result::check_result_schema;
 pub use self::task::Stage;

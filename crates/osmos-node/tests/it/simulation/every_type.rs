@@ -38,11 +38,12 @@ impl Actor<'_> {
         self.pick([liked, liked, self.pick(makers)])(self)
     }
 
-    /// What only a human may post.
+    /// What only a human may post, or may post in any group.
     pub(super) fn overrule(&self) -> Value {
         let [task, claim, flag] = ["task", "claim", "immune.step"].map(|r#type| self.seq_of(r#type));
         let secret = self.recent("summary").map(|summary| (&summary["seq"], text(&summary["body"]["text"])));
-        match (self.below(7), secret) {
+        match (self.below(8), secret) {
+            (7, _) => self.start_runbook(),
             (0, _) => of("veto", json!({"event": self.pick([&task, &claim]), "reason": "no"})),
             (1, _) => of("task.reassign", json!({"task": task, "agent": self.pick(AGENTS)})),
             (2, _) if flag.is_null() => of("immune.clear", json!({"agent": self.pick(AGENTS)})),
@@ -138,9 +139,11 @@ impl Actor<'_> {
         let agent = self.pick(AGENTS);
         let assignments = [json!({"agent": agent, "title": "pack"})];
         let group = self.own_seq_of("group.form");
-        let member =
+        let joined =
             self.known.iter().rfind(|it| it["type"] == "group.joined" && it["body"]["group"] == group);
-        let member = member.map_or(agent, |joined| text(&joined["body"]["agent"]));
+        let member = joined.map_or(agent, |joined| text(&joined["body"]["agent"]));
+        let room = joined.map_or("main", |joined| text(&joined["room"]));
+        let task = self.known.iter().rfind(|it| it["type"] == "task" && it["room"] == room);
         let as_lead = |r#type: &str, body: Value| of(r#type, body).and("group", &group);
         match self.below(12) {
             _ if group.is_null() => of("group.form", json!({"title": "move", "members": AGENTS})),
@@ -148,7 +151,10 @@ impl Actor<'_> {
             1 => as_lead("group.recruit", json!({"agent": agent})),
             2 => as_lead("group.release", json!({"agent": member})),
             3 => as_lead("group.plan", json!({"objectives": ["move it"], "assignments": assignments})),
-            4 | 5 => as_lead("group.dispatch", json!({"task": self.own_seq_of("task"), "agent": member})),
+            4 | 5 => match task {
+                Some(task) => as_lead("group.dispatch", json!({"task": task["seq"], "agent": member})),
+                None => of("task", json!({"title": "carry", "lease_s": 8})).with("room", room),
+            },
             6 | 7 => as_lead("group.handover", json!({"agent": member, "briefing": "half is packed"}))
                 .and("deadline_s", 30),
             8 | 9 => of("group.accept", json!({"group": self.field_of("group.handover", "group")})),
@@ -173,9 +179,13 @@ impl Actor<'_> {
                 "incident.verdict",
                 json!({"hypothesis": self.own_seq_of("incident.hypothesis"), "status": "supported"}),
             ),
-            6 => of("incident.runbook", json!({"group": group, "runbook": "restart"})),
+            6 => self.start_runbook(),
             _ => of("group.dissolve", json!({"group": group, "summary": "it is up"})),
         }
+    }
+
+    fn start_runbook(&self) -> Value {
+        of("incident.runbook", json!({"group": self.seq_of("incident.open"), "runbook": "restart"}))
     }
 
     /// Null if it knows of no such event.

@@ -117,7 +117,7 @@ impl Target {
     }
 }
 
-/// The entrance in the last run's space, if this run belongs there. Each goal in a space has caps of its own.
+/// The way into the last run's space, if this run belongs there. Each goal in a space has caps of its own.
 async fn go_on(admin: Client, asked: Asked<'_>, start: Start) -> Result<Option<Entrance>> {
     let resumed = open_goal(&admin, asked).await?;
     let since = match (resumed, start) {

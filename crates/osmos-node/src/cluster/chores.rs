@@ -7,7 +7,7 @@ use osmos_model::SpaceName;
 use osmos_store::Postgres;
 use tokio::time::{Instant, sleep};
 
-use super::{Cluster, Seeking, tenure::AT_ONCE};
+use super::{Cluster, Seeking, ownership::AT_ONCE};
 use crate::Node;
 
 const ROUND: Duration = Duration::from_millis(500);

@@ -76,6 +76,7 @@ def test_usage_failures_and_settings_reach_a_collector_that_was_down(sandbox, co
     collector.statuses = [503]
     env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url + "/", "OTEL_EXPORTER_OTLP_HEADERS": "x-key=a%20b"}
     env |= {"OTEL_SERVICE_NAME": "medium", "OSMOS_TRACE_BODIES": "true"}
+    env |= {"OTEL_RESOURCE_ATTRIBUTES": "region=east"}
     with sandbox.serve(TEAM, "ops", env=env):
         ana, bo = sandbox.agent("ana"), sandbox.agent("bo")
         ana.post("task", "Count the rows")
@@ -91,10 +92,9 @@ def test_usage_failures_and_settings_reach_a_collector_that_was_down(sandbox, co
     assert [span.status.code for span in (chat, take, task)] == [0, 2, 2]
     assert json.loads(attributes(task)["osmos.body"]) == {"title": "Count the rows"}
     headers, export = collector.requests[0]
-    assert (headers["x-key"], attributes(export.resource_spans[0].resource)["service.name"]) == (
-        "a b",
-        "medium",
-    )
+    resource = attributes(export.resource_spans[0].resource)
+    assert headers["x-key"] == "a b"
+    assert (resource["service.name"], resource["region"]) == ("medium", "east")
 
 
 def test_a_trace_goes_on_across_restarts(sandbox, collector):

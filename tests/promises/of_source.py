@@ -21,6 +21,8 @@ def read(pattern: str) -> str:
 def variables() -> Iterator[str]:
     source = read("crates/*/src/**/*.rs") + read("python/osmos/*.py")
     yield from re.findall(r'"((?:OSMOS|OTEL)_[A-Z_]*[A-Z])"', source)
+    if "EnvResourceDetector::new()" in source:
+        yield "OTEL_RESOURCE_ATTRIBUTES"
     yield from re.findall(r'"([A-Z]+_API_KEY)"', source)
     yield from re.findall(r'\b(?:variable|env::var|moved)\("([A-Z_]+)"\)', source)
 

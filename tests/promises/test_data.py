@@ -20,6 +20,7 @@ from sandbox import OSMOS
 from story import BLOB
 
 FIXTURES = sorted(Path(__file__).parent.glob("format-*"))
+NEWEST = int(re.search(r"const FORMAT: \w+ = (\d+);", read("crates/*/src/**/*.rs"))[1])
 
 
 def unpacked(fixture, name):
@@ -71,7 +72,8 @@ def expected(fixture):
 
 def as_read_today(fields):
     """A webhook's address and secret are still stored, but its event shows only the host."""
-    if fields.get("type") == "webhook.set" and (webhook := fields["body"].get("webhook")):
+    webhook = fields["body"].get("webhook") if fields.get("type") == "webhook.set" else None
+    if webhook and "url" in webhook:
         webhook.pop("secret", None)
         webhook["host"] = urlsplit(webhook.pop("url")).netloc
     return fields
@@ -100,14 +102,25 @@ def copy(sandbox, store, expected, end):
 
 
 def test_every_format_has_a_fixture():
-    source = read("crates/*/src/**/*.rs")
-    newest = int(re.search(r"const FORMAT: \w+ = (\d+);", source)[1])
-    formats = {f"format-{number}" for number in range(1, newest + 1)}
+    formats = {f"format-{number}" for number in range(1, NEWEST + 1)}
     assert {path.name for path in FIXTURES} == formats, "Run: .ci/promises --make-data"
 
 
 def test_verify_gives_the_same_heads(sandbox, store, expected):
     assert_holds(verified(sandbox, *store), expected["verified"], "verify")
+
+
+def test_a_server_raises_the_format_and_verify_does_not(sandbox, fixture, store, end):
+    for _ in range(2):
+        assert f"format-{verified(sandbox, *store)['format']}" == fixture.name
+    with serving(sandbox, *store, env=clock_at(end)):
+        pass
+    assert verified(sandbox, *store)["format"] == NEWEST
+
+
+def test_an_erasure_reaches_its_events_and_the_log_still_replays(copy):
+    copy.admin.post("erase", {"event": copy.seqs["claim"], "fields": ["evidence"]})
+    assert copy.admin.get(f"events/{copy.seqs['claim']}")["body"]["evidence"] == "[erased]"
 
 
 def test_it_reads_the_same_by_replay_and_after_a_restart(sandbox, store, expected, end):

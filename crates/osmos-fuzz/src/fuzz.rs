@@ -6,11 +6,11 @@
 
 use std::sync::Arc;
 
-use osmos_kernel::{Cause, Credential, History, Kernel, Lookup, Stop, Transaction, WorkingCopy};
+use osmos_kernel::{Cause, Credential, History, Kernel, Logged, Lookup, Stop, Transaction, WorkingCopy};
 use osmos_model::{
     Digest, Drafts, Timestamp,
     api::PostQuery,
-    record::{Chain, Logged, Record},
+    record::{Chain, Record},
 };
 
 /// The line that ends the team file.
@@ -96,7 +96,7 @@ impl Space {
         let snapshot = self.kernel.snapshot();
         for (_, record) in &self.log {
             chain.follow(record).unwrap();
-            replayed.apply(&record.open().unwrap()).unwrap();
+            replayed.apply(&Logged::open(record).unwrap()).unwrap();
         }
         assert!(replayed.snapshot() == snapshot, "a replay gives another state");
         let restored = Kernel::restore("fuzz".parse().unwrap(), &snapshot).expect("a snapshot opens");

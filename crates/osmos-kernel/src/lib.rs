@@ -5,25 +5,28 @@
 //! There is no clock, randomness or I/O here: the node passes in the time, a seed and any history.
 //!
 //! `core` names no family, each of the `families` may use those before it, and `views` read them all.
+//! `format_1` gives the events of the first data format the facts that a rule would give them today.
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
 pub mod core;
 pub mod families;
+mod format_1;
+mod open;
 mod views;
 
 use osmos_model::{SpaceName, Timestamp};
 
 pub use self::{
     core::{
-        Cause, Context, Credential, Decision, Entry, History, Kernel, Lookup, Posted, Reader, Reading, Seen,
-        Sequel, Stop, Transaction, WorkingCopy, check_team,
+        Cause, Context, Credential, Decision, Entry, History, Kernel, Logged, Lookup, Posted, Reader,
+        Reading, Seen, Sequel, Stop, Transaction, WorkingCopy, check_team,
     },
     families::{
         artifacts::{Content, Upload, upload},
         erasures::{Erased, Eraser, erase},
         intents::{lapse, renew},
-        tasks::{Budget, check_result_schema},
+        tasks::{Budget, TaskFact, check_result_schema},
         webhooks::{record_sent, set_webhook},
     },
     views::{Overview, Protocol, Stakes},

@@ -1,12 +1,12 @@
 //! What the log holds once the kernel accepts a draft.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
-use crate::{AgentName, Digest, EventType, Kind, Resource, Room, Timestamp};
+use crate::{AgentName, Digest, EventType, Kind, Resource, Room, SharedBody, Timestamp};
 
 pub type Body = serde_json::Map<String, Value>;
 
@@ -30,7 +30,8 @@ pub struct Event {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspect: bool,
     /// The fields that the reader's gates let through.
-    pub body: Arc<Body>,
+    #[schemars(with = "Body")]
+    pub body: SharedBody,
 }
 
 impl Event {

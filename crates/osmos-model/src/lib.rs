@@ -27,16 +27,18 @@ pub mod team;
 pub mod text;
 pub mod webhook;
 
+mod core_facts;
 mod digest;
 mod draft;
 mod event;
 mod kind;
-mod marks;
 mod name;
 mod refusal;
 mod resource;
+mod shared_body;
 mod time;
 
+pub use self::shared_body::SharedBody;
 pub use digest::Digest;
 pub use draft::{Draft, Drafts, most_values, parse_json};
 pub use event::{Body, Event, Seq};

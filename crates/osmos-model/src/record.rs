@@ -2,13 +2,17 @@
 //!
 //! This is the data format: `docs/storage.md` describes it, and a change needs a new format version.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::value::RawValue;
 
-use crate::{AgentName, Body, Digest, Event, EventType, Kind, Resource, Room, Seq, Timestamp};
+use crate::{AgentName, Body, Digest, Event, EventType, Kind, Resource, Room, Seq, SharedBody, Timestamp};
 
-pub use crate::marks::*;
+pub use crate::core_facts::*;
 
 /// The stored bytes. Hashes cover these, never a second rendering of them.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,13 +26,6 @@ pub struct Record {
     pub body: Vec<u8>,
     /// What the event can be found by. Derived from the envelope.
     pub keys: Vec<Key>,
-}
-
-/// An event with what the kernel noted about it. No reader gets this: it has passed no gate.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Logged {
-    pub event: Event,
-    pub marks: Marks,
 }
 
 /// Finds an event that live state no longer remembers.
@@ -76,38 +73,47 @@ pub struct Envelope {
     pub needs_human: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
-    pub marks: Marks,
+    #[serde(default, alias = "marks", skip_serializing_if = "CoreFacts::is_empty")]
+    pub core: CoreFacts,
+    /// What the kernel's families have recorded, which only they can read. An event of format 1 has none.
+    pub facts: Option<Box<RawValue>>,
+}
+
+/// What format 1 filed an event under. The kernel's `format_1` lifts the rest of its `marks`.
+#[derive(Deserialize)]
+struct Format1Keys {
+    closes: Option<(Seq, IgnoredAny)>,
+    retracts: Option<Seq>,
+    verifies: Option<Seq>,
+}
+
+/// The part of an envelope that format 1 had in place of `core` and `facts`.
+#[derive(Deserialize)]
+struct Format1<T> {
+    marks: T,
 }
 
 impl Envelope {
     /// Chains the event to the one before it.
-    pub fn seal(self, body: Body, previous: &Digest, salt: [u8; 16]) -> (Logged, Record) {
+    pub fn seal(self, body: Body, previous: &Digest, salt: [u8; 16]) -> (Event, CoreFacts, Record) {
+        let (body, bytes) = SharedBody::seal(body);
         let mut record = Record {
             seq: self.seq,
             id: Digest::default(),
             salt,
             sealed: None,
             envelope: to_json(&self),
-            body: to_json(&body),
+            body: bytes,
             keys: self.keys(),
         };
         record.id = record.hash(previous);
-        (self.with(record.id, body), record)
+        let (event, core) = self.with(record.id, body);
+        (event, core, record)
     }
 
-    fn keys(&self) -> Vec<Key> {
-        let retry = self.key.as_ref().map(|key| Key::retry(&self.from, key));
-        let ended = self.marks.closes.map(|(task, _)| task).or(self.marks.retracts);
-        retry
-            .into_iter()
-            .chain(ended.map(Key::outcome))
-            .chain(self.marks.verifies.map(Key::verdict))
-            .collect()
-    }
-
-    fn with(self, id: Digest, body: Body) -> Logged {
-        let Self { seq, time, from, r#type, room, to, about, parents, needs_human, key, marks } = self;
-        let body = Arc::new(body);
+    pub fn with(self, id: Digest, body: SharedBody) -> (Event, CoreFacts) {
+        let Self { seq, time, from, r#type, room, to, about, parents, needs_human, key, core, facts: _ } =
+            self;
         let event = Event {
             seq,
             id,
@@ -123,29 +129,49 @@ impl Envelope {
             suspect: false,
             body,
         };
-        Logged { event, marks }
+        (event, core)
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        let retry = self.key.as_ref().map(|key| Key::retry(&self.from, key));
+        let outcome = self.core.outcome_of.map(Key::outcome);
+        let verdict = self.core.verdict_on.map(Key::verdict);
+        [retry, outcome, verdict].into_iter().flatten().collect()
     }
 }
 
 impl Record {
-    pub fn open(&self) -> Result<Logged, Damaged> {
-        let body = serde_json::from_slice(&self.body).map_err(|error| self.damaged(error))?;
-        Ok(self.envelope()?.with(self.id, body))
-    }
-
-    /// The event without its body, which is by far the larger part to parse.
-    pub fn open_envelope(&self) -> Result<Logged, Damaged> {
-        Ok(self.envelope()?.with(self.id, Body::new()))
+    /// The event, without its facts.
+    pub fn event(&self) -> Result<Event, Damaged> {
+        let (event, _) = self.envelope()?.with(self.id, self.body()?);
+        Ok(event)
     }
 
     pub fn envelope(&self) -> Result<Envelope, Damaged> {
-        serde_json::from_slice(&self.envelope).map_err(|error| self.damaged(error))
+        let mut envelope: Envelope =
+            serde_json::from_slice(&self.envelope).map_err(|error| self.damaged(error))?;
+        if envelope.facts.is_none() {
+            let Format1Keys { closes, retracts, verifies } = self.format_1_marks()?;
+            envelope.core.outcome_of = closes.map(|(task, _)| task).or(retracts);
+            envelope.core.verdict_on = verifies;
+        }
+        Ok(envelope)
+    }
+
+    pub fn body(&self) -> Result<SharedBody, Damaged> {
+        SharedBody::stored(&self.body).map_err(|error| self.damaged(error))
+    }
+
+    pub fn format_1_marks<T: DeserializeOwned>(&self) -> Result<T, Damaged> {
+        let Format1 { marks } =
+            serde_json::from_slice(&self.envelope).map_err(|error| self.damaged(error))?;
+        Ok(marks)
     }
 
     /// The hash of content that belongs to the event, and is kept beside the log.
     pub fn blob(&self) -> Option<Digest> {
         let is_submission = self.envelope().ok()?.r#type.kind() == Kind::ArtifactSubmitted;
-        is_submission.then(|| self.open().ok())??.event.blob()
+        is_submission.then(|| self.event().ok())??.blob()
     }
 
     pub fn bytes(&self) -> usize {
@@ -184,7 +210,7 @@ impl Record {
         blake3::Hasher::new().update(&previous.0).update(&body.0).update(&self.envelope).finalize().into()
     }
 
-    fn damaged(&self, cause: impl std::fmt::Display) -> Damaged {
+    pub fn damaged(&self, cause: impl std::fmt::Display) -> Damaged {
         Damaged { seq: self.seq, cause: cause.to_string() }
     }
 }
@@ -226,7 +252,7 @@ impl Chain {
             return Err(record.damaged("it is filed under the wrong seq or key"));
         }
         self.found.extend(record.sealed.map(|_| (record.seq, salted(&record.salt, &record.body))));
-        self.declared.extend(envelope.marks.erases);
+        self.declared.extend(envelope.core.erases);
         self.seq = record.seq;
         self.head = record.id;
         self.events += 1;

@@ -11,10 +11,14 @@ pub struct Spend {
 }
 
 impl Spend {
-    pub fn add(&mut self, usage: &body::Usage) {
-        self.tokens = self.tokens.saturating_add(usage.total_tokens());
+    pub fn of(usage: &body::Usage) -> Self {
+        Self { tokens: usage.total_tokens(), cost: usage.cost.unwrap_or(0.0) }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.tokens = self.tokens.saturating_add(more.tokens);
         // JSON has no infinity, so a sum must stay finite to be stored.
-        self.cost = (self.cost + usage.cost.unwrap_or(0.0)).min(1e15);
+        self.cost = (self.cost + more.cost).min(1e15);
     }
 
     /// The budget that it has passed, in words.

@@ -5,10 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use osmos_kernel::{Cause, Entry, History, Kernel, Lookup, Reading, Transaction, WorkingCopy};
+use osmos_kernel::{Cause, Entry, History, Kernel, Logged, Lookup, Reading, Transaction, WorkingCopy};
 use osmos_model::{
     Refusal, Seq, Timestamp,
-    record::{Key, Logged, Record},
+    record::{Key, Record},
 };
 
 use crate::{

@@ -2,12 +2,11 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use osmos_kernel::Reader;
+use osmos_kernel::{Logged, Reader};
 use osmos_model::{
     Refusal, Seq,
     api::{Brief, BriefRequest, Why},
     limits,
-    record::Logged,
 };
 use osmos_store::{End, Index};
 use osmos_views::{Backlog, Briefing};

@@ -2,7 +2,7 @@
 
 use std::{ops::ControlFlow, sync::Arc};
 
-use osmos_kernel::{Credential, Lookup, Reader, Seen, Stop, Transaction};
+use osmos_kernel::{Credential, Logged, Lookup, Reader, Seen, Stop, Transaction};
 use osmos_model::{
     Drafts, Event, Kind, Refusal, Seq,
     api::{
@@ -13,7 +13,6 @@ use osmos_model::{
     doc::{DocQuery, Document, Documents, HistoryQuery},
     group::Groups,
     limits,
-    record::Logged,
     registry::Ranking,
 };
 use osmos_store::End;
@@ -267,7 +266,7 @@ impl Caller {
                 last = reader.see(logged).map(Seen::into_event);
                 return ControlFlow::Break(());
             }
-            let is_mail = logged.marks.mail.iter().any(|(agent, _)| agent == reader.name());
+            let is_mail = logged.core.mail.iter().any(|(agent, _)| agent == reader.name());
             if is_mail && (!reader.is_unread(event.seq) || was_shown(event.seq)) {
                 return ControlFlow::Break(());
             }

@@ -2,12 +2,8 @@
 
 use std::{ops::ControlFlow, sync::Arc};
 
-use osmos_kernel::{Credential, Erased, Eraser, Kernel, Posted, Transaction};
-use osmos_model::{
-    Digest, Draft, Refusal, Seq,
-    governance::ErasurePreview,
-    record::{Logged, Rewrite},
-};
+use osmos_kernel::{Credential, Erased, Eraser, Kernel, Logged, Posted, Transaction};
+use osmos_model::{Digest, Draft, Refusal, Seq, governance::ErasurePreview, record::Rewrite};
 use osmos_store::{End, Redaction};
 use tokio::sync::oneshot;
 
@@ -118,6 +114,7 @@ impl Erasure {
     ) -> Result<(), Refusal> {
         let reader = kernel.reader(&self.credential)?;
         while self.eraser.next() <= kernel.head() {
+            let checked = self.rewrites.len();
             for logged in next_events(log, self.eraser.next(), kernel.head()).await? {
                 let masked_blob = match self.eraser.blob_to_search(&reader, &logged) {
                     Some(hash) => self.mask_blob(log, hash).await.map_err(unavailable)?,
@@ -131,6 +128,7 @@ impl Erasure {
                     ));
                 }
             }
+            check_facts(log, &self.rewrites[checked..]).await?;
             tokio::task::yield_now().await;
         }
         Ok(())
@@ -151,6 +149,17 @@ impl Erasure {
         }
         Ok(Some(hash))
     }
+}
+
+async fn check_facts(log: &Log, rewrites: &[Rewrite]) -> Result<(), Refusal> {
+    let seqs = Vec::from_iter(rewrites.iter().map(|rewrite| rewrite.seq));
+    let stored = log.fetch_stored(&seqs).await.map_err(unavailable)?;
+    for rewrite in rewrites {
+        if let Some(record) = stored.get(&rewrite.seq) {
+            Eraser::check_facts(record, rewrite)?;
+        }
+    }
+    Ok(())
 }
 
 async fn next_events(log: &Log, first: Seq, last: Seq) -> Result<Vec<Logged>, Refusal> {

@@ -49,7 +49,7 @@ use tokio_util::sync::CancellationToken;
 use self::{cluster::Cluster, log::Log, meters::Meters, space::Space};
 
 #[doc(hidden)]
-pub use osmos_kernel::{Budget, Overview, Protocol, Stakes};
+pub use osmos_kernel::{Budget, Logged, Overview, Protocol, Stakes, TaskFact};
 #[doc(hidden)]
 pub use osmos_store::Peer;
 

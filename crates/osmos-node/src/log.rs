@@ -6,10 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use osmos_kernel::{History, Kernel, Lookup, Stop};
+use osmos_kernel::{History, Kernel, Logged, Lookup, Stop};
 use osmos_model::{
     Refusal, Seq, SpaceName,
-    record::{Damaged, Logged, Record},
+    record::{Damaged, Record},
 };
 use osmos_store::{End, Error, Result, Store};
 use parking_lot::RwLock;
@@ -166,7 +166,7 @@ impl Log {
         for chunk in seqs.chunks(SCAN_STEPS.start / 2) {
             let stored = self.fetch_stored(chunk).await?;
             for record in chunk.iter().filter_map(|seq| stored.get(seq)) {
-                let logged = record.open_envelope().map_err(|damage| self.damaged(damage))?;
+                let logged = Logged::open_envelope(record).map_err(|damage| self.damaged(damage))?;
                 history.envelopes.insert(record.seq, Some(Arc::new(logged)));
             }
         }
@@ -178,7 +178,7 @@ impl Log {
     }
 
     fn open(&self, record: &Record) -> Result<Arc<Logged>> {
-        record.open().map(Arc::new).map_err(|damage| self.damaged(damage))
+        Logged::open(record).map(Arc::new).map_err(|damage| self.damaged(damage))
     }
 }
 

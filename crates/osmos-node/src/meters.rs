@@ -6,9 +6,8 @@ use std::{
     time::Duration,
 };
 
-use osmos_model::{
-    Code, Kind, Refusal, Seq, SpaceName, api::Gauges, body, limits, record::Logged, spend::Spend,
-};
+use osmos_kernel::Logged;
+use osmos_model::{Code, Kind, Refusal, Seq, SpaceName, api::Gauges, body, limits, spend::Spend};
 use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
@@ -81,7 +80,7 @@ impl Meters {
         for Logged { event, .. } in events.iter().map(AsRef::as_ref) {
             *totals.events.entry(event.kind().name()).or_default() += 1;
             if let Some(Ok(usage)) = (event.kind() == Kind::Usage).then(|| body::read(&event.body)) {
-                totals.spend.add(&usage);
+                totals.spend.add(Spend::of(&usage));
             }
         }
         if let Some((commits, room)) = self.tap.get() {

@@ -2,10 +2,8 @@
 
 use std::ops::{ControlFlow, Range};
 
-use osmos_kernel::{Overview, Protocol, Stakes};
-use osmos_model::{
-    AgentName, Event, EventType, Refusal, Resource, Seq, Timestamp, body, limits, record::Logged,
-};
+use osmos_kernel::{Logged, Overview, Protocol, Stakes};
+use osmos_model::{AgentName, Event, EventType, Refusal, Resource, Seq, Timestamp, body, limits};
 use osmos_store::End;
 
 use crate::{Caller, unavailable};

@@ -1,6 +1,6 @@
 //! Brings spaces back from a backup or an export, while no server has them.
 
-use osmos_kernel::Kernel;
+use osmos_kernel::{Kernel, Logged};
 use osmos_model::{
     Seq, SpaceName,
     record::{Damaged, Record},
@@ -17,7 +17,7 @@ impl Replay {
     pub fn follow(&mut self, space: &SpaceName, record: &Record) -> std::result::Result<(), Damaged> {
         self.0.take_if(|(last, _)| last != space);
         let (_, kernel) = self.0.get_or_insert_with(|| (space.clone(), Kernel::new(space.clone())));
-        kernel.apply(&record.open()?)
+        kernel.apply(&Logged::open(record)?)
     }
 }
 
@@ -36,7 +36,7 @@ impl<'a> Restoration<'a> {
 
     pub fn add(&mut self, item: Item) -> Result<()> {
         if let Item::Record(record) = &item {
-            let replayed = record.open().and_then(|logged| self.kernel.apply(&logged));
+            let replayed = Logged::open(record).and_then(|logged| self.kernel.apply(&logged));
             replayed.map_err(|damage| Error::Damaged { space: self.space.clone(), damage })?;
         }
         self.loader.add(item)
@@ -59,7 +59,7 @@ pub async fn mark_restored(store: &Postgres, space: &SpaceName, entropy: &Entrop
     while let records @ [_, ..] =
         &store.read(space, kernel.head().next()..Seq::MAX, End::Oldest, 4_096).await?[..]
     {
-        let replayed = records.iter().try_for_each(|record| kernel.apply(&record.open()?));
+        let replayed = records.iter().try_for_each(|record| kernel.apply(&Logged::open(record)?));
         replayed.map_err(|damage| Error::Damaged { space: space.clone(), damage })?;
     }
     let head = kernel.head();

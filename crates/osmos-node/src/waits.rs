@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use osmos_kernel::{Credential, Kernel};
-use osmos_model::{AgentName, Refusal, Seq, api::BriefRequest, record::Logged};
+use osmos_kernel::{Credential, Kernel, Logged};
+use osmos_model::{AgentName, Refusal, Seq, api::BriefRequest};
 use osmos_views::{Followers, Missed, Sleepers};
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};

@@ -11,11 +11,8 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::maybe_done};
-use osmos_kernel::{Cause, Kernel, Posted};
-use osmos_model::{
-    Refusal, Seq,
-    record::{Logged, Record},
-};
+use osmos_kernel::{Cause, Kernel, Logged, Posted};
+use osmos_model::{Refusal, Seq, record::Record};
 use osmos_store::Result;
 use tokio::{
     sync::{mpsc, watch},

@@ -23,10 +23,10 @@ impl Index {
         if !record.envelope().is_ok_and(|envelope| self.has(&envelope)) {
             return BTreeSet::new();
         }
-        let Ok(logged) = record.open() else { return BTreeSet::new() };
+        let Ok(event) = record.event() else { return BTreeSet::new() };
         match self {
-            Self::Claims => words::stems(&logged.event.body),
-            Self::Search => words::searched(&logged.event),
+            Self::Claims => words::stems(&event.body),
+            Self::Search => words::searched(&event),
         }
     }
 

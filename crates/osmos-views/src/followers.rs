@@ -9,10 +9,10 @@ use std::{
 };
 
 use osmos_kernel::{
-    Kernel, Reader,
+    Kernel, Logged, Reader,
     core::{Heading, Index},
 };
-use osmos_model::{AgentName, Kind, Room, Seq, record::Logged};
+use osmos_model::{AgentName, Kind, Room, Seq};
 
 use crate::brief::gates_since;
 
@@ -79,8 +79,8 @@ impl<B> Followers<B> {
 
     fn readers_of(&self, events: &[Arc<Logged>], kernel: &Kernel) -> Vec<Seq> {
         let mut tickets = Vec::new();
-        for Logged { event, marks } in events.iter().map(Arc::as_ref) {
-            let named = event.to.iter().chain(&marks.asker).chain([&event.from]).map(AsRef::as_ref);
+        for Logged { event, core, .. } in events.iter().map(Arc::as_ref) {
+            let named = event.to.iter().chain(&core.asker).chain([&event.from]).map(AsRef::as_ref);
             let pair = event.room.as_pair().into_iter().flat_map(<[_; 2]>::from);
             tickets.extend(named.chain(pair).flat_map(|agent: &str| self.by_agent.get(agent)));
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use osmos_kernel::{
-    History, Lookup, Reader, Stop,
+    History, Logged, Lookup, Reader, Stop,
     families::documents::{Document, Documents},
 };
 use osmos_model::{
@@ -11,7 +11,7 @@ use osmos_model::{
     api::{Hit, Hits},
     doc::DocName,
     limits,
-    record::{Key, Logged},
+    record::Key,
     text::{clip, quoted},
 };
 use osmos_text::words;

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Body, Code, Draft, Kind, Refusal, Room, Seq, limits,
-    record::Logged,
-    suggest,
+    AgentName, Body, Code, Draft, Kind, Refusal, Room, Seq, limits, suggest,
     team::Who,
     text::{grouped, quoted},
 };
 use serde::Deserialize;
 
-use super::{Context, Heading, PendingEvent, Reader, Stop, View, Viewer};
+use super::{Context, Heading, Logged, PendingEvent, Reader, Stop, View, Viewer};
 
 impl Context<'_> {
     pub(super) fn address(&self, sender: &AgentName, draft: &Draft) -> Result<PendingEvent, Stop> {

@@ -65,7 +65,7 @@ impl Transaction<'_> {
         let created = self.base_head().0 == 0;
         if created {
             let mut new = PendingEvent::by_medium(Kind::SpaceCreated, &json!({"space": space}));
-            new.marks.secret = Some(self.kernel.seed_for(b"secret"));
+            new.core.secret = Some(self.kernel.seed_for(b"secret"));
             self.emit(new);
         }
         let old = self.state().rules.clone();

@@ -1,9 +1,11 @@
 //! Restoring a space from a backup, and archiving one.
 
-use osmos_model::{Code, Digest, Kind, Refusal, Seq, record::Logged};
+use osmos_model::{Code, Digest, Kind, Refusal, Seq};
 use serde_json::json;
 
-use super::{Entry, History, Kernel, PendingEvent, Reading, Transaction, timer::Timers, working_copy::Undo};
+use super::{
+    Entry, History, Kernel, Logged, PendingEvent, Reading, Transaction, timer::Timers, working_copy::Undo,
+};
 
 impl Kernel {
     /// The events that follow a restored log. They leave a gap, so that no seq which its lost end had is used again.
@@ -14,7 +16,7 @@ impl Kernel {
         let history = History::default();
         // Each family voids all that may have been used up or ended in the part of the log that is lost.
         let mut restored = PendingEvent::by_medium(Kind::SpaceRestored, &json!({}));
-        restored.marks.secret = Some(self.seed_for(b"receipts"));
+        restored.core.secret = Some(self.seed_for(b"receipts"));
         let now = self.now(reading);
         let mut undo = Undo::to(&self);
         let mut tx = Transaction::new(&mut self, &mut undo, now, &history);

@@ -2,15 +2,11 @@
 
 use std::{any::Any, sync::Arc};
 
-use osmos_model::{
-    AgentName, Seq, Timestamp,
-    record::{Key, Logged},
-    team::Team,
-};
+use osmos_model::{AgentName, Seq, Timestamp, record::Key, team::Team};
 
 use super::{
-    Entry, Family, Heading, History, Kernel, Reader, Roster, Rules, State, Stop, Viewer, settle::Cascade,
-    working_copy::Undo,
+    Entry, Family, Heading, History, Kernel, Logged, Reader, Roster, Rules, State, Stop, Viewer,
+    settle::Cascade, working_copy::Undo,
 };
 
 pub struct Context<'a> {

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use osmos_model::record::Logged;
-
-use super::{PendingEvent, Stop, Transaction};
+use super::{Logged, PendingEvent, Stop, Transaction};
 
 type Consequence = Box<dyn FnOnce(&mut Transaction<'_>, &Arc<Logged>) -> Result<(), Stop>>;
 type Preparation = Box<dyn FnOnce(&mut Transaction<'_>) -> Result<Effects, Stop>>;

@@ -8,18 +8,18 @@
 //! for each commit:      watch
 //! ```
 //!
-//! Replay calls only the hooks that take `&mut self`. Every hook does nothing by default.
+//! Replay calls only the hooks that take `&mut self`. For one family it calls `overhear`, `apply` and `read_words`, and then
+//! goes on to the next. Every hook does nothing by default.
 
 use std::sync::Arc;
 
-use osmos_model::{
-    AgentName, Draft, Event, Kind, Refusal, Room, Seq, Timestamp, medium::Ack, record::Logged,
-};
+use osmos_model::{AgentName, Draft, Event, Kind, Refusal, Room, Seq, Timestamp, medium::Ack};
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
 
 use super::{
-    Cause, Context, Effects, Heading, PendingEvent, Reader, Rules, State, Stop, Timer, Transaction,
-    slots::Slot,
+    BareEvent, Cause, Context, Effects, Fact, Facts, Heading, Logged, PendingEvent, Reader, Rules, State,
+    Stop, Timer, Transaction, slots::Slot,
 };
 
 /// A part of the medium, such as tasks or votes. The implementing type is its state, which only replay changes.
@@ -27,6 +27,9 @@ use super::{
 pub(crate) trait Family:
     Listed + Clone + Default + Serialize + DeserializeOwned + Send + Sync + 'static
 {
+    /// What its own rules and those of later families record, and all that changes its state.
+    type Fact: Fact;
+
     /// What its decisions may read and replay never does. A restart loses it.
     type Soft: Clone + Default + Send + Sync + 'static;
 
@@ -35,12 +38,20 @@ pub(crate) trait Family:
 
     // State
 
-    /// Takes in an event. The families before this one have taken it in already.
-    fn apply(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
+    /// Takes in any event, for its envelope or for the facts of earlier families. Those have taken it in already.
+    fn overhear(&mut self, event: &BareEvent<'_>, earlier: &State) {}
+
+    /// Takes in one of its own facts.
+    fn apply(&mut self, fact: &Self::Fact, event: &BareEvent<'_>, earlier: &State) {}
+
+    /// Takes in what it keeps of an agent's words, such as a document's lines or a fingerprint. An erasure must reach
+    /// those, so they are no facts. It may change nothing else.
+    fn read_words(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
         Ok(())
     }
 
-    /// Takes in an event that runs the space, which [`Self::apply`] is not given.
+    /// Takes in an event that runs the space, which the three above are not given. The medium wrote its body, and
+    /// nobody can erase that.
     fn keep_books(&mut self, event: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
         Ok(())
     }
@@ -106,8 +117,8 @@ pub(crate) trait Family:
         Vec::new()
     }
 
-    /// The subjects whose timers an event that is about to be applied may change, besides itself and what it ends.
-    fn retimed_by(state: &State, logged: &Logged) -> Vec<Seq> {
+    /// The subjects whose timers a fact that is about to be applied may change, besides its own event.
+    fn retimed_by(state: &State, fact: &Self::Fact) -> Vec<Seq> {
         Vec::new()
     }
 
@@ -221,14 +232,16 @@ pub(crate) enum Bookkeeping<'a> {
 pub(super) type Respond = fn(&mut Transaction<'_>, &Cause) -> Result<(), Stop>;
 type Screen = fn(&mut Transaction<'_>, &mut PendingEvent) -> Result<(), Stop>;
 
-/// A family with its type taken away, so that one list can hold them all. Each field is the hook of that name.
+/// A family with its type taken away, so that one list can hold them all. Most fields are the hook of that name.
 pub(crate) struct Hooks {
+    pub(super) name: &'static str,
+    pub(super) read_fact: fn(&RawValue, &mut Facts) -> serde_json::Result<()>,
     pub(super) new: fn() -> Slot,
     pub(super) new_soft: fn() -> Slot,
     pub(super) save: fn(&State, &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error>,
     pub(super) load: fn(&[u8]) -> Option<Slot>,
     pub(super) rules: &'static [Rule],
-    pub(super) apply: fn(&mut State, &Logged) -> Result<(), Refusal>,
+    pub(super) replay: fn(&mut State, &Logged, &BareEvent<'_>) -> Result<(), Refusal>,
     pub(super) keep_books: fn(&mut State, &Event, &Bookkeeping<'_>) -> Result<(), Refusal>,
     pub(super) admit: Screen,
     pub(super) check: Screen,
@@ -240,7 +253,7 @@ pub(crate) struct Hooks {
     pub(super) advance: fn(&mut Transaction<'_>) -> bool,
     pub(super) root_of: fn(&Context<'_>, &PendingEvent) -> Option<Seq>,
     pub(super) timed: fn(&State) -> Vec<Seq>,
-    pub(super) retimed_by: fn(&State, &Logged) -> Vec<Seq>,
+    pub(super) retimed_by: fn(&State, &Facts) -> Vec<Seq>,
     pub(super) timer: fn(&State, Seq, Timestamp) -> Option<Timer>,
     pub(super) next_deadline: fn(&State) -> Option<(Seq, Timer)>,
     pub(super) pauses: fn(&State, Seq) -> bool,
@@ -259,12 +272,22 @@ pub(crate) struct Hooks {
 impl Hooks {
     pub(crate) const fn of<F: Family>() -> Self {
         Self {
+            name: F::Fact::FAMILY,
+            read_fact: |json, facts| serde_json::from_str::<F::Fact>(json.get()).map(|fact| facts.add(fact)),
             new: || Arc::new(F::default()),
             new_soft: || Arc::new(F::Soft::default()),
             save: |state, snapshot| state.get::<F>().save(snapshot),
             load: |saved| Some(Arc::new(rmp_serde::from_slice::<F>(saved).ok()?)),
             rules: F::RULES,
-            apply: |state, logged| state.change(|family: &mut F, earlier| family.apply(logged, earlier)),
+            replay: |state, logged, bare| {
+                state.change(|family: &mut F, earlier| {
+                    family.overhear(bare, earlier);
+                    for fact in bare.facts.of() {
+                        family.apply(fact, bare, earlier);
+                    }
+                    family.read_words(logged, earlier)
+                })
+            },
             keep_books: |state, event, entry| {
                 state.change(|family: &mut F, _| {
                     if let Bookkeeping::AgentRemoved(agent) = entry {
@@ -283,7 +306,7 @@ impl Hooks {
             advance: F::advance,
             root_of: F::root_of,
             timed: F::timed,
-            retimed_by: F::retimed_by,
+            retimed_by: |state, facts| facts.of().flat_map(|fact| F::retimed_by(state, fact)).collect(),
             timer: F::timer,
             next_deadline: F::next_deadline,
             pauses: F::pauses,

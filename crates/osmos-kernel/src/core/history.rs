@@ -2,12 +2,9 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use osmos_model::{
-    Refusal, Seq,
-    record::{Key, Logged},
-};
+use osmos_model::{Refusal, Seq, record::Key};
 
-use super::Transaction;
+use super::{Logged, Transaction};
 
 /// Answers to lookups. `None` means that the log was searched and has no such event.
 #[derive(Default)]

@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use osmos_model::{
-    Digest, Seq, SpaceName, Timestamp,
-    record::{Damaged, Logged},
-};
+use osmos_model::{Digest, Seq, SpaceName, Timestamp, record::Damaged};
 
 use super::{
-    Family, Hooks, Reading, State, clock::Timeline, presence::Presences, slots::Slots, timer::Timers,
+    Family, Hooks, Logged, Reading, State, clock::Timeline, presence::Presences, slots::Slots, timer::Timers,
 };
 
 /// One space. A clone shares its maps with the original, so it costs almost nothing.

@@ -1,12 +1,10 @@
 //! What waits for each agent, and how far it has read.
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{
-    AgentName, Seq,
-    medium::Ack,
-    record::{Logged, Rank},
-};
+use osmos_model::{AgentName, Seq, medium::Ack, record::Rank};
 use serde::{Deserialize, Serialize};
+
+use super::Logged;
 
 const RANKS: [Rank; 3] = [Rank::Urgent, Rank::Addressed, Rank::News];
 
@@ -41,7 +39,7 @@ impl Mail {
     }
 
     pub(crate) fn deliver(&mut self, logged: &Logged) {
-        for (agent, rank) in &logged.marks.mail {
+        for (agent, rank) in &logged.core.mail {
             self.0.entry(agent.clone()).or_default().unread.insert((*rank, logged.event.seq));
         }
     }

@@ -8,12 +8,14 @@ mod clock;
 mod context;
 pub(crate) mod cover;
 mod effects;
+mod facts;
 mod family;
 mod fingerprint;
 mod gate;
 mod history;
 mod kernel;
 mod links;
+mod logged;
 mod mail;
 mod pending;
 mod post;
@@ -36,10 +38,12 @@ pub use self::{
     by_resource::ByResource,
     clock::Reading,
     context::Context,
+    facts::{Fact, Facts},
     fingerprint::Fingerprint,
     gate::{Heading, Reader, Seen, View, Viewer},
     history::{History, Lookup, Sequel, Stop},
     kernel::Kernel,
+    logged::Logged,
     post::Posted,
     roster::{Agent, Credential, Roster},
     rules::check_team,
@@ -51,8 +55,10 @@ pub use self::{
 };
 pub(crate) use self::{
     effects::Effects,
+    facts::{NoFact, is_default},
     family::{Bookkeeping, Family, Hooks, Listed, Rule},
     gate::sources,
+    logged::BareEvent,
     pending::PendingEvent,
     post::{lease_has_ended, may_mean, span_s},
     rules::Rules,

@@ -3,12 +3,12 @@
 use osmos_model::{
     AgentName, Body, EventType, Kind, Resource, Room, Seq,
     medium::Notice,
-    record::{Marks, Rank},
+    record::{CoreFacts, Rank},
 };
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Heading;
+use super::{Fact, Facts, Heading};
 
 /// A draft with its names resolved, or an event of the medium's own. Rules fill it in.
 pub(crate) struct PendingEvent {
@@ -23,7 +23,8 @@ pub(crate) struct PendingEvent {
     pub(crate) needs_human: bool,
     pub(crate) key: Option<String>,
     pub(crate) body: Body,
-    pub(crate) marks: Marks,
+    pub(crate) core: CoreFacts,
+    pub(crate) facts: Facts,
 }
 
 impl PendingEvent {
@@ -39,7 +40,8 @@ impl PendingEvent {
             needs_human: false,
             key: None,
             body,
-            marks: Marks::default(),
+            core: CoreFacts::default(),
+            facts: Facts::default(),
         }
     }
 
@@ -60,6 +62,11 @@ impl PendingEvent {
         self
     }
 
+    pub(crate) fn stating(mut self, fact: impl Fact) -> Self {
+        self.facts.add(fact);
+        self
+    }
+
     pub(crate) fn telling(mut self, agents: impl IntoIterator<Item = AgentName>, rank: Rank) -> Self {
         for agent in agents {
             self.tell(agent, rank);
@@ -69,7 +76,7 @@ impl PendingEvent {
 
     pub(crate) fn tell(&mut self, agent: AgentName, rank: Rank) {
         if agent != self.from && agent != AgentName::OSMOS {
-            self.marks.mail.push((agent.clone(), rank));
+            self.core.mail.push((agent.clone(), rank));
             if !self.to.contains(&agent) {
                 self.to.push(agent);
             }
@@ -78,7 +85,7 @@ impl PendingEvent {
 
     /// Puts this in the mail of those of `agents` who can read it, without naming them in `to`.
     pub(crate) fn mail(&mut self, agents: impl IntoIterator<Item = AgentName>, rank: Rank) {
-        self.marks.mail.extend(agents.into_iter().map(|agent| (agent, rank)));
+        self.core.mail.extend(agents.into_iter().map(|agent| (agent, rank)));
     }
 
     /// Records in the body what a rule has resolved or filled in.
@@ -88,7 +95,7 @@ impl PendingEvent {
 
     /// Returns this to `asker`, who may then read it whatever the gates say.
     pub(crate) fn return_to(&mut self, asker: &AgentName) {
-        self.marks.asker = Some(asker.clone());
+        self.core.asker = Some(asker.clone());
         self.tell(asker.clone(), Rank::Addressed);
     }
 
@@ -113,8 +120,8 @@ impl PendingEvent {
     pub(crate) fn heading(&self) -> Heading<'_> {
         Heading {
             to: &self.to,
-            asker: self.marks.asker.as_ref(),
-            answers_claim: self.marks.answers_claim,
+            asker: self.core.asker.as_ref(),
+            answers_claim: self.core.answers_claim,
             needs_human: self.needs_human,
             ..Heading::new(&self.from, &self.r#type, &self.room)
         }

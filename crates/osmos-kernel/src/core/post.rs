@@ -3,16 +3,13 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Body, Code, Digest, Draft, Drafts, Event, Kind, Refusal, Seq,
-    api::PostQuery,
-    body, limits,
-    medium::Ack,
-    record::{Key, Logged},
+    AgentName, Body, Code, Digest, Draft, Drafts, Event, Kind, Refusal, Seq, api::PostQuery, body, limits,
+    medium::Ack, record::Key,
 };
 use serde::Deserialize;
 
 use super::{
-    Context, Credential, Effects, Fingerprint, Lookup, PendingEvent, Reader, Stop, Transaction,
+    Context, Credential, Effects, Fingerprint, Logged, Lookup, PendingEvent, Reader, Stop, Transaction,
     address::references,
 };
 
@@ -115,7 +112,7 @@ impl Transaction<'_> {
         let Some(first) = self.keyed(Key::retry(sender, key))? else { return Ok(None) };
         let event = &first.event;
         let state = self.state();
-        if first.marks.draft != Some(self.fingerprint(draft)) {
+        if first.core.draft != Some(self.fingerprint(draft)) {
             let detail = format!("you used this key for {}, which has other content", event.seq);
             let mut refusal = Refusal::new(Code::KeyReused, detail, "use a new key for a new event");
             refusal.facts.event = Some(event.seq);
@@ -140,7 +137,7 @@ impl Transaction<'_> {
         }
         body::check_size(&draft.body)?;
         let mut new = self.address(sender, draft)?;
-        new.marks.draft = draft.key.as_ref().map(|_| self.fingerprint(draft));
+        new.core.draft = draft.key.as_ref().map(|_| self.fingerprint(draft));
         for family in self.state().families {
             (family.admit)(self, &mut new)?;
         }

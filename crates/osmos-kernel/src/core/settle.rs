@@ -2,9 +2,9 @@
 
 use std::{cell::Cell, collections::BTreeSet, sync::Arc};
 
-use osmos_model::{Seq, record::Logged};
+use osmos_model::Seq;
 
-use super::{Hooks, Lookup, Stop, Transaction, family::Respond};
+use super::{Hooks, Logged, Lookup, Stop, Transaction, family::Respond};
 
 /// A new event, with how it came about.
 #[derive(Clone)]

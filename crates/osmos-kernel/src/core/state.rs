@@ -5,15 +5,15 @@ use std::{ops::Deref, sync::Arc};
 use osmos_model::{
     AgentName, Digest, Event, Kind, Refusal, Room, Seq, Timestamp, body,
     medium::{Acked, AgentJoined, AgentRemoved, TeamSet, TokenIssued, TokenRevoked},
-    record::{Damaged, Logged},
+    record::{CoreFacts, Damaged},
     team::{Evolved, ProtocolSet, Team},
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Bookkeeping, Family, Hooks, Listed, Roster, Rules, mail::Mail, slots::Slots};
+use super::{BareEvent, Bookkeeping, Family, Hooks, Listed, Logged, Roster, Rules, mail::Mail, slots::Slots};
 
 /// Raise this with any change to a state's shape, to an `apply` or to the list of families. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/13");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/14");
 
 #[derive(Clone)]
 pub struct State {
@@ -95,25 +95,17 @@ impl State {
     }
 
     pub(super) fn apply(&mut self, logged: &Logged) -> Result<(), Damaged> {
-        self.books.skew_ms = logged.marks.skew_ms.unwrap_or(self.skew_ms);
-        if self.skew_ms == 0 {
-            return self.apply_in_steady_time(logged);
-        }
-        let mut steady = logged.clone();
-        steady.event.time = logged.event.time.shifted(self.skew_ms);
-        self.apply_in_steady_time(&steady)
-    }
-
-    fn apply_in_steady_time(&mut self, logged: &Logged) -> Result<(), Damaged> {
         let event = &logged.event;
+        self.books.skew_ms = logged.core.skew_ms.unwrap_or(self.skew_ms);
         self.books.head = event.seq;
         self.books.head_id = event.id;
-        self.books.time = event.time;
+        self.books.time = event.time.shifted(self.skew_ms);
         let applied = if event.kind().is_bookkeeping() {
-            self.keep_books(logged)
+            self.keep_books(&Event { time: self.time, ..event.clone() }, &logged.core)
         } else {
+            let bare = BareEvent::of(logged, self.time);
             self.books.mail.deliver(logged);
-            self.families.iter().try_for_each(|family| (family.apply)(self, logged))
+            self.families.iter().try_for_each(|family| (family.replay)(self, logged, &bare))
         };
         applied.map_err(|refusal| Damaged { seq: event.seq, cause: refusal.detail })
     }
@@ -132,7 +124,8 @@ impl State {
         changed
     }
 
-    fn keep_books(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
+    /// `event` is in steady time.
+    fn keep_books(&mut self, event: &Event, core: &CoreFacts) -> Result<(), Refusal> {
         let books = &mut self.books;
         match event.kind() {
             Kind::Ack => {
@@ -147,7 +140,7 @@ impl State {
                 return self.tell_families(event, &Bookkeeping::AgentRemoved(&agent));
             }
             Kind::SpaceRestored => {
-                books.receipt_key = marks.secret.unwrap_or_default();
+                books.receipt_key = core.secret.unwrap_or_default();
                 books.roster.revoke_all();
                 return self.tell_families(event, &Bookkeeping::Restored);
             }
@@ -164,7 +157,7 @@ impl State {
                 return Ok(());
             }
             Kind::SpaceCreated => {
-                books.secret = marks.secret.unwrap_or_default();
+                books.secret = core.secret.unwrap_or_default();
                 books.receipt_key = books.secret;
             }
             Kind::SpaceArchived => books.is_archived = event.body.get("archived") == Some(&true.into()),

@@ -7,10 +7,12 @@ use osmos_model::{
     api::Presence,
     limits,
     medium::Notice,
-    record::{Envelope, Logged, Rank, Record},
+    record::{Envelope, Rank, Record},
 };
 
-use super::{Cause, Context, Family, History, Kernel, PendingEvent, settle::Cascade, working_copy::Undo};
+use super::{
+    Cause, Context, Family, History, Kernel, Logged, PendingEvent, settle::Cascade, working_copy::Undo,
+};
 
 /// It reads as a [`Context`] does. It changes the state only by emitting events.
 pub struct Transaction<'a>(pub(super) Context<'a>);
@@ -99,8 +101,8 @@ impl<'a> Transaction<'a> {
         let logged = Arc::new(logged);
 
         let mut retimed: Vec<Seq> = vec![logged.event.seq];
-        retimed.extend(&logged.marks.ends);
-        retimed.extend(families.iter().flat_map(|family| (family.retimed_by)(self.state(), &logged)));
+
+        retimed.extend(families.iter().flat_map(|family| (family.retimed_by)(self.state(), &logged.facts)));
         self.0.undo.is_state_changed = true;
         let Kernel { state, soft, .. } = &mut *self.0.kernel;
         state.apply(&logged).expect("a decision checks all that `apply` reads");
@@ -128,21 +130,36 @@ impl<'a> Transaction<'a> {
 
     fn seal(&self, mut new: PendingEvent) -> (Logged, Record) {
         let skew_ms = self.kernel.skew_ms();
-        new.marks.skew_ms = (skew_ms != self.state().skew_ms).then_some(skew_ms);
-        new.marks.mail = self.deliverable(&new);
-        let PendingEvent { from, r#type, room, to, about, parents, needs_human, key, body, marks, .. } = new;
+        new.core.skew_ms = (skew_ms != self.state().skew_ms).then_some(skew_ms);
+        new.core.mail = self.deliverable(&new);
+        let PendingEvent {
+            from, r#type, room, to, about, parents, needs_human, key, body, core, facts, ..
+        } = new;
         let seq = self.state().head.next();
         let time = self.wall_now();
-        let envelope =
-            Envelope { seq, time, from, r#type, room, to, about, parents, needs_human, key, marks };
+        let envelope = Envelope {
+            seq,
+            time,
+            from,
+            r#type,
+            room,
+            to,
+            about,
+            parents,
+            needs_human,
+            key,
+            core,
+            facts: Some(facts.to_json()),
+        };
         let salt = self.kernel.soft.seed.keyed(&[b"salt", &seq.0.to_le_bytes()]).prefix();
-        envelope.seal(body, &self.state().head_id, salt)
+        let (event, core, record) = envelope.seal(body, &self.state().head_id, salt);
+        (Logged { event, core, facts }, record)
     }
 
     /// Each addressee once, at its most urgent rank, if it can read the event and has room for it.
     fn deliverable(&self, new: &PendingEvent) -> Vec<(AgentName, Rank)> {
         let addressed = new.to.iter().map(|agent| (agent.clone(), Rank::Addressed));
-        let others = new.marks.mail.iter().filter(|(agent, _)| *agent != new.from).cloned();
+        let others = new.core.mail.iter().filter(|(agent, _)| *agent != new.from).cloned();
         let mut mail: Vec<_> = addressed.chain(others).collect();
         mail.sort();
         mail.dedup_by(|later, first| later.0 == first.0);

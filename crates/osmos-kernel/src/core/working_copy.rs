@@ -17,9 +17,9 @@ use std::{
     sync::Arc,
 };
 
-use osmos_model::{Refusal, Timestamp, record::Logged};
+use osmos_model::{Refusal, Timestamp};
 
-use super::{Entry, History, Kernel, Lookup, Reading, State, Stop, Transaction, care, kernel::Soft};
+use super::{Entry, History, Kernel, Logged, Lookup, Reading, State, Stop, Transaction, care, kernel::Soft};
 
 /// It is meant for one commit, since it keeps every event that it accepts.
 pub struct WorkingCopy {

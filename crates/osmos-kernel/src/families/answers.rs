@@ -12,13 +12,14 @@ use osmos_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    core::{Context, Effects, Family, PendingEvent, Rule, Stop, Transaction},
+    core::{Context, Effects, Family, NoFact, PendingEvent, Rule, Stop, Transaction},
     families::{
         approvals,
         artifacts::{self, Artifacts},
-        intents::{self, Intents},
-        questions::{self, Questions, Subject, subject_of},
-        talk::Talk,
+        claims::ClaimFact,
+        intents::{self, IntentFact, Intents},
+        questions::{self, QuestionFact, Questions, Subject, subject_of},
+        talk::{Talk, TalkFact},
         tasks::{self, Tasks},
     },
 };
@@ -27,6 +28,7 @@ use crate::{
 pub(crate) struct Answers;
 
 impl Family for Answers {
+    type Fact = NoFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::of(Kind::Answer, answer)];
@@ -59,15 +61,21 @@ fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     new.body.insert("event".into(), seq.into());
     let room = match &subject {
         Subject::Escalation(escalation) => room_of(cx, escalation).unwrap_or(Room::pair(&new.from, &asker)),
-        _ => cited.event.room.clone(),
+        Subject::Claim(_) | Subject::Intent | Subject::Other => cited.event.room.clone(),
     };
     new.follow(seq, &room);
+    let approves = approve == Some(true);
+    new.facts.add(TalkFact::Replied(seq));
+    new.facts.add(QuestionFact::Answered { question: seq, approves });
+    if approves && matches!(subject, Subject::Intent) {
+        new.facts.add(IntentFact::Approved(seq));
+    }
     if let Subject::Claim(_) = subject {
         new.about.clone_from(&cited.event.about);
-        new.marks.answers_claim = true;
+        new.core.answers_claim = true;
         // A no is a warning to whoever comes next, so it stands until it is retracted.
-        new.marks.span_s =
-            Some(if approve == Some(false) { limits::DURATION_S } else { limits::CLAIM_TTL_S });
+        let ttl_s = if approve == Some(false) { limits::DURATION_S } else { limits::CLAIM_TTL_S };
+        new.facts.add(ClaimFact::Made { ttl_s, topic: None });
     }
     cx.check_addressees(&new, Some(&asker))?;
     if cx.roster().get(&asker).is_some() {
@@ -77,7 +85,7 @@ fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let settled = cx.get::<Questions>().with_copies(seq);
     let waiters: BTreeSet<_> = settled.flat_map(|(_, question)| &question.waiters).cloned().collect();
     Ok(Effects::accept_checked(new).then(move |tx, _| {
-        act_on_answer(tx, seq, &subject, approve == Some(true))?;
+        act_on_answer(tx, seq, &subject, approves)?;
         intents::reopen_windows(tx, &cited.event.about);
         let text = format!("A human has answered {seq}. You may try again.");
         let waiters = waiters.into_iter().filter(|agent| *agent != asker).collect();
@@ -119,7 +127,10 @@ fn act_on_answer(tx: &mut Transaction<'_>, seq: Seq, subject: &Subject, approve:
         (Subject::Escalation(KeepsFailing { event }), false) => {
             artifacts::end_deliveries(tx, *event, Outcome::Failed, "a human chose to have no more repairs");
         }
-        _ => {}
+        // The answer's own facts are all that these need.
+        (Subject::Claim(_) | Subject::Other | Subject::Escalation(Starved { .. }), _)
+        | (Subject::Escalation(LongHold { .. } | Deadlock { .. }), true)
+        | (Subject::Escalation(Approval { .. }), false) => {}
     }
     Ok(())
 }

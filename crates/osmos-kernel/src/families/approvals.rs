@@ -5,7 +5,7 @@ use std::sync::Arc;
 use osmos_model::{
     AgentName, Body, Code, Digest, EventType, Kind, Refusal, Resource, Room, Seq, limits,
     medium::{Escalation, Notice},
-    record::{Logged, Rank, Source},
+    record::{Rank, Source},
     team::Approval,
     text::listed,
 };
@@ -15,9 +15,14 @@ use serde_json::{Value, json};
 
 use crate::{
     core::{
-        Context, Family, Fingerprint, Heading, PendingEvent, Seen, Stop, Transaction, View, Viewer, sources,
+        Context, Family, Fingerprint, Heading, Logged, NoFact, PendingEvent, Seen, Stop, Transaction, View,
+        Viewer, sources,
     },
-    families::{constraints, immune, intents::Intents, questions::Questions},
+    families::{
+        constraints, immune,
+        intents::Intents,
+        questions::{QuestionFact, Questions},
+    },
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -42,6 +47,7 @@ pub(super) struct Act<'a> {
 }
 
 impl Family for Approvals {
+    type Fact = NoFact;
     type Soft = ();
 
     fn admit(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
@@ -95,7 +101,9 @@ pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result
     };
     // An intent that asks for a human gets one anyway, before it holds anything.
     let is_asking = new.needs_human && new.r#type.kind() == Kind::Intent;
-    let was_approved = begun.as_ref().is_some_and(|it| it.event.needs_human || it.marks.approval.is_some());
+    let was_approved = begun
+        .as_ref()
+        .is_some_and(|it| it.event.needs_human || QuestionFact::approval_in(&it.facts).is_some());
     let mut crossed = constraints_crossed(cx, &new.from, &act);
     crossed.retain(|constraint| begun.as_ref().is_none_or(|intent| *constraint > intent.event.seq));
     let cause = match () {
@@ -119,8 +127,8 @@ pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result
         &("approval", &new.r#type, &new.room, &new.to, &new.about, new.needs_human),
         &new.body,
     );
-    new.marks.approval = state.get::<Questions>().pass_for(&new.from, &draft, cx.now);
-    if let Some(approval) = new.marks.approval {
+    if let Some(approval) = state.get::<Questions>().pass_for(&new.from, &draft, cx.now) {
+        new.facts.add(QuestionFact::PassedWithApproval(approval));
         new.derive_from(approval);
         return Ok(());
     }
@@ -215,7 +223,8 @@ fn ask_for_approval(tx: &mut Transaction<'_>, unapproved: Unapproved) -> Seq {
         new.tell(human, Rank::Addressed);
     }
     new.needs_human = true;
-    new.marks.asker = Some(agent.clone());
+    new.facts.add(QuestionFact::Escalated(escalation));
+    new.core.asker = Some(agent.clone());
     if !constraints.is_empty() {
         copy["crosses"] = constraints
             .iter()

@@ -8,16 +8,16 @@ use osmos_model::{
     governance::Scope,
     limits,
     medium::Notice,
-    record::{Logged, Rank},
+    record::Rank,
     team::{Breaker, Measure, Per},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    core::{Cause, Context, Family, PendingEvent, State, Stop, Timer, Transaction},
+    core::{Cause, Context, Family, Logged, NoFact, PendingEvent, State, Stop, Timer, Transaction},
     families::{
-        halts::{self, Halts},
+        halts::{self, HaltFact, HaltTerms, Halts},
         immune::Immune,
     },
 };
@@ -36,6 +36,7 @@ pub(crate) struct Breakers;
 pub(crate) type Meters = OrdMap<(Measure, Scope, u64), Vec<(Timestamp, f64)>>;
 
 impl Family for Breakers {
+    type Fact = NoFact;
     type Soft = Meters;
 
     fn watch(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
@@ -145,11 +146,14 @@ fn trip(
     let mut halt = PendingEvent::by_medium(Kind::Halt, &json!({"breaker": measure, "scope": scope}))
         .saying(format!("A breaker has halted {scope}: {cause}. {next}"));
     halts::announce(tx, &mut halt, &scope);
-    halt.marks.ends.extend(probe.map(|(seq, _)| seq));
-    halt.marks.scope = Some(scope);
-    halt.marks.trip = Some(Box::new((*breaker, strikes)));
-    halt.marks.span_s = pause_s;
-    tx.emit(halt);
+    if let Some((probe, _)) = probe {
+        halt.facts.add(HaltFact::Ended(probe));
+    }
+    tx.emit(halt.stating(HaltFact::Halted(HaltTerms {
+        scope,
+        trip: Some((*breaker, strikes)),
+        lasts_s: pause_s,
+    })));
 }
 
 /// Ends a breaker's pause with a probe, or its probe with a recovery.
@@ -164,11 +168,10 @@ fn probe(tx: &mut Transaction<'_>, seq: Seq) {
     let measure = word(&breaker.on);
     if halts.get(seq).is_none() {
         let text = format!("The breaker on the {measure} of {scope} has recovered.");
-        let mut recovered = PendingEvent::by_medium(Kind::Notice, &Notice::Recovered)
+        let recovered = PendingEvent::by_medium(Kind::Notice, &Notice::Recovered)
             .saying(text)
             .telling(tx.roster().humans(), Rank::Addressed);
-        recovered.marks.ends.push(seq);
-        tx.emit(recovered);
+        tx.emit(recovered.stating(HaltFact::Ended(seq)));
         return;
     }
     let text =
@@ -176,11 +179,8 @@ fn probe(tx: &mut Transaction<'_>, seq: Seq) {
     let mut resume =
         PendingEvent::by_medium(Kind::Resume, &json!({"event": seq, "probe": true})).saying(text);
     halts::announce(tx, &mut resume, &scope);
-    resume.marks.scope = Some(scope);
-    resume.marks.trip = Some(Box::new((breaker, strikes)));
-    resume.marks.ends = vec![seq];
-    resume.marks.span_s = Some(breaker.window_s);
-    _ = halts::end_halts(tx, resume).and_then(|effects| tx.carry_out(effects));
+    let terms = HaltTerms { scope, trip: Some((breaker, strikes)), lasts_s: Some(breaker.window_s) };
+    _ = tx.carry_out(halts::end_halts(tx, resume.stating(HaltFact::Probing(terms)), vec![seq]));
 }
 
 /// Adds `amount`, and returns the window's total.

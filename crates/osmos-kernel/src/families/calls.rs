@@ -9,14 +9,18 @@ use osmos_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    core::{Context, Effects, Family, PendingEvent, Rule, Stop},
-    families::{intents::Intents, tasks},
+    core::{Context, Effects, Family, NoFact, PendingEvent, Rule, Stop},
+    families::{
+        intents::Intents,
+        tasks::{self, TaskFact},
+    },
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Calls;
 
 impl Family for Calls {
+    type Fact = NoFact;
     type Soft = ();
 
     const RULES: &[Rule] =
@@ -34,6 +38,9 @@ fn record_call(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop>
         let (seq, task) = tasks::held_task(cx, &new.from, call.task, None)?;
         new.set("task", seq);
         new.follow(seq, &task.room);
+        if !call.built_in {
+            new.facts.add(TaskFact::Called(seq));
+        }
     }
     Ok(Effects::accept(new))
 }

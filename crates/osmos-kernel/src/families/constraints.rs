@@ -1,16 +1,15 @@
 //! What agents have said must not be done.
 
 use osmos_model::{
-    AgentName, Code, Kind, Refusal, Resource, Room, Seq, Timestamp, body, governance, limits,
-    medium::Notice,
-    record::{Logged, Rank},
+    AgentName, Code, Kind, Refusal, Resource, Room, Seq, Timestamp, body, governance, limits, medium::Notice,
+    record::Rank,
 };
 use osmos_text::words::names_action;
 use serde::{Deserialize, Serialize};
 
 use crate::core::{
-    ByResource, Context, Effects, Family, Index, PendingEvent, Rule, State, Stop, Table, Timer, Transaction,
-    span_s,
+    BareEvent, ByResource, Context, Effects, Fact, Family, Index, PendingEvent, Rule, State, Stop, Table,
+    Timer, Transaction, span_s,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -31,29 +30,50 @@ pub struct Constraint {
     is_humans: bool,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ConstraintFact {
+    /// With no `actions` it forbids all, and with no `ttl_s` it lasts until it is retracted.
+    Imposed {
+        actions: Vec<String>,
+        ttl_s: Option<u64>,
+    },
+    Ended(Seq),
+}
+
+impl Fact for ConstraintFact {
+    const FAMILY: &'static str = "constraints";
+}
+
 impl Family for Constraints {
+    type Fact = ConstraintFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::of(Kind::Constraint, constrain)];
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, earlier: &State) -> Result<(), Refusal> {
-        let roster = &earlier.roster;
-        for seq in &marks.ends {
-            self.remove(*seq);
+    fn apply(&mut self, fact: &ConstraintFact, event: &BareEvent<'_>, earlier: &State) {
+        match fact {
+            ConstraintFact::Imposed { actions, ttl_s } => {
+                let constraint = Constraint {
+                    from: event.from.clone(),
+                    about: event.about.to_vec(),
+                    actions: actions.clone(),
+                    expires: ttl_s.map(|ttl_s| event.time.plus_s(ttl_s)),
+                    is_humans: earlier.roster.is_human(event.from),
+                };
+                self.by_agent.insert(event.from, event.seq);
+                self.by_resource.insert_all(event.about, event.seq);
+                self.all.insert(event.seq, constraint);
+            }
+            ConstraintFact::Ended(constraint) => self.remove(*constraint),
         }
-        if event.kind() == Kind::Constraint {
-            let constraint = Constraint {
-                from: event.from.clone(),
-                about: event.about.clone(),
-                actions: body::read::<governance::Constraint>(&event.body)?.actions.unwrap_or_default().0,
-                expires: marks.span_s.map(|span_s| event.time.plus_s(span_s)),
-                is_humans: roster.is_human(&event.from),
-            };
-            self.by_agent.insert(&event.from, event.seq);
-            self.by_resource.insert_all(&event.about, event.seq);
-            self.all.insert(event.seq, constraint);
+    }
+
+    fn retimed_by(_: &State, fact: &ConstraintFact) -> Vec<Seq> {
+        match fact {
+            ConstraintFact::Imposed { .. } => Vec::new(),
+            ConstraintFact::Ended(constraint) => vec![*constraint],
         }
-        Ok(())
     }
 
     fn timed(state: &State) -> Vec<Seq> {
@@ -79,11 +99,12 @@ impl Constraints {
 }
 
 fn constrain(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let governance::Constraint { ttl_s, .. } = body::read(&new.body)?;
+    let governance::Constraint { ttl_s, actions, .. } = body::read(&new.body)?;
     let constraints = cx.get::<Constraints>();
     let lasts_s = span_s(Some(&new.body), "ttl_s", ttl_s, limits::CLAIM_TTL_S)?;
     let is_human = cx.roster().is_human(&new.from);
-    new.marks.span_s = (ttl_s.is_some() || !is_human).then_some(lasts_s);
+    let ttl_s = (ttl_s.is_some() || !is_human).then_some(lasts_s);
+    new.facts.add(ConstraintFact::Imposed { actions: actions.unwrap_or_default().0, ttl_s });
     if new.about.is_empty() {
         return Err(Refusal::invalid(
             "this constraint has no `about`",
@@ -113,11 +134,10 @@ fn end_constraint(tx: &mut Transaction<'_>, seq: Seq) {
     };
     let text = format!("The constraint {seq} of {from} has ended, because its time is up.");
     let told = tx.roster().humans().chain([from.clone()]);
-    let mut ended = PendingEvent::by_medium(Kind::Notice, &Notice::Expired { event: seq })
+    let ended = PendingEvent::by_medium(Kind::Notice, &Notice::Expired { event: seq })
         .saying(text)
         .telling(told, Rank::Addressed);
-    ended.marks.ends.push(seq);
-    tx.emit(ended);
+    tx.emit(ended.stating(ConstraintFact::Ended(seq)));
 }
 
 /// Others' constraints that an action would cross. The newest few will do.

@@ -7,7 +7,7 @@ use osmos_model::{
     AgentName, Body, Kind, Refusal, Resource, Seq, Timestamp,
     api::Page,
     body, limits,
-    record::{Logged, Quote, Rank},
+    record::{Quote, Rank},
     text::clip,
 };
 use osmos_text::words;
@@ -16,8 +16,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     core::{
-        Cause, Context, Family, Fingerprint, Heading, History, Index, PendingEvent, Reader, State, Stop,
-        Table, Transaction, sources, wording::hash,
+        BareEvent, Cause, Context, Fact, Family, Fingerprint, Heading, History, Index, Logged, PendingEvent,
+        Reader, State, Stop, Table, Transaction, sources, wording::hash,
     },
     families::{claims::Claims, immune},
 };
@@ -59,6 +59,19 @@ struct Split {
     is_reported: bool,
 }
 
+impl Split {
+    fn count(&mut self, agree: bool, at: Seq) {
+        if agree {
+            self.is_reported &= self.differed > self.agreed;
+            self.agreed += 1;
+        } else {
+            self.differed += 1;
+            self.evidence.push_front(at);
+            self.evidence.truncate(self.evidence.len().min(SPLIT));
+        }
+    }
+}
+
 impl Stance {
     fn of(about: &[Resource], body: &Body) -> Option<Self> {
         let said = body.get("conclusion").filter(|_| !about.is_empty()).map(body::text_of)?;
@@ -97,42 +110,54 @@ impl Stance {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DissentFact {
+    /// Two families of models have each taken a side, in a claim or a vote.
+    Compared { families: (String, String), agree: bool },
+    /// The humans are told that these families keep differing.
+    SplitReported((String, String)),
+    /// The humans are told of a disagreement. One between claims, which are its parents, lasts as long as those do.
+    Raised { is_between_claims: bool },
+}
+
+impl Fact for DissentFact {
+    const FAMILY: &'static str = "dissent";
+}
+
 impl Family for Disputes {
+    type Fact = DissentFact;
     type Soft = ();
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
-        if let Some(stance) =
-            (event.kind() == Kind::Claim).then(|| Stance::of(&event.about, &event.body)).flatten()
+    fn apply(&mut self, fact: &DissentFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            DissentFact::Compared { families, agree } => {
+                self.splits.entry(families.clone()).or_default().count(*agree, event.seq)
+            }
+            DissentFact::SplitReported(families) => {
+                self.splits.entry(families.clone()).or_default().is_reported = true
+            }
+            DissentFact::Raised { is_between_claims } => {
+                let (claims, lasts_s) = if *is_between_claims {
+                    (event.parents.to_vec(), limits::DURATION_S)
+                } else {
+                    (Vec::new(), limits::CLAIM_TTL_S)
+                };
+                self.open.insert(event.seq, (claims, event.time.plus_s(lasts_s)));
+                self.open.trim(limits::MEMORIES);
+            }
+        }
+    }
+
+    fn read_words(&mut self, Logged { event, .. }: &Logged, _: &State) -> Result<(), Refusal> {
+        if event.kind() == Kind::Claim
+            && let Some(stance) = Stance::of(&event.about, &event.body)
         {
             self.by_subject.insert(&stance.subject, event.seq);
             self.stances.insert(event.seq, stance);
             if let Some((seq, old)) = self.stances.trim(limits::STANCES) {
                 self.by_subject.remove(&old.subject, seq);
             }
-        }
-        for (one, other, agree) in &marks.families {
-            let split = self.splits.entry((one.clone(), other.clone())).or_default();
-            match (event.kind(), agree) {
-                (Kind::Dissent, _) => split.is_reported = true,
-                (_, true) => {
-                    (split.agreed, split.is_reported) =
-                        (split.agreed + 1, split.is_reported && split.differed > split.agreed);
-                }
-                (_, false) => {
-                    split.differed += 1;
-                    split.evidence.push_front(event.seq);
-                    split.evidence.truncate(split.evidence.len().min(SPLIT));
-                }
-            }
-        }
-        if event.kind() == Kind::Dissent {
-            let (claims, lasts_s) = if event.text("kind") == Some("claims") {
-                (event.parents.clone(), limits::DURATION_S)
-            } else {
-                (Vec::new(), limits::CLAIM_TTL_S)
-            };
-            self.open.insert(event.seq, (claims, event.time.plus_s(lasts_s)));
-            self.open.trim(limits::MEMORIES);
         }
         Ok(())
     }
@@ -194,12 +219,15 @@ fn rivals<'a>(
 
 /// Notes whether the family of its sender agrees with those of its rivals.
 fn compare_claim(cx: &Context<'_>, new: &mut PendingEvent) {
+    let Some(own) = family(cx, &new.from) else { return };
     let sides = rivals(cx, &new.from, &new.about, &new.body)
         .into_iter()
         .map(|(_, agent, agrees)| (agent, usize::from(!agrees)));
-    let own = family(cx, &new.from);
-    new.marks.families = families_in(cx, sides.chain([(&new.from, 0)]));
-    new.marks.families.retain(|(one, other, _)| own == Some(one) || own == Some(other));
+    for (families, agree) in families_in(cx, sides.chain([(&new.from, 0)])) {
+        if families.0 == *own || families.1 == *own {
+            new.facts.add(DissentFact::Compared { families, agree });
+        }
+    }
 }
 
 fn family<'a>(cx: &'a Context<'_>, agent: &AgentName) -> Option<&'a String> {
@@ -210,7 +238,7 @@ fn family<'a>(cx: &'a Context<'_>, agent: &AgentName) -> Option<&'a String> {
 pub(crate) fn families_in<'a>(
     cx: &Context<'_>,
     choices: impl Iterator<Item = (&'a AgentName, usize)>,
-) -> Vec<(String, String, bool)> {
+) -> Vec<((String, String), bool)> {
     let mut minds = BTreeMap::new();
     for (family, choice) in choices.filter_map(|(agent, choice)| Some((family(cx, agent)?, choice))) {
         minds.entry(family).or_insert(Some(choice)).take_if(|mind| *mind != choice);
@@ -221,7 +249,7 @@ pub(crate) fn families_in<'a>(
         .iter()
         .enumerate()
         .flat_map(|(index, one)| minds[index + 1..].iter().map(move |other| (one, other)));
-    pairs.map(|(one, other)| (one.0.clone(), other.0.clone(), one.1 == other.1)).collect()
+    pairs.map(|(one, other)| ((one.0.clone(), other.0.clone()), one.1 == other.1)).collect()
 }
 
 fn surface_dissent(tx: &mut Transaction<'_>, logged: &Arc<Logged>) -> Result<(), Stop> {
@@ -235,26 +263,31 @@ fn surface_dissent(tx: &mut Transaction<'_>, logged: &Arc<Logged>) -> Result<(),
             let mut new = PendingEvent::by_medium(Kind::Dissent, &body);
             let moved =
                 |quote: &Quote| Quote { at: quote.at.replacen("/dissent", "/sides", 1), ..quote.clone() };
-            new.marks.quotes =
-                logged.marks.quotes.iter().filter(|quote| quote.at != "/tally").map(moved).collect();
-            put_to_humans(tx, new, std::slice::from_ref(logged));
+            new.core.quotes =
+                logged.core.quotes.iter().filter(|quote| quote.at != "/tally").map(moved).collect();
+            put_to_humans(
+                tx,
+                new.stating(DissentFact::Raised { is_between_claims: false }),
+                std::slice::from_ref(logged),
+            );
         }
         _ => return Ok(()),
     }
-    for (one, other, _) in logged.marks.families.iter().filter(|(.., agree)| !agree) {
+    for fact in logged.facts.of() {
+        let DissentFact::Compared { families, agree: false } = fact else { continue };
         let is_due = |split: &&Split| {
             !split.is_reported && split.differed >= SPLIT && split.differed >= 2 * split.agreed
         };
-        let Some(split) = tx.get::<Disputes>().splits.get(&(one.clone(), other.clone())).filter(is_due)
-        else {
+        let Some(split) = tx.get::<Disputes>().splits.get(families).filter(is_due) else {
             continue;
         };
         let evidence = tx.events(split.evidence.iter().rev().copied().collect())?;
         let mut new = PendingEvent::by_medium(
             Kind::Dissent,
-            &json!({"kind": "split", "families": [one, other], "differed": split.differed, "agreed": split.agreed}),
+            &json!({"kind": "split", "families": families, "differed": split.differed, "agreed": split.agreed}),
         );
-        new.marks.families = vec![(one.clone(), other.clone(), false)];
+        new.facts.add(DissentFact::SplitReported(families.clone()));
+        new.facts.add(DissentFact::Raised { is_between_claims: false });
         add_sides(&mut new, &evidence);
         put_to_humans(tx, new, &evidence);
     }
@@ -280,6 +313,7 @@ fn surface_claims(tx: &mut Transaction<'_>, claim: &Arc<Logged>) -> Result<(), S
         let sides = tx.events(vec![rival, event.seq])?;
         let mut new = PendingEvent::by_medium(Kind::Dissent, &json!({"kind": "claims"}));
         new.about.clone_from(&event.about);
+        new.facts.add(DissentFact::Raised { is_between_claims: true });
         add_sides(&mut new, &sides);
         put_to_humans(tx, new, &sides);
     }

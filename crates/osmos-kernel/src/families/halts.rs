@@ -4,7 +4,7 @@ use osmos_model::{
     AgentName, Code, Kind, Refusal, Room, Seq, Timestamp, body,
     governance::{self, HaltStatus, Scope},
     limits,
-    record::{Logged, Rank},
+    record::Rank,
     team::Breaker,
     text::listed,
 };
@@ -12,11 +12,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     core::{
-        Context, Effects, Family, Index, Kernel, PendingEvent, Rule, State, Stop, Table, Transaction, Viewer,
+        BareEvent, Context, Effects, Fact, Facts, Family, Index, Kernel, PendingEvent, Rule, State, Stop,
+        Table, Transaction, Viewer, is_default,
     },
     families::{
         intents::Intents,
-        tasks::{self, Task, Tasks},
+        tasks::{self, Task, TaskFact, Tasks},
     },
 };
 
@@ -37,34 +38,70 @@ pub struct Halt {
     pub(crate) until: Option<Timestamp>,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum HaltFact {
+    Halted(HaltTerms),
+    /// Work goes on, and a breaker watches it more closely.
+    Probing(HaltTerms),
+    /// This halt or probe is over.
+    Ended(Seq),
+    Resumed,
+}
+
+impl Fact for HaltFact {
+    const FAMILY: &'static str = "halts";
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct HaltTerms {
+    pub(crate) scope: Scope,
+    /// The breaker, and how many of its probes have failed in a row.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) trip: Option<(Breaker, u32)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) lasts_s: Option<u64>,
+}
+
+impl HaltFact {
+    pub(crate) fn ended_in(facts: &Facts) -> Vec<Seq> {
+        facts.of().filter_map(|fact| if let Self::Ended(halt) = fact { Some(*halt) } else { None }).collect()
+    }
+}
+
 impl Family for Halts {
+    type Fact = HaltFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::of(Kind::Halt, halt), Rule::of(Kind::Resume, resume)];
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
-        for seq in &marks.ends {
-            if let Some(halt) = self.open.remove(*seq) {
-                self.by_scope.remove(&halt.scope, *seq);
-            }
-            self.probes.remove(*seq);
-        }
-        if event.kind() == Kind::Resume {
-            self.resumed = event.seq;
-        }
-        let Some(scope) = marks.scope.clone() else { return Ok(()) };
-        let halt = Halt {
-            scope,
-            trip: marks.trip.as_deref().copied(),
-            until: marks.span_s.map(|span_s| event.time.plus_s(span_s)),
+    fn apply(&mut self, fact: &HaltFact, event: &BareEvent<'_>, _: &State) {
+        let halt_on = |terms: &HaltTerms| Halt {
+            scope: terms.scope.clone(),
+            trip: terms.trip,
+            until: terms.lasts_s.map(|lasts_s| event.time.plus_s(lasts_s)),
         };
-        if event.kind() == Kind::Halt {
-            self.by_scope.insert(&halt.scope, event.seq);
-            self.open.insert(event.seq, halt);
-        } else {
-            self.probes.insert(event.seq, halt);
+        match fact {
+            HaltFact::Halted(terms) => {
+                self.by_scope.insert(&terms.scope, event.seq);
+                self.open.insert(event.seq, halt_on(terms));
+            }
+            HaltFact::Probing(terms) => self.probes.insert(event.seq, halt_on(terms)),
+            HaltFact::Ended(seq) => {
+                if let Some(halt) = self.open.remove(*seq) {
+                    self.by_scope.remove(&halt.scope, *seq);
+                }
+                self.probes.remove(*seq);
+            }
+            HaltFact::Resumed => self.resumed = event.seq,
         }
-        Ok(())
+    }
+
+    fn retimed_by(_: &State, fact: &HaltFact) -> Vec<Seq> {
+        match fact {
+            HaltFact::Ended(halt) => vec![*halt],
+            HaltFact::Halted(_) | HaltFact::Probing(_) | HaltFact::Resumed => Vec::new(),
+        }
     }
 
     fn admit(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
@@ -183,11 +220,12 @@ fn check_place_not_halted(cx: &Context<'_>, new: &PendingEvent) -> Result<(), Re
         return Ok(());
     }
     let field = if new.r#type.kind() == Kind::TaskTake { "task" } else { "during" };
-    let named = new.body.get(field).and_then(|task| Seq::deserialize(task).ok()).or(new.marks.under);
+    let named =
+        new.body.get(field).and_then(|task| Seq::deserialize(task).ok()).or(TaskFact::parent_in(&new.facts));
     let task = named
         .and_then(|task| cx.get::<Tasks>().get(task))
         .or(tasks::newest_hold(cx, &new.from).map(|(_, task)| task));
-    let tree = new.marks.root.or(task.map(|task| task.root)).map(Scope::Tree);
+    let tree = TaskFact::root_in(&new.facts).or(task.map(|task| task.root)).map(Scope::Tree);
     let rooms = task.map(|task| &task.room).into_iter().chain([&new.room]).cloned().map(Scope::Room);
     check_not_halted(cx, &new.from, new.r#type.kind(), tree.into_iter().chain(rooms))
 }
@@ -204,7 +242,7 @@ fn halt(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
         .into());
     }
     announce(cx, &mut new, &scope);
-    new.marks.scope = Some(scope);
+    new.facts.add(HaltFact::Halted(HaltTerms { scope, trip: None, lasts_s: None }));
     Ok(Effects::accept_checked(new))
 }
 
@@ -215,35 +253,36 @@ fn resume(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
         Some(halt) => halt.map(|halt| halt.scope.clone()),
         None => Some(scope(cx, &new.from, agent, room, task)?),
     };
-    new.marks.ends = scope
+    let ended: Vec<_> = scope
         .iter()
         .flat_map(|scope| halts.by_scope.get(scope))
         .filter(|seq| event.is_none_or(|named| named == *seq))
         .collect();
-    if new.marks.ends.is_empty() && halts.open.len() > 0 {
+    if ended.is_empty() && halts.open.len() > 0 {
         let standing = listed(halts.open.iter().take(8).map(|(seq, halt)| format!("{seq} ({})", halt.scope)));
         return Err(
             Refusal::invalid("no such halt stands", format!("name one in `event`: {standing}")).into()
         );
     }
     announce(cx, &mut new, &scope.unwrap_or(Scope::Space));
-    end_halts(cx, new)
+    Ok(end_halts(cx, new, ended))
 }
 
 /// Posts a resume. Whoever held a lease through the halt gets the whole of it again.
-pub(crate) fn end_halts(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
+pub(crate) fn end_halts(cx: &Context<'_>, mut new: PendingEvent, ended: Vec<Seq>) -> Effects {
     let state = cx.state();
     let subjects = state.get::<Tasks>().seqs().chain(state.get::<Intents>().seqs());
     let paused: Vec<_> = subjects.filter(|subject| state.is_paused(*subject)).collect();
-    for halt in new.marks.ends.clone() {
+    for halt in ended {
         new.derive_from(halt);
+        new.facts.add(HaltFact::Ended(halt));
     }
-    Ok(Effects::accept_checked(new).then(move |tx, _| {
+    Effects::accept_checked(new.stating(HaltFact::Resumed)).then(move |tx, _| {
         for subject in paused {
             tx.restart_timer(subject);
         }
         Ok(())
-    }))
+    })
 }
 
 /// Sends a halt or a resume, ahead of all other mail, to those whom it concerns.
@@ -254,7 +293,7 @@ pub(crate) fn announce(cx: &Context<'_>, new: &mut PendingEvent, scope: &Scope) 
             viewer.agent.human
                 || state.get::<Tasks>().held_by(viewer.name).any(|(_, task)| task.root == *root)
         }
-        _ => concerns(scope, viewer),
+        Scope::Space | Scope::Agent(_) | Scope::Room(_) => concerns(scope, viewer),
     };
     let viewers = Viewer::all(state);
     new.mail(viewers.filter(is_at_work).map(|viewer| viewer.name.clone()), Rank::Urgent);
@@ -273,9 +312,7 @@ fn scope(
         (None, None, None) => Scope::Space,
         (Some(typed), None, None) => Scope::Agent(state.roster.resolve(&typed)?.clone()),
         (None, Some(room), None) => Scope::Room(cx.known_room(human, &room)?),
-        (None, None, Some(task)) => {
-            Scope::Tree(tasks::cited_task(cx, human, task)?.marks.root.unwrap_or(task))
-        }
+        (None, None, Some(task)) => Scope::Tree(tasks::cited_root(cx, human, task)?),
         _ => {
             return Err(Refusal::invalid(
                 "a halt has one scope",

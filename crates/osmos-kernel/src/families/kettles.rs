@@ -1,13 +1,11 @@
 //! A toy family, which `docs/architecture.md` walks through. An agent puts a kettle on, and is told when it boils.
 
-use osmos_model::{
-    AgentName, Refusal, Seq, Timestamp, body,
-    record::{Logged, Rank},
-};
+use osmos_model::{AgentName, Refusal, Seq, Timestamp, body, record::Rank};
 use serde::{Deserialize, Serialize};
 
 use crate::core::{
-    Context, Effects, Family, PendingEvent, Reader, Rule, State, Stop, Table, Timer, Transaction,
+    BareEvent, Context, Effects, Fact, Family, PendingEvent, Reader, Rule, State, Stop, Table, Timer,
+    Transaction,
 };
 
 const BOIL_S: u64 = 120;
@@ -21,19 +19,35 @@ struct PutOn {
     cups: u8,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum KettleFact {
+    PutOn,
+    Boiled(Seq),
+}
+
+impl Fact for KettleFact {
+    const FAMILY: &'static str = "kettles";
+}
+
 impl Family for Kettles {
+    type Fact = KettleFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::named("kettle.on", put_on)];
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
-        if &*event.r#type == "kettle.on" {
-            self.0.insert(event.seq, (event.from.clone(), event.time.plus_s(BOIL_S)));
+    fn apply(&mut self, fact: &KettleFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            KettleFact::PutOn => self.0.insert(event.seq, (event.from.clone(), event.time.plus_s(BOIL_S))),
+            KettleFact::Boiled(kettle) => _ = self.0.remove(*kettle),
         }
-        for kettle in &marks.ends {
-            self.0.remove(*kettle);
+    }
+
+    fn retimed_by(_: &State, fact: &KettleFact) -> Vec<Seq> {
+        match fact {
+            KettleFact::PutOn => Vec::new(),
+            KettleFact::Boiled(kettle) => vec![*kettle],
         }
-        Ok(())
     }
 
     fn timed(state: &State) -> Vec<Seq> {
@@ -57,16 +71,15 @@ fn put_on(_: &Context<'_>, new: PendingEvent) -> Result<Effects, Stop> {
     if cups == 0 {
         return Err(Refusal::invalid("this kettle is empty", "give `cups` of 1 or more").into());
     }
-    Ok(Effects::accept(new))
+    Ok(Effects::accept(new.stating(KettleFact::PutOn)))
 }
 
 fn boil(tx: &mut Transaction<'_>, kettle: Seq) {
     let owner = tx.get::<Kettles>().0.get(kettle).map(|(owner, _)| owner.clone());
     let r#type = "kettle.boiled".parse().expect("this is the name of a type");
-    let mut boiled =
+    let boiled =
         PendingEvent::by(AgentName::OSMOS, r#type, Default::default()).telling(owner, Rank::Addressed);
-    boiled.marks.ends.push(kettle);
-    tx.emit(boiled);
+    tx.emit(boiled.stating(KettleFact::Boiled(kettle)));
 }
 
 #[cfg(test)]

@@ -11,10 +11,10 @@ use osmos_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    core::{Context, Effects, Family, PendingEvent, Rule, Stop},
+    core::{Context, Effects, Family, NoFact, PendingEvent, Rule, Stop},
     families::{
         intents::{self, Intents},
-        questions::Questions,
+        questions::{self, Questions},
         retractions,
         tasks::{self, Stage, Tasks},
         votes::{self, Votes},
@@ -25,6 +25,7 @@ use crate::{
 pub(crate) struct Overruling;
 
 impl Family for Overruling {
+    type Fact = NoFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::of(Kind::TaskReassign, reassign), Rule::of(Kind::Veto, veto)];
@@ -62,6 +63,7 @@ fn reassign(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     );
     new.set("task", seq);
     new.follow(seq, &task.room);
+    questions::drop_escalation_of(cx, seq, &mut new);
     Ok(Effects::accept(new).then_emit(assignment))
 }
 

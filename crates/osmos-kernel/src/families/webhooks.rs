@@ -1,19 +1,23 @@
 //! What waits for each webhook. It follows from the log, so a restart loses no delivery.
 
-use std::sync::Arc;
-
 use imbl::{OrdMap, Vector};
 use osmos_model::{
     AgentName, Code, Event, Kind, Refusal, Seq, SpaceName, body, limits,
     medium::Notice,
-    record::{Logged, Rank},
+    record::Rank,
     webhook::{Format, Outgoing, Topic, Webhook, WebhookSent, WebhookSet, WebhookStatus, Webhooks, host_of},
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    core::{Bookkeeping, Family, History, Kernel, PendingEvent, Seen, State, Stop, Transaction},
-    families::questions::Questions,
+    core::{
+        BareEvent, Bookkeeping, Family, History, Kernel, Logged, NoFact, PendingEvent, Seen, State, Stop,
+        Transaction,
+    },
+    families::{
+        halts::HaltFact,
+        questions::{QuestionFact, Questions},
+    },
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -27,29 +31,27 @@ struct Hook {
 }
 
 impl Family for Outbox {
+    type Fact = NoFact;
     type Soft = ();
 
-    fn apply(&mut self, Logged { event, .. }: &Logged, earlier: &State) -> Result<(), Refusal> {
-        let topics: &[Topic] = match event.kind() {
-            _ if self.0.is_empty() || earlier.get::<Questions>().is_copy(event.seq) => return Ok(()),
-            _ if event.needs_human => &[Topic::Question],
-            Kind::Answer => &[Topic::Question, Topic::Reminder],
-            Kind::Notice if event.text("kind") == Some("reminder") => &[Topic::Reminder],
-            Kind::Halt | Kind::Resume => &[Topic::Halt],
-            Kind::ImmuneStep if event.to.contains(&AgentName::ADMIN) => &[Topic::Immune],
-            Kind::Dissent => &[Topic::Dissent],
-            _ => return Ok(()),
+    fn overhear(&mut self, event: &BareEvent<'_>, earlier: &State) {
+        if self.0.is_empty() || earlier.get::<Questions>().is_copy(event.seq) {
+            return;
+        }
+        let topics = topics_of(event);
+        if topics.is_empty() {
+            return;
+        }
+        let is_wanted = |hook: &&mut Hook| {
+            hook.webhook.on.is_empty() || topics.iter().any(|topic| hook.webhook.on.contains(topic))
         };
-        for name in self.0.keys().cloned().collect::<Vec<_>>() {
-            match self.0.get_mut(&name).filter(|hook| {
-                hook.webhook.on.is_empty() || topics.iter().any(|topic| hook.webhook.on.contains(topic))
-            }) {
+        for name in Vec::from_iter(self.0.keys().cloned()) {
+            match self.0.get_mut(&name).filter(is_wanted) {
                 Some(hook) if hook.waiting.len() < limits::WEBHOOK_QUEUE => hook.waiting.push_back(event.seq),
                 Some(hook) => hook.failed += 1,
                 None => {}
             }
         }
-        Ok(())
     }
 
     fn keep_books(&mut self, event: &Event, _: &Bookkeeping<'_>) -> Result<(), Refusal> {
@@ -63,8 +65,27 @@ impl Family for Outbox {
 
     fn annotate(_: &State, event: &mut Event) {
         if event.kind() == Kind::WebhookSet {
-            event.body = Arc::new(osmos_model::webhook::without_credentials(&event.body));
+            event.body = osmos_model::webhook::without_credentials(&event.body).into();
         }
+    }
+}
+
+fn topics_of(event: &BareEvent<'_>) -> &'static [Topic] {
+    let kind = event.kind();
+    if event.needs_human {
+        &[Topic::Question]
+    } else if kind == Kind::Answer {
+        &[Topic::Question, Topic::Reminder]
+    } else if event.facts.of().any(|fact| matches!(fact, QuestionFact::Reminded { .. })) {
+        &[Topic::Reminder]
+    } else if matches!(kind, Kind::Halt | Kind::Resume) {
+        &[Topic::Halt]
+    } else if kind == Kind::ImmuneStep && event.to.contains(&AgentName::ADMIN) {
+        &[Topic::Immune]
+    } else if kind == Kind::Dissent {
+        &[Topic::Dissent]
+    } else {
+        &[]
     }
 }
 
@@ -124,7 +145,7 @@ impl Kernel {
             asked.map(|asked| history.event(asked)).transpose()?.flatten().and_then(|asked| see(&asked));
         let ends = match logged.event.kind() {
             Kind::Answer => asked.into_iter().collect(),
-            Kind::Resume => logged.marks.ends.clone(),
+            Kind::Resume => HaltFact::ended_in(&logged.facts),
             _ => Vec::new(),
         };
         Ok(see(&logged).map(|event| Outgoing {

@@ -7,7 +7,7 @@ use crate::{
     families::{
         questions::Questions,
         talk::Talk,
-        tasks::{Stage, Tasks},
+        tasks::{Stage, TaskFact, Tasks},
     },
 };
 
@@ -26,8 +26,9 @@ impl Reader<'_> {
 
         let Some(open) = self.kernel.state.get::<Tasks>().get(seq) else {
             let ending = history.keyed(Key::outcome(seq))?;
-            course.end =
-                ending.and_then(|ending| Some((ending.marks.closes?.1, self.see(&ending)?.into_event())));
+            course.end = ending.and_then(|ending| {
+                Some((TaskFact::closed_in(&ending.facts)?.1, self.see(&ending)?.into_event()))
+            });
             course.since = course.end.as_ref().map_or(course.since, |(_, ending)| ending.time);
             return Ok(course);
         };

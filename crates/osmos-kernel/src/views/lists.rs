@@ -11,11 +11,10 @@ use osmos_model::{
     immune::Step,
     limits,
     medium::Bearer,
-    record::Logged,
 };
 
 use crate::{
-    core::{Agent, Credential, Fingerprint, Heading, History, Kernel, Reader, Seen, Stop, Viewer},
+    core::{Agent, Credential, Fingerprint, Heading, History, Kernel, Logged, Reader, Seen, Stop, Viewer},
     families::{
         claims::Claims,
         erasures::Erasures,
@@ -193,7 +192,7 @@ impl Reader<'_> {
         let heading = Heading::of(logged);
         let reads =
             |name: &&AgentName| Viewer::of(&self.kernel.state, name).is_some_and(|it| it.can_read(&heading));
-        let asker = logged.marks.asker.as_ref().filter(|asker| *asker != from);
+        let asker = logged.core.asker.as_ref().filter(|asker| *asker != from);
         let is_other = |name: &&AgentName| *name != from && Some(*name) != asker;
         let askers = usize::from(asker.is_some_and(|asker| audience.contains(asker)));
         let mut others = audience.iter().filter(is_other);
@@ -233,7 +232,7 @@ impl Reader<'_> {
             return Err(Refusal::new(Code::Denied, format!("{} is not your event", event.seq), hint));
         }
         let progress = |agent: &AgentName| {
-            let was_queued = logged.marks.mail.iter().any(|(addressee, _)| addressee == agent);
+            let was_queued = logged.core.mail.iter().any(|(addressee, _)| addressee == agent);
             let is_present = state.roster.get(agent).is_some_and(|(_, it)| it.since < event.seq);
             match state.mail.is_unread(agent, event.seq) {
                 _ if !was_queued || !is_present => Progress::Undelivered,

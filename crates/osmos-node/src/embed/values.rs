@@ -2,7 +2,6 @@
 
 use std::{
     fmt,
-    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -242,7 +241,7 @@ impl From<model::Event> for Event {
             needs_human: event.needs_human,
             suspect: event.suspect,
             key: event.key,
-            body: Arc::unwrap_or_clone(event.body),
+            body: Map::clone(&event.body),
         }
     }
 }

@@ -157,10 +157,10 @@ fn a_field_that_its_sender_sees_only_in_part_is_not_erased_and_an_erasure_can_be
 fn a_space_that_does_not_replay_stops_no_other_and_can_be_deleted() {
     let mut team = Team::of(["ana"]);
     let other = "other".parse().unwrap();
-    team.post("ana", draft("proposal").and("question", "Ship?").and("options", ["yes", "no"]));
+    team.post("ana", draft("doc.edit").and("doc", "plan").and("text", "Ship it"));
     let mut ruined = team.records();
     let last = ruined.last_mut().unwrap();
-    last.rewrite(Rewrite::new(last.seq, [1; 16], &Default::default()));
+    last.rewrite(Rewrite::new(last.seq, [1; 16], json!({"diff": "no diff"}).as_object().unwrap()));
     let mut replay = Replay::default();
     let verified = ruined.iter().try_for_each(|record| replay.follow(&other, record));
     assert!(verified.is_err(), "`verify` replays");

@@ -5,12 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use osmos_kernel::{Credential, History, Kernel, Lookup, Reading, Stop, Transaction, WorkingCopy};
-use osmos_model::{
-    Digest, Drafts, Seq, Timestamp,
-    api::PostQuery,
-    record::{Logged, Record},
-};
+use osmos_kernel::{Credential, History, Kernel, Logged, Lookup, Reading, Stop, Transaction, WorkingCopy};
+use osmos_model::{Digest, Drafts, Kind, Seq, Timestamp, api::PostQuery, record::Record};
 use serde_json::{Value, json};
 
 use crate::{drafts::*, team::SPACE};
@@ -31,7 +27,8 @@ struct Probe<'a> {
 }
 
 pub(crate) fn check(records: &[Record], tokens: &BTreeMap<String, String>) {
-    let log: BTreeMap<_, _> = records.iter().map(|it| (it.seq, (Arc::new(it.open().unwrap()), it))).collect();
+    let log: BTreeMap<_, _> =
+        records.iter().map(|it| (it.seq, (Arc::new(Logged::open(it).unwrap()), it))).collect();
     let behaviour = |restored_at: &[usize]| {
         let mut kernel = Kernel::new(SPACE.parse().unwrap());
         for (count, (logged, _)) in (1..).zip(log.values()) {
@@ -50,6 +47,22 @@ pub(crate) fn check(records: &[Record], tokens: &BTreeMap<String, String>) {
     for (replayed, restored) in replayed.iter().zip(&restored) {
         assert_eq!(replayed, restored, "a snapshot has lost something");
     }
+}
+
+/// Facts are all that replay reads, but for the few types whose words the state keeps something of.
+pub(crate) fn check_needs_no_bodies(records: &[Record]) {
+    let mut whole = Kernel::new(SPACE.parse().unwrap());
+    let mut bare = whole.clone();
+    for record in records {
+        let logged = Logged::open(record).unwrap();
+        let kind = logged.event.kind();
+        let is_read = kind.is_bookkeeping()
+            || logged.core.answers_claim
+            || matches!(kind, Kind::Claim | Kind::Message | Kind::DocEdit | Kind::ArtifactSubmitted);
+        whole.apply(&logged).unwrap();
+        bare.apply(&if is_read { logged } else { Logged::open_envelope(record).unwrap() }).unwrap();
+    }
+    assert!(whole.snapshot() == bare.snapshot(), "replay has read a body");
 }
 
 impl Probe<'_> {

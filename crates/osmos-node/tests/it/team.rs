@@ -253,6 +253,7 @@ impl Drop for Team {
         records.iter().for_each(|record| chain.follow(record).unwrap());
         chain.finish().unwrap();
         crate::snapshots::check(&records, &self.tokens);
+        crate::snapshots::check_needs_no_bodies(&records);
     }
 }
 

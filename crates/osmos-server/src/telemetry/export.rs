@@ -124,7 +124,7 @@ impl Collector {
     }
 }
 
-/// Each step overrides the one before it. The detector reads "OTEL_RESOURCE_ATTRIBUTES".
+/// Each step overrides the one before it.
 fn resource() -> Resource {
     let version = KeyValue::new(names::SERVICE_VERSION, env!("CARGO_PKG_VERSION"));
     Resource::builder_empty()

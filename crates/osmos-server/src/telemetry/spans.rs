@@ -13,10 +13,9 @@ use osmos_model::{
     api::Outcome,
     body::{self, Usage},
     limits,
-    record::Logged,
     text::clip,
 };
-use osmos_node::Commit;
+use osmos_node::{Commit, Logged, TaskFact};
 use serde_json::json;
 
 use super::names;
@@ -62,17 +61,17 @@ impl Tracer {
     pub(super) async fn follow(&mut self, commit: &Commit) -> Vec<SpanData> {
         let mut spans = Vec::new();
         let space = commit.space();
-        for logged @ Logged { event, marks } in
+        for logged @ Logged { event, facts, .. } in
             commit.events.iter().map(AsRef::as_ref).filter(|it| is_traced(&it.event))
         {
             let parent = self.parent_of(space, logged);
             let above = if let Some(parent) = parent { self.place(commit, parent).await } else { None };
             self.places.insert((space.clone(), event.seq), Place::of(event, above));
 
-            let closed = marks.closes.map(|(task, _)| task);
+            let closed = TaskFact::closed_in(facts).map(|(task, _)| task);
             let task = event.cites("task");
             let given_up =
-                closed.or(marks.delivers).or(marks.repairs).or(task.filter(|_| ends_a_hold(event.kind())));
+                closed.or(TaskFact::handed_on_in(facts)).or(task.filter(|_| ends_a_hold(event.kind())));
             let take =
                 given_up.and_then(|task| self.takes.remove(&(space.clone(), task))).map(|(_, take)| take);
             let intent = event
@@ -223,16 +222,11 @@ fn is_traced(event: &Event) -> bool {
 }
 
 /// The one event that it follows from most directly.
-fn cause_of(Logged { event, marks }: &Logged) -> Option<Seq> {
+fn cause_of(Logged { event, facts, .. }: &Logged) -> Option<Seq> {
     let is_built_in = event.kind() != Kind::Declared && event.kind() != Kind::Claim;
     let cited =
         ["task", "intent", "event"].into_iter().filter(|_| is_built_in).find_map(|field| event.cites(field));
-    marks
-        .charged
-        .or(marks.under)
-        .or(cited)
-        .or(event.parents.first().copied())
-        .filter(|cause| *cause < event.seq)
+    TaskFact::parent_in(facts).or(cited).or(event.parents.first().copied()).filter(|cause| *cause < event.seq)
 }
 
 /// The admin records usage in an agent's name.
@@ -246,8 +240,8 @@ fn ends_a_hold(kind: Kind) -> bool {
     matches!(kind, TaskFail | TaskRelease | TaskReopened | TaskReassign | GroupDispatch | TaskTake)
 }
 
-fn failure(Logged { event, marks }: &Logged) -> Option<&'static str> {
-    match (marks.closes.map(|(_, outcome)| outcome), event.kind()) {
+fn failure(Logged { event, facts, .. }: &Logged) -> Option<&'static str> {
+    match (TaskFact::closed_in(facts).map(|(_, outcome)| outcome), event.kind()) {
         (Some(Outcome::CutOff), _) => Some("cut_off"),
         (Some(Outcome::Failed), _) | (_, Kind::TaskFail) => Some("failed"),
         (_, Kind::TaskReopened | Kind::IntentEnded) if event.text("cause") == Some("lapsed") => {

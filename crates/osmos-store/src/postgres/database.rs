@@ -40,12 +40,16 @@ impl Database {
     /// Connects to one that has our tables, and changes nothing.
     pub async fn existing(address: &Address) -> Result<Self> {
         let database = Self::at(address.clone())?;
-        match schema::format(&database.connection().await?, address).await? {
+        match database.format().await? {
             0 => {
                 Err(Error::Unreachable { address: address.to_string(), cause: "it has no Osmos log".into() })
             }
             _ => Ok(database),
         }
+    }
+
+    pub async fn format(&self) -> Result<u32> {
+        schema::format(&self.connection().await?, &self.address).await
     }
 
     /// This machine's address, as the database sees it.

@@ -9,10 +9,15 @@ use crate::{Error, FORMAT, Result};
 pub(super) const LOCKS: i32 = i32::from_be_bytes(*b"Osmo");
 
 /// The step at index n leads from format n. A step that is released never changes.
-///
+const STEPS: [&str; FORMAT as usize] = [
+    TABLES,
+    // Only new events differ in format 2. Its version keeps out the releases that can't read them.
+    "",
+];
+
 /// Envelopes and bodies are bytes, since hashes cover them, whatever the database's encoding.
 /// There are no foreign keys: each would cost a lookup for each event.
-const STEPS: [&str; FORMAT as usize] = ["
+const TABLES: &str = "
     CREATE TABLE osmos.format (version integer NOT NULL);
     INSERT INTO osmos.format VALUES (0);
     CREATE TABLE osmos.nodes (
@@ -35,7 +40,7 @@ const STEPS: [&str; FORMAT as usize] = ["
     CREATE TABLE osmos.words (
         space bigint, kind smallint, seq bigint, stems bigint[] NOT NULL, PRIMARY KEY (space, kind, seq)
     );
-    CREATE INDEX ON osmos.words USING gin (stems);"];
+    CREATE INDEX ON osmos.words USING gin (stems);";
 
 /// Nodes that start together take turns, and each step commits with its version.
 pub(super) async fn migrate(db: &mut Object, address: &Address) -> Result<()> {

@@ -11,7 +11,7 @@ use rusqlite::Connection;
 use crate::{Error, Result};
 
 /// The version of the data format, kept in the log's `user_version`.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 pub(super) const LOG: &str = "log.db";
 const LOCK: &str = "lock";
@@ -57,6 +57,9 @@ pub(super) fn open(folder: &Path) -> Result<(File, Connection)> {
     if format == 0 {
         let mark = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};");
         db.execute_batch(&format!("BEGIN; {SPACES}; CREATE TABLE events {EVENT_COLUMNS}; {mark} COMMIT;"))?;
+    } else if format < FORMAT {
+        // The tables and their events stay as they are. This keeps out the releases that can't read the new events.
+        db.pragma_update(None, "user_version", FORMAT)?;
     }
     use_wal(&db, folder)?;
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000;")?;

@@ -54,6 +54,10 @@ impl Source {
         Ok(Self { db, folder: folder.to_owned() })
     }
 
+    pub fn format(&self) -> Result<u32> {
+        folder::check_format(&self.db, &self.folder)
+    }
+
     /// Oldest first.
     pub fn spaces(&self) -> Result<Vec<SpaceName>> {
         Ok(log::spaces(&self.db)?.into_iter().map(|(space, _)| space).collect())
@@ -118,7 +122,7 @@ impl Source {
 
     fn has_erasure_from(&self, space: SpaceId, mut first: Seq) -> bool {
         let is_erasure =
-            |record: &Record| record.envelope().is_ok_and(|envelope| !envelope.marks.erases.is_empty());
+            |record: &Record| record.envelope().is_ok_and(|envelope| !envelope.core.erases.is_empty());
         while let Ok(records) = log::read(&self.db, space, first..Seq::MAX, End::Oldest, usize::MAX)
             && let Some(last) = records.last()
         {

@@ -2,7 +2,7 @@
 
 use osmos_model::{
     AgentName, Digest, Kind, Room, Seq, SpaceName, Timestamp,
-    record::{Envelope, Key, Marks, Record, Rewrite},
+    record::{CoreFacts, Envelope, Key, Record, Rewrite},
 };
 use osmos_store::Redaction;
 use serde_json::json;
@@ -30,9 +30,10 @@ pub(crate) fn chain<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Record>
             parents: Vec::new(),
             needs_human: false,
             key: Some(seq.to_string()),
-            marks: Marks::default(),
+            core: CoreFacts::default(),
+            facts: serde_json::value::to_raw_value(&json!([])).ok(),
         };
-        let (_, record) =
+        let (.., record) =
             envelope.seal(serde_json::from_value(json!({"text": text})).unwrap(), &previous, [7; 16]);
         previous = record.id;
         record

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use osmos_model::Seq;
-use osmos_store::{Error, Sqlite, Store, Verified};
+use osmos_store::{Error, FORMAT, Sqlite, Store, Verified};
 use rusqlite::Connection;
 
 use crate::records::*;
@@ -43,9 +43,9 @@ async fn one_process_has_a_folder_at_a_time() {
 #[tokio::test]
 async fn an_older_binary_refuses_a_newer_store_and_leaves_it_untouched() {
     let folder = filled(3).await;
-    execute(folder.path(), "PRAGMA user_version = 2");
+    execute(folder.path(), &format!("PRAGMA user_version = {}", FORMAT + 1));
     let before = contents(folder.path());
-    assert!(matches!(Sqlite::open(folder.path()), Err(Error::Newer { found: 2, .. })));
+    assert!(matches!(Sqlite::open(folder.path()), Err(Error::Newer { found, .. }) if found == FORMAT + 1));
     assert!(matches!(verify(folder.path()), Err(Error::Newer { .. })));
     assert!(contents(folder.path()) == before);
 }

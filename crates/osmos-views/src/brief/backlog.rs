@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use osmos_kernel::{Kernel, Reader, families::groups::Groups};
-use osmos_model::{Seq, limits, record::Logged};
+use osmos_kernel::{Kernel, Logged, Reader, families::groups::Groups};
+use osmos_model::{Seq, limits};
 
 use super::focus::subscriptions_to;
 
@@ -72,7 +72,7 @@ pub(crate) fn gates_since(kernel: &Kernel) -> Seq {
 }
 
 pub(super) fn is_news(reader: &Reader<'_>, logged: &Logged) -> bool {
-    let is_mail = logged.marks.mail.iter().any(|(agent, _)| agent == reader.name());
+    let is_mail = logged.core.mail.iter().any(|(agent, _)| agent == reader.name());
     logged.event.from != *reader.name() && !is_mail && reader.could_be_briefed(logged)
 }
 

@@ -19,16 +19,11 @@ use std::{
 };
 
 use osmos_kernel::{
-    Reader,
+    Logged, Reader,
     core::{Fingerprint, Heading},
     families::{claims::Claims, halts::Halts, questions::Questions, tasks::Tasks},
 };
-use osmos_model::{
-    AgentName, Kind, Refusal, Seq, Timestamp,
-    api::BriefRequest,
-    limits,
-    record::{Logged, Rank},
-};
+use osmos_model::{AgentName, Kind, Refusal, Seq, Timestamp, api::BriefRequest, limits, record::Rank};
 
 use self::{
     backlog::is_news,
@@ -146,7 +141,7 @@ impl Briefing<'_> {
         let Some(seen) = self.reader.accept(logged).filter(|_| !self.items.contains_key(&event.seq)) else {
             return;
         };
-        let is_claim = event.kind() == Kind::Claim || logged.marks.answers_claim;
+        let is_claim = event.kind() == Kind::Claim || logged.core.answers_claim;
         let mut item = Item::new(&seen, me, is_claim, self.budget);
         // A human's "OK" is a decision.
         item.is_pleasantry &= !state.roster.is_human(&event.from);

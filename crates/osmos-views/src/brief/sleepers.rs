@@ -10,11 +10,11 @@ use std::{
 };
 
 use osmos_kernel::{
-    Kernel, Reader,
+    Kernel, Logged, Reader,
     core::{ByResource, Index},
     families::{claims::Claims, groups::Groups, tasks::Tasks},
 };
-use osmos_model::{AgentName, Kind, Resource, Room, Seq, api::BriefRequest, record::Logged};
+use osmos_model::{AgentName, Kind, Resource, Room, Seq, api::BriefRequest};
 
 use super::{
     backlog::{Backlog, Missed, gates_since},
@@ -129,7 +129,7 @@ impl<B> Sleepers<B> {
         woken
     }
 
-    fn named_by(&self, Logged { event, marks }: &Logged, kernel: &Kernel) -> Vec<Seq> {
+    fn named_by(&self, Logged { event, core, .. }: &Logged, kernel: &Kernel) -> Vec<Seq> {
         // A claim is news to those who have read one that it supersedes.
         let readers = kernel
             .state
@@ -138,7 +138,7 @@ impl<B> Sleepers<B> {
             .into_iter()
             .flat_map(|claim| &claim.readers);
         let named =
-            marks.mail.iter().map(|(agent, _)| agent).chain(&event.to).chain(&marks.asker).chain(readers);
+            core.mail.iter().map(|(agent, _)| agent).chain(&event.to).chain(&core.asker).chain(readers);
         let pair = event.room.as_pair().into_iter().flat_map(<[_; 2]>::from);
         let agents = named.chain([&event.from]).map(AsRef::as_ref).chain(pair);
         let agents = agents.chain(event.text("agent").filter(|_| event.kind() == Kind::Ack));

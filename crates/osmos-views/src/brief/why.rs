@@ -1,7 +1,10 @@
 //! Explains a brief to the admin: which gate or score let an event in, or kept it out.
 
-use osmos_kernel::core::{Heading, View};
-use osmos_model::{api::Why, record::Logged};
+use osmos_kernel::{
+    Logged,
+    core::{Heading, View},
+};
+use osmos_model::api::Why;
 
 use super::{Briefing, compose::Packed, focus::Score};
 
@@ -21,7 +24,7 @@ impl Briefing<'_> {
         let Packed { sheet, scores, .. } = self.pack();
         let item = self.items.get(&seq);
         let shown = sheet.shown().get(&seq);
-        let was_mail = logged.marks.mail.iter().any(|(agent, _)| agent == me);
+        let was_mail = logged.core.mail.iter().any(|(agent, _)| agent == me);
         let is_unread = self.reader.kernel.state.mail.is_unread(me, seq);
         let verdict = match (shown, scores.get(&seq)) {
             _ if !readable => "the gate keeps it out",

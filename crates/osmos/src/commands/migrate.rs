@@ -66,5 +66,5 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     }
     progress.finish_and_clear();
     data::note_migrated(&data)?;
-    report("migrated", &spaces, out)
+    report("migrated", osmos_store::FORMAT, &spaces, out)
 }

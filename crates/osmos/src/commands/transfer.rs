@@ -13,7 +13,7 @@ use osmos_model::{
     text::{counted, quoted},
 };
 use osmos_node::{Clock, Entropy, Restoration, mark_restored};
-use osmos_store::{Database, Export, Postgres, Source, Verified};
+use osmos_store::{Database, Export, FORMAT, Postgres, Source, Verified};
 use serde_json::json;
 
 use crate::{
@@ -57,7 +57,8 @@ pub(crate) enum Command {
 pub(crate) async fn run(command: Command, out: Output) -> Result {
     match command {
         Command::Backup { to, folder } => {
-            report("backed up", &osmos_store::backup(&folder.in_use()?, &to)?, out)
+            let spaces = osmos_store::backup(&folder.in_use()?, &to)?;
+            report("backed up", Source::backup(&to)?.format()?, &spaces, out)
         }
         Command::Restore { from: Some(from), folder, .. } => restore(&from, &folder.path(), out),
         Command::Restore { store, .. } => restore_database(&store.unwrap_or_default(), out).await,
@@ -100,7 +101,7 @@ fn export(data: &Path, typed: Option<&str>, path: Option<&Path>, out: Output) ->
     let exported = source.read(space, |item| Ok::<_, Failure>(export.add(&item)?))?;
     export.end(&exported)?;
     file.map_or(Ok(()), |file| {
-        file.sync_all().map_err(Failure::from).and_then(|()| report("exported", &[exported], out))
+        file.sync_all().map_err(Failure::from).and_then(|()| report("exported", FORMAT, &[exported], out))
     })
 }
 
@@ -158,7 +159,7 @@ fn conclude(heads: &[(SpaceName, Seq)], out: Output) -> Result {
     })
 }
 
-pub(crate) fn report(verb: &str, spaces: &[Verified], out: Output) -> Result {
+pub(crate) fn report(verb: &str, format: u32, spaces: &[Verified], out: Output) -> Result {
     let heads: Vec<_> = spaces
         .iter()
         .map(|it| json!({"space": it.space, "events": it.events, "seq": it.seq, "head": it.head}))
@@ -173,5 +174,5 @@ pub(crate) fn report(verb: &str, spaces: &[Verified], out: Output) -> Result {
             spaces.iter().map(line).collect()
         }
     };
-    out.print(&json!({"format": osmos_store::FORMAT, "spaces": heads}), text)
+    out.print(&json!({"format": format, "spaces": heads}), text)
 }

@@ -1,7 +1,7 @@
 use indicatif::{ProgressBar, ProgressStyle};
 use osmos_model::{SpaceName, record::Record};
 use osmos_node::Replay;
-use osmos_store::{Check, Database, Verified};
+use osmos_store::{Check, Database, Source, Verified};
 
 use super::transfer::report;
 use crate::{
@@ -29,20 +29,21 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         progress.inc(1);
         replay.follow(space, record)
     };
-    let results = verify(&args, &mut check).await;
+    let checked = verify(&args, &mut check).await;
     progress.finish_and_clear();
+    let (format, results) = checked?;
 
     let mut whole = Vec::new();
     let mut damage = Vec::new();
-    for result in results? {
+    for result in results {
         match result {
             Ok(space) => whole.push(space),
             Err(error) => damage.push(error),
         }
     }
-    let Some(last) = damage.pop() else { return report("verified", &whole, out) };
+    let Some(last) = damage.pop() else { return report("verified", format, &whole, out) };
     if !whole.is_empty() && !out.json {
-        report("verified", &whole, out)?;
+        report("verified", format, &whole, out)?;
     }
     for error in damage {
         Failure::from(error).report(Output { json: false });
@@ -50,16 +51,18 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     Err(last.into())
 }
 
-async fn verify(args: &Args, check: Check<'_>) -> Result<Vec<osmos_store::Result<Verified>>> {
+/// The log's format, and a result for each space.
+async fn verify(args: &Args, check: Check<'_>) -> Result<(u32, Vec<osmos_store::Result<Verified>>)> {
     let Some(url) = args.store.as_ref().filter(|url| *url != "sqlite") else {
-        return Ok(osmos_store::verify(&args.folder.in_use()?, check)?);
+        let folder = args.folder.in_use()?;
+        return Ok((Source::data(&folder)?.format()?, osmos_store::verify(&folder, check)?));
     };
     let database = Database::existing(&url.parse()?).await?;
     let mut results = Vec::new();
     for space in database.spaces().await? {
         results.push(database.verify(&space, check).await);
     }
-    Ok(results)
+    Ok((database.format().await?, results))
 }
 
 pub(super) fn spinner() -> ProgressBar {

@@ -138,7 +138,7 @@ fn an_export_that_is_cut_or_changed_imports_nothing() {
         (without(lines.len() - 2), "missing"),
         (without(2), "hash doesn't match"),
         (export.replace("pay 10", "pay 99"), "hash doesn't match"),
-        (export.replace(r#""osmos_export":1"#, r#""osmos_export":2"#), "upgrade"),
+        (export.replace(r#""osmos_export":"#, r#""osmos_export":9"#), "upgrade"),
     ] {
         server.scratch.write("damaged.jsonl", &damaged);
         server.scratch.run(&["import", "damaged.jsonl", "--data", "other"]).exits(1).says(cause);

@@ -4,13 +4,15 @@ mod fields;
 mod quotes;
 mod viewer;
 
-use std::{ops::Deref, sync::Arc};
+use std::ops::Deref;
 
-use osmos_model::{AgentName, Code, Event, Kind, Refusal, Seq, record::Logged, team::Subscribe};
+use osmos_model::{AgentName, Code, Event, Kind, Refusal, Seq, team::Subscribe};
+
+use super::{Credential, Kernel};
+use crate::core::Logged;
 
 pub(crate) use self::quotes::sources;
 pub use self::viewer::{Heading, View, Viewer};
-use super::{Credential, Kernel};
 
 /// An event as one reader may see it.
 #[derive(Clone, Debug)]
@@ -57,10 +59,10 @@ impl<'k> Reader<'k> {
         }
         let mut event = logged.event.clone();
 
-        quotes::hide(&mut event, &logged.marks.quotes, &self.viewer);
+        quotes::hide(&mut event, &logged.core.quotes, &self.viewer);
         let is_narrowed = matches!(view, View::Fields(_));
         if let View::Fields(paths) = view {
-            event.body = Arc::new(fields::keep(&event.body, &paths));
+            event.body = fields::keep(&event.body, &paths).into();
         }
         for family in self.kernel.state.families {
             (family.annotate)(&self.kernel.state, &mut event);
@@ -85,14 +87,14 @@ impl<'k> Reader<'k> {
         let Seen { mut event, mut is_narrowed } = self.see(logged)?;
         let is_peers = ![self.name(), &AgentName::OSMOS].contains(&&event.from);
         // What is sent to the reader is not a thing that it senses. A finding is, whoever it names.
-        let is_sent = logged.marks.asker.as_ref() == Some(self.name())
+        let is_sent = logged.core.asker.as_ref() == Some(self.name())
             || (event.to.contains(self.name()) && event.kind() != Kind::Claim);
         if is_peers && !is_sent && self.narrows_fields() {
             let lists: Option<Vec<_>> = self.rules_about(&event).map(|rule| rule.fields.as_ref()).collect();
             if let Some(lists) = lists.filter(|lists| !lists.is_empty()) {
                 let listed = lists.into_iter().flatten().map(String::as_str);
                 let paths: Vec<_> = listed.chain(event.kind().open_fields().iter().copied()).collect();
-                event.body = Arc::new(fields::keep(&event.body, &paths));
+                event.body = fields::keep(&event.body, &paths).into();
                 is_narrowed = true;
             }
         }

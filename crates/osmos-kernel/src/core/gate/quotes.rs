@@ -1,28 +1,26 @@
 //! Where the medium copies an agent's words, the gates follow the copy.
 
-use std::sync::Arc;
-
 use osmos_model::{
     AgentName, Event,
-    record::{Logged, Quote, Source},
+    record::{Quote, Source},
 };
 use serde_json::Value;
 
 use super::viewer::{Heading, View, Viewer};
-use crate::core::PendingEvent;
+use crate::core::{Logged, PendingEvent};
 
 const HIDDEN: &str = "[hidden]";
 
 /// What a copy of `field` of this event comes from: the event, and whatever it copied there itself.
 /// With no field, the copy is of its envelope.
-pub(crate) fn sources(Logged { event, marks }: &Logged, field: Option<&str>) -> Vec<Source> {
+pub(crate) fn sources(Logged { event, core, .. }: &Logged, field: Option<&str>) -> Vec<Source> {
     let told = event.to.iter().filter(|_| event.from == AgentName::OSMOS);
     let own = Source {
         seq: event.seq,
         from: event.from.clone(),
         r#type: event.r#type.clone(),
         room: event.room.clone(),
-        readers: marks.asker.iter().chain(told).cloned().collect(),
+        readers: core.asker.iter().chain(told).cloned().collect(),
         field: field.map(str::to_owned),
     };
     let is_within = |quote: &&Quote| match field {
@@ -31,7 +29,7 @@ pub(crate) fn sources(Logged { event, marks }: &Logged, field: Option<&str>) -> 
         None => quote.at == Quote::ABOUT,
     };
     let mut sources = vec![own];
-    for source in marks.quotes.iter().filter(is_within).flat_map(|quote| &quote.sources) {
+    for source in core.quotes.iter().filter(is_within).flat_map(|quote| &quote.sources) {
         if !sources.contains(source) {
             sources.push(source.clone());
         }
@@ -49,8 +47,7 @@ pub(super) fn hide(event: &mut Event, quotes: &[Quote], viewer: &Viewer<'_>) {
             continue;
         };
         let (field, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
-        match (Arc::make_mut(&mut event.body).get_mut(field).and_then(|value| value.pointer_mut(rest)), *span)
-        {
+        match (event.body.to_mut().get_mut(field).and_then(|value| value.pointer_mut(rest)), *span) {
             (Some(Value::String(text)), Some((start, end))) if text.get(start..end).is_some() => {
                 text.replace_range(start..end, HIDDEN);
             }
@@ -72,7 +69,7 @@ fn may_read(viewer: &Viewer<'_>, source: &Source) -> bool {
 impl PendingEvent {
     /// Marks the value at the JSON Pointer `at` as a copy.
     pub(crate) fn quote(&mut self, at: impl Into<String>, sources: Vec<Source>) {
-        self.marks.quotes.push(Quote { at: at.into(), span: None, sources });
+        self.core.quotes.push(Quote { at: at.into(), span: None, sources });
     }
 
     /// Adds to the text in `field`. With `sources`, what it adds is a copy.
@@ -80,7 +77,7 @@ impl PendingEvent {
         let Value::String(text) = self.body.entry(field).or_insert("".into()) else { return };
         let span = Some((text.len(), text.len() + more.len()));
         text.push_str(more);
-        self.marks.quotes.extend((!sources.is_empty()).then(|| Quote {
+        self.core.quotes.extend((!sources.is_empty()).then(|| Quote {
             at: format!("/{field}"),
             span,
             sources,

@@ -2,12 +2,11 @@
 
 use osmos_model::{
     AgentName, Code, EventType, Kind, Refusal, Room,
-    record::Logged,
     team::{Allow, Subscribe, Team, Who},
     text::listed,
 };
 
-use crate::core::{Agent, State};
+use crate::core::{Agent, Logged, State};
 
 #[derive(Clone, Copy)]
 pub struct Viewer<'k> {
@@ -206,11 +205,11 @@ impl<'a> Heading<'a> {
         Self { from, r#type, room, to: &[], asker: None, answers_claim: false, needs_human: false }
     }
 
-    pub fn of(Logged { event, marks }: &'a Logged) -> Self {
+    pub fn of(Logged { event, core, .. }: &'a Logged) -> Self {
         Self {
             to: &event.to,
-            asker: marks.asker.as_ref(),
-            answers_claim: marks.answers_claim,
+            asker: core.asker.as_ref(),
+            answers_claim: core.answers_claim,
             needs_human: event.needs_human,
             ..Self::new(&event.from, &event.r#type, &event.room)
         }

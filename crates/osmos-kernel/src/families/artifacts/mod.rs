@@ -13,19 +13,22 @@ use osmos_model::{
     artifact::{ArtifactName, ArtifactStage},
     body,
     medium::Escalation,
-    record::{Logged, Work},
 };
 use serde::{Deserialize, Serialize};
 
 use self::review::fail_deliveries_of;
+use crate::{
+    core::{BareEvent, Cause, Fact, Facts, Family, Logged, Rule, State, Stop, Table, Transaction},
+    families::{
+        questions::Questions,
+        tasks::{TaskFact, Work},
+    },
+};
+
 pub(crate) use self::review::{end_deliveries, offer_repair};
 pub use self::{
     read::Content,
     submit::{Upload, upload},
-};
-use crate::{
-    core::{Cause, Family, Rule, State, Stop, Table, Transaction},
-    families::questions::Questions,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -58,7 +61,7 @@ pub struct Artifact {
     work: Option<Box<Work>>,
 }
 
-/// What the medium records in the body of a submission.
+/// What the medium records in the body of a submission. An erasure changes `hash` and `bytes`, so they are no facts.
 #[derive(Deserialize)]
 struct Submitted {
     artifact: ArtifactName,
@@ -66,7 +69,34 @@ struct Submitted {
     bytes: u64,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ArtifactFact {
+    /// Its facts of tasks say which it delivers, in which tree, and whose work it is.
+    Submitted {
+        name: ArtifactName,
+        replaces: Option<Seq>,
+    },
+    Approved(Seq),
+    Rejected(Seq),
+}
+
+impl Fact for ArtifactFact {
+    const FAMILY: &'static str = "artifacts";
+}
+
+impl ArtifactFact {
+    /// The version that an event is a verdict on.
+    pub(crate) fn judged_in(facts: &Facts) -> Option<Seq> {
+        facts.of().find_map(|fact| match fact {
+            Self::Approved(version) | Self::Rejected(version) => Some(*version),
+            Self::Submitted { .. } => None,
+        })
+    }
+}
+
 impl Family for Artifacts {
+    type Fact = ArtifactFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[
@@ -75,37 +105,50 @@ impl Family for Artifacts {
         Rule::of(Kind::ArtifactRejected, review::judge),
     ];
 
-    fn apply(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
+    fn overhear(&mut self, event: &BareEvent<'_>, earlier: &State) {
         if let Some(Escalation::KeepsFailing { event: version }) =
-            earlier.get::<Questions>().approved_by(&logged.event)
+            earlier.get::<Questions>().approved_by(event)
             && let Some(artifact) = self.all.get_mut(*version)
         {
             // The repair that the human has just allowed is the first of the new count.
             artifact.repairs = 1;
         }
-        let Logged { event, marks } = logged;
-        match (event.kind(), marks.version.and_then(|version| self.all.get_mut(version))) {
-            (Kind::ArtifactSubmitted, _) => self.add_version(logged)?,
-            (Kind::Task, Some(artifact)) => artifact.job = Some(event.seq),
-            (Kind::ArtifactApproved, Some(artifact)) => {
-                artifact.stage = ArtifactStage::Approved;
-                artifact.verdict = Some(event.seq);
-                artifact.job = None;
-                artifact.deliveries.clear();
+        if let Some(version) = TaskFact::terms_in(event.facts).and_then(|terms| terms.version)
+            && let Some(artifact) = self.all.get_mut(version)
+        {
+            artifact.job = Some(event.seq);
+        }
+    }
+
+    fn apply(&mut self, fact: &ArtifactFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            ArtifactFact::Submitted { name, replaces } => self.add_version(event, name, *replaces),
+            ArtifactFact::Approved(version) => {
+                if let Some(artifact) = self.judge(*version, ArtifactStage::Approved, event.seq) {
+                    artifact.deliveries.clear();
+                }
             }
-            (Kind::ArtifactRejected, Some(artifact)) => {
-                artifact.stage = ArtifactStage::Rejected;
-                artifact.verdict = Some(event.seq);
-                artifact.job = None;
-                artifact.repairs += 1;
+            ArtifactFact::Rejected(version) => {
+                if let Some(artifact) = self.judge(*version, ArtifactStage::Rejected, event.seq) {
+                    artifact.repairs += 1;
+                }
             }
-            _ => {}
+        }
+    }
+
+    fn read_words(&mut self, Logged { event, .. }: &Logged, _: &State) -> Result<(), Refusal> {
+        if event.kind() == Kind::ArtifactSubmitted
+            && let Some(artifact) = self.all.get_mut(event.seq)
+        {
+            let Submitted { hash, bytes, .. } = body::read(&event.body)?;
+            artifact.hash = hash;
+            artifact.bytes = bytes;
         }
         Ok(())
     }
 
     fn react(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
-        if let Some((job, outcome)) = cause.logged.marks.closes
+        if let Some((job, outcome)) = TaskFact::closed_in(&cause.logged.facts)
             && outcome != Outcome::Done
         {
             fail_deliveries_of(tx, job);
@@ -153,28 +196,34 @@ impl Artifacts {
         });
     }
 
-    fn add_version(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
-        let Submitted { artifact: name, hash, bytes } = body::read(&event.body)?;
-        let last = marks.version.and_then(|version| self.all.remove(version));
+    fn add_version(&mut self, event: &BareEvent<'_>, name: &ArtifactName, replaces: Option<Seq>) {
+        let last = replaces.and_then(|version| self.all.remove(version));
         let (repairs, mut deliveries) = last.map(|last| (last.repairs, last.deliveries)).unwrap_or_default();
-        deliveries.extend(marks.delivers);
+        deliveries.extend(TaskFact::handed_on_in(event.facts));
         self.versions.insert((event.room.clone(), name.to_lowercase()), event.seq);
         let artifact = Artifact {
-            name,
+            name: name.clone(),
             room: event.room.clone(),
             author: event.from.clone(),
-            principal: marks.barred.as_ref().unwrap_or(&event.from).clone(),
-            hash,
-            bytes,
+            principal: TaskFact::principal_in(event.facts).unwrap_or(event.from).clone(),
+            hash: Digest::default(),
+            bytes: 0,
             stage: ArtifactStage::Submitted,
             verdict: None,
             repairs,
             job: None,
             deliveries,
-            root: marks.root,
-            work: marks.work.clone(),
+            root: TaskFact::root_in(event.facts),
+            work: TaskFact::attempt_in(event.facts).cloned().map(Box::new),
         };
         self.all.insert(event.seq, artifact);
-        Ok(())
+    }
+
+    fn judge(&mut self, version: Seq, stage: ArtifactStage, verdict: Seq) -> Option<&mut Artifact> {
+        let artifact = self.all.get_mut(version)?;
+        artifact.stage = stage;
+        artifact.verdict = Some(verdict);
+        artifact.job = None;
+        Some(artifact)
     }
 }

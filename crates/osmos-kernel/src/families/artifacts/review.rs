@@ -6,18 +6,19 @@ use osmos_model::{
     artifact::{ArtifactStage, Verdict},
     body, limits,
     medium::Escalation,
-    record::{Logged, Quote, Rank},
+    record::{Quote, Rank},
     team::Who,
     text::{clip, counted, listed},
 };
 use serde_json::json;
 
-use super::{Artifact, Artifacts};
+use super::{Artifact, ArtifactFact, Artifacts};
 use crate::{
-    core::{Context, Effects, PendingEvent, Stop, Transaction, sources},
+    core::{Context, Effects, Logged, PendingEvent, Stop, Transaction, sources},
     families::{
         questions,
-        tasks::{self, Owes, Task, Tasks},
+        routing::RecordFact,
+        tasks::{self, Origin, Owes, Task, TaskFact, Tasks},
     },
 };
 
@@ -32,8 +33,12 @@ pub(super) fn offer_review(tx: &mut Transaction<'_>, submitted: &Logged) -> Resu
     if let Some(by) = rule.filter(|by| !by.is_empty()) {
         review.set("takers", by);
     }
-    review.marks.barred = Some(artifact.principal.clone());
-    let review = tx.carry_out(tasks::offer_task(tx, review)?)?.event.seq;
+    let origin = Origin {
+        root: artifact.root,
+        version: Some(submitted.event.seq),
+        barred: Some(artifact.principal.clone()),
+    };
+    let review = tx.carry_out(tasks::offer_from(tx, review, origin)?)?.event.seq;
     if tx.get::<Tasks>().get(review).is_some_and(|task| tasks::takers_of(tx, task).next().is_none()) {
         tasks::report_untaken(tx, review);
     }
@@ -82,7 +87,8 @@ pub(crate) fn offer_repair(tx: &mut Transaction<'_>, version: Seq) -> Result<(),
             tx.envelope(asked)?.map(|asked| sources(&asked, Some("class"))).unwrap_or_default(),
         );
     }
-    tx.carry_out(tasks::offer_task(tx, repair)?).map(drop)
+    let origin = Origin { root: artifact.root, version: Some(version), barred: None };
+    tx.carry_out(tasks::offer_from(tx, repair, origin)?).map(drop)
 }
 
 /// A task on a version. Its holder is shown that, the task that asked for it, and what that one was given.
@@ -101,8 +107,6 @@ fn job(cx: &Context<'_>, verb: &str, submitted: &Logged, artifact: &Artifact) ->
         }
     }
     new.follow(version, &artifact.room);
-    new.marks.version = Some(version);
-    new.marks.root = artifact.root;
     new
 }
 
@@ -127,7 +131,7 @@ pub(super) fn judge(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
         }
         new.mail(review.holder().cloned(), Rank::Urgent);
         new.set("task", seq);
-        new.marks.closes = Some((seq, Outcome::Done));
+        tasks::record_closing(cx, &mut new, seq, Outcome::Done);
     } else {
         new.body.shift_remove("task");
     }
@@ -136,13 +140,15 @@ pub(super) fn judge(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
     new.room = artifact.room.clone();
     new.about = vec![artifact.name.resource()];
     new.derive_from(version);
-    new.marks.version = Some(version);
-    new.marks.root = artifact.root;
-    new.marks.work = artifact.work.clone();
-    new.marks.credit = artifact.work.is_some().then_some(approves);
+    questions::drop_escalation_of(cx, version, &mut new);
+    if let Some(root) = artifact.root {
+        new.facts.add(TaskFact::InTree(root));
+    }
+    new.facts.add(RecordFact::Judged { is_success: approves, work: artifact.work.clone() });
+    new.facts.add(if approves { ArtifactFact::Approved(version) } else { ArtifactFact::Rejected(version) });
     cx.check_addressees(&new, Some(&artifact.author))?;
     // An author whose task waits learns from that task. Any other has to be told.
-    new.marks.asker = Some(artifact.author.clone());
+    new.core.asker = Some(artifact.author.clone());
     if first_delivery(cx, &artifact).is_none() && cx.roster().get(&artifact.author).is_some() {
         new.return_to(&artifact.author);
     }
@@ -241,7 +247,7 @@ fn after_rejection(tx: &mut Transaction<'_>, version: Seq, artifact: &Artifact) 
         "The artifact {version} is rejected after {}. May it be repaired again?",
         counted(artifact.repairs as usize, "repair")
     );
-    questions::escalate(tx, &Escalation::KeepsFailing { event: version }, text, Some(Vec::new()));
+    tx.emit(questions::escalation_event(tx, &Escalation::KeepsFailing { event: version }, text, Vec::new()));
     Ok(())
 }
 

@@ -9,15 +9,15 @@ use osmos_model::{
 };
 
 use super::{
-    Artifact, Artifacts,
+    Artifact, ArtifactFact, Artifacts,
     review::{first_delivery, offer_review},
 };
 use crate::{
     core::{Context, Credential, Effects, PendingEvent, Posted, Stop, Transaction},
     families::{
         approvals,
-        questions::Questions,
-        tasks::{self, Owes, Task, Tasks},
+        questions::{self, QuestionFact, Questions},
+        tasks::{self, Owes, Task, TaskFact, Tasks},
     },
 };
 
@@ -81,30 +81,34 @@ pub(super) fn submit(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
     new.about.insert(0, name.resource());
     new.set("hash", hash);
     new.set("bytes", bytes);
-    new.marks.version = last;
     if let Some(last) = last {
         new.derive_from(last);
+        questions::drop_escalation_of(cx, last, &mut new);
     }
     if let Some((seq, _)) = held {
         new.set("task", seq);
         new.derive_from(seq);
     }
     // A goal waits for the review of a new version, whoever submits that.
-    new.marks.root =
+    let root =
         held.map(|(_, task)| task.root).or(last.and_then(|last| cx.get::<Artifacts>().get(last)?.root));
-    if let Some((seq, task)) = delivered {
-        new.marks.delivers = Some(seq);
-        new.marks.work = task.work(cx.roster().principal(&new.from), cx.now);
+    if let Some(root) = root {
+        new.facts.add(TaskFact::InTree(root));
     }
-    tasks::bar_principal(cx, &mut new);
-    new.set("artifact", name);
-
+    if let Some((seq, task)) = delivered {
+        questions::drop_escalation_of(cx, seq, &mut new);
+        new.facts.add(TaskFact::Delivered(seq));
+        tasks::record_attempt(cx, &mut new, task);
+    }
+    tasks::record_principal(cx, &mut new);
+    new.set("artifact", &name);
+    new.facts.add(ArtifactFact::Submitted { name, replaces: last });
     // Only now is it about its artifact.
-    if new.marks.approval.is_none() {
+    if QuestionFact::approval_in(&new.facts).is_none() {
         approvals::check_approval(cx, &mut new)?;
     }
     Ok(Effects::accept(new).then(move |tx, submitted| {
-        if let Some(job) = superseded.filter(|job| Some(*job) != submitted.marks.delivers) {
+        if let Some(job) = superseded.filter(|job| Some(*job) != TaskFact::handed_on_in(&submitted.facts)) {
             tasks::close_task(
                 tx,
                 job,

@@ -6,13 +6,14 @@ use imbl::{OrdMap, OrdSet};
 use osmos_model::{
     AgentName, Digest, Event, EventType, Kind, Refusal, Resource, Room, Seq, Timestamp,
     medium::{Ack, Notice},
-    record::{Logged, Rank},
+    record::Rank,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Map;
 
 use crate::core::{
-    Bookkeeping, ByResource, Context, Family, Fingerprint, Heading, Index, PendingEvent, Rule, State, Table,
+    BareEvent, Bookkeeping, ByResource, Context, Fact, Family, Fingerprint, Heading, Index, Logged,
+    PendingEvent, Rule, State, Table, is_default,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -70,23 +71,51 @@ pub struct Reading {
     head: Seq,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ClaimFact {
+    /// It is a claim, or an answer that is read like one.
+    Made {
+        ttl_s: u64,
+        #[serde(default, skip_serializing_if = "is_default")]
+        topic: Option<String>,
+    },
+    /// It cites this claim to contradict it, and doesn't build on it.
+    Disputed(Seq),
+    /// This claim has served its purpose.
+    Settled(Seq),
+    Retracted(Seq),
+}
+
+impl Fact for ClaimFact {
+    const FAMILY: &'static str = "claims";
+}
+
 impl Family for Claims {
+    type Fact = ClaimFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::of(Kind::Claim, post::claim)];
 
-    fn apply(&mut self, logged: &Logged, _: &State) -> Result<(), Refusal> {
-        self.expire(logged.event.time);
-        match logged.event.kind() {
-            Kind::Claim => self.add(logged),
-            Kind::Answer if logged.marks.answers_claim => self.add(logged),
-            Kind::IntentRelease => logged.marks.ends.iter().for_each(|claim| _ = self.end(*claim, None)),
-            Kind::Retract | Kind::Veto => {
-                if let Some(claim) = logged.marks.retracts {
-                    self.retract(claim);
-                }
-            }
-            _ => {}
+    fn overhear(&mut self, event: &BareEvent<'_>, _: &State) {
+        self.expire(event.time);
+    }
+
+    fn apply(&mut self, fact: &ClaimFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            ClaimFact::Made { ttl_s, topic } => self.add(event, *ttl_s, topic.as_deref()),
+            ClaimFact::Disputed(_) => {}
+            ClaimFact::Settled(claim) => _ = self.end(*claim, None),
+            ClaimFact::Retracted(claim) => self.retract(*claim),
+        }
+    }
+
+    fn read_words(&mut self, Logged { event, facts, .. }: &Logged, _: &State) -> Result<(), Refusal> {
+        if facts.of().any(|fact| matches!(fact, ClaimFact::Made { .. }))
+            && let Some(claim) = self.live.get_mut(event.seq)
+        {
+            claim.print = Fingerprint::of(event);
+            self.by_print.insert(&claim.print, event.seq);
         }
         Ok(())
     }
@@ -175,23 +204,21 @@ impl Claims {
         self.by_series.get(&series(from, room, about, topic)).copied()
     }
 
-    fn add(&mut self, Logged { event, marks }: &Logged) {
-        let topic = event.text("topic").filter(|_| event.kind() == Kind::Claim);
-        let series = topic.map(|topic| series(&event.from, &event.room, &event.about, topic));
+    fn add(&mut self, event: &BareEvent<'_>, ttl_s: u64, topic: Option<&str>) {
+        let series = topic.map(|topic| series(event.from, event.room, event.about, topic));
         let superseded = series.as_ref().and_then(|series| self.by_series.get(series)).copied();
         let claim = Claim {
             from: event.from.clone(),
             r#type: event.r#type.clone(),
             room: event.room.clone(),
-            print: Fingerprint::of(event),
-            asker: marks.asker.clone(),
-            about: event.about.as_slice().into(),
-            expires: event.time.plus_s(marks.span_s.unwrap_or_default()),
+            print: Fingerprint::default(),
+            asker: event.asker.cloned(),
+            about: event.about.into(),
+            expires: event.time.plus_s(ttl_s),
             readers: superseded.map(|old| self.end(old, Some(event.seq))).unwrap_or_default(),
             series: series.map(Box::new),
         };
         self.by_resource.insert_all(&claim.about, event.seq);
-        self.by_print.insert(&claim.print, event.seq);
         self.by_expiry.insert((claim.expires, event.seq));
         self.by_series.extend(claim.series.clone().map(|series| (*series, event.seq)));
         self.live.insert(event.seq, claim);

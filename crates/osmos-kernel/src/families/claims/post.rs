@@ -2,7 +2,7 @@
 
 use osmos_model::{Code, Kind, Refusal, body, limits, text::grouped};
 
-use super::Claims;
+use super::{ClaimFact, Claims};
 use crate::{
     core::{Context, Effects, Fingerprint, PendingEvent, Stop, View, span_s},
     families::talk::{self, check_topic, redundant},
@@ -17,8 +17,9 @@ pub(super) fn claim(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
         }
         new.set("disputes", seq);
         new.derive_from(seq);
+        new.facts.add(ClaimFact::Disputed(seq));
     }
-    new.marks.span_s = Some(span_s(None, "ttl_s", ttl_s, limits::CLAIM_TTL_S)?);
+    let ttl_s = span_s(None, "ttl_s", ttl_s, limits::CLAIM_TTL_S)?;
     check_topic(topic.as_deref())?;
     let claims = cx.get::<Claims>();
     let supersedes =
@@ -32,7 +33,7 @@ pub(super) fn claim(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
     if topic.is_none() {
         refuse_known_finding(cx, &new)?;
     }
-    Ok(Effects::accept(new))
+    Ok(Effects::accept(new.stating(ClaimFact::Made { ttl_s, topic })))
 }
 
 fn refuse_known_finding(cx: &Context<'_>, new: &PendingEvent) -> Result<(), Stop> {

@@ -7,18 +7,18 @@ use osmos_model::{
     doc::{Edit, Format, Operation},
     limits,
     medium::Notice,
-    record::{Logged, Rank},
+    record::Rank,
     text::{grouped, listed},
 };
 
 use super::{
-    Document, Documents,
+    Document, DocumentFact, Documents,
     diff::{self, Hunk},
     json,
     merge::{Merged, merge},
     size,
 };
-use crate::core::{Context, Effects, PendingEvent, Stop, Transaction};
+use crate::core::{Context, Effects, Logged, PendingEvent, Stop, Transaction};
 
 /// A diff, and the edits since its base that changed the same lines.
 type Change = (String, BTreeSet<Seq>);
@@ -64,6 +64,7 @@ pub(super) fn edit_document(cx: &Context<'_>, mut new: PendingEvent) -> Result<E
         new.body.insert("format".into(), "json".into());
     }
     new.body.insert("diff".into(), diff.into());
+    new.facts.add(DocumentFact::Edited { doc: name, format });
     if doc.version() > Seq(0) {
         new.derive_from(doc.version());
     }

@@ -15,12 +15,12 @@ use osmos_model::{
     AgentName, Kind, Refusal, Room, Seq,
     doc::{DocName, Format},
     limits,
-    record::Logged,
 };
 use serde::{Deserialize, Serialize};
 
+use crate::core::{Fact, Family, Logged, Rule, State};
+
 pub(crate) use self::erase::Added;
-use crate::core::{Family, Rule, State};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Documents {
@@ -49,21 +49,31 @@ pub struct Line {
     from: AgentName,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DocumentFact {
+    /// Its diff is an agent's words, so that stays in the body.
+    Edited { doc: DocName, format: Format },
+}
+
+impl Fact for DocumentFact {
+    const FAMILY: &'static str = "documents";
+}
+
 impl Family for Documents {
+    type Fact = DocumentFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::of(Kind::DocEdit, edit::edit_document)];
 
-    fn apply(&mut self, Logged { event, .. }: &Logged, _: &State) -> Result<(), Refusal> {
-        if event.kind() != Kind::DocEdit {
-            return Ok(());
-        }
-        let name: DocName = event.text("doc").unwrap_or_default().parse()?;
-        let format = if event.text("format") == Some("json") { Format::Json } else { Format::Text };
+    fn read_words(&mut self, Logged { event, facts, .. }: &Logged, _: &State) -> Result<(), Refusal> {
+        let Some(DocumentFact::Edited { doc: name, format }) = facts.of().next() else { return Ok(()) };
         let known = self.all.get(&(name.clone(), event.room.clone()));
         self.bytes -= known.map_or(0, |doc| doc.bytes());
-        let mut doc =
-            known.map_or_else(|| Document::new(name, event.room.clone(), format), |doc| Document::clone(doc));
+        let mut doc = known.map_or_else(
+            || Document::new(name.clone(), event.room.clone(), *format),
+            |doc| Document::clone(doc),
+        );
 
         let line = |text: &str| Line { text: text.into(), version: event.seq, from: event.from.clone() };
         doc.lines = diff::apply(&doc.lines, &diff::read(event)?, line);

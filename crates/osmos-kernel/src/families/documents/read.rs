@@ -6,13 +6,12 @@ use osmos_model::{
     Code, Kind, Refusal, Room, Seq,
     api::Page,
     doc::{self, DocName, DocQuery, Format, Listing, Passage},
-    record::Logged,
     suggest,
     text::{listed, quoted},
 };
 
 use super::{Document, Documents, Line, diff, json};
-use crate::core::{History, Reader, Stop};
+use crate::core::{History, Logged, Reader, Stop};
 
 impl<'k> Reader<'k> {
     pub fn documents(&self) -> doc::Documents {

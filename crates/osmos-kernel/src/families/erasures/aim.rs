@@ -3,7 +3,6 @@
 use osmos_model::{
     Body, Draft, Event, Kind, Refusal, Seq, body,
     governance::Erase,
-    record::Logged,
     text::{listed, quoted},
 };
 use osmos_text::{mask::Mask, words};
@@ -13,7 +12,10 @@ use super::{
     Eraser,
     fields::{at_path, is_decided_by},
 };
-use crate::core::{Credential, History, Kernel, Reader, Stop, cover::has_anywhere};
+use crate::{
+    core::{Credential, History, Kernel, Logged, Reader, Stop, cover::has_anywhere},
+    families::questions::QuestionFact,
+};
 
 /// A shorter secret could stand in almost any event by chance.
 const SECRET_BYTES: usize = 6;
@@ -48,7 +50,7 @@ impl Kernel {
                 (Aim::Fields(paths), mask)
             }
         };
-        let escalation = target.marks.approval.or(target.marks.spends).map(|seq| history.event(seq));
+        let escalation = QuestionFact::pass_in(&target.facts).map(|seq| history.event(seq));
         Ok(Eraser {
             approved_draft: escalation
                 .transpose()?

@@ -1,11 +1,6 @@
 //! Erasing in the copies that the medium has made: in tasks, decisions, dissent and drafts that were put to a human.
 
-use std::sync::Arc;
-
-use osmos_model::{
-    Event, Kind,
-    record::{Logged, Quote},
-};
+use osmos_model::{Event, Kind, record::Quote};
 use serde_json::Value;
 
 use super::{
@@ -13,17 +8,20 @@ use super::{
     aim::Aim,
     fields::{at_path, is_decided_by},
 };
-use crate::core::cover::{ERASED, cover_all};
+use crate::core::{
+    Logged,
+    cover::{ERASED, cover_all},
+};
 
 impl Eraser {
     /// Returns whether a copy has to stay, because rules decide by it.
     pub(super) fn erase_copies(&self, logged: &Logged, event: &mut Event) -> bool {
         let mut is_kept = false;
-        for quote in logged.marks.quotes.iter().filter(|quote| self.has_changed_source(quote)) {
+        for quote in logged.core.quotes.iter().filter(|quote| self.has_changed_source(quote)) {
             let path = quote.at.trim_start_matches('/').replace('/', ".");
             if quote.at == Quote::ABOUT || is_decided_by(event, path.split('.').next().unwrap_or_default()) {
                 is_kept |= self.aim != Aim::Secret;
-            } else if let Some(value) = at_path(Arc::make_mut(&mut event.body), &path) {
+            } else if let Some(value) = at_path(event.body.to_mut(), &path) {
                 self.erase_copy(value, quote.span);
             }
         }
@@ -70,7 +68,7 @@ impl Eraser {
     fn erase_copied_draft(&self, escalation: &mut Event) {
         // An approval's copy is of the whole draft, and any other is of its body.
         let copy = if escalation.text("kind") == Some("approval") { "copy.body" } else { "copy" };
-        let body = Arc::make_mut(&mut escalation.body);
+        let body = escalation.body.to_mut();
         match &self.aim {
             Aim::Secret => _ = at_path(body, copy).map(|copy| cover_all(copy, &self.mask)),
             Aim::Fields(paths) => {

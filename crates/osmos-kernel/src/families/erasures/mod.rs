@@ -18,10 +18,10 @@ use std::{
 };
 
 use osmos_model::{
-    AgentName, Body, Code, Digest, Draft, Event, Kind, Refusal, Room, Seq,
+    AgentName, Body, Code, Digest, Draft, Event, Kind, Refusal, Room, Seq, SharedBody,
     api::PostQuery,
     governance::{ErasureChange, ErasurePreview},
-    record::Logged,
+    record::{Record, Rewrite},
 };
 use osmos_text::mask::Mask;
 use serde::{Deserialize, Serialize};
@@ -32,8 +32,8 @@ use self::{
 };
 use crate::{
     core::{
-        Context, Credential, Effects, Family, Kernel, PendingEvent, Posted, Reader, Rule, State, Stop,
-        Transaction,
+        BareEvent, Context, Credential, Effects, Family, Kernel, Logged, NoFact, PendingEvent, Posted,
+        Reader, Rule, State, Stop, Transaction,
         cover::{ERASED, cover_all, cover_visible, has_anywhere},
     },
     families::documents::{self, Documents},
@@ -73,15 +73,15 @@ pub(crate) struct Erasures {
 }
 
 impl Family for Erasures {
+    type Fact = NoFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::of(Kind::Erase, record_erasure)];
 
-    fn apply(&mut self, logged: &Logged, _: &State) -> Result<(), Refusal> {
-        if logged.event.kind() == Kind::Erase {
-            self.newest = Some(logged.event.seq);
+    fn overhear(&mut self, event: &BareEvent<'_>, _: &State) {
+        if event.kind() == Kind::Erase {
+            self.newest = Some(event.seq);
         }
-        Ok(())
     }
 }
 
@@ -121,7 +121,7 @@ impl Eraser {
         reader: &Reader<'_>,
         logged: &Logged,
         masked_blob: Option<Digest>,
-    ) -> Result<Option<Arc<Body>>, Refusal> {
+    ) -> Result<Option<SharedBody>, Refusal> {
         let seen = reader.see(logged);
         let mut remains = logged.clone();
         let mut is_kept = self.erase_copies(logged, &mut remains.event);
@@ -145,6 +145,21 @@ impl Eraser {
         Ok(Some(remains.event.body))
     }
 
+    /// Refuses a rewrite that would change an event's facts. Only in format 1 do those follow from its body.
+    pub fn check_facts(record: &Record, rewrite: &Rewrite) -> Result<(), Refusal> {
+        let mut rewritten = record.clone();
+        rewritten.rewrite(rewrite.clone());
+        let facts_of = |record| {
+            Logged::open_envelope(record)
+                .map(|logged| logged.facts)
+                .map_err(|damage| would_change_state(&damage.cause))
+        };
+        if facts_of(record)? != facts_of(&rewritten)? {
+            return Err(would_change_state(&format!("{} would mean something else", record.seq)));
+        }
+        Ok(())
+    }
+
     /// `present` with the state that the rewritten log leads to. The eraser must have been shown all of its events.
     pub fn finish(&self, present: &Kernel) -> Result<Kernel, Refusal> {
         if self.replayed.state.outline() != present.state.outline() {
@@ -163,12 +178,12 @@ impl Eraser {
             && event.blob() == self.target.event.blob()
             && paths.contains(&"text".into())
         {
-            Arc::make_mut(&mut event.body).insert("text".into(), ERASED.into());
+            event.body.to_mut().insert("text".into(), ERASED.into());
         }
         if event.seq == self.target.event.seq {
             let is_edit = event.kind() == Kind::DocEdit;
             for path in paths.iter().filter(|path| !(is_edit && *path == "diff")) {
-                if let Some(value) = at_path(Arc::make_mut(&mut event.body), path) {
+                if let Some(value) = at_path(event.body.to_mut(), path) {
                     *value = ERASED.into();
                 }
             }
@@ -215,7 +230,7 @@ impl Eraser {
         };
         let diff = self.replayed.state.get::<Documents>().erased_diff(edit, &added)?;
         if edit.text("diff") != Some(&diff) {
-            Arc::make_mut(&mut edit.body).insert("diff".into(), diff.into());
+            edit.body.to_mut().insert("diff".into(), diff.into());
         }
         Ok(())
     }
@@ -247,11 +262,11 @@ fn follow_content(before: &Event, after: &mut Event, masked_blob: Option<Digest>
     let text = after.text("text").filter(|text| Some(*text) != before.text("text"));
     let inline = text.map(|text| (Digest::of(text.as_bytes()), text.len()));
     if let Some((hash, bytes)) = inline {
-        let body = Arc::make_mut(&mut after.body);
+        let body = after.body.to_mut();
         body.insert("hash".into(), hash.to_string().into());
         body.insert("bytes".into(), bytes.into());
     } else if let Some(hash) = masked_blob {
-        Arc::make_mut(&mut after.body).insert("hash".into(), hash.to_string().into());
+        after.body.to_mut().insert("hash".into(), hash.to_string().into());
     }
 }
 
@@ -292,6 +307,6 @@ fn record_erasure(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, St
     if !notes.is_empty() {
         new.set("remains", notes.join(" "));
     }
-    new.marks.erases = remains;
+    new.core.erases = remains;
     Ok(Effects::accept(new))
 }

@@ -10,8 +10,7 @@ use osmos_model::{
     AgentName, Event, Kind, Refusal, Room, Seq, Timestamp,
     api::Outcome,
     body,
-    record::Logged,
-    team::{Change, Evolved, Patch, Propose, ProtocolSet, Team},
+    team::{Change, Evolved, Patch, ProtocolSet, Team},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -20,8 +19,15 @@ use self::{
     propose::check_room_is_open,
     trial::{end_trial, evolve, reset_protocol},
 };
-use crate::core::{
-    Bookkeeping, Cause, Family, PendingEvent, Roster, Rule, Rules, State, Stop, Timer, Transaction,
+use crate::{
+    core::{
+        BareEvent, Bookkeeping, Cause, Fact, Family, Logged, PendingEvent, Roster, Rule, Rules, State, Stop,
+        Timer, Transaction,
+    },
+    families::{
+        questions::QuestionFact, reactions::ReactionFact, routing::RecordFact, tasks::TaskFact,
+        votes::VoteFact,
+    },
 };
 
 /// How many the console lists. The log has them all.
@@ -82,53 +88,68 @@ impl Tally {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum EvolutionFact {
+    /// It proposes a patch, or the return to an earlier version.
+    Proposed { patch: Option<Box<Patch>>, restores: Option<Box<Evolved>> },
+    /// The medium has done with the proposal for now, and with the `trial` of a version for good.
+    Concluded { proposal: Seq, trial: Option<Seq> },
+}
+
+impl Fact for EvolutionFact {
+    const FAMILY: &'static str = "evolution";
+}
+
 impl Family for Evolution {
+    type Fact = EvolutionFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::of(Kind::ProtocolPropose, propose::propose_patch)];
 
-    fn apply(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
-        let rules = &earlier.rules;
-        let roster = &earlier.roster;
-        let Logged { event, marks } = logged;
-        match event.kind() {
-            Kind::ProtocolPropose => {
-                let patch = body::read::<Propose>(&event.body).ok().and_then(|it| it.patch);
-                let is_ratified = !event.needs_human && marks.ballot.is_none();
+    fn overhear(&mut self, event: &BareEvent<'_>, earlier: &State) {
+        if let Some((question, approves)) = QuestionFact::answer_in(event.facts) {
+            self.ratify(question, approves);
+        }
+        if let Some(VoteFact::Decided { proposal, outcome }) = event.facts.of().next() {
+            self.ratify(*proposal, outcome.as_deref() == Some("yes"));
+        }
+        if let Some(charge) = TaskFact::charge_in(event.facts) {
+            self.tokens = self.tokens.saturating_add(charge.spend.tokens);
+        }
+        if let Some(trial) = &mut self.trial
+            && let Some(ReactionFact::Fired(name)) = event.facts.of().next()
+            && earlier.rules.evolved.reactions.contains_key(name)
+        {
+            trial.uncounted.insert(event.seq);
+        }
+        self.count(event, &earlier.roster, earlier.rules.file.evolve.trial_tasks);
+    }
+
+    fn apply(&mut self, fact: &EvolutionFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            EvolutionFact::Proposed { patch, restores } => {
                 let pending = Pending {
                     by: event.from.clone(),
                     room: event.room.clone(),
-                    patch,
-                    restores: marks.restores.clone(),
-                    is_ratified,
+                    patch: patch.as_deref().cloned(),
+                    restores: restores.clone(),
+                    is_ratified: !event.needs_human && VoteFact::ballot_in(event.facts).is_none(),
                 };
                 self.pending.insert(event.seq, pending);
             }
-            Kind::Decision => self.ratify(event.cites("proposal"), event.text("outcome") == Some("yes")),
-            Kind::Answer => {
-                self.ratify(event.cites("event"), event.body.get("approve") == Some(&true.into()));
+            EvolutionFact::Concluded { proposal, trial } => {
+                self.pending.remove(proposal);
+                self.trial.take_if(|running| Some(running.version) == *trial);
             }
-            Kind::ProtocolChanged => {
-                self.pending.remove(&event.cites("proposal").unwrap_or_default());
-                self.trial.take_if(|trial| marks.ends.contains(&trial.version));
-            }
-            Kind::Usage => {
-                let spent = body::read::<body::Usage>(&event.body).map_or(0, |usage| usage.total_tokens());
-                self.tokens = self.tokens.saturating_add(spent);
-            }
-            Kind::Task
-                if event.from == AgentName::OSMOS
-                    && event
-                        .text("reaction")
-                        .is_some_and(|name| rules.evolved.reactions.contains_key(name)) =>
-            {
-                if let Some(trial) = &mut self.trial {
-                    trial.uncounted.insert(event.seq);
-                }
-            }
-            _ => self.count(logged, roster, rules.file.evolve.trial_tasks),
         }
-        Ok(())
+    }
+
+    fn retimed_by(_: &State, fact: &EvolutionFact) -> Vec<Seq> {
+        match fact {
+            EvolutionFact::Proposed { .. } => Vec::new(),
+            EvolutionFact::Concluded { trial, .. } => Vec::from_iter(*trial),
+        }
     }
 
     fn keep_books(&mut self, event: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
@@ -199,31 +220,33 @@ impl Evolution {
         self.versions.truncate(self.versions.len().min(VERSIONS));
     }
 
-    fn ratify(&mut self, proposal: Option<Seq>, is_accepted: bool) {
-        let Some((seq, pending)) = proposal.and_then(|seq| self.pending.remove_with_key(&seq)) else {
-            return;
-        };
-        self.pending.extend(is_accepted.then_some((seq, Pending { is_ratified: true, ..pending })));
+    fn ratify(&mut self, proposal: Seq, is_accepted: bool) {
+        if let Some(pending) = self.pending.remove(&proposal)
+            && is_accepted
+        {
+            self.pending.insert(proposal, Pending { is_ratified: true, ..pending });
+        }
     }
 
     /// Work that an agent sets itself, or that the proposer sets, proves nothing.
-    fn count(&mut self, Logged { event, marks }: &Logged, roster: &Roster, window: usize) {
-        let is_done = match (event.kind(), marks.closes) {
-            (Kind::ArtifactRejected, _) => false,
-            (Kind::TaskVerify, _) if event.body.get("ok") == Some(&false.into()) => false,
-            (_, None | Some((_, Outcome::Cancelled))) => return,
-            (_, Some((_, outcome))) => outcome == Outcome::Done,
+    fn count(&mut self, event: &BareEvent<'_>, roster: &Roster, window: usize) {
+        let closed = TaskFact::closed_in(event.facts);
+        let is_rejection =
+            event.facts.of().any(|fact| matches!(fact, RecordFact::Judged { is_success: false, .. }));
+        let is_done = match closed {
+            _ if is_rejection => false,
+            None | Some((_, Outcome::Cancelled)) => return,
+            Some((_, outcome)) => outcome == Outcome::Done,
         };
-        let maker = marks
+        let maker = event
             .asker
-            .as_ref()
-            .filter(|maker| **maker != AgentName::OSMOS && marks.closes.is_some())
+            .filter(|maker| **maker != AgentName::OSMOS && closed.is_some())
             .map(|maker| roster.principal(maker));
         let is_staged = |trial: &Trial| {
             maker == Some(roster.principal(&trial.by))
-                || (is_done && marks.closes.is_some_and(|(task, _)| trial.uncounted.contains(&task)))
+                || (is_done && closed.is_some_and(|(task, _)| trial.uncounted.contains(&task)))
         };
-        if maker == Some(roster.principal(&event.from)) || self.trial.as_ref().is_some_and(is_staged) {
+        if maker == Some(roster.principal(event.from)) || self.trial.as_ref().is_some_and(is_staged) {
             return;
         }
         let outcome = (is_done, std::mem::take(&mut self.tokens));

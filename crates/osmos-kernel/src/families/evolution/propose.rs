@@ -5,7 +5,7 @@ use osmos_model::{
     team::{Evolved, Propose, ProtocolSet, Ratification, Who},
 };
 
-use super::{Evolution, patch::Amendment};
+use super::{Evolution, EvolutionFact, patch::Amendment};
 use crate::{
     core::{Context, Effects, PendingEvent, Stop, Viewer},
     families::votes,
@@ -23,10 +23,13 @@ pub(super) fn propose_patch(cx: &Context<'_>, mut new: PendingEvent) -> Result<E
         .into());
     }
     let evolved = match (patch, restore) {
-        (Some(patch), None) => Amendment { state, by: &new.from, within: &new.room }.apply(patch)?,
+        (Some(patch), None) => {
+            new.facts.add(EvolutionFact::Proposed { patch: Some(Box::new(patch.clone())), restores: None });
+            Amendment { state, by: &new.from, within: &new.room }.apply(patch)?
+        }
         (None, Some(version)) if new.room == Room::MAIN => {
             let earlier = earlier_version(cx, version, state.roster.is_human(&new.from))?;
-            new.marks.restores = Some(Box::new(earlier.clone()));
+            new.facts.add(EvolutionFact::Proposed { patch: None, restores: Some(Box::new(earlier.clone())) });
             state.rules.evolved.returned_to(earlier)
         }
         _ => {

@@ -7,7 +7,7 @@ use osmos_model::{
 };
 use serde_json::json;
 
-use super::{Evolution, Pending, Tally, Trial, patch::Amendment};
+use super::{Evolution, EvolutionFact, Pending, Tally, Trial, patch::Amendment};
 use crate::{
     core::{PendingEvent, Transaction},
     families::tasks::Tasks,
@@ -99,8 +99,7 @@ fn conclude(
     let mut new =
         PendingEvent::by_medium(Kind::ProtocolChanged, &body).saying(text).telling(told, Rank::Addressed);
     new.follow(proposal, room);
-    new.marks.ends.extend(ended);
-    tx.emit(new);
+    tx.emit(new.stating(EvolutionFact::Concluded { proposal, trial: ended }));
 }
 
 /// A team file that changes its own protocol takes the place of what agents had evolved.

@@ -10,13 +10,14 @@ use osmos_model::{
 use serde_json::json;
 
 use super::{
-    Group, Groups,
+    Group, GroupFact, Groups,
     members::{follow_group, is_member, joining},
 };
 use crate::{
     core::{Context, Effects, PendingEvent, Seen, Stop, Transaction, span_s},
     families::{
-        talk::{self, Talk},
+        questions,
+        talk::{self, Talk, TalkFact},
         tasks::{self, Owes, Stage, Tasks},
     },
 };
@@ -77,6 +78,7 @@ pub(super) fn plan(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, S
         }
     }
     new.mail(group.members.keys().cloned(), Rank::Addressed);
+    new.facts.add(GroupFact::Planned(seq));
     if let Some(last) = group.plan {
         new.derive_from(last);
     }
@@ -154,6 +156,7 @@ pub(super) fn dispatch(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effect
                 format!("{} has assigned the task {seq} to {agent}.{stop}", new.from),
             );
             new.set("task", seq);
+            questions::drop_escalation_of(cx, seq, &mut new);
             new.set("agent", agent);
             return Ok(Effects::accept(new).then_emit(assignment));
         }
@@ -180,7 +183,9 @@ pub(super) fn hand_over(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effec
         )
         .into());
     }
-    new.marks.span_s = Some(span_s(Some(&new.body), "deadline_s", deadline_s, limits::COMMAND_S)?);
+    let deadline_s = span_s(Some(&new.body), "deadline_s", deadline_s, limits::COMMAND_S)?;
+    new.facts.add(TalkFact::Requested { deadline_s, climbs: None });
+    new.facts.add(GroupFact::HandoverOffered(seq));
     new.set("agent", &successor);
     new.to = vec![successor];
     talk::ask(cx, new)
@@ -208,6 +213,8 @@ pub(super) fn take_command(cx: &Context<'_>, mut new: PendingEvent) -> Result<Ef
     }
     new.set("event", handover);
     new.derive_from(handover);
+    new.facts.add(TalkFact::Replied(handover));
+    new.facts.add(GroupFact::Joined { group: seq, agent: new.from.clone(), leads: true });
     new.mail(group.members.keys().cloned(), Rank::Addressed);
     new.return_to(&group.lead);
     Ok(Effects::accept_checked(new))
@@ -244,7 +251,8 @@ pub(super) fn replace_lead(tx: &mut Transaction<'_>, agent: &AgentName) {
 pub(super) fn escalate_in_group(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let (seq, _) = follow_group(cx, &mut new)?;
     let Escalate { deadline_s, .. } = body::read(&new.body)?;
-    new.marks.span_s = Some(span_s(Some(&new.body), "deadline_s", deadline_s, limits::COMMAND_S)?);
+    let deadline_s = span_s(Some(&new.body), "deadline_s", deadline_s, limits::COMMAND_S)?;
+    new.facts.add(TalkFact::Requested { deadline_s, climbs: Some(seq) });
     new.to = next_up(cx, seq, &new.from, &[]);
     if new.to.is_empty() {
         return Err(Refusal::new(Code::Unreachable, "nobody is above you", "decide it yourself").into());
@@ -262,7 +270,8 @@ pub(super) fn pass_up(tx: &mut Transaction<'_>, seq: Seq) {
     }
     let text =
         format!("The escalation {seq} from {} has had no reply in {span_s} s. Reply to it.", request.from);
-    tx.notify(next, Rank::Addressed, &Notice::Unanswered { event: seq }, text);
+    let notice = PendingEvent::notice(&Notice::Unanswered { event: seq }, text);
+    tx.emit(notice.telling(next, Rank::Addressed).stating(TalkFact::PassedUp(seq)));
     tx.postpone(seq, tx.now.plus_s(span_s));
 }
 

@@ -7,21 +7,21 @@ use osmos_model::{
     group::{Dissolve, Form, InGroup, Recruit, Release},
     limits,
     medium::GroupJoined,
-    record::{Logged, Rank},
+    record::Rank,
     registry,
     text::{clip, grouped, listed},
 };
 use serde_json::json;
 
 use super::{
-    Group, Groups,
+    Group, GroupFact, Groups,
     command::{check_commands, commands, follow_command},
 };
 use crate::{
-    core::{Context, Effects, PendingEvent, Stop, Transaction, sources},
+    core::{Context, Effects, Logged, PendingEvent, Stop, Transaction, sources},
     families::{
         routing,
-        tasks::{self, Tasks},
+        tasks::{self, TaskFact, Tasks},
     },
 };
 
@@ -46,7 +46,7 @@ pub(super) fn form_group(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effe
         new.room = Room::MAIN;
     }
 
-    Ok(found(cx, new, &lead)?.then(move |tx, formed| {
+    Ok(found(cx, new, &lead, form.under, form.task)?.then(move |tx, formed| {
         let seq = formed.event.seq;
         let by = &formed.event.from;
         for agent in former.into_iter().chain(named) {
@@ -60,12 +60,19 @@ pub(super) fn form_group(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effe
 }
 
 /// Posts the event that forms a group, and tells its lead.
-pub(crate) fn found(cx: &Context<'_>, mut new: PendingEvent, lead: &AgentName) -> Result<Effects, Stop> {
+pub(crate) fn found(
+    cx: &Context<'_>,
+    mut new: PendingEvent,
+    lead: &AgentName,
+    under: Option<Seq>,
+    task: Option<Seq>,
+) -> Result<Effects, Stop> {
     if cx.get::<Groups>().open.len() >= limits::GROUPS {
         let detail = format!("the space has {} open groups", grouped(limits::GROUPS as u64));
         return Err(Refusal::new(Code::Throttled, detail, "dissolve some first").into());
     }
     new.set("lead", lead);
+    new.facts.add(GroupFact::Formed { lead: lead.clone(), under, task });
     let lead = lead.clone();
     Ok(Effects::accept(new).then(move |tx, formed| {
         if formed.event.from != lead {
@@ -147,7 +154,6 @@ pub(crate) fn follow_group<'a>(
     new.body.shift_remove("incident");
     new.set("group", seq);
     new.room = Room::of_group(seq);
-    new.marks.group = Some(seq);
     new.derive_from(seq);
     Ok((seq, group))
 }
@@ -208,7 +214,7 @@ pub(crate) fn enlist(
     }
     let mut joined = joining(seq, agent, false);
     joined.to.retain(|told| told != by);
-    joined.marks.mail.retain(|(told, _)| told != by);
+    joined.core.mail.retain(|(told, _)| told != by);
     if !why.is_empty() {
         routing::explain(&mut joined, seq, &format!(" {why}"));
     }
@@ -245,7 +251,7 @@ pub(super) fn release_member(cx: &Context<'_>, mut new: PendingEvent) -> Result<
             new.mail([group.lead.clone()], Rank::Addressed);
             // Once it is out, it can't read the event that says so.
             new.return_to(&agent);
-            return Ok(Effects::accept(new));
+            return Ok(Effects::accept(new.stating(GroupFact::Left { group: seq, agent })));
         }
     };
     Err(refusal.into())
@@ -256,6 +262,7 @@ pub(super) fn dissolve(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effect
     let Dissolve { .. } = body::read(&new.body)?;
     new.mail(group.members.keys().cloned(), Rank::Addressed);
     new.room = group.home.clone();
+    new.facts.add(GroupFact::Ended(seq));
     Ok(Effects::after(move |tx| {
         wind_up(tx, seq);
         Ok(Effects::accept(new))
@@ -264,7 +271,7 @@ pub(super) fn dissolve(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effect
 
 /// Ends the groups that were formed around the task that `ending` has ended. Its result is their summary.
 pub(super) fn end_groups_with(tx: &mut Transaction<'_>, ending: &Logged) {
-    let Some((task, _)) = ending.marks.closes else { return };
+    let Some((task, _)) = TaskFact::closed_in(&ending.facts) else { return };
     for seq in tx.get::<Groups>().by_task.get(&task).collect::<Vec<_>>() {
         end_group(tx, seq, Some(ending));
     }
@@ -275,7 +282,7 @@ fn end_group(tx: &mut Transaction<'_>, seq: Seq, ending: Option<&Logged>) {
     let Some(group) = tx.get::<Groups>().get(seq) else { return };
     let mut ended = PendingEvent::by_medium(Kind::GroupEnded, &json!({"group": seq}))
         .telling(group.members.keys().cloned(), Rank::Addressed);
-    ended.marks.group = Some(seq);
+    ended.facts.add(GroupFact::Ended(seq));
     ended.room = group.home.clone();
     ended.parents = vec![seq];
     if let Some(ending) = ending {
@@ -318,6 +325,5 @@ pub(super) fn joining(seq: Seq, agent: &AgentName, lead: bool) -> PendingEvent {
             .saying(format!("{agent} {verb} the group {seq}, whose room is {room}."))
             .telling([agent.clone()], Rank::Addressed);
     new.follow(seq, &room);
-    new.marks.group = Some(seq);
-    new
+    new.stating(GroupFact::Joined { group: seq, agent: agent.clone(), leads: lead })
 }

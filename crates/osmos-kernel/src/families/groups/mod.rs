@@ -4,9 +4,7 @@ mod command;
 mod members;
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{
-    AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::GroupJoined, record::Logged,
-};
+use osmos_model::{AgentName, Kind, Room, Seq, Timestamp, limits};
 use serde::{Deserialize, Serialize};
 
 use self::{
@@ -14,7 +12,7 @@ use self::{
     members::end_groups_with,
 };
 use crate::{
-    core::{Cause, Family, Index, Rule, State, Stop, Table, Timer, Transaction},
+    core::{BareEvent, Cause, Fact, Family, Index, Rule, State, Stop, Table, Timer, Transaction},
     families::talk::Talk,
 };
 
@@ -48,13 +46,38 @@ pub struct Group {
     handover: Option<Seq>,
 }
 
-/// What the medium records in the body of the event that forms a group.
-#[derive(Deserialize)]
-struct Formed {
-    lead: AgentName,
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum GroupFact {
+    /// A group that is formed around a `task` ends with that.
+    Formed {
+        lead: AgentName,
+        under: Option<Seq>,
+        task: Option<Seq>,
+    },
+    /// The event is this group's newest plan.
+    Planned(Seq),
+    /// The event offers the command of this group.
+    HandoverOffered(Seq),
+    /// An agent that is a member already joins again to lead.
+    Joined {
+        group: Seq,
+        agent: AgentName,
+        leads: bool,
+    },
+    Left {
+        group: Seq,
+        agent: AgentName,
+    },
+    Ended(Seq),
+}
+
+impl Fact for GroupFact {
+    const FAMILY: &'static str = "groups";
 }
 
 impl Family for Groups {
+    type Fact = GroupFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[
@@ -69,32 +92,26 @@ impl Family for Groups {
         Rule::of(Kind::GroupEscalate, command::escalate_in_group),
     ];
 
-    fn apply(&mut self, logged: &Logged, _: &State) -> Result<(), Refusal> {
-        let event = &logged.event;
-        let kind = logged.event.kind();
-        if matches!(kind, Kind::GroupForm | Kind::IncidentOpen) {
-            return self.form(event);
-        }
-        let Some((seq, group)) = logged.marks.group.and_then(|seq| Some((seq, self.open.get_mut(seq)?)))
-        else {
-            return Ok(());
-        };
-        match kind {
-            Kind::GroupPlan => group.plan = Some(event.seq),
-            Kind::GroupHandover => group.handover = Some(event.seq),
-            Kind::GroupAccept => self.join(seq, event.from.clone(), true, event.seq),
-            Kind::GroupJoined => {
-                let GroupJoined { agent, lead, .. } = body::read(&event.body)?;
-                self.join(seq, agent, lead, event.seq);
+    fn apply(&mut self, fact: &GroupFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            GroupFact::Formed { lead, under, task } => self.form(event, lead, *under, *task),
+            GroupFact::Planned(group) => {
+                if let Some(group) = self.open.get_mut(*group) {
+                    group.plan = Some(event.seq);
+                }
             }
-            Kind::GroupRelease => {
-                self.leave(seq, &event.text("agent").unwrap_or_default().parse()?);
+            GroupFact::HandoverOffered(group) => {
+                if let Some(group) = self.open.get_mut(*group) {
+                    group.handover = Some(event.seq);
+                }
+            }
+            GroupFact::Joined { group, agent, leads } => self.join(*group, agent.clone(), *leads, event.seq),
+            GroupFact::Left { group, agent } => {
+                self.leave(*group, agent);
                 self.changed = event.seq;
             }
-            Kind::GroupDissolve | Kind::GroupEnded => self.end(seq, event.seq),
-            _ => {}
+            GroupFact::Ended(group) => self.end(*group, event.seq),
         }
-        Ok(())
     }
 
     fn forget_agent(&mut self, agent: &AgentName) {
@@ -166,12 +183,8 @@ impl Groups {
         }
     }
 
-    fn form(&mut self, event: &Event) -> Result<(), Refusal> {
-        let Formed { lead } = body::read(&event.body)?;
-        let is_incident = event.kind() == Kind::IncidentOpen;
-        let [under, task] = ["under", "task"].map(|field| event.cites(field).filter(|_| !is_incident));
-
-        for task in task.iter() {
+    fn form(&mut self, event: &BareEvent<'_>, lead: &AgentName, under: Option<Seq>, task: Option<Seq>) {
+        if let Some(task) = &task {
             self.by_task.insert(task, event.seq);
         }
         let group = Group {
@@ -184,8 +197,7 @@ impl Groups {
             handover: None,
         };
         self.open.insert(event.seq, group);
-        self.join(event.seq, lead, true, event.seq);
-        Ok(())
+        self.join(event.seq, lead.clone(), true, event.seq);
     }
 
     fn join(&mut self, seq: Seq, agent: AgentName, leads: bool, at: Seq) {

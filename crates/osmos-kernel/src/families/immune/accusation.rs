@@ -19,7 +19,7 @@ use crate::{
     families::{
         claims::Claims,
         questions::Questions,
-        retractions::{self, Retractions},
+        retractions::{self, DoubtFact, Retractions},
     },
 };
 
@@ -95,7 +95,9 @@ pub(crate) fn observe_doubt(tx: &mut Transaction<'_>, seq: Seq, by: &AgentName, 
         .saying(text)
         .telling(tx.roster().humans(), Rank::Addressed);
     step.parents = vec![seq, at];
-    step.marks.doubts = (!observed).then_some(seq);
+    if !observed {
+        step.facts.add(DoubtFact::Doubted(seq));
+    }
     tx.emit(step);
     if !observed {
         for reader in readers {

@@ -15,10 +15,9 @@ use std::sync::{Arc, Mutex};
 
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
-    AgentName, Kind, Refusal, Seq, Timestamp, body,
-    immune::{Pattern, Step, Stepped},
+    AgentName, Kind, Refusal, Seq, Timestamp,
+    immune::{Pattern, Step},
     limits,
-    record::Logged,
 };
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +28,9 @@ use self::{
     profile::Profile,
     response::{screen, wear_off},
 };
-use crate::core::{Cause, Family, PendingEvent, Rule, State, Stop, Table, Timer, Transaction};
+use crate::core::{
+    BareEvent, Cause, Fact, Family, PendingEvent, Rule, State, Stop, Table, Timer, Transaction,
+};
 
 pub(crate) use self::{accusation::observe_doubt, response::is_held};
 
@@ -63,46 +64,67 @@ struct Response {
     until: Timestamp,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ImmuneFact {
+    /// It takes the place of the agent's last step. With no `lasts_s`, the agent is free.
+    Stepped { agent: AgentName, step: Step, pattern: Pattern, is_observed: bool, lasts_s: Option<u64> },
+    /// Hashes of some phrases of a loop of the agent's.
+    Remembered { agent: AgentName, phrases: Vec<u64> },
+    /// A human has ended these steps and memories.
+    Cleared(Vec<Seq>),
+}
+
+impl Fact for ImmuneFact {
+    const FAMILY: &'static str = "immune";
+}
+
 impl Family for Immune {
+    type Fact = ImmuneFact;
     type Soft = Senses;
 
     const RULES: &[Rule] =
         &[Rule::of(Kind::ImmuneFlag, accusation::flag), Rule::of(Kind::ImmuneClear, response::clear)];
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
-        match event.kind() {
-            Kind::ImmuneClear => {
-                let freed: Vec<_> =
-                    self.steps.rows(marks.ends.iter().copied()).map(|(_, it)| it.agent.clone()).collect();
-                for agent in freed.iter() {
-                    self.forget(agent);
-                }
-                self.memory.forget(&marks.ends);
+    fn apply(&mut self, fact: &ImmuneFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            ImmuneFact::Stepped { agent, step, pattern, is_observed, lasts_s } => {
+                self.forget(agent);
+                let Some(lasts_s) = lasts_s else { return };
+                let response = Response {
+                    agent: agent.clone(),
+                    step: *step,
+                    pattern: *pattern,
+                    is_observed: *is_observed,
+                    until: event.time.plus_s(*lasts_s),
+                };
+                self.by_agent.insert(agent.clone(), event.seq);
+                self.steps.insert(event.seq, response);
             }
-            Kind::ImmuneStep if event.text("step") != Some("doubt") => {
-                let Stepped { agent, step, pattern, observed, .. } = body::read(&event.body)?;
-                self.forget(&agent);
-                if let Some(phrases) = marks.signature.clone().filter(|_| pattern == Pattern::Loop) {
-                    let until = event.time.plus_s(limits::MEMORY_S);
-                    self.memory.remember(event.seq, Cell { phrases, agent: agent.clone(), until });
-                }
-                if let Some(span_s) = marks.span_s {
-                    self.by_agent.insert(agent.clone(), event.seq);
-                    self.steps.insert(
-                        event.seq,
-                        Response {
-                            agent,
-                            step,
-                            pattern,
-                            is_observed: observed,
-                            until: event.time.plus_s(span_s),
-                        },
-                    );
-                }
+            ImmuneFact::Remembered { agent, phrases } => {
+                let until = event.time.plus_s(limits::MEMORY_S);
+                self.memory
+                    .remember(event.seq, Cell { phrases: phrases.clone(), agent: agent.clone(), until });
             }
-            _ => {}
+            ImmuneFact::Cleared(ended) => {
+                for seq in ended {
+                    if let Some(response) = self.steps.remove(*seq) {
+                        self.by_agent.remove(&response.agent);
+                    }
+                }
+                self.memory.forget(ended);
+            }
         }
-        Ok(())
+    }
+
+    fn retimed_by(state: &State, fact: &ImmuneFact) -> Vec<Seq> {
+        match fact {
+            ImmuneFact::Stepped { agent, .. } => {
+                Vec::from_iter(state.get::<Immune>().by_agent.get(agent).copied())
+            }
+            ImmuneFact::Remembered { .. } => Vec::new(),
+            ImmuneFact::Cleared(ended) => ended.clone(),
+        }
     }
 
     fn forget_agent(&mut self, agent: &AgentName) {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use osmos_model::{
     AgentName, Code, Event, Kind, Refusal, body,
     immune::Pattern,
-    record::Logged,
     team::{ImmuneMode, Measure},
 };
 
@@ -19,10 +18,10 @@ use super::{
 };
 use crate::{
     core::{
-        Context, Transaction,
+        Context, Logged, Transaction,
         wording::{Wording, hash},
     },
-    families::retractions::Retractions,
+    families::{questions::QuestionFact, retractions::Retractions},
 };
 
 /// Recent events above which there is a flood: for an agent whose habits are known, and for one whose are not yet.
@@ -72,7 +71,7 @@ pub(super) fn observe(tx: &mut Transaction<'_>, logged: &Logged, is_batched: boo
     let event = &logged.event;
     let Some(agent) = watched(tx, &event.from) else { return observe_unwatched(tx, event) };
     // What an agent owes, another has asked for. Were it counted, that other could get it blamed.
-    let is_owed = logged.marks.asker.is_some() || logged.marks.approval.is_some();
+    let is_owed = logged.core.asker.is_some() || QuestionFact::approval_in(&logged.facts).is_some();
     if !is_talk(event) || is_owed {
         profile(tx, &agent).repeats.interrupt();
     }
@@ -177,7 +176,7 @@ fn prompt_addressees(tx: &mut Transaction<'_>, agent: &AgentName, event: &Event,
 }
 
 /// Failures count by whose tasks they are, so that no one agent can set another up to fail.
-fn observe_outcome(tx: &mut Transaction<'_>, agent: &AgentName, Logged { event, marks }: &Logged) {
+fn observe_outcome(tx: &mut Transaction<'_>, agent: &AgentName, Logged { event, core, .. }: &Logged) {
     let now = tx.now;
     let profile = profile(tx, agent);
     if event.kind() == Kind::TaskDone {
@@ -185,7 +184,7 @@ fn observe_outcome(tx: &mut Transaction<'_>, agent: &AgentName, Logged { event, 
         profile.failed_for.clear();
         return;
     }
-    let is_new_maker = profile.failed_for.insert(marks.asker.clone().unwrap_or(AgentName::OSMOS));
+    let is_new_maker = profile.failed_for.insert(core.asker.clone().unwrap_or(AgentName::OSMOS));
     if is_new_maker && profile.failed_for.len() >= MAKERS_FAILED && profile.done >= TASKS_DONE {
         profile.suspect(Pattern::Failures, WATCH_SUSPICION, now);
         profile.cite(event.seq);

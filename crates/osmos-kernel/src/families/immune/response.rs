@@ -12,7 +12,7 @@ use osmos_model::{
 };
 
 use super::{
-    Immune,
+    Immune, ImmuneFact,
     observe::{profile, watched},
 };
 use crate::{
@@ -20,6 +20,7 @@ use crate::{
     families::{
         claims::Claims,
         questions::Questions,
+        retractions::DoubtFact,
         tasks::{self, Tasks},
     },
 };
@@ -152,7 +153,7 @@ pub(super) fn respond(tx: &mut Transaction<'_>, agent: &AgentName) {
         && current <= Step::Watch
         && !tx.get::<Immune>().memory.knows(signature.iter().copied(), now)
     {
-        new.marks.signature = Some(signature);
+        new.facts.add(ImmuneFact::Remembered { agent: agent.clone(), phrases: signature });
     }
     tx.emit(new);
     if tx.get::<Immune>().enforced_on(agent).is_some_and(|(_, step)| step == Step::Quarantine) {
@@ -179,7 +180,7 @@ pub(super) fn wear_off(tx: &mut Transaction<'_>, seq: Seq) {
     // The end of a restraint is news only to the agent.
     if step <= Step::Watch {
         new.to.clear();
-        new.marks.mail.clear();
+        new.core.mail.clear();
     }
     if last.step > Step::Watch && !last.is_observed {
         new.tell(last.agent, Rank::Addressed);
@@ -206,9 +207,8 @@ fn step_event(
     if step > Step::Watch && !observed {
         new.tell(agent.clone(), Rank::Urgent);
     }
-    new.marks.ends.extend(state.get::<Immune>().of(agent).map(|(seq, _)| seq));
-    new.marks.span_s = STEPS.into_iter().find(|(other, ..)| *other == step).map(|(.., span_s)| span_s);
-    new
+    let lasts_s = STEPS.into_iter().find(|(other, ..)| *other == step).map(|(.., lasts_s)| lasts_s);
+    new.stating(ImmuneFact::Stepped { agent: agent.clone(), step, pattern, is_observed: observed, lasts_s })
 }
 
 /// What the agent does from now on is learned afresh, so a change of habit that a human accepts is no drift.
@@ -218,7 +218,8 @@ pub(super) fn clear(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
             let agent = cx.principal_named(&typed)?;
             let responses = cx.get::<Immune>();
             let cells = responses.memory.of(&agent);
-            new.marks.ends = responses.of(&agent).map(|(seq, _)| seq).into_iter().chain(cells).collect();
+            let step = responses.of(&agent).map(|(seq, _)| seq);
+            new.facts.add(ImmuneFact::Cleared(step.into_iter().chain(cells).collect()));
             new.set("agent", &agent);
             new.return_to(&agent);
             Ok(Effects::accept_checked(new).then(move |tx, _| {
@@ -230,7 +231,7 @@ pub(super) fn clear(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
         }
         Clear { agent: None, event: Some(claim) } if cx.get::<Claims>().get(claim, cx.now).is_some() => {
             cx.cited(&new.from, claim)?;
-            new.marks.ends.push(claim);
+            new.facts.add(DoubtFact::Cleared(claim));
             Ok(Effects::accept_checked(new))
         }
         Clear { .. } => Err(Refusal::invalid(

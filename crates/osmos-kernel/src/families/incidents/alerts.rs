@@ -9,7 +9,7 @@ use osmos_model::{
 };
 use serde_json::json;
 
-use super::{Incident, Incidents, labels::Labels};
+use super::{Incident, IncidentFact, Incidents, Prints, labels::Labels};
 use crate::{
     core::{Context, Effects, PendingEvent, Stop, Transaction, Viewer},
     families::{
@@ -73,9 +73,9 @@ pub(super) fn alert(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
         }
     };
     let incident = known.or_else(|| find_incident(cx, is_related)).map(|(seq, _)| seq);
-    new.marks.prints = Some(Box::new(prints));
+
     if incident.is_some() || !is_firing {
-        return file_alert(cx, new, incident);
+        return file_alert(cx, new, incident, prints, is_firing);
     }
 
     let mut open = PendingEvent::by_medium(Kind::IncidentOpen, &json!({}))
@@ -84,19 +84,26 @@ pub(super) fn alert(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
     let opening = mobilise(cx, open)?;
     Ok(Effects::after(move |tx| {
         let opened = tx.carry_out(opening)?;
-        file_alert(tx, new, Some(opened.event.seq))
+        file_alert(tx, new, Some(opened.event.seq), prints, is_firing)
     }))
 }
 
-fn file_alert(cx: &Context<'_>, mut new: PendingEvent, incident: Option<Seq>) -> Result<Effects, Stop> {
+fn file_alert(
+    cx: &Context<'_>,
+    mut new: PendingEvent,
+    incident: Option<Seq>,
+    prints: Prints,
+    is_firing: bool,
+) -> Result<Effects, Stop> {
     new.body.shift_remove("incident");
     if let Some((seq, group)) = incident.and_then(|seq| Some((seq, cx.get::<Groups>().get(seq)?))) {
         new.set("incident", seq);
         new.derive_from(seq);
+        new.facts.add(IncidentFact::Alerted { incident: seq, prints, is_firing });
         new.mail([group.lead.clone()], Rank::Addressed);
     }
     new.room = Room::MAIN;
-    new.marks.group = incident;
+
     Ok(Effects::accept(new))
 }
 
@@ -119,7 +126,7 @@ fn mobilise(cx: &Context<'_>, open: PendingEvent) -> Result<Effects, Stop> {
     let human = || cx.roster().humans().find(|human| *human != AgentName::ADMIN).unwrap_or(AgentName::ADMIN);
     let commander = chosen.map_or_else(human, |(agent, _)| agent);
 
-    Ok(groups::found(cx, open, &commander)?.then(|tx, opened| {
+    Ok(groups::found(cx, open.stating(IncidentFact::Opened), &commander, None, None)?.then(|tx, opened| {
         enlist_staff(tx, &opened.event);
         Ok(())
     }))

@@ -9,7 +9,7 @@ use osmos_model::{
     text::quoted,
 };
 
-use super::{Hypothesis, Incident, Incidents};
+use super::{Hypothesis, Incident, IncidentFact, Incidents};
 use crate::{
     core::{Context, Effects, PendingEvent, Stop},
     families::{
@@ -35,18 +35,20 @@ pub(super) fn hypothesise(cx: &Context<'_>, mut new: PendingEvent) -> Result<Eff
         None => cx.roster().principal(&new.from).clone(),
     };
     new.set("owner", &owner);
+    new.facts.add(IncidentFact::Hypothesised { incident: seq, owner: owner.clone() });
     new.mail([owner, group.lead.clone()], Rank::Addressed);
     Ok(Effects::accept(new))
 }
 
 pub(super) fn give_evidence(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let Evidence { hypothesis: seq, .. } = body::read(&new.body)?;
-    let (_, hypothesis) = follow_hypothesis(cx, &mut new, seq)?;
+    let Evidence { hypothesis: seq, supports, .. } = body::read(&new.body)?;
+    let (incident, hypothesis) = follow_hypothesis(cx, &mut new, seq)?;
     if hypothesis.supporting.len() + hypothesis.opposing.len() >= limits::HYPOTHESES {
         let detail = format!("{seq} has {} pieces of evidence", limits::HYPOTHESES);
         return Err(Refusal::new(Code::Throttled, detail, "ask its owner for a verdict").into());
     }
     new.mail([hypothesis.owner.clone()], Rank::Addressed);
+    new.facts.add(IncidentFact::EvidenceGiven { incident, hypothesis: seq, supports });
     Ok(Effects::accept(new))
 }
 
@@ -73,6 +75,7 @@ pub(super) fn weigh_evidence(cx: &Context<'_>, mut new: PendingEvent) -> Result<
         )
         .into());
     }
+    new.facts.add(IncidentFact::Weighed { incident: group, hypothesis: seq, status });
     for evidence in grounds.into_iter().flatten() {
         new.derive_from(*evidence);
     }
@@ -89,7 +92,8 @@ fn follow_hypothesis<'a>(
     new: &mut PendingEvent,
     seq: Seq,
 ) -> Result<(Seq, &'a Hypothesis), Stop> {
-    let group = cx.cited(&new.from, seq)?.marks.group.unwrap_or_default();
+    // A hypothesis is posted in its incident's room.
+    let group = cx.cited(&new.from, seq)?.event.room.as_group().unwrap_or_default();
     let is_in = cx.reader(&new.from)?.viewer.is_in(&Room::of_group(group));
     let found =
         cx.get::<Incidents>().get(group).and_then(|incident| incident.hypotheses.get(&seq)).filter(|_| is_in);
@@ -102,7 +106,7 @@ fn follow_hypothesis<'a>(
     new.set("hypothesis", seq);
     new.derive_from(seq);
     new.room = Room::of_group(group);
-    new.marks.group = Some(group);
+
     Ok((group, found.ok_or_else(missing)?))
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use osmos_model::{AgentName, Digest, Resource, incident::Alert, record::Prints};
+use osmos_model::{AgentName, Digest, Resource, incident::Alert};
 use serde_json::{Value, json};
 
+use super::Prints;
 use crate::core::Rules;
 
 /// Alerts that differ in a label such as `env`, `k8s_cluster` or `cluster_name` never share an incident, so that no runbook acts on both.

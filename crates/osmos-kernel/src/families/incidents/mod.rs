@@ -5,17 +5,12 @@ mod inquiry;
 mod labels;
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{
-    AgentName, Digest, Kind, Refusal, Resource, Seq, body,
-    incident::{Alert, AlertStatus, Evidence, Finding, Verdict},
-    limits,
-    record::Logged,
-};
+use osmos_model::{AgentName, Digest, Kind, Resource, Seq, incident::Finding, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    core::{Family, Rule, State, Table},
-    families::groups::Groups,
+    core::{BareEvent, Fact, Family, Rule, State, Table, is_default},
+    families::groups::GroupFact,
 };
 
 /// The open incidents, each by the seq of its group.
@@ -42,7 +37,48 @@ pub struct Hypothesis {
     pub opposing: Vec<Seq>,
 }
 
+/// What makes an alert a repeat of another, and what puts two in one incident. Each is a keyed hash of labels.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Prints {
+    alert: Digest,
+    fold: Digest,
+    /// Its environment, if its labels name one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    scope: Option<Digest>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum IncidentFact {
+    /// The group that the event forms is an incident.
+    Opened,
+    Alerted {
+        incident: Seq,
+        prints: Prints,
+        is_firing: bool,
+    },
+    Hypothesised {
+        incident: Seq,
+        owner: AgentName,
+    },
+    EvidenceGiven {
+        incident: Seq,
+        hypothesis: Seq,
+        supports: bool,
+    },
+    Weighed {
+        incident: Seq,
+        hypothesis: Seq,
+        status: Finding,
+    },
+}
+
+impl Fact for IncidentFact {
+    const FAMILY: &'static str = "incidents";
+}
+
 impl Family for Incidents {
+    type Fact = IncidentFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[
@@ -54,16 +90,47 @@ impl Family for Incidents {
         Rule::of(Kind::IncidentRunbook, inquiry::start_runbook),
     ];
 
-    fn apply(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
-        let event = &logged.event;
-        if event.kind() == Kind::IncidentOpen {
-            self.0.insert(event.seq, Incident { about: event.about.clone(), ..Incident::default() });
+    fn overhear(&mut self, event: &BareEvent<'_>, _: &State) {
+        for fact in event.facts.of() {
+            if let GroupFact::Ended(group) = fact {
+                self.0.remove(*group);
+            }
         }
-        let Some(group) = logged.marks.group else { return Ok(()) };
-        if earlier.get::<Groups>().get(group).is_none() {
-            self.0.remove(group);
+    }
+
+    fn apply(&mut self, fact: &IncidentFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            IncidentFact::Opened => {
+                self.0.insert(event.seq, Incident { about: event.about.to_vec(), ..Incident::default() })
+            }
+            IncidentFact::Alerted { incident, prints, is_firing } => {
+                if let Some(incident) = self.0.get_mut(*incident) {
+                    incident.add_alert(event, prints, *is_firing);
+                }
+            }
+            IncidentFact::Hypothesised { incident, owner } => {
+                let hypothesis = Hypothesis {
+                    owner: owner.clone(),
+                    status: Finding::Open,
+                    supporting: Vec::new(),
+                    opposing: Vec::new(),
+                };
+                if let Some(incident) = self.0.get_mut(*incident) {
+                    incident.hypotheses.insert(event.seq, hypothesis);
+                }
+            }
+            IncidentFact::EvidenceGiven { incident, hypothesis, supports } => {
+                if let Some(hypothesis) = self.hypothesis_mut(*incident, *hypothesis) {
+                    let side = if *supports { &mut hypothesis.supporting } else { &mut hypothesis.opposing };
+                    side.push(event.seq);
+                }
+            }
+            IncidentFact::Weighed { incident, hypothesis, status } => {
+                if let Some(hypothesis) = self.hypothesis_mut(*incident, *hypothesis) {
+                    hypothesis.status = *status;
+                }
+            }
         }
-        self.0.get_mut(group).map_or(Ok(()), |incident| incident.take_in(logged))
     }
 }
 
@@ -71,52 +138,27 @@ impl Incidents {
     pub(crate) fn get(&self, group: Seq) -> Option<&Incident> {
         self.0.get(group)
     }
+
+    fn hypothesis_mut(&mut self, incident: Seq, hypothesis: Seq) -> Option<&mut Hypothesis> {
+        self.0.get_mut(incident)?.hypotheses.get_mut(&hypothesis)
+    }
 }
 
 impl Incident {
-    fn take_in(&mut self, Logged { event, marks }: &Logged) -> Result<(), Refusal> {
-        match (event.kind(), &marks.prints) {
-            (Kind::IncidentAlert, Some(prints))
-                if self.alerts.len() < limits::ALERTS || self.alerts.contains_key(&prints.alert) =>
-            {
-                let is_firing = body::read::<Alert>(&event.body)?.status != Some(AlertStatus::Resolved);
-                self.alerts.insert(prints.alert, (event.seq, is_firing));
-                self.folds.insert(prints.fold);
-                if self.first_alert.is_none() {
-                    self.first_alert = Some(event.seq);
-                    self.scope = prints.scope;
-                }
-                for resource in &event.about {
-                    if self.about.len() < limits::ABOUT && !self.about.contains(resource) {
-                        self.about.push(resource.clone());
-                    }
-                }
-            }
-            (Kind::IncidentHypothesis, _) => {
-                let owner = event.text("owner").unwrap_or_default().parse()?;
-                self.hypotheses.insert(
-                    event.seq,
-                    Hypothesis { owner, status: Finding::Open, supporting: Vec::new(), opposing: Vec::new() },
-                );
-            }
-            (Kind::IncidentEvidence, _) => {
-                let Evidence { hypothesis, supports, .. } = body::read(&event.body)?;
-                let side = self
-                    .hypotheses
-                    .get_mut(&hypothesis)
-                    .map(|it| if supports { &mut it.supporting } else { &mut it.opposing });
-                if let Some(side) = side {
-                    side.push(event.seq);
-                }
-            }
-            (Kind::IncidentVerdict, _) => {
-                let Verdict { hypothesis, status, .. } = body::read(&event.body)?;
-                if let Some(it) = self.hypotheses.get_mut(&hypothesis) {
-                    it.status = status;
-                }
-            }
-            _ => {}
+    fn add_alert(&mut self, event: &BareEvent<'_>, prints: &Prints, is_firing: bool) {
+        if self.alerts.len() >= limits::ALERTS && !self.alerts.contains_key(&prints.alert) {
+            return;
         }
-        Ok(())
+        self.alerts.insert(prints.alert, (event.seq, is_firing));
+        self.folds.insert(prints.fold);
+        if self.first_alert.is_none() {
+            self.first_alert = Some(event.seq);
+            self.scope = prints.scope;
+        }
+        for resource in event.about {
+            if self.about.len() < limits::ABOUT && !self.about.contains(resource) {
+                self.about.push(resource.clone());
+            }
+        }
     }
 }

@@ -11,7 +11,7 @@ use osmos_model::{
 use serde_json::Value;
 
 use super::{
-    Intent, Intents,
+    Announcement, Intent, IntentFact, Intents,
     findings::tell_authors,
     guards::check_asks_leave,
     look::{Act, Window, contested_by, end_streak, look},
@@ -26,7 +26,7 @@ pub(super) fn intend(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
     require_about(&new)?;
     check_asks_leave(cx, &new)?;
     if during.is_some() {
-        new.marks.during = Some(tasks::held_task(cx, &new.from, during, None)?.0);
+        tasks::held_task(cx, &new.from, during, None)?;
     }
     let ttl_s = span_s(Some(&new.body), "ttl_s", ttl_s, limits::INTENT_TTL_S)?;
     let start = start.map(|start| read_start(&start, cx.wall_now(), ttl_s)).transpose()?;
@@ -34,11 +34,11 @@ pub(super) fn intend(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
         let detail = format!("you have {} intents that have not ended", limits::INTENTS);
         return Err(Refusal::new(Code::Throttled, detail, "release some").into());
     }
-    new.marks.span_s = Some(ttl_s);
-    new.marks.start = start;
+    let mode = mode.unwrap_or_default();
+    new.facts.add(IntentFact::Announced(Announcement { mode, ttl_s, start, during }));
     let act = Act {
         about: new.about.clone(),
-        mode: mode.unwrap_or_default(),
+        mode,
         window: Window::new(start.unwrap_or(cx.wall_now()), ttl_s),
         begins: None,
         contests: new.needs_human,
@@ -88,6 +88,7 @@ pub(super) fn begin(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
             );
         }
     }
+    new.facts.add(IntentFact::Begun(seq));
     let act = Act {
         about: intent.about.clone(),
         mode: intent.mode,

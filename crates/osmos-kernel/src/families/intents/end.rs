@@ -1,27 +1,37 @@
 //! How an intent ends: by its holder, by a human, or with time.
 
 use osmos_model::{
-    AgentName, Event, Kind, Resource, Seq,
+    AgentName, Kind, Resource, Seq,
     api::IntentStage,
     body::Mode,
     limits,
-    medium::{Ending, IntentEnded, Notice},
+    medium::{Ending, IntentEnded, Notice, Reopening},
     record::Rank,
 };
 use serde_json::json;
 
-use super::{Intent, Intents, announce::follow_own_intent, findings::wake_holders, look::contested_by};
+use super::{
+    Intent, IntentFact, Intents, announce::follow_own_intent, findings::wake_holders, look::contested_by,
+};
 use crate::{
     core::{Context, Effects, PendingEvent, Stop, Transaction},
-    families::{claims::Claims, questions::Questions, tasks::Tasks},
+    families::{
+        claims::{ClaimFact, Claims},
+        questions::{self, QuestionFact, Questions},
+        tasks::{TaskFact, Tasks},
+    },
 };
 
 pub(super) fn release_intent(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let (seq, intent) = follow_own_intent(cx, &mut new)?;
     let intent = intent.clone();
     if intent.stage == IntentStage::Held && intent.mode == Mode::Exclusive && intent.holder == new.from {
-        new.marks.ends = unknown_outcomes_settled_by(cx, seq, &intent);
+        for claim in unknown_outcomes_settled_by(cx, seq, &intent) {
+            new.facts.add(ClaimFact::Settled(claim));
+        }
     }
+    questions::drop_escalation_of(cx, seq, &mut new);
+    new.facts.add(IntentFact::Ended(seq));
     Ok(Effects::accept(new).then(move |tx, release| {
         if release.event.from == intent.holder {
             free_waiters(tx, seq, &intent);
@@ -64,7 +74,11 @@ fn announce_end(tx: &mut Transaction<'_>, seq: Seq, intent: &Intent, cause: Endi
         // Whatever took the task away has told the holder already.
         .telling((cause != Ending::TaskEnded).then(|| intent.holder.clone()), Rank::Urgent);
     ended.follow(seq, &intent.room);
-    tx.emit(ended);
+    questions::drop_escalation_of(tx, seq, &mut ended);
+    if cause == Ending::Overruled {
+        ended.facts.add(QuestionFact::Overruled(seq));
+    }
+    tx.emit(ended.stating(IntentFact::Ended(seq)));
 
     if intent.stage == IntentStage::Held && matches!(cause, Ending::Lapsed | Ending::HolderRemoved) {
         let text =
@@ -73,7 +87,7 @@ fn announce_end(tx: &mut Transaction<'_>, seq: Seq, intent: &Intent, cause: Endi
             PendingEvent::by_medium(Kind::Claim, &json!({"outcome": "unknown", "intent": seq})).saying(text);
         claim.about.clone_from(&intent.about);
         // It stands until the next holder has been at the resource, however late that comes.
-        claim.marks.span_s = Some(limits::DURATION_S);
+        claim.facts.add(ClaimFact::Made { ttl_s: limits::DURATION_S, topic: None });
         claim.derive_from(seq);
         _ = wake_holders(tx, &mut claim);
         tx.emit(claim);
@@ -90,11 +104,14 @@ pub(super) fn lapse_intent(tx: &mut Transaction<'_>, seq: Seq) {
     end_intent(tx, seq, Ending::Lapsed);
 }
 
-/// Ends the intents that were for a hold on `task`, if `cause` has ended that. A holder that has gone
+/// Ends the intents that were for a hold on a task, if `cause` has ended that. A holder that has gone
 /// silent may have been in the middle of an act, so those that had begun lapse with its task.
-pub(super) fn end_intents_during(tx: &mut Transaction<'_>, task: Seq, cause: &Event) {
-    let has_lapsed = cause.kind() == Kind::Escalation
-        || (cause.kind() == Kind::TaskReopened && matches!(cause.text("cause"), Some("lapsed" | "restored")));
+pub(super) fn end_intents_during(tx: &mut Transaction<'_>, cause: &TaskFact) {
+    let Some(task) = cause.moves() else { return };
+    let has_lapsed = matches!(
+        cause,
+        TaskFact::AwaitsHuman(_) | TaskFact::Reopened { cause: Reopening::Lapsed | Reopening::Restored, .. }
+    );
     let state = tx.state();
     let holder = tx.get::<Tasks>().get(task).and_then(|task| task.holder());
     let tied = state.get::<Intents>().open.rows(state.get::<Intents>().by_task.get(&task));
@@ -148,7 +165,8 @@ pub(super) fn void_approvals(tx: &mut Transaction<'_>) {
 pub(super) fn report_due(tx: &mut Transaction<'_>, seq: Seq) {
     let Some(intent) = tx.get::<Intents>().get(seq) else { return };
     let text = format!("The window of your intent {seq} is open. Post intent.begin before you act.");
-    tx.notify(vec![intent.holder.clone()], Rank::Addressed, &Notice::Due { intent: seq }, text);
+    let notice = PendingEvent::notice(&Notice::Due { intent: seq }, text);
+    tx.emit(notice.telling([intent.holder.clone()], Rank::Addressed).stating(IntentFact::Due(seq)));
 }
 
 /// A reservation that a question keeps from beginning waits for the answer. An approval doesn't keep.

@@ -7,7 +7,7 @@ use osmos_model::{
     text::grouped,
 };
 
-use super::{Intents, look::window_of};
+use super::{IntentFact, Intents, look::window_of};
 use crate::{
     core::{Context, PendingEvent, Transaction},
     families::{claims::Claims, tasks::Tasks},
@@ -15,7 +15,7 @@ use crate::{
 
 /// A claim or a constraint about a resource is mail for whoever holds it, and must be small enough to show whole.
 pub(super) fn wake_holders(cx: &Context<'_>, new: &mut PendingEvent) -> Result<(), Refusal> {
-    let is_finding = matches!(new.r#type.kind(), Kind::Claim | Kind::Constraint) || new.marks.answers_claim;
+    let is_finding = matches!(new.r#type.kind(), Kind::Claim | Kind::Constraint) || new.core.answers_claim;
     if !is_finding || new.about.is_empty() {
         return Ok(());
     }
@@ -33,7 +33,7 @@ pub(super) fn wake_holders(cx: &Context<'_>, new: &mut PendingEvent) -> Result<(
     let reach = cx.rules().reach(&new.about);
     let holders = state.get::<Intents>().about(&reach).map(|(_, intent)| &intent.holder);
     let holders = holders.chain(state.get::<Tasks>().holders_about(&reach));
-    new.marks.mail.extend(holders.map(|holder| (holder.clone(), Rank::News)));
+    new.core.mail.extend(holders.map(|holder| (holder.clone(), Rank::News)));
     Ok(())
 }
 
@@ -76,5 +76,6 @@ fn tell_author(tx: &mut Transaction<'_>, author: AgentName, claim: Seq, seq: Seq
         IntentStage::AwaitingHuman => "asks a human for leave to act on it".to_owned(),
     };
     let text = format!("Your claim {claim} is about a resource, and {agent} {doing}, under {seq}.");
-    tx.notify(vec![author], Rank::Addressed, &Notice::Held { claim, intent: seq, agent }, text);
+    let notice = PendingEvent::notice(&Notice::Held { claim, intent: seq, agent }, text);
+    tx.emit(notice.telling([author], Rank::Addressed).stating(IntentFact::AuthorsTold(seq)));
 }

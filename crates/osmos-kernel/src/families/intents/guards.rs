@@ -1,17 +1,20 @@
 //! A task's `guard`: its holder must act under an intent, or under one that a human has approved.
 
-use osmos_model::{Code, Event, Kind, Refusal, Seq, body::Guard};
+use osmos_model::{Code, Kind, Refusal, Seq, api::IntentStage, body::Guard};
 
 use super::Intents;
 use crate::{
     core::{Context, PendingEvent},
-    families::tasks::{Task, Tasks},
+    families::{
+        questions::QuestionFact,
+        tasks::{Task, TaskFact, Tasks},
+    },
 };
 
 impl Intents {
-    /// Notes the guards that `event` meets, if it begins a hold.
-    pub(super) fn pass_guards(&mut self, event: &Event, tasks: &Tasks) {
-        let Some(intent) = self.begun_by(event) else { return };
+    /// Notes the guards that the intent at `seq` meets, if it is held.
+    pub(super) fn pass_guards(&mut self, seq: Seq, tasks: &Tasks) {
+        let Some(intent) = self.get(seq).filter(|intent| intent.stage == IntentStage::Held) else { return };
         let is_met = |task: &Task| {
             task.guard.is_some_and(|guard| intent.is_approved || guard == Guard::Intent)
                 && task.about.iter().all(|wanted| intent.about.iter().any(|held| held.covers(wanted)))
@@ -29,7 +32,7 @@ impl Intents {
 
 /// Refuses an intent that would act, with no human's leave, on what a task needs leave for.
 pub(super) fn check_asks_leave(cx: &Context<'_>, intent: &PendingEvent) -> Result<(), Refusal> {
-    if intent.needs_human || intent.marks.approval.is_some() {
+    if intent.needs_human || QuestionFact::approval_in(&intent.facts).is_some() {
         return Ok(());
     }
     let state = cx.state();
@@ -44,8 +47,9 @@ pub(super) fn check_asks_leave(cx: &Context<'_>, intent: &PendingEvent) -> Resul
 
 /// Refuses a draft that would finish a task, deliver its artifact or have it repaired, before its guard is passed.
 pub(super) fn check_guard(cx: &Context<'_>, new: &PendingEvent) -> Result<(), Refusal> {
-    let done = new.marks.closes.filter(|_| new.r#type.kind() == Kind::TaskDone).map(|(task, _)| task);
-    let Some(seq) = done.or(new.marks.delivers).or(new.marks.repairs) else { return Ok(()) };
+    let done =
+        TaskFact::closed_in(&new.facts).filter(|_| new.r#type.kind() == Kind::TaskDone).map(|(task, _)| task);
+    let Some(seq) = done.or(TaskFact::handed_on_in(&new.facts)) else { return Ok(()) };
     let (detail, hint) =
         match cx.get::<Tasks>().get(seq).and_then(|task| cx.get::<Intents>().guard_on(seq, task)) {
             Some(Guard::Intent) => (

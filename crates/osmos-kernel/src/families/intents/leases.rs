@@ -53,7 +53,7 @@ pub fn renew(
         let since = tx.get::<Tasks>().held_since(subject).or(tx.get::<Intents>().held_since(subject));
         if since.is_some_and(|since| since.plus_s(max_hold_s) < tx.now) {
             let text = format!("{holder} has held {subject} for over {max_hold_s} s. May it go on?");
-            questions::escalate(tx, &Escalation::LongHold { event: subject }, text, None);
+            questions::escalate(tx, &Escalation::LongHold { event: subject }, text);
         }
     }
     Ok(Leases { leases })

@@ -8,16 +8,15 @@ use osmos_model::{
     body::Mode,
     limits, line,
     medium::Ack,
-    record::Logged,
     text::{counted, json_bytes},
 };
 
 use super::{Intent, Intents, Streak, obstacle::Obstacle};
 use crate::{
-    core::{Context, Fingerprint, Kernel, PendingEvent, Reader, Stop, Transaction},
+    core::{Context, Fingerprint, Kernel, Logged, PendingEvent, Reader, Stop, Transaction},
     families::{
         claims::{Claim, Claims},
-        questions::Questions,
+        questions::{QuestionFact, Questions},
     },
 };
 
@@ -56,8 +55,9 @@ pub(super) fn look(cx: &Context<'_>, new: &mut PendingEvent, act: &Act) -> Resul
     let reach = cx.rules().reach(&act.about);
     let draft =
         Fingerprint::digest(&cx.state().secret, &(&new.r#type, &act.about, new.needs_human), &new.body);
-    new.marks.spends = cx.get::<Questions>().pass_for(&new.from, &draft, cx.now);
-    if new.marks.spends.is_none() {
+    if let Some(escalation) = cx.get::<Questions>().pass_for(&new.from, &draft, cx.now) {
+        new.facts.add(QuestionFact::PassedUnread(escalation));
+    } else {
         check_not_starved(cx, &new.from, &reach)?;
         check_view(cx, new, act, &reach, draft)?;
     }

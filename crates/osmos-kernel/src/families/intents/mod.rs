@@ -10,15 +10,11 @@ mod obstacle;
 
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
-    AgentName, Draft, Event, Kind, Refusal, Resource, Room, Seq, Timestamp,
-    api::IntentStage,
-    body::{self, Mode},
-    medium::{Escalation, Notice},
-    record::{Logged, Marks},
+    AgentName, Draft, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, api::IntentStage, body::Mode,
+    medium::Escalation,
 };
 use serde::{Deserialize, Serialize};
 
-pub use self::leases::{lapse, renew};
 use self::{
     end::{
         close_window, end_intents_during, end_intents_of, lapse_all_holds, lapse_intent, report_due,
@@ -27,16 +23,21 @@ use self::{
     findings::{tell_author_of_holds, wake_holders},
     guards::check_guard,
 };
+use crate::{
+    core::{
+        BareEvent, ByResource, Fact, Family, Index, Logged, PendingEvent, Rule, State, Stop, Table, Timer,
+        Transaction, is_default, lease_has_ended, may_mean,
+    },
+    families::{
+        questions::{QuestionFact, Questions},
+        tasks::TaskFact,
+    },
+};
+
+pub use self::leases::{lapse, renew};
 pub(crate) use self::{
     end::{end_intent, overrule_contested, reopen_windows},
     look::contested_by,
-};
-use crate::{
-    core::{
-        ByResource, Family, Index, PendingEvent, Rule, State, Stop, Table, Timer, Transaction,
-        lease_has_ended, may_mean,
-    },
-    families::questions::Questions,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -86,7 +87,43 @@ pub(crate) struct Streak {
     retries: u32,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum IntentFact {
+    Announced(Announcement),
+    /// A human has said yes to this intent.
+    Approved(Seq),
+    /// This reservation's window has opened.
+    Due(Seq),
+    Begun(Seq),
+    Ended(Seq),
+    /// `agent` was refused because of the intent.
+    Awaited {
+        intent: Seq,
+        agent: AgentName,
+    },
+    /// Its addressees have made claims about what this intent is on, and now know of the intent.
+    AuthorsTold(Seq),
+}
+
+impl Fact for IntentFact {
+    const FAMILY: &'static str = "intents";
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Announcement {
+    pub(crate) mode: Mode,
+    pub(crate) ttl_s: u64,
+    /// When a reservation's window opens, in wall time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) start: Option<Timestamp>,
+    /// The task with whose hold it ends.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) during: Option<Seq>,
+}
+
 impl Family for Intents {
+    type Fact = IntentFact;
     type Soft = Streaks;
 
     const RULES: &[Rule] = &[
@@ -96,52 +133,39 @@ impl Family for Intents {
         Rule::of(Kind::Declared, announce::declared),
     ];
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, earlier: &State) -> Result<(), Refusal> {
-        let skew_ms = earlier.skew_ms;
-        let named = event.cites("intent").unwrap_or_default();
-        let wall = event.time.shifted(-skew_ms);
-        match event.kind() {
-            Kind::Intent => self.add(event, marks, wall)?,
-            Kind::IntentBegin => {
-                if let Some(intent) = self.open.get_mut(named) {
-                    intent.stage = IntentStage::Held;
-                    intent.start = wall;
-                    intent.since = event.time;
-                    intent.told.clear();
-                }
-            }
-            Kind::IntentRelease | Kind::IntentEnded => self.end(named),
-            Kind::Answer if event.body.get("approve") == Some(&true.into()) => {
-                if let Some(intent) = event.cites("event").and_then(|seq| self.open.get_mut(seq)) {
-                    intent.stage = IntentStage::Reserved;
-                    intent.is_approved = true;
-                    if !intent.is_scheduled {
-                        intent.start = wall;
-                    }
-                    intent.is_due = intent.start <= wall;
-                }
-            }
-            Kind::Notice => match (body::read(&event.body)?, self.open.get_mut(named)) {
-                (Notice::Conflict { agent, .. }, Some(intent)) => {
-                    self.waits.insert(&agent, named);
-                    intent.waiters.insert(agent);
-                }
-                (Notice::Held { .. }, Some(intent)) => intent.told.extend(event.to.iter().cloned()),
-                (Notice::Due { .. }, Some(intent)) => intent.is_due = true,
-                _ => {}
-            },
-            _ => {}
+    fn overhear(&mut self, event: &BareEvent<'_>, earlier: &State) {
+        if let Some(Escalation::LongHold { event: held }) = earlier.get::<Questions>().approved_by(event) {
+            self.change(*held, |intent| intent.since = event.time);
         }
-        if let Some(Escalation::LongHold { event: held }) = earlier.get::<Questions>().approved_by(event)
-            && let Some(intent) = self.open.get_mut(*held)
-        {
-            intent.since = event.time;
-        }
-        self.pass_guards(event, earlier.get());
-        if let Some((task, _)) = marks.closes {
+        if let Some((task, _)) = TaskFact::closed_in(event.facts) {
             self.guards_passed.remove(&task);
         }
-        Ok(())
+    }
+
+    fn apply(&mut self, fact: &IntentFact, event: &BareEvent<'_>, earlier: &State) {
+        let wall = event.time.shifted(-earlier.skew_ms);
+        match fact {
+            IntentFact::Announced(announcement) => {
+                self.add(event, announcement, wall);
+                self.pass_guards(event.seq, earlier.get());
+            }
+            IntentFact::Approved(seq) => self.change(*seq, |intent| intent.approve(wall)),
+            IntentFact::Due(seq) => self.change(*seq, |intent| intent.is_due = true),
+            IntentFact::Begun(seq) => {
+                self.change(*seq, |intent| intent.begin(event.time, wall));
+                self.pass_guards(*seq, earlier.get());
+            }
+            IntentFact::Ended(seq) => self.end(*seq),
+            IntentFact::Awaited { intent: seq, agent } => {
+                if let Some(intent) = self.open.get_mut(*seq) {
+                    intent.waiters.insert(agent.clone());
+                    self.waits.insert(agent, *seq);
+                }
+            }
+            IntentFact::AuthorsTold(seq) => {
+                self.change(*seq, |intent| intent.told.extend(event.to.iter().cloned()))
+            }
+        }
     }
 
     fn check(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
@@ -161,9 +185,9 @@ impl Family for Intents {
         if stands || later.iter().any(ends_it) { Ok(()) } else { Err(lease_has_ended(first)) }
     }
 
-    fn follow(tx: &mut Transaction<'_>, Logged { event, marks }: &Logged) {
-        if let Some(task) = marks.repairs.or(event.cites("task")) {
-            end_intents_during(tx, task, event);
+    fn follow(tx: &mut Transaction<'_>, Logged { event, facts, .. }: &Logged) {
+        for fact in facts.of() {
+            end_intents_during(tx, fact);
         }
         match event.kind() {
             Kind::Claim if event.from != AgentName::OSMOS => tell_author_of_holds(tx, event),
@@ -180,8 +204,14 @@ impl Family for Intents {
         state.get::<Intents>().seqs().collect()
     }
 
-    fn retimed_by(_: &State, logged: &Logged) -> Vec<Seq> {
-        ["intent", "event"].into_iter().filter_map(|field| logged.event.cites(field)).collect()
+    fn retimed_by(_: &State, fact: &IntentFact) -> Vec<Seq> {
+        match fact {
+            IntentFact::Approved(intent)
+            | IntentFact::Due(intent)
+            | IntentFact::Begun(intent)
+            | IntentFact::Ended(intent) => vec![*intent],
+            IntentFact::Announced(_) | IntentFact::Awaited { .. } | IntentFact::AuthorsTold(_) => Vec::new(),
+        }
     }
 
     fn timer(state: &State, subject: Seq, now: Timestamp) -> Option<Timer> {
@@ -223,38 +253,34 @@ impl Intents {
         self.waits.get(agent)
     }
 
-    /// The intent whose hold `event` has just started.
-    pub(crate) fn begun_by(&self, event: &Event) -> Option<&Intent> {
-        let seq = match event.kind() {
-            Kind::Intent => event.seq,
-            Kind::IntentBegin => event.cites("intent")?,
-            _ => return None,
-        };
-        self.get(seq).filter(|intent| intent.stage == IntentStage::Held)
-    }
-
     pub(crate) fn held_since(&self, seq: Seq) -> Option<Timestamp> {
         self.get(seq).filter(|intent| intent.stage == IntentStage::Held).map(|intent| intent.since)
     }
 
-    fn add(&mut self, event: &Event, marks: &Marks, wall: Timestamp) -> Result<(), Refusal> {
-        let start = marks.start.unwrap_or(wall);
+    fn change(&mut self, seq: Seq, change: impl FnOnce(&mut Intent)) {
+        if let Some(intent) = self.open.get_mut(seq) {
+            change(intent);
+        }
+    }
+
+    fn add(&mut self, event: &BareEvent<'_>, announced: &Announcement, wall: Timestamp) {
+        let start = announced.start.unwrap_or(wall);
         let intent = Intent {
             holder: event.from.clone(),
             room: event.room.clone(),
-            about: event.about.clone(),
-            stage: match marks.start {
+            about: event.about.to_vec(),
+            stage: match announced.start {
                 _ if event.needs_human => IntentStage::AwaitingHuman,
                 Some(_) => IntentStage::Reserved,
                 None => IntentStage::Held,
             },
-            ttl_s: marks.span_s.unwrap_or_default(),
-            mode: body::read::<body::Intent>(&event.body)?.mode.unwrap_or_default(),
-            during: marks.during,
+            ttl_s: announced.ttl_s,
+            mode: announced.mode,
+            during: announced.during,
             start,
-            is_scheduled: marks.start.is_some(),
+            is_scheduled: announced.start.is_some(),
             since: event.time,
-            is_approved: marks.approval.is_some(),
+            is_approved: QuestionFact::approval_in(event.facts).is_some(),
             is_due: start <= wall,
             waiters: OrdSet::new(),
             told: OrdSet::new(),
@@ -265,7 +291,6 @@ impl Intents {
         }
         self.by_resource.insert_all(&intent.about, event.seq);
         self.open.insert(event.seq, intent);
-        Ok(())
     }
 
     fn end(&mut self, seq: Seq) {
@@ -282,6 +307,22 @@ impl Intents {
 }
 
 impl Intent {
+    fn approve(&mut self, wall: Timestamp) {
+        self.stage = IntentStage::Reserved;
+        self.is_approved = true;
+        if !self.is_scheduled {
+            self.start = wall;
+        }
+        self.is_due = self.start <= wall;
+    }
+
+    fn begin(&mut self, now: Timestamp, wall: Timestamp) {
+        self.stage = IntentStage::Held;
+        self.start = wall;
+        self.since = now;
+        self.told.clear();
+    }
+
     fn timer(&self, now: Timestamp, skew_ms: i64) -> Option<Timer> {
         let opens = self.start.shifted(skew_ms);
         // An approval doesn't keep, even through a halt.

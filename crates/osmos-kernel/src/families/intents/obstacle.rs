@@ -9,10 +9,10 @@ use osmos_model::{
 };
 use serde_json::Value;
 
-use super::{Intents, Streak};
+use super::{IntentFact, Intents, Streak};
 use crate::{
     core::{Context, Heading, PendingEvent, Stop, Transaction, View, Viewer},
-    families::questions::{self, Questions},
+    families::questions::{self, QuestionFact, Questions},
 };
 
 pub(super) enum Obstacle {
@@ -45,11 +45,9 @@ fn record_obstacle(tx: &mut Transaction<'_>, agent: &AgentName, obstacle: Obstac
             let text = format!(
                 "{agent} meets newer claims each time it retries this {type}. May it act without reading them?"
             );
-            let mut new = PendingEvent::by_medium(
-                Kind::Escalation,
-                &Escalation::Starved { agent: agent.clone(), draft },
-            )
-            .saying(text);
+            let starved = Escalation::Starved { agent: agent.clone(), draft };
+            let mut new = PendingEvent::by_medium(Kind::Escalation, &starved).saying(text);
+            new.facts.add(QuestionFact::Escalated(starved));
             new.needs_human = true;
             new.about = about;
             new.body.insert("copy".into(), copy);
@@ -76,7 +74,12 @@ fn wait_for_answer(tx: &mut Transaction<'_>, agent: &AgentName, seq: Seq) {
     let text = format!("{agent} is waiting until a human answers {seq}.");
     let mut told: Vec<_> = tx.roster().humans().collect();
     told.extend(Some(question.asker.clone()).filter(|asker| asker != agent));
-    tx.notify(told, Rank::Addressed, &Notice::Blocked { event: seq, agent: agent.clone() }, text);
+    let notice = PendingEvent::notice(&Notice::Blocked { event: seq, agent: agent.clone() }, text);
+    tx.emit(
+        notice
+            .telling(told, Rank::Addressed)
+            .stating(QuestionFact::Blocked { question: seq, agent: agent.clone() }),
+    );
 }
 
 fn wait_for_intent(tx: &mut Transaction<'_>, agent: &AgentName, seq: Seq) {
@@ -85,16 +88,16 @@ fn wait_for_intent(tx: &mut Transaction<'_>, agent: &AgentName, seq: Seq) {
     };
     let holder = intent.holder.clone();
     let text = format!("{agent} is waiting for your intent {seq}. Release it as soon as you are done.");
-    tx.notify(
-        vec![holder.clone()],
-        Rank::Urgent,
-        &Notice::Conflict { intent: seq, agent: agent.clone() },
-        text,
+    let notice = PendingEvent::notice(&Notice::Conflict { intent: seq, agent: agent.clone() }, text);
+    tx.emit(
+        notice
+            .telling([holder.clone()], Rank::Urgent)
+            .stating(IntentFact::Awaited { intent: seq, agent: agent.clone() }),
     );
     if waits_for(tx, &holder, agent) {
         let text =
             format!("{agent} and {holder} wait for each other. May {holder} keep {seq}? A no ends it.");
-        questions::escalate(tx, &Escalation::Deadlock { event: seq }, text, None);
+        questions::escalate(tx, &Escalation::Deadlock { event: seq }, text);
     }
 }
 

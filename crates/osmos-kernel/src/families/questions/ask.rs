@@ -9,29 +9,37 @@ use osmos_model::{
 };
 use serde_json::Value;
 
-use super::{Questions, subject_of};
+use super::{QuestionFact, Questions, subject_of};
 use crate::core::{Context, PendingEvent, Stop, Transaction};
 
-/// Puts a question about a task or an intent to every human, and tells `also`.
-pub(crate) fn escalate(
-    tx: &mut Transaction<'_>,
+/// Puts a question about a task, an intent or a version to every human, unless one about that is open.
+pub(crate) fn escalate(tx: &mut Transaction<'_>, escalation: &Escalation, text: String) {
+    if subject_of(escalation).is_some_and(|subject| tx.get::<Questions>().escalation_of(subject).is_none()) {
+        tx.emit(escalation_event(tx, escalation, text, Vec::new()));
+    }
+}
+
+/// A question for every human, of which `also` are told. It replaces any that is open about the same thing.
+pub(crate) fn escalation_event(
+    cx: &Context<'_>,
     escalation: &Escalation,
     text: String,
-    also: Option<Vec<AgentName>>,
-) {
-    let Some(subject) = subject_of(escalation) else { return };
-    // A lapse has to be recorded, so it replaces an open question. The others wait their turn.
-    if also.is_none() && tx.get::<Questions>().escalation_of(subject).is_some() {
-        return;
-    }
-    let told = tx.roster().humans().chain(also.into_iter().flatten());
+    also: Vec<AgentName>,
+) -> PendingEvent {
+    let told = cx.roster().humans().chain(also);
     let mut new =
         PendingEvent::by_medium(Kind::Escalation, escalation).saying(text).telling(told, Rank::Addressed);
-    new.to.retain(|agent| tx.roster().get(agent).is_some());
+    new.to.retain(|agent| cx.roster().get(agent).is_some());
     new.needs_human = true;
-    // Timers follow the `task` and `event` fields, which every such escalation has.
-    new.derive_from(subject);
-    tx.emit(new);
+    new.parents.extend(subject_of(escalation));
+    new.stating(QuestionFact::Escalated(escalation.clone()))
+}
+
+/// Makes `new` end the escalation about `subject`, if one is open. A question about a hold is moot once that hold ends.
+pub(crate) fn drop_escalation_of(cx: &Context<'_>, subject: Seq, new: &mut PendingEvent) {
+    if cx.get::<Questions>().escalation_of(subject).is_some() {
+        new.facts.add(QuestionFact::Moot(subject));
+    }
 }
 
 /// Silence never answers a question. It only takes it to the team's next step of escalation.
@@ -42,9 +50,12 @@ pub(super) fn remind(tx: &mut Transaction<'_>, seq: Seq) {
     let is_meant = |human: &AgentName| {
         state.roster.get(human).is_some_and(|(name, agent)| to.admits(name, &agent.roles))
     };
-    let told = state.roster.humans().filter(is_meant).chain([AgentName::ADMIN]).collect();
-    let notice = Notice::Reminder { event: seq, level: level + 1 };
-    tx.notify(told, Rank::Urgent, &notice, format!("{seq} still waits for a human's answer."));
+    let told = state.roster.humans().filter(is_meant).chain([AgentName::ADMIN]);
+    let level = level + 1;
+    let text = format!("{seq} still waits for a human's answer.");
+    let reminder =
+        PendingEvent::notice(&Notice::Reminder { event: seq, level }, text).telling(told, Rank::Urgent);
+    tx.emit(reminder.stating(QuestionFact::Reminded { question: seq, level }));
 }
 
 /// The one of its `options` that `typed` means, as `agent` sees the question.
@@ -77,5 +88,6 @@ pub(super) fn call_humans(cx: &Context<'_>, new: &mut PendingEvent) -> Result<()
         return Err(Refusal::new(Code::Throttled, detail, "wait for answers"));
     }
     new.mail(cx.roster().humans(), Rank::Addressed);
+    new.facts.add(QuestionFact::Asked);
     Ok(())
 }

@@ -5,18 +5,18 @@ mod ask;
 
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
-    AgentName, Digest, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, body, limits,
-    medium::{Ending, Escalation, IntentEnded, Notice},
-    record::Logged,
+    AgentName, Digest, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, limits, medium::Escalation,
     team::Team,
 };
 use serde::{Deserialize, Serialize};
 
 use self::ask::{call_humans, remind};
-pub(crate) use self::ask::{check_option, escalate};
 use crate::core::{
-    Bookkeeping, ByResource, Family, Fingerprint, Index, PendingEvent, State, Stop, Table, Timer, Transaction,
+    BareEvent, Bookkeeping, ByResource, Fact, Facts, Family, Fingerprint, Index, Logged, PendingEvent, State,
+    Stop, Table, Timer, Transaction,
 };
+
+pub(crate) use self::ask::{check_option, drop_escalation_of, escalate, escalation_event};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Questions {
@@ -63,55 +63,105 @@ struct Pass {
     until: Timestamp,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum QuestionFact {
+    /// The event itself waits for a human.
+    Asked,
+    /// The medium asks.
+    Escalated(Escalation),
+    /// `question` may also be a request that was put to a human.
+    Answered {
+        question: Seq,
+        approves: bool,
+    },
+    /// `agent` was refused because of the question.
+    Blocked {
+        question: Seq,
+        agent: AgentName,
+    },
+    Reminded {
+        question: Seq,
+        level: usize,
+    },
+    /// The escalation about this task, intent or version needs no answer any more.
+    Moot(Seq),
+    /// Approving one side of a contest is a human's answer to the other, which is this one.
+    Overruled(Seq),
+    /// The draft passes because a human has approved it, in answer to this escalation.
+    PassedWithApproval(Seq),
+    /// The draft passes though its sender has unread claims, since a human has said so in answer to this escalation.
+    PassedUnread(Seq),
+}
+
+impl Fact for QuestionFact {
+    const FAMILY: &'static str = "questions";
+}
+
+impl QuestionFact {
+    /// The escalation whose approval lets an event through.
+    pub(crate) fn approval_in(facts: &Facts) -> Option<Seq> {
+        facts.of().find_map(|fact| {
+            if let Self::PassedWithApproval(escalation) = fact { Some(*escalation) } else { None }
+        })
+    }
+
+    /// The escalation whose answer lets an event through, for either reason.
+    pub(crate) fn pass_in(facts: &Facts) -> Option<Seq> {
+        let unread =
+            |fact: &Self| if let Self::PassedUnread(escalation) = fact { Some(*escalation) } else { None };
+        Self::approval_in(facts).or_else(|| facts.of().find_map(unread))
+    }
+
+    /// The question that an event answers, and whether with a yes.
+    pub(crate) fn answer_in(facts: &Facts) -> Option<(Seq, bool)> {
+        facts.of().find_map(|fact| {
+            if let Self::Answered { question, approves } = fact { Some((*question, *approves)) } else { None }
+        })
+    }
+}
+
 impl Family for Questions {
+    type Fact = QuestionFact;
     type Soft = ();
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, earlier: &State) -> Result<(), Refusal> {
+    fn apply(&mut self, fact: &QuestionFact, event: &BareEvent<'_>, earlier: &State) {
         let team = &earlier.rules.team;
-        for pass in marks.spends.iter().chain(&marks.approval) {
-            self.passes.remove(*pass);
+        match fact {
+            QuestionFact::Asked => self.ask(event, Subject::of(event.kind()), team),
+            QuestionFact::Escalated(escalation) => {
+                self.ask(event, Subject::Escalation(escalation.clone()), team)
+            }
+            QuestionFact::Answered { question, approves } => {
+                self.approved =
+                    self.answer(*question, *approves, event.time).map(|escalation| (event.seq, escalation));
+            }
+            QuestionFact::Blocked { question, agent } => {
+                if let Some(question) = self.open.get_mut(*question) {
+                    question.waiters.insert(agent.clone());
+                }
+            }
+            QuestionFact::Reminded { question, level } => self.schedule_reminder(*question, *level, team),
+            QuestionFact::Moot(subject) => self.drop_escalation(*subject),
+            QuestionFact::Overruled(question) => self.close(*question),
+            QuestionFact::PassedWithApproval(escalation) | QuestionFact::PassedUnread(escalation) => {
+                self.passes.remove(*escalation);
+            }
         }
+    }
 
-        match event.kind() {
-            Kind::Answer => self.approved = self.answer(event).map(|escalation| (event.seq, escalation)),
-            Kind::Notice => match body::read(&event.body)? {
-                Notice::Blocked { event, agent } => {
-                    _ = self.open.get_mut(event).map(|question| question.waiters.insert(agent));
-                }
-                Notice::Reminder { event, level } => self.schedule_reminder(event, level, team),
-                _ => {}
-            },
-            // A question about a hold is moot once that hold ends.
-            Kind::TaskDone
-            | Kind::TaskFail
-            | Kind::TaskRelease
-            | Kind::TaskCancel
-            | Kind::TaskReopened
-            | Kind::TaskClosed => {
-                self.drop_escalation(event.cites("task"));
-            }
-            Kind::Task | Kind::Delegate => self.drop_escalation(marks.repairs),
-            Kind::GroupDispatch | Kind::TaskReassign => self.drop_escalation(event.cites("task")),
-            Kind::ArtifactSubmitted | Kind::ArtifactApproved | Kind::ArtifactRejected => {
-                self.drop_escalation(marks.delivers.or(marks.closes.map(|(task, _)| task)));
-                self.drop_escalation(marks.version);
-            }
-            Kind::IntentRelease => self.drop_escalation(event.cites("intent")),
-            Kind::IntentEnded => {
-                let IntentEnded { intent, cause } = body::read(&event.body)?;
-                self.drop_escalation(Some(intent));
-                // Approving one side of a contest is a human's answer to the other.
-                if cause == Ending::Overruled {
-                    self.close(intent);
-                }
-            }
-            _ => {}
+    /// A claim that says the same as an older one is a copy. It needs no answer and no reminder of its own.
+    fn read_words(&mut self, Logged { event, .. }: &Logged, _: &State) -> Result<(), Refusal> {
+        if !event.needs_human || event.kind() != Kind::Claim {
+            return Ok(());
         }
-        if event.needs_human {
-            self.ask(event)?;
-            if !self.is_copy(event.seq) {
-                self.schedule_reminder(event.seq, 0, team);
-            }
+        let print = Fingerprint::of(event);
+        self.by_print.insert(&print, event.seq);
+        if let Some(question) = self.open.get_mut(event.seq) {
+            question.subject = Subject::Claim(print);
+        }
+        if self.is_copy(event.seq) {
+            self.cancel_reminder(event.seq);
         }
         Ok(())
     }
@@ -186,17 +236,23 @@ impl Questions {
 
     /// The drafts of `agent` that wait for approval, each with its escalation.
     pub(crate) fn unapproved<'a>(&'a self, agent: &'a AgentName) -> impl Iterator<Item = (Seq, &'a Digest)> {
-        self.open.rows(self.asked.get(agent)).filter_map(|(seq, question)| match &question.subject {
-            Subject::Escalation(Escalation::Approval { draft, .. }) => Some((seq, draft)),
-            _ => None,
+        self.open.rows(self.asked.get(agent)).filter_map(|(seq, question)| {
+            let Subject::Escalation(Escalation::Approval { draft, .. }) = &question.subject else {
+                return None;
+            };
+            Some((seq, draft))
         })
     }
 
-    fn schedule_reminder(&mut self, seq: Seq, reminded: usize, team: &Team) {
-        let Some(question) = self.open.get_mut(seq) else { return };
-        if let Some(due) = &question.due {
-            self.reminders.remove(&(*due, seq));
+    fn cancel_reminder(&mut self, seq: Seq) {
+        if let Some(due) = self.open.get_mut(seq).and_then(|question| question.due.take()) {
+            self.reminders.remove(&(due, seq));
         }
+    }
+
+    fn schedule_reminder(&mut self, seq: Seq, reminded: usize, team: &Team) {
+        self.cancel_reminder(seq);
+        let Some(question) = self.open.get_mut(seq) else { return };
         question.reminded = reminded;
         question.due = team.reminder(reminded).map(|step| question.asked_at.plus_s(step.after_s));
         self.reminders.extend(question.due.map(|due| (due, seq)));
@@ -224,51 +280,40 @@ impl Questions {
     }
 
     /// The escalation that `event` approves. It must be the newest event.
-    pub(crate) fn approved_by(&self, event: &Event) -> Option<&Escalation> {
+    pub(crate) fn approved_by(&self, event: &BareEvent<'_>) -> Option<&Escalation> {
         self.approved.as_ref().filter(|(answer, _)| *answer == event.seq).map(|(_, escalation)| escalation)
     }
 
-    fn ask(&mut self, event: &Event) -> Result<(), Refusal> {
-        let subject = match event.kind() {
-            Kind::Claim => Subject::Claim(Fingerprint::of(event)),
-            Kind::Intent => Subject::Intent,
-            Kind::Escalation => Subject::Escalation(body::read(&event.body)?),
-            _ => Subject::Other,
-        };
+    fn ask(&mut self, event: &BareEvent<'_>, subject: Subject, team: &Team) {
         let mut asker = event.from.clone();
-        match &subject {
-            Subject::Claim(print) => self.by_print.insert(print, event.seq),
-            Subject::Escalation(Escalation::Starved { agent, .. } | Escalation::Approval { agent, .. }) => {
+        if let Subject::Escalation(escalation) = &subject {
+            if let Escalation::Starved { agent, .. } | Escalation::Approval { agent, .. } = escalation {
                 asker = agent.clone();
             }
-            Subject::Escalation(escalation) => {
-                self.drop_escalation(subject_of(escalation));
-                self.by_subject.extend(subject_of(escalation).map(|subject| (subject, event.seq)));
+            if let Some(about) = subject_of(escalation) {
+                self.drop_escalation(about);
+                self.by_subject.insert(about, event.seq);
             }
-            _ => {}
         }
-        let blocks = if matches!(subject, Subject::Other) { Vec::new() } else { event.about.clone() };
+        let blocks = if matches!(subject, Subject::Other) { Vec::new() } else { event.about.to_vec() };
         self.by_resource.insert_all(&blocks, event.seq);
         self.asked.insert(&asker, event.seq);
-        let room = event.room.clone();
-        self.open.insert(
-            event.seq,
-            Question {
-                asker,
-                subject,
-                room,
-                blocks,
-                waiters: OrdSet::new(),
-                asked_at: event.time,
-                reminded: 0,
-                due: None,
-            },
-        );
-        Ok(())
+        let question = Question {
+            asker,
+            subject,
+            room: event.room.clone(),
+            blocks,
+            waiters: OrdSet::new(),
+            asked_at: event.time,
+            reminded: 0,
+            due: None,
+        };
+        self.open.insert(event.seq, question);
+        self.schedule_reminder(event.seq, 0, team);
     }
 
-    fn answer(&mut self, answer: &Event) -> Option<Escalation> {
-        let seq = answer.cites("event")?;
+    /// Returns the escalation that this approves.
+    fn answer(&mut self, seq: Seq, approves: bool, now: Timestamp) -> Option<Escalation> {
         let subject = self.get(seq)?.subject.clone();
         let settled: Vec<_> = self.with_copies(seq).map(|(seq, _)| seq).collect();
         for seq in settled {
@@ -276,26 +321,24 @@ impl Questions {
         }
 
         let Subject::Escalation(escalation) = subject else { return None };
-        answer.body.get("approve")?.as_bool().filter(|approve| *approve)?;
+        if !approves {
+            return None;
+        }
         if let Escalation::Starved { agent, draft } | Escalation::Approval { agent, draft } =
             escalation.clone()
         {
-            let lapsed: Vec<_> = self
-                .passes
-                .iter()
-                .filter(|(_, pass)| pass.until <= answer.time)
-                .map(|(seq, _)| seq)
-                .collect();
+            let lapsed: Vec<_> =
+                self.passes.iter().filter(|(_, pass)| pass.until <= now).map(|(seq, _)| seq).collect();
             for seq in lapsed {
                 self.passes.remove(seq);
             }
-            self.passes.insert(seq, Pass { agent, draft, until: answer.time.plus_s(limits::APPROVAL_S) });
+            self.passes.insert(seq, Pass { agent, draft, until: now.plus_s(limits::APPROVAL_S) });
         }
         Some(escalation)
     }
 
-    fn drop_escalation(&mut self, subject: Option<Seq>) {
-        if let Some(seq) = subject.and_then(|subject| self.by_subject.get(&subject)) {
+    fn drop_escalation(&mut self, subject: Seq) {
+        if let Some(seq) = self.by_subject.get(&subject) {
             self.close(*seq);
         }
     }
@@ -310,9 +353,24 @@ impl Questions {
         match &question.subject {
             Subject::Claim(print) => self.by_print.remove(print, seq),
             Subject::Escalation(escalation) => {
-                _ = subject_of(escalation).map(|subject| self.by_subject.remove(&subject));
+                if let Some(subject) = subject_of(escalation) {
+                    self.by_subject.remove(&subject);
+                }
             }
-            _ => {}
+            Subject::Intent | Subject::Other => {}
+        }
+    }
+}
+
+impl Subject {
+    /// A claim's fingerprint is filled in when its words are read.
+    fn of(kind: Kind) -> Self {
+        if kind == Kind::Claim {
+            Self::Claim(Fingerprint::default())
+        } else if kind == Kind::Intent {
+            Self::Intent
+        } else {
+            Self::Other
         }
     }
 }

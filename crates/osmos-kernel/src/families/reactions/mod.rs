@@ -13,14 +13,17 @@ use imbl::{OrdMap, Vector};
 use osmos_model::{
     Digest, Event, Kind, Refusal, Seq, Timestamp, body, limits,
     medium::{Matched, Signal, Signalled, Subject},
-    record::Logged,
     team::Team,
 };
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::scope::Scope;
 use self::{phases::advance_a_goal, react::react_to};
-use crate::core::{Bookkeeping, Cause, Family, State, Stop, Transaction};
+use crate::{
+    core::{BareEvent, Bookkeeping, Cause, Fact, Family, State, Stop, Transaction},
+    families::tasks::TaskFact,
+};
+
+pub(crate) use self::scope::Scope;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Reactions {
@@ -38,14 +41,25 @@ struct Watch {
     touched: Seq,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ReactionFact {
+    /// The event is a task that the reaction of this name has made.
+    Fired(String),
+}
+
+impl Fact for ReactionFact {
+    const FAMILY: &'static str = "reactions";
+}
+
 impl Family for Reactions {
+    type Fact = ReactionFact;
     type Soft = ();
 
-    fn apply(&mut self, logged: &Logged, _: &State) -> Result<(), Refusal> {
-        if let Some((task, _)) = logged.marks.closes {
+    fn overhear(&mut self, event: &BareEvent<'_>, _: &State) {
+        if let Some((task, _)) = TaskFact::closed_in(event.facts) {
             self.forget_goal(task);
         }
-        Ok(())
     }
 
     fn keep_books(&mut self, event: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {

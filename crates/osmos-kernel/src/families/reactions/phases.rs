@@ -7,7 +7,7 @@ use crate::{
     families::{
         artifacts::Artifacts,
         questions::Questions,
-        tasks::{self, Stage, Tasks},
+        tasks::{self, Stage, TaskFact, Tasks},
     },
 };
 
@@ -38,7 +38,7 @@ pub(super) fn advance_a_goal(tx: &mut Transaction<'_>) -> bool {
                 PendingEvent::by_medium(Kind::ProtocolPhase, &Phase { task: seq, phase: phase.clone() })
                     .saying(format!("The goal {seq} is in the phase {phase}."));
             new.follow(seq, &goal.room);
-            tx.emit(new);
+            tx.emit(new.stating(TaskFact::EnteredPhase { task: seq, phase: phase.clone() }));
         }
         Some(None) => tasks::close_task(tx, seq, Outcome::Done, "its last phase is over"),
         None => {

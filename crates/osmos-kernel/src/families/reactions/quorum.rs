@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use osmos_model::{AgentName, Kind, Seq, Timestamp, limits, medium::Signal, record::Logged, team::Quorum};
+use osmos_model::{AgentName, Kind, Seq, Timestamp, limits, medium::Signal, team::Quorum};
 
-use crate::core::{Context, Lookup, Stop};
+use crate::core::{Context, Logged, Lookup, Stop};
 
 /// Its sender, and the senders of what it derives from. A task or a question asks, and tells nothing,
 /// so two agents that answer the same one are still two sources.

@@ -7,26 +7,26 @@ use osmos_model::{
     api::Outcome,
     limits,
     medium::{Matched, Signal, Signalled, Subject},
-    record::{Logged, Rank, Source},
+    record::{Rank, Source},
     team::Reaction,
     text::counted,
 };
 use serde_json::{Value, json};
 
 use super::{
-    Reactions,
+    ReactionFact, Reactions,
     phases::phased_goal,
     quorum::{self, sources_of},
     rights::{as_seen_for, check_proposers_rights},
     scope::Scope,
 };
 use crate::{
-    core::{Context, PendingEvent, Stop, Transaction},
+    core::{Context, Logged, PendingEvent, Stop, Transaction},
     families::{
-        artifacts::Artifacts,
+        artifacts::{ArtifactFact, Artifacts},
         claims::Claims,
         retractions::Retractions,
-        tasks::{self, Tasks},
+        tasks::{self, Origin, Tasks},
     },
 };
 
@@ -165,7 +165,7 @@ fn record_signal(
         event: event.seq,
         r#type: event.r#type.clone(),
         time: tx.now,
-        version: cause.marks.version,
+        version: ArtifactFact::judged_in(&cause.facts),
         trigger: *triggers.iter().find(|trigger| !is_met(trigger)).unwrap_or(&triggers[0]),
         agent: tx.roster().principal(&event.from).clone(),
         sources: if quorum.is_some() { sources_of(tx, cause)? } else { BTreeSet::new() },
@@ -266,9 +266,9 @@ fn offer_all(
         for signal in signals.iter().chain([&cause]) {
             task.derive_from(*signal);
         }
-        task.marks.root = case.root;
+        task.facts.add(ReactionFact::Fired(case.subject.reaction.clone()));
         check_proposers_rights(tx, &case.subject.reaction, &task)?;
-        tx.carry_out(tasks::offer_task(tx, task)?)?;
+        tx.carry_out(tasks::offer_from(tx, task, Origin { root: case.root, ..Origin::default() })?)?;
     }
     Ok(())
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use osmos_model::{AgentName, Code, Kind, Refusal, record::Logged};
+use osmos_model::{AgentName, Code, Kind, Refusal};
 
 use crate::{
-    core::{Context, PendingEvent},
+    core::{Context, Logged, PendingEvent},
     families::{approvals, halts, immune::Immune},
 };
 
@@ -17,7 +17,7 @@ fn proposer<'a>(cx: &'a Context<'_>, reaction: &str) -> Option<&'a AgentName> {
 pub(super) fn as_seen_for(cx: &Context<'_>, reaction: &str, logged: &Arc<Logged>) -> Option<Arc<Logged>> {
     let Some(proposer) = proposer(cx, reaction) else { return Some(logged.clone()) };
     let event = cx.reader(proposer).ok()?.see(logged)?.into_event();
-    Some(Arc::new(Logged { event, marks: logged.marks.clone() }))
+    Some(Arc::new(Logged { event, ..Logged::clone(logged) }))
 }
 
 pub(super) fn check_proposers_rights(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use osmos_model::{
     AgentName, Code, Kind, Refusal, Resource, Room, Seq, body, limits,
-    record::{Logged, Quote, Source},
+    record::{Quote, Source},
     team::{Piece, Template, pieces},
     text::quoted,
 };
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::rights::as_seen_for;
 use crate::{
-    core::{Context, Heading, PendingEvent, Stop, sources},
+    core::{Context, Heading, Logged, PendingEvent, Stop, sources},
     families::artifacts::Artifacts,
 };
 
@@ -151,7 +151,7 @@ impl<'a> Scope<'a> {
                 .filter(|(_, it)| !it.is_null())
                 .map(|(name, it)| (name.clone(), it.clone())),
         );
-        new.marks.quotes.extend((!sources.is_empty()).then(|| Quote {
+        new.core.quotes.extend((!sources.is_empty()).then(|| Quote {
             at: "/takers".into(),
             span: None,
             sources,
@@ -170,7 +170,7 @@ impl<'a> Scope<'a> {
             let detail = format!("the task would be about more than {} resources", limits::ABOUT);
             return Err(Refusal::invalid(detail, "name one that covers them").into());
         }
-        new.marks.quotes.extend((!(sources.is_empty() || about.is_empty())).then(|| Quote {
+        new.core.quotes.extend((!(sources.is_empty() || about.is_empty())).then(|| Quote {
             at: Quote::ABOUT.into(),
             span: None,
             sources,

@@ -13,14 +13,15 @@ mod withdraw;
 
 use std::collections::BTreeSet;
 
-use osmos_model::{AgentName, Event, Kind, Refusal, Seq, limits, medium::Ack, record::Logged};
+use osmos_model::{AgentName, Event, Kind, Refusal, Seq, limits, medium::Ack};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::withdraw::{warn, warn_of_derived, withdraw};
 use crate::{
-    core::{Bookkeeping, Context, Family, Index, PendingEvent, Rule, State, Table},
-    families::claims::Claims,
+    core::{BareEvent, Bookkeeping, Context, Fact, Family, Index, PendingEvent, Rule, State, Table},
+    families::claims::{ClaimFact, Claims},
 };
+
+pub(crate) use self::withdraw::{warn, warn_of_derived, withdraw};
 
 /// How many of an event's nearest sources are looked at for the claims behind a failure.
 const NEAREST: usize = 64;
@@ -43,40 +44,58 @@ struct Derived {
     readers: BTreeSet<AgentName>,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DoubtFact {
+    /// This claim stands, but it and all that rests on it are suspect.
+    Doubted(Seq),
+    /// A human has lifted the doubt on this claim.
+    Cleared(Seq),
+}
+
+impl Fact for DoubtFact {
+    const FAMILY: &'static str = "retractions";
+}
+
 impl Family for Retractions {
+    type Fact = DoubtFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::of(Kind::Retract, withdraw::retract)];
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, earlier: &State) -> Result<(), Refusal> {
-        let claims = earlier.get::<Claims>();
-        if let Some(claim) = marks.retracts.or(marks.doubts) {
-            self.fallen.insert(claim, event.seq);
-            self.fallen.trim(limits::DERIVED);
-            self.mark_again(claim);
-        }
-        if event.kind() == Kind::ImmuneClear {
-            for claim in &marks.ends {
-                self.fallen.remove(*claim);
-                self.mark_again(*claim);
+    fn overhear(&mut self, event: &BareEvent<'_>, earlier: &State) {
+        let mut disputed = None;
+        for fact in event.facts.of() {
+            match fact {
+                ClaimFact::Retracted(claim) => self.fall(*claim, event.seq),
+                ClaimFact::Disputed(claim) => disputed = Some(*claim),
+                ClaimFact::Made { .. } | ClaimFact::Settled(_) => {}
             }
         }
-        if is_remark(event.kind()) {
-            return Ok(());
+        if event.parents.is_empty() || is_remark(event.kind()) {
+            return;
         }
         let is_source = |parent: &Seq| {
-            claims.get(*parent, event.time).is_some()
+            earlier.get::<Claims>().get(*parent, event.time).is_some()
                 || self.derived.get(*parent).is_some()
                 || self.is_relied_on(*parent)
                 || self.is_suspect(*parent)
         };
-        let built_on =
-            event.parents.iter().copied().filter(|parent| event.cites("disputes") != Some(*parent));
+        let built_on = event.parents.iter().copied().filter(|parent| disputed != Some(*parent));
         let sources: Vec<Seq> = built_on.filter(is_source).collect();
         if !sources.is_empty() {
             self.add(event.seq, Derived { sources, readers: BTreeSet::from([event.from.clone()]) });
         }
-        Ok(())
+    }
+
+    fn apply(&mut self, fact: &DoubtFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            DoubtFact::Doubted(claim) => self.fall(*claim, event.seq),
+            DoubtFact::Cleared(claim) => {
+                self.fallen.remove(*claim);
+                self.mark_again(*claim);
+            }
+        }
     }
 
     fn keep_books(&mut self, _: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
@@ -130,6 +149,12 @@ impl Retractions {
                 derived.readers.insert(agent.clone());
             }
         }
+    }
+
+    fn fall(&mut self, claim: Seq, at: Seq) {
+        self.fallen.insert(claim, at);
+        self.fallen.trim(limits::DERIVED);
+        self.mark_again(claim);
     }
 
     fn add(&mut self, seq: Seq, derived: Derived) {

@@ -9,7 +9,11 @@ use osmos_model::{
 use super::Retractions;
 use crate::{
     core::{Context, Effects, PendingEvent, Stop, Transaction},
-    families::{claims::Claims, constraints::Constraints, tasks::Tasks},
+    families::{
+        claims::{ClaimFact, Claims},
+        constraints::{ConstraintFact, Constraints},
+        tasks::Tasks,
+    },
 };
 
 /// How many of its suspect events one notice names. Each is marked wherever it is read.
@@ -36,8 +40,7 @@ pub(super) fn retract(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects
 pub(crate) fn withdraw(cx: &Context<'_>, mut new: PendingEvent, withdrawn: &Event) -> Result<Effects, Stop> {
     let seq = withdrawn.seq;
     if cx.get::<Constraints>().get(seq, cx.now).is_some() {
-        new.marks.ends.push(seq);
-        return Ok(Effects::accept(new));
+        return Ok(Effects::accept(new.stating(ConstraintFact::Ended(seq))));
     }
     let told = match cx.get::<Claims>().get(seq, cx.now) {
         Some(claim) => {
@@ -54,7 +57,8 @@ pub(crate) fn withdraw(cx: &Context<'_>, mut new: PendingEvent, withdrawn: &Even
             return Err(Refusal::invalid(format!("{seq} is not a live claim"), hint).into());
         }
     };
-    new.marks.retracts = Some(seq);
+    new.core.outcome_of = Some(seq);
+    new.facts.add(ClaimFact::Retracted(seq));
 
     Ok(Effects::accept(new).then(move |tx, retraction| {
         let by = &retraction.event.from;

@@ -6,18 +6,13 @@ mod verify;
 use std::{collections::BTreeSet, sync::Arc};
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{
-    AgentName, Kind, Refusal, Room, Seq, Timestamp, body, limits,
-    record::{Logged, Work},
-    registry::{self, Declare, Standing},
-    spend::Spend,
-};
+use osmos_model::{AgentName, Kind, Room, Seq, Timestamp, limits, registry::Standing, spend::Spend};
 use serde::{Deserialize, Serialize};
 
 use self::route::call_for_volunteers;
 use crate::{
-    core::{Family, Rule, State, Timer, Transaction},
-    families::tasks::{Stage, Task, Tasks},
+    core::{BareEvent, Fact, Family, Logged, Rule, State, Timer, Transaction},
+    families::tasks::{Stage, Task, TaskFact, Tasks, Work},
 };
 
 pub(crate) use self::route::{explain, most_skilled};
@@ -59,7 +54,23 @@ struct Record {
     given: (f64, u64),
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum RecordFact {
+    /// The classes of task that its sender says it can do.
+    Declared(BTreeSet<String>),
+    /// The medium has chosen `agent` for a task.
+    Routed { agent: AgentName, class: String },
+    /// Another's verdict on finished work. Work with no class goes on no record.
+    Judged { is_success: bool, work: Option<Box<Work>> },
+}
+
+impl Fact for RecordFact {
+    const FAMILY: &'static str = "routing";
+}
+
 impl Family for Registry {
+    type Fact = RecordFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[
@@ -68,38 +79,36 @@ impl Family for Registry {
         Rule::of(Kind::TaskVolunteer, route::volunteer),
     ];
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
-        match (event.kind(), &marks.work, marks.credit) {
-            (Kind::AgentDeclare, ..) => {
-                let Declare { classes } = body::read(&event.body)?;
-                self.declared.insert(
-                    event.from.clone(),
-                    Arc::new(classes.iter().map(|class| registry::class(class)).collect()),
-                );
+    fn overhear(&mut self, event: &BareEvent<'_>, _: &State) {
+        if let Some(charge) = TaskFact::charge_in(event.facts) {
+            self.spend.entry(charge.spender.clone()).or_default().add(charge.spend);
+            self.spent_in.insert(event.room.clone());
+        }
+        // An agent's own word is enough for a failure, and never for a success.
+        if let Some(work) = TaskFact::attempt_in(event.facts)
+            && event.kind() == Kind::TaskFail
+        {
+            self.credit(work, false, event.time);
+        }
+    }
+
+    fn apply(&mut self, fact: &RecordFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            RecordFact::Declared(classes) => {
+                _ = self.declared.insert(event.from.clone(), Arc::new(classes.clone()))
             }
-            (Kind::Usage, ..) => {
-                let usage: body::Usage = body::read(&event.body)?;
-                let spender =
-                    usage.agent.as_ref().and_then(|name| name.parse().ok()).unwrap_or(event.from.clone());
-                self.spend.entry(spender).or_default().add(&usage);
-                self.spent_in.insert(event.room.clone());
-            }
-            (Kind::TaskAssigned, Some(work), _) => {
-                let class = self.class(&work.class, event.time);
+            RecordFact::Routed { agent, class } => {
+                let class = self.class(class, event.time);
                 class.routed += 1;
-                let record = class.records.entry(work.agent.clone()).or_default();
+                let record = class.records.entry(agent.clone()).or_default();
                 record.given = (record.given(class.routed) + 1.0, class.routed);
             }
-            (_, Some(work), Some(is_success)) => {
-                self.class(&work.class, event.time)
-                    .records
-                    .entry(work.agent.clone())
-                    .or_default()
-                    .add(work, is_success, event.time);
+            RecordFact::Judged { is_success, work } => {
+                if let Some(work) = work {
+                    self.credit(work, *is_success, event.time);
+                }
             }
-            _ => {}
         }
-        Ok(())
     }
 
     fn forget_agent(&mut self, agent: &AgentName) {
@@ -165,6 +174,11 @@ impl Registry {
         for name in known.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
             self.classes.get_mut(&name).and_then(|class| class.records.remove(agent));
         }
+    }
+
+    fn credit(&mut self, work: &Work, is_success: bool, now: Timestamp) {
+        let records = &mut self.class(&work.class, now).records;
+        records.entry(work.agent.clone()).or_default().add(work, is_success, now);
     }
 
     /// Past the cap, the class that was touched longest ago gives way.

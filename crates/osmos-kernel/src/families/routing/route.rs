@@ -7,14 +7,14 @@ use osmos_model::{
     body::{self, Route},
     limits,
     medium::Notice,
-    record::{Rank, Source, Work},
+    record::{Rank, Source},
     registry::{Standing, Volunteer},
 };
 
-use super::Registry;
+use super::{RecordFact, Registry};
 use crate::{
     core::{Context, Effects, PendingEvent, Stop, Transaction},
-    families::tasks::{self, Stage, Tasks},
+    families::tasks::{self, Stage, TaskFact, Tasks},
 };
 
 /// What an agent that has never been tried gets on top of its estimate. It shrinks with each assignment.
@@ -52,13 +52,7 @@ pub(super) fn route(tx: &mut Transaction<'_>, seq: Seq) {
         describe(standing)
     );
     explain(&mut new, seq, &why);
-    new.marks.work = Some(Box::new(Work {
-        agent: agent.clone(),
-        class: class.to_owned(),
-        seconds: 0.0,
-        tokens: 0,
-        cost: 0.0,
-    }));
+    new.facts.add(RecordFact::Routed { agent: agent.clone(), class: class.to_owned() });
     tx.emit(new);
 }
 
@@ -105,6 +99,7 @@ pub(super) fn volunteer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effec
         .all(|taker| *taker.name == new.from || task.volunteers.contains(taker.name));
     let is_due = is_last && matches!(task.stage, Stage::Routing);
     new.set("task", seq);
+    new.facts.add(TaskFact::Volunteered(seq));
     new.follow(seq, &task.room);
     Ok(Effects::accept(new).then(move |tx, _| {
         if is_due {

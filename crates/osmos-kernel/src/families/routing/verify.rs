@@ -6,14 +6,14 @@ use osmos_model::{
     Code, Kind, Refusal, Room, Timestamp,
     api::Outcome,
     body, limits,
-    record::{Key, Logged},
+    record::Key,
     registry::{self, Declare, Ranking, Verify},
 };
 
-use super::{Registry, route::by_skill};
+use super::{RecordFact, Registry, route::by_skill};
 use crate::{
-    core::{Context, Effects, PendingEvent, Reader, Stop},
-    families::tasks,
+    core::{Context, Effects, Logged, PendingEvent, Reader, Stop},
+    families::tasks::{self, TaskFact},
 };
 
 pub(super) fn declare(_: &Context<'_>, new: PendingEvent) -> Result<Effects, Stop> {
@@ -22,7 +22,8 @@ pub(super) fn declare(_: &Context<'_>, new: PendingEvent) -> Result<Effects, Sto
         let hint = format!("name at most {}, each of up to {} bytes", limits::CLASSES, limits::LABEL_BYTES);
         return Err(Refusal::new(Code::TooLarge, "`classes` is too long", hint).into());
     }
-    Ok(Effects::accept(new))
+    let classes = classes.iter().map(|class| registry::class(class)).collect();
+    Ok(Effects::accept(new.stating(RecordFact::Declared(classes))))
 }
 
 /// A task is verified once, so that friends can't multiply a success.
@@ -30,14 +31,14 @@ pub(super) fn verify(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
     let Verify { task, ok, .. } = body::read(&new.body)?;
     let cited = tasks::cited_task(cx, &new.from, task)?;
     let is_done = |end: &Arc<Logged>| {
-        end.event.kind() == Kind::TaskDone && end.marks.closes == Some((task, Outcome::Done))
+        end.event.kind() == Kind::TaskDone && TaskFact::closed_in(&end.facts) == Some((task, Outcome::Done))
     };
     let Some(done) = cx.keyed(Key::outcome(task))?.filter(is_done) else {
         let hint = "verify a task after its task.done; an artifact's review verifies its task";
         return Err(Refusal::invalid(format!("no agent has reported {task} as done"), hint).into());
     };
     let roster = cx.roster();
-    if done.marks.barred.as_ref().unwrap_or(&done.event.from) == roster.principal(&new.from) {
+    if TaskFact::principal_in(&done.facts).unwrap_or(&done.event.from) == roster.principal(&new.from) {
         return Err(Refusal::new(
             Code::Denied,
             format!("{task} is your own work"),
@@ -56,9 +57,9 @@ pub(super) fn verify(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
     new.set("task", task);
     new.follow(task, &cited.event.room);
     new.derive_from(done.event.seq);
-    new.marks.work = done.marks.work.clone().filter(|work| roster.get(&work.agent).is_some());
-    new.marks.credit = new.marks.work.is_some().then_some(ok);
-    new.marks.verifies = Some(task);
+    let work = TaskFact::attempt_in(&done.facts).filter(|work| roster.get(&work.agent).is_some());
+    new.facts.add(RecordFact::Judged { is_success: ok, work: work.cloned().map(Box::new) });
+    new.core.verdict_on = Some(task);
     Ok(Effects::accept(new))
 }
 

@@ -30,7 +30,7 @@ fn channel(reader: &Reader<'_>, room: &Room) -> Channel {
     match team.rooms.get(room).and_then(|room| room.channel).unwrap_or(team.guards.channel) {
         Channel::FanOut if is_large() && can_comply() => Channel::FanOut,
         Channel::Document if can_comply() => Channel::Document,
-        _ => Channel::Messages,
+        Channel::FanOut | Channel::Document | Channel::Messages => Channel::Messages,
     }
 }
 

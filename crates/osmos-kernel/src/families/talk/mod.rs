@@ -4,14 +4,13 @@ mod channel;
 mod say;
 
 use imbl::{OrdMap, Vector};
-use osmos_model::{
-    AgentName, Event, Kind, Refusal, Room, Seq, Timestamp, body, limits, medium::Notice, record::Logged,
-};
+use osmos_model::{AgentName, Kind, Refusal, Room, Seq, Timestamp, limits};
 use serde::{Deserialize, Serialize};
 
 use self::{channel::turn_toward_document, say::count_pleasantry};
 use crate::core::{
-    Family, Fingerprint, Index, PendingEvent, Reader, Rule, State, Stop, Table, Timer, Transaction,
+    BareEvent, Fact, Family, Fingerprint, Index, Logged, PendingEvent, Reader, Rule, State, Stop, Table,
+    Timer, Transaction, is_default,
 };
 
 pub(crate) use self::say::{ask, check_topic, must_add_something, redundant, report_no_reply};
@@ -48,7 +47,33 @@ pub(crate) struct Chatter {
     sent: channel::Sent,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TalkFact {
+    /// Its addressees owe a reply. With `climbs`, it goes up that group's chain of leads while it gets none.
+    Requested {
+        deadline_s: u64,
+        #[serde(default, skip_serializing_if = "is_default")]
+        climbs: Option<Seq>,
+    },
+    /// Its sender has replied to this event, which may be a request.
+    Replied(Seq),
+    /// Its addressees now owe the reply to this escalation too.
+    PassedUp(Seq),
+    /// This request has passed its deadline.
+    Expired(Seq),
+    Noted {
+        topic: Option<String>,
+    },
+    Summarised,
+}
+
+impl Fact for TalkFact {
+    const FAMILY: &'static str = "talk";
+}
+
 impl Family for Talk {
+    type Fact = TalkFact;
     type Soft = Chatter;
 
     const RULES: &[Rule] = &[
@@ -59,37 +84,24 @@ impl Family for Talk {
         Rule::of(Kind::Summary, say::summary),
     ];
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, earlier: &State) -> Result<(), Refusal> {
-        let guards = &earlier.rules.team.guards;
-        match event.kind() {
-            Kind::Request | Kind::GroupEscalate | Kind::GroupHandover => {
-                let climbs = marks.group.zip(marks.span_s).filter(|_| event.kind() == Kind::GroupEscalate);
-                let deadline = event.time.plus_s(marks.span_s.unwrap_or_default());
-                self.asked.insert(&event.from, event.seq);
-                for agent in &event.to {
-                    self.owed.insert(agent, event.seq);
-                }
-                self.requests.insert(
-                    event.seq,
-                    Request { from: event.from.clone(), owed_by: event.to.clone(), deadline, climbs },
-                );
-            }
-            Kind::Reply | Kind::Answer | Kind::GroupAccept => self.settle(event),
-            Kind::Notice => match body::read(&event.body)? {
-                Notice::NoReply { event } => self.close(event),
-                Notice::Unanswered { event: seq } => self.widen(seq, event),
-                _ => {}
-            },
-            Kind::Note => self.keep_note(event),
-            Kind::Summary => _ = self.summaries.insert(event.room.clone(), event.seq),
-            Kind::Message
-                if guards.refuse_repeats && event.to.is_empty() && event.room.as_pair().is_none() =>
-            {
-                let recent = self.broadcasts.entry(event.room.clone()).or_default();
-                recent.push_front((Fingerprint::of(event), event.seq, event.from.clone()));
-                recent.truncate(recent.len().min(RECENT));
-            }
-            _ => {}
+    fn apply(&mut self, fact: &TalkFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            TalkFact::Requested { deadline_s, climbs } => self.ask(event, *deadline_s, *climbs),
+            TalkFact::Replied(request) => self.settle(*request, event.from),
+            TalkFact::PassedUp(request) => self.widen(*request, event),
+            TalkFact::Expired(request) => self.close(*request),
+            TalkFact::Noted { topic } => self.keep_note(event, topic.clone()),
+            TalkFact::Summarised => _ = self.summaries.insert(event.room.clone(), event.seq),
+        }
+    }
+
+    fn read_words(&mut self, Logged { event, .. }: &Logged, earlier: &State) -> Result<(), Refusal> {
+        let is_broadcast =
+            || event.kind() == Kind::Message && event.to.is_empty() && event.room.as_pair().is_none();
+        if earlier.rules.team.guards.refuse_repeats && is_broadcast() {
+            let recent = self.broadcasts.entry(event.room.clone()).or_default();
+            recent.push_front((Fingerprint::of(event), event.seq, event.from.clone()));
+            recent.truncate(recent.len().min(RECENT));
         }
         Ok(())
     }
@@ -109,8 +121,13 @@ impl Family for Talk {
         state.get::<Talk>().requests().collect()
     }
 
-    fn retimed_by(_: &State, logged: &Logged) -> Vec<Seq> {
-        Vec::from_iter(logged.event.cites("event"))
+    fn retimed_by(_: &State, fact: &TalkFact) -> Vec<Seq> {
+        match fact {
+            TalkFact::Replied(request) | TalkFact::PassedUp(request) | TalkFact::Expired(request) => {
+                vec![*request]
+            }
+            TalkFact::Requested { .. } | TalkFact::Noted { .. } | TalkFact::Summarised => Vec::new(),
+        }
     }
 
     /// An escalation is timed by its group, which passes it up.
@@ -156,25 +173,38 @@ impl Talk {
         self.broadcasts.get(room).into_iter().flatten()
     }
 
+    fn ask(&mut self, event: &BareEvent<'_>, deadline_s: u64, climbs: Option<Seq>) {
+        self.asked.insert(event.from, event.seq);
+        for agent in event.to {
+            self.owed.insert(agent, event.seq);
+        }
+        let request = Request {
+            from: event.from.clone(),
+            owed_by: event.to.to_vec(),
+            deadline: event.time.plus_s(deadline_s),
+            climbs: climbs.map(|group| (group, deadline_s)),
+        };
+        self.requests.insert(event.seq, request);
+    }
+
     /// Makes the addressees of `notice` owe the reply to an escalation too.
-    fn widen(&mut self, seq: Seq, notice: &Event) {
+    fn widen(&mut self, seq: Seq, notice: &BareEvent<'_>) {
         let Some(request) = self.requests.get_mut(seq) else { return };
         request.deadline = notice.time.plus_s(request.climbs.map_or(0, |(_, span_s)| span_s));
         request.owed_by.extend(notice.to.iter().cloned());
-        for agent in &notice.to {
+        for agent in notice.to {
             self.owed.insert(agent, seq);
         }
     }
 
-    fn settle(&mut self, reply: &Event) {
-        let Some(seq) = reply.cites("event") else { return };
+    fn settle(&mut self, seq: Seq, replier: &AgentName) {
         let Some(request) = self.requests.get_mut(seq) else { return };
-        if request.from == reply.from && request.owed_by.is_empty() {
+        if request.from == *replier && request.owed_by.is_empty() {
             return;
         }
-        let is_settled = request.climbs.is_some() && request.owed_by.contains(&reply.from);
-        request.owed_by.retain(|agent| *agent != reply.from);
-        self.owed.remove(&reply.from, seq);
+        let is_settled = request.climbs.is_some() && request.owed_by.contains(replier);
+        request.owed_by.retain(|agent| agent != replier);
+        self.owed.remove(replier, seq);
         if request.owed_by.is_empty() || is_settled {
             self.close(seq);
         }
@@ -188,8 +218,7 @@ impl Talk {
         }
     }
 
-    fn keep_note(&mut self, note: &Event) {
-        let topic = note.text("topic").map(str::to_owned);
+    fn keep_note(&mut self, note: &BareEvent<'_>, topic: Option<String>) {
         let notes = self.notes.entry(note.from.clone()).or_default();
         notes.retain(|(_, other)| topic.is_none() || *other != topic);
         notes.push((note.seq, topic));

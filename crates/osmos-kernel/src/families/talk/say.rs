@@ -7,7 +7,7 @@ use osmos_model::{
 };
 use osmos_text::words;
 
-use super::Talk;
+use super::{Talk, TalkFact};
 use crate::core::{Context, Effects, Fingerprint, Heading, PendingEvent, Stop, Transaction, View, span_s};
 
 /// For each conversation: the last two who sent bare thanks, and how often they have changed hands.
@@ -22,7 +22,8 @@ pub(super) fn message(cx: &Context<'_>, new: PendingEvent) -> Result<Effects, St
 
 pub(super) fn request(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let body::Request { deadline_s, .. } = body::read(&new.body)?;
-    new.marks.span_s = Some(span_s(Some(&new.body), "deadline_s", deadline_s, limits::DEADLINE_S)?);
+    let deadline_s = span_s(Some(&new.body), "deadline_s", deadline_s, limits::DEADLINE_S)?;
+    new.facts.add(TalkFact::Requested { deadline_s, climbs: None });
     ask(cx, new)
 }
 
@@ -40,6 +41,7 @@ pub(super) fn reply(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
     let cited = cx.cited(&new.from, seq)?;
     new.body.insert("event".into(), seq.into());
     new.derive_from(seq);
+    new.facts.add(TalkFact::Replied(seq));
     // Only asking earns the right to read a reply whatever the gates say.
     if matches!(cited.event.kind(), Kind::Request | Kind::GroupEscalate | Kind::GroupHandover) {
         cx.check_addressees(&new, Some(&cited.event.from))?;
@@ -64,19 +66,20 @@ pub(super) fn note(_: &Context<'_>, mut new: PendingEvent) -> Result<Effects, St
     }
     check_topic(topic.as_deref())?;
     new.room = Room::pair(&new.from, &new.from);
-    Ok(Effects::accept(new))
+    Ok(Effects::accept(new.stating(TalkFact::Noted { topic })))
 }
 
 pub(super) fn summary(_: &Context<'_>, new: PendingEvent) -> Result<Effects, Stop> {
     body::read::<body::Summary>(&new.body)?;
-    Ok(Effects::accept(new))
+    Ok(Effects::accept(new.stating(TalkFact::Summarised)))
 }
 
 pub(crate) fn report_no_reply(tx: &mut Transaction<'_>, seq: Seq) {
     let Some(request) = tx.get::<Talk>().request(seq) else { return };
     let silent = if request.owed_by.is_empty() { "anyone".to_owned() } else { listed(&request.owed_by) };
     let text = format!("Your request {seq} passed its deadline with no reply from {silent}.");
-    tx.notify(vec![request.from.clone()], Rank::Addressed, &Notice::NoReply { event: seq }, text);
+    let notice = PendingEvent::notice(&Notice::NoReply { event: seq }, text);
+    tx.emit(notice.telling([request.from.clone()], Rank::Addressed).stating(TalkFact::Expired(seq)));
 }
 
 /// Whether this is a broadcast in a team that refuses repeats. A question for a human never is.
@@ -105,7 +108,7 @@ pub(super) fn count_pleasantry(tx: &mut Transaction<'_>, new: &PendingEvent) -> 
     let is_talk = matches!(new.r#type.kind(), Kind::Message | Kind::Reply) && new.body.len() <= 2;
     let text = new.body.get("text").and_then(|text| text.as_str());
     // A reply to a request is owed, however short it is.
-    let is_owed = new.marks.asker.is_some();
+    let is_owed = new.core.asker.is_some();
     let has_human = new.needs_human || new.to.iter().chain([&new.from]).any(|it| tx.roster().is_human(it));
     let is_pleasantry = is_talk && !is_owed && !has_human && text.is_some_and(words::is_pleasantry);
     let is_enforced = tx.team().immune.mode == ImmuneMode::Enforce;

@@ -8,13 +8,17 @@ use osmos_model::{
 use serde_json::json;
 
 use super::{
-    Tasks,
+    TaskFact, Tasks,
     task::{Owes, Stage, Task},
 };
 use crate::core::{Context, Kernel, PendingEvent, Stop, Transaction, Viewer, span_s};
 
 /// Checks the terms of a new task, and settles the names in them.
-pub(super) fn check_terms(cx: &Context<'_>, new: &mut PendingEvent, offer: &body::Task) -> Result<(), Stop> {
+pub(super) fn check_terms(
+    cx: &Context<'_>,
+    new: &mut PendingEvent,
+    offer: &mut body::Task,
+) -> Result<(), Stop> {
     offer.deadline_s.map(|seconds| span_s(None, "deadline_s", Some(seconds), 0)).transpose()?;
     if offer.max_cost.is_some_and(|cost| cost < 0.0) {
         return Err(Refusal::invalid("`max_cost` is negative", "give what the work may spend").into());
@@ -32,10 +36,10 @@ pub(super) fn check_terms(cx: &Context<'_>, new: &mut PendingEvent, offer: &body
     }
     if let Some(schema) = &offer.result_schema {
         super::check_result_schema(schema)?;
-        new.marks.has_schema = true;
     }
-    if let Some(takers) = &offer.takers {
-        new.set("takers", cx.resolve_who(takers)?);
+    if let Some(takers) = &mut offer.takers {
+        *takers = cx.resolve_who(takers)?;
+        new.set("takers", takers);
     }
     Ok(())
 }
@@ -57,7 +61,8 @@ pub(crate) fn assignment(
     let mut new =
         PendingEvent::by_medium(Kind::TaskAssigned, &TaskAssigned { task: seq, agent: agent.cloned() })
             .saying(text)
-            .telling(agent.cloned(), Rank::Addressed);
+            .telling(agent.cloned(), Rank::Addressed)
+            .stating(TaskFact::Assigned { task: seq, agent: agent.cloned() });
     if let Some(task) = cx.get::<Tasks>().get(seq) {
         if let Some(holder) = task.holder() {
             new.tell(holder.clone(), Rank::Urgent);
@@ -76,7 +81,8 @@ pub(super) fn report_overdue(tx: &mut Transaction<'_>, seq: Seq) {
     let mut new = PendingEvent::by_medium(Kind::TaskOverdue, &json!({"task": seq}))
         .saying(format!("The task {seq} has passed its deadline."))
         .telling(task.holder().or(task.assignee.as_ref()).cloned(), Rank::Urgent)
-        .telling(overseers(tx, task), Rank::Addressed);
+        .telling(overseers(tx, task), Rank::Addressed)
+        .stating(TaskFact::ReportedOverdue(seq));
     new.follow(seq, &task.room);
     tx.emit(new);
 }
@@ -96,7 +102,8 @@ pub(crate) fn report_untaken(tx: &mut Transaction<'_>, seq: Seq) {
             format!("Your delegation {seq} has not been taken. Wait on, or cancel it."),
         ),
     };
-    tx.notify(told, Rank::Addressed, &Notice::Untaken { task: seq }, text);
+    let notice = PendingEvent::notice(&Notice::Untaken { task: seq }, text);
+    tx.emit(notice.telling(told, Rank::Addressed).stating(TaskFact::ReportedUntaken(seq)));
 }
 
 /// Who answers for a task: its group's lead and its maker, or if the medium made it alone, the humans.

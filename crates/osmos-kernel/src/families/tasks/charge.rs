@@ -1,13 +1,8 @@
 //! What work has cost, and cutting off work that has cost too much.
 
-use osmos_model::{AgentName, Code, Refusal, Seq, api::Outcome, body};
+use osmos_model::{AgentName, Code, Refusal, Seq, api::Outcome, body, spend::Spend};
 
-use super::{
-    Tasks,
-    end::close_task,
-    offer::{cited_task, newest_hold},
-    task::Task,
-};
+use super::{Charge, TaskFact, Tasks, cited_root, end::close_task, offer::newest_hold, task::Task};
 use crate::core::{Context, Effects, PendingEvent, Stop};
 
 /// Charges usage to a tree of tasks. A tree past its cap is cut off.
@@ -36,21 +31,22 @@ pub(super) fn charge(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
         new.set("cost", price.of_call(tokens));
     }
     let root = match usage.task {
-        Some(task) => Some(cited_task(cx, &new.from, task)?.marks.root.unwrap_or(task)),
+        Some(task) => Some(cited_root(cx, &new.from, task)?),
         None => newest_hold(cx, &spender).map(|(_, task)| task.root),
     };
     // Otherwise any agent could cut off a tree in which it has no part.
     let has_part = |root: &Seq| cx.get::<Tasks>().held_by(&spender).any(|(_, task)| task.root == *root);
-    new.marks.root = root.filter(|root| cx.roster().is_human(&new.from) || has_part(root));
-
-    let held = usage.task.or(newest_hold(cx, &spender).map(|(seq, _)| seq));
-    new.marks.charged =
-        held.filter(|seq| cx.get::<Tasks>().get(*seq).and_then(Task::holder) == Some(&spender));
-    new.marks.under = held.filter(|_| new.marks.root.is_some());
-    Ok(Effects::accept(new).then(move |tx, usage| {
+    let root = root.filter(|root| cx.roster().is_human(&new.from) || has_part(root));
+    let task = usage.task.or(newest_hold(cx, &spender).map(|(seq, _)| seq));
+    let held = task.filter(|seq| cx.get::<Tasks>().get(*seq).and_then(Task::holder) == Some(&spender));
+    let under = task.filter(|_| root.is_some());
+    // It is read again for the cost, which may have been filled in.
+    let spend = Spend::of(&body::read(&new.body)?);
+    new.facts.add(TaskFact::Spent(Box::new(Charge { spender, spend, held, under, root })));
+    Ok(Effects::accept(new).then(move |tx, _| {
         let tasks = tx.get::<Tasks>();
         let caps = &tx.team().limits;
-        let of_tree = usage.marks.root.and_then(|root| {
+        let of_tree = root.and_then(|root| {
             let passed = tasks.trees.get(root)?.spent.passes((Some(caps.tree_tokens), caps.tree_cost))?;
             Some((root, passed, tasks.members.get(&root).collect::<Vec<_>>()))
         });
@@ -59,7 +55,7 @@ pub(super) fn charge(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
             let is_under = |member: &Seq| tasks.line_from(Some(*member)).any(|above| above == seq);
             Some((seq, passed, tasks.members.get(&task.root).filter(is_under).collect()))
         };
-        let highest = || tasks.open.rows(tasks.line_from(usage.marks.under)).filter_map(of_task).last();
+        let highest = || tasks.open.rows(tasks.line_from(under)).filter_map(of_task).last();
         if let Some((top, passed, members)) = of_tree.or_else(highest) {
             // The newest first, or each would end as cancelled with the task above it.
             for member in members.into_iter().rev() {

@@ -11,13 +11,16 @@ use osmos_model::{
 };
 
 use super::{
-    Tasks,
+    Task, TaskFact, Tasks,
     assign::overseers,
     hold::{ended, follow_held},
     offer::cited_task,
     result::check_result,
 };
-use crate::core::{Context, Effects, PendingEvent, Stop, Transaction};
+use crate::{
+    core::{Context, Effects, PendingEvent, Stop, Transaction},
+    families::questions,
+};
 
 /// Tasks that end because another did: each with its outcome and the cause.
 type Fallout = VecDeque<(Seq, Outcome, String)>;
@@ -28,8 +31,8 @@ pub(super) fn finish_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Eff
     if task.has_schema {
         check_result(cx, &mut new, seq)?;
     }
-    bar_principal(cx, &mut new);
-    new.marks.work = task.work(cx.roster().principal(&new.from), cx.now);
+    record_principal(cx, &mut new);
+    record_attempt(cx, &mut new, task);
     let is_checked = new.body.get("checked") == Some(&true.into());
     if cx.team().guards.require_check && !is_checked && !cx.roster().is_human(&new.from) {
         let hint =
@@ -44,10 +47,25 @@ pub(super) fn finish_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Eff
 pub(super) fn fail_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     body::read::<body::Fail>(&new.body)?;
     let (seq, task) = follow_held(cx, &mut new)?;
-    // Its own word is enough for a failure, and never for a success.
-    new.marks.work = task.work(cx.roster().principal(&new.from), cx.now);
-    new.marks.credit = new.marks.work.is_some().then_some(false);
-    if task.retries == 0 { end_by_draft(cx, new, seq, Outcome::Failed) } else { Ok(Effects::accept(new)) }
+    record_attempt(cx, &mut new, task);
+    if task.retries == 0 {
+        return end_by_draft(cx, new, seq, Outcome::Failed);
+    }
+    questions::drop_escalation_of(cx, seq, &mut new);
+    Ok(Effects::accept(new.stating(TaskFact::Retried(seq))))
+}
+
+pub(crate) fn record_principal(cx: &Context<'_>, work: &mut PendingEvent) {
+    let principal = cx.roster().principal(&work.from);
+    if *principal != work.from {
+        work.facts.add(TaskFact::DoneFor(principal.clone()));
+    }
+}
+
+pub(crate) fn record_attempt(cx: &Context<'_>, new: &mut PendingEvent, task: &Task) {
+    if let Some(work) = task.work(cx.roster().principal(&new.from), cx.now) {
+        new.facts.add(TaskFact::Attempted(work));
+    }
 }
 
 pub(super) fn cancel_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
@@ -79,7 +97,7 @@ fn end_by_draft(
     let room = task.room.clone();
     let worker = task.holder().or(task.assignee.as_ref()).filter(|worker| **worker != new.from).cloned();
     cx.check_addressees(&new, Some(&maker))?;
-    new.marks.closes = Some((seq, outcome));
+    record_closing(cx, &mut new, seq, outcome);
     new.return_to(&maker);
     if outcome == Outcome::Failed || room.as_group().is_some() {
         new.mail(overseers(cx, task), Rank::Addressed);
@@ -117,7 +135,7 @@ fn close_all(tx: &mut Transaction<'_>, mut fallout: Fallout) {
             .telling(task.holder().or(task.assignee.as_ref()).cloned(), Rank::Urgent);
         new.return_to(&task.maker);
         new.follow(seq, &task.room);
-        new.marks.closes = Some((seq, outcome));
+        record_closing(tx, &mut new, seq, outcome);
         fallout.extend(fallout_of(tx, seq, outcome));
         tx.emit(new);
     }
@@ -143,8 +161,9 @@ fn fallout_of(cx: &Context<'_>, seq: Seq, outcome: Outcome) -> Fallout {
     fallout
 }
 
-/// Notes whose subagent did the work, since the roster forgets that when the subagent is removed.
-pub(crate) fn bar_principal(cx: &Context<'_>, work: &mut PendingEvent) {
-    work.marks.barred =
-        Some(cx.roster().principal(&work.from)).filter(|principal| **principal != work.from).cloned();
+/// Makes `new` the event that ends a task for good.
+pub(crate) fn record_closing(cx: &Context<'_>, new: &mut PendingEvent, task: Seq, outcome: Outcome) {
+    questions::drop_escalation_of(cx, task, new);
+    new.core.outcome_of = Some(task);
+    new.facts.add(TaskFact::Closed { task, outcome });
 }

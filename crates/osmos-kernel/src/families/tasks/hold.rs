@@ -10,7 +10,7 @@ use osmos_model::{
 };
 
 use super::{
-    Tasks,
+    TaskFact, Tasks,
     assign::open_to_all,
     end::close_task,
     offer::cited_task,
@@ -29,7 +29,7 @@ pub(super) fn take(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, S
     };
     new.body.insert("task".into(), seq.into());
     new.follow(seq, &task.room);
-    Ok(Effects::accept(new))
+    Ok(Effects::accept(new.stating(TaskFact::Taken(seq))))
 }
 
 fn takeable<'a>(cx: &'a Context<'_>, agent: &AgentName, seq: Seq) -> Result<&'a Task, Stop> {
@@ -143,14 +143,15 @@ pub(super) fn follow_held<'a>(cx: &'a Context<'_>, new: &mut PendingEvent) -> Re
 }
 
 pub(super) fn release_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    follow_held(cx, &mut new)?;
-    Ok(Effects::accept(new))
+    let (seq, _) = follow_held(cx, &mut new)?;
+    questions::drop_escalation_of(cx, seq, &mut new);
+    Ok(Effects::accept(new.stating(TaskFact::Released(seq))))
 }
 
 pub(super) fn note_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let body::TaskNote { task: named, .. } = body::read(&new.body)?;
     let made = named.and_then(|seq| Some((seq, cx.get::<Tasks>().get(seq)?)));
-    match made.filter(|(_, task)| task.maker == new.from || cx.roster().is_human(&new.from)) {
+    let seq = match made.filter(|(_, task)| task.maker == new.from || cx.roster().is_human(&new.from)) {
         Some((seq, task)) => {
             cited_task(cx, &new.from, seq)?;
             new.body.insert("task".into(), seq.into());
@@ -158,10 +159,11 @@ pub(super) fn note_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effec
             if let Some(holder) = task.holder() {
                 new.tell(holder.clone(), Rank::Addressed);
             }
+            seq
         }
-        None => _ = follow_held(cx, &mut new)?,
-    }
-    Ok(Effects::accept(new))
+        None => follow_held(cx, &mut new)?.0,
+    };
+    Ok(Effects::accept(new.stating(TaskFact::Noted(seq))))
 }
 
 pub(crate) fn lapse_task(tx: &mut Transaction<'_>, seq: Seq) {
@@ -212,7 +214,9 @@ pub(crate) fn lose_holder(tx: &mut Transaction<'_>, seq: Seq, cause: Reopening) 
         () => return reopen_task(tx, seq, cause),
     };
     let also = vec![task.maker.clone(), holder.clone()];
-    questions::escalate(tx, &escalation, format!("{text} May it be tried again?"), Some(also));
+    let question =
+        questions::escalation_event(tx, &escalation, format!("{text} May it be tried again?"), also);
+    tx.emit(question.stating(TaskFact::AwaitsHuman(seq)));
 }
 
 pub(crate) fn reopen_task(tx: &mut Transaction<'_>, seq: Seq, cause: Reopening) {
@@ -231,5 +235,6 @@ pub(crate) fn reopen_task(tx: &mut Transaction<'_>, seq: Seq, cause: Reopening) 
         .telling(task.holder().cloned(), Rank::Urgent)
         .telling([task.maker.clone()], Rank::Addressed);
     new.follow(seq, &task.room);
-    tx.emit(new);
+    questions::drop_escalation_of(tx, seq, &mut new);
+    tx.emit(new.stating(TaskFact::Reopened { task: seq, cause }));
 }

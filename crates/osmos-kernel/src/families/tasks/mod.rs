@@ -3,6 +3,7 @@
 mod assign;
 mod charge;
 mod end;
+mod fact;
 mod hold;
 mod offer;
 mod result;
@@ -13,11 +14,9 @@ use imbl::{OrdMap, OrdSet};
 use osmos_model::{
     AgentName, Draft, Event, Kind, Refusal, Resource, Seq, Timestamp,
     api::Outcome,
-    body::{self, Route},
-    medium::{Escalation, Reopening, TaskAssigned},
+    body::Route,
+    medium::{Escalation, Reopening},
     priority::Priority,
-    record::{Logged, Marks},
-    registry,
     spend::Spend,
     team::{Limits, Per},
 };
@@ -26,21 +25,21 @@ use serde::{Deserialize, Serialize};
 use self::{assign::report_overdue, hold::release_tasks_of};
 use crate::{
     core::{
-        ByResource, Context, Family, Heading, Index, PendingEvent, Rule, State, Table, Timer, Transaction,
-        lease_has_ended, may_mean,
+        BareEvent, ByResource, Context, Family, Heading, Index, Logged, PendingEvent, Rule, State, Table,
+        Timer, Transaction, lease_has_ended, may_mean,
     },
     families::questions::Questions,
 };
 
-pub use self::result::check_result_schema;
-pub use self::task::Stage;
 pub(crate) use self::{
     assign::{assignment, open_to_all, report_untaken, takers_of, workers},
-    end::{bar_principal, close_task},
+    end::{close_task, record_attempt, record_closing, record_principal},
+    fact::{Charge, Terms, Work},
     hold::{ended, held_task, lapse_task, lose_holder, reopen_task},
-    offer::{cited_task, newest_hold, offer_task},
+    offer::{Origin, cited_root, cited_task, newest_hold, offer_from, offer_task},
     task::{Owes, Task},
 };
+pub use self::{fact::TaskFact, result::check_result_schema, task::Stage};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tasks {
@@ -81,6 +80,7 @@ pub struct Budget {
 }
 
 impl Family for Tasks {
+    type Fact = TaskFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[
@@ -95,30 +95,55 @@ impl Family for Tasks {
         Rule::of(Kind::Usage, charge::charge),
     ];
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, earlier: &State) -> Result<(), Refusal> {
+    fn overhear(&mut self, event: &BareEvent<'_>, earlier: &State) {
         if let Some(Escalation::LongHold { event: task }) = earlier.get::<Questions>().approved_by(event)
             && let Some(Task { stage: Stage::Held { since, .. }, .. }) = self.open.get_mut(*task)
         {
             *since = event.time;
         }
-        if let Some((task, outcome)) = marks.closes {
-            self.close(task, outcome, event.seq);
-            return Ok(());
-        }
-        match (event.kind(), event.cites("task")) {
-            (Kind::Task | Kind::Delegate, _) => self.add(event, marks)?,
-            (Kind::Usage, _) if marks.root.is_some() => self.charge(&body::read(&event.body)?, marks),
-            (Kind::TaskAssigned, _) => self.assign(body::read(&event.body)?, event.seq),
-            (Kind::TaskOverdue, Some(task)) => self.drop_deadline(task),
-            (Kind::ArtifactSubmitted, _) => {
-                if let Some(task) = &marks.delivers {
-                    self.set_stage(*task, Stage::InReview, event.seq);
-                }
+    }
+
+    fn apply(&mut self, fact: &TaskFact, event: &BareEvent<'_>, _: &State) {
+        let at = event.seq;
+        match fact {
+            TaskFact::Offered(terms) => self.add(event, terms),
+            TaskFact::Taken(task) => {
+                self.change(*task, |task| task.spent = Spend::default());
+                self.set_stage(
+                    *task,
+                    Stage::Held { by: event.from.clone(), lease: at, since: event.time },
+                    at,
+                );
             }
-            (_, Some(task)) => self.advance(task, event)?,
-            _ => {}
+            TaskFact::Released(task) => self.reopen(*task, at),
+            TaskFact::Retried(task) => {
+                self.change(*task, |task| task.use_retry(at));
+                self.reopen(*task, at);
+            }
+            TaskFact::Reopened { task, cause } => {
+                self.change(*task, |task| task.count_lapse(*cause));
+                self.reopen(*task, at);
+            }
+            TaskFact::Assigned { task, agent } => self.assign(*task, agent.clone(), at),
+            TaskFact::AwaitsHuman(task) => self.set_stage(*task, Stage::AwaitingHuman, at),
+            TaskFact::Delivered(task) => self.set_stage(*task, Stage::InReview, at),
+            TaskFact::EnteredPhase { task, phase } => {
+                self.set_stage(*task, Stage::InPhase(phase.clone()), at)
+            }
+            TaskFact::Closed { task, outcome } => self.close(*task, *outcome, at),
+            TaskFact::Noted(task) => self.change(*task, |task| task.add_note(at)),
+            TaskFact::Called(task) => {
+                self.change(*task, |task| task.first_call = task.first_call.or(Some(at)))
+            }
+            TaskFact::Volunteered(task) => {
+                self.change(*task, |task| _ = task.volunteers.insert(event.from.clone()))
+            }
+            TaskFact::ReportedUntaken(task) => self.change(*task, |task| task.is_reported = true),
+            TaskFact::ReportedOverdue(task) => self.drop_deadline(*task),
+            TaskFact::Spent(charge) => self.charge(charge),
+            // These are for later families.
+            TaskFact::Attempted(_) | TaskFact::DoneFor(_) | TaskFact::InTree(_) => {}
         }
-        Ok(())
     }
 
     fn forget_agent(&mut self, agent: &AgentName) {
@@ -157,16 +182,22 @@ impl Family for Tasks {
         let named = new.body.get("task").filter(|_| is_on_task);
         let named = named.and_then(|task| cx.get::<Tasks>().get(Seq::deserialize(task).ok()?));
         let held = || newest_hold(cx, &new.from).map(|(_, task)| task);
-        new.marks.root.or_else(|| Some(named.or_else(held)?.root))
+        TaskFact::root_in(&new.facts).or_else(|| Some(named.or_else(held)?.root))
     }
 
     fn timed(state: &State) -> Vec<Seq> {
         state.get::<Tasks>().seqs().collect()
     }
 
-    fn retimed_by(state: &State, Logged { event, marks }: &Logged) -> Vec<Seq> {
-        let freed = marks.closes.iter().flat_map(|(task, _)| state.get::<Tasks>().dependants(*task));
-        event.cites("task").into_iter().chain(marks.repairs).chain(freed).collect()
+    fn retimed_by(state: &State, fact: &TaskFact) -> Vec<Seq> {
+        let mut retimed = Vec::from_iter(fact.moves());
+        if let TaskFact::Closed { task, .. } = fact {
+            retimed.extend(state.get::<Tasks>().dependants(*task));
+        }
+        if let TaskFact::ReportedUntaken(task) = fact {
+            retimed.push(*task);
+        }
+        retimed
     }
 
     fn timer(state: &State, subject: Seq, now: Timestamp) -> Option<Timer> {
@@ -287,13 +318,11 @@ impl Tasks {
         self.delegated.count(agent) + self.held_by(agent).filter(|(_, task)| task.assignee.is_none()).count()
     }
 
-    fn add(&mut self, event: &Event, marks: &Marks) -> Result<(), Refusal> {
+    fn add(&mut self, event: &BareEvent<'_>, terms: &Terms) {
         let seq = event.seq;
-        let offer = body::read::<body::Task>(&event.body)?;
-        let first = offer.after.iter().flatten().chain(&marks.parts).copied();
+        let first = terms.after.iter().chain(&terms.parts).copied();
         let on: OrdSet<_> = first.filter(|first| self.get(*first).is_some()).collect();
-        let is_goal = offer.class.as_deref().is_some_and(|class| registry::class(class) == "goal");
-        let task = Task::new(event, marks, offer, marks.under.and_then(|under| self.get(under)));
+        let task = Task::new(event, terms, terms.under.and_then(|under| self.get(under)));
         self.deadlines.extend(task.due.map(|due| (due, seq)));
         for first in on.iter() {
             self.dependants.insert(first, seq);
@@ -310,7 +339,7 @@ impl Tasks {
             Some(tree) => tree.tasks += 1,
             None => self.trees.insert(task.root, Tree::default()),
         }
-        if is_goal {
+        if terms.is_goal {
             self.goals.insert(seq);
         }
         self.open.insert(seq, task);
@@ -319,45 +348,47 @@ impl Tasks {
             if on.is_empty() { Stage::Ready { since: seq } } else { Stage::Blocked { on } },
             seq,
         );
-        for part in &marks.parts {
+        for part in &terms.parts {
             self.move_under(*part, Some(seq));
         }
-        if let Some(broken) = marks.repairs {
+        if let Some(broken) = terms.repairs {
             self.set_stage(broken, Stage::Blocked { on: OrdSet::unit(seq) }, seq);
             self.dependants.insert(&seq, broken);
         }
-        Ok(())
     }
 
-    fn charge(&mut self, usage: &body::Usage, marks: &Marks) {
-        if let Some(tree) = marks.root.and_then(|root| self.trees.get_mut(root)) {
-            tree.spent.add(usage);
-        }
-        if let Some(task) = marks.charged.and_then(|task| self.open.get_mut(task)) {
-            task.spent.add(usage);
-        }
-        for seq in self.line_from(marks.under).collect::<Vec<_>>() {
-            if let Some(task) = self.open.get_mut(seq) {
-                task.spent_under.add(usage);
-            }
+    /// For what leaves a task's stage and its indexes as they are.
+    fn change(&mut self, seq: Seq, change: impl FnOnce(&mut Task)) {
+        if let Some(task) = self.open.get_mut(seq) {
+            change(task);
         }
     }
 
-    /// Applies an event that names an open task and leaves it open.
-    fn advance(&mut self, seq: Seq, event: &Event) -> Result<(), Refusal> {
-        let Some(task) = self.open.get_mut(seq) else { return Ok(()) };
-        let Some(stage) = task.advance(event)? else { return Ok(()) };
+    fn charge(&mut self, charge: &Charge) {
+        let Some(root) = charge.root else { return };
+        if let Some(tree) = self.trees.get_mut(root) {
+            tree.spent.add(charge.spend);
+        }
+        if let Some(held) = charge.held {
+            self.change(held, |task| task.spent.add(charge.spend));
+        }
+        for above in Vec::from_iter(self.line_from(charge.under)) {
+            self.change(above, |task| task.spent_under.add(charge.spend));
+        }
+    }
+
+    fn reopen(&mut self, seq: Seq, at: Seq) {
+        let Some(task) = self.open.get_mut(seq) else { return };
         // An assignment is for one hold. A delegation is for good.
-        if matches!(stage, Stage::Ready { .. }) && !task.is_delegation() {
-            for assignee in task.assignee.take().iter() {
-                self.delegated.remove(assignee, seq);
-            }
+        if !task.is_delegation()
+            && let Some(assignee) = task.assignee.take()
+        {
+            self.delegated.remove(&assignee, seq);
         }
-        self.set_stage(seq, stage, event.seq);
-        Ok(())
+        self.set_stage(seq, Stage::Ready { since: at }, at);
     }
 
-    fn assign(&mut self, TaskAssigned { task: seq, agent }: TaskAssigned, at: Seq) {
+    fn assign(&mut self, seq: Seq, agent: Option<AgentName>, at: Seq) {
         let Some(task) = self.open.get_mut(seq) else { return };
         if let Some(old) = &task.assignee {
             self.delegated.remove(old, seq);
@@ -401,7 +432,11 @@ impl Tasks {
                 }
             }
             Stage::Held { by, .. } => self.held.insert(by, seq),
-            _ => {}
+            Stage::Routing
+            | Stage::Blocked { .. }
+            | Stage::AwaitingHuman
+            | Stage::InReview
+            | Stage::InPhase(_) => {}
         }
     }
 

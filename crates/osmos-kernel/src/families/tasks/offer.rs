@@ -3,20 +3,34 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Code, Kind, Refusal, Seq,
-    api::Outcome,
-    body, limits,
-    priority::Priority,
-    record::{Key, Logged},
-    text::grouped,
+    AgentName, Code, Kind, Refusal, Seq, api::Outcome, body, limits, priority::Priority, record::Key,
+    registry, text::grouped,
 };
 
-use super::{Tasks, assign::check_terms, end::close_task, hold::held_task, task::Task};
-use crate::core::{Context, Effects, Lookup, PendingEvent, Stop, span_s};
+use super::{TaskFact, Tasks, Terms, assign::check_terms, end::close_task, hold::held_task, task::Task};
+use crate::{
+    core::{Context, Effects, Logged, Lookup, PendingEvent, Stop, span_s},
+    families::questions,
+};
 
-pub(crate) fn offer_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let offer: body::Task = body::read(&new.body)?;
-    new.marks.span_s = Some(span_s(Some(&new.body), "lease_s", offer.lease_s, limits::LEASE_S)?);
+/// Where a task of the medium's own comes from. No draft can say this.
+#[derive(Default)]
+pub(crate) struct Origin {
+    /// The root that it joins, which may have ended.
+    pub(crate) root: Option<Seq>,
+    /// The version of an artifact that it reviews or repairs.
+    pub(crate) version: Option<Seq>,
+    /// For a review: the author, who may not take it.
+    pub(crate) barred: Option<AgentName>,
+}
+
+pub(crate) fn offer_task(cx: &Context<'_>, new: PendingEvent) -> Result<Effects, Stop> {
+    offer_from(cx, new, Origin::default())
+}
+
+pub(crate) fn offer_from(cx: &Context<'_>, mut new: PendingEvent, origin: Origin) -> Result<Effects, Stop> {
+    let mut offer: body::Task = body::read(&new.body)?;
+    let lease_s = span_s(Some(&new.body), "lease_s", offer.lease_s, limits::LEASE_S)?;
     if offer.retries.is_some_and(|retries| retries > limits::TASK_RETRIES) {
         let hint = format!("use at most {}", limits::TASK_RETRIES);
         return Err(Refusal::invalid("`retries` is out of range", hint).into());
@@ -24,51 +38,47 @@ pub(crate) fn offer_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effe
     if new.r#type.kind() == Kind::Delegate {
         check_assignee(cx, &new)?;
     }
-    check_terms(cx, &mut new, &offer)?;
+    check_terms(cx, &mut new, &mut offer)?;
     if cx.get::<Tasks>().open.len() >= limits::OPEN_TASKS {
         let detail = format!("the space has {} open tasks", grouped(limits::OPEN_TASKS as u64));
         return Err(Refusal::new(Code::Throttled, detail, "finish or cancel some first").into());
     }
-    new.marks.priority = offer.priority.as_ref().map(Priority::read).transpose()?;
+    let mut priority = offer.priority.as_ref().map(Priority::read).transpose()?;
+    let mut terms =
+        Terms { lease_s, version: origin.version, barred: origin.barred, ..Terms::stated_in(&offer) };
+
     let maker = new.from.clone();
     let under = match offer.repairs.or(offer.under) {
-        Some(under) => Some(held_task(cx, &new.from, Some(under), None)?),
-        // The medium's own tasks name the root that they join, which may have ended.
-        None if maker == AgentName::OSMOS => cx.get::<Tasks>().open.rows(new.marks.root.take()).next(),
+        Some(under) => Some(held_task(cx, &maker, Some(under), None)?),
+        None if maker == AgentName::OSMOS => cx.get::<Tasks>().open.rows(origin.root).next(),
         None => newest_hold(cx, &maker),
     };
     if let Some((seq, parent)) = under {
         // An artifact has one review or repair at a time, and a cap of its own on those.
-        if new.marks.version.is_none() {
+        if terms.version.is_none() {
             check_tree(cx, seq, parent)?;
         }
-        new.marks.under = Some(seq);
-        new.marks.root = Some(parent.root);
+        terms.under = Some(seq);
+        terms.root = Some(parent.root);
         if maker != AgentName::OSMOS {
             new.derive_from(seq);
         }
         if offer.repairs.is_some() {
-            // It ends the task that it repairs, so it must not stand in for what that one asks for.
-            parent.check_done(seq)?;
-            if parent.has_schema {
-                let detail = format!("{seq} has a `result_schema`, so no repair can end it");
-                return Err(Refusal::invalid(detail, "finish it yourself, or post task.fail").into());
-            }
-            new.marks.repairs = Some(seq);
-            new.body.insert("repairs".into(), seq.into());
-            new.marks.priority = new.marks.priority.or(Some(Priority(0)));
-            new.follow(seq, &parent.room);
+            follow_repaired(cx, &mut new, seq, parent)?;
+            terms.repairs = Some(seq);
+            priority = priority.or(Some(Priority(0)));
         }
     }
-    let after = offer.after.unwrap_or_default();
+    terms.priority = priority.unwrap_or_default();
+
     let parts = offer.parts.unwrap_or_default();
-    if offer.repairs.is_some() && !(after.is_empty() && parts.is_empty()) {
+    if offer.repairs.is_some() && !(terms.after.is_empty() && parts.is_empty()) {
         let hint = "leave out `after` and `parts`, which could make it wait for itself";
         return Err(Refusal::invalid("a repair can't wait for other tasks", hint).into());
     }
-    let failed = follow_dependencies(cx, &mut new, &after)?;
-    gather_parts(cx, &mut new, &parts)?;
-
+    let failed = follow_dependencies(cx, &mut new, &terms.after)?;
+    terms.parts = gather_parts(cx, &mut new, &parts, terms.under)?;
+    new.facts.add(TaskFact::Offered(Box::new(terms)));
     Ok(Effects::accept(new).then(move |tx, task| {
         if let Some(first) = failed {
             close_task(
@@ -82,16 +92,64 @@ pub(crate) fn offer_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effe
     }))
 }
 
-fn gather_parts(cx: &Context<'_>, new: &mut PendingEvent, parts: &[Seq]) -> Result<(), Stop> {
+impl Terms {
+    /// Those that the body alone settles.
+    pub(crate) fn stated_in(offer: &body::Task) -> Self {
+        let class = offer.class.as_deref();
+        Self {
+            class: class.filter(|class| class.len() <= limits::LABEL_BYTES).map(registry::class),
+            is_goal: class.is_some_and(|class| registry::class(class) == "goal"),
+            deadline_s: offer.deadline_s,
+            takers: offer.takers.clone().unwrap_or_default(),
+            route: offer.route,
+            artifact: offer.artifact.clone(),
+            has_schema: offer.result_schema.is_some(),
+            guard: offer.guard,
+            retries: offer.retries.unwrap_or(0),
+            is_unsafe_to_repeat: offer.repeatable == Some(false),
+            max_tokens: offer.max_tokens,
+            max_cost: offer.max_cost,
+            after: offer.after.clone().unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+}
+
+/// A repair ends the task that it repairs, so it must not stand in for what that one asks for.
+fn follow_repaired(
+    cx: &Context<'_>,
+    repair: &mut PendingEvent,
+    seq: Seq,
+    broken: &Task,
+) -> Result<(), Refusal> {
+    broken.check_done(seq)?;
+    if broken.has_schema {
+        let detail = format!("{seq} has a `result_schema`, so no repair can end it");
+        return Err(Refusal::invalid(detail, "finish it yourself, or post task.fail"));
+    }
+    repair.set("repairs", seq);
+    repair.follow(seq, &broken.room);
+    questions::drop_escalation_of(cx, seq, repair);
+    Ok(())
+}
+
+/// Returns those of `parts` that are still open.
+fn gather_parts(
+    cx: &Context<'_>,
+    new: &mut PendingEvent,
+    parts: &[Seq],
+    under: Option<Seq>,
+) -> Result<Vec<Seq>, Stop> {
     follow_dependencies(cx, new, parts)?;
+    let mut open = Vec::new();
     for (seq, part) in cx.get::<Tasks>().open.rows(parts.iter().copied()) {
-        if part.under != new.marks.under || (part.maker != new.from && !cx.roster().is_human(&new.from)) {
+        if part.under != under || (part.maker != new.from && !cx.roster().is_human(&new.from)) {
             let detail = format!("{seq} is not yours, or is a part of another task");
             return Err(Refusal::invalid(detail, "name it in `after` instead").into());
         }
-        new.marks.parts.push(seq);
+        open.push(seq);
     }
-    Ok(())
+    Ok(open)
 }
 
 fn check_assignee(cx: &Context<'_>, new: &PendingEvent) -> Result<(), Stop> {
@@ -174,10 +232,17 @@ pub(crate) fn cited_task(cx: &Context<'_>, sender: &AgentName, seq: Seq) -> Resu
     Ok(cited)
 }
 
+/// The root of the tree of a task, which may have ended.
+pub(crate) fn cited_root(cx: &Context<'_>, sender: &AgentName, seq: Seq) -> Result<Seq, Stop> {
+    Ok(TaskFact::root_in(&cited_task(cx, sender, seq)?.facts).unwrap_or(seq))
+}
+
 /// The event that ended a task, and how.
 fn outcome_of(cx: &Context<'_>, task: Seq) -> Result<Option<(Seq, Outcome)>, Stop> {
     if cx.get::<Tasks>().get(task).is_some() {
         return Ok(None);
     }
-    Ok(cx.keyed(Key::outcome(task))?.and_then(|end| Some((end.event.seq, end.marks.closes?.1))))
+    Ok(cx
+        .keyed(Key::outcome(task))?
+        .and_then(|end| Some((end.event.seq, TaskFact::closed_in(&end.facts)?.1))))
 }

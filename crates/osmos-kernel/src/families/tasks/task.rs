@@ -2,25 +2,24 @@
 
 use imbl::OrdSet;
 use osmos_model::{
-    AgentName, Event, EventType, Kind, Refusal, Resource, Room, Seq, Timestamp,
+    AgentName, EventType, Kind, Resource, Room, Seq, Timestamp,
     api::TaskStage,
     artifact::ArtifactName,
-    body::{self, Guard, Route},
+    body::{Guard, Route},
     limits,
-    medium::{Escalation, Notice, Phase, Reopening, TaskReopened},
+    medium::Reopening,
     priority::Priority,
-    record::{Marks, Work},
-    registry,
     spend::Spend,
     team::Who,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Terms, Work,
     assign::{open_to_all, report_untaken},
     hold::lapse_task,
 };
-use crate::core::{Heading, Timer, Viewer};
+use crate::core::{BareEvent, Heading, Timer, Viewer};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
@@ -52,7 +51,7 @@ pub struct Task {
     pub(super) retries: u32,
     pub(super) lapses: u32,
     pub(crate) repeatable: bool,
-    is_reported: bool,
+    pub(super) is_reported: bool,
     /// The tokens and the money that its holder has spent on it.
     pub(super) spent: Spend,
     /// What it and those under it may spend, and have spent.
@@ -113,47 +112,43 @@ impl Stage {
 }
 
 impl Task {
-    pub(super) fn new(event: &Event, marks: &Marks, offer: body::Task, above: Option<&Self>) -> Self {
+    pub(super) fn new(event: &BareEvent<'_>, terms: &Terms, above: Option<&Self>) -> Self {
         Self {
             maker: event.from.clone(),
             r#type: event.r#type.clone(),
             room: event.room.clone(),
-            class: offer
-                .class
-                .filter(|class| class.len() <= limits::LABEL_BYTES)
-                .map(|class| registry::class(&class)),
-            about: event.about.clone(),
+            class: terms.class.clone(),
+            about: event.about.to_vec(),
             stage: Stage::AwaitingHuman,
-            lease_s: marks.span_s.unwrap_or_default(),
-            priority: marks.priority.unwrap_or_default(),
-            due: offer.deadline_s.map(|seconds| event.time.plus_s(seconds)),
-            takers: offer.takers.unwrap_or_default(),
+            lease_s: terms.lease_s,
+            priority: terms.priority,
+            due: terms.deadline_s.map(|seconds| event.time.plus_s(seconds)),
+            takers: terms.takers.clone(),
             assignee: event.to.first().filter(|_| event.kind() == Kind::Delegate).cloned(),
-            barred: marks.barred.clone(),
-            route: offer.route,
+            barred: terms.barred.clone(),
+            route: terms.route,
             is_routed: false,
             volunteers: OrdSet::new(),
-            owes: if marks.barred.is_some() {
+            owes: if terms.barred.is_some() {
                 Owes::Verdict
             } else {
-                offer.artifact.map_or(Owes::Result, Owes::Artifact)
+                terms.artifact.clone().map_or(Owes::Result, Owes::Artifact)
             },
-            version: marks.version,
-            has_schema: marks.has_schema,
-            guard: offer.guard,
-
-            repairs: marks.repairs,
-            retries: offer.retries.unwrap_or(0),
+            version: terms.version,
+            has_schema: terms.has_schema,
+            guard: terms.guard,
+            repairs: terms.repairs,
+            retries: terms.retries,
             lapses: 0,
-            repeatable: offer.repeatable.unwrap_or(true),
+            repeatable: !terms.is_unsafe_to_repeat,
             is_reported: false,
             spent: Spend::default(),
-            budget: (offer.max_tokens, offer.max_cost),
+            budget: (terms.max_tokens, terms.max_cost),
             spent_under: Spend::default(),
-            under: marks.under,
-            root: marks.root.unwrap_or(event.seq),
+            under: terms.under,
+            root: terms.root.unwrap_or(event.seq),
             depth: above.map_or(0, |above| above.depth + 1),
-            notes: event.parents.clone(),
+            notes: event.parents.to_vec(),
             first_call: None,
         }
     }
@@ -224,46 +219,19 @@ impl Task {
         }
     }
 
-    /// Takes in an event that names it. Returns the stage that this puts it in, if that changes.
-    pub(super) fn advance(&mut self, event: &Event) -> Result<Option<Stage>, Refusal> {
-        let ready = Some(Stage::Ready { since: event.seq });
-        match event.kind() {
-            Kind::TaskTake => {
-                self.spent = Spend::default();
-                return Ok(Some(Stage::Held { by: event.from.clone(), lease: event.seq, since: event.time }));
-            }
-            Kind::TaskRelease => return Ok(ready),
-            Kind::TaskFail => {
-                self.retries = self.retries.saturating_sub(1);
-                self.is_routed = false;
-                self.add_note(event.seq);
-                return Ok(ready);
-            }
-            Kind::TaskReopened => {
-                self.lapses = match body::read::<TaskReopened>(&event.body)?.cause {
-                    Reopening::Lapsed => self.lapses + 1,
-                    Reopening::Approved => 0,
-                    _ => self.lapses,
-                };
-                return Ok(ready);
-            }
-            Kind::Escalation => {
-                let waits = matches!(
-                    body::read(&event.body)?,
-                    Escalation::OutcomeUnknown { .. } | Escalation::KeepsLapsing { .. }
-                );
-                return Ok(waits.then_some(Stage::AwaitingHuman));
-            }
-            Kind::ProtocolPhase => return Ok(Some(Stage::InPhase(body::read::<Phase>(&event.body)?.phase))),
-            Kind::TaskNote => self.add_note(event.seq),
-            Kind::AgentCall if event.body.get("built_in") != Some(&true.into()) => {
-                self.first_call.get_or_insert(event.seq);
-            }
-            Kind::TaskVolunteer => _ = self.volunteers.insert(event.from.clone()),
-            Kind::Notice => self.is_reported |= matches!(body::read(&event.body)?, Notice::Untaken { .. }),
-            _ => {}
+    /// The next holder is shown the `failure`.
+    pub(super) fn use_retry(&mut self, failure: Seq) {
+        self.retries = self.retries.saturating_sub(1);
+        self.is_routed = false;
+        self.add_note(failure);
+    }
+
+    pub(super) fn count_lapse(&mut self, cause: Reopening) {
+        match cause {
+            Reopening::Lapsed => self.lapses += 1,
+            Reopening::Approved => self.lapses = 0,
+            Reopening::HolderRemoved | Reopening::Denied | Reopening::Quarantined | Reopening::Restored => {}
         }
-        Ok(None)
     }
 
     pub(super) fn add_note(&mut self, seq: Seq) {

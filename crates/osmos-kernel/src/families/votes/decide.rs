@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use osmos_model::{
     Body, Kind, Seq, body, consensus, limits,
-    record::{Logged, Rank, Source},
+    record::{Rank, Source},
     text::clip,
 };
 use serde_json::json;
 
-use super::{Proposal, Votes};
+use super::{Proposal, VoteFact, Votes};
 use crate::{
-    core::{PendingEvent, Stop, Transaction, sources},
-    families::dissent,
+    core::{Logged, PendingEvent, Stop, Transaction, sources},
+    families::dissent::{self, DissentFact},
 };
 
 /// Ends a proposal with no outcome.
@@ -23,7 +23,7 @@ pub(crate) fn strike_proposal(tx: &mut Transaction<'_>, proposal: &Logged, veto:
         PendingEvent::by_medium(Kind::Decision, &body).telling(open.ballot.voters.clone(), Rank::Addressed);
     new.return_to(&proposal.event.from);
     new.follow(proposal.event.seq, &proposal.event.room);
-    tx.emit(new);
+    tx.emit(new.stating(VoteFact::Decided { proposal: proposal.event.seq, outcome: None }));
 }
 
 /// Emits the decision, or with none and rounds to spare, starts the next round.
@@ -42,17 +42,21 @@ pub(super) fn close_round(tx: &mut Transaction<'_>, seq: Seq) -> Result<(), Stop
     let tally: Body = options.iter().enumerate().map(count).collect();
     let absent: Vec<_> = open.ballot.voters.iter().filter(|voter| !open.votes.contains_key(*voter)).collect();
     let mut new = if winner.is_some() || open.round >= open.rounds {
+        let outcome = winner.map(|index| options[index].clone());
         let mut decision = PendingEvent::by_medium(
             Kind::Decision,
-            &json!({"proposal": seq, "outcome": winner.map(|index| &options[index]), "round": open.round}),
+            &json!({"proposal": seq, "outcome": outcome, "round": open.round}),
         );
         decision.quote("/outcome", sources(proposal, Some("options")));
         decision.return_to(&proposal.event.from);
-        decision.marks.families =
-            dissent::families_in(tx, open.votes.iter().map(|(voter, (choice, _))| (voter, *choice)));
-        decision
+        let choices = open.votes.iter().map(|(voter, (choice, _))| (voter, *choice));
+        for (families, agree) in dissent::families_in(tx, choices) {
+            decision.facts.add(DissentFact::Compared { families, agree });
+        }
+        decision.stating(VoteFact::Decided { proposal: seq, outcome })
     } else {
         PendingEvent::by_medium(Kind::ProposalRound, &json!({"proposal": seq, "round": open.round + 1}))
+            .stating(VoteFact::RoundBegun(seq))
     };
     new.set("tally", tally);
     new.quote("/tally", sources(proposal, Some("options")));
@@ -120,7 +124,9 @@ impl Proposal {
 
 #[cfg(test)]
 mod tests {
-    use osmos_model::{AgentName, Timestamp, record::Ballot};
+    use osmos_model::{AgentName, Timestamp};
+
+    use super::super::Ballot;
 
     use super::*;
 

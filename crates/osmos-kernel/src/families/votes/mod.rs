@@ -4,15 +4,13 @@ mod decide;
 mod vote;
 
 use imbl::OrdMap;
-use osmos_model::{
-    AgentName, Kind, Refusal, Seq, Timestamp, body, consensus,
-    record::{Ballot, Logged},
-};
+use osmos_model::{AgentName, Kind, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use self::decide::close_round;
+use crate::core::{BareEvent, Fact, Facts, Family, Index, Rule, State, Table, Timer};
+
 pub(crate) use self::{decide::strike_proposal, vote::propose};
-use crate::core::{Family, Index, Rule, State, Table, Timer};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Votes {
@@ -33,55 +31,91 @@ pub struct Proposal {
     votes: OrdMap<AgentName, (usize, Seq)>,
 }
 
+/// Who decides a proposal, and by how many votes.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Ballot {
+    pub(crate) voters: Vec<AgentName>,
+    pub(crate) needed: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum VoteFact {
+    Opened {
+        ballot: Ballot,
+        is_sealed: bool,
+        rounds: u32,
+        round_s: u64,
+    },
+    /// `choice` is a place among the proposal's options.
+    Cast {
+        proposal: Seq,
+        choice: usize,
+    },
+    RoundBegun(Seq),
+    /// `outcome` is the option that has won.
+    Decided {
+        proposal: Seq,
+        outcome: Option<String>,
+    },
+}
+
+impl Fact for VoteFact {
+    const FAMILY: &'static str = "votes";
+}
+
+impl VoteFact {
+    /// The ballot of an event that is put to the vote.
+    pub(crate) fn ballot_in(facts: &Facts) -> Option<&Ballot> {
+        facts.of().find_map(|fact| if let Self::Opened { ballot, .. } = fact { Some(ballot) } else { None })
+    }
+}
+
 impl Family for Votes {
+    type Fact = VoteFact;
     type Soft = ();
 
     const RULES: &[Rule] = &[Rule::of(Kind::Proposal, vote::propose), Rule::of(Kind::Vote, vote::vote)];
 
-    fn apply(&mut self, Logged { event, marks }: &Logged, _: &State) -> Result<(), Refusal> {
-        let named = || event.cites("proposal").unwrap_or_default();
-        match event.kind() {
-            Kind::Proposal | Kind::ProtocolPropose => {
-                // A change to the protocol that needs no vote has no ballot.
-                let Some(ballot) = marks.ballot.as_deref() else { return Ok(()) };
-                let consensus::Proposal { sealed, rounds, .. } = body::read(&event.body)?;
+    fn apply(&mut self, fact: &VoteFact, event: &BareEvent<'_>, _: &State) {
+        match fact {
+            VoteFact::Opened { ballot, is_sealed, rounds, round_s } => {
                 let proposal = Proposal {
                     ballot: ballot.clone(),
-                    is_sealed: sealed == Some(true),
+                    is_sealed: *is_sealed,
                     round: 0,
-                    rounds: rounds.unwrap_or(1),
-                    round_s: marks.span_s.unwrap_or_default(),
+                    rounds: *rounds,
+                    round_s: *round_s,
                     deadline: event.time,
                     votes: OrdMap::new(),
                 };
                 self.open.insert(event.seq, proposal);
                 self.start_round(event.seq, event.time);
             }
-            Kind::Vote => {
-                if let (Some(proposal), Some(choice)) = (self.open.get_mut(named()), marks.choice) {
-                    proposal.votes.insert(event.from.clone(), (choice, event.seq));
-                    self.owed.remove(&event.from, named());
+            VoteFact::Cast { proposal, choice } => {
+                if let Some(open) = self.open.get_mut(*proposal) {
+                    open.votes.insert(event.from.clone(), (*choice, event.seq));
+                    self.owed.remove(event.from, *proposal);
                 }
             }
-            Kind::ProposalRound => self.start_round(named(), event.time),
-            Kind::Decision => {
-                let voters =
-                    self.open.remove(named()).into_iter().flat_map(|proposal| proposal.ballot.voters);
-                for voter in voters {
-                    self.owed.remove(&voter, named());
+            VoteFact::RoundBegun(proposal) => self.start_round(*proposal, event.time),
+            VoteFact::Decided { proposal, .. } => {
+                for voter in self.open.remove(*proposal).into_iter().flat_map(|ended| ended.ballot.voters) {
+                    self.owed.remove(&voter, *proposal);
                 }
             }
-            _ => {}
         }
-        Ok(())
     }
 
     fn timed(state: &State) -> Vec<Seq> {
         state.get::<Votes>().seqs().collect()
     }
 
-    fn retimed_by(_: &State, logged: &Logged) -> Vec<Seq> {
-        Vec::from_iter(logged.event.cites("proposal"))
+    fn retimed_by(_: &State, fact: &VoteFact) -> Vec<Seq> {
+        match fact {
+            VoteFact::RoundBegun(proposal) | VoteFact::Decided { proposal, .. } => vec![*proposal],
+            VoteFact::Opened { .. } | VoteFact::Cast { .. } => Vec::new(),
+        }
     }
 
     fn timer(state: &State, subject: Seq, _: Timestamp) -> Option<Timer> {

@@ -6,12 +6,12 @@ use osmos_model::{
     AgentName, Code, Kind, Refusal, Room, body,
     consensus::{Proposal, Rule, Vote},
     limits,
-    record::{Ballot, Rank},
+    record::Rank,
     team::Who,
     text::grouped,
 };
 
-use super::{Votes, decide::close_round};
+use super::{Ballot, VoteFact, Votes, decide::close_round};
 use crate::{
     core::{Context, Effects, PendingEvent, Stop, Viewer, span_s},
     families::questions,
@@ -21,7 +21,7 @@ use crate::{
 pub(crate) fn propose(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let proposal: Proposal = body::read(&new.body)?;
     check_terms(&proposal)?;
-    new.marks.span_s = Some(span_s(Some(&new.body), "deadline_s", proposal.deadline_s, limits::DEADLINE_S)?);
+    let round_s = span_s(Some(&new.body), "deadline_s", proposal.deadline_s, limits::DEADLINE_S)?;
     if cx.get::<Votes>().open.len() >= limits::PROPOSALS {
         let detail = format!("the space has {} open proposals", grouped(limits::PROPOSALS as u64));
         return Err(Refusal::new(Code::Throttled, detail, "wait for some to be decided").into());
@@ -30,7 +30,12 @@ pub(crate) fn propose(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects
     let needed = votes_needed(&proposal, voters.len())?;
     new.set("voters", &voters);
     new.mail(voters.clone(), Rank::Addressed);
-    new.marks.ballot = Some(Box::new(Ballot { voters, needed }));
+    new.facts.add(VoteFact::Opened {
+        ballot: Ballot { voters, needed },
+        is_sealed: proposal.sealed == Some(true),
+        rounds: proposal.rounds.unwrap_or(1),
+        round_s,
+    });
     Ok(Effects::accept(new))
 }
 
@@ -80,7 +85,7 @@ fn voters(cx: &Context<'_>, new: &PendingEvent, who: &Who) -> Result<Vec<AgentNa
 pub(super) fn vote(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let Vote { proposal: seq, option, .. } = body::read(&new.body)?;
     let cited = cx.cited(&new.from, seq)?;
-    let Some(ballot) = &cited.marks.ballot else {
+    let Some(ballot) = VoteFact::ballot_in(&cited.facts) else {
         let detail = format!("{seq} is a {}, not a proposal", cited.event.r#type);
         return Err(Refusal::invalid(detail, "give the seq of a `proposal`").into());
     };
@@ -100,9 +105,9 @@ pub(super) fn vote(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, S
             "ask the admin to widen your `fields`",
         )
     };
-    new.marks.choice = Some(
-        options.and_then(|options| options.iter().position(|other| *other == *option)).ok_or_else(hidden)?,
-    );
+    let choice =
+        options.and_then(|options| options.iter().position(|other| *other == *option)).ok_or_else(hidden)?;
+    new.facts.add(VoteFact::Cast { proposal: seq, choice });
     new.set("proposal", seq);
     new.set("option", option);
     new.derive_from(seq);

@@ -94,7 +94,7 @@ impl<'a> Model<'a> {
                 self.tasks.insert(seq, (task, None));
             }
             ("task.release", Some(task)) => _ = self.tasks.insert(seq, (task, None)),
-            ("task.fail", Some(task)) if event["marks"]["closes"].is_null() => {
+            ("task.fail", Some(task)) if event["core"]["outcome_of"].is_null() => {
                 require(
                     number(&task["body"]["retries"]) > 0,
                     "a task fails once its retries are used",

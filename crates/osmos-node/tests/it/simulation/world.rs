@@ -9,7 +9,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use osmos_kernel::{Kernel, Reading};
+use osmos_kernel::{Kernel, Logged, Reading};
 use osmos_lab::Dice;
 use osmos_model::{
     Digest, Drafts, Refusal, Timestamp,
@@ -269,7 +269,7 @@ impl World {
     async fn save_snapshot(&self) {
         let (space, mut kernel) = (SPACE.parse().unwrap(), Kernel::new(SPACE.parse().unwrap()));
         for record in self.disk.records().await {
-            kernel.apply(&record.open().unwrap()).unwrap();
+            kernel.apply(&Logged::open(&record).unwrap()).unwrap();
         }
         self.disk.store.save_snapshot(&space, kernel.snapshot()).await.unwrap();
     }
@@ -297,7 +297,7 @@ impl World {
             chain.follow(&record).unwrap();
             let mut event: Value = serde_json::from_slice(&record.envelope).unwrap();
             (event["id"], event["body"]) = (json!(record.id), serde_json::from_slice(&record.body).unwrap());
-            skew_ms = event["marks"]["skew_ms"].as_i64().unwrap_or(skew_ms);
+            skew_ms = event["core"]["skew_ms"].as_i64().unwrap_or(skew_ms);
             let wall: Timestamp = event["time"].as_str().unwrap().parse().unwrap();
             event["ms"] = wall.shifted(skew_ms).ms_since(Timestamp::default()).into();
             history.log.push(event);

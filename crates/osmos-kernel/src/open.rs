@@ -1,0 +1,33 @@
+//! From stored bytes to an event with its facts, whichever format it was written in.
+
+use osmos_model::{
+    SharedBody,
+    record::{Damaged, Record},
+};
+
+use crate::{
+    core::{Facts, Logged},
+    families, format_1,
+};
+
+impl Logged {
+    pub fn open(record: &Record) -> Result<Self, Damaged> {
+        Self::open_with(record, true)
+    }
+
+    /// The event with an empty body, since the body is by far its larger part.
+    pub fn open_envelope(record: &Record) -> Result<Self, Damaged> {
+        Self::open_with(record, false)
+    }
+
+    fn open_with(record: &Record, wants_body: bool) -> Result<Self, Damaged> {
+        let envelope = record.envelope()?;
+        let facts = match &envelope.facts {
+            Some(json) => Facts::from_json(families::ALL, json).map_err(|error| record.damaged(error))?,
+            None => format_1::lift(record)?,
+        };
+        let body = if wants_body { record.body()? } else { SharedBody::default() };
+        let (event, core) = envelope.with(record.id, body);
+        Ok(Self { event, core, facts })
+    }
+}

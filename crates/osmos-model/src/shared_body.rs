@@ -1,0 +1,122 @@
+//! An event's body, which is written as JSON once and parsed only if somebody looks inside.
+
+use std::{
+    fmt,
+    ops::Deref,
+    sync::{Arc, OnceLock},
+};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::Body;
+
+/// It reads as a [`Body`], and its clones share one. While it is unchanged, it is sent as the bytes that the log has.
+#[derive(Clone, Default)]
+pub struct SharedBody(Arc<Forms>);
+
+/// Whichever of the two is missing follows from the other.
+#[derive(Clone, Default)]
+struct Forms {
+    json: Option<Box<RawValue>>,
+    fields: OnceLock<Body>,
+}
+
+impl SharedBody {
+    /// The body, and the bytes to store. These are ours and not the sender's, whose JSON could repeat a field
+    /// or escape a letter, and so hide text from a gate or an erasure.
+    pub(crate) fn seal(fields: Body) -> (Self, Vec<u8>) {
+        let json = to_raw_value(&fields).expect("a body's keys are strings");
+        let bytes = json.get().into();
+        (Self(Arc::new(Forms { json: Some(json), fields: fields.into() })), bytes)
+    }
+
+    /// Checks that the bytes are a JSON object, and leaves that unparsed.
+    pub(crate) fn stored(bytes: &[u8]) -> serde_json::Result<Self> {
+        let json: Box<RawValue> = serde_json::from_slice(bytes)?;
+        if !json.get().starts_with('{') {
+            return Err(serde_json::Error::custom("its body is not an object"));
+        }
+        Ok(Self(Arc::new(Forms { json: Some(json), fields: OnceLock::new() })))
+    }
+
+    /// Its fields, to change. Its clones keep the old ones.
+    pub fn to_mut(&mut self) -> &mut Body {
+        let _: &Body = self;
+        let forms = Arc::make_mut(&mut self.0);
+        forms.json = None;
+        forms.fields.get_mut().expect("reading it has parsed it")
+    }
+}
+
+impl Deref for SharedBody {
+    type Target = Body;
+
+    fn deref(&self) -> &Body {
+        let parse = |json: &RawValue| serde_json::from_str(json.get()).ok();
+        self.0.fields.get_or_init(|| self.0.json.as_deref().and_then(parse).unwrap_or_default())
+    }
+}
+
+impl From<Body> for SharedBody {
+    fn from(fields: Body) -> Self {
+        Self(Arc::new(Forms { json: None, fields: fields.into() }))
+    }
+}
+
+impl PartialEq for SharedBody {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || **self == **other
+    }
+}
+
+impl fmt::Debug for SharedBody {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Body::fmt(self, f)
+    }
+}
+
+impl Serialize for SharedBody {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0.json {
+            Some(json) => json.serialize(serializer),
+            None => Body::serialize(self, serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for SharedBody {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Body::deserialize(deserializer).map(Self::from)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STORED: &str = r#"{"text":"disk is full","load":1.50}"#;
+
+    #[test]
+    fn a_stored_body_is_sent_as_its_bytes_without_being_parsed() {
+        let body = SharedBody::stored(STORED.as_bytes()).unwrap();
+        assert_eq!(serde_json::to_string(&body).unwrap(), STORED);
+        assert!(body.0.fields.get().is_none());
+    }
+
+    #[test]
+    fn a_changed_body_is_sent_as_it_is_now_and_its_clone_as_it_was() {
+        let mut body = SharedBody::stored(STORED.as_bytes()).unwrap();
+        let clone = body.clone();
+        body.to_mut().shift_remove("text");
+        assert_eq!(serde_json::to_string(&body).unwrap(), r#"{"load":1.5}"#);
+        assert_eq!(serde_json::to_string(&clone).unwrap(), STORED);
+    }
+
+    #[test]
+    fn bytes_that_are_no_object_are_refused() {
+        for bytes in ["[1]", r#"{"text":"#, "", "{} {}"] {
+            assert!(SharedBody::stored(bytes.as_bytes()).is_err(), "{bytes}");
+        }
+    }
+}

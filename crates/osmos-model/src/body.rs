@@ -336,10 +336,16 @@ pub fn has_field(kind: Kind, field: &str) -> bool {
     })
 }
 
-/// Refuses a body that is too large or too deep.
+/// Our JSON library reads an object that starts with this field as something else, so it could not be read back.
+pub const RESERVED_NAME: &str = "$serde_json::private::RawValue";
+
+/// Refuses a body that is too large or too deep, or that has the reserved name.
 pub fn check_size(body: &Body) -> Result<(), Refusal> {
     if body.values().any(|value| is_deeper(value, limits::BODY_LEVELS - 1)) {
         return Err(too_deep());
+    }
+    if has_reserved_name(body) {
+        return Err(Refusal::invalid(format!("no field may be called {RESERVED_NAME}"), "rename it"));
     }
     match bytes(body) {
         size if size > limits::BODY_BYTES => Err(Refusal::new(
@@ -349,6 +355,17 @@ pub fn check_size(body: &Body) -> Result<(), Refusal> {
         )),
         _ => Ok(()),
     }
+}
+
+fn has_reserved_name(fields: &Body) -> bool {
+    fn is_within(value: &Value) -> bool {
+        match value {
+            Value::Object(fields) => has_reserved_name(fields),
+            Value::Array(items) => items.iter().any(is_within),
+            Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => false,
+        }
+    }
+    fields.iter().any(|(name, value)| name == RESERVED_NAME || is_within(value))
 }
 
 /// The size of a body as compact JSON.

@@ -14,6 +14,8 @@ use crate::{AgentName, Body, Digest, Event, EventType, Kind, Resource, Room, Seq
 
 pub use crate::core_facts::*;
 
+const TYPICAL_ENVELOPE_BYTES: usize = 256;
+
 /// The stored bytes. Hashes cover these, never a second rendering of them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -281,5 +283,7 @@ fn salted(salt: &[u8; 16], body: &[u8]) -> Digest {
 }
 
 fn to_json(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).expect("maps in events have string keys")
+    let mut json = Vec::with_capacity(TYPICAL_ENVELOPE_BYTES);
+    serde_json::to_writer(&mut json, value).expect("maps in events have string keys");
+    json
 }

@@ -6,10 +6,10 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::Body;
+use crate::{Body, body};
 
 /// It reads as a [`Body`], and its clones share one. While it is unchanged, it is sent as the bytes that the log has.
 #[derive(Clone, Default)]
@@ -26,18 +26,28 @@ impl SharedBody {
     /// The body, and the bytes to store. These are ours and not the sender's, whose JSON could repeat a field
     /// or escape a letter, and so hide text from a gate or an erasure.
     pub(crate) fn seal(fields: Body) -> (Self, Vec<u8>) {
-        let json = to_raw_value(&fields).expect("a body's keys are strings");
-        let bytes = json.get().into();
-        (Self(Arc::new(Forms { json: Some(json), fields: fields.into() })), bytes)
+        let json = to_raw_value(&fields).ok();
+        let bytes = match &json {
+            Some(json) => json.get().into(),
+            None => serde_json::to_vec(&fields).expect("a body's keys are strings"),
+        };
+        (Self(Arc::new(Forms { json, fields: fields.into() })), bytes)
     }
 
     /// Checks that the bytes are a JSON object, and leaves that unparsed.
     pub(crate) fn stored(bytes: &[u8]) -> serde_json::Result<Self> {
-        let json: Box<RawValue> = serde_json::from_slice(bytes)?;
-        if !json.get().starts_with('{') {
-            return Err(serde_json::Error::custom("its body is not an object"));
+        match serde_json::from_slice::<Box<RawValue>>(bytes) {
+            Ok(json) if json.get().starts_with('{') => {
+                Ok(Self(Arc::new(Forms { json: Some(json), fields: OnceLock::new() })))
+            }
+            // Either it is damaged, or it is of format 1 and has a field called `body::RESERVED_NAME`.
+            Ok(_) | Err(_) => serde_json::from_slice(bytes),
         }
-        Ok(Self(Arc::new(Forms { json: Some(json), fields: OnceLock::new() })))
+    }
+
+    /// Its size as compact JSON.
+    pub fn bytes(&self) -> usize {
+        self.0.json.as_ref().map_or_else(|| body::bytes(self), |json| json.get().len())
     }
 
     /// Its fields, to change. Its clones keep the old ones.
@@ -111,6 +121,14 @@ mod tests {
         body.to_mut().shift_remove("text");
         assert_eq!(serde_json::to_string(&body).unwrap(), r#"{"load":1.5}"#);
         assert_eq!(serde_json::to_string(&clone).unwrap(), STORED);
+    }
+
+    #[test]
+    fn an_old_body_with_the_reserved_name_still_opens() {
+        let stored = format!(r#"{{"{}":"x","text":"hi"}}"#, body::RESERVED_NAME);
+        let body = SharedBody::stored(stored.as_bytes()).unwrap();
+        assert_eq!(body["text"], "hi");
+        assert_eq!(serde_json::to_string(&body).unwrap(), stored);
     }
 
     #[test]

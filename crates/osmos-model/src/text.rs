@@ -35,6 +35,9 @@ pub fn clip(text: &str, chars: usize) -> String {
 
 /// Escapes whatever could start a line, move a terminal's cursor or reorder what a person sees.
 pub fn one_line(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
         match c {

@@ -9,7 +9,6 @@ use osmos_model::{
         BriefRequest, Cost, Course, Delivery, LeaseRequest, Leases, Page, PageQuery, PostQuery, Presence,
         RenewRequest, Status, Tasks, Types,
     },
-    body,
     doc::{DocQuery, Document, Documents, HistoryQuery},
     group::Groups,
     limits,
@@ -131,7 +130,7 @@ impl Caller {
         let add = |logged: &Logged| {
             page.next = logged.event.seq;
             if let Some(seen) = reader.see(logged) {
-                bytes += body::bytes(&seen.body);
+                bytes += seen.body.bytes();
                 page.events.push(seen.into_event());
             }
             if page.events.len() < limit && bytes < limits::PAGE_BYTES {

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use osmos_kernel::{Logged, Overview, Protocol, Stakes};
-use osmos_model::{AgentName, Event, EventType, Refusal, Resource, Seq, Timestamp, body, limits};
+use osmos_model::{AgentName, Event, EventType, Refusal, Resource, Seq, Timestamp, limits};
 use osmos_store::End;
 
 use crate::{Caller, unavailable};
@@ -92,7 +92,7 @@ impl Caller {
             reached = logged.event.seq;
             looked += 1;
             if let Some(seen) = reader.see(logged).filter(|seen| keeps(seen)) {
-                bytes += body::bytes(&seen.body);
+                bytes += seen.body.bytes();
                 events.push(seen.into_event());
             }
             let is_full =

@@ -7,7 +7,8 @@
 //! "facts": [["questions", {"moot": 7}], ["tasks", {"closed": {"task": 7, "outcome": "done"}}]]
 //! ```
 //!
-//! No erasure reaches them. So they hold numbers, names and labels, and no sentence or hash of one.
+//! No erasure reaches them. So a fact may copy only those fields of a body that can't be erased either, which
+//! `erasures/fields.rs` settles: numbers, names and labels, and never a `text`, a `title` or a `reason`.
 
 use std::{any::Any, fmt, sync::Arc};
 

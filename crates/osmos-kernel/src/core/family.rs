@@ -45,7 +45,7 @@ pub(crate) trait Family:
     fn apply(&mut self, fact: &Self::Fact, event: &BareEvent<'_>, earlier: &State) {}
 
     /// Takes in what it keeps of an agent's words, such as a document's lines or a fingerprint. An erasure must reach
-    /// those, so they are no facts. It may change nothing else.
+    /// those, so they are no facts. What it keeps must be left out in `erasures/outline.rs`.
     fn read_words(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
         Ok(())
     }

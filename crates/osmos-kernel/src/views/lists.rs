@@ -183,7 +183,7 @@ impl Reader<'_> {
         let audiences = self.kernel.state.roster.audiences();
         let readers: usize = audiences.map(|audience| self.readers_among(audience, own)).sum();
         // A line's head is about ten tokens.
-        Cost { readers, tokens: readers * (body::bytes(&own.event.body) / 4 + 10) }
+        Cost { readers, tokens: readers * (own.event.body.bytes() / 4 + 10) }
     }
 
     /// How many of an audience read an event, apart from its sender.
@@ -261,7 +261,7 @@ impl Reader<'_> {
             history.require_events(chunk.iter().copied())?;
             let seen = chunk.iter().filter_map(|seq| self.see(history.events.get(seq)?.as_ref()?));
             for event in seen.map(Seen::into_event).filter(&mut keeps) {
-                bytes += body::bytes(&event.body);
+                bytes += event.body.bytes();
                 events.push(event);
                 if events.len() == limit || bytes >= limits::PAGE_BYTES {
                     return Ok(events);

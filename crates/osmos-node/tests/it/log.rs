@@ -161,3 +161,17 @@ fn replaying_an_array_is_refused_if_a_hold_in_it_has_lapsed() {
     team.advance(limits::INTENT_TTL_S);
     assert_eq!(team.code("ana", turn), Code::NotHolder);
 }
+
+#[test]
+fn the_name_that_json_could_not_read_back_is_refused_as_a_field_and_kept_as_text() {
+    let team = Team::of(["ana"]);
+    let name = osmos_model::body::RESERVED_NAME;
+    for refused in [
+        message("hi").and(name, "x"),
+        message("hi").and("list", json!([{"first": 1, name: "x"}])),
+        draft("proposal").and("question", "Which?").and("options", [name, "no"]),
+    ] {
+        assert_eq!(team.refusal("ana", refused).code, Code::Invalid);
+    }
+    assert_eq!(team.event("ana", message(name)).text("text"), Some(name));
+}

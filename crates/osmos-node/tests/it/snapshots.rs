@@ -49,7 +49,7 @@ pub(crate) fn check(records: &[Record], tokens: &BTreeMap<String, String>) {
     }
 }
 
-/// Facts are all that replay reads, but for the few types whose words the state keeps something of.
+/// Facts are all that replay reads, but for the few types whose words the state keeps something of. They hold no words.
 pub(crate) fn check_needs_no_bodies(records: &[Record]) {
     let mut whole = Kernel::new(SPACE.parse().unwrap());
     let mut bare = whole.clone();
@@ -59,6 +59,13 @@ pub(crate) fn check_needs_no_bodies(records: &[Record]) {
         let is_read = kind.is_bookkeeping()
             || logged.core.answers_claim
             || matches!(kind, Kind::Claim | Kind::Message | Kind::DocEdit | Kind::ArtifactSubmitted);
+        for words in
+            ["text", "title", "result", "reason", "question", "summary"].map(|field| logged.event.text(field))
+        {
+            let is_copied = words
+                .is_some_and(|words| words.contains(' ') && format!("{:?}", logged.facts).contains(words));
+            assert!(!is_copied, "no erasure could reach {words:?} in {:?}", logged.facts);
+        }
         whole.apply(&logged).unwrap();
         bare.apply(&if is_read { logged } else { Logged::open_envelope(record).unwrap() }).unwrap();
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Code, Event, Kind, Refusal, body,
+    AgentName, Code, Event, Kind, Refusal,
     immune::Pattern,
     team::{ImmuneMode, Measure},
 };
@@ -122,7 +122,7 @@ fn observe_habits(tx: &mut Transaction<'_>, agent: &AgentName, event: &Event, we
         false => NEWCOMER_FLOOD_EVENTS,
     };
     let traits: Vec<_> = event.to.iter().map(|partner| hash(partner)).chain([hash(&event.r#type)]).collect();
-    let drift = profile.habits.learn(body::bytes(&event.body), &traits, now);
+    let drift = profile.habits.learn(event.body.bytes(), &traits, now);
     let signs = [
         (drift.is_straying, Pattern::Drift, FOR_STRAYING),
         (drift.has_grown, Pattern::Drift, FOR_GROWTH),

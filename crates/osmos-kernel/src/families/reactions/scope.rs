@@ -248,7 +248,7 @@ impl<'a> Scope<'a> {
     fn require(&mut self, path: &str, is_optional: bool) -> Result<Found, Stop> {
         match self.find(path)? {
             Some(found) => self.spend(found.bytes).map(|()| found),
-            None if is_optional => self.spend(body::bytes(&self.cause.event.body)).map(|()| Found {
+            None if is_optional => self.spend(self.cause.event.body.bytes()).map(|()| Found {
                 value: "".into(),
                 sources: sources(self.cause, Some(path)),
                 bytes: 0,

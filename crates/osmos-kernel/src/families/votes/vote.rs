@@ -131,7 +131,10 @@ pub(super) fn vote(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, S
 }
 
 fn check_terms(Proposal { options, rounds, .. }: &Proposal) -> Result<(), Refusal> {
-    let is_label = |option: &String| !option.trim().is_empty() && option.len() <= limits::LABEL_BYTES;
+    // Each becomes the name of a field, in the tally.
+    let is_label = |option: &String| {
+        !option.trim().is_empty() && option.len() <= limits::LABEL_BYTES && option != body::RESERVED_NAME
+    };
     let distinct = options.iter().map(|option| option.trim().to_lowercase()).collect::<BTreeSet<_>>().len();
     if !(2..=limits::OPTIONS).contains(&options.len())
         || distinct < options.len()

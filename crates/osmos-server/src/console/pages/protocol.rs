@@ -110,7 +110,7 @@ async fn traffic(visit: &Visit) -> Result<(Vec<Edge>, Seq), Refusal> {
         let unread = event.to.iter().filter(|agent| !readers.contains(agent));
         for reader in readers.iter().chain(unread).filter(|reader| **reader != event.from) {
             let edge = edges.entry((event.from.clone(), reader.clone())).or_default();
-            *edge = (edge.0 + 1, edge.1 + body::bytes(&event.body) as u64 / 4 + 10);
+            *edge = (edge.0 + 1, edge.1 + event.body.bytes() as u64 / 4 + 10);
         }
     }
     let mut edges = Vec::from_iter(edges);

@@ -72,7 +72,6 @@ pub struct Terms {
     pub(crate) class: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_goal: bool,
-    #[serde(skip_serializing_if = "is_default")]
     pub(crate) priority: Priority,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) deadline_s: Option<u64>,

@@ -207,7 +207,8 @@ impl Lift {
             Kind::TaskVolunteer => facts.add(TaskFact::Volunteered(cited("task"))),
             Kind::TaskOverdue => facts.add(TaskFact::ReportedOverdue(cited("task"))),
             Kind::TaskVerify => {
-                facts.add(RecordFact::Judged { is_success: !is(event, "ok", false), work: marks.work.take() })
+                facts
+                    .add(RecordFact::Judged { is_success: !is(event, "ok", false), work: marks.work.take() });
             }
             Kind::AgentDeclare => {
                 let Declare { classes } = read(event)?;
@@ -249,7 +250,7 @@ impl Lift {
                 facts.add(ImmuneFact::Cleared(marks.ends.clone()));
             }
             Kind::Dissent => {
-                facts.add(DissentFact::Raised { is_between_claims: event.text("kind") == Some("claims") })
+                facts.add(DissentFact::Raised { is_between_claims: event.text("kind") == Some("claims") });
             }
 
             Kind::Proposal => self.ballot()?,
@@ -260,7 +261,7 @@ impl Lift {
             }
             Kind::ProposalRound => facts.add(VoteFact::RoundBegun(cited("proposal"))),
             Kind::Decision => {
-                facts.add(VoteFact::Decided { proposal: cited("proposal"), outcome: label("outcome") })
+                facts.add(VoteFact::Decided { proposal: cited("proposal"), outcome: label("outcome") });
             }
 
             Kind::GroupForm => facts.add(GroupFact::Formed {
@@ -300,7 +301,7 @@ impl Lift {
                 }
             }
             Kind::IncidentHypothesis => {
-                facts.add(IncidentFact::Hypothesised { incident: group, owner: agent(event, "owner")? })
+                facts.add(IncidentFact::Hypothesised { incident: group, owner: agent(event, "owner")? });
             }
             Kind::IncidentEvidence => {
                 let Evidence { hypothesis, supports, .. } = read(event)?;
@@ -520,7 +521,7 @@ mod tests {
     use super::*;
     use crate::{Eraser, Logged};
 
-    fn stored(r#type: &str, marks: Value, body: Value) -> Record {
+    fn stored(r#type: &str, marks: &Value, body: &Value) -> Record {
         let envelope = json!({"seq": 9, "time": "2026-01-01T02:47:00.000Z", "from": "ana", "type": r#type, "room": "main", "parents": [4], "marks": marks});
         Record::of(Digest::default(), ([0; 16], None), envelope.to_string().into(), body.to_string().into())
             .unwrap()
@@ -528,7 +529,7 @@ mod tests {
 
     #[test]
     fn an_old_event_gets_todays_facts_and_is_still_found_by_its_key() {
-        let done = stored("task.done", json!({"closes": [4, "done"], "asker": "bo"}), json!({"task": 4}));
+        let done = stored("task.done", &json!({"closes": [4, "done"], "asker": "bo"}), &json!({"task": 4}));
         let logged = Logged::open_envelope(&done).unwrap();
         assert_eq!(TaskFact::closed_in(&logged.facts), Some((Seq(4), Outcome::Done)));
         assert_eq!(logged.core.asker.as_deref(), Some("bo"));
@@ -537,13 +538,13 @@ mod tests {
 
     #[test]
     fn an_old_event_that_lacks_what_its_type_needs_is_damaged() {
-        let damage = Logged::open(&stored("group.form", json!({}), json!({"title": "Move"}))).unwrap_err();
+        let damage = Logged::open(&stored("group.form", &json!({}), &json!({"title": "Move"}))).unwrap_err();
         assert_eq!(damage.seq, Seq(9));
     }
 
     #[test]
     fn an_erasure_may_take_an_old_events_words_but_not_change_its_facts() {
-        let message = stored("message", json!({}), json!({"text": "No", "disputes": 4}));
+        let message = stored("message", &json!({}), &json!({"text": "No", "disputes": 4}));
         let leaving = |body: Value| Rewrite::new(Seq(9), [1; 16], body.as_object().unwrap());
         assert!(Eraser::check_facts(&message, &leaving(json!({"text": "[erased]", "disputes": 4}))).is_ok());
         assert!(

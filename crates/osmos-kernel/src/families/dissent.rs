@@ -132,10 +132,10 @@ impl Family for Disputes {
     fn apply(&mut self, fact: &DissentFact, event: &BareEvent<'_>, _: &State) {
         match fact {
             DissentFact::Compared { families, agree } => {
-                self.splits.entry(families.clone()).or_default().count(*agree, event.seq)
+                self.splits.entry(families.clone()).or_default().count(*agree, event.seq);
             }
             DissentFact::SplitReported(families) => {
-                self.splits.entry(families.clone()).or_default().is_reported = true
+                self.splits.entry(families.clone()).or_default().is_reported = true;
             }
             DissentFact::Raised { is_between_claims } => {
                 let (claims, lasts_s) = if *is_between_claims {

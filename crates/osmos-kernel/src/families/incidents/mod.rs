@@ -101,7 +101,7 @@ impl Family for Incidents {
     fn apply(&mut self, fact: &IncidentFact, event: &BareEvent<'_>, _: &State) {
         match fact {
             IncidentFact::Opened => {
-                self.0.insert(event.seq, Incident { about: event.about.to_vec(), ..Incident::default() })
+                self.0.insert(event.seq, Incident { about: event.about.to_vec(), ..Incident::default() });
             }
             IncidentFact::Alerted { incident, prints, is_firing } => {
                 if let Some(incident) = self.0.get_mut(*incident) {

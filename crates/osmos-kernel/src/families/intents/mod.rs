@@ -163,7 +163,7 @@ impl Family for Intents {
                 }
             }
             IntentFact::AuthorsTold(seq) => {
-                self.change(*seq, |intent| intent.told.extend(event.to.iter().cloned()))
+                self.change(*seq, |intent| intent.told.extend(event.to.iter().cloned()));
             }
         }
     }

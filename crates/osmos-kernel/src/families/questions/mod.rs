@@ -76,7 +76,7 @@ impl Family for Questions {
         match fact {
             QuestionFact::Asked => self.ask(event, Subject::of(event.kind()), team),
             QuestionFact::Escalated(escalation) => {
-                self.ask(event, Subject::Escalation(escalation.clone()), team)
+                self.ask(event, Subject::Escalation(escalation.clone()), team);
             }
             QuestionFact::Answered { question, approves } => {
                 self.approved =

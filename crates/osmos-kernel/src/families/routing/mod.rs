@@ -95,7 +95,7 @@ impl Family for Registry {
     fn apply(&mut self, fact: &RecordFact, event: &BareEvent<'_>, _: &State) {
         match fact {
             RecordFact::Declared(classes) => {
-                _ = self.declared.insert(event.from.clone(), Arc::new(classes.clone()))
+                _ = self.declared.insert(event.from.clone(), Arc::new(classes.clone()));
             }
             RecordFact::Routed { agent, class } => {
                 let class = self.class(class, event.time);

@@ -32,15 +32,15 @@ impl Tasks {
             TaskFact::AwaitsHuman(task) => self.set_stage(*task, Stage::AwaitingHuman, at),
             TaskFact::Delivered(task) => self.set_stage(*task, Stage::InReview, at),
             TaskFact::EnteredPhase { task, phase } => {
-                self.set_stage(*task, Stage::InPhase(phase.clone()), at)
+                self.set_stage(*task, Stage::InPhase(phase.clone()), at);
             }
             TaskFact::Closed { task, outcome } => self.close(*task, *outcome, at),
             TaskFact::Noted(task) => self.change(*task, |task| task.add_note(at)),
             TaskFact::Called(task) => {
-                self.change(*task, |task| task.first_call = task.first_call.or(Some(at)))
+                self.change(*task, |task| task.first_call = task.first_call.or(Some(at)));
             }
             TaskFact::Volunteered(task) => {
-                self.change(*task, |task| _ = task.volunteers.insert(event.from.clone()))
+                self.change(*task, |task| _ = task.volunteers.insert(event.from.clone()));
             }
             TaskFact::ReportedUntaken(task) => self.change(*task, |task| task.is_reported = true),
             TaskFact::ReportedOverdue(task) => self.drop_deadline(*task),

@@ -85,19 +85,20 @@ struct Marks {
     restores: Option<Box<Evolved>>,
 }
 
-struct Lift {
-    event: Event,
+/// An old event, and the facts that have been worked out for it so far.
+struct Lift<'a> {
+    event: &'a Event,
     marks: Marks,
     facts: Facts,
 }
 
-pub(crate) fn lift(record: &Record) -> Result<Facts, Damaged> {
-    let mut lift = Lift { event: record.event()?, marks: record.format_1_marks()?, facts: Facts::default() };
+pub(crate) fn lift(record: &Record, event: &Event) -> Result<Facts, Damaged> {
+    let mut lift = Lift { event, marks: record.format_1_marks()?, facts: Facts::default() };
     lift.all().map_err(|refusal| record.damaged(refusal.detail))?;
     Ok(lift.facts)
 }
 
-impl Lift {
+impl Lift<'_> {
     fn all(&mut self) -> Result<(), Refusal> {
         if self.event.kind().is_bookkeeping() {
             return Ok(());
@@ -207,8 +208,10 @@ impl Lift {
             Kind::TaskVolunteer => facts.add(TaskFact::Volunteered(cited("task"))),
             Kind::TaskOverdue => facts.add(TaskFact::ReportedOverdue(cited("task"))),
             Kind::TaskVerify => {
-                facts
-                    .add(RecordFact::Judged { is_success: !is(event, "ok", false), work: marks.work.take() });
+                facts.add(RecordFact::Judged {
+                    is_success: !field_is(event, "ok", false),
+                    work: marks.work.take(),
+                });
             }
             Kind::AgentDeclare => {
                 let Declare { classes } = read(event)?;
@@ -216,7 +219,7 @@ impl Lift {
             }
             Kind::AgentCall => {
                 if let Some(task) = event.cites("task")
-                    && !is(event, "built_in", true)
+                    && !field_is(event, "built_in", true)
                 {
                     facts.add(TaskFact::Called(task));
                 }
@@ -335,7 +338,7 @@ impl Lift {
     fn answer(&mut self) {
         let Self { event, marks, facts } = self;
         let question = event.cites("event").unwrap_or_default();
-        let approves = is(event, "approve", true);
+        let approves = field_is(event, "approve", true);
         facts.add(TalkFact::Replied(question));
         facts.add(QuestionFact::Answered { question, approves });
         if approves {
@@ -487,7 +490,7 @@ impl Lift {
     /// A change to the protocol that needed no vote has no ballot.
     fn ballot(&mut self) -> Result<(), Refusal> {
         let Some(ballot) = self.marks.ballot.take() else { return Ok(()) };
-        let consensus::Proposal { sealed, rounds, .. } = read(&self.event)?;
+        let consensus::Proposal { sealed, rounds, .. } = read(self.event)?;
         self.facts.add(VoteFact::Opened {
             ballot,
             is_sealed: sealed == Some(true),
@@ -506,7 +509,7 @@ fn agent(event: &Event, field: &str) -> Result<AgentName, Refusal> {
     event.text(field).unwrap_or_default().parse()
 }
 
-fn is(event: &Event, field: &str, value: bool) -> bool {
+fn field_is(event: &Event, field: &str, value: bool) -> bool {
     event.body.get(field) == Some(&value.into())
 }
 

@@ -21,13 +21,18 @@ impl Logged {
     }
 
     fn open_with(record: &Record, wants_body: bool) -> Result<Self, Damaged> {
-        let envelope = record.envelope()?;
-        let facts = match &envelope.facts {
-            Some(json) => Facts::from_json(families::ALL, json).map_err(|error| record.damaged(error))?,
-            None => format_1::lift(record)?,
+        let mut envelope = record.envelope()?;
+        let stored_facts = envelope.facts.take();
+        // In format 1, the facts follow from the body.
+        let body = if wants_body || stored_facts.is_none() { record.body()? } else { SharedBody::default() };
+        let (mut event, core) = envelope.with(record.id, body);
+        let facts = match stored_facts {
+            Some(json) => Facts::from_json(families::ALL, &json).map_err(|error| record.damaged(error))?,
+            None => format_1::lift(record, &event)?,
         };
-        let body = if wants_body { record.body()? } else { SharedBody::default() };
-        let (event, core) = envelope.with(record.id, body);
+        if !wants_body {
+            event.body = SharedBody::default();
+        }
         Ok(Self { event, core, facts })
     }
 }

@@ -52,10 +52,16 @@ impl SharedBody {
 
     /// Its fields, to change. Its clones keep the old ones.
     pub fn to_mut(&mut self) -> &mut Body {
-        let _: &Body = self;
+        self.fields();
         let forms = Arc::make_mut(&mut self.0);
         forms.json = None;
-        forms.fields.get_mut().expect("reading it has parsed it")
+        forms.fields.get_mut().expect("they have just been parsed")
+    }
+
+    /// Parses them, the first time that they are asked for.
+    fn fields(&self) -> &Body {
+        let parse = |json: &RawValue| serde_json::from_str(json.get()).ok();
+        self.0.fields.get_or_init(|| self.0.json.as_deref().and_then(parse).unwrap_or_default())
     }
 }
 
@@ -63,8 +69,7 @@ impl Deref for SharedBody {
     type Target = Body;
 
     fn deref(&self) -> &Body {
-        let parse = |json: &RawValue| serde_json::from_str(json.get()).ok();
-        self.0.fields.get_or_init(|| self.0.json.as_deref().and_then(parse).unwrap_or_default())
+        self.fields()
     }
 }
 

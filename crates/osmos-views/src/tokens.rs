@@ -60,6 +60,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_cache_changes_no_count() {
+        let text = format!("#41 claim: {{\"text\": \"Größe 日本語 it's 12345\"}}\n\n  {}", "x".repeat(99));
+        for _ in 0..2 {
+            assert_eq!(count_tokens(&text), bpe_openai::o200k_base().count(text.as_str()));
+        }
+    }
+
+    #[test]
     fn neither_the_cuts_nor_the_cache_change_a_count() {
         let parts = [" ", "  ", "\n", "\u{a0}", "it", "'s", "Größe", "日本", "1234", "/", "\":", "\u{301}"];
         for mut number in 0..parts.len().pow(4) {

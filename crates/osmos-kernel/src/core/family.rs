@@ -27,7 +27,7 @@ use super::{
 pub(crate) trait Family:
     Listed + Clone + Default + Serialize + DeserializeOwned + Send + Sync + 'static
 {
-    /// What its own rules and those of later families record, and all that changes its state.
+    /// What its own rules, and those of later families, record about it.
     type Fact: Fact;
 
     /// What its decisions may read and replay never does. A restart loses it.

@@ -42,6 +42,13 @@ impl<T: Clone> Table<T> {
         self.0.remove(&seq).map(Arc::unwrap_or_clone)
     }
 
+    /// Does nothing if there is no such row.
+    pub(crate) fn change(&mut self, seq: Seq, change: impl FnOnce(&mut T)) {
+        if let Some(row) = self.get_mut(seq) {
+            change(row);
+        }
+    }
+
     pub(crate) fn change_each(&mut self, mut change: impl FnMut(&mut T)) {
         for seq in Vec::from_iter(self.0.keys().copied()) {
             self.get_mut(seq).map(&mut change);

@@ -260,8 +260,7 @@ pub(crate) fn tell_approved(
 ) -> Result<(), Stop> {
     let Some(asked) = tx.event(escalation)? else { return Ok(()) };
     let text = "This is approved. Send it again, exactly so, and it passes once:".to_owned();
-    let mut new = PendingEvent::by_medium(Kind::Notice, &Notice::Approved { event: escalation })
-        .saying(text)
+    let mut new = PendingEvent::notice(&Notice::Approved { event: escalation }, text)
         .telling([agent.clone()], Rank::Addressed);
     let mut copy = asked.event.body.get("copy").cloned().unwrap_or_default();
     copy.as_object_mut().map(|copy| copy.shift_remove("crosses"));

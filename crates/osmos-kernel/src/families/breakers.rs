@@ -168,9 +168,8 @@ fn probe(tx: &mut Transaction<'_>, seq: Seq) {
     let measure = word(&breaker.on);
     if halts.get(seq).is_none() {
         let text = format!("The breaker on the {measure} of {scope} has recovered.");
-        let recovered = PendingEvent::by_medium(Kind::Notice, &Notice::Recovered)
-            .saying(text)
-            .telling(tx.roster().humans(), Rank::Addressed);
+        let recovered =
+            PendingEvent::notice(&Notice::Recovered, text).telling(tx.roster().humans(), Rank::Addressed);
         tx.emit(recovered.stating(HaltFact::Ended(seq)));
         return;
     }

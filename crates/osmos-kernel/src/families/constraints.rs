@@ -134,9 +134,7 @@ fn end_constraint(tx: &mut Transaction<'_>, seq: Seq) {
     };
     let text = format!("The constraint {seq} of {from} has ended, because its time is up.");
     let told = tx.roster().humans().chain([from.clone()]);
-    let ended = PendingEvent::by_medium(Kind::Notice, &Notice::Expired { event: seq })
-        .saying(text)
-        .telling(told, Rank::Addressed);
+    let ended = PendingEvent::notice(&Notice::Expired { event: seq }, text).telling(told, Rank::Addressed);
     tx.emit(ended.stating(ConstraintFact::Ended(seq)));
 }
 

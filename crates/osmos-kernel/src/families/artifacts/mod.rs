@@ -72,7 +72,7 @@ struct Submitted {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ArtifactFact {
-    /// Its facts of tasks say which it delivers, in which tree, and whose work it is.
+    /// The event's `TaskFact`s say which task it delivers, in which tree, and whose work it is.
     Submitted {
         name: ArtifactName,
         replaces: Option<Seq>,

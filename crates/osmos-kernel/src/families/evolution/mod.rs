@@ -93,7 +93,7 @@ impl Tally {
 pub(crate) enum EvolutionFact {
     /// It proposes a patch, or the return to an earlier version.
     Proposed { patch: Option<Box<Patch>>, restores: Option<Box<Evolved>> },
-    /// The medium has done with the proposal for now, and with the `trial` of a version for good.
+    /// The proposal no longer waits to be enacted. `trial` is the version whose trial ends, if one does.
     Concluded { proposal: Seq, trial: Option<Seq> },
 }
 

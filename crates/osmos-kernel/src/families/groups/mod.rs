@@ -95,15 +95,9 @@ impl Family for Groups {
     fn apply(&mut self, fact: &GroupFact, event: &BareEvent<'_>, _: &State) {
         match fact {
             GroupFact::Formed { lead, under, task } => self.form(event, lead, *under, *task),
-            GroupFact::Planned(group) => {
-                if let Some(group) = self.open.get_mut(*group) {
-                    group.plan = Some(event.seq);
-                }
-            }
+            GroupFact::Planned(group) => self.open.change(*group, |group| group.plan = Some(event.seq)),
             GroupFact::HandoverOffered(group) => {
-                if let Some(group) = self.open.get_mut(*group) {
-                    group.handover = Some(event.seq);
-                }
+                self.open.change(*group, |group| group.handover = Some(event.seq));
             }
             GroupFact::Joined { group, agent, leads } => self.join(*group, agent.clone(), *leads, event.seq),
             GroupFact::Left { group, agent } => {

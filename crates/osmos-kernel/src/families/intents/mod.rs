@@ -135,7 +135,7 @@ impl Family for Intents {
 
     fn overhear(&mut self, event: &BareEvent<'_>, earlier: &State) {
         if let Some(Escalation::LongHold { event: held }) = earlier.get::<Questions>().approved_by(event) {
-            self.change(*held, |intent| intent.since = event.time);
+            self.open.change(*held, |intent| intent.since = event.time);
         }
         if let Some((task, _)) = TaskFact::closed_in(event.facts) {
             self.guards_passed.remove(&task);
@@ -149,10 +149,10 @@ impl Family for Intents {
                 self.add(event, announcement, wall);
                 self.pass_guards(event.seq, earlier.get());
             }
-            IntentFact::Approved(seq) => self.change(*seq, |intent| intent.approve(wall)),
-            IntentFact::Due(seq) => self.change(*seq, |intent| intent.is_due = true),
+            IntentFact::Approved(seq) => self.open.change(*seq, |intent| intent.approve(wall)),
+            IntentFact::Due(seq) => self.open.change(*seq, |intent| intent.is_due = true),
             IntentFact::Begun(seq) => {
-                self.change(*seq, |intent| intent.begin(event.time, wall));
+                self.open.change(*seq, |intent| intent.begin(event.time, wall));
                 self.pass_guards(*seq, earlier.get());
             }
             IntentFact::Ended(seq) => self.end(*seq),
@@ -163,7 +163,7 @@ impl Family for Intents {
                 }
             }
             IntentFact::AuthorsTold(seq) => {
-                self.change(*seq, |intent| intent.told.extend(event.to.iter().cloned()));
+                self.open.change(*seq, |intent| intent.told.extend(event.to.iter().cloned()));
             }
         }
     }
@@ -255,12 +255,6 @@ impl Intents {
 
     pub(crate) fn held_since(&self, seq: Seq) -> Option<Timestamp> {
         self.get(seq).filter(|intent| intent.stage == IntentStage::Held).map(|intent| intent.since)
-    }
-
-    fn change(&mut self, seq: Seq, change: impl FnOnce(&mut Intent)) {
-        if let Some(intent) = self.open.get_mut(seq) {
-            change(intent);
-        }
     }
 
     fn add(&mut self, event: &BareEvent<'_>, announced: &Announcement, wall: Timestamp) {

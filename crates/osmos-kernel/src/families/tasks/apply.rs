@@ -12,7 +12,7 @@ impl Tasks {
         match fact {
             TaskFact::Offered(terms) => self.add(event, terms),
             TaskFact::Taken(task) => {
-                self.change(*task, |task| task.spent = Spend::default());
+                self.open.change(*task, |task| task.spent = Spend::default());
                 self.set_stage(
                     *task,
                     Stage::Held { by: event.from.clone(), lease: at, since: event.time },
@@ -21,11 +21,11 @@ impl Tasks {
             }
             TaskFact::Released(task) => self.reopen(*task, at),
             TaskFact::Retried(task) => {
-                self.change(*task, |task| task.use_retry(at));
+                self.open.change(*task, |task| task.use_retry(at));
                 self.reopen(*task, at);
             }
             TaskFact::Reopened { task, cause } => {
-                self.change(*task, |task| task.count_lapse(*cause));
+                self.open.change(*task, |task| task.count_lapse(*cause));
                 self.reopen(*task, at);
             }
             TaskFact::Assigned { task, agent } => self.assign(*task, agent.clone(), at),
@@ -35,14 +35,14 @@ impl Tasks {
                 self.set_stage(*task, Stage::InPhase(phase.clone()), at);
             }
             TaskFact::Closed { task, outcome } => self.close(*task, *outcome, at),
-            TaskFact::Noted(task) => self.change(*task, |task| task.add_note(at)),
+            TaskFact::Noted(task) => self.open.change(*task, |task| task.add_note(at)),
             TaskFact::Called(task) => {
-                self.change(*task, |task| task.first_call = task.first_call.or(Some(at)));
+                self.open.change(*task, |task| task.first_call = task.first_call.or(Some(at)));
             }
             TaskFact::Volunteered(task) => {
-                self.change(*task, |task| _ = task.volunteers.insert(event.from.clone()));
+                self.open.change(*task, |task| _ = task.volunteers.insert(event.from.clone()));
             }
-            TaskFact::ReportedUntaken(task) => self.change(*task, |task| task.is_reported = true),
+            TaskFact::ReportedUntaken(task) => self.open.change(*task, |task| task.is_reported = true),
             TaskFact::ReportedOverdue(task) => self.drop_deadline(*task),
             TaskFact::Spent(charge) => self.charge(charge),
             // These are for later families.
@@ -89,23 +89,16 @@ impl Tasks {
         }
     }
 
-    /// For what leaves a task's stage and its indexes as they are.
-    fn change(&mut self, seq: Seq, change: impl FnOnce(&mut Task)) {
-        if let Some(task) = self.open.get_mut(seq) {
-            change(task);
-        }
-    }
-
     fn charge(&mut self, charge: &Charge) {
         let Some(root) = charge.root else { return };
         if let Some(tree) = self.trees.get_mut(root) {
             tree.spent.add(charge.spend);
         }
         if let Some(held) = charge.held {
-            self.change(held, |task| task.spent.add(charge.spend));
+            self.open.change(held, |task| task.spent.add(charge.spend));
         }
         for above in Vec::from_iter(self.line_from(charge.under)) {
-            self.change(above, |task| task.spent_under.add(charge.spend));
+            self.open.change(above, |task| task.spent_under.add(charge.spend));
         }
     }
 

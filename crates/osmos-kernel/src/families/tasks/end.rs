@@ -55,6 +55,7 @@ pub(super) fn fail_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effec
     Ok(Effects::accept(new.stating(TaskFact::Retried(seq))))
 }
 
+/// If a subagent did the work, notes whose subagent that is.
 pub(crate) fn record_principal(cx: &Context<'_>, work: &mut PendingEvent) {
     let principal = cx.roster().principal(&work.from);
     if *principal != work.from {

@@ -49,9 +49,6 @@ impl Event {
         self.text("hash").filter(|_| is_beside)?.parse().ok()
     }
 
-    /// The fields in which the built-in types name another event.
-    pub const LINKS: [&str; 7] = ["event", "task", "intent", "proposal", "version", "hypothesis", "group"];
-
     /// The seq in a field of the body, such as `task`.
     pub fn cites(&self, field: &str) -> Option<Seq> {
         self.body.get(field)?.as_u64().map(Seq)

@@ -16,6 +16,7 @@ pub mod immune;
 pub mod incident;
 pub mod limits;
 pub mod line;
+pub mod links;
 pub mod mcp;
 pub mod medium;
 pub mod priority;

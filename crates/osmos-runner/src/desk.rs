@@ -6,12 +6,11 @@ use osmos_client::Result;
 use osmos_coding::Loan;
 use osmos_repo::Worktree;
 
-const PAUSES: std::ops::Range<Duration> = Duration::from_secs(2)..Duration::from_secs(15 * 60);
+use crate::pauses::Pauses;
 
 pub(crate) struct Desk {
     pub(crate) worktree: Worktree,
-    /// How long its next pause lasts.
-    pause: std::sync::Mutex<Duration>,
+    pauses: std::sync::Mutex<Pauses>,
     pub(crate) loan: Loan,
 }
 
@@ -24,15 +23,18 @@ impl Desk {
         let worktree = workshop.worktree(name).await?;
         Ok(Self {
             loan: Loan::new(&worktree.workshop.checkout, client)?,
-            pause: PAUSES.start.into(),
+            pauses: Pauses::for_a_quota().into(),
             worktree,
         })
     }
 
     /// Returns the pause to take now. Each in a row is longer than the last.
     pub(crate) fn next_pause(&self, is_paused: bool) -> Duration {
-        let mut pause = self.pause.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let next = if is_paused { PAUSES.end.min(*pause * 3) } else { PAUSES.start };
-        std::mem::replace(&mut pause, next)
+        let mut pauses = self.pauses.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let pause = pauses.next();
+        if !is_paused {
+            *pauses = Pauses::for_a_quota();
+        }
+        pause
     }
 }

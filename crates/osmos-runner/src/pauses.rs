@@ -23,6 +23,11 @@ impl Pauses {
         Self::between(Duration::from_secs(1), Duration::from_secs(60))
     }
 
+    /// While a coding agent's provider is down, or its quota is spent.
+    pub(crate) fn for_a_quota() -> Self {
+        Self::between(Duration::from_secs(2), Duration::from_secs(15 * 60))
+    }
+
     pub(crate) fn next(&mut self) -> Duration {
         self.0.next().unwrap_or(Duration::MAX)
     }

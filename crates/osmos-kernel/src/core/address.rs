@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use osmos_model::{
-    AgentName, Body, Code, Draft, Kind, Refusal, Room, Seq, limits, suggest,
+    AgentName, Code, Draft, Kind, Refusal, Room, Seq, limits, links, suggest,
     team::Who,
     text::{grouped, quoted},
 };
-use serde::Deserialize;
 
 use super::{Context, Heading, Logged, PendingEvent, Reader, Stop, View, Viewer};
 
@@ -81,7 +80,7 @@ impl Context<'_> {
     fn default_room(&self, new: &PendingEvent) -> Result<Room, Stop> {
         // A finding is never private by accident.
         let is_finding = new.r#type.kind() == Kind::Claim && !new.about.is_empty();
-        for seq in references(&new.body) {
+        for seq in links::subjects(&new.body) {
             let reader = self.reader(&new.from)?;
             let room = match reader.held_heading(seq) {
                 Some(heading) => shared_room(&heading),
@@ -168,13 +167,6 @@ impl<'k> Reader<'k> {
 /// The room in which talk about an event belongs. Of the medium's own events, only a task has one.
 fn shared_room(heading: &Heading<'_>) -> Option<Room> {
     (*heading.from != AgentName::OSMOS || heading.r#type.kind() == Kind::Task).then(|| heading.room.clone())
-}
-
-/// The events that a body names in the fields that the medium knows.
-pub(super) fn references(body: &Body) -> impl Iterator<Item = Seq> {
-    ["event", "task", "intent", "proposal"]
-        .into_iter()
-        .filter_map(|field| Seq::deserialize(body.get(field)?).ok())
 }
 
 fn check_lengths(draft: &Draft) -> Result<(), Refusal> {

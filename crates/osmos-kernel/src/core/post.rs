@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use osmos_model::{
     AgentName, Body, Code, Digest, Draft, Drafts, Event, Kind, Refusal, Seq, api::PostQuery, body, limits,
-    medium::Ack, record::Key,
+    links, medium::Ack, record::Key,
 };
 use serde::Deserialize;
 
 use super::{
     Context, Credential, Effects, Fingerprint, Logged, Lookup, PendingEvent, Reader, Stop, Transaction,
-    address::references,
 };
 
 /// The sender's own events, one for each draft.
@@ -25,7 +24,7 @@ impl Lookup {
     pub fn for_post(sender: &Reader<'_>, drafts: &Drafts, head: Seq) -> Self {
         let drafts = drafts.as_slice();
         let cited = drafts.iter().flat_map(|draft| {
-            let named = references(&draft.body).filter(|seq| sender.held_heading(*seq).is_none());
+            let named = links::subjects(&draft.body).filter(|seq| sender.held_heading(*seq).is_none());
             draft.parents.iter().copied().take(limits::LINKS).chain(named)
         });
         Self {

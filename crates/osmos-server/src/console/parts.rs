@@ -120,7 +120,7 @@ pub(super) fn gist(event: &Event) -> String {
             .body
             .iter()
             .take(8)
-            .map(|(name, value)| match value.as_u64().filter(|_| Event::LINKS.contains(&name.as_str())) {
+            .map(|(name, value)| match value.as_u64().filter(|_| osmos_model::links::is_link(name)) {
                 Some(seq) => format!("{name} {}", Seq(seq)),
                 None => format!("{name}: {}", clip(&text_of(value), GIST_CHARS)),
             })

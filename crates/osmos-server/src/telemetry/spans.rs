@@ -224,8 +224,8 @@ fn is_traced(event: &Event) -> bool {
 /// The one event that it follows from most directly.
 fn cause_of(Logged { event, facts, .. }: &Logged) -> Option<Seq> {
     let is_built_in = event.kind() != Kind::Declared && event.kind() != Kind::Claim;
-    let cited =
-        ["task", "intent", "event"].into_iter().filter(|_| is_built_in).find_map(|field| event.cites(field));
+    // Of an event that names several, the work that it belongs to comes last.
+    let cited = osmos_model::links::subjects(&event.body).next_back().filter(|_| is_built_in);
     TaskFact::parent_in(facts).or(cited).or(event.parents.first().copied()).filter(|cause| *cause < event.seq)
 }
 

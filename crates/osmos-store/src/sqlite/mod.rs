@@ -115,8 +115,6 @@ impl Sqlite {
         let (done, result) = oneshot::channel();
         if let Some((changes, _)) = &self.committer {
             changes.send(change(done)).map_err(failed)?;
-            // The system often wakes the committer on this very core. It then starts its sync now, and not after our next work.
-            std::thread::yield_now();
         }
         result.await.map_err(failed)?
     }

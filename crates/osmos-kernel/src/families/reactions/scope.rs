@@ -61,7 +61,7 @@ impl<'a> Scope<'a> {
         let mut logged = self.cause.clone();
         let mut steps = &steps[..];
         while let [link, rest @ ..] = steps
-            && osmos_model::Event::LINKS.contains(link)
+            && osmos_model::links::is_link(link)
             && !rest.is_empty()
             && let Some(Ok(seq)) = logged.event.body.get(*link).map(Seq::deserialize)
         {

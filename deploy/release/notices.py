@@ -10,6 +10,8 @@ from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 LEGAL = re.compile(r"(un)?licen[cs]e|copying|copyright|notice", re.IGNORECASE)
+# Only the build uses this crate, but its data ends up in the binary.
+VOCABULARY = "tiktoken-vocab-openai"
 NOT_BUILT = {"benches", "examples", "test", "tests"}
 RULE = "\n" + "=" * 100 + "\n"
 PREFACE = """Third-party notices
@@ -43,6 +45,7 @@ def crates(target: str) -> list[dict[str, Any]]:
     tree = cargo("tree", "--package=osmos", "--edges=normal", f"--target={target}", "--prefix=none")
     built = set(re.findall(r"^(\S+) v(\S+)", tree, re.MULTILINE))
     known = json.loads(cargo("metadata", "--format-version=1"))["packages"]
+    built |= {(crate["name"], crate["version"]) for crate in known if crate["name"] == VOCABULARY}
     return [crate for crate in known if crate["source"] and (crate["name"], crate["version"]) in built]
 
 

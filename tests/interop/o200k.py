@@ -1,18 +1,16 @@
 """Splits text into `o200k_base` tokens, by byte pair encoding.
 
-The vocabulary is the one that Cargo fetched to build Osmos. Where there is none, a token is 3.5 bytes.
+The vocabulary is the one that the build of Osmos wrote. Where there is none, a token is 3.5 bytes.
 """
 
-import base64
-import gzip
 import math
-import os
 import re
+import struct
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
-CARGO = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
-VOCABULARY = next(CARGO.glob("registry/src/*/bpe-openai-*/data/o200k_base.tiktoken.gz"), None)
+VOCABULARY = next(Path(__file__).parents[2].glob("target/*/build/osmos-tokens-*/out/bytes"), None)
 UNIT = "o200k tokens" if VOCABULARY else "tokens of 3.5 bytes"
 
 # No token crosses the edge of one of these pieces. The pattern is exact for ASCII.
@@ -34,8 +32,9 @@ def count(text):
 
 @cache
 def ranks():
-    lines = map(bytes.split, gzip.decompress(VOCABULARY.read_bytes()).splitlines())
-    return {base64.b64decode(token): int(rank) for token, rank in lines}
+    data = VOCABULARY.read_bytes()
+    ends = [end for (end,) in struct.iter_unpack("<I", VOCABULARY.with_name("ends").read_bytes())]
+    return {data[start:end]: rank for rank, (start, end) in enumerate(pairwise(ends))}
 
 
 @cache

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use osmos_model::{Draft, Kind, Refusal, team::Price};
-use osmos_views::count_tokens;
 use serde::Serialize;
 use serde_json::json;
 
@@ -120,9 +119,9 @@ impl Talk {
             }
             for worker in &workers {
                 let message = write(Kind::Message, self.message);
-                transcripts
-                    .entry(worker)
-                    .and_modify(|kept| *kept += count_tokens(&message.body["text"].to_string()) as u64);
+                transcripts.entry(worker).and_modify(|kept| {
+                    *kept += osmos_tokens::count(&message.body["text"].to_string()) as u64
+                });
                 space.post(worker, message).await?;
             }
             for lead in team.agents.keys().filter(|name| !workers.contains(name)) {
@@ -135,5 +134,5 @@ impl Talk {
 
 fn bodies(brief: &str) -> u64 {
     let events = brief.lines().filter(|line| line.starts_with('#'));
-    events.filter_map(|line| line.split_once(": ")).map(|(_, body)| count_tokens(body) as u64).sum()
+    events.filter_map(|line| line.split_once(": ")).map(|(_, body)| osmos_tokens::count(body) as u64).sum()
 }

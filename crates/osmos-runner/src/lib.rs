@@ -28,7 +28,6 @@ mod provider;
 mod remote;
 mod scheduler;
 mod secrets;
-mod tokens;
 mod tools;
 mod turn;
 mod worker;

@@ -7,11 +7,9 @@
 mod brief;
 mod followers;
 mod search;
-mod tokens;
 
 pub use self::{
     brief::{Backlog, Briefing, Missed, Sleepers, budget},
     followers::Followers,
     search::Search,
-    tokens::count_tokens,
 };

@@ -7,7 +7,6 @@ mod replay;
 use std::collections::BTreeMap;
 
 use osmos_model::text::grouped;
-use osmos_views::count_tokens;
 
 use self::replay::{Message, Read};
 
@@ -50,7 +49,7 @@ fn baselines(transcript: &[Message]) -> (u64, u64) {
     for message in transcript {
         again += so_far;
         once += so_far - known.get(&message.speaker).unwrap_or(&0);
-        so_far += count_tokens(&message.text) as u64;
+        so_far += osmos_tokens::count(&message.text) as u64;
         known.insert(&message.speaker, so_far);
     }
     (again, once)

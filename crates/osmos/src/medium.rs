@@ -113,8 +113,6 @@ impl Medium {
 
 /// For a process that serves for long.
 pub(crate) fn prepare_to_serve() {
-    // The first brief would otherwise wait for the tokenizer to load.
-    std::thread::spawn(|| osmos_views::count_tokens(""));
     // Each waiting agent has a connection, and many systems start a process with room for 1,024 or fewer.
     let files = getrlimit(Resource::Nofile);
     let wanted = files.maximum.unwrap_or(u64::MAX).min(2 * osmos_model::limits::CONNECTIONS as u64);

@@ -6,7 +6,6 @@ use osmos_model::{
     AgentName, Event, Kind, Refusal, Room, Seq, body, limits, line, medium::Acked, team::Team,
 };
 use osmos_text::words;
-use osmos_views::count_tokens;
 
 use super::{Run, Said, Traffic};
 use crate::Transcript;
@@ -33,7 +32,7 @@ impl TryFrom<&Transcript> for Traffic {
             if !message.is_human {
                 run.reread_tokens += read.insert(&message.speaker, tokens).unwrap_or(0);
             }
-            tokens += count_tokens(&message.text) as u64;
+            tokens += osmos_tokens::count(&message.text) as u64;
             let to = Vec::from_iter(message.note.strip_prefix("-> ").map(str::to_owned));
             // A thought is its speaker's own.
             if !message.is_human && (message.note.is_empty() || !to.is_empty()) {
@@ -75,8 +74,10 @@ impl SpaceTraffic {
                     && self.run.roster.contains(&*event.from)
                     && (event.to.is_empty() || event.to.iter().any(|to| self.run.roster.contains(&**to))))
                 .then(|| self.say(event));
-                self.shown
-                    .insert(event.seq, (count_tokens(&line::whole(event)) as u64, place, BTreeSet::new()));
+                self.shown.insert(
+                    event.seq,
+                    (osmos_tokens::count(&line::whole(event)) as u64, place, BTreeSet::new()),
+                );
             }
         }
     }

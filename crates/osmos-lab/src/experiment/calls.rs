@@ -10,7 +10,6 @@ use osmos_model::{
     team::{Agent, Price},
 };
 use osmos_runner::{Answered, Endpoint};
-use osmos_views::count_tokens;
 use serde_json::{Value, json};
 
 use super::{Experiment, journal::Journal};
@@ -77,10 +76,10 @@ impl Calls {
         if self.is_replay {
             return Err(Refusal::invalid("this call was not recorded", "run it without --replay"));
         }
-        let sent = (count_tokens(system) + count_tokens(&question)) as u64;
+        let sent = (osmos_tokens::count(system) + osmos_tokens::count(&question)) as u64;
         self.check_cap(sent)?;
         let answered = Endpoint::new(model, &self.settings)?.ask(system, question, schema).await?;
-        let written = count_tokens(&answered.text) as u64;
+        let written = osmos_tokens::count(&answered.text) as u64;
         self.charge(
             if answered.input_tokens > 0 { answered.input_tokens } else { sent },
             answered.output_tokens.max(written),

@@ -9,7 +9,6 @@ use osmos_model::{
     team::Team,
     text::listed,
 };
-use osmos_views::count_tokens;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -175,13 +174,13 @@ impl Trial {
                 .unwrap_or(0),
         );
         let told = |round: usize| {
-            self.task.parts.iter().map(|part| count_tokens(&part.rounds[round].0) as u64).sum::<u64>()
+            self.task.parts.iter().map(|part| osmos_tokens::count(&part.rounds[round].0) as u64).sum::<u64>()
         };
         let briefs = |round: u64| match self.arm.window {
             Some(window) => round.min(window as u64) * (agents * reply).min(budget + reply),
             None => (round * agents * reply).min(budget),
         };
-        let prompt = PROMPT_TOKENS + count_tokens(&self.task.goal) as u64;
+        let prompt = PROMPT_TOKENS + osmos_tokens::count(&self.task.goal) as u64;
         let input =
             (0..self.task.rounds()).map(|round| told(round) + agents * (prompt + briefs(round as u64))).sum();
         (input, agents * reply * self.task.rounds() as u64)
@@ -225,7 +224,7 @@ impl Play<'_> {
                     self.view(agent).remember_posting(&written["body"]);
                 }
                 self.outcome.generated +=
-                    if is_counted { 0 } else { count_tokens(&written.to_string()) as u64 };
+                    if is_counted { 0 } else { osmos_tokens::count(&written.to_string()) as u64 };
             }
             let Some(refusal) = refusal else { break };
             self.outcome.refusals += 1;
@@ -256,7 +255,7 @@ impl Play<'_> {
                 let written = if answered.output_tokens > 0 {
                     answered.output_tokens
                 } else {
-                    count_tokens(&answered.text) as u64
+                    osmos_tokens::count(&answered.text) as u64
                 };
                 (osmos_runner::model_drafts(&answered.text), Some((answered.input_tokens, written)))
             }
@@ -283,7 +282,7 @@ impl Play<'_> {
                     workers,
                     &mut Dice::new(u64::from_le_bytes(Digest::of(sample.as_bytes()).prefix())),
                 );
-                self.outcome.generated += count_tokens(&reply.thought) as u64;
+                self.outcome.generated += osmos_tokens::count(&reply.thought) as u64;
                 (Ok(reply.drafts), None)
             }
         };

@@ -4,7 +4,6 @@ use std::collections::{HashMap, VecDeque};
 
 use osmos_model::{AgentName, Kind, Refusal, team::Team, text::listed};
 use osmos_node::Caller;
-use osmos_views::count_tokens;
 use serde_json::{Value, json};
 
 /// The types that the lab tells an agent of, with their bodies. It ends a turn with `task.done`, which is not posted.
@@ -137,7 +136,9 @@ impl Counter {
     fn lines<'a>(&mut self, lines: impl Iterator<Item = &'a str>) -> u64 {
         let count = |line: &str| match self.0.get(line) {
             Some(tokens) => *tokens,
-            None => *self.0.entry(line.to_owned()).or_insert(count_tokens(&format!("{line}\n")) as u64),
+            None => {
+                *self.0.entry(line.to_owned()).or_insert(osmos_tokens::count(&format!("{line}\n")) as u64)
+            }
         };
         lines.map(count).sum()
     }

@@ -1,7 +1,6 @@
 use std::collections::BTreeSet;
 
 use osmos_model::{Code, Seq};
-use osmos_views::count_tokens;
 use serde_json::{Value, json};
 
 use crate::{drafts::*, team::*};
@@ -73,7 +72,7 @@ fn text_never_exceeds_the_budget_and_all_mail_is_delivered() {
         while !waiting.is_empty() {
             let brief = team.brief("bo", json!({"budget": budget, "fresh": fresh, "ack": receipt}));
             assert!(
-                brief.tokens <= budget && count_tokens(&brief.text) == brief.tokens as usize,
+                brief.tokens <= budget && osmos_tokens::count(&brief.text) == brief.tokens as usize,
                 "{brief:?}"
             );
             assert!(

@@ -12,7 +12,6 @@ use super::{
     Shelf,
     terms::{Terms, names},
 };
-use crate::tokens;
 
 /// A passage ends with the line that takes it past this.
 const PASSAGE_BYTES: usize = 400;
@@ -78,11 +77,11 @@ pub(crate) fn best_passages(shelf: &Shelf, query: &str, most: usize) -> Option<S
             continue;
         }
         let quoted = quote(shelf, place.0, place.1);
-        let is_full = shown.len() == SHOWN_PASSAGES || !tokens::fits(&(text.clone() + &quoted), most);
+        let is_full = shown.len() == SHOWN_PASSAGES || !osmos_tokens::fits(&(text.clone() + &quoted), most);
         if is_full && !shown.is_empty() {
             break;
         }
-        text += &tokens::clip(&quoted, most, "\n");
+        text += &osmos_tokens::clip(&quoted, most, "\n");
         shown.push(place);
     }
     let left_out = ranked.iter().filter(|(_, it)| !shown.contains(&(it.file, it.index))).count();

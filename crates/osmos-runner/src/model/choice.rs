@@ -8,7 +8,6 @@ use super::{Work, offer::READ_MORE, server::Trouble};
 use crate::{
     decode,
     provider::{Call, Message, Reply, Request, ToolSpec},
-    tokens,
 };
 
 const ANSWER: &str = "answer";
@@ -175,7 +174,7 @@ impl Work<'_> {
     pub(super) fn reminder_text(&self) -> Option<String> {
         let event = self.event.as_ref()?;
         let task = event.text("title").or(event.text("text"))?;
-        Some(format!("Your task is still: {}", tokens::clip(task, REMINDER_TOKENS, "")))
+        Some(format!("Your task is still: {}", osmos_tokens::clip(task, REMINDER_TOKENS, "")))
     }
 }
 

@@ -11,7 +11,6 @@ use super::{Work, room::prompt_tokens, server::Trouble};
 use crate::{
     conversation::{Entry, Told, Wants},
     provider::Message,
-    tokens,
 };
 
 /// Each part's share of the room, in hundredths.
@@ -91,7 +90,8 @@ impl Work<'_> {
         let mut text =
             "You have worked on this already. Go on from here, and don't repeat what is done.\n".to_owned();
         if !notes.is_empty() {
-            text += &format!("\nYour notes:\n{}\n", tokens::clip(notes, room * NOTES_SHARE / 100, "[cut]"));
+            text +=
+                &format!("\nYour notes:\n{}\n", osmos_tokens::clip(notes, room * NOTES_SHARE / 100, "[cut]"));
         }
         let entries = self.conversation().entries();
         let first_unseen = entries.len() - self.conversation().unseen().len();
@@ -130,8 +130,9 @@ impl Work<'_> {
 
 /// The steps in about `most` tokens. If they don't all fit, calls with an effect are kept first, and then the newest.
 fn list(steps: &[Step<'_>], most: usize) -> String {
-    let least =
-        |step: &Step<'_>| tokens::count(&step.head) + tokens::count(&step.pointer) + LEAST_RESULT_TOKENS;
+    let least = |step: &Step<'_>| {
+        osmos_tokens::count(&step.head) + osmos_tokens::count(&step.pointer) + LEAST_RESULT_TOKENS
+    };
     let mut by_worth: Vec<usize> = (0..steps.len()).rev().collect();
     by_worth.sort_by_key(|index| steps[*index].effect.is_none());
     let mut spare = most;
@@ -148,8 +149,8 @@ fn list(steps: &[Step<'_>], most: usize) -> String {
     for (place, index) in kept.iter().enumerate() {
         let step = &steps[*index];
         let share = spare / (kept.len() - place);
-        let result = tokens::clip(step.result.trim(), LEAST_RESULT_TOKENS + share, &step.pointer);
-        spare -= tokens::count(&result).saturating_sub(LEAST_RESULT_TOKENS).min(share);
+        let result = osmos_tokens::clip(step.result.trim(), LEAST_RESULT_TOKENS + share, &step.pointer);
+        spare -= osmos_tokens::count(&result).saturating_sub(LEAST_RESULT_TOKENS).min(share);
         lines.insert(index, format!("- {}{result}\n", step.head));
     }
 

@@ -4,7 +4,7 @@ use osmos_client::Result;
 use osmos_model::{Event, Kind, Seq, text::clip};
 
 use super::Work;
-use crate::{conversation::News, member::Member, tokens};
+use crate::{conversation::News, member::Member};
 
 const ARGS_CHARS: usize = 300;
 const RESULT_CHARS: usize = 300;
@@ -91,6 +91,6 @@ fn listing(lines: &[String], most: usize) -> String {
     }
     let newest_first: String = lines.iter().rev().map(String::as_str).collect();
     let listed =
-        tokens::clip(&newest_first, most, &format!("[cut: there were {} calls in all]", lines.len()));
+        osmos_tokens::clip(&newest_first, most, &format!("[cut: there were {} calls in all]", lines.len()));
     format!("These tool calls were made before, the newest first. Don't repeat what is done.\n{listed}")
 }

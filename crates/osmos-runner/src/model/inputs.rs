@@ -7,7 +7,6 @@ use super::{Work, room::IMAGE_TOKENS};
 use crate::{
     files::{Content, INPUTS, Shelf, best_passages, labelled},
     provider::Image,
-    tokens,
 };
 
 /// Every later call carries what the opening shows, so past this it is cheaper to search.
@@ -113,7 +112,7 @@ fn whole_files(
     for (name, file) in shelf.files.iter().filter(|(name, _)| is_chosen(name)) {
         let name = name.strip_prefix(INPUTS).unwrap_or(name).trim_start_matches('/');
         let part = match file.content() {
-            Content::Text(text) if !tokens::fits(&text, most) => return None,
+            Content::Text(text) if !osmos_tokens::fits(&text, most) => return None,
             Content::Text(text) => {
                 let table = (tables == Tables::Labelled).then(|| labelled(name, &text)).flatten();
                 format!("{name}:\n{}\n\n", table.unwrap_or(text).trim_end())
@@ -125,7 +124,7 @@ fn whole_files(
                 format!("[{name} is image {}]\n\n", shown.images.len())
             }
         };
-        most -= tokens::fits(&part, most).then(|| tokens::count(&part))?;
+        most -= osmos_tokens::fits(&part, most).then(|| osmos_tokens::count(&part))?;
         shown.text += &part;
     }
     Some(shown)

@@ -15,7 +15,6 @@ use super::{Open, may_post};
 use crate::{
     conversation::{Conversation, Entry, News, Subject},
     member::Member,
-    tokens,
 };
 
 /// How many briefs are taken in at one time, when more mail waits than fits in one.
@@ -143,7 +142,11 @@ pub(super) async fn acknowledge(member: &Member, brief: &Brief) -> Result<()> {
 
 /// An event's line with all of its body, unless that is more than `most` tokens.
 pub(super) fn whole(event: &Event, most: usize) -> String {
-    tokens::clip(&line::whole(event), most, &format!("[cut: read the event {} for all of it]", event.seq.0))
+    osmos_tokens::clip(
+        &line::whole(event),
+        most,
+        &format!("[cut: read the event {} for all of it]", event.seq.0),
+    )
 }
 
 /// A task or a request gets a conversation of its own.

@@ -22,7 +22,6 @@ use crate::{
     conversation::{Entry, Opening},
     owed::Owed,
     provider::ToolSpec,
-    tokens,
     turn::Ending,
 };
 
@@ -91,8 +90,8 @@ impl Work<'_> {
             Some(notes) => self.summary(notes, room),
             None => earlier::calls_for(self, share(EARLIER_CALLS_SHARE)).await?,
         };
-        let left =
-            room.saturating_sub([&task, &news, &before].into_iter().map(|text| tokens::count(text)).sum());
+        let left = room
+            .saturating_sub([&task, &news, &before].into_iter().map(|text| osmos_tokens::count(text)).sum());
         let inputs = self.inputs_text(everything.files, left.min(share(shares.inputs))).await;
 
         let needs =
@@ -205,8 +204,9 @@ impl Work<'_> {
                 None => line.to_owned(),
                 Some(None) => continue,
                 Some(Some(item)) => {
-                    let is_widened = is_needed(item) && each > tokens::count(line);
-                    is_cut |= item.is_cut && !(is_widened && tokens::fits(&line::whole(&item.event), each));
+                    let is_widened = is_needed(item) && each > osmos_tokens::count(line);
+                    is_cut |=
+                        item.is_cut && !(is_widened && osmos_tokens::fits(&line::whole(&item.event), each));
                     let line = if is_widened { mail::whole(&item.event, each) } else { line.to_owned() };
                     heading.take().map(|heading| format!("{heading}\n")).unwrap_or_default() + &line
                 }
@@ -298,10 +298,10 @@ fn is_roster(line: &str) -> bool {
 
 /// A long task often has its question at the end, so that is kept as well as its start.
 fn without_middle(text: &str, most: usize, event: Seq) -> (String, bool) {
-    if tokens::fits(text, most) {
+    if osmos_tokens::fits(text, most) {
         return (text.to_owned(), false);
     }
-    let start = tokens::start_of(text, most / 2);
+    let start = osmos_tokens::start_of(text, most / 2);
     let end = &text[text.ceil_char_boundary(text.len() - start.len() / 3)..];
     (format!("{start}\n… [cut: read the event {} for all of it] …\n{end}", event.0), true)
 }

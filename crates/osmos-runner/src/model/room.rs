@@ -4,10 +4,7 @@
 //! are compared with ours, and the context is converted by that ratio.
 
 use super::Work;
-use crate::{
-    provider::{Message, ToolSpec},
-    tokens,
-};
+use crate::provider::{Message, ToolSpec};
 
 /// The model's tokens for each of ours, until its server has reported any. Small vocabularies need about this many.
 const USUAL_RATIO: f64 = 1.3;
@@ -55,7 +52,8 @@ impl Work<'_> {
 }
 
 pub(super) fn prompt_tokens(system: &str, tools: &[ToolSpec], messages: &[Message]) -> usize {
-    let tools: usize = tools.iter().map(|tool| tokens::count(&serde_json::json!(tool).to_string())).sum();
+    let tools: usize =
+        tools.iter().map(|tool| osmos_tokens::count(&serde_json::json!(tool).to_string())).sum();
     let images: usize = messages.iter().map(|message| message.images().len()).sum();
     text_tokens(system, messages) + tools + images * IMAGE_TOKENS
 }
@@ -63,11 +61,13 @@ pub(super) fn prompt_tokens(system: &str, tools: &[ToolSpec], messages: &[Messag
 /// A prompt without its tools and its images.
 pub(super) fn text_tokens(system: &str, messages: &[Message]) -> usize {
     let of_message = |message: &Message| match message {
-        Message::User { text, .. } | Message::Tool { text, .. } => tokens::count(text),
+        Message::User { text, .. } | Message::Tool { text, .. } => osmos_tokens::count(text),
         Message::Assistant(reply) => {
-            let calls = reply.calls.iter().map(|call| tokens::count(&format!("{} {}", call.name, call.args)));
-            tokens::count(&reply.text) + calls.sum::<usize>()
+            let calls =
+                reply.calls.iter().map(|call| osmos_tokens::count(&format!("{} {}", call.name, call.args)));
+            osmos_tokens::count(&reply.text) + calls.sum::<usize>()
         }
     };
-    tokens::count(system) + messages.iter().map(|message| MESSAGE_TOKENS + of_message(message)).sum::<usize>()
+    osmos_tokens::count(system)
+        + messages.iter().map(|message| MESSAGE_TOKENS + of_message(message)).sum::<usize>()
 }

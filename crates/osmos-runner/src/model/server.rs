@@ -19,7 +19,6 @@ use crate::{
     conversation::{Subject, Transcript},
     member::Member,
     provider::{Completion, Failure, Message, Observer, Request, Stop},
-    tokens,
     turn::Ending,
 };
 
@@ -234,8 +233,8 @@ impl Work<'_> {
             tokens.input = counted as u64;
         }
         if tokens.output == 0 {
-            let calls = completion.reply.calls.iter().map(|call| tokens::count(&call.args.to_string()));
-            tokens.output = (tokens::count(&completion.reply.text) + calls.sum::<usize>()) as u64;
+            let calls = completion.reply.calls.iter().map(|call| osmos_tokens::count(&call.args.to_string()));
+            tokens.output = (osmos_tokens::count(&completion.reply.text) + calls.sum::<usize>()) as u64;
         }
         let is_estimate = tokens != completion.tokens;
         let ledger = self.member.run.ledger();

@@ -6,7 +6,7 @@ use osmos_kernel::families::{halts::Halts, tasks::Tasks};
 use osmos_model::{Seq, api::Brief, limits, medium::Ack, record::Rank, text::json_bytes};
 
 use super::{
-    Briefing, count_tokens,
+    Briefing,
     focus::{AMBIENT, Score},
     item::Item,
     sheet::{Section, Sheet},
@@ -52,8 +52,8 @@ impl Briefing<'_> {
         let left_out = counted + (passed.len() + self.still_standing().filter(is_left).count()) as u64;
         let footer = self.footer(waiting, left_out);
         text += &footer;
-        let tokens = sheet.tokens() + count_tokens(&footer);
-        debug_assert_eq!(tokens, count_tokens(&text), "{text}");
+        let tokens = sheet.tokens() + osmos_tokens::count(&footer);
+        debug_assert_eq!(tokens, osmos_tokens::count(&text), "{text}");
 
         let head = self.reader.kernel.head();
         let has_news = self.backlog > 0 || (!self.fresh && shown().any(|(item, _)| !self.is_mail(item.seq)));
@@ -97,7 +97,7 @@ impl Briefing<'_> {
         let (mail, passed) = self.sort_mail();
         let unread = self.reader.kernel.state.mail.unread_count(self.reader.name());
         let at_most = self.backlog + (passed.len() + self.still_standing().count()) as u64;
-        let footer = count_tokens(&self.footer(unread.saturating_sub(1), at_most));
+        let footer = osmos_tokens::count(&self.footer(unread.saturating_sub(1), at_most));
         let mut sheet = Sheet::new(self.budget.saturating_sub(footer));
 
         // The first piece of mail is placed before all else, so that every brief delivers something.

@@ -6,8 +6,6 @@ use osmos_kernel::{Seen, core::Fingerprint};
 use osmos_model::{AgentName, Kind, Seq, Timestamp, line};
 use osmos_text::words;
 
-use super::count_tokens;
-
 /// No text in use averages this many bytes a token, so a longer line is cut without being counted.
 const TOKEN_BYTES: usize = 16;
 
@@ -86,9 +84,9 @@ impl Item {
 
     /// The size of the whole line. One that is clipped counts as larger than any budget.
     pub(super) fn tokens(&self) -> usize {
-        *self
-            .tokens
-            .get_or_init(|| if self.is_clipped { usize::MAX / 4096 } else { count_tokens(&self.line()) })
+        *self.tokens.get_or_init(|| {
+            if self.is_clipped { usize::MAX / 4096 } else { osmos_tokens::count(&self.line()) }
+        })
     }
 
     /// The line with as much of its start as `tokens` hold, and a pointer to the whole.
@@ -102,7 +100,7 @@ impl Item {
             let mut too_long = self.body.len().min(tokens * TOKEN_BYTES) + 1;
             while too_long - fits > 1 {
                 let middle = fits.midpoint(too_long);
-                if count_tokens(&line(middle)) <= tokens { fits = middle } else { too_long = middle }
+                if osmos_tokens::count(&line(middle)) <= tokens { fits = middle } else { too_long = middle }
             }
             (fits > 0).then(|| line(fits))
         };
@@ -110,7 +108,7 @@ impl Item {
         let short = self.head.splitn(5, ' ').take(4).collect::<Vec<_>>().join(" ");
         [self.head.clone(), short, self.seq.to_string()]
             .into_iter()
-            .find(|head| count_tokens(head) <= tokens / 3 || !head.contains(' '))
+            .find(|head| osmos_tokens::count(head) <= tokens / 3 || !head.contains(' '))
             .and_then(|head| fit(&head))
     }
 
@@ -124,6 +122,6 @@ impl Item {
             }
         }
         let start = &self.body[..self.body.len() - rest.as_str().len()];
-        count_tokens(&self.head) + count_tokens(start) + 16
+        osmos_tokens::count(&self.head) + osmos_tokens::count(start) + 16
     }
 }

@@ -31,7 +31,6 @@ use self::{
     item::{Item, Ties},
     sheet::Section,
 };
-use crate::count_tokens;
 
 pub(crate) use self::backlog::gates_since;
 pub use self::{

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use osmos_model::Seq;
 
-use super::{count_tokens, item::Item};
+use super::item::Item;
 
 /// In the order of the text: what changes least comes first, so that prompt caches hit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,7 +82,7 @@ impl Sheet {
 
     /// Adds a line of the medium's own, if it fits in `most` tokens.
     pub(super) fn say(&mut self, section: Section, line: String, most: usize) -> bool {
-        let tokens = count_tokens(&line);
+        let tokens = osmos_tokens::count(&line);
         let fits = tokens <= most.min(self.room);
         if fits {
             self.room -= tokens;
@@ -96,13 +96,13 @@ impl Sheet {
         if self.shown.contains_key(&item.seq) {
             return true;
         }
-        let heading = if self.opened.contains(&section) { 0 } else { count_tokens(section.heading()) };
+        let heading = if self.opened.contains(&section) { 0 } else { osmos_tokens::count(section.heading()) };
         let most = most.min(self.room.saturating_sub(heading));
         let is_whole = most > 0 && item.tokens() <= most;
         let line =
             if is_whole { Some(item.line()) } else { (most >= least).then(|| item.cut(most)).flatten() };
         let Some(line) = line else { return false };
-        self.room -= heading + if is_whole { item.tokens() } else { count_tokens(&line) };
+        self.room -= heading + if is_whole { item.tokens() } else { osmos_tokens::count(&line) };
         self.opened.insert(section);
         self.shown.insert(item.seq, is_whole);
         self.lines.insert((section, item.seq), line);

@@ -104,7 +104,7 @@ fn a_compaction_keeps_what_was_done_and_learned_and_no_prompt_passes_the_context
     ["The key is PLUM", "Call 1, refund", "Refund R-77", "This is line 2000", GOAL]
         .into_iter()
         .for_each(|part| assert_has(&last, part));
-    let size = |call| osmos_views::count_tokens(&server.request(call).to_string());
+    let size = |call| osmos_tokens::count(&server.request(call).to_string());
     assert!((0..server.count()).all(|call| size(call) < 4_096));
 }
 

@@ -75,7 +75,7 @@ fn there_are_few_tools_with_plain_schemas_and_each_agent_is_offered_those_that_i
             &format!("| `{name}` | {} |", listed(own.map(|key| format!("`{key}{}`", mark(key))))),
         );
     }
-    let tokens = osmos_views::count_tokens(&format!("{all}{INSTRUCTIONS}"));
+    let tokens = osmos_tokens::count(&format!("{all}{INSTRUCTIONS}"));
     println!("The tools and the instructions take {tokens} tokens.");
     assert!(all.as_array().unwrap().len() <= 12 && tokens < 2_500, "{tokens}");
 

@@ -28,7 +28,7 @@ fn the_default_team_offers_only_what_can_be_used_and_costs_little_a_call() {
     server.run(&["--in", "long.txt"]).exits(0);
     let request = server.request(1);
     assert!(["grep", "read_file", "list_files"].iter().all(|tool| offered(&request).contains(tool)));
-    let overhead = osmos_views::count_tokens(&format!("{}{}", said(&request)[0], request["tools"]));
+    let overhead = osmos_tokens::count(&format!("{}{}", said(&request)[0], request["tools"]));
     println!("The default team's system prompt and tools take {overhead} tokens.");
     assert!(overhead < 1_200, "{overhead}");
 }

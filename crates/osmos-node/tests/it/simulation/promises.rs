@@ -54,7 +54,7 @@ fn reply(history: &History, call: &Call) -> Checked {
         )?;
     }
     if call.route == Route::Brief && call.success().is_some() {
-        let tokens = osmos_views::count_tokens(text(&reply["text"])) as u64;
+        let tokens = osmos_tokens::count(text(&reply["text"])) as u64;
         require(tokens <= number(&call.request["budget"]), "a brief fits its budget", reply)?;
     }
     Ok(())

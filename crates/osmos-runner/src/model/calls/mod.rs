@@ -19,7 +19,6 @@ use crate::{
     conversation::{Conversation, Entry, Next, Returned, Told, Wants},
     output::Output,
     provider::Call,
-    tokens,
     tools::{Announcement, Begun, OutsideTool},
 };
 
@@ -182,7 +181,7 @@ impl Work<'_> {
     /// The page at `offset` of the result of the call with this `number`.
     fn page_of(&self, whole: &str, number: usize, offset: usize) -> String {
         let start = whole.floor_char_boundary(offset);
-        let page = tokens::start_of(&whole[start..], self.page_tokens());
+        let page = osmos_tokens::start_of(&whole[start..], self.page_tokens());
         let end = start + page.len();
         if end == whole.len() {
             return page.to_owned();

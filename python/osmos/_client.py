@@ -65,6 +65,7 @@ class AsyncClient:
         parents: Iterable[int] = (),
         room: str | None = None,
         needs_human: bool = False,
+        thread: str | None = None,
         key: str | None = None,
         ack: str | None = None,
     ) -> Event:
@@ -77,6 +78,7 @@ class AsyncClient:
             parents=list(parents),
             room=room,
             needs_human=needs_human,
+            thread=thread,
             key=key,
             ack=ack,
         )
@@ -93,9 +95,15 @@ class AsyncClient:
         budget: int | None = None,
         fresh: bool = False,
         quiet: bool = False,
+        task: int | None = None,
+        thread: str | None = None,
     ) -> Brief:
-        """What is new since the brief whose receipt is `ack`, or with `fresh` all that stands."""
+        """What is new since the brief whose receipt is `ack`, or with `fresh` all that stands.
+
+        With a `task` or a `thread`, it has nothing that is private to any other.
+        """
         asked = given({"ack": ack, "wait_s": wait_s, "budget": budget, "fresh": fresh, "quiet": quiet})
+        asked |= given({"task": task, "thread": thread})
         return read_brief(await self._connection.call("POST", "brief", asked))
 
     async def event(self, seq: int) -> Event:

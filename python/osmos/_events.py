@@ -23,6 +23,7 @@ class Event:
     time: datetime = field(repr=False)
     id: str = field(repr=False)
     key: str | None = field(repr=False)
+    thread: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +54,7 @@ def read_event(sent: Mapping[str, Any]) -> Event:
         time=datetime.fromisoformat(sent["time"]),
         id=sent["id"],
         key=sent.get("key"),
+        thread=sent.get("thread"),
     )
 
 

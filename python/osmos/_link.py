@@ -109,7 +109,9 @@ class Link:
         """`context` is the text of the messages that the model is about to get."""
         while (status := await self._status())["stopped_by"] is not None:
             await Wait(self._connection).change(status["head"])
-        brief, texts = await self.client.brief(fresh=True, quiet=True), list(context)
+        task = current_task(self._connection)
+        brief = await self.client.brief(fresh=True, quiet=True, task=task.seq if task else None)
+        texts = list(context)
         with self._memory.lock:
             receipts = list(self._memory.receipts.items())
         shown = [receipt for result, receipt in receipts if any(result in text for text in texts)]

@@ -7,7 +7,8 @@ use osmos_model::{
 
 use crate::{
     core::{Facts, Logged},
-    families, format_1,
+    families::{self, threads},
+    format_1,
 };
 
 impl Logged {
@@ -33,6 +34,8 @@ impl Logged {
         if !wants_body {
             event.body = SharedBody::default();
         }
-        Ok(Self { event, core, facts })
+        let mut logged = Self { event, core, facts };
+        logged.core.private_to = logged.core.private_to.or_else(|| threads::private_to_by_facts(&logged));
+        Ok(logged)
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    AgentName, Code, Event, EventType, Refusal, Resource, Role, Room, Seq, SpaceName, Timestamp,
+    AgentName, Code, Event, EventType, Refusal, Resource, Role, Room, Seq, SpaceName, Thread, Timestamp,
     doc::DocName, governance::HaltStatus, immune::Step,
 };
 
@@ -33,6 +33,10 @@ pub struct BriefRequest {
     pub quiet: Option<bool>,
     /// Only what is addressed to you or is about what you hold. All else stays for a later brief.
     pub only_mail: Option<bool>,
+    /// The task that the brief is for. What is private to others stays out, and their mail waits.
+    pub task: Option<Seq>,
+    /// The thread that the brief is for, in the same way.
+    pub thread: Option<Thread>,
     /// Lowers the budget until `text`, written as JSON, has at most this many bytes.
     pub page_bytes: Option<usize>,
 }
@@ -413,18 +417,36 @@ pub struct WhyQuery {
     pub agent: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SearchQuery {
     /// Words, in any order and any form.
     pub q: String,
     pub limit: Option<usize>,
+    /// The `next` of the page before.
+    pub offset: Option<usize>,
+    /// Only events of this type. `task*` is any that starts so.
+    pub r#type: Option<String>,
+    /// Only events from this agent.
+    pub from: Option<String>,
+    /// Only events in this room.
+    pub room: Option<Room>,
+    /// Only events about this resource, or one above or beneath it.
+    pub about: Option<String>,
+    /// Search this thread, and what the whole team shares. By default, the threads of the tasks that you hold.
+    pub thread: Option<Thread>,
+    /// Search as one who works on this task alone.
+    pub task: Option<Seq>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hits {
     /// The best first.
     pub hits: Vec<Hit>,
+    /// How many events match, on all pages.
+    pub total: u64,
+    /// The `offset` of the next page, if there is one.
+    pub next: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

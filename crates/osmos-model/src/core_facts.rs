@@ -19,6 +19,9 @@ pub struct CoreFacts {
     pub answers_claim: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub quotes: Vec<Quote>,
+    /// The root task in whose work this was said. Briefs for other tasks leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub private_to: Option<Seq>,
     /// On the first event after the wall clock has jumped: how far the space's steady time is now ahead of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skew_ms: Option<i64>,

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Body, Code, EventType, Refusal, Seq, limits, text::without_bom};
+use crate::{Body, Code, EventType, Refusal, Seq, Thread, limits, text::without_bom};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a draft: an object with `type` and `body`")]
@@ -24,6 +24,9 @@ pub struct Draft {
     pub parents: Vec<Seq>,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "std::ops::Not::not")]
     pub needs_human: bool,
+    /// Keeps it out of briefs for other threads. By default, the thread of what it follows from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<Thread>,
     /// Makes a retry safe: the same key and content returns the first event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
@@ -44,6 +47,7 @@ impl Draft {
             about: Vec::new(),
             parents: Vec::new(),
             needs_human: false,
+            thread: None,
             key: None,
             ack: None,
             body: if let Value::Object(body) = body { body } else { Body::new() },

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
-use crate::{AgentName, Digest, EventType, Kind, Resource, Room, SharedBody, Timestamp};
+use crate::{AgentName, Digest, EventType, Kind, Resource, Room, SharedBody, Thread, Timestamp};
 
 pub type Body = serde_json::Map<String, Value>;
 
@@ -23,6 +23,8 @@ pub struct Event {
     pub about: Vec<Resource>,
     pub parents: Vec<Seq>,
     pub needs_human: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<Thread>,
     /// Shown to the sender and the admin only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,

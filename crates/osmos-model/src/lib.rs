@@ -44,7 +44,7 @@ pub use digest::Digest;
 pub use draft::{Draft, Drafts, most_values, parse_json};
 pub use event::{Body, Event, Seq};
 pub use kind::{EventType, Kind};
-pub use name::{AgentName, Role, Room, SpaceName};
+pub use name::{AgentName, Role, Room, SpaceName, Thread};
 pub use refusal::{Code, Facts, Refusal};
 pub use resource::{Folded, Resource};
 pub use time::Timestamp;

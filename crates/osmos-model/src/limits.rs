@@ -64,10 +64,14 @@ limits! {
     BUDGET_MAX: u32 = 1_000_000;
     /// Tokens in a brief's budget, by default
     BUDGET_DEFAULT: u32 = 2_000;
-    /// Newest readable events that a brief ranks; older ones are counted
+    /// Newest events that a brief weighs for each tie and for recency; twice as many are scored by their words
     BRIEF_WINDOW: usize = 512;
-    /// Live claims that a brief looks up for each word of your task
-    WORD_MATCHES: usize = 64;
+    /// Expired claims and ended intents that a brief looks past for each of those
+    BRIEF_PASSED: usize = 4_096;
+    /// Words of your work that a brief looks up
+    BRIEF_WORDS: usize = 64;
+    /// Seconds that a brief waits for an index that is far behind, before it ranks with what that has
+    INDEX_WAIT_S: u64 = 3;
     /// Seconds that a brief waits; a longer wait is shortened
     WAIT_S: u64 = 50;
     /// Events in a page of the log
@@ -236,8 +240,10 @@ limits! {
     RESTORE_SKIP: u64 = 1_000_000;
     /// Distinct words in a search
     SEARCH_WORDS: usize = 256;
-    /// Newest matches that a search ranks for each word, and for each pair of words that have more
-    SEARCH_MATCHES: usize = 200;
+    /// Hits in a page of a search
+    SEARCH_HITS: usize = 100;
+    /// Matches that a search ranks; the others follow those, newest first
+    SEARCH_MATCHES: usize = 2_000;
     /// Bytes in the result of an MCP tool, or in what a hook adds to a context
     RESULT_BYTES: usize = 9 * KIB;
     /// Lines in the result of an MCP tool

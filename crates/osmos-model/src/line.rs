@@ -14,6 +14,8 @@ use crate::{
 };
 
 const LISTED: usize = 4;
+/// A text of at most so many bytes may be a name.
+const NAME_BYTES: usize = 120;
 
 pub fn whole(event: &Event) -> String {
     format!("{}: {}", head(event), body(event))
@@ -21,7 +23,19 @@ pub fn whole(event: &Event) -> String {
 
 /// Such as `#41 claim from detector to maintenance about host/db-7`.
 pub fn head(event: &Event) -> String {
-    let mut head = short_head(event);
+    with_details(short_head(event), event)
+}
+
+/// As [`head`], but a message needs no word for its type: `#42 ana to bo`.
+pub fn terse_head(event: &Event) -> String {
+    if event.kind() == Kind::Message {
+        with_details(format!("{} {}", event.seq, event.from), event)
+    } else {
+        head(event)
+    }
+}
+
+fn with_details(mut head: String, event: &Event) -> String {
     if !event.to.is_empty() {
         _ = write!(head, " to {}", few(&event.to, ToString::to_string));
     }
@@ -40,7 +54,7 @@ pub fn head(event: &Event) -> String {
     head
 }
 
-fn short_head(event: &Event) -> String {
+pub fn short_head(event: &Event) -> String {
     format!("{} {} from {}", event.seq, event.r#type, event.from)
 }
 
@@ -56,11 +70,23 @@ pub fn body(event: &Event) -> String {
         Some((name, text)) if name == "text" && text.is_string() && event.body.len() == 1 => text.to_string(),
         _ => {
             let rest = event.body.iter().filter(|(name, _)| lead.is_none_or(|(first, _)| first != *name));
-            let field = |(name, value): (&String, &Value)| format!("{}:{value}", Value::from(name.as_str()));
             format!("{{{}}}", lead.into_iter().chain(rest).map(field).collect::<Vec<_>>().join(","))
         }
     };
     one_line(&json)
+}
+
+/// The first few fields of a body that may be names, such as a file's, each as [`body`] writes it.
+pub fn names(event: &Event) -> Vec<String> {
+    let is_name = |(name, value): &(&String, &Value)| {
+        value.as_str().is_some_and(|text| name.len() + text.len() <= NAME_BYTES && name != &"text")
+    };
+    let fields = event.body.iter().filter(|_| event.from != AgentName::OSMOS).filter(is_name);
+    fields.take(2).map(|it| one_line(&field(it))).collect()
+}
+
+fn field((name, value): (&String, &Value)) -> String {
+    format!("{}:{value}", Value::from(name.as_str()))
 }
 
 fn leads(event: &Event) -> &'static [&'static str] {

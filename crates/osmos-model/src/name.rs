@@ -1,6 +1,6 @@
-//! Names of spaces, agents, roles and rooms.
+//! Names of spaces, agents, roles, rooms and threads.
 //!
-//! Names are plain ASCII, so they are safe in a URL, a file name, a header and a brief as they stand.
+//! All but those of threads are plain ASCII, so they are safe in a URL, a file name, a header and a brief as they stand.
 
 use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr};
 
@@ -72,6 +72,11 @@ checked_string!(
     Room,
     room
 );
+checked_string!(
+    /// An application's name for work that belongs together, such as one customer's.
+    Thread,
+    thread
+);
 
 impl AgentName {
     pub const ADMIN: Self = Self(SmolStr::new_inline("admin"));
@@ -127,6 +132,17 @@ fn plain(text: &str) -> Result<SmolStr, Refusal> {
 
 fn room(text: &str) -> Result<SmolStr, Refusal> {
     text.splitn(2, '+').try_for_each(|part| plain(part).map(drop))?;
+    Ok(text.into())
+}
+
+fn thread(text: &str) -> Result<SmolStr, Refusal> {
+    let is_visible = |character: char| character.is_ascii_graphic() || character.is_alphanumeric();
+    if text.is_empty() || text.len() > limits::LABEL_BYTES || !text.chars().all(is_visible) {
+        return Err(Refusal::invalid(
+            format!("{} is not the name of a thread", quoted(text)),
+            format!("use 1 to {} bytes with no spaces, such as customer-17", limits::LABEL_BYTES),
+        ));
+    }
     Ok(text.into())
 }
 

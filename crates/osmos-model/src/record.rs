@@ -10,7 +10,9 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::{AgentName, Body, Digest, Event, EventType, Kind, Resource, Room, Seq, SharedBody, Timestamp};
+use crate::{
+    AgentName, Body, Digest, Event, EventType, Kind, Resource, Room, Seq, SharedBody, Thread, Timestamp,
+};
 
 pub use crate::core_facts::*;
 
@@ -74,6 +76,8 @@ pub struct Envelope {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_human: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<Thread>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     #[serde(default, alias = "marks", skip_serializing_if = "CoreFacts::is_empty")]
     pub core: CoreFacts,
@@ -114,8 +118,21 @@ impl Envelope {
     }
 
     pub fn with(self, id: Digest, body: SharedBody) -> (Event, CoreFacts) {
-        let Self { seq, time, from, r#type, room, to, about, parents, needs_human, key, core, facts: _ } =
-            self;
+        let Self {
+            seq,
+            time,
+            from,
+            r#type,
+            room,
+            to,
+            about,
+            parents,
+            needs_human,
+            thread,
+            key,
+            core,
+            facts: _,
+        } = self;
         let event = Event {
             seq,
             id,
@@ -127,6 +144,7 @@ impl Envelope {
             about,
             parents,
             needs_human,
+            thread,
             key,
             suspect: false,
             body,

@@ -80,7 +80,7 @@ impl Caller {
     pub async fn remove(&self, agent: String) -> Result<Revoked, Refusal> {
         self.credential.require_admin()?;
         let (name, revoked) = self.space.write(move |tx| tx.dismiss(&agent)).await?;
-        self.space.attention.lock().remove(&name);
+        self.space.shown.lock().remove(&name);
         Ok(revoked)
     }
 

@@ -1,18 +1,27 @@
-//! Fetches what a brief needs, and waits until there is something to say.
+//! Reads what a brief needs, and waits until there is something to say.
 
-use std::{ops::ControlFlow, time::Duration};
+use std::time::Duration;
 
-use osmos_kernel::{Logged, Reader};
+use osmos_kernel::Reader;
 use osmos_model::{
     Refusal, Seq,
     api::{Brief, BriefRequest, Why},
     limits,
 };
-use osmos_store::{End, Index};
-use osmos_views::{Backlog, Briefing};
+use osmos_views::{Briefing, index::Found};
 use tokio::time::{Instant, timeout_at};
 
-use crate::{Caller, attention::Attention, space::Space, unavailable};
+use crate::{Caller, blocking::aside_if, index::Answer, space::Space, unavailable};
+
+/// How long a brief waits for an index that is far behind, as after an erasure. Its mail must not wait for ever.
+const PATIENCE: Duration = Duration::from_secs(limits::INDEX_WAIT_S);
+
+/// A briefing that has been offered all that it wants.
+struct Gathered<'k> {
+    briefing: Briefing<'k>,
+    /// False if it was ranked without the newest events.
+    is_complete: bool,
+}
 
 impl Caller {
     pub async fn brief(&self, request: BriefRequest) -> Result<Brief, Refusal> {
@@ -22,7 +31,6 @@ impl Caller {
         let kernel = space.kernel();
         let reader = kernel.reader(credential)?;
         osmos_views::budget(&reader, &request)?;
-        let mut backlog = space.backlog(&reader);
         if let Some(ack) = request.ack.clone()
             && reader.is_unacknowledged(&ack)?
         {
@@ -41,20 +49,19 @@ impl Caller {
                     .map(|(kernel, it)| (kernel, Some(it)))?,
             };
             let reader = kernel.reader(credential)?;
-            if request.only_mail != Some(true) {
-                space.catch_up(&reader, kernel.head(), &mut backlog).await?;
-            }
-            let mut briefing = space.gather(&reader, kernel.head(), &request, &backlog).await?;
-            let brief = briefing.finish(request.page_bytes);
+            let Gathered { mut briefing, is_complete } = space.gather(&reader, &request).await?;
+            let brief = aside_if(briefing.is_large(), || briefing.finish(request.page_bytes));
             let Some(waiting) = waiting.filter(|_| !briefing.ends_wait(&brief, request.quiet == Some(true)))
             else {
-                let attention = Attention { backlog, shown: brief.events.clone() };
-                space.attention.lock().insert(reader.name().clone(), attention);
+                space.shown.lock().insert(reader.name().clone(), brief.events.clone());
                 return Ok(brief);
             };
             drop((briefing, brief));
             drop(kernel);
-            backlog.add(waiting.until(timeout_at(deadline, space.closing.cancelled())).await);
+            // What would end the wait may be among the events that were not ranked.
+            if is_complete {
+                waiting.until(timeout_at(deadline, space.closing.cancelled())).await;
+            }
         }
     }
 
@@ -65,20 +72,15 @@ impl Caller {
         fresh: bool,
         events: &[Seq],
     ) -> Result<(Brief, Vec<Why>), Refusal> {
-        let space = &self.space;
         let kernel = self.space.kernel();
         let reader = kernel.reader_for(&self.credential, agent)?;
-        let mut backlog = space.backlog(&reader);
-        space.catch_up(&reader, kernel.head(), &mut backlog).await?;
-        space.attention.lock().entry(reader.name().clone()).or_default().backlog = backlog.clone();
         let request = BriefRequest { fresh: Some(fresh), ..BriefRequest::default() };
-        let mut briefing = space.gather(&reader, kernel.head(), &request, &backlog).await?;
-        let brief = briefing.finish(None);
-        let events = space.log.fetch(events).await.map_err(unavailable)?;
-        Ok((
-            Brief { receipt: String::new(), ..brief },
-            events.iter().map(|logged| briefing.explain(logged)).collect(),
-        ))
+        let mut briefing = self.space.gather(&reader, &request).await?.briefing;
+        let events = self.space.log.fetch(events).await.map_err(unavailable)?;
+        Ok(aside_if(briefing.is_large(), || {
+            let brief = Brief { receipt: String::new(), ..briefing.finish(None) };
+            (brief, events.iter().map(|logged| briefing.explain(logged)).collect())
+        }))
     }
 
     /// For the admin: why an event is in `agent`'s next delta, or is not.
@@ -86,79 +88,39 @@ impl Caller {
         let kernel = self.space.kernel();
         let reader = kernel.reader_for(&self.credential, agent)?;
         let (logged, _) = self.readable(&kernel.reader(&self.credential)?, kernel.head(), seq).await?;
-        let mut backlog = self.space.backlog(&reader);
-        self.space.catch_up(&reader, kernel.head(), &mut backlog).await?;
-        Ok(self
-            .space
-            .gather(&reader, kernel.head(), &BriefRequest::default(), &backlog)
-            .await?
-            .explain(&logged))
+        Ok(self.space.gather(&reader, &BriefRequest::default()).await?.briefing.explain(&logged))
     }
 }
 
 impl Space {
-    fn backlog(&self, reader: &Reader<'_>) -> Backlog {
-        self.attention
-            .lock()
-            .get(reader.name())
-            .map(|attention| attention.backlog.clone())
-            .unwrap_or_default()
-    }
-
-    async fn catch_up(&self, reader: &Reader<'_>, head: Seq, backlog: &mut Backlog) -> Result<(), Refusal> {
-        let range = backlog.resume(reader).next()..head.next();
-        let count = |logged: &Logged| {
-            backlog.count(reader, logged);
-            ControlFlow::Continue(())
-        };
-        self.log.scan(range, End::Oldest, count).await.map_err(unavailable)
-    }
-
     async fn gather<'k>(
-        &self,
+        &'k self,
         reader: &Reader<'k>,
-        head: Seq,
         request: &BriefRequest,
-        backlog: &Backlog,
-    ) -> Result<Briefing<'k>, Refusal> {
-        let mut briefing = Briefing::new(reader, request, backlog, self.now())?;
-        self.fill(&mut briefing, head).await.map_err(unavailable)?;
-        Ok(briefing)
+    ) -> Result<Gathered<'k>, Refusal> {
+        let mut briefing = Briefing::new(reader, &self.log.catalog, request, self.now())?;
+        self.offer_wanted(&mut briefing).await?;
+        let Answer { found, is_complete } = if briefing.needs_index() {
+            let terms = |languages| briefing.terms(languages);
+            self.log.look_up_terms(reader.kernel.head(), Some(PATIENCE), terms).await.map_err(unavailable)?
+        } else {
+            Answer { found: Found::default(), is_complete: true }
+        };
+        aside_if(found.is_large(), || briefing.rank(&found));
+        drop(found);
+        self.offer_wanted(&mut briefing).await?;
+        Ok(Gathered { briefing, is_complete })
     }
 
-    async fn fill(&self, briefing: &mut Briefing<'_>, head: Seq) -> osmos_store::Result<()> {
+    async fn offer_wanted(&self, briefing: &mut Briefing<'_>) -> Result<(), Refusal> {
         while let Some(wanted) = Some(briefing.wanted()).filter(|wanted| !wanted.is_empty()) {
-            for logged in self.log.fetch(&wanted).await?.iter() {
-                briefing.offer(logged);
-            }
-        }
-        if briefing.is_fresh() {
-            self.log.scan(Seq(1)..head.next(), End::Newest, |logged| briefing.look_back(logged)).await?;
-        }
-        let (words, after) = briefing.words();
-        for word in words {
-            // Only matches in the gated text count towards the limit, so hidden ones crowd out nothing.
-            let mut range = after.next()..head.next();
-            let mut matches = 0;
-            while matches < limits::WORD_MATCHES {
-                let mut seqs = self
-                    .log
-                    .store
-                    .nominate(
-                        &self.log.space,
-                        Index::Claims,
-                        std::slice::from_ref(&word),
-                        range.clone(),
-                        limits::WORD_MATCHES,
-                    )
-                    .await?;
-                let Some(&oldest) = seqs.last() else { break };
-                range.end = oldest;
-                seqs.retain(|seq| briefing.could_use(*seq));
-                let claims = self.log.fetch(&seqs).await?;
-                let found = claims.iter().filter(|claim| briefing.nominate(&word, claim));
-                matches += found.take(limits::WORD_MATCHES - matches).count();
-            }
+            let events = self.log.fetch(&wanted).await.map_err(unavailable)?;
+            let bytes: usize = events.iter().map(|logged| logged.event.body.bytes()).sum();
+            aside_if(bytes > crate::blocking::LONG_BYTES, || {
+                for logged in &events {
+                    briefing.offer(logged);
+                }
+            });
         }
         Ok(())
     }

@@ -20,6 +20,8 @@ use crate::{space::Space, unavailable};
 
 /// Entries in a page for which no `limit` is given.
 const PAGE_DEFAULT: usize = 100;
+/// After so many hidden events in a row, a page asks the catalog for the next that is not.
+const HIDDEN_RUN: usize = 48;
 /// How far back the caller's last post is looked for.
 const LAST_POST_EVENTS: u64 = 4_096;
 
@@ -127,20 +129,32 @@ impl Caller {
         let reader = kernel.reader(&self.credential)?;
         let mut page = Page { events: Vec::new(), next: after };
         let mut bytes = 0;
-        let add = |logged: &Logged| {
-            page.next = logged.event.seq;
-            if let Some(seen) = reader.see(logged) {
-                bytes += seen.body.bytes();
-                page.events.push(seen.into_event());
+        let mut is_full = false;
+        while !is_full && page.next < kernel.head() {
+            let range = page.next.next()..kernel.head().next();
+            let mut hidden = 0;
+            let add = |logged: &Logged| {
+                page.next = logged.event.seq;
+                hidden += 1;
+                if let Some(seen) = reader.see(logged) {
+                    hidden = 0;
+                    bytes += seen.body.bytes();
+                    page.events.push(seen.into_event());
+                }
+                is_full = page.events.len() == limit || bytes >= limits::PAGE_BYTES;
+                if is_full || hidden == HIDDEN_RUN {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            };
+            self.space.log.scan(range, End::Oldest, add).await.map_err(unavailable)?;
+            if hidden < HIDDEN_RUN {
+                break;
             }
-            if page.events.len() < limit && bytes < limits::PAGE_BYTES {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            }
-        };
-        let range = after.next()..kernel.head().next();
-        self.space.log.scan(range, End::Oldest, add).await.map_err(unavailable)?;
+            let next = self.space.log.catalog.next_readable(&reader, page.next);
+            page.next = next.map_or(Seq::MAX, Seq::previous).min(kernel.head());
+        }
         Ok(page)
     }
 
@@ -168,9 +182,7 @@ impl Caller {
         let kernel = self.space.kernel();
         let reader = kernel.reader(&self.credential)?;
         let (logged, _) = self.readable(&reader, kernel.head(), seq).await?;
-        let attention = self.space.attention.lock();
-        reader
-            .delivery(&logged, |agent| attention.get(agent).is_some_and(|attention| attention.has_shown(seq)))
+        reader.delivery(&logged, |agent| self.space.has_shown(agent, seq))
     }
 
     pub async fn status(&self) -> Result<Status, Refusal> {
@@ -253,8 +265,6 @@ impl Caller {
         let kernel = self.space.kernel();
         let reader = kernel.reader(&self.credential)?;
         let now = self.space.context.clock.wall();
-        let was_shown =
-            |seq| self.space.attention.lock().get(reader.name()).is_some_and(|it| it.has_shown(seq));
         let mut last = None;
         let find = |logged: &Logged| {
             let event = &logged.event;
@@ -266,7 +276,7 @@ impl Caller {
                 return ControlFlow::Break(());
             }
             let is_mail = logged.core.mail.iter().any(|(agent, _)| agent == reader.name());
-            if is_mail && (!reader.is_unread(event.seq) || was_shown(event.seq)) {
+            if is_mail && (!reader.is_unread(event.seq) || self.space.has_shown(reader.name(), event.seq)) {
                 return ControlFlow::Break(());
             }
             ControlFlow::Continue(())

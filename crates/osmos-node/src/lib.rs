@@ -4,8 +4,8 @@
 
 mod admin;
 mod artifacts;
-mod attention;
 mod batch;
+mod blocking;
 mod brief;
 mod caller;
 mod checkpoints;
@@ -15,14 +15,17 @@ pub mod embed;
 mod entropy;
 mod erase;
 mod erasure;
+mod index;
 mod job;
 mod log;
 mod meters;
 mod outbox;
 mod overview;
+mod pages;
 mod past;
 mod restore;
 mod runs;
+mod saved;
 mod search;
 mod session;
 mod space;
@@ -104,6 +107,8 @@ struct Context {
     stopping: CancellationToken,
     /// Told when a webhook has something to be sent.
     outbox: tokio::sync::Notify,
+    /// The background indexes one space at a time, so it takes one core at most.
+    indexing: tokio::sync::Semaphore,
     /// The folder that has a work folder for each space.
     runs: std::sync::OnceLock<std::path::PathBuf>,
 }
@@ -141,6 +146,7 @@ impl Node {
             draining: stopping.child_token(),
             stopping,
             outbox: Default::default(),
+            indexing: tokio::sync::Semaphore::new(1),
             runs: Default::default(),
         };
         Self {

@@ -8,13 +8,18 @@ use std::{
 
 use osmos_kernel::{History, Kernel, Logged, Lookup, Stop};
 use osmos_model::{
-    Refusal, Seq, SpaceName,
+    Digest, Refusal, Seq, SpaceName,
     record::{Damaged, Record},
 };
 use osmos_store::{End, Error, Result, Store};
+use osmos_views::index::Catalog;
 use parking_lot::RwLock;
 
-use crate::checkpoints::Past;
+use crate::{
+    blocking::{LONG_BYTES, aside_if},
+    checkpoints::Past,
+    index::Index,
+};
 
 /// Stored bytes of the newest events that stay in memory. Parsed, they take a few times as much.
 const TAIL_BYTES: Range<usize> = 16 << 10..2 << 20;
@@ -28,6 +33,9 @@ pub(crate) struct Log {
     pub(crate) store: Arc<dyn Store>,
     tail: RwLock<Tail>,
     pub(crate) past: Past,
+    /// It has every event of any state that has been published.
+    pub(crate) catalog: Catalog,
+    pub(crate) index: Index,
 }
 
 /// Consecutive events, each with its stored size.
@@ -39,7 +47,14 @@ struct Tail {
 
 impl Log {
     pub(crate) fn new(space: SpaceName, store: Arc<dyn Store>) -> Self {
-        Self { space, store, tail: RwLock::default(), past: Past::default() }
+        Self {
+            space,
+            store,
+            tail: RwLock::default(),
+            past: Past::default(),
+            catalog: Catalog::default(),
+            index: Index::default(),
+        }
     }
 
     /// Keeps events that have just become durable, as one of so many `spaces`.
@@ -75,7 +90,24 @@ impl Log {
             .iter()
             .zip(kept)
             .filter_map(|(seq, kept)| kept.map(Ok).or_else(|| Some(self.open(stored.get(seq)?))));
-        found.collect()
+        aside_if(stored.values().map(Record::bytes).sum::<usize>() > 4 * LONG_BYTES, || found.collect())
+    }
+
+    /// Up to `limit` events from one end of `range`. `previous` is the id that the oldest must follow, if that is known.
+    pub(crate) async fn read(
+        &self,
+        range: Range<Seq>,
+        from: End,
+        limit: usize,
+        previous: Option<Digest>,
+    ) -> Result<Vec<Arc<Logged>>> {
+        let kept = self.tail.read().within(&range, from, limit);
+        if !kept.is_empty() {
+            return Ok(kept);
+        }
+        let records = self.read_stored(range, from, limit, previous).await?;
+        let bytes: usize = records.iter().map(Record::bytes).sum();
+        aside_if(bytes > 4 * LONG_BYTES, || records.iter().map(|record| self.open(record)).collect())
     }
 
     /// Shows `visit` the events in `range`, from one end, until it breaks.
@@ -88,11 +120,7 @@ impl Log {
         let mut step = SCAN_STEPS.start;
         let mut previous = None;
         while !range.is_empty() {
-            let mut events = self.tail.read().within(&range, from, step);
-            if events.is_empty() {
-                let records = self.read_stored(range.clone(), from, step, previous).await?;
-                events = records.iter().map(|record| self.open(record)).collect::<Result<_>>()?;
-            }
+            let events = self.read(range.clone(), from, step, previous).await?;
             let Some((last, id)) = events.last().map(|last| (last.event.seq, last.event.id)) else { break };
             previous = (from == End::Oldest).then_some(id);
             if events.iter().try_for_each(|logged| visit(logged)).is_break() {
@@ -104,17 +132,17 @@ impl Log {
         Ok(())
     }
 
-    /// Applies to `kernel` the events that it lacks before `end`, and shows it to `each` after every one.
+    /// Applies to `kernel` the events that it lacks before `end`, and shows `each` the state and the event after every one.
     pub(crate) async fn replay(
         &self,
         kernel: &mut Kernel,
         end: Seq,
-        mut each: impl FnMut(&Kernel),
+        mut each: impl FnMut(&Kernel, &Logged),
     ) -> Result<()> {
         let first = kernel.head().next();
         let mut damage = None;
         let apply = |logged: &Logged| {
-            damage = kernel.apply(logged).map(|()| each(kernel)).err();
+            damage = kernel.apply(logged).map(|()| each(kernel, logged)).err();
             if damage.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         self.scan(first..end, End::Oldest, apply).await?;

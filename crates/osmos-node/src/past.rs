@@ -1,8 +1,8 @@
-//! A space as it was at an earlier event, replayed from the nearest checkpoint.
+//! A space as it was at an earlier event, replayed from the nearest checkpoint or kept snapshot.
 
 use std::{sync::Arc, time::Duration};
 
-use osmos_kernel::{Credential, Kernel};
+use osmos_kernel::{Credential, Kernel, Logged};
 use osmos_model::{Refusal, Seq};
 
 use crate::{Caller, log::Log, unavailable};
@@ -40,10 +40,11 @@ async fn replay(log: &Arc<Log>, to: Seq, head: Seq) -> osmos_store::Result<Kerne
         let checkpoints = log.past.checkpoints.lock();
         (checkpoints.0, checkpoints.1.range(..=to).next_back().map(|(_, kernel)| kernel.clone()))
     };
-    let mut kernel = nearest.unwrap_or_else(|| Kernel::new(log.space.clone()));
+    let kept = log.past_state(nearest.as_ref().map_or(Seq(0), Kernel::head), to).await?;
+    let mut kernel = kept.or(nearest).unwrap_or_else(|| Kernel::new(log.space.clone()));
     let step = STEP.max(head.0 / CHECKPOINTS);
-    let mut last = kernel.head();
-    let keep = |kernel: &Kernel| {
+    let mut last = Seq(0);
+    let keep = |kernel: &Kernel, _: &Logged| {
         if kernel.head().0 - last.0 >= step {
             last = kernel.head();
             let mut checkpoints = log.past.checkpoints.lock();

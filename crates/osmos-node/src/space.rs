@@ -7,7 +7,7 @@ use std::{
 };
 
 use osmos_kernel::{History, Kernel, Lookup, Posted, Stop, Transaction};
-use osmos_model::{AgentName, Code, Refusal, Timestamp, limits};
+use osmos_model::{AgentName, Code, Refusal, Seq, Timestamp, limits};
 use parking_lot::Mutex;
 use tokio::sync::{
     mpsc::{self, error::TrySendError},
@@ -17,8 +17,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Clock, Context, Entropy,
-    attention::Attention,
     erasure::{Erasure, Handover},
+    index,
     job::{Job, Request},
     log::Log,
     waits::Waits,
@@ -30,7 +30,8 @@ pub(crate) struct Space {
     pub(crate) log: Arc<Log>,
     /// Only ever holds what is durable. Its receivers wake when the log grows.
     pub(crate) published: watch::Receiver<Arc<Kernel>>,
-    pub(crate) attention: Mutex<HashMap<AgentName, Attention>>,
+    /// The events of each agent's last brief.
+    pub(crate) shown: Mutex<HashMap<AgentName, Vec<Seq>>>,
     pub(crate) waits: Arc<Waits>,
     /// Ends its waits and streams.
     pub(crate) closing: CancellationToken,
@@ -40,6 +41,7 @@ pub(crate) struct Space {
     used: Mutex<Instant>,
     jobs: mpsc::Sender<Box<dyn Job>>,
     erasures: mpsc::Sender<Handover>,
+    indexer: Mutex<Option<tokio::task::JoinHandle<()>>>,
     /// Held through an erasure, since each must start from the log that the last one left.
     pub(crate) erasing: tokio::sync::Mutex<()>,
 }
@@ -59,6 +61,8 @@ impl Space {
             writer.run(queue).await;
             drop(closes);
         });
+        let indexer =
+            tokio::spawn(index::keep_up(context.clone(), log.clone(), published.clone(), stopping.clone()));
         tracing::info!(space = &*log.space, head = published.borrow().head().0, "opened a space");
         Ok(Self {
             closing,
@@ -66,13 +70,14 @@ impl Space {
             context,
             log,
             published,
-            attention: Mutex::default(),
+            shown: Mutex::default(),
             waits,
             is_released: false.into(),
             used: Instant::now().into(),
             jobs,
             erasures,
             erasing: Default::default(),
+            indexer: Some(indexer).into(),
         })
     }
 
@@ -87,6 +92,7 @@ impl Space {
             draining: self.context.draining.clone(),
             stopping: self.context.stopping.clone(),
             outbox: Default::default(),
+            indexing: tokio::sync::Semaphore::new(1),
             runs: Default::default(),
         };
         Self {
@@ -95,12 +101,13 @@ impl Space {
             stopping: self.stopping.clone(),
             log: self.log.clone(),
             published: watch::channel(Arc::new(kernel)).1,
-            attention: Mutex::default(),
+            shown: Mutex::default(),
             waits: Arc::default(),
             is_released: false.into(),
             used: Instant::now().into(),
             jobs: mpsc::channel(1).0,
             erasures: mpsc::channel(1).0,
+            indexer: None.into(),
             erasing: Default::default(),
         }
     }
@@ -160,6 +167,11 @@ impl Space {
         self.log.view(&self.kernel(), view).await
     }
 
+    /// Whether `seq` was in the last brief of `agent`, who may not have acknowledged that yet.
+    pub(crate) fn has_shown(&self, agent: &AgentName, seq: Seq) -> bool {
+        self.shown.lock().get(agent).is_some_and(|shown| shown.contains(&seq))
+    }
+
     pub(crate) fn touch(&self) {
         *self.used.lock() = Instant::now();
     }
@@ -174,11 +186,15 @@ impl Space {
         self.stopping.cancel();
     }
 
-    /// Lets its writer finish its commit and save a snapshot.
+    /// Lets its writer finish its commit and save a snapshot, and its indexer finish its step.
     pub(crate) async fn stop(&self) {
         self.abandon();
         let mut published = self.published.clone();
         while published.changed().await.is_ok() {}
+        let indexer = self.indexer.lock().take();
+        if let Some(indexer) = indexer {
+            _ = indexer.await;
+        }
     }
 }
 

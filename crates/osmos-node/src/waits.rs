@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use osmos_kernel::{Credential, Kernel, Logged};
 use osmos_model::{AgentName, Refusal, Seq, api::BriefRequest};
-use osmos_views::{Followers, Missed, Sleepers};
+use osmos_views::{Followers, Sleepers};
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 
-type Bell = oneshot::Sender<Missed>;
+type Bell = oneshot::Sender<()>;
 
 /// A kernel is published under this lock, so no commit falls between a wait's start and the state that it saw.
 #[derive(Default)]
@@ -25,7 +25,7 @@ struct Blocked {
 pub(crate) struct Waiting<'a> {
     waits: &'a Waits,
     ticket: Seq,
-    bell: oneshot::Receiver<Missed>,
+    bell: oneshot::Receiver<()>,
 }
 
 /// Takes a stream off the list when it is dropped.
@@ -85,7 +85,9 @@ impl Waits {
             std::mem::swap(published, &mut before);
             before.head() != kernel.head()
         });
-        blocked.sleepers.wake(&before, events, kernel).into_iter().for_each(ring);
+        for bell in blocked.sleepers.wake(&before, events, kernel) {
+            _ = bell.send(());
+        }
         for bell in blocked.followers.wake(&before, events, kernel) {
             _ = bell.send(before.head());
         }
@@ -94,14 +96,12 @@ impl Waits {
 
 impl Waiting<'_> {
     /// Returns when its brief may have changed, or at `end`.
-    pub(crate) async fn until(mut self, end: impl Future) -> Missed {
+    pub(crate) async fn until(mut self, end: impl Future) {
         tokio::select! {
             biased;
-            missed = &mut self.bell => return missed.unwrap_or_default(),
+            _ = &mut self.bell => {}
             _ = end => {}
         }
-        self.waits.0.lock().sleepers.remove(self.ticket).into_iter().for_each(ring);
-        self.bell.try_recv().unwrap_or_default()
     }
 }
 
@@ -115,8 +115,4 @@ impl Drop for Following<'_> {
     fn drop(&mut self) {
         self.waits.0.lock().followers.remove(self.ticket);
     }
-}
-
-fn ring((bell, missed): (Bell, Missed)) {
-    _ = bell.send(missed);
 }

@@ -27,6 +27,7 @@ use crate::{
     erasure::{Decided, Erasure, Handover},
     job::Job,
     log::Log,
+    saved::TYPICAL_EVENT_BYTES,
     unavailable,
     waits::Waits,
 };
@@ -41,8 +42,6 @@ const SNAPSHOT_BYTES: usize = 16 << 20;
 const LEAST_SNAPSHOT_BYTES: usize = 256 << 10;
 /// A space that has been quiet for this long saves one early, since that then delays nobody.
 const QUIET: Duration = Duration::from_secs(2);
-/// Replay doesn't see sizes, and this is close enough to decide when to save.
-const TYPICAL_EVENT_BYTES: usize = 512;
 /// How long after a failed commit the log is looked at again.
 const DOUBT: Duration = Duration::from_secs(1);
 
@@ -76,12 +75,12 @@ impl Writer {
         let snapshot = log.store.snapshot(&log.space).await.unwrap_or_default();
         let snapshot_bytes = Arc::new(snapshot.as_ref().map_or(0, Vec::len).into());
         let mut kernel = Kernel::new(log.space.clone());
-        // A snapshot counts only if this log has the event that it ends with.
         if let Some(saved) = snapshot.and_then(|snapshot| Kernel::restore(log.space.clone(), &snapshot))
-            && log.fetch(&[saved.head()]).await?.iter().any(|last| last.event.id == saved.head_id())
+            && log.has(saved.head(), saved.head_id()).await?
         {
             kernel = saved;
         }
+        log.load_catalog(kernel.head()).await?;
         let (published, receiver) = watch::channel(Arc::new(kernel));
         let mut writer = Self {
             context,
@@ -228,8 +227,10 @@ impl Writer {
         let records = std::mem::take(&mut batch.records);
         let bytes = records.iter().map(Record::bytes).sum();
         let began = Instant::now();
+        let paused = self.log.index.forget().await;
         let stored = self.log.store.redact(&self.log.space, batch.base, records, redaction).await;
         self.log.forget();
+        drop(paused);
         if let Err(error) = stored {
             self.is_rewritten = true;
             return Err(self.doubt(&error));
@@ -269,12 +270,14 @@ impl Writer {
 
     async fn caught_up(&mut self) -> Result<Kernel> {
         let mut kernel = if self.is_rewritten {
+            // The erasure may have committed late, behind the index's back.
+            self.log.discard_index().await?;
             Kernel::new(self.log.space.clone())
         } else {
             Kernel::clone(&self.published.borrow())
         };
         let first = kernel.head().next();
-        self.log.replay(&mut kernel, Seq::MAX, |_| {}).await?;
+        self.log.replay(&mut kernel, Seq::MAX, |_, logged| self.log.catalog.add([logged])).await?;
         self.unsaved += (kernel.head().next().0 - first.0) as usize * TYPICAL_EVENT_BYTES;
         Ok(kernel)
     }
@@ -286,6 +289,7 @@ impl Writer {
     }
 
     fn publish(&self, kernel: Kernel, events: &[Arc<Logged>]) {
+        self.log.catalog.add(events.iter().map(|logged| &**logged));
         let is_due = kernel.due_webhooks().next().is_some();
         self.waits.publish(&self.published, &Arc::new(kernel), events);
         if is_due {
@@ -302,12 +306,15 @@ impl Writer {
     fn save(&mut self) -> JoinHandle<()> {
         self.unsaved = 0;
         let kernel = self.published.borrow().clone();
+        let catalog = self.log.catalog.save();
         let log = self.log.clone();
         let bytes = self.snapshot_bytes.clone();
         tokio::spawn(async move {
-            let Ok(snapshot) = tokio::task::spawn_blocking(move || kernel.snapshot()).await else { return };
+            let head = kernel.head();
+            let written = tokio::task::spawn_blocking(move || (kernel.snapshot(), catalog.to_bytes()));
+            let Ok((snapshot, catalog)) = written.await else { return };
             bytes.store(snapshot.len(), Ordering::Relaxed);
-            if let Err(error) = log.store.save_snapshot(&log.space, snapshot).await {
+            if let Err(error) = log.save(head, snapshot, catalog).await {
                 tracing::warn!(
                     "no snapshot of {} was saved, so its next start is slower: {error}",
                     log.space

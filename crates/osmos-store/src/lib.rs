@@ -16,8 +16,6 @@ use osmos_model::{
     record::{Damaged, Key, Record, Rewrite},
 };
 
-pub use osmos_text::Index;
-
 pub use self::{
     export::{Export, read_export, starts_an_export},
     memory::Memory,
@@ -84,15 +82,12 @@ pub trait Store: Send + Sync {
     /// For each key, the event that has it.
     async fn find(&self, space: &SpaceName, keys: Vec<Key>) -> Result<Vec<Option<Seq>>>;
 
-    /// Up to `limit` events in `range` that have all of `stems`, newest first. No gate has seen them.
-    async fn nominate(
-        &self,
-        space: &SpaceName,
-        index: Index,
-        stems: &[String],
-        range: Range<Seq>,
-        limit: usize,
-    ) -> Result<Vec<Seq>>;
+    /// Pages are numbered blocks of whatever the node makes of a log, such as its indexes. Any may be lost at
+    /// any time, and a redaction drops them all. A number is below 2⁶³.
+    async fn pages(&self, space: &SpaceName, numbers: Vec<u64>) -> Result<Vec<Option<Vec<u8>>>>;
+
+    /// Makes all the changes, or none.
+    async fn change_pages(&self, space: &SpaceName, changes: PageChanges) -> Result<()>;
 
     /// Keeps `bytes`, whose hash is `hash`. They are durable when this returns.
     async fn save_blob(&self, space: &SpaceName, hash: Digest, bytes: Vec<u8>) -> Result<()>;
@@ -103,6 +98,13 @@ pub trait Store: Send + Sync {
     async fn save_snapshot(&self, space: &SpaceName, snapshot: Vec<u8>) -> Result<()>;
 
     async fn snapshot(&self, space: &SpaceName) -> Result<Option<Vec<u8>>>;
+}
+
+/// The removals come first.
+#[derive(Default)]
+pub struct PageChanges {
+    pub remove: Vec<Range<u64>>,
+    pub put: Vec<(u64, Vec<u8>)>,
 }
 
 pub struct Redaction {

@@ -9,7 +9,7 @@ use osmos_model::{
 };
 use parking_lot::Mutex;
 
-use crate::{End, Error, Index, Redaction, Result, Store, page};
+use crate::{End, Error, PageChanges, Redaction, Result, Store, page};
 
 #[derive(Default)]
 pub struct Memory {
@@ -21,7 +21,7 @@ pub struct Memory {
 struct Log {
     records: Vec<Record>,
     keys: HashMap<Key, Seq>,
-    words: HashMap<(Index, String), Vec<Seq>>,
+    pages: HashMap<u64, Vec<u8>>,
     blobs: HashMap<Digest, Vec<u8>>,
     snapshot: Option<Vec<u8>>,
 }
@@ -38,11 +38,6 @@ impl Memory {
 impl Log {
     fn push(&mut self, record: Record) {
         self.keys.extend(record.keys.iter().map(|key| (*key, record.seq)));
-        for index in [Index::Claims, Index::Search] {
-            for stem in index.stems(&record) {
-                self.words.entry((index, stem)).or_default().push(record.seq);
-            }
-        }
         self.records.push(record);
     }
 
@@ -139,20 +134,16 @@ impl Store for Memory {
         Ok(self.with(space, |log| keys.iter().map(|key| log.keys.get(key).copied()).collect()))
     }
 
-    async fn nominate(
-        &self,
-        space: &SpaceName,
-        index: Index,
-        stems: &[String],
-        range: Range<Seq>,
-        limit: usize,
-    ) -> Result<Vec<Seq>> {
-        Ok(self.with(space, |log| {
-            let having = |stem: &String| log.words.get(&(index, stem.clone())).map_or(&[][..], Vec::as_slice);
-            let has_all = |seq: &Seq| stems.iter().all(|stem| having(stem).binary_search(seq).is_ok());
-            let events = stems.first().into_iter().flat_map(having).rev().copied();
-            events.filter(|seq| range.contains(seq) && has_all(seq)).take(limit).collect()
-        }))
+    async fn pages(&self, space: &SpaceName, numbers: Vec<u64>) -> Result<Vec<Option<Vec<u8>>>> {
+        Ok(self.with(space, |log| numbers.iter().map(|number| log.pages.get(number).cloned()).collect()))
+    }
+
+    async fn change_pages(&self, space: &SpaceName, changes: PageChanges) -> Result<()> {
+        self.with(space, |log| {
+            log.pages.retain(|number, _| !changes.remove.iter().any(|range| range.contains(number)));
+            log.pages.extend(changes.put);
+        });
+        Ok(())
     }
 
     async fn save_blob(&self, space: &SpaceName, hash: Digest, bytes: Vec<u8>) -> Result<()> {

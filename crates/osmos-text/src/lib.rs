@@ -1,9 +1,7 @@
-//! Agents' words: their stems, which events each index has, and masks for secrets.
+//! Agents' words: the terms by which they are found, their English stems, and masks for secrets.
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
-mod index;
 pub mod mask;
+pub mod terms;
 pub mod words;
-
-pub use index::Index;

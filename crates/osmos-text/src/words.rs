@@ -1,11 +1,11 @@
-//! The words of a body, as relevance and the word index both count them.
+//! The words of a body, as rules and analyses compare them. Those know only English.
 
 use std::{
     collections::{BTreeSet, HashSet},
     sync::LazyLock,
 };
 
-use osmos_model::{Body, Event, fold::fold};
+use osmos_model::{Body, fold::fold};
 use rust_stemmers::{Algorithm, Stemmer};
 use serde_json::Value;
 
@@ -30,17 +30,16 @@ pub fn stems(body: &Body) -> BTreeSet<String> {
     stems_of(strings(body).into_iter().map(|text| &text[..text.floor_char_boundary(STRING_BYTES)]))
 }
 
-/// The stems by which a search finds an event: those of its whole body, and of its resources.
-pub fn searched(event: &Event) -> BTreeSet<String> {
-    stems_of(strings(&event.body).into_iter().chain(event.about.iter().map(AsRef::as_ref)))
-}
-
 pub fn stems_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
-    static IS_COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| COMMON.split(' ').collect());
-    let tells = |word: &String| (2..=WORD_BYTES).contains(&word.len()) && !IS_COMMON.contains(word.as_str());
+    let tells = |word: &String| (2..=WORD_BYTES).contains(&word.len()) && !is_common(word);
     let words = texts.into_iter().flat_map(split).filter(tells);
     let stemmer = Stemmer::create(Algorithm::English);
     words.map(|word| stemmer.stem(&word).into_owned()).collect()
+}
+
+pub(crate) fn is_common(word: &str) -> bool {
+    static IS_COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| COMMON.split(' ').collect());
+    IS_COMMON.contains(word)
 }
 
 /// Whether `text` is bare thanks or assent.
@@ -57,8 +56,12 @@ pub fn split(text: &str) -> impl Iterator<Item = String> {
 
 /// Every string in `body`, at any depth.
 pub fn strings(body: &Body) -> Vec<&str> {
+    strings_in(body.values())
+}
+
+pub fn strings_in<'a>(values: impl DoubleEndedIterator<Item = &'a Value>) -> Vec<&'a str> {
     let mut strings = Vec::new();
-    let mut next = Vec::from_iter(body.values().rev());
+    let mut next = Vec::from_iter(values.rev());
     while let Some(value) = next.pop() {
         match value {
             Value::String(text) => strings.push(text.as_str()),

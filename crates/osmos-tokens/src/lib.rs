@@ -19,22 +19,31 @@ pub fn fits(text: &str, most: usize) -> bool {
     text.len() <= most.saturating_mul(MOST_TOKEN_BYTES) && count(text) <= most
 }
 
-/// The longest start of `text` that has at most `most` tokens. It ends with a whole line, if that loses little.
+/// A start of `text` that has at most `most` tokens, and little less. The rest is not read.
+pub fn start_within(text: &str, most: usize) -> &str {
+    let text = &text[..text.floor_char_boundary(most.saturating_mul(MOST_TOKEN_BYTES))];
+    let mut end = 0;
+    let mut room = most;
+    for piece in pieces::of(text) {
+        let lengths = merge::lengths(piece.as_bytes());
+        end += lengths.iter().take(room).sum::<usize>();
+        let Some(left) = room.checked_sub(lengths.len()) else { break };
+        room = left;
+    }
+    // A text that is cut may split in another way at its end.
+    let mut start = &text[..text.floor_char_boundary(end)];
+    while count(start) > most {
+        start = &start[..start.floor_char_boundary(start.len() - 1)];
+    }
+    start
+}
+
+/// As [`start_within`], but it ends with a whole line if that loses little.
 pub fn start_of(text: &str, most: usize) -> &str {
-    if fits(text, most) {
-        return text;
-    }
-    let start = |end: usize| &text[..text.floor_char_boundary(end)];
-    let mut fitting = 0;
-    let mut too_long = text.len().min(most * MOST_TOKEN_BYTES + 1);
-    while too_long - fitting > 1 {
-        let middle = fitting.midpoint(too_long);
-        if count(start(middle)) <= most { fitting = middle } else { too_long = middle }
-    }
-    let fitting = start(fitting);
-    match fitting.rfind('\n') {
-        Some(at) if at > fitting.len() * 3 / 4 => &fitting[..=at],
-        _ => fitting,
+    let start = start_within(text, most);
+    match start.rfind('\n') {
+        Some(at) if start.len() < text.len() && at > start.len() * 3 / 4 => &start[..=at],
+        _ => start,
     }
 }
 
@@ -101,6 +110,14 @@ mod tests {
         fn counts_are_those_of_another_tokenizer(parts in vec(part(), 0..10)) {
             let text = parts.concat();
             prop_assert_eq!(count(&text), counted_by_another(&text));
+        }
+
+        #[test]
+        fn a_start_fits_and_wastes_little(parts in vec(part(), 0..10), most in 0..40usize) {
+            let text = parts.concat();
+            let start = start_within(&text, most);
+            prop_assert!(text.starts_with(start) && count(start) <= most);
+            prop_assert!(start == text || count(start) + 3 >= most || start.len() + 4 > most * MOST_TOKEN_BYTES);
         }
     }
 

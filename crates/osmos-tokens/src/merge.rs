@@ -16,8 +16,13 @@ const WINDOW_BYTES: usize = 64;
 const NEVER: u32 = u32::MAX;
 
 pub(crate) fn count(piece: &[u8]) -> usize {
+    if rank(piece).is_some() { 1 } else { lengths(piece).len() }
+}
+
+/// The lengths of the tokens of a piece.
+pub(crate) fn lengths(piece: &[u8]) -> Vec<usize> {
     if rank(piece).is_some() {
-        return 1;
+        return vec![piece.len()];
     }
     let mut lengths = Vec::new();
     let mut done = 0;
@@ -26,7 +31,7 @@ pub(crate) fn count(piece: &[u8]) -> usize {
         extend(&mut lengths, &piece[..end], done);
         done = end;
     }
-    lengths.len()
+    lengths
 }
 
 /// Turns the lengths of the tokens of `text[..done]` into those of all of `text`.

@@ -12,7 +12,7 @@ mod writes;
 pub use self::{
     args::Args,
     medium::Medium,
-    reads::{PageSize, read},
+    reads::{PageSize, read, search},
     table::{Action, Reading, TOOLS, Tool, Writing},
     writes::{describe, drafts, in_tool_words},
 };

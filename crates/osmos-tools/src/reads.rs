@@ -2,7 +2,7 @@
 
 use osmos_model::{
     Refusal,
-    api::{IntentStatus, Member, Presence, SearchQuery, TaskStatus, word},
+    api::{Hits, IntentStatus, Member, Presence, SearchQuery, TaskStatus, word},
     doc::{DocQuery, HistoryQuery},
     limits, line,
     text::{clip, json_bytes, json_width, listed, one_line},
@@ -27,7 +27,10 @@ pub async fn read(
     match reading {
         Reading::Status => status(medium, args, size).await,
         Reading::Open => open(medium, args, size).await,
-        Reading::Search => search(medium, args, size).await,
+        Reading::Search => {
+            let q = args.text("query").unwrap_or_default().to_owned();
+            search(medium, &SearchQuery { q, ..SearchQuery::default() }, size).await
+        }
     }
 }
 
@@ -84,13 +87,13 @@ async fn open(medium: &impl Medium, args: &Args, size: PageSize) -> Result<Strin
     Ok(page(&head, &if authors { doc.annotated() } else { doc.text }, args, size))
 }
 
-async fn search(medium: &impl Medium, args: &Args, size: PageSize) -> Result<String, Refusal> {
-    let query = SearchQuery { q: args.text("query").unwrap_or_default().to_owned(), limit: None };
-    let hits = medium.search(&query).await?.hits;
+/// A page of the best hits, as text.
+pub async fn search(medium: &impl Medium, query: &SearchQuery, size: PageSize) -> Result<String, Refusal> {
+    let Hits { hits, total, .. } = medium.search(query).await?;
     let mut room = size.bytes;
     let fits = |line: &String| room.checked_sub(json_bytes(line)).map(|left| room = left).is_some();
     let lines: String = hits.iter().map(|hit| line::hit(hit) + "\n").take_while(fits).collect();
-    Ok(match hits.len() - lines.lines().count() {
+    Ok(match total - lines.lines().count() as u64 {
         _ if hits.is_empty() => "Nothing matches.".into(),
         0 => lines,
         left_out => format!("{lines}Left out: {left_out} weaker matches. Add words to narrow the search.\n"),

@@ -1,15 +1,20 @@
 //! What a reader is shown of a space: its brief, and the hits of a search.
 //!
-//! A view only reads. It gets each event through the kernel's gate, and the node fetches what it asks for.
+//! A view only reads. It ranks by what its reader may see of the indexes, and gets each event through the kernel's gate.
+//! The node looks up and fetches what it asks for.
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
 mod brief;
 mod followers;
+pub mod index;
+mod matching;
+mod passage;
+mod scope;
 mod search;
 
 pub use self::{
-    brief::{Backlog, Briefing, Missed, Sleepers, budget},
+    brief::{Briefing, Sleepers, budget},
     followers::Followers,
     search::Search,
 };

@@ -1,109 +1,125 @@
-//! Search. An index nominates events, and only their gated text is matched, ranked and quoted.
+//! Search. The index finds and ranks what the reader may see, and only the hits of one page are fetched.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use osmos_kernel::{
-    History, Logged, Lookup, Reader, Stop,
-    families::documents::{Document, Documents},
+    History, Lookup, Reader, Seen, Stop,
+    core::Class,
+    families::{documents::Document, tasks::Tasks},
 };
 use osmos_model::{
-    Event, Kind, Refusal, Room, Seq,
-    api::{Hit, Hits},
-    doc::DocName,
+    AgentName, Code, Kind, Refusal, Resource, Seq,
+    api::{Hit, Hits, SearchQuery},
     limits,
     record::Key,
     text::{clip, quoted},
 };
-use osmos_text::words;
+use osmos_text::{
+    terms::{Languages, Term, Word, words_of},
+    words,
+};
+
+use crate::{
+    index::{Catalog, Found, Seqs, Sight, overlapping, seqs::newest},
+    matching::{self, Matches},
+    passage::Sought,
+    scope::Scope,
+};
 
 const EXCERPT_CHARS: usize = 280;
-/// A long line is quoted from one of the places at which it is cut into pieces of about this size.
-const PIECE_BYTES: usize = 200;
+/// A finding, a result or a document is this much likelier to be what is sought than talk is.
+const KNOWLEDGE_WEIGHT: f64 = 1.25;
 
 pub struct Search<'k> {
     reader: Reader<'k>,
-    words: BTreeSet<String>,
-    found: BTreeMap<Source, Match>,
-}
-
-/// A document stands for all of its edits.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Source {
-    Event(Seq),
-    Document(DocName, Room),
-}
-
-struct Match {
-    words: BTreeSet<String>,
-    /// Whether it is a finding, a result or a document, and so likelier to be what is sought than talk.
-    is_knowledge: bool,
-    /// Its number of distinct words.
-    length: usize,
+    query: &'k SearchQuery,
+    from: Option<AgentName>,
+    about: Vec<Resource>,
+    scope: Scope,
+    sight: Sight<'k>,
+    words: Vec<Word>,
+    weights: Vec<f64>,
+    /// The matches of this page, the best first.
+    page: Vec<Seq>,
+    total: u64,
+    /// The documents that the reader may read, by each edit that wrote one of their present lines.
+    documents: BTreeMap<Seq, &'k Document>,
 }
 
 impl<'k> Search<'k> {
-    pub fn new(reader: Reader<'k>, query: &str) -> Result<Self, Refusal> {
-        let stems = query.split_whitespace().flat_map(|word| words::stems_of([word]));
-        let words: BTreeSet<_> = stems.collect();
-        if words.len() > limits::SEARCH_WORDS {
-            let detail = format!("this search has more than {} distinct words", limits::SEARCH_WORDS);
-            return Err(Refusal::new(osmos_model::Code::TooLarge, detail, "keep the rarest of them"));
-        }
-        if words.is_empty() {
-            let hint = "give a word of two letters or more that is not as common as \"the\"";
-            return Err(Refusal::invalid(
-                format!("there is nothing to search for in {}", quoted(query)),
-                hint,
-            ));
-        }
-        Ok(Self { reader, words, found: BTreeMap::new() })
+    pub fn new(reader: Reader<'k>, catalog: &'k Catalog, query: &'k SearchQuery) -> Result<Self, Refusal> {
+        check_words(&query.q)?;
+        let state = &reader.kernel.state;
+        let about = Vec::from_iter(query.about.clone());
+        let is_searched = |class: &Class| {
+            let kind = class.r#type.kind();
+            class.from != AgentName::OSMOS && !kind.is_record() && !kind.is_bookkeeping()
+        };
+        let sight = Sight::of(&reader, catalog, Seq(0), is_searched);
+        Ok(Self {
+            reader,
+            query,
+            from: query.from.as_ref().map(|typed| sender(&reader, &sight, typed)).transpose()?,
+            about: state.rules.reach(&state.rules.resolve_all(&about)?),
+            scope: scope_of(&reader, query),
+            sight,
+            words: Vec::new(),
+            weights: Vec::new(),
+            page: Vec::new(),
+            total: 0,
+            documents: BTreeMap::new(),
+        })
     }
 
-    pub fn words(&self) -> Vec<String> {
-        Vec::from_iter(self.words.clone())
+    /// What to ask of an index that has texts in `languages`.
+    pub fn terms(&mut self, languages: Languages) -> Vec<Term> {
+        self.words = words_of(&self.query.q, languages).collect();
+        let mut terms = self.scope.terms();
+        terms.extend(matching::terms_of(&self.words));
+        terms.extend(self.about.iter().flat_map(overlapping));
+        terms
     }
 
-    /// Takes an event that an index nominated for `probe`. Returns whether the gated text has those words.
-    pub fn offer(&mut self, probe: &[String], logged: &Logged) -> bool {
-        let Some(seen) = self.reader.see(logged) else { return false };
-        let doc = self.document_of(&seen);
-        let stems = words::searched(&seen);
-        if !probe.iter().all(|word| stems.contains(word)) {
-            return false;
-        }
-        let source =
-            doc.map_or(Source::Event(seen.seq), |doc| Source::Document(doc.name.clone(), doc.room.clone()));
-        if !self.found.contains_key(&source) && (doc.is_some() || seen.kind() != Kind::DocEdit) {
-            let lines = |doc: &Document| {
-                words::stems_of(doc.lines.iter().map(|line| &*line.text).chain([&*doc.name]))
-            };
-            let stems = doc.map_or(stems, lines);
-            let is_knowledge = matches!(
-                seen.kind(),
-                Kind::Claim | Kind::DocEdit | Kind::TaskDone | Kind::Summary | Kind::Note
-            );
-            self.found
-                .insert(source, Match { words: &stems & &self.words, is_knowledge, length: stems.len() });
-        }
-        true
+    /// Chooses the hits of a page. The best matches come first, and after those all the others, newest first.
+    pub fn rank(&mut self, found: &Found, limit: usize) {
+        let pool = self.pool(found);
+        let matches = Matches::of(&self.words, &self.sight, found, &pool, &pool, limits::SEARCH_MATCHES);
+        let knowledge = self.sight.select(|class| is_knowledge(class.r#type.kind()));
+        let weight = |seq: &Seq| if knowledge.contains(seq.0) { KNOWLEDGE_WEIGHT } else { 1.0 };
+        let mut best =
+            Vec::from_iter(matches.scored.iter().rev().map(|(seq, it)| (*seq, it.score * weight(seq))));
+        best.sort_by(|one, other| other.1.total_cmp(&one.1));
+
+        let mut all = matches.all();
+        self.keep_one_edit_of_each_document(&mut all, &best);
+        let others = newest(&all).filter(|seq| !matches.scored.contains_key(seq));
+        let ranked = best.iter().map(|(seq, _)| *seq).filter(|seq| all.contains(seq.0)).chain(others);
+        self.page = ranked.skip(self.query.offset.unwrap_or(0)).take(limit).collect();
+        self.total = all.len();
+        self.weights = matches.weights;
     }
 
-    pub fn finish(&self, history: &History, limit: usize) -> Result<Hits, Stop> {
-        let quotes: Vec<_> =
-            self.ranked().into_iter().take(limit).filter_map(|source| self.quote(source)).collect();
+    /// Whether finding the excerpts may take more than a moment.
+    pub fn is_large(&self, history: &History) -> bool {
+        const SMALL_BYTES: usize = 64 << 10;
+        let bytes: usize = history.events.values().flatten().map(|logged| logged.event.body.bytes()).sum();
+        bytes > SMALL_BYTES || !self.documents.is_empty()
+    }
+
+    pub fn finish(&self, history: &History) -> Result<Hits, Stop> {
+        let quotes: Vec<_> = self.page.iter().filter_map(|seq| self.quote(*seq)).collect();
         let seqs: Vec<_> = quotes.iter().map(|(seq, _)| *seq).collect();
         let keys = seqs.iter().map(|seq| Key::outcome(*seq)).collect();
         history.require(Lookup { seqs, keys, ..Lookup::default() })?;
 
         let mut hits = Vec::new();
         for (seq, line) in quotes {
-            let Some(seen) = history.event(seq)?.and_then(|logged| self.reader.see(&logged)) else {
-                continue;
-            };
-            let strings = words::strings(&seen.body);
+            let seen = history.event(seq)?.and_then(|logged| self.reader.see(&logged));
+            let Some(seen) = seen.filter(|seen| self.is_about_what_was_asked(seen)) else { continue };
+            let text = line.map_or_else(|| words::strings(&seen.body).join(" · "), str::to_owned);
             hits.push(Hit {
-                excerpt: self.excerpt(&line.map_or_else(|| strings.join(" · "), str::to_owned)),
-                doc: self.document_of(&seen).map(|doc| doc.name.clone()),
+                excerpt: self.excerpt(&text),
+                doc: self.documents.get(&seq).map(|doc| doc.name.clone()),
                 retracted: seen.kind() == Kind::Claim && history.keyed(Key::outcome(seq))?.is_some(),
                 seq,
                 time: seen.time,
@@ -112,60 +128,116 @@ impl<'k> Search<'k> {
                 about: seen.about.clone(),
             });
         }
-        Ok(Hits { hits })
+        let end = self.query.offset.unwrap_or(0).saturating_add(self.page.len());
+        Ok(Hits { hits, total: self.total, next: ((end as u64) < self.total).then_some(end) })
     }
 
-    /// A rare word counts for more than a common one. Between equals, the newest comes first.
-    fn ranked(&self) -> Vec<&Source> {
-        let having = |word: &String| self.found.values().filter(|found| found.words.contains(word)).count();
-        let weight = |word| (word, 1.0 + (self.found.len() as f64 / having(word).max(1) as f64).ln());
-        let weights: BTreeMap<_, _> = self.words.iter().map(weight).collect();
-        let score = |found: &Match| {
-            let matched: f64 = found.words.iter().map(|word| weights[word]).sum();
-            matched * if found.is_knowledge { 1.25 } else { 1.0 } / (found.length.max(32) as f64).powf(0.05)
-        };
-        let matches = self.found.iter().rev().filter(|(_, found)| !found.words.is_empty());
-        let mut ranked: Vec<_> = matches.map(|(source, found)| (score(found), source)).collect();
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        ranked.into_iter().map(|(_, source)| source).collect()
+    /// The events that pass the query's filters.
+    fn pool(&self, found: &Found) -> Seqs {
+        let r#type = self.query.r#type.as_deref().map(str::to_ascii_lowercase);
+        let room = &self.query.room;
+        let mut pool = self.sight.select(|class| {
+            r#type.as_ref().is_none_or(|wanted| is_of_type(&class.r#type, wanted))
+                && room.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(&class.room))
+                && self.from.as_ref().is_none_or(|wanted| *wanted == class.from)
+        });
+        if !self.about.is_empty() {
+            pool &= found.having_any(&Vec::from_iter(self.about.iter().flat_map(overlapping)));
+        }
+        pool - self.scope.barred(&self.sight, found, &Seqs::new())
     }
 
-    /// The event to cite, and for a document its line that matches best.
-    fn quote(&self, source: &Source) -> Option<(Seq, Option<&str>)> {
-        match source {
-            Source::Event(seq) => Some((*seq, None)),
-            Source::Document(name, room) => {
-                let lines = self.reader.kernel.state.get::<Documents>().get(name, room)?.lines.iter();
-                let best = lines
-                    .filter(|line| line.version.0 > 0)
-                    .rev()
-                    .max_by_key(|line| self.count(&line.text))?;
-                Some((best.version, Some(&best.text)))
+    /// A document is one hit, in the place of its best edit. An edit whose lines have all gone is none.
+    fn keep_one_edit_of_each_document(&mut self, all: &mut Seqs, best: &[(Seq, f64)]) {
+        let edits = self.sight.select(|class| class.r#type.kind() == Kind::DocEdit) & &*all;
+        if edits.is_empty() {
+            return;
+        }
+        *all -= &edits;
+        for doc in self.reader.readable_documents() {
+            let versions = doc.lines.iter().map(|line| line.version).filter(|version| version.0 > 0);
+            self.documents.extend(versions.map(|version| (version, doc)));
+        }
+        let mut listed = BTreeSet::new();
+        let scored = best.iter().map(|(seq, _)| *seq).filter(|seq| edits.contains(seq.0));
+        for edit in scored.chain(newest(&edits)) {
+            if self.documents.get(&edit).is_some_and(|doc| listed.insert((&doc.name, &doc.room))) {
+                all.insert(edit.0);
             }
         }
     }
 
+    /// The event to cite, and for a document its line that matches best. None if the words have gone from that.
+    fn quote(&self, seq: Seq) -> Option<(Seq, Option<&'k str>)> {
+        let Some(doc) = self.documents.get(&seq) else { return Some((seq, None)) };
+        let sought = self.sought();
+        let lines =
+            doc.lines.iter().filter(|line| line.version.0 > 0).map(|line| (sought.weigh(&line.text), line));
+        let (weight, best) = lines.rev().max_by(|one, other| one.0.total_cmp(&other.0))?;
+        (weight + sought.weigh(&doc.name) > 0.0).then_some((best.version, Some(&*best.text)))
+    }
+
+    /// The index takes a glob for all that is under its plain start.
+    fn is_about_what_was_asked(&self, seen: &Seen) -> bool {
+        self.about.is_empty()
+            || self.about.iter().any(|asked| seen.about.iter().any(|own| asked.overlaps(own)))
+    }
+
     fn excerpt(&self, text: &str) -> String {
-        let mut starts = vec![0];
-        for (space, _) in text.match_indices([' ', '\n']) {
-            starts.extend(starts.last().is_some_and(|last| space - last >= PIECE_BYTES).then_some(space + 1));
+        let is_short = text.chars().nth(EXCERPT_CHARS).is_none();
+        let start = if is_short { 0 } else { self.sought().best_start(text) };
+        format!("{}{}", if start > 0 { "…" } else { "" }, clip(&text[start..], EXCERPT_CHARS).trim())
+    }
+
+    fn sought(&self) -> Sought<'_> {
+        Sought { words: &self.words, weights: &self.weights }
+    }
+}
+
+fn check_words(query: &str) -> Result<(), Refusal> {
+    match words_of(query, Languages::default()).take(limits::SEARCH_WORDS + 1).count() {
+        0 => Err(Refusal::invalid(
+            format!("there is nothing to search for in {}", quoted(query)),
+            "give a word of two letters or more that is not as common as \"the\"",
+        )),
+        1..=limits::SEARCH_WORDS => Ok(()),
+        _ => Err(Refusal::new(
+            Code::TooLarge,
+            format!("this search has more than {} distinct words", limits::SEARCH_WORDS),
+            "keep the rarest of them",
+        )),
+    }
+}
+
+/// An agent of the team, or one that has left and whose events the reader may see.
+fn sender(reader: &Reader<'_>, sight: &Sight<'_>, typed: &str) -> Result<AgentName, Refusal> {
+    match typed.parse() {
+        Ok(name) if !sight.select(|class| class.from == name).is_empty() => Ok(name),
+        _ => reader.kernel.state.roster.resolve(typed).cloned(),
+    }
+}
+
+/// An agent at work searches no thread but its work's. In a thread, it finds nothing that is private to a task outside.
+fn scope_of(reader: &Reader<'_>, query: &SearchQuery) -> Scope {
+    let tasks: Vec<Seq> = match (query.task, &query.thread) {
+        (Some(task), _) => vec![task],
+        (None, Some(_)) => Vec::new(),
+        (None, None) => {
+            reader.kernel.state.get::<Tasks>().held_by(reader.name()).map(|(seq, _)| seq).collect()
         }
-        let piece = |start: &usize| clip(&text[*start..], EXCERPT_CHARS);
-        let best = starts.iter().rev().max_by_key(|start| self.count(&piece(start))).unwrap_or(&0);
-        format!("{}{}", if *best > 0 { "…" } else { "" }, piece(best).trim())
+    };
+    if tasks.is_empty() && query.thread.is_none() {
+        return Scope::default();
     }
+    let mut scope = Scope::of_work(reader, &tasks, query.thread.as_ref());
+    scope.bars_other_tasks = !scope.threads.is_empty();
+    scope
+}
 
-    fn count(&self, text: &str) -> usize {
-        words::stems_of([text]).intersection(&self.words).count()
-    }
+fn is_knowledge(kind: Kind) -> bool {
+    matches!(kind, Kind::Claim | Kind::DocEdit | Kind::TaskDone | Kind::Summary | Kind::Note)
+}
 
-    fn document_of(&self, event: &Event) -> Option<&Document> {
-        let name = event.text("doc").filter(|_| event.kind() == Kind::DocEdit)?.parse().ok()?;
-        self.reader
-            .kernel
-            .state
-            .get::<Documents>()
-            .get(&name, &event.room)
-            .filter(|doc| self.reader.reads_documents(&doc.room))
-    }
+fn is_of_type(own: &str, wanted: &str) -> bool {
+    wanted.strip_suffix('*').map_or(own == wanted, |start| own.starts_with(start))
 }

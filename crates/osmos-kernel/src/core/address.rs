@@ -16,6 +16,7 @@ impl Context<'_> {
         let state = self.state();
         let mut new = PendingEvent::by(sender.clone(), draft.r#type.clone(), draft.body.clone());
         new.needs_human = draft.needs_human;
+        new.thread = draft.thread.clone();
         new.key = draft.key.clone();
         new.to = distinct(draft.to.iter().map(|typed| state.roster.resolve(typed).cloned()))?;
         new.about = state.rules.resolve_all(&draft.about)?;

@@ -3,7 +3,7 @@
 //! A draft meets the hooks in this order, and each hook is called on every family, in the order of their list:
 //!
 //! ```text
-//! for each draft:       admit ─► its rule ─► check ─► apply ─► follow ─► the rule's consequences
+//! for each draft:       admit ─► its rule ─► check ─► stamp ─► apply ─► follow ─► the rule's consequences
 //! for each request:     react ─► advance
 //! for each commit:      watch
 //! ```
@@ -75,6 +75,9 @@ pub(crate) trait Family:
     fn check(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
         Ok(())
     }
+
+    /// Adds to the envelope of any event that is about to be sealed, the medium's own too.
+    fn stamp(cx: &Context<'_>, new: &mut PendingEvent) {}
 
     /// May refuse the retry of a draft that made `first`. `later` is the rest of its array.
     fn check_retry(state: &State, first: &Event, later: &[Draft]) -> Result<(), Refusal> {
@@ -245,6 +248,7 @@ pub(crate) struct Hooks {
     pub(super) keep_books: fn(&mut State, &Event, &Bookkeeping<'_>) -> Result<(), Refusal>,
     pub(super) admit: Screen,
     pub(super) check: Screen,
+    pub(super) stamp: fn(&Context<'_>, &mut PendingEvent),
     pub(super) check_retry: fn(&State, &Event, &[Draft]) -> Result<(), Refusal>,
     pub(super) refused: fn(&mut Transaction<'_>, &AgentName, &Refusal),
     pub(super) follow: fn(&mut Transaction<'_>, &Logged),
@@ -298,6 +302,7 @@ impl Hooks {
             },
             admit: F::admit,
             check: F::check,
+            stamp: F::stamp,
             check_retry: F::check_retry,
             refused: F::refused,
             follow: F::follow,

@@ -1,6 +1,8 @@
 //! An event of the log, as the kernel has it and as replay sees it.
 
-use osmos_model::{AgentName, Event, EventType, Kind, Resource, Room, Seq, Timestamp, record::CoreFacts};
+use osmos_model::{
+    AgentName, Event, EventType, Kind, Resource, Room, Seq, Thread, Timestamp, record::CoreFacts,
+};
 
 use super::Facts;
 
@@ -24,6 +26,7 @@ pub(crate) struct BareEvent<'a> {
     pub(crate) about: &'a [Resource],
     pub(crate) parents: &'a [Seq],
     pub(crate) needs_human: bool,
+    pub(crate) thread: Option<&'a Thread>,
     pub(crate) asker: Option<&'a AgentName>,
     pub(crate) facts: &'a Facts,
 }
@@ -40,6 +43,7 @@ impl<'a> BareEvent<'a> {
             about: &event.about,
             parents: &event.parents,
             needs_human: event.needs_human,
+            thread: event.thread.as_ref(),
             asker: core.asker.as_ref(),
             facts,
         }

@@ -40,7 +40,7 @@ pub use self::{
     context::Context,
     facts::{Fact, Facts},
     fingerprint::Fingerprint,
-    gate::{Heading, Reader, Seen, View, Viewer},
+    gate::{Class, Heading, Reader, Seen, View, Viewer},
     history::{History, Lookup, Sequel, Stop},
     kernel::Kernel,
     logged::Logged,

@@ -1,7 +1,7 @@
 //! An event that has no seq yet.
 
 use osmos_model::{
-    AgentName, Body, EventType, Kind, Resource, Room, Seq,
+    AgentName, Body, EventType, Kind, Resource, Room, Seq, Thread,
     medium::Notice,
     record::{CoreFacts, Rank},
 };
@@ -21,6 +21,7 @@ pub(crate) struct PendingEvent {
     pub(crate) about: Vec<Resource>,
     pub(crate) parents: Vec<Seq>,
     pub(crate) needs_human: bool,
+    pub(crate) thread: Option<Thread>,
     pub(crate) key: Option<String>,
     pub(crate) body: Body,
     pub(crate) core: CoreFacts,
@@ -38,6 +39,7 @@ impl PendingEvent {
             about: Vec::new(),
             parents: Vec::new(),
             needs_human: false,
+            thread: None,
             key: None,
             body,
             core: CoreFacts::default(),

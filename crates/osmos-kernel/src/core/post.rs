@@ -126,7 +126,8 @@ impl Transaction<'_> {
     fn fingerprint(&self, draft: &Draft) -> Digest {
         let envelope =
             (&draft.r#type, &draft.room, &draft.to, &draft.about, &draft.parents, draft.needs_human);
-        Fingerprint::digest(&self.state().secret, &envelope, &draft.body)
+        let digest = Fingerprint::digest(&self.state().secret, &envelope, &draft.body);
+        draft.thread.as_ref().map_or(digest, |thread| digest.keyed(&[thread.as_bytes()]))
     }
 
     pub(crate) fn post_one(&mut self, sender: &AgentName, draft: &Draft) -> Result<Arc<Logged>, Stop> {

@@ -102,7 +102,7 @@ impl Roster {
     }
 
     /// The agent that `typed` means, whatever its case, separators, quotes and brackets.
-    pub(crate) fn resolve(&self, typed: &str) -> Result<&AgentName, Refusal> {
+    pub fn resolve(&self, typed: &str) -> Result<&AgentName, Refusal> {
         let exact = self.get(typed).map(|(name, _)| name);
         exact.or_else(|| suggest::only_match(typed, self.agents.keys())).ok_or_else(|| self.unknown(typed))
     }

@@ -94,7 +94,7 @@ impl Rules {
     }
 
     /// The resources that the entries of an `about` mean, each once and under its declared name.
-    pub(crate) fn resolve_all(&self, entries: &[String]) -> Result<Vec<Resource>, Refusal> {
+    pub fn resolve_all(&self, entries: &[String]) -> Result<Vec<Resource>, Refusal> {
         let mut about = Vec::new();
         for entry in entries {
             for typed in Resource::typed(entry)? {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{BareEvent, Bookkeeping, Family, Hooks, Listed, Logged, Roster, Rules, mail::Mail, slots::Slots};
 
 /// Raise this with any change to a state's shape, to an `apply` or to the list of families. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/14");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/15");
 
 #[derive(Clone)]
 pub struct State {

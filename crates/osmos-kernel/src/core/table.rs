@@ -147,6 +147,14 @@ impl<K: Ord + Clone> Index<K> {
         self.0.is_empty()
     }
 
+    pub fn has(&self, key: &K, seq: Seq) -> bool {
+        match self.0.get(key) {
+            None => false,
+            Some(Seqs::One(only)) => *only == seq,
+            Some(Seqs::Many(seqs)) => seqs.contains(&seq),
+        }
+    }
+
     pub fn count(&self, key: &K) -> usize {
         match self.0.get(key) {
             None => 0,

@@ -94,8 +94,11 @@ impl<'a> Transaction<'a> {
     }
 
     /// Logs an event with no further check, and whatever must follow it.
-    pub(crate) fn emit(&mut self, new: PendingEvent) -> Arc<Logged> {
+    pub(crate) fn emit(&mut self, mut new: PendingEvent) -> Arc<Logged> {
         let families = self.state().families;
+        for family in families {
+            (family.stamp)(self, &mut new);
+        }
         let root = families.iter().find_map(|family| (family.root_of)(self, &new));
         let (logged, record) = self.seal(new);
         let logged = Arc::new(logged);
@@ -133,7 +136,19 @@ impl<'a> Transaction<'a> {
         new.core.skew_ms = (skew_ms != self.state().skew_ms).then_some(skew_ms);
         new.core.mail = self.deliverable(&new);
         let PendingEvent {
-            from, r#type, room, to, about, parents, needs_human, key, body, core, facts, ..
+            from,
+            r#type,
+            room,
+            to,
+            about,
+            parents,
+            needs_human,
+            thread,
+            key,
+            body,
+            core,
+            facts,
+            ..
         } = new;
         let seq = self.state().head.next();
         let time = self.wall_now();
@@ -147,6 +162,7 @@ impl<'a> Transaction<'a> {
             about,
             parents,
             needs_human,
+            thread,
             key,
             core,
             facts: Some(facts.to_json()),

@@ -27,6 +27,7 @@ pub(crate) mod retractions;
 pub(crate) mod routing;
 pub mod talk;
 pub mod tasks;
+pub(crate) mod threads;
 pub mod votes;
 pub(crate) mod webhooks;
 
@@ -52,6 +53,7 @@ in_order! {
     constraints::Constraints,
     questions::Questions,
     tasks::Tasks,
+    threads::Threads,
     intents::Intents,
     calls::Calls,
     retractions::Retractions,

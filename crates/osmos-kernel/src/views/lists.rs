@@ -14,7 +14,9 @@ use osmos_model::{
 };
 
 use crate::{
-    core::{Agent, Credential, Fingerprint, Heading, History, Kernel, Logged, Reader, Seen, Stop, Viewer},
+    core::{
+        Agent, Credential, Fingerprint, Heading, History, Kernel, Logged, Reader, Seen, Stop, View, Viewer,
+    },
     families::{
         claims::Claims,
         erasures::Erasures,
@@ -27,6 +29,9 @@ use crate::{
         votes::Votes,
     },
 };
+
+/// How many events a list asks of the log at first. Each may be a megabyte.
+const FIRST_LOOKUP: usize = 64;
 
 impl Kernel {
     /// For the admin's metrics.
@@ -157,21 +162,25 @@ impl Reader<'_> {
     /// A page of what waits for the reader: requests that it owes a reply, proposals that it owes a vote, and for a human, questions.
     pub fn inbox(&self, history: &History, after: Seq, limit: usize) -> Result<Page, Stop> {
         let state = &self.kernel.state;
-        let questions = state.get::<Questions>().seqs().filter(|_| self.viewer.agent.human);
-        let waiting: BTreeSet<_> = state
-            .get::<Talk>()
-            .owed()
-            .get(self.name())
-            .chain(state.get::<Votes>().owed().get(self.name()))
-            .filter(|seq| *seq > after)
-            .chain(questions)
-            .collect();
+        let questions = state.get::<Questions>();
+        let owed =
+            [state.get::<Talk>().owed(), state.get::<Votes>().owed()].map(|owed| owed.get(self.name()));
+        let mut waiting: BTreeSet<_> = owed.into_iter().flatten().filter(|seq| *seq > after).collect();
 
         // One answer settles every copy of a claim, so the first stands for all, on whichever page it is.
+        // The state knows copies by their whole bodies. Of a narrowed claim, only the reader's own view can tell.
+        for (seq, question) in questions.iter().filter(|_| self.viewer.agent.human) {
+            let is_narrowed = question
+                .claim_heading()
+                .is_some_and(|heading| matches!(self.viewer.view(&heading), View::Fields(_)));
+            if is_narrowed || (seq > after && !questions.is_copy(seq)) {
+                waiting.insert(seq);
+            }
+        }
         let mut prints = BTreeSet::new();
         let is_new = |event: &Event| {
-            let is_copy =
-                event.kind() == Kind::Claim && !prints.insert((event.from.clone(), Fingerprint::of(event)));
+            let is_copy = event.kind() == Kind::Claim
+                && !prints.insert((event.from.clone(), event.room.clone(), Fingerprint::of(event)));
             !is_copy && event.seq > after
         };
         let events = self.events(history, &Vec::from_iter(waiting), limit, is_new)?;
@@ -257,7 +266,11 @@ impl Reader<'_> {
     ) -> Result<Vec<Event>, Stop> {
         let mut events = Vec::new();
         let mut bytes = 0;
-        for chunk in seqs.chunks(64) {
+        let mut rest = seqs;
+        while !rest.is_empty() {
+            // Each lookup runs this again from the start, so each asks for as many as all those before it.
+            let chunk;
+            (chunk, rest) = rest.split_at(rest.len().min(FIRST_LOOKUP.max(seqs.len() - rest.len())));
             history.require_events(chunk.iter().copied())?;
             let seen = chunk.iter().filter_map(|seq| self.see(history.events.get(seq)?.as_ref()?));
             for event in seen.map(Seen::into_event).filter(&mut keeps) {

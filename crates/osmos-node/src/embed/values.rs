@@ -15,6 +15,7 @@ pub struct Draft {
     /// These two are checked when it is posted, so that building one never fails.
     r#type: String,
     body: Value,
+    thread: Option<String>,
     envelope: model::Draft,
 }
 
@@ -32,6 +33,7 @@ pub struct Event {
     pub about: Vec<String>,
     pub parents: Vec<u64>,
     pub needs_human: bool,
+    pub thread: Option<String>,
     /// Shown to its sender and the admin only.
     pub key: Option<String>,
     /// Whether it is, or derives from, a claim that has been retracted or is in doubt.
@@ -87,7 +89,12 @@ pub struct Refusal(model::Refusal);
 impl Draft {
     /// `body` is a JSON object.
     pub fn new(r#type: &str, body: Value) -> Self {
-        Self { r#type: r#type.into(), body, envelope: model::Draft::new(Kind::Message, Value::Null) }
+        Self {
+            r#type: r#type.into(),
+            body,
+            thread: None,
+            envelope: model::Draft::new(Kind::Message, Value::Null),
+        }
     }
 
     /// Adds an agent to wake.
@@ -113,6 +120,11 @@ impl Draft {
         self.with(|draft| draft.needs_human = true)
     }
 
+    /// Keeps it, and all that follows from it, out of briefs for other threads.
+    pub fn thread(self, name: &str) -> Self {
+        Self { thread: Some(name.into()), ..self }
+    }
+
     /// Makes a retry safe: the same key and content returns the first event.
     pub fn key(self, key: &str) -> Self {
         self.with(|draft| draft.key = Some(key.into()))
@@ -135,7 +147,8 @@ impl Draft {
                 r#"write json!({"text": "…"})"#,
             ));
         };
-        Ok(model::Draft { r#type: self.r#type.parse()?, body, ..self.envelope })
+        let thread = self.thread.as_deref().map(str::parse).transpose()?;
+        Ok(model::Draft { r#type: self.r#type.parse()?, body, thread, ..self.envelope })
     }
 }
 
@@ -152,6 +165,11 @@ impl Ask {
 
     pub fn budget(self, tokens: u32) -> Self {
         Self(api::BriefRequest { budget: Some(tokens), ..self.0 })
+    }
+
+    /// For this task alone, of those that the agent holds.
+    pub fn task(self, seq: u64) -> Self {
+        Self(api::BriefRequest { task: Some(Seq(seq)), ..self.0 })
     }
 
     /// Acknowledges the last brief first.
@@ -239,6 +257,7 @@ impl From<model::Event> for Event {
             about: event.about.iter().map(ToString::to_string).collect(),
             parents: event.parents.iter().map(|seq| seq.0).collect(),
             needs_human: event.needs_human,
+            thread: event.thread.map(|thread| thread.to_string()),
             suspect: event.suspect,
             key: event.key,
             body: Map::clone(&event.body),

@@ -43,7 +43,7 @@ fn among_two_thousand_claims_a_small_brief_holds_those_that_bear_on_the_task() {
 
         let brief = team.brief("worker", json!({"budget": 500, "fresh": fresh}));
         assert!(bearing.iter().all(|seq| brief.events.contains(seq)), "{bearing:?} in\n{}", brief.text);
-        assert!(brief.tokens <= 500 && brief.events.len() < 12, "{}", brief.text);
+        assert!(brief.tokens <= 500 && (fresh || brief.events.len() < 12), "{}", brief.text);
         assert_eq!(brief.omitted > 1_980, !read_before);
     }
 }

@@ -29,7 +29,7 @@ fn a_secret_goes_from_events_copies_documents_and_search_and_the_rest_stays() {
     for _ in 0..2 {
         let notes = team.run(team.caller("ana").document("notes", &DocQuery::default())).unwrap().text;
         let hits = team
-            .run(team.caller("admin").search(&SearchQuery { q: SECRET.into(), limit: None }))
+            .run(team.caller("admin").search(&SearchQuery { q: SECRET.into(), ..Default::default() }))
             .unwrap()
             .hits;
         let all =

@@ -79,15 +79,12 @@ impl Store for Faulty {
         self.store.find(space, keys).await
     }
 
-    async fn nominate(
-        &self,
-        space: &SpaceName,
-        index: osmos_store::Index,
-        stems: &[String],
-        range: Range<Seq>,
-        limit: usize,
-    ) -> Result<Vec<Seq>> {
-        self.store.nominate(space, index, stems, range, limit).await
+    async fn pages(&self, space: &SpaceName, numbers: Vec<u64>) -> Result<Vec<Option<Vec<u8>>>> {
+        self.store.pages(space, numbers).await
+    }
+
+    async fn change_pages(&self, space: &SpaceName, changes: osmos_store::PageChanges) -> Result<()> {
+        self.store.change_pages(space, changes).await
     }
 
     async fn save_blob(&self, space: &SpaceName, hash: osmos_model::Digest, bytes: Vec<u8>) -> Result<()> {

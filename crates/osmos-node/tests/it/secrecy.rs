@@ -181,7 +181,7 @@ fn play(rules: &Rules, steps: &[Step], world: usize) -> Vec<Value> {
             tokio::time::timeout(std::time::Duration::from_secs(1), reader.follow(Seq(0))).await.ok()
         ));
         for word in WORDS {
-            let query = SearchQuery { q: format!("{word} disk"), limit: None };
+            let query = SearchQuery { q: format!("{word} disk"), ..Default::default() };
             let history = reader.edits(word, Default::default()).await;
             replies.push(json!([
                 reader.search(&query).await,

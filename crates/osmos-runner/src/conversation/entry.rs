@@ -1,6 +1,6 @@
 //! What a conversation is made of. Entries are only ever added.
 
-use osmos_model::{Digest, Seq};
+use osmos_model::{Digest, Seq, Thread};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -39,6 +39,7 @@ pub(crate) struct Opening {
     pub(crate) id: Seq,
     /// An event of the space, which tells it from another space of the same name.
     pub(crate) anchor: Option<(Seq, Digest)>,
+    pub(crate) thread: Option<Thread>,
     pub(crate) lease: Option<Seq>,
     /// A hash of the agent's model, prompt and tools.
     pub(crate) settings: Digest,

@@ -1,7 +1,7 @@
 //! An agent has one mailbox and may have several conversations. This sorts each brief among them.
 //!
-//! An outcome, a reply or an answer goes to the conversation that awaits it. A note on a task goes to that task's.
-//! Anything else goes to them all. A brief is acknowledged once its events are on the disk.
+//! An outcome, a reply or an answer goes to the conversation that awaits it. What is on a task goes to that task's, and
+//! what is in a thread to that thread's. Anything else goes to them all. A brief is acknowledged once its events are on the disk.
 
 use osmos_client::Result;
 use osmos_model::{
@@ -91,8 +91,13 @@ impl Open {
         let tasks: Vec<Seq> = self.conversations.keys().filter_map(|subject| subject.task()).collect();
         for (subject, conversation) in &mut self.conversations {
             let is_for_it = |item: &&Item| {
-                let task = item.event.cites("task").filter(|task| tasks.contains(task));
-                (task.is_none() || task == subject.task()) && !conversation.shows(item.event.seq)
+                let event = &item.event;
+                // A finding is for the team, whichever task it derives from.
+                let parents = event.parents.iter().copied().filter(|_| !is_claim(event));
+                let task = event.cites("task").into_iter().chain(parents).find(|task| tasks.contains(task));
+                (task.is_none() || task == subject.task())
+                    && is_in_thread_of(conversation, event)
+                    && !conversation.shows(event.seq)
             };
             let own: Vec<&Item> = items.iter().filter(is_for_it).collect();
             if conversation.opening().is_some()
@@ -108,7 +113,11 @@ impl Open {
     /// A claim that one conversation is shown counts as read by the agent, so the others must see it too.
     pub(super) fn share_claims(&mut self, items: &[Item], shown_to: Subject) -> Result<()> {
         for (_, conversation) in self.conversations.iter_mut().filter(|(subject, _)| **subject != shown_to) {
-            let is_new = |item: &&Item| is_claim(&item.event) && !conversation.shows(item.event.seq);
+            let is_new = |item: &&Item| {
+                is_claim(&item.event)
+                    && is_in_thread_of(conversation, &item.event)
+                    && !conversation.shows(item.event.seq)
+            };
             let claims: Vec<&Item> = items.iter().filter(is_new).collect();
             if conversation.opening().is_some() && !claims.is_empty() {
                 conversation.add([Entry::News(news(claims, false))])?;
@@ -166,6 +175,13 @@ fn news<'a>(items: impl IntoIterator<Item = &'a Item>, wakes: bool) -> News {
         news.has_claims |= is_claim(event);
     }
     news
+}
+
+/// A claim about a resource crosses threads, since it counts as read for whichever conversation acts on that.
+fn is_in_thread_of(conversation: &Conversation, event: &Event) -> bool {
+    event.thread.is_none()
+        || (is_claim(event) && !event.about.is_empty())
+        || conversation.opening().is_some_and(|opening| opening.thread == event.thread)
 }
 
 /// A human's answer to a claim is read as one.

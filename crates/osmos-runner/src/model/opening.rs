@@ -4,7 +4,7 @@
 //! with no team.
 
 use osmos_model::{
-    Digest, Event, Kind, Seq,
+    Digest, Event, Kind, Seq, Thread,
     api::{Brief, BriefRequest},
     body::text_of,
     limits, line,
@@ -118,6 +118,7 @@ impl Work<'_> {
         let opening = Opening {
             id: earlier.map_or(self.turn, |earlier| earlier.id),
             anchor: anchor.map(|event| (event.seq, event.id)),
+            thread: self.named_work().1,
             lease: self.lease(),
             settings: self.settings(),
             system: self.system_prompt(&tools),
@@ -153,10 +154,18 @@ impl Work<'_> {
         Digest::of(settings.to_string().as_bytes())
     }
 
+    /// The task and the thread that this conversation is for. The agent may hold others too.
+    pub(super) fn named_work(&self) -> (Option<Seq>, Option<Thread>) {
+        (self.subject.task(), self.event.as_ref().and_then(|event| event.thread.clone()))
+    }
+
     /// The brief, and those of its events that no other conversation awaits.
     async fn fresh_brief(&mut self, room: usize) -> Result<(Brief, Vec<Item>), Trouble> {
         let budget = self.member.budget().min((room / 4) as u32).max(limits::BUDGET_MIN);
+        let (task, thread) = self.named_work();
         let request = BriefRequest {
+            task,
+            thread,
             budget: Some(budget),
             fresh: Some(true),
             quiet: Some(true),
@@ -200,6 +209,8 @@ impl Work<'_> {
                     heading = Some(line);
                     continue;
                 }
+                // Other work gets a conversation of its own.
+                None if line.starts_with("Sent to you for other work") => continue,
                 None if self.endpoint.is_small() && line.starts_with("Left out") => continue,
                 None => line.to_owned(),
                 Some(None) => continue,

@@ -6,7 +6,7 @@ use osmos_model::SpaceName;
 use super::{
     database::query,
     log::{self, Append, number},
-    words,
+    pages,
 };
 use crate::{Error, Redaction, Result, columns};
 
@@ -19,7 +19,7 @@ pub(super) async fn redact(db: &mut Object, writer: i64, append: Append, redacti
     else {
         return Err(moved);
     };
-    words::lock(&transaction, id).await?;
+    pages::lock(&transaction, id).await?;
     for rewrite in redaction.rewrites {
         let Some(mut record) = log::fetch(&transaction, &space, &[rewrite.seq]).await?.pop() else {
             continue;
@@ -28,7 +28,7 @@ pub(super) async fn redact(db: &mut Object, writer: i64, append: Append, redacti
         let sql = "UPDATE osmos.events SET salt = $3, body = $4 WHERE space = $1 AND seq = $2";
         query(&transaction, sql, &[&id, &number(record.seq), &columns::salt(&record), &record.body]).await?;
     }
-    let sql = "WITH words AS (DELETE FROM osmos.words WHERE space = $1), snapshots AS (DELETE FROM osmos.snapshots WHERE space = $1)
+    let sql = "WITH pages AS (DELETE FROM osmos.pages WHERE space = $1), snapshots AS (DELETE FROM osmos.snapshots WHERE space = $1)
         DELETE FROM osmos.blobs WHERE space = $1 AND hash = ANY($2)";
     let blobs: Vec<_> = redaction.blobs.iter().map(|hash| &hash.0[..]).collect();
     query(&transaction, sql, &[&id, &blobs]).await?;
@@ -44,8 +44,8 @@ pub(super) async fn delete(db: &mut Object, writer: i64, space: &SpaceName) -> R
     )
     .await?;
     let id: i64 = rows.first().ok_or(Error::LeaseEnded)?.get(0);
-    words::lock(&transaction, id).await?;
-    for table in ["events", "keys", "blobs", "snapshots", "words"] {
+    pages::lock(&transaction, id).await?;
+    for table in ["events", "keys", "blobs", "snapshots", "pages"] {
         transaction.execute(&format!("DELETE FROM osmos.{table} WHERE space = $1"), &[&id]).await?;
     }
     Ok(transaction.commit().await?)

@@ -7,10 +7,10 @@ mod erase;
 mod lease;
 mod log;
 mod ownership;
+mod pages;
 mod schema;
 mod tls;
 mod transfer;
-mod words;
 
 use std::{ops::Range, sync::Arc};
 
@@ -24,7 +24,7 @@ use tokio_postgres::Row;
 
 pub use self::{address::Address, database::Database, lease::Peer, ownership::Tenant};
 use self::{database::Params, lease::Lease, log::Append};
-use crate::{End, Error, Index, Redaction, Result, Store};
+use crate::{End, Error, PageChanges, Redaction, Result, Store};
 
 /// No space has this id. Its rows of `keys` are the sessions that have signed out, with when each lapses as `seq`.
 const SESSIONS: i64 = 0;
@@ -147,16 +147,13 @@ impl Store for Postgres {
         self.leased(async { log::find(&self.database.connection().await?, space, &keys).await }).await
     }
 
-    async fn nominate(
-        &self,
-        space: &SpaceName,
-        index: Index,
-        stems: &[String],
-        range: Range<Seq>,
-        limit: usize,
-    ) -> Result<Vec<Seq>> {
+    async fn pages(&self, space: &SpaceName, numbers: Vec<u64>) -> Result<Vec<Option<Vec<u8>>>> {
+        self.leased(async { pages::read(&self.database.connection().await?, space, &numbers).await }).await
+    }
+
+    async fn change_pages(&self, space: &SpaceName, changes: PageChanges) -> Result<()> {
         self.leased(async {
-            words::nominate(&mut self.database.connection().await?, space, index, stems, range, limit).await
+            pages::change(&mut self.database.connection().await?, self.id(), space, &changes).await
         })
         .await
     }

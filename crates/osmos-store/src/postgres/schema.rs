@@ -13,6 +13,10 @@ const STEPS: [&str; FORMAT as usize] = [
     TABLES,
     // Only new events differ in format 2. Its version keeps out the releases that can't read them.
     "",
+    // Pages are dense already, so compressing them would only cost time.
+    "DROP TABLE osmos.words;
+    CREATE TABLE osmos.pages (space bigint, number bigint, bytes bytea NOT NULL, PRIMARY KEY (space, number));
+    ALTER TABLE osmos.pages ALTER bytes SET STORAGE EXTERNAL;",
 ];
 
 /// Envelopes and bodies are bytes, since hashes cover them, whatever the database's encoding.

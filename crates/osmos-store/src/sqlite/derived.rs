@@ -1,39 +1,30 @@
-//! `derived/`: what is made of each space's bodies. That is its snapshot, and its indexes of words.
+//! `derived/`: what is made of each space's log. That is its snapshot, and its pages.
 //!
-//! Each space has files of its own, so an erasure deletes those and touches no other space's. Words are indexed when
-//! a brief or a search first asks for them.
+//! Each space has files of its own, so an erasure deletes those and touches no other space's.
 
 use std::{
     fs,
     io::{ErrorKind, Write},
-    ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use osmos_model::Seq;
 use parking_lot::Mutex;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{
     failed,
     folder::{self, absent_is_fine},
-    log::{self, SpaceId},
-    marks,
+    log::SpaceId,
 };
-use crate::{End, Error, Index, Result};
+use crate::{Error, PageChanges, Result};
 
 const FOLDER: &str = "derived";
-/// Indexes of any other version are deleted and rebuilt.
-const VERSION: u32 = 1;
-/// Spaces whose indexes stay open while nobody uses them.
+/// A file of pages of any other version is deleted.
+const VERSION: u32 = 2;
+/// Spaces whose pages stay open while nobody uses them.
 const OPEN: usize = 32;
-/// Events whose words are indexed in one transaction.
-const STEP: usize = 4_096;
-
-const SCHEMA: &str = "
-    CREATE VIRTUAL TABLE words USING fts5(stems, content = '', detail = none, columnsize = 0, tokenize = ascii);
-    CREATE VIRTUAL TABLE search USING fts5(stems, content = '', detail = none, columnsize = 0, tokenize = ascii);";
+const PAGE_FILES: [&str; 3] = ["db", "db-wal", "db-shm"];
 
 /// Whoever holds its lock has a space's files to itself.
 type Slot = Arc<Mutex<Option<Connection>>>;
@@ -42,13 +33,6 @@ pub(super) struct Derived {
     folder: PathBuf,
     /// The one that was used longest ago comes first.
     slots: Mutex<Vec<(SpaceId, Slot)>>,
-}
-
-pub(super) struct Query<'a> {
-    pub(super) index: Index,
-    pub(super) stems: &'a [String],
-    pub(super) range: Range<Seq>,
-    pub(super) limit: usize,
 }
 
 impl Derived {
@@ -65,7 +49,8 @@ impl Derived {
         let slot = self.slot(space);
         let mut db = slot.lock();
         *db = None;
-        self.remove(space, &["snapshot", "snapshot.partial", "db", "db-wal", "db-shm"])
+        self.remove(space, &["snapshot", "snapshot.partial"])?;
+        self.remove(space, &PAGE_FILES)
     }
 
     pub(super) fn save_snapshot(&self, space: SpaceId, snapshot: &[u8]) -> Result<()> {
@@ -88,26 +73,34 @@ impl Derived {
         }
     }
 
-    /// The newest events that have all the stems.
-    pub(super) fn nominate(&self, log: &Connection, space: SpaceId, query: &Query<'_>) -> Result<Vec<Seq>> {
+    pub(super) fn pages(&self, space: SpaceId, numbers: &[u64]) -> Result<Vec<Option<Vec<u8>>>> {
         let slot = self.slot(space);
         let mut db = slot.lock();
-        let mut attempt = |is_afresh: bool| {
-            if is_afresh {
-                *db = None;
-                self.remove(space, &["db", "db-wal", "db-shm"])?;
-            }
-            let db = match &mut *db {
-                Some(db) => db,
-                closed => closed.insert(self.open(log, space)?),
-            };
-            look_up(db, log, space, query)
+        let none = vec![None; numbers.len()];
+        if db.is_none() && !self.path(space, "db").exists() {
+            return Ok(none);
+        }
+        let read = |db: &mut Connection| {
+            let snapshot = db.transaction()?;
+            let mut select = snapshot.prepare_cached("SELECT bytes FROM pages WHERE number = ?")?;
+            let page = |number: &u64| Ok(select.query_row([*number as i64], |row| row.get(0)).optional()?);
+            numbers.iter().map(page).collect()
         };
-        // An index that is damaged, or is another log's, is made anew. With no room for one, the log itself is read.
-        let Query { index, stems, range, limit } = query;
-        attempt(false)
-            .or_else(|_| attempt(true))
-            .or_else(|_| log::having(log, space, *index, stems, range.clone(), *limit))
+        // A file that can't be read has lost its pages, as any may.
+        self.open(space, &mut db).and_then(read).or_else(|_| self.discard(space, &mut db).map(|()| none))
+    }
+
+    pub(super) fn change_pages(&self, space: SpaceId, changes: &PageChanges) -> Result<()> {
+        let slot = self.slot(space);
+        let mut db = slot.lock();
+        if self.open(space, &mut db).is_err() {
+            self.discard(space, &mut db)?;
+        }
+        let changed = change(self.open(space, &mut db)?, changes);
+        if let Err(Error::Malformed) = changed {
+            self.discard(space, &mut db)?;
+        }
+        changed
     }
 
     fn slot(&self, space: SpaceId) -> Slot {
@@ -123,9 +116,34 @@ impl Derived {
         slot
     }
 
-    fn open(&self, log: &Connection, space: SpaceId) -> Result<Connection> {
-        folder::create(&self.folder).map_err(failed)?;
-        marks::open(&self.path(space, "db"), log, VERSION, SCHEMA)
+    fn open<'a>(&self, space: SpaceId, db: &'a mut Option<Connection>) -> Result<&'a mut Connection> {
+        match db {
+            Some(db) => Ok(db),
+            closed => Ok(closed.insert(self.connect(space)?)),
+        }
+    }
+
+    fn connect(&self, space: SpaceId) -> Result<Connection> {
+        let path = self.path(space, "db");
+        folder::create(&self.folder).and_then(|()| folder::create_private(&path)).map_err(failed)?;
+        let db = Connection::open(&path)?;
+        // Pages may be lost, so they never take a sync from the log.
+        db.execute_batch("PRAGMA synchronous = OFF; PRAGMA cache_size = -512")?;
+        folder::use_wal(&db, &self.folder)?;
+        match db.query_row("PRAGMA user_version", [], |row| row.get::<_, u32>(0))? {
+            0 => db.execute_batch(&format!(
+                "BEGIN; CREATE TABLE pages (number INTEGER PRIMARY KEY, bytes BLOB NOT NULL);
+                PRAGMA user_version = {VERSION}; COMMIT;"
+            ))?,
+            VERSION => {}
+            _ => return Err(Error::Failed("it is from another release".into())),
+        }
+        Ok(db)
+    }
+
+    fn discard(&self, space: SpaceId, db: &mut Option<Connection>) -> Result<()> {
+        *db = None;
+        self.remove(space, &PAGE_FILES)
     }
 
     fn remove(&self, space: SpaceId, endings: &[&str]) -> Result<()> {
@@ -138,60 +156,15 @@ impl Derived {
     }
 }
 
-fn look_up(db: &mut Connection, log: &Connection, space: SpaceId, query: &Query<'_>) -> Result<Vec<Seq>> {
-    let Query { index, stems, range, limit } = query;
-    // A stem is letters and digits. Anything else would be the index's query language.
-    let is_stem =
-        |stem: &String| !stem.is_empty() && stem.chars().all(|c| !c.is_ascii() || c.is_ascii_alphanumeric());
-    if stems.is_empty() || !stems.iter().all(is_stem) {
-        return Ok(Vec::new());
+fn change(db: &mut Connection, changes: &PageChanges) -> Result<()> {
+    let transaction = db.transaction()?;
+    for range in &changes.remove {
+        let sql = "DELETE FROM pages WHERE number >= ? AND number < ?";
+        transaction.prepare_cached(sql)?.execute([range.start as i64, range.end as i64])?;
     }
-    let table = table(*index);
-    // On a full disk the index can't grow, so what it lacks is read from the log.
-    let mut found = match index_words(db, log, space, *index, range.end) {
-        Ok(()) => Vec::new(),
-        Err(Error::Malformed) => return Err(Error::Malformed),
-        Err(_) => {
-            let lacking = marks::get(db, space, table)?.next().max(range.start)..range.end;
-            log::having(log, space, *index, stems, lacking, *limit)?
-        }
-    };
-    let sql = format!(
-        "SELECT rowid FROM {table} WHERE {table} MATCH ? AND rowid >= ? AND rowid < ? ORDER BY rowid DESC"
-    );
-    let mut select = db.prepare_cached(&sql)?;
-    let all: Vec<_> = stems.iter().map(|stem| format!("\"{stem}\"")).collect();
-    let bounds = params![all.join(" "), space.place(range.start), space.place(range.end)];
-    for seq in select.query_map(bounds, |row| row.get(0).map(log::seq_at))?.take(limit - found.len()) {
-        found.push(seq?);
+    for (number, bytes) in &changes.put {
+        let sql = "INSERT OR REPLACE INTO pages VALUES (?, ?)";
+        transaction.prepare_cached(sql)?.execute(params![*number as i64, bytes])?;
     }
-    Ok(found)
-}
-
-/// Brings an index up to just before `end`.
-fn index_words(db: &mut Connection, log: &Connection, space: SpaceId, index: Index, end: Seq) -> Result<()> {
-    let table = table(index);
-    loop {
-        let first = marks::get(db, space, table)?.next();
-        let records =
-            if first < end { log::read(log, space, first..end, End::Oldest, STEP)? } else { Vec::new() };
-        let Some(last) = records.last() else { return Ok(()) };
-        let transaction = db.transaction()?;
-        for record in &records {
-            let stems = Vec::from_iter(index.stems(record)).join(" ");
-            if !stems.is_empty() {
-                let sql = format!("INSERT INTO {table} (rowid, stems) VALUES (?, ?)");
-                transaction.prepare_cached(&sql)?.execute(params![space.place(record.seq), stems])?;
-            }
-        }
-        marks::set(&transaction, log, space, table, last.seq)?;
-        transaction.commit()?;
-    }
-}
-
-fn table(index: Index) -> &'static str {
-    match index {
-        Index::Claims => "words",
-        Index::Search => "search",
-    }
+    Ok(transaction.commit()?)
 }

@@ -9,7 +9,7 @@ use osmos_model::{
 use rusqlite::{Connection, OptionalExtension, Row, params, types::ValueRef};
 
 use super::failed;
-use crate::{End, Index, Result, columns, page};
+use crate::{End, Result, columns, page};
 
 const SEQ_BITS: u32 = 40;
 const LAST_SEQ: u64 = (1 << SEQ_BITS) - 1;
@@ -96,29 +96,6 @@ pub(super) fn read(
     })?;
     let rows = select.query_map([space.place(range.start), space.place(range.end)], record)?;
     page(rows.map(|row| Ok(row?)), limit)
-}
-
-/// The newest events in `range` that have all of `stems`, found with no index.
-pub(super) fn having(
-    db: &Connection,
-    space: SpaceId,
-    index: Index,
-    stems: &[String],
-    mut range: Range<Seq>,
-    limit: usize,
-) -> Result<Vec<Seq>> {
-    let mut found = Vec::new();
-    while found.len() < limit && !stems.is_empty() {
-        let records = read(db, space, range.clone(), End::Newest, usize::MAX)?;
-        let Some(oldest) = records.last() else { break };
-        range.end = oldest.seq;
-        let has_all = |record: &&Record| {
-            let own = index.stems(record);
-            stems.iter().all(|stem| own.contains(stem))
-        };
-        found.extend(records.iter().filter(has_all).map(|record| record.seq).take(limit - found.len()));
-    }
-    Ok(found)
 }
 
 pub(super) fn fetch(db: &Connection, space: SpaceId, seqs: &[Seq]) -> Result<Vec<Record>> {

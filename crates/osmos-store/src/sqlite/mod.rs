@@ -36,7 +36,7 @@ use tokio::sync::oneshot;
 use self::{
     cache::Cache,
     commit::{Append, Change},
-    derived::{Derived, Query},
+    derived::Derived,
     log::SpaceId,
     pool::Pool,
     purge::Purge,
@@ -47,7 +47,7 @@ pub use self::{
     transfer::{Item, Loader, Source, backup},
     verify::{Verified, verify},
 };
-use crate::{End, Error, Index, Redaction, Result, Store};
+use crate::{End, Error, PageChanges, Redaction, Result, Store};
 
 pub struct Sqlite {
     shared: Arc<Shared>,
@@ -163,7 +163,7 @@ impl Store for Sqlite {
         records: Vec<Record>,
         redaction: Redaction,
     ) -> Result<()> {
-        // The snapshot goes first, so that no crash leaves it. An index may be begun again until the commit.
+        // The snapshot goes first, so that no crash leaves it. Pages may be written again until the commit.
         let forget = || self.blocking(space, |shared, id| shared.derived.forget(id));
         forget().await?;
         let committed = self.commit(space, head, records, Some(redaction)).await;
@@ -212,20 +212,15 @@ impl Store for Sqlite {
         }
     }
 
-    async fn nominate(
-        &self,
-        space: &SpaceName,
-        index: Index,
-        stems: &[String],
-        range: Range<Seq>,
-        limit: usize,
-    ) -> Result<Vec<Seq>> {
-        let stems = stems.to_vec();
-        self.blocking(space, move |shared, id| {
-            let query = Query { index, stems: &stems, range, limit };
-            shared.log.with(|log| shared.derived.nominate(log, id, &query))
-        })
-        .await
+    async fn pages(&self, space: &SpaceName, numbers: Vec<u64>) -> Result<Vec<Option<Vec<u8>>>> {
+        let count = numbers.len();
+        let mut pages = self.blocking(space, move |shared, id| shared.derived.pages(id, &numbers)).await?;
+        pages.resize(count, None);
+        Ok(pages)
+    }
+
+    async fn change_pages(&self, space: &SpaceName, changes: PageChanges) -> Result<()> {
+        self.blocking(space, move |shared, id| shared.derived.change_pages(id, &changes)).await
     }
 
     async fn save_blob(&self, space: &SpaceName, hash: Digest, bytes: Vec<u8>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! What every store must do.
 
-use osmos_model::{Digest, Seq, Timestamp, record::Rewrite};
-use osmos_store::{End, Error, Index, Memory, Redaction, Sqlite, Store};
+use osmos_model::{Digest, Seq, SpaceName, Timestamp, record::Rewrite};
+use osmos_store::{End, Error, Memory, PageChanges, Redaction, Sqlite, Store};
 
 use crate::records::*;
 
@@ -33,7 +33,7 @@ contract!(
     appends_only_at_the_expected_seq,
     reads_from_either_end,
     keeps_spaces_apart,
-    nominates_claims_by_word,
+    keeps_pages,
     keeps_blobs_apart_by_space,
     bounds_a_read,
     deletes_one_space_whole,
@@ -74,47 +74,37 @@ async fn keeps_spaces_apart(store: &dyn Store) {
     let (b, a, missing) = (space("b"), space("a"), space("missing"));
     store.append(&b, Seq(0), chain(["apple"])).await.unwrap();
     store.append(&a, Seq(0), chain(["pear", "pear"])).await.unwrap();
+    put_page(store, &a, "pear").await;
     store.save_snapshot(&a, vec![1]).await.unwrap();
     store.save_snapshot(&a, vec![2]).await.unwrap();
     assert_eq!((store.snapshot(&a).await.unwrap(), store.snapshot(&b).await.unwrap()), (Some(vec![2]), None));
     for other in [&b, &missing] {
         assert_eq!(store.find(other, vec![key(2)]).await.unwrap(), [None]);
-        assert_eq!(
-            store.nominate(other, Index::Search, &["pear".into()], Seq(0)..Seq(3), 9).await.unwrap(),
-            []
-        );
+        assert!(!has_page(store, other).await);
         assert_eq!(store.read(other, Seq(2)..Seq::MAX, End::Newest, 9).await.unwrap(), []);
     }
     assert_eq!(store.spaces().await.unwrap(), [b, a]);
 }
 
-async fn nominates_claims_by_word(store: &dyn Store) {
-    let (a, log) =
-        (space("a"), chain(["Rounding größe", "rounded", "other", "x", "it rounds", "x", "round"]));
-    let nominated = async |word: &str, end, limit| {
-        store.nominate(&a, Index::Claims, &[word.into()], Seq(0)..Seq(end), limit).await.unwrap()
-    };
-    store.append(&a, Seq(0), log[..5].to_vec()).await.unwrap();
-    assert_eq!(nominated("round", 6, 9).await, [Seq(5), Seq(1)]);
-    store.append(&a, Seq(5), log[5..].to_vec()).await.unwrap();
+async fn keeps_pages(store: &dyn Store) {
+    let a = space("a");
+    store.append(&a, Seq(0), chain(["x"])).await.unwrap();
+    let put = vec![(1, vec![1]), (2, vec![2]), (3, vec![3]), (1 << 62, vec![4])];
+    store.change_pages(&a, PageChanges { remove: Vec::new(), put }).await.unwrap();
+    let changes = PageChanges { remove: vec![0..1, 1..3], put: vec![(1, vec![5]), (3, vec![6])] };
+    store.change_pages(&a, changes).await.unwrap();
     assert_eq!(
-        (nominated("round", 8, 1).await, nominated("round", 5, 9).await),
-        (vec![Seq(7)], vec![Seq(1)])
+        store.pages(&a, vec![3, 2, 1, 1 << 62, 3]).await.unwrap(),
+        [Some(vec![6]), None, Some(vec![5]), Some(vec![4]), Some(vec![6])]
     );
-    assert_eq!(nominated("größe", 8, 9).await, [Seq(1)]);
-    assert_eq!(nominated("x\" OR \"round", 8, 9).await, []);
+}
 
-    let searched =
-        async |stems: &[String]| store.nominate(&a, Index::Search, stems, Seq(0)..Seq(8), 9).await.unwrap();
-    assert_eq!(
-        searched(&["round".into()]).await,
-        [Seq(7), Seq(5), Seq(2), Seq(1)],
-        "a search covers every type"
-    );
-    assert_eq!(
-        (searched(&["round".into(), "größe".into()]).await, searched(&[]).await),
-        (vec![Seq(1)], vec![])
-    );
+pub(crate) async fn put_page(store: &dyn Store, space: &SpaceName, text: &str) {
+    store.change_pages(space, PageChanges { remove: Vec::new(), put: vec![(1, text.into())] }).await.unwrap();
+}
+
+async fn has_page(store: &dyn Store, space: &SpaceName) -> bool {
+    store.pages(space, vec![1]).await.unwrap()[0].is_some()
 }
 
 async fn keeps_blobs_apart_by_space(store: &dyn Store) {
@@ -136,11 +126,11 @@ async fn bounds_a_read(store: &dyn Store) {
 }
 
 async fn deletes_one_space_whole(store: &dyn Store) {
-    let (a, b, hash, pear) = (space("a"), space("b"), Digest::of(b"bytes"), ["pear".to_owned()]);
+    let (a, b, hash) = (space("a"), space("b"), Digest::of(b"bytes"));
     let kept = async |space| {
         (
             store.find(space, vec![key(2)]).await.unwrap(),
-            store.nominate(space, Index::Search, &pear, Seq(0)..Seq(3), 9).await.unwrap().len(),
+            has_page(store, space).await,
             store.blob(space, hash).await.unwrap().is_some(),
             store.snapshot(space).await.unwrap().is_some(),
         )
@@ -148,15 +138,16 @@ async fn deletes_one_space_whole(store: &dyn Store) {
     for space in [&a, &b] {
         store.append(space, Seq(0), chain(["pear", "pear"])).await.unwrap();
         store.save_blob(space, hash, b"bytes".to_vec()).await.unwrap();
+        put_page(store, space, "pear").await;
         store.save_snapshot(space, vec![1]).await.unwrap();
-        assert_eq!(kept(space).await, (vec![Some(Seq(2))], 2, true, true));
+        assert_eq!(kept(space).await, (vec![Some(Seq(2))], true, true, true));
     }
     store.delete(&b).await.unwrap();
     assert_eq!(store.spaces().await.unwrap(), std::slice::from_ref(&a));
     store.append(&b, Seq(0), chain(["apple"])).await.unwrap();
     assert_eq!(
         (kept(&a).await, kept(&b).await),
-        ((vec![Some(Seq(2))], 2, true, true), (vec![None], 0, false, false))
+        ((vec![Some(Seq(2))], true, true, true), (vec![None], false, false, false))
     );
 }
 
@@ -165,9 +156,7 @@ async fn redacts_bodies_and_what_was_made_of_them(store: &dyn Store) {
     store.append(&a, Seq(0), log[..2].to_vec()).await.unwrap();
     store.save_blob(&a, hash, b"bytes".to_vec()).await.unwrap();
     store.save_snapshot(&a, b"secret".to_vec()).await.unwrap();
-    let nominated =
-        async || store.nominate(&a, Index::Search, &["secret".into()], Seq(0)..Seq(3), 9).await.unwrap();
-    assert_eq!(nominated().await, [Seq(1)]);
+    put_page(store, &a, "secret").await;
 
     let rewrite = Rewrite::new(Seq(1), [9; 16], &Default::default());
     let redaction = || Redaction { blobs: vec![hash], ..redaction_of(&rewrite) };
@@ -180,8 +169,8 @@ async fn redacts_bodies_and_what_was_made_of_them(store: &dyn Store) {
     log[0].rewrite(rewrite);
     assert_eq!(store.read(&a, Seq(0)..Seq::MAX, End::Oldest, 9).await.unwrap(), log);
     assert_eq!(
-        (nominated().await, store.blob(&a, hash).await.unwrap(), store.snapshot(&a).await.unwrap()),
-        (vec![], None, None)
+        (has_page(store, &a).await, store.blob(&a, hash).await.unwrap(), store.snapshot(&a).await.unwrap()),
+        (false, None, None)
     );
 }
 

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use osmos_model::{Seq, record::Rewrite};
-use osmos_store::{End, Error, Index, Item, Source, Sqlite, Store};
+use osmos_store::{End, Error, Item, Source, Sqlite, Store};
 use rusqlite::Connection;
 
 use crate::records::*;
@@ -23,7 +23,7 @@ async fn leaked() -> (tempfile::TempDir, Sqlite) {
         store.append(&space("b"), others[0].seq.previous(), others.to_vec()).await.unwrap();
     }
     for name in ["a", "b"] {
-        store.nominate(&space(name), Index::Search, &[SECRET.into()], Seq(0)..Seq::MAX, 1).await.unwrap();
+        crate::contract::put_page(&store, &space(name), if name == "a" { SECRET } else { "plain" }).await;
         store.save_snapshot(&space(name), if name == "a" { SECRET.into() } else { vec![1] }).await.unwrap();
     }
     (folder, store)

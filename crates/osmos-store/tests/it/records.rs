@@ -29,6 +29,7 @@ pub(crate) fn chain<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<Record>
             about: Vec::new(),
             parents: Vec::new(),
             needs_human: false,
+            thread: None,
             key: Some(seq.to_string()),
             core: CoreFacts::default(),
             facts: serde_json::value::to_raw_value(&json!([])).ok(),

@@ -75,14 +75,6 @@ async fn a_cache_that_is_deleted_damaged_or_from_another_log_is_rebuilt() {
         cache.map_or_else(|| fs::remove_file(&path), |bytes| fs::write(&path, bytes)).unwrap();
         let (store, a) = (Sqlite::open(folder.path()).unwrap(), space("a"));
         assert_eq!(store.find(&a, vec![key(4), key(8)]).await.unwrap(), [Some(Seq(4)), None]);
-        assert_eq!(
-            store
-                .nominate(&a, osmos_store::Index::Claims, &["appl".into()], Seq(0)..Seq(6), 9)
-                .await
-                .unwrap()
-                .len(),
-            3
-        );
     }
 }
 

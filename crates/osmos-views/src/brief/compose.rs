@@ -1,30 +1,36 @@
 //! Packs the gathered events into the budget, in order of priority.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use osmos_kernel::families::{halts::Halts, tasks::Tasks};
-use osmos_model::{Seq, api::Brief, limits, medium::Ack, record::Rank, text::json_bytes};
+use osmos_kernel::families::{claims::Claims, halts::Halts, tasks::Tasks};
+use osmos_model::{
+    Seq,
+    api::Brief,
+    limits,
+    medium::Ack,
+    text::{json_bytes, listed},
+};
 
 use super::{
     Briefing,
-    focus::{AMBIENT, Score},
     item::Item,
+    mail::{ANNOUNCED, SortedMail},
+    rest::LEAST_TOKENS,
     sheet::{Section, Sheet},
 };
 
 /// Mail is shown with at least 200 characters of its text, or it waits. The rest covers a field's name.
 const MAIL_CHARS: usize = 220;
-/// A cut shorter than this says too little to be worth its tokens.
-pub(super) const LEAST_TOKENS: usize = 32;
 
 /// A sheet, and what went into it.
-pub(super) struct Packed<'a> {
+pub(super) struct Packed {
     pub(super) sheet: Sheet,
     /// Mail that is delivered without being shown.
     passed: Vec<Seq>,
     /// How much mail is left for the next brief.
     waiting: usize,
-    pub(super) scores: BTreeMap<Seq, (&'a Item, Score)>,
+    for_other_work: Vec<Seq>,
+    announced: Vec<Seq>,
     /// Whether anything other than mail had its chance, so that the cursor may move.
     reached_rest: bool,
     wakes: bool,
@@ -43,20 +49,23 @@ impl Briefing<'_> {
     }
 
     fn compose(&self) -> Brief {
-        let Packed { sheet, passed, waiting, reached_rest, wakes, .. } = self.pack();
+        let Packed { sheet, mut passed, waiting, for_other_work, announced, reached_rest, wakes } =
+            self.pack();
         let (mut text, events) = sheet.render();
         let shown =
             || sheet.shown().iter().filter_map(|(seq, is_whole)| Some((self.items.get(seq)?, *is_whole)));
         let is_left = |seq: &Seq| !sheet.shown().contains_key(seq);
-        let counted = self.backlog - shown().filter(|(item, _)| item.is_counted).count() as u64;
+        let counted = self.news.len() - shown().filter(|(item, _)| item.is_counted).count() as u64;
         let left_out = counted + (passed.len() + self.still_standing().filter(is_left).count()) as u64;
-        let footer = self.footer(waiting, left_out);
+        let footer = self.footer(waiting, &for_other_work, left_out);
+        passed.extend(announced);
         text += &footer;
         let tokens = sheet.tokens() + osmos_tokens::count(&footer);
         debug_assert_eq!(tokens, osmos_tokens::count(&text), "{text}");
 
         let head = self.reader.kernel.head();
-        let has_news = self.backlog > 0 || (!self.fresh && shown().any(|(item, _)| !self.is_mail(item.seq)));
+        let has_news =
+            !self.news.is_empty() || (!self.fresh && shown().any(|(item, _)| !self.is_mail(item.seq)));
         let ack = Ack {
             shown: sheet.shown().keys().copied().collect(),
             in_part: shown()
@@ -80,7 +89,7 @@ impl Briefing<'_> {
             text,
             events,
             cut: shown().filter(|(_, is_whole)| !is_whole).map(|(item, _)| item.seq).collect(),
-            omitted: left_out + waiting as u64,
+            omitted: left_out + (waiting + for_other_work.len()) as u64,
             wakes,
             receipt: self.reader.receipt(&ack),
         }
@@ -88,16 +97,19 @@ impl Briefing<'_> {
 
     /// Whether a wait for news ends with `brief`. A quiet one sleeps through talk that doesn't concern it.
     pub fn ends_wait(&self, brief: &Brief, quiet: bool) -> bool {
-        let has_news =
-            if self.fresh { self.backlog > 0 || !self.mail.is_empty() } else { !brief.events.is_empty() };
+        let has_news = if self.fresh {
+            !self.news.is_empty() || !self.mail.is_empty()
+        } else {
+            !brief.events.is_empty()
+        };
         brief.wakes || (has_news && !quiet && !self.only_mail)
     }
 
-    pub(super) fn pack(&self) -> Packed<'_> {
-        let (mail, passed) = self.sort_mail();
-        let unread = self.reader.kernel.state.mail.unread_count(self.reader.name());
-        let at_most = self.backlog + (passed.len() + self.still_standing().count()) as u64;
-        let footer = osmos_tokens::count(&self.footer(unread.saturating_sub(1), at_most));
+    pub(super) fn pack(&self) -> Packed {
+        let SortedMail { to_show: mail, passed, for_other_work, announced } = self.sort_mail();
+        let unread = self.reader.kernel.state.mail.unread_count(self.reader.name()) - for_other_work.len();
+        let at_most = self.news.len() + (passed.len() + self.still_standing().count()) as u64;
+        let footer = osmos_tokens::count(&self.footer(unread.saturating_sub(1), &for_other_work, at_most));
         let mut sheet = Sheet::new(self.budget.saturating_sub(footer));
 
         // The first piece of mail is placed before all else, so that every brief delivers something.
@@ -119,43 +131,19 @@ impl Briefing<'_> {
             mail.iter().any(|(_, item)| !(item.is_pleasantry || (self.only_mail && item.is_aside)))
                 || waiting > 0;
 
-        let scores = self.score_rest();
         let before = sheet.shown().len();
         if waiting == 0 {
             if !self.fresh {
                 self.put_context(&mut sheet, true);
             }
             self.put_ready(&mut sheet);
-            self.put_rest(&mut sheet, &scores);
+            self.put_rest(&mut sheet);
         }
-        let has_rest = !self.ready.is_empty() || scores.values().any(|(_, score)| score.value() > 0.0);
+        let has_rest = !self.ready.is_empty() || !self.gathered.usable.is_empty();
         let reached_rest =
             waiting == 0 && (shown_mail.is_empty() || !has_rest || sheet.shown().len() > before);
-        wakes |= self.has_new_task() || scores.values().any(|(item, _)| self.stirs(item));
-        Packed { sheet, passed, waiting, scores, reached_rest, wakes }
-    }
-
-    /// The mail to show, and the mail to pass. What names the reader in `to` is never passed.
-    fn sort_mail(&self) -> (Vec<(Section, &Item)>, Vec<Seq>) {
-        let mut mail = Vec::new();
-        let mut passed = Vec::new();
-        let mut prints = BTreeSet::new();
-        for (rank, seq) in &self.mail {
-            let mut is_news = |item: &Item| {
-                !self.is_stale(item)
-                    && item.print.is_none_or(|print| prints.insert((item.from.clone(), print)))
-            };
-            let section = match rank {
-                Rank::Urgent => Section::Urgent,
-                Rank::Addressed => Section::Mail,
-                Rank::News => Section::News,
-            };
-            match self.items.get(seq).filter(|item| is_news(item) || item.is_addressed) {
-                Some(item) => mail.push((section, item)),
-                None => passed.push(*seq),
-            }
-        }
-        (mail, passed)
+        wakes |= self.has_new_task() || self.gathered.usable.keys().any(|seq| self.stirs(&self.items[seq]));
+        Packed { sheet, passed, waiting, for_other_work, announced, reached_rest, wakes }
     }
 
     /// An agent that already has work keeps most of its budget for what bears on that work.
@@ -168,73 +156,6 @@ impl Briefing<'_> {
                 share.min(sheet.room().saturating_sub(kept)).max(if is_first { LEAST_TOKENS } else { 0 });
             sheet.put(Section::Ready, item, most, if is_first { 0 } else { LEAST_TOKENS });
         }
-    }
-
-    fn score_rest(&self) -> BTreeMap<Seq, (&Item, Score)> {
-        let matches = self.matches();
-        let mut prints = BTreeSet::new();
-        let is_placed =
-            |seq: &Seq| self.is_mail(*seq) || self.ready.contains(seq) || self.focus.holds.contains(seq);
-        let candidates =
-            self.rest.iter().rev().filter(|seq| !is_placed(seq)).filter_map(|seq| self.items.get(seq));
-        // Before the cursor, a delta shows only what has come to bear on the reader's work.
-        let is_due = |item: &&Item| self.fresh || item.is_counted || (!item.ties.own && !item.ties.relied_on);
-        let news = candidates.filter(is_due).filter(|item| !self.is_stale(item));
-        let distinct =
-            news.filter(|item| item.print.is_none_or(|print| prints.insert((item.from.clone(), print))));
-        let score = |(newer, item): (usize, &'_ Item)| {
-            let ambient = if self.fresh || item.is_counted { self.ambient() } else { 0.0 };
-            Score::of(item, &matches, newer, self.reader.kernel.wall(self.now), ambient, self.focus.is_busy())
-        };
-        let scored = distinct.enumerate().map(|(newer, item)| (item.seq, (item, score((newer, item)))));
-        scored.filter(|(_, (item, score))| self.fresh || item.is_counted || score.is_tied()).collect()
-    }
-
-    /// Events that are tied to the reader, then the others, each by its value for each token.
-    fn put_rest(&self, sheet: &mut Sheet, scores: &BTreeMap<Seq, (&Item, Score)>) {
-        for is_tied in [true, false] {
-            let is_in_tier = |item: &Item, score: &Score| {
-                score.is_tied() == is_tied
-                    && score.value() > 0.0
-                    && (is_tied || item.ties.own || self.ambient() > 0.0)
-            };
-            let tier = scores.values().filter(|(item, score)| is_in_tier(item, score));
-            let share = |score: &Score| ((score.value() * self.budget as f64) as usize).max(LEAST_TOKENS);
-            // The root keeps a short line from outranking a longer one that matters much more.
-            let density =
-                |item: &Item, score: &Score| score.value() / (item.tokens().min(share(score)) as f64).sqrt();
-            let mut ranked: Vec<_> =
-                tier.map(|(item, score)| (density(item, score), *item, share(score))).collect();
-            ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.seq.cmp(&a.1.seq)));
-
-            let is_busy = !is_tied && self.focus.is_busy();
-            let kept = if is_busy { sheet.room().saturating_sub(self.budget / 4) } else { 0 };
-            let all_fit =
-                ranked.iter().map(|(_, item, _)| item.tokens()).sum::<usize>() + kept + 4 <= sheet.room();
-            for (_, item, share) in ranked {
-                let room = sheet.room().saturating_sub(kept);
-                let is_first = sheet.shown().is_empty();
-                let most = if all_fit { room } else { share.min(room) };
-                // A line that would fit but for the end of the sheet is left for a shorter one.
-                let least = if is_first { 0 } else { share.min(4 * LEAST_TOKENS) };
-                sheet.put(Section::Rest, item, if is_first { most.max(LEAST_TOKENS) } else { most }, least);
-            }
-        }
-    }
-
-    /// How many candidates have each word of the focus.
-    pub(super) fn matches(&self) -> Vec<usize> {
-        let mut matches = vec![0; self.focus.words.len()];
-        let words = self.rest.iter().filter_map(|seq| self.items.get(seq)).flat_map(|item| &item.ties.words);
-        for word in words {
-            matches[*word] += 1;
-        }
-        matches
-    }
-
-    /// An agent with subscriptions has said what it listens for.
-    pub(super) fn ambient(&self) -> f64 {
-        if self.reader.viewer.subscriptions().next().is_some() { 0.0 } else { AMBIENT }
     }
 
     /// Whether an unaddressed event is reason enough to give an idle agent a turn.
@@ -257,32 +178,40 @@ impl Briefing<'_> {
 
     /// For a fresh brief: what is not new, and still stands. It is counted too if it doesn't fit.
     fn still_standing(&self) -> impl Iterator<Item = Seq> {
+        let claims = self.reader.kernel.state.get::<Claims>();
         let is_live =
-            |item: &Item| item.print.is_some() && item.from != *self.reader.name() && !self.is_stale(item);
-        let is_context = |item: &Item| {
-            self.context.iter().any(|(section, seq)| *seq == item.seq && self.is_due(*section, item))
+            |seq: &&Seq| claims.get(**seq, self.now).is_some_and(|claim| claim.from != *self.reader.name());
+        let is_due = |(section, seq): &&(Section, Seq)| {
+            self.items.get(seq).is_some_and(|item| self.is_due(*section, item))
         };
-        let old = self
-            .items
-            .values()
-            .take_while(|_| self.fresh)
-            .filter(|item| !item.is_counted && !self.is_mail(item.seq));
-        let standing = old.filter(move |item| {
-            (is_live(item) && self.rest.contains(&item.seq))
-                || self.ready.contains(&item.seq)
-                || is_context(item)
-        });
-        standing.map(|item| item.seq).chain(self.unplanned.iter().copied())
+        let mut standing = BTreeSet::<Seq>::new();
+        if self.fresh {
+            standing.extend(self.ranking.worths.keys().filter(is_live));
+            standing.extend(self.context.iter().filter(is_due).map(|(_, seq)| seq));
+            standing.extend(&self.ready);
+        }
+        standing.extend(&self.unplanned);
+        standing.into_iter().filter(|seq| !self.news.contains(seq.0) && !self.is_mail(*seq))
     }
 
-    pub(super) fn is_mail(&self, seq: Seq) -> bool {
-        self.reader.kernel.state.mail.is_unread(self.reader.name(), seq)
-    }
-
-    fn footer(&self, waiting: usize, left_out: u64) -> String {
-        let waiting = if waiting > 0 { format!("Waiting for you: {waiting} more.\n") } else { String::new() };
-        let after =
-            if self.cursor.0 > 0 && !self.fresh { format!(", after {}", self.cursor) } else { String::new() };
-        if left_out > 0 { format!("{waiting}Left out: {left_out}{after}.\n") } else { waiting }
+    fn footer(&self, waiting: usize, for_other_work: &[Seq], left_out: u64) -> String {
+        let mut footer = String::new();
+        if waiting > 0 {
+            footer += &format!("Waiting for you: {waiting} more.\n");
+        }
+        if !for_other_work.is_empty() {
+            let (named, others) = for_other_work.split_at(for_other_work.len().min(ANNOUNCED));
+            let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+            footer += &format!("Sent to you for other work: {}{more}.\n", listed(named));
+        }
+        if left_out > 0 {
+            let after = if self.cursor.0 > 0 && !self.fresh {
+                format!(", after {}", self.cursor)
+            } else {
+                String::new()
+            };
+            footer += &format!("Left out: {left_out}{after}.\n");
+        }
+        footer
     }
 }

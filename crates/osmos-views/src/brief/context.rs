@@ -16,10 +16,13 @@ use serde_json::Value;
 
 use super::{
     Briefing, CHUNK,
-    compose::LEAST_TOKENS,
     item::Item,
+    rest::LEAST_TOKENS,
     sheet::{Section, Sheet},
 };
+
+/// How many of the tasks on offer are shown with the task above them.
+const PARENTS_OF_READY: usize = 4;
 
 impl Briefing<'_> {
     pub(super) fn plan_context(&mut self) {
@@ -41,12 +44,10 @@ impl Briefing<'_> {
             &mut halts.filter(|seq| (self.fresh || *seq > self.cursor) && !state.mail.is_unread(me, *seq)),
         );
         if self.fresh {
-            let is_goal =
-                |maker, heading| state.roster.is_human(maker) && self.reader.viewer.can_read(&heading);
-            let goals = state.get::<Tasks>().goals().filter(|(_, task)| is_goal(&task.maker, task.heading()));
-            let held = state.get::<Tasks>().held_by(me).map(|(seq, _)| seq);
+            let held =
+                state.get::<Tasks>().held_by(me).map(|(seq, _)| seq).filter(|seq| self.admits_task(*seq));
             add(Section::Holds, &mut held.chain(state.get::<Intents>().of(me).map(|(seq, _)| seq)));
-            add(Section::Goal, &mut goals.map(|(seq, _)| seq));
+            add(Section::Goal, &mut self.goals());
             add(
                 Section::Owed,
                 &mut state.get::<Talk>().owed().get(me).filter(|seq| !state.mail.is_unread(me, *seq)),
@@ -73,20 +74,51 @@ impl Briefing<'_> {
             .filter(|(_, group)| self.fresh || group.members[principal] > self.cursor);
         let pinned = groups.flat_map(|(seq, group)| self.reader.pinned(seq, group));
         add(Section::Plans, &mut pinned.filter(|seq| !state.mail.is_unread(me, *seq)));
-        let tasks = self.focus.holds.iter().filter_map(|seq| state.get::<Tasks>().get(*seq));
-        let newly_held =
-            tasks.filter(|task| self.fresh || task.lease().is_some_and(|lease| lease > self.cursor));
-        for task in newly_held {
-            context.extend(
-                task.notes
-                    .iter()
-                    .rev()
-                    .filter(|seq| !state.mail.is_unread(me, **seq))
-                    .map(|seq| (Section::TaskNotes, *seq)),
-            );
-        }
+        context.extend(self.context_of_tasks());
         self.context = context;
-        self.unplanned = unplanned;
+        self.unplanned.extend(unplanned);
+    }
+
+    /// The humans' open goals. An agent that works under one is shown no other, which may be someone else's business.
+    fn goals(&self) -> impl Iterator<Item = Seq> {
+        let state = &self.reader.kernel.state;
+        let tasks = state.get::<Tasks>();
+        let has_one = tasks.goals().any(|(seq, _)| self.focus.lineage.contains(&seq));
+        let goals = tasks.goals().filter(move |(seq, task)| {
+            let is_shared = !has_one && task.thread.is_none();
+            state.roster.is_human(&task.maker)
+                && self.reader.viewer.can_read(&task.heading())
+                && (is_shared || self.admits_task(*seq))
+        });
+        goals.map(|(seq, _)| seq)
+    }
+
+    /// For work that is new to the reader: the tasks above it, and what it cites.
+    fn context_of_tasks(&self) -> Vec<(Section, Seq)> {
+        let tasks = self.reader.kernel.state.get::<Tasks>();
+        let mut above = Vec::new();
+        let mut notes = Vec::new();
+        for (seq, task) in self.focus.tasks.iter().filter_map(|seq| Some((*seq, tasks.get(*seq)?))) {
+            if self.fresh || task.lease().is_some_and(|lease| lease > self.cursor) {
+                above.extend(std::iter::successors(self.parent_of(seq), |parent| self.parent_of(*parent)));
+                notes.extend(task.notes.iter().rev());
+            } else if self.is_mail(seq) {
+                above.extend(self.parent_of(seq));
+            }
+        }
+        // Whoever chooses among ready tasks needs to know what each is for.
+        let parents_of_ready =
+            self.ready.iter().take(PARENTS_OF_READY).filter_map(|seq| self.parent_of(*seq));
+        above.extend(
+            parents_of_ready
+                .filter(|parent| self.fresh && self.focus.tasks.is_empty() && !self.ready.contains(parent)),
+        );
+        above.sort_unstable();
+        above.dedup();
+        notes.retain(|seq| !above.contains(seq));
+        let above = above.into_iter().map(|seq| (Section::Above, seq));
+        let context = above.chain(notes.into_iter().map(|seq| (Section::TaskNotes, seq)));
+        context.filter(|(_, seq)| !self.is_mail(*seq)).collect()
     }
 
     /// `shares` leaves room for news.
@@ -105,7 +137,7 @@ impl Briefing<'_> {
             self.put_lists(sheet);
         }
         // Short ones leave what they don't need to the long ones, which share it evenly.
-        let mut sizes: Vec<_> = items.iter().map(|(_, item)| item.tokens()).collect();
+        let mut sizes: Vec<_> = items.iter().map(|(_, item)| item.tokens_up_to(self.budget)).collect();
         sizes.sort_unstable();
         let mut spare = sheet.room().saturating_sub(kept);
         let mut share = usize::MAX;
@@ -118,14 +150,21 @@ impl Briefing<'_> {
         }
         for (section, item) in items {
             let most = share.max(2 * LEAST_TOKENS).min(sheet.room().saturating_sub(kept));
+            if section == Section::TaskNotes {
+                item.aim_at(&self.sought(), most);
+            }
             sheet.put(section, item, most, LEAST_TOKENS / 2);
         }
     }
 
     pub(super) fn is_due(&self, section: Section, item: &Item) -> bool {
+        let is_new = self.fresh || !(item.is_addressed || item.from == *self.reader.name());
         match section {
             Section::Goal => item.is_goal,
-            Section::TaskNotes => !self.is_stale(item) && (self.fresh || !item.ties.own),
+            Section::Above => is_new,
+            Section::TaskNotes => is_new && !self.is_stale(item),
+            Section::Notes | Section::Summary => self.admits(item),
+            Section::Owed => !self.focus.is_named || self.admits(item),
             _ => true,
         }
     }

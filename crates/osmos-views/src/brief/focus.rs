@@ -1,67 +1,66 @@
-//! What an agent is working on, and so what an unaddressed event is worth to it.
+//! What a brief is for: the reader's work, and so its words, its resources and its scope.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use osmos_kernel::{
     Reader, Seen,
     families::{
         intents::Intents,
-        tasks::{Stage, Tasks},
+        talk::Talk,
+        tasks::{Stage, Task, Tasks},
     },
 };
-use osmos_model::{Body, Event, Resource, Seq, Timestamp, limits, team::Subscribe};
+use osmos_model::{Event, Resource, Seq, api::BriefRequest, team::Subscribe};
 use osmos_text::words;
 
-use super::item::Item;
+use super::{Briefing, item::Item};
+use crate::scope::{Belonging, Scope};
 
 /// The newest tasks, and the newest intents, that make up a focus.
 const HOLDS: usize = 16;
-const WORDS: usize = 32;
-/// The worth of an event with no tie to a reader that has no subscriptions.
-pub(super) const AMBIENT: f64 = 0.25;
+/// How much of their text is kept.
+const TEXT_BYTES: usize = 4 << 10;
+/// Fields that say what the work is, and fields that only say how it is run.
+const LEADS: [&str; 2] = ["title", "action"];
+const SETTINGS: [&str; 7] = ["mode", "start", "class", "priority", "route", "guard", "result_schema"];
 
 #[derive(Default)]
 pub(super) struct Focus {
-    /// The tasks that the agent holds or was given, and its intents.
+    /// The tasks that the agent holds or was given.
+    pub(super) tasks: Vec<Seq>,
+    /// Those, and its intents.
     pub(super) holds: Vec<Seq>,
     /// Those, and the tasks above them.
     pub(super) lineage: BTreeSet<Seq>,
+    /// What its tasks cite, and what has been noted on them.
+    pub(super) cited: BTreeSet<Seq>,
     pub(super) reach: Vec<Resource>,
-    pub(super) words: Vec<String>,
+    pub(super) text: String,
     /// The newest event that changed it.
     pub(super) since: Seq,
-}
-
-/// Each reason for an event's value, from 0 to 1.
-pub(super) struct Score {
-    pub(super) parts: BTreeMap<&'static str, f64>,
-    pub(super) age: f64,
+    /// Whether the request named its task or its thread.
+    pub(super) is_named: bool,
 }
 
 impl Focus {
-    pub(super) fn of(reader: &Reader<'_>) -> Self {
+    pub(super) fn of(reader: &Reader<'_>, request: &BriefRequest) -> Self {
         let state = &reader.kernel.state;
-        let me = reader.name();
-        let given = state
-            .get::<Tasks>()
-            .delegated_to(me)
-            .filter(|(_, task)| matches!(task.stage, Stage::Ready { .. }));
-        let mut tasks: Vec<_> = state.get::<Tasks>().held_by(me).collect();
-        tasks.sort_by_key(|(_, task)| std::cmp::Reverse(task.lease()));
-
-        let mut focus = Self::default();
+        let tasks = state.get::<Tasks>();
+        let mut focus =
+            Self { is_named: request.task.is_some() || request.thread.is_some(), ..Self::default() };
         let mut about = Vec::new();
-        for (seq, task) in tasks.into_iter().chain(given).take(HOLDS) {
+        for (seq, task) in tasks_for(reader, request) {
             if let Stage::Ready { since } | Stage::Held { lease: since, .. } = task.stage {
                 focus.since = focus.since.max(since);
             }
-            focus.holds.push(seq);
-            focus
-                .lineage
-                .extend(std::iter::successors(task.under, |above| state.get::<Tasks>().get(*above)?.under));
+            focus.tasks.push(seq);
+            focus.lineage.extend(std::iter::successors(task.under, |above| tasks.get(*above)?.under));
+            focus.cited.extend(&task.notes);
             about.extend_from_slice(&task.about);
         }
-        for (seq, intent) in state.get::<Intents>().of(me).collect::<Vec<_>>().into_iter().rev().take(HOLDS) {
+        focus.holds.clone_from(&focus.tasks);
+        let intents = Vec::from_iter(state.get::<Intents>().of(reader.name()));
+        for (seq, intent) in intents.into_iter().rev().take(HOLDS) {
             focus.since = focus.since.max(seq);
             focus.holds.push(seq);
             about.extend_from_slice(&intent.about);
@@ -75,73 +74,85 @@ impl Focus {
         !self.holds.is_empty()
     }
 
-    /// Takes in the wording of a hold. Its title comes first, since only so many words are kept.
-    pub(super) fn learn(&mut self, hold: &Seen) {
-        let part = |is_lead: bool| {
-            let is_setting = |name: &str| matches!(name, "mode" | "start" | "class");
-            let fields = hold.body.iter().filter(|(name, _)| {
-                !is_setting(name) && matches!(name.as_str(), "title" | "action") == is_lead
-            });
-            words::stems(&fields.map(|(name, value)| (name.clone(), value.clone())).collect::<Body>())
-        };
-        for word in part(true).into_iter().chain(part(false)) {
-            if self.words.len() < WORDS && !self.words.contains(&word) {
-                self.words.push(word);
+    /// Takes in the wording of some work. Its title comes first, since only so much is kept.
+    pub(super) fn learn(&mut self, work: &Seen) {
+        let mut fields =
+            Vec::from_iter(work.body.iter().filter(|(name, _)| !SETTINGS.contains(&name.as_str())));
+        fields.sort_by_key(|(name, _)| !LEADS.contains(&name.as_str()));
+        for text in words::strings_in(fields.into_iter().map(|(_, value)| value)) {
+            let room = TEXT_BYTES.saturating_sub(self.text.len());
+            if room > 0 {
+                self.text += &text[..text.floor_char_boundary(room)];
+                self.text.push('\n');
             }
         }
     }
-
-    pub(super) fn words_in(&self, seen: &Seen) -> Vec<usize> {
-        if self.words.is_empty() {
-            return Vec::new();
-        }
-        let stems = words::stems(&seen.body);
-        (0..self.words.len()).filter(|index| stems.contains(&self.words[*index])).collect()
-    }
 }
 
-impl Score {
-    /// `matches` is how many candidates have each word, and `newer` how many are newer than this one.
-    pub(super) fn of(
-        item: &Item,
-        matches: &[usize],
-        newer: usize,
-        now: Timestamp,
-        ambient: f64,
-        is_busy: bool,
-    ) -> Self {
-        // A word says more about an event the fewer events have it.
-        let weight = |word: &usize| match matches[*word] {
-            count if count >= limits::WORD_MATCHES => 0.02,
-            count => 1.0 / (count.max(1) as f64).sqrt(),
-        };
-        let ties = &item.ties;
-        let parts = [
-            ("addressed", if item.is_addressed && item.is_counted { 1.0 } else { 0.0 }),
-            ("resource", if ties.resource { 1.0 } else { 0.0 }),
-            ("relied_on", if ties.relied_on { 0.9 } else { 0.0 }),
-            ("lineage", if ties.lineage { 0.8 } else { 0.0 }),
-            ("wording", (0.7 * ties.words.iter().map(weight).sum::<f64>()).min(1.0)),
-            ("subscription", if ties.subscription { 0.7 } else { 0.0 }),
-            // An agent at work needs its own trail. For an idle one, that must not crowd out the news.
-            ("own", if ties.own { if is_busy { 0.5 } else { 0.2 } } else { 0.0 }),
-            ("ambient", ambient),
-        ];
-        let days = now.ms_since(item.time) as f64 / 86_400_000.0;
-        let age = 0.6 + 0.4 * (-(newer as f64) / 64.0 - days).exp2();
-        Self { parts: parts.into_iter().filter(|(_, worth)| *worth > 0.0).collect(), age }
+/// The tasks that a brief is for, the newest hold first.
+fn tasks_for<'k>(reader: &Reader<'k>, request: &BriefRequest) -> Vec<(Seq, &'k Task)> {
+    let tasks = reader.kernel.state.get::<Tasks>();
+    if let Some(seq) = request.task {
+        let task = tasks.get(seq).filter(|task| reader.viewer.can_read(&task.heading()));
+        return Vec::from_iter(task.map(|task| (seq, task)));
+    }
+    let is_in_thread = |(_, task): &(Seq, &Task)| request.thread.is_none() || task.thread == request.thread;
+    let mut work = Vec::from_iter(tasks.held_by(reader.name()).filter(is_in_thread));
+    work.sort_by_key(|(_, task)| Reverse(task.lease()));
+    // A fresh brief is the start of a prompt for the work in hand, and not for what is queued behind that.
+    if work.is_empty() || request.fresh != Some(true) {
+        let given = tasks.delegated_to(reader.name()).filter(is_in_thread);
+        work.extend(given.filter(|(_, task)| matches!(task.stage, Stage::Ready { .. })).take(HOLDS));
+    }
+    work.truncate(HOLDS);
+    work
+}
+
+impl Briefing<'_> {
+    pub(super) fn choose_scope(&self, request: &BriefRequest) -> Scope {
+        if self.focus.is_named || !self.focus.tasks.is_empty() {
+            return Scope::of_work(&self.reader, &self.focus.tasks, request.thread.as_ref());
+        }
+        if !self.fresh || self.reader.viewer.agent.human {
+            return Scope::default();
+        }
+        // It may well take one of the tasks on offer, and go on in the same prompt.
+        let mut scope = Scope::of_work(&self.reader, &self.ready[..self.ready.len().min(HOLDS)], None);
+        scope.bars_other_tasks = !self.ready.is_empty();
+        scope
     }
 
-    /// Whether anything ties the event to the reader, beyond being readable.
-    pub(super) fn is_tied(&self) -> bool {
-        self.parts.values().any(|worth| *worth > AMBIENT)
+    /// Whether other work is kept even from what is offered and sent to the reader. An agent that reads deltas keeps
+    /// one context for all its work, and has to hear of the next task in that.
+    pub(super) fn keeps_to_its_work(&self) -> bool {
+        self.focus.is_named || (self.fresh && !self.focus.tasks.is_empty())
     }
 
-    /// The share of the budget that the event may take. Its strongest tie counts most.
-    pub(super) fn value(&self) -> f64 {
-        let strongest = self.parts.values().copied().fold(0.0, f64::max);
-        let others = self.parts.values().sum::<f64>() - strongest;
-        (strongest + 0.1 * others) * self.age
+    pub(super) fn admits(&self, item: &Item) -> bool {
+        self.scope.admits(&item.belonging, item.ties.resource) || self.focus.cited.contains(&item.seq)
+    }
+
+    /// As [`Self::admits`], with no need to fetch the event. Anything but an open task is admitted.
+    pub(super) fn admits_task(&self, seq: Seq) -> bool {
+        let Some(task) = self.reader.kernel.state.get::<Tasks>().get(seq) else { return true };
+        let root = task.room.as_group().is_none().then_some(task.root);
+        let is_shared = self.focus.reach.iter().any(|own| task.about.iter().any(|other| own.overlaps(other)));
+        self.scope.admits(&Belonging { root, thread: task.thread.clone() }, is_shared)
+            || self.focus.cited.contains(&seq)
+    }
+
+    /// With no work of its own, a fresh brief is for what the reader has been asked.
+    pub(super) fn is_asked_of_an_idle_reader(&self, item: &Item) -> bool {
+        let is_open = || self.is_mail(item.seq) || self.is_owed(item.seq);
+        self.fresh
+            && !self.focus.is_busy()
+            && item.is_addressed
+            && is_open()
+            && (!self.focus.is_named || self.admits(item))
+    }
+
+    pub(super) fn is_owed(&self, seq: Seq) -> bool {
+        self.reader.kernel.state.get::<Talk>().owed().has(self.reader.name(), seq)
     }
 }
 
@@ -160,4 +171,13 @@ pub(super) fn held(reader: &Reader<'_>) -> Vec<Resource> {
     let me = reader.name();
     let tasks = state.get::<Tasks>().held_by(me).flat_map(|(_, task)| &task.about);
     tasks.chain(state.get::<Intents>().of(me).flat_map(|(_, intent)| &intent.about)).cloned().collect()
+}
+
+/// The resources that its subscriptions name.
+pub(super) fn subscribed_resources(reader: &Reader<'_>) -> Vec<Resource> {
+    let mut about = Vec::from_iter(reader.viewer.subscriptions().flat_map(|rule| rule.about.clone()));
+    if reader.viewer.subscriptions().any(|rule| rule.held) {
+        about.extend(held(reader));
+    }
+    reader.kernel.state.rules.reach(&about)
 }

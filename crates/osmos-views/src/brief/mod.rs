@@ -1,22 +1,30 @@
 //! Briefs: what an agent may see and needs to know now, packed into a token budget.
 //!
-//! A [`Briefing`] says which events it wants, the node fetches them, and each passes the gate as it is
-//! offered. All that follows works on the gated text alone.
+//! A [`Briefing`] is made in four steps, and the node does the reading for each:
+//!
+//! 1. It is offered the events that it wants first: the reader's work, and its mail.
+//! 2. It ranks the rest of the log by the indexes, for the words and resources of that work.
+//! 3. It is offered the best of those, until they would fill the budget.
+//! 4. It packs them.
+//!
+//! Each event passes the gate as it is offered, and all that follows works on the gated text alone.
 
-mod backlog;
+mod age;
 mod compose;
 mod context;
 mod focus;
 mod item;
+mod mail;
+mod rank;
+mod repeats;
+mod rest;
 mod sheet;
 mod sleepers;
 mod standing;
 mod why;
+mod worth;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
-    ops::ControlFlow,
-};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use osmos_kernel::{
     Logged, Reader,
@@ -25,52 +33,54 @@ use osmos_kernel::{
 };
 use osmos_model::{AgentName, Kind, Refusal, Seq, Timestamp, api::BriefRequest, limits, record::Rank};
 
+pub use self::sleepers::Sleepers;
+pub(crate) use self::sleepers::gates_since;
 use self::{
-    backlog::is_news,
     focus::{Focus, subscriptions_to},
-    item::{Item, Ties},
+    item::Item,
+    rank::Ranking,
+    rest::Gathered,
     sheet::Section,
+    worth::Ties,
 };
-
-pub(crate) use self::backlog::gates_since;
-pub use self::{
-    backlog::{Backlog, Missed},
-    sleepers::Sleepers,
+use crate::{
+    index::{Catalog, Seqs, Sight},
+    scope::Scope,
 };
 
 /// The shortest line of an event is longer than this, which bounds how many a budget can hold.
 const LINE_TOKENS: usize = 8;
-/// How many claims are looked up by resource, and how many read ones are remembered to spot repeats.
+/// How many of the claims that the reader has read are remembered, to spot repeats.
 const CLAIMS: usize = 256;
 /// Events in one fetch.
 const CHUNK: usize = 64;
 
 pub struct Briefing<'k> {
     reader: Reader<'k>,
+    catalog: &'k Catalog,
     now: Timestamp,
     budget: usize,
     fresh: bool,
     only_mail: bool,
     cursor: Seq,
     focus: Focus,
-    /// The readable events after the cursor, apart from mail.
-    backlog: u64,
+    scope: Scope,
+    /// The readable events after the cursor, apart from the reader's mail and its own.
+    news: Seqs,
     /// The parts of a fresh brief that stand whatever is new, the most needed first.
     context: Vec<(Section, Seq)>,
-    /// Further such parts, too many to fetch. They are only counted.
+    /// Further such parts, too many to fetch or of other work. They are only counted.
     unplanned: Vec<Seq>,
     mail: Vec<(Rank, Seq)>,
     ready: Vec<Seq>,
-    /// Unaddressed events that may earn a place.
-    rest: BTreeSet<Seq>,
+    ranking: Ranking,
+    gathered: Gathered,
     /// Claims that the reader has acknowledged, to tell repeats from news.
     known: BTreeSet<(AgentName, Fingerprint)>,
     known_seqs: BTreeSet<Seq>,
-    /// Events still to fetch, holds first, because they decide how the others are weighed.
+    /// Events still to fetch.
     queue: VecDeque<Seq>,
     items: BTreeMap<Seq, Item>,
-    /// How many events a fresh brief has looked back at.
-    earlier: usize,
 }
 
 /// The tokens that a brief may have.
@@ -90,207 +100,181 @@ pub fn budget(reader: &Reader<'_>, request: &BriefRequest) -> Result<usize, Refu
 impl<'k> Briefing<'k> {
     pub fn new(
         reader: &Reader<'k>,
+        catalog: &'k Catalog,
         request: &BriefRequest,
-        backlog: &Backlog,
         now: Timestamp,
     ) -> Result<Self, Refusal> {
         let only_mail = request.only_mail == Some(true);
-        let none = Backlog::default();
-        let backlog = if only_mail { &none } else { backlog };
+        let fresh = request.fresh == Some(true) && !only_mail;
         let mut briefing = Briefing {
             reader: *reader,
+            catalog,
             now,
             budget: budget(reader, request)?,
-            fresh: request.fresh == Some(true) && !only_mail,
+            fresh,
             only_mail,
             cursor: reader.kernel.state.mail.cursor(reader.name()),
-            focus: Focus::of(reader),
-            backlog: backlog.count,
+            focus: Focus::of(reader, request),
+            scope: Scope::default(),
+            news: Seqs::new(),
             context: Vec::new(),
             unplanned: Vec::new(),
             mail: Vec::new(),
             ready: Vec::new(),
-            rest: backlog.newest.iter().chain(&backlog.subscribed).copied().collect(),
+            ranking: Ranking::default(),
+            gathered: Gathered::default(),
             known: BTreeSet::new(),
             known_seqs: BTreeSet::new(),
             queue: VecDeque::new(),
             items: BTreeMap::new(),
-            earlier: 0,
         };
         if !only_mail {
-            briefing.plan(request.quiet == Some(true));
+            briefing.news = briefing.find_news();
+            briefing.plan_ready(request.quiet == Some(true));
+        }
+        briefing.scope = briefing.choose_scope(request);
+        if !only_mail {
+            briefing.plan();
         }
         Ok(briefing)
+    }
+
+    /// What a brief could show the reader of the log after `floor`.
+    fn sight(&self, floor: Seq) -> Sight<'k> {
+        Sight::of(&self.reader, self.catalog, floor, |class| self.reader.could_be_briefed(&class.heading()))
     }
 }
 
 impl Briefing<'_> {
-    /// The next events to [`offer`](Self::offer), in order. Empty once there are none.
+    /// The next events to [`offer`](Self::offer), in order. Empty once there are none, until it has ranked.
     pub fn wanted(&mut self) -> Vec<Seq> {
         if self.queue.is_empty() {
             self.plan_mail();
+        }
+        if self.queue.is_empty() {
+            self.plan_rest();
         }
         self.queue.drain(..self.queue.len().min(CHUNK)).collect()
     }
 
     pub fn offer(&mut self, logged: &Logged) {
+        let seq = logged.event.seq;
+        if !self.items.contains_key(&seq)
+            && let Some(item) = self.take_in(logged)
+        {
+            self.items.insert(seq, item);
+        }
+        self.gather(seq);
+    }
+
+    /// Whether packing it may take more than a moment.
+    pub fn is_large(&self) -> bool {
+        const SMALL_BYTES: usize = 128 << 10;
+        self.items.values().map(|item| item.body.len()).sum::<usize>() > SMALL_BYTES
+    }
+
+    fn take_in(&mut self, logged: &Logged) -> Option<Item> {
         let event = &logged.event;
         let me = self.reader.name();
         let state = &self.reader.kernel.state;
-        let Some(seen) = self.reader.accept(logged).filter(|_| !self.items.contains_key(&event.seq)) else {
-            return;
-        };
-        let is_claim = event.kind() == Kind::Claim || logged.core.answers_claim;
-        let mut item = Item::new(&seen, me, is_claim, self.budget);
+        let seen = self.reader.accept(logged)?;
+        let mut item = Item::new(&seen, logged, me, self.reader.kernel.wall(self.now));
         // A human's "OK" is a decision.
         item.is_pleasantry &= !state.roster.is_human(&event.from);
-        if self.known_seqs.contains(&event.seq) {
-            self.known.extend(item.print.map(|print| (event.from.clone(), print)));
+        item.is_counted = self.news.contains(event.seq.0);
+        item.is_routine = self.is_routine(&seen);
+        item.note_standing(self.standing(&item, &event.room));
+        if let Some(parent) = self.parent_of(event.seq).filter(|_| !seen.body.contains_key("under")) {
+            item.note_parent(parent);
         }
-        if self.focus.holds.contains(&event.seq) {
-            self.focus.learn(&seen);
-        }
-        item.head += self
-            .standing(&item, &event.room)
-            .map(|standing| format!(" ({standing})"))
-            .unwrap_or_default()
-            .as_str();
-        item.is_counted = event.seq > self.cursor && is_news(&self.reader, logged);
         // Copies are known by their whole bodies, so they collapse here only for a reader who sees those.
         let first_copy =
             state.get::<Questions>().with_copies(event.seq).next().filter(|_| self.reader.viewer.agent.human);
         item.is_question = first_copy
             .is_some_and(|(first, _)| first == event.seq || !self.reader.accepts_whole(&Heading::of(logged)));
         item.ties = Ties {
+            addressed: item.is_addressed && item.is_counted,
             resource: self.focus.reach.iter().any(|held| seen.about.iter().any(|other| held.overlaps(other))),
-            lineage: seen.parents.iter().any(|parent| self.focus.lineage.contains(parent))
-                && item.kind != Kind::TaskTake,
-            subscription: subscriptions_to(&self.reader, &seen).next().is_some(),
             relied_on: state
                 .get::<Claims>()
                 .reading(me, event.seq)
                 .is_some_and(|read| read.version != event.seq),
-            own: event.from == *me || item.is_addressed,
-            words: if self.focus.holds.contains(&event.seq) {
-                Vec::new()
-            } else {
-                self.focus.words_in(&seen)
-            },
+            lineage: seen.parents.iter().any(|parent| self.focus.lineage.contains(parent))
+                && item.kind != Kind::TaskTake,
+            subscription: subscriptions_to(&self.reader, &seen).next().is_some(),
         };
-        self.items.insert(event.seq, item);
-    }
 
-    pub fn is_fresh(&self) -> bool {
-        self.fresh
-    }
-
-    /// Takes the log's events into a fresh brief, newest first, until it has enough.
-    pub fn look_back(&mut self, logged: &Logged) -> ControlFlow<()> {
-        let is_routine =
-            matches!(logged.event.kind(), Kind::Note | Kind::Summary | Kind::Notice | Kind::TaskTake);
-        if !is_routine && self.reader.could_be_briefed(logged) {
-            self.rest.insert(logged.event.seq);
-            self.offer(logged);
-            self.earlier += 1;
+        if self.known_seqs.contains(&event.seq) {
+            self.known.extend(item.print.map(|print| (event.from.clone(), print)));
         }
-        let has_enough = self.earlier >= limits::BRIEF_WINDOW.min(self.most_lines() * 2);
-        if has_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    /// The words of the agent's work, and the seq after which claims that have them are wanted.
-    pub fn words(&self) -> (Vec<String>, Seq) {
-        let has_gaps = self.looks_before_cursor() || self.backlog > limits::BRIEF_WINDOW as u64;
-        (if has_gaps && !self.only_mail { self.focus.words.clone() } else { Vec::new() }, self.floor())
-    }
-
-    /// Whether a claim that an index nominates is worth fetching.
-    pub fn could_use(&self, seq: Seq) -> bool {
-        let claim = self.reader.kernel.state.get::<Claims>().get(seq, self.now);
-        claim.is_some_and(|claim| self.reader.viewer.can_read(&claim.heading()))
-    }
-
-    /// Takes a claim that an index nominated for `word`, if the gated text has that word.
-    pub fn nominate(&mut self, word: &str, logged: &Logged) -> bool {
-        let seq = logged.event.seq;
-        self.offer(logged);
-        let has_word = |item: &Item| item.ties.words.iter().any(|index| self.focus.words[*index] == word);
-        let is_match = self.items.get(&seq).is_some_and(has_word);
-        if is_match {
-            self.rest.insert(seq);
+        if self.focus.holds.contains(&event.seq) {
+            self.focus.learn(&seen);
+        } else if self.is_asked_of_an_idle_reader(&item) {
+            self.focus.learn(&seen);
+            self.scope.threads.extend(event.thread.clone());
         }
-        is_match
+        Some(item)
     }
 
-    fn plan(&mut self, quiet: bool) {
-        let reader = self.reader;
+    fn find_news(&self) -> Seqs {
         let me = self.reader.name();
-        let state = &reader.kernel.state;
-        self.plan_context();
-
-        let is_absorbed = quiet && state.get::<Tasks>().held_by(me).next().is_some();
-        if reader.viewer.can_post(&Kind::TaskTake.into()) && !is_absorbed {
-            let all_are_news = self.fresh
-                || state.get::<Tasks>().freed_at(me).max(state.get::<Halts>().resumed) > self.cursor;
-            let is_news = |seq: Seq| all_are_news || state.get::<Tasks>().ready_since(seq) > self.cursor;
-            let offered = state.get::<Tasks>().ready().filter(|(seq, task)| {
-                let is_for_me = task.is_for(&reader.viewer) && (task.assignee.is_some() || task.maker != *me);
-                is_for_me
-                    && is_news(*seq)
-                    && state.get::<Halts>().on_task(task).is_none()
-                    && reader.viewer.can_read(&task.heading())
-            });
-            self.ready = offered.map(|(seq, _)| seq).take(self.most_lines()).collect();
-        }
-
-        let subscribed: Vec<_> = reader.viewer.subscriptions().flat_map(|rule| rule.about.clone()).collect();
-        let subscribed = if self.fresh { state.rules.reach(&subscribed) } else { Vec::new() };
-        let floor = self.floor();
-        for reach in [&self.focus.reach, &subscribed] {
-            let claims =
-                state.get::<Claims>().about(reach, self.now).rev().take_while(|(seq, _)| *seq > floor);
-            let readable = claims.filter(|(_, claim)| reader.viewer.can_read(&claim.heading()));
-            self.rest.extend(readable.map(|(seq, _)| seq).take(CLAIMS));
-        }
-
-        if !self.fresh && (!self.rest.is_empty() || state.mail.unread_count(me) > 0) {
-            for (seq, reading) in state.get::<Claims>().readings(me).take(CLAIMS) {
-                match state.get::<Claims>().get(seq, self.now) {
-                    Some(claim) if reader.accepts_whole(&claim.heading()) => {
-                        _ = self.known.insert((claim.from.clone(), reading.print));
-                    }
-                    Some(_) => _ = self.known_seqs.insert(reading.version),
-                    None => {}
-                }
-            }
-        }
-        let others = self
-            .context
-            .iter()
-            .map(|(_, seq)| seq)
-            .chain(&self.ready)
-            .chain(&self.rest)
-            .chain(&self.known_seqs);
-        self.queue = self.focus.holds.iter().chain(others.collect::<BTreeSet<_>>()).copied().collect();
+        let sight = Sight::of(&self.reader, self.catalog, self.cursor, |class| {
+            class.from != *me && self.reader.could_be_briefed(&class.heading())
+        });
+        sight.readable - self.catalog.mail_of(me, &sight.range)
     }
 
-    /// Asks for more mail, unless what has been fetched would fill the budget.
-    fn plan_mail(&mut self) {
-        let showable = self.mail.iter().filter_map(|(_, seq)| self.items.get(seq));
-        let mut prints = BTreeSet::new();
-        let distinct = showable.filter(|item| {
-            item.is_addressed || !self.is_stale(item) && item.print.is_none_or(|print| prints.insert(print))
-        });
-        let mut tokens = 0;
-        if distinct.map(Item::tokens).any(|size| {
-            tokens += size;
-            tokens > self.budget
-        }) {
+    fn plan_ready(&mut self, quiet: bool) {
+        let reader = self.reader;
+        let me = reader.name();
+        let tasks = reader.kernel.state.get::<Tasks>();
+        let halts = reader.kernel.state.get::<Halts>();
+        let is_absorbed = quiet && tasks.held_by(me).next().is_some();
+        if is_absorbed || !reader.viewer.can_post(&Kind::TaskTake.into()) {
             return;
         }
-        let unread = self.reader.kernel.state.mail.unread(self.reader.name());
-        let more: Vec<_> = unread.skip(self.mail.len()).take(CHUNK.max(self.mail.len())).collect();
-        self.queue.extend(more.iter().map(|(_, seq)| *seq));
-        self.mail.extend(more);
+        let all_are_news = self.fresh || tasks.freed_at(me).max(halts.resumed) > self.cursor;
+        let offered = tasks.ready().filter(|(seq, task)| {
+            let is_for_me = task.is_for(&reader.viewer) && (task.assignee.is_some() || task.maker != *me);
+            is_for_me
+                && (all_are_news || tasks.ready_since(*seq) > self.cursor)
+                && halts.on_task(task).is_none()
+                && reader.viewer.can_read(&task.heading())
+        });
+        self.ready = offered.map(|(seq, _)| seq).take(self.most_lines()).collect();
+    }
+
+    fn plan(&mut self) {
+        if self.keeps_to_its_work() {
+            let (own, others) = self.ready.iter().partition(|seq| self.admits_task(**seq));
+            self.ready = own;
+            self.unplanned = others;
+        }
+        self.plan_context();
+        self.plan_known_claims();
+        let context = self.context.iter().map(|(_, seq)| seq);
+        let others: BTreeSet<_> = context.chain(&self.ready).chain(&self.known_seqs).collect();
+        // Its work comes first, and in its own order, since only so many words of that are kept.
+        self.queue = self.focus.holds.iter().chain(others).copied().collect();
+    }
+
+    fn plan_known_claims(&mut self) {
+        let me = self.reader.name();
+        let state = &self.reader.kernel.state;
+        let may_meet_claims =
+            !self.news.is_empty() || self.looks_before_cursor() || state.mail.unread_count(me) > 0;
+        if self.fresh || !may_meet_claims {
+            return;
+        }
+        for (seq, reading) in state.get::<Claims>().readings(me).take(CLAIMS) {
+            match state.get::<Claims>().get(seq, self.now) {
+                Some(claim) if self.reader.accepts_whole(&claim.heading()) => {
+                    _ = self.known.insert((claim.from.clone(), reading.print));
+                }
+                Some(_) => _ = self.known_seqs.insert(reading.version),
+                None => {}
+            }
+        }
     }
 
     /// Whether a claim is no longer live, or says only what the reader has acknowledged.
@@ -308,10 +292,6 @@ impl Briefing<'_> {
     /// New work makes old claims matter, though earlier deltas passed over them.
     fn looks_before_cursor(&self) -> bool {
         self.fresh || self.focus.since > self.cursor
-    }
-
-    fn floor(&self) -> Seq {
-        if self.looks_before_cursor() { Seq(0) } else { self.cursor }
     }
 
     fn most_lines(&self) -> usize {

@@ -1,7 +1,7 @@
 //! The waits for a brief, filed by what could end them, so that a commit costs the same however many there are.
 //!
 //! An event wakes the agents that it names, and those who listen for its resources. To all others of one
-//! [`Kin`] it is the same, so it passes the gate once for them all, and is counted once. Whoever is woken makes
+//! [`Kin`] it is the same, so it passes the gate once for them all. Whoever is woken makes
 //! a brief and may wait again, so a wake too many costs only time.
 
 use std::{
@@ -11,15 +11,12 @@ use std::{
 
 use osmos_kernel::{
     Kernel, Logged, Reader,
-    core::{ByResource, Index},
+    core::{ByResource, Heading, Index},
     families::{claims::Claims, groups::Groups, tasks::Tasks},
 };
 use osmos_model::{AgentName, Kind, Resource, Room, Seq, api::BriefRequest};
 
-use super::{
-    backlog::{Backlog, Missed, gates_since},
-    focus::{Focus, held},
-};
+use super::focus::{Focus, subscribed_resources, subscriptions_to};
 
 /// One that listens for more resources than this is woken by all that it can read.
 const RESOURCES: usize = 256;
@@ -30,15 +27,15 @@ pub struct Sleepers<B> {
     all: BTreeMap<Seq, Sleeper<B>>,
     by_agent: Index<AgentName>,
     by_resource: ByResource,
-    kins: BTreeMap<Kin, (Backlog, BTreeSet<Seq>)>,
+    kins: BTreeMap<Kin, BTreeSet<Seq>>,
 }
 
 struct Sleeper<B> {
     bell: B,
     agent: AgentName,
     resources: Vec<Resource>,
-    /// With its count when this one joined. A wait for mail alone has none.
-    kin: Option<(Kin, u64)>,
+    /// A wait for mail alone has none.
+    kin: Option<Kin>,
 }
 
 /// All that decides what an event means to an agent that it doesn't name.
@@ -62,11 +59,9 @@ impl<B> Sleepers<B> {
         let (kin, resources) =
             (request.only_mail != Some(true)).then(|| listens_for(reader, request)).unzip();
         let resources = resources.unwrap_or_default();
-        let kin = kin.map(|kin| {
-            let (tally, members) = self.kins.entry(kin.clone()).or_default();
-            members.insert(ticket);
-            (kin, tally.count)
-        });
+        if let Some(kin) = &kin {
+            self.kins.entry(kin.clone()).or_default().insert(ticket);
+        }
         self.by_agent.insert(&agent, ticket);
         self.by_resource.insert_all(&resources, ticket);
         self.all.insert(ticket, Sleeper { bell, agent, resources, kin });
@@ -77,24 +72,23 @@ impl<B> Sleepers<B> {
         self.by_agent.count(agent) > 0
     }
 
-    pub fn remove(&mut self, ticket: Seq) -> Option<(B, Missed)> {
+    pub fn remove(&mut self, ticket: Seq) -> Option<B> {
         let Sleeper { bell, agent, resources, kin } = self.all.remove(&ticket)?;
         self.by_agent.remove(&agent, ticket);
         self.by_resource.remove_all(&resources, ticket);
-        let missed = kin.and_then(|(kin, count)| {
-            let (tally, members) = self.kins.get_mut(&kin)?;
-            let missed = tally.since(count);
+        if let Some(kin) = kin
+            && let Some(members) = self.kins.get_mut(&kin)
+        {
             members.remove(&ticket);
             if members.is_empty() {
                 self.kins.remove(&kin);
             }
-            Some(missed)
-        });
-        Some((bell, missed.unwrap_or_default()))
+        }
+        Some(bell)
     }
 
     /// Removes those whose wait `events` could end. They have led from `before` to `after`.
-    pub fn wake(&mut self, before: &Kernel, events: &[Arc<Logged>], after: &Kernel) -> Vec<(B, Missed)> {
+    pub fn wake(&mut self, before: &Kernel, events: &[Arc<Logged>], after: &Kernel) -> Vec<B> {
         if self.all.is_empty() {
             return Vec::new();
         }
@@ -110,17 +104,15 @@ impl<B> Sleepers<B> {
 
         let has_offer = after.state.get::<Tasks>().offered > before.head();
         let mut stirred = Vec::<Seq>::new();
-        for (kin, (tally, members)) in &mut self.kins {
+        for (kin, members) in &self.kins {
             let member = members.first().and_then(|ticket| self.all.get(ticket));
             let is_stirred =
                 member.and_then(|member| after.reader_named(&member.agent).ok()).is_none_or(|reader| {
-                    let count = tally.count;
-                    let subscribed = tally.subscribed.back().copied();
-                    for logged in events.iter() {
-                        tally.count(&reader, logged);
-                    }
-                    (kin.hears_all && tally.count > count)
-                        || tally.subscribed.back().copied() != subscribed
+                    let is_heard = |logged: &Arc<Logged>| {
+                        reader.could_be_briefed(&Heading::of(logged))
+                            && (kin.hears_all || subscriptions_to(&reader, &logged.event).next().is_some())
+                    };
+                    events.iter().any(is_heard)
                         || (has_offer && reader.viewer.can_post(&Kind::TaskTake.into()))
                 });
             stirred.extend(members.iter().take_while(|_| is_stirred));
@@ -148,7 +140,7 @@ impl<B> Sleepers<B> {
             .collect()
     }
 
-    fn remove_all(&mut self, tickets: Vec<Seq>) -> Vec<(B, Missed)> {
+    fn remove_all(&mut self, tickets: Vec<Seq>) -> Vec<B> {
         tickets.into_iter().filter_map(|ticket| self.remove(ticket)).collect()
     }
 }
@@ -168,13 +160,10 @@ impl<B> Default for Sleepers<B> {
 fn listens_for(reader: &Reader<'_>, request: &BriefRequest) -> (Kin, Vec<Resource>) {
     let state = &reader.kernel.state;
     let viewer = &reader.viewer;
-    let focus = Focus::of(reader);
+    let focus = Focus::of(reader, request);
     let team = &state.rules.team;
     let agent = viewer.agent;
-    let mut about = Vec::from_iter(viewer.subscriptions().flat_map(|rule| rule.about.clone()));
-    if viewer.subscriptions().any(|rule| rule.held) {
-        about.extend(held(reader));
-    }
+    let about = subscribed_resources(reader);
     let is_wide = about.len() + focus.reach.len() > RESOURCES;
     // What an agent at work is shown may be tied to that work by its words alone.
     let wants_talk = request.fresh == Some(true) || agent.subscribe.is_empty() || focus.is_busy();
@@ -191,7 +180,12 @@ fn listens_for(reader: &Reader<'_>, request: &BriefRequest) -> (Kin, Vec<Resourc
         only: is_unlike.then(|| reader.name().clone()),
         hears_all: is_wide || (wants_talk && request.quiet != Some(true)),
     };
-    (kin, if is_wide { Vec::new() } else { [state.rules.reach(&about), focus.reach].concat() })
+    (kin, if is_wide { Vec::new() } else { [about, focus.reach].concat() })
+}
+
+/// The newest event that changed the rules, or who is in a room.
+pub(crate) fn gates_since(kernel: &Kernel) -> Seq {
+    kernel.state.rules_since.max(kernel.state.get::<Groups>().changed)
 }
 
 /// Whether an event may matter to an agent in a way that [`Sleepers`] doesn't file. Most kinds are rare enough.

@@ -1,17 +1,20 @@
 //! What has become of an event since it was posted, for the end of its head.
 
-use osmos_kernel::families::{
-    artifacts::Artifacts,
-    claims::Claims,
-    constraints::Constraints,
-    groups::Groups,
-    halts::Halts,
-    intents::Intents,
-    tasks::{Stage, Tasks},
-    votes::Votes,
+use osmos_kernel::{
+    Seen,
+    families::{
+        artifacts::Artifacts,
+        claims::Claims,
+        constraints::Constraints,
+        groups::Groups,
+        halts::Halts,
+        intents::Intents,
+        tasks::{Stage, Tasks},
+        votes::Votes,
+    },
 };
 use osmos_model::{
-    Kind, Room,
+    Kind, Room, Seq,
     api::{IntentStage, word},
 };
 
@@ -26,18 +29,7 @@ impl Briefing<'_> {
             _ if item.print.is_some() => {
                 state.get::<Claims>().get(seq, self.now).is_none().then(|| "no longer live".into())?
             }
-            Kind::Task | Kind::Delegate => match state.get::<Tasks>().get(seq).map(|task| &task.stage) {
-                Some(Stage::Held { by, lease, .. }) if by == self.reader.name() => {
-                    format!("lease {}", lease.0)
-                }
-                Some(Stage::Held { by, .. }) => format!("held by {by}"),
-                Some(Stage::Blocked { .. } | Stage::AwaitingHuman) => "blocked".into(),
-                Some(Stage::Routing) => "calls for volunteers".into(),
-                Some(Stage::InReview) => "in review".into(),
-                Some(Stage::InPhase(phase)) => format!("in the phase {phase}"),
-                Some(Stage::Ready { .. }) => return None,
-                None => ended(),
-            },
+            Kind::Task | Kind::Delegate => return self.standing_of_task(seq),
             Kind::Intent => match state.get::<Intents>().get(seq).map(|intent| intent.stage) {
                 Some(IntentStage::AwaitingHuman) => "unanswered".into(),
                 stage => stage.as_ref().map_or_else(ended, word),
@@ -60,4 +52,40 @@ impl Briefing<'_> {
             _ => return None,
         })
     }
+
+    fn standing_of_task(&self, seq: Seq) -> Option<String> {
+        let Some(task) = self.reader.kernel.state.get::<Tasks>().get(seq) else {
+            return Some("ended".into());
+        };
+        Some(match &task.stage {
+            Stage::Held { by, lease, .. } if by == self.reader.name() => format!("lease {}", lease.0),
+            Stage::Held { by, .. } => format!("held by {by}"),
+            Stage::Blocked { .. } | Stage::AwaitingHuman => "blocked".into(),
+            Stage::Routing => "calls for volunteers".into(),
+            Stage::InReview => "in review".into(),
+            Stage::InPhase(phase) => format!("in the phase {phase}"),
+            Stage::Ready { .. } => return None,
+        })
+    }
+
+    /// The open task that a task is a part of, if the reader may read that.
+    pub(super) fn parent_of(&self, task: Seq) -> Option<Seq> {
+        let tasks = self.reader.kernel.state.get::<Tasks>();
+        let parent = tasks.get(task)?.under?;
+        self.reader.viewer.can_read(&tasks.get(parent)?.heading()).then_some(parent)
+    }
+
+    /// Whether an event only keeps the books, and tells a reader nothing that still holds.
+    pub(super) fn is_routine(&self, event: &Seen) -> bool {
+        let state = &self.reader.kernel.state;
+        let lease = || state.get::<Tasks>().get(event.cites("task")?)?.lease();
+        is_always_routine(event.kind())
+            || (event.kind() == Kind::Intent && state.get::<Intents>().get(event.seq).is_none())
+            || (event.kind() == Kind::TaskTake && lease() != Some(event.seq))
+    }
+}
+
+pub(super) fn is_always_routine(kind: Kind) -> bool {
+    use Kind::*;
+    matches!(kind, IntentBegin | IntentRelease | IntentEnded | TaskVolunteer | TaskAssigned | AgentDeclare)
 }

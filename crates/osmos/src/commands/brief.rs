@@ -1,5 +1,5 @@
 use anstream::eprintln;
-use osmos_model::api::BriefRequest;
+use osmos_model::{Seq, Thread, api::BriefRequest};
 
 use crate::{
     connect::{Connect, Needs},
@@ -15,6 +15,12 @@ pub(crate) struct Args {
     /// A self-contained brief, instead of what is new
     #[arg(long)]
     fresh: bool,
+    /// The task that it is for. What is private to others stays out
+    #[arg(long, value_name = "SEQ")]
+    task: Option<Seq>,
+    /// The thread that it is for
+    #[arg(long, value_name = "NAME")]
+    thread: Option<Thread>,
     /// Wait up to this long for something new
     #[arg(long, value_name = "SECONDS")]
     wait_s: Option<f64>,
@@ -28,11 +34,20 @@ pub(crate) struct Args {
     connect: Connect,
 }
 
-pub(crate) async fn run(Args { budget, fresh, wait_s, ack, consume, connect }: Args, out: Output) -> Result {
+pub(crate) async fn run(args: Args, out: Output) -> Result {
+    let Args { budget, fresh, task, thread, wait_s, ack, consume, connect } = args;
     let needs = if wait_s.is_some_and(|seconds| seconds > 0.0) { Needs::Server } else { Needs::Space };
     let work = async |client: &osmos_client::Client| {
         let brief = client
-            .brief(&BriefRequest { budget, ack, wait_s, fresh: Some(fresh), ..BriefRequest::default() })
+            .brief(&BriefRequest {
+                budget,
+                ack,
+                wait_s,
+                task,
+                thread,
+                fresh: Some(fresh),
+                ..BriefRequest::default()
+            })
             .await?;
         out.print(&brief, || brief.text.clone())?;
         match () {

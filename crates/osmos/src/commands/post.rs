@@ -2,7 +2,9 @@ use std::{io::IsTerminal, path::Path};
 
 use anstream::eprintln;
 use osmos_coding::{Loan, Project};
-use osmos_model::{Body, Draft, Drafts, EventType, Kind, Seq, body, limits, parse_json, text::quoted};
+use osmos_model::{
+    Body, Draft, Drafts, EventType, Kind, Seq, Thread, body, limits, parse_json, text::quoted,
+};
 use serde_json::Value;
 
 use crate::{
@@ -41,6 +43,9 @@ pub(crate) struct Args {
     /// Ask for a human's answer
     #[arg(long)]
     needs_human: bool,
+    /// Keep it out of briefs for other threads, such as other customers'
+    #[arg(long, value_name = "NAME")]
+    thread: Option<Thread>,
     /// Makes a retry safe
     #[arg(long)]
     key: Option<String>,
@@ -52,11 +57,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
-    let Args { r#type, fields, to, about, room, parents, needs_human, key, ack, connect } = args;
+    let Args { r#type, fields, to, about, room, parents, needs_human, thread, key, ack, connect } = args;
     let drafts = if r#type == "-" {
         if !(fields.is_empty() && to.is_empty() && about.is_empty() && parents.is_empty())
             || room.or(key).or(ack).is_some()
             || needs_human
+            || thread.is_some()
         {
             return Err(Failure::invalid(
                 "with -, the drafts come whole from stdin",
@@ -74,6 +80,7 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
             about,
             parents,
             needs_human,
+            thread,
             key,
             ack,
         }

@@ -1,5 +1,6 @@
 //! Who may post and read what. Every read passes [`Reader::see`], and nothing else makes a [`Seen`].
 
+mod class;
 mod fields;
 mod quotes;
 mod viewer;
@@ -12,7 +13,10 @@ use super::{Credential, Kernel};
 use crate::core::Logged;
 
 pub(crate) use self::quotes::sources;
-pub use self::viewer::{Heading, View, Viewer};
+pub use self::{
+    class::Class,
+    viewer::{Heading, View, Viewer},
+};
 
 /// An event as one reader may see it.
 #[derive(Clone, Debug)]
@@ -108,13 +112,19 @@ impl<'k> Reader<'k> {
 
     /// Those that match whatever the reader holds, so that `fields` still apply to what another tie brings in.
     pub fn rules_about(&self, event: &Event) -> impl Iterator<Item = &'k Subscribe> {
-        let state = &self.kernel.state;
+        let rules = &self.kernel.state.rules;
+        self.rules_for(Heading::new(&event.from, &event.r#type, &event.room))
+            .filter(|rule| rule.about.is_empty() || rules.overlap(&rule.about, &event.about))
+    }
+
+    /// The subscriptions that match an event with this heading, if it is about the right resource.
+    pub fn rules_for(&self, heading: Heading<'_>) -> impl Iterator<Item = &'k Subscribe> {
+        let roster = &self.kernel.state.roster;
         self.viewer.subscriptions().filter(move |rule| {
-            let roles = state.roster.get(&event.from).map_or(&[][..], |(_, sender)| &sender.roles);
-            (rule.types.0.is_empty() || rule.types.cover(&event.r#type))
-                && (rule.rooms.is_empty() || rule.rooms.contains(&event.room))
-                && (rule.from.0.is_empty() || rule.from.includes(&event.from, roles))
-                && (rule.about.is_empty() || state.rules.overlap(&rule.about, &event.about))
+            let roles = roster.get(heading.from).map_or(&[][..], |(_, sender)| &sender.roles);
+            (rule.types.0.is_empty() || rule.types.cover(heading.r#type))
+                && (rule.rooms.is_empty() || rule.rooms.contains(heading.room))
+                && (rule.from.0.is_empty() || rule.from.includes(heading.from, roles))
         })
     }
 
@@ -127,16 +137,13 @@ impl<'k> Reader<'k> {
         self.kernel.state.families.iter().map(|family| (family.brief_lines)(self)).collect()
     }
 
-    /// Whether a brief could ever show this event to the reader.
-    pub fn could_be_briefed(&self, logged: &Logged) -> bool {
-        let kind = logged.event.kind();
+    /// Whether a brief could ever show the reader an event with this heading.
+    pub fn could_be_briefed(&self, heading: &Heading<'_>) -> bool {
+        let kind = heading.r#type.kind();
         let is_to_others = matches!(kind, Kind::Notice | Kind::Note)
-            && !logged.event.to.contains(self.name())
-            && logged.event.from != *self.name();
-        !kind.is_bookkeeping()
-            && !kind.is_record()
-            && !is_to_others
-            && self.viewer.can_read(&Heading::of(logged))
+            && !heading.to.contains(self.name())
+            && heading.from != self.name();
+        !kind.is_bookkeeping() && !kind.is_record() && !is_to_others && self.viewer.can_read(heading)
     }
 }
 

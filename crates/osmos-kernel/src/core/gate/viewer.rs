@@ -36,7 +36,7 @@ pub enum View<'k> {
 
 impl View<'_> {
     /// Whether it has all that is at the dotted path `field`.
-    pub(super) fn covers(&self, field: &str) -> bool {
+    pub fn covers(&self, field: &str) -> bool {
         let is_above = |path: &&str| {
             field.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };

@@ -193,7 +193,12 @@ impl Eraser {
     }
 
     fn erase_secret(&self, seen: &Event, event: &mut Event) -> bool {
-        let mut labels = seen.about.iter().map(|resource| &**resource).chain(seen.key.as_deref());
+        let mut labels = seen
+            .about
+            .iter()
+            .map(|resource| &**resource)
+            .chain(seen.key.as_deref())
+            .chain(seen.thread.as_deref());
         let mut is_kept = labels.any(|label| self.mask.find(label).is_some());
         if !has_anywhere(&seen.body, &self.mask) {
             return is_kept;

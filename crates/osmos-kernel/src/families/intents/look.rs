@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use imbl::Vector;
 use osmos_model::{
     AgentName, Code, Digest, Refusal, Resource, Seq, Timestamp,
     api::IntentStage,
@@ -84,11 +85,15 @@ fn check_view(
     draft: Digest,
 ) -> Result<(), Stop> {
     let reader = cx.reader(&new.from)?;
-    let unread = unread_claims(cx, &reader, reach)?;
-    let Some(oldest) = unread.first() else { return Ok(()) };
+    let streak = cx.soft::<Intents>().get(&new.from).filter(|streak| streak.about == act.about);
+    let unread = match streak.and_then(|streak| pages_left(cx, &new.from, streak)) {
+        Some(unread) => unread,
+        None => unread_claims(cx, &reader, reach)?.into(),
+    };
+    let Some(oldest) = unread.front() else { return Ok(()) };
 
     // Paging through old claims is progress. Only a retry that meets nothing but newer ones counts.
-    let retries = match cx.soft::<Intents>().get(&new.from).filter(|streak| streak.about == act.about) {
+    let retries = match streak {
         Some(streak) => streak.retries + u32::from(*oldest > streak.head),
         None => 0,
     };
@@ -98,7 +103,7 @@ fn check_view(
 
     let mut claims = Vec::new();
     let mut bytes = 0;
-    for claim in cx.events(unread[..unread.len().min(limits::STALE_PAGE_CLAIMS)].to_vec())? {
+    for claim in cx.events(unread.iter().copied().take(limits::STALE_PAGE_CLAIMS).collect())? {
         let Some(seen) = reader.accept(&claim) else { continue };
         bytes += json_bytes(&line::whole(&seen));
         if bytes > cx.page_bytes && !claims.is_empty() {
@@ -118,7 +123,22 @@ fn check_view(
     let head = cx.base_head();
     refusal.facts.receipt =
         Some(reader.receipt(&Ack { shown: page.clone(), read: page, head, ..Ack::default() }));
-    Err(Obstacle::Claims(Streak { about: act.about.clone(), head, retries }).refuse(&new.from, refusal))
+    Err(Obstacle::Claims(Streak { about: act.about.clone(), head, retries, unread })
+        .refuse(&new.from, refusal))
+}
+
+/// What is left of the claims that the last refusal found, while that is more than a page and its first page stands.
+/// It spares each page a look at all the claims. Only a look at all of them ever lets an agent act.
+fn pages_left(cx: &Context<'_>, agent: &AgentName, streak: &Streak) -> Option<Vector<Seq>> {
+    let claims = cx.get::<Claims>();
+    let viewer = cx.reader(agent).ok()?.viewer;
+    let is_due = |seq: &Seq| {
+        let claim = claims.get(*seq, cx.now);
+        claim.is_some_and(|claim| viewer.can_read(&claim.heading())) && !claims.has_read(agent, *seq)
+    };
+    let left = streak.unread.skip(streak.unread.iter().position(is_due)?);
+    let stands = left.iter().take(limits::STALE_PAGE_CLAIMS).all(is_due);
+    (stands && left.len() > limits::STALE_PAGE_CLAIMS).then_some(left)
 }
 
 /// Others' live claims that the reader may read and has not, oldest first and without repeats.

@@ -8,7 +8,7 @@ mod leases;
 mod look;
 mod obstacle;
 
-use imbl::{OrdMap, OrdSet};
+use imbl::{OrdMap, OrdSet, Vector};
 use osmos_model::{
     AgentName, Draft, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, api::IntentStage, body::Mode,
     medium::Escalation,
@@ -85,6 +85,8 @@ pub(crate) struct Streak {
     /// The newest event at the last refusal.
     head: Seq,
     retries: u32,
+    /// What it had yet to read then, oldest first.
+    unread: Vector<Seq>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,17 +4,19 @@
 mod ask;
 mod fact;
 
+use std::sync::LazyLock;
+
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
-    AgentName, Digest, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, limits, medium::Escalation,
-    team::Team,
+    AgentName, Digest, Event, EventType, Kind, Refusal, Resource, Room, Seq, Timestamp, limits,
+    medium::Escalation, team::Team,
 };
 use serde::{Deserialize, Serialize};
 
 use self::ask::{call_humans, remind};
 use crate::core::{
-    BareEvent, Bookkeeping, ByResource, Family, Fingerprint, Index, Logged, PendingEvent, State, Stop, Table,
-    Timer, Transaction,
+    BareEvent, Bookkeeping, ByResource, Family, Fingerprint, Heading, Index, Logged, PendingEvent, State,
+    Stop, Table, Timer, Transaction,
 };
 
 pub(crate) use self::{
@@ -159,6 +161,10 @@ impl Questions {
     ) -> impl Iterator<Item = (Seq, &'a Question)> + use<'a> {
         let overlapping = self.open.rows(self.by_resource.overlapping(reach));
         overlapping.filter(move |(_, question)| !question.is_starvation() || question.asker == *agent)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Seq, &Question)> {
+        self.open.iter()
     }
 
     /// The question at `seq`, and the copies of it that one answer settles too.
@@ -322,6 +328,13 @@ impl Subject {
 }
 
 impl Question {
+    /// Its heading, if it is a claim.
+    pub(crate) fn claim_heading(&self) -> Option<Heading<'_>> {
+        static CLAIM: LazyLock<EventType> = LazyLock::new(|| Kind::Claim.into());
+        let heading = Heading { needs_human: true, ..Heading::new(&self.asker, &CLAIM, &self.room) };
+        matches!(self.subject, Subject::Claim(_)).then_some(heading)
+    }
+
     pub(crate) fn is_starvation(&self) -> bool {
         matches!(self.subject, Subject::Escalation(Escalation::Starved { .. }))
     }

@@ -167,6 +167,11 @@ impl TaskFact {
         }
     }
 
+    /// The earlier task that this is a step of.
+    pub(crate) fn task(&self) -> Option<Seq> {
+        if let Self::Noted(task) | Self::Volunteered(task) = self { Some(*task) } else { self.moves() }
+    }
+
     /// The task that an event ends for good, and how.
     pub fn closed_in(facts: &Facts) -> Option<(Seq, Outcome)> {
         facts.of().find_map(|fact| {

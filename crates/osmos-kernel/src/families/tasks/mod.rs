@@ -36,9 +36,13 @@ pub(crate) use self::{
     fact::{Charge, Terms, Work},
     hold::{ended, held_task, lapse_task, lose_holder, reopen_task},
     offer::{Origin, cited_root, cited_task, newest_hold, offer_from, offer_task},
-    task::{Owes, Task},
+    task::Owes,
 };
-pub use self::{fact::TaskFact, result::check_result_schema, task::Stage};
+pub use self::{
+    fact::TaskFact,
+    result::check_result_schema,
+    task::{Stage, Task},
+};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tasks {

@@ -2,7 +2,7 @@
 
 use imbl::OrdSet;
 use osmos_model::{
-    AgentName, EventType, Kind, Resource, Room, Seq, Timestamp,
+    AgentName, EventType, Kind, Resource, Room, Seq, Thread, Timestamp,
     api::TaskStage,
     artifact::ArtifactName,
     body::{Guard, Route},
@@ -25,7 +25,7 @@ use crate::core::{BareEvent, Heading, Timer, Viewer};
 pub struct Task {
     pub maker: AgentName,
     r#type: EventType,
-    pub(crate) room: Room,
+    pub room: Room,
     pub(crate) class: Option<String>,
     pub about: Vec<Resource>,
     pub stage: Stage,
@@ -60,7 +60,8 @@ pub struct Task {
 
     /// The nearest open task above it.
     pub under: Option<Seq>,
-    pub(crate) root: Seq,
+    pub root: Seq,
+    pub thread: Option<Thread>,
     pub(super) depth: u32,
     /// What its holder should see: its parents, notes, failures, and the outcomes that it waited for.
     pub notes: Vec<Seq>,
@@ -147,6 +148,7 @@ impl Task {
             spent_under: Spend::default(),
             under: terms.under,
             root: terms.root.unwrap_or(event.seq),
+            thread: event.thread.cloned(),
             depth: above.map_or(0, |above| above.depth + 1),
             notes: event.parents.to_vec(),
             first_call: None,
@@ -157,7 +159,7 @@ impl Task {
         Heading::new(&self.maker, &self.r#type, &self.room)
     }
 
-    pub(crate) fn holder(&self) -> Option<&AgentName> {
+    pub fn holder(&self) -> Option<&AgentName> {
         if let Stage::Held { by, .. } = &self.stage { Some(by) } else { None }
     }
 

@@ -8,7 +8,7 @@ use osmos_model::{
     Digest, Seq, SpaceName,
     record::{Key, Record},
 };
-use osmos_store::{End, Error, Index, Memory, Redaction, Result, Store};
+use osmos_store::{End, Error, Memory, PageChanges, Redaction, Result, Store};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -104,15 +104,17 @@ impl Store for Mounted {
         Ok(found.into_iter().map(|seq| seq.filter(|_| self.disk.plant != Some(Plant::ForgetsKeys))).collect())
     }
 
-    async fn nominate(
-        &self,
-        space: &SpaceName,
-        index: Index,
-        stems: &[String],
-        range: Range<Seq>,
-        limit: usize,
-    ) -> Result<Vec<Seq>> {
-        self.reach("failed read").await?.nominate(space, index, stems, range, limit).await
+    async fn pages(&self, space: &SpaceName, numbers: Vec<u64>) -> Result<Vec<Option<Vec<u8>>>> {
+        let mut pages = self.reach("failed read").await?.pages(space, numbers).await?;
+        if let Some(bytes) = pages.iter_mut().flatten().next().filter(|_| self.disk.strikes("damaged page")) {
+            let at = self.disk.below(bytes.len());
+            bytes[at] ^= 1;
+        }
+        Ok(pages)
+    }
+
+    async fn change_pages(&self, space: &SpaceName, changes: PageChanges) -> Result<()> {
+        self.reach("failed read").await?.change_pages(space, changes).await
     }
 
     async fn snapshot(&self, space: &SpaceName) -> Result<Option<Vec<u8>>> {

@@ -5,7 +5,10 @@
 
 use osmos_client::{Error, Result};
 use osmos_model::{
-    AgentName, Body, Code, Draft, Event, Kind, Refusal, api::Status, call::CallOutcome, suggest,
+    AgentName, Body, Code, Draft, Event, Kind, Refusal,
+    api::{SearchQuery, Status},
+    call::CallOutcome,
+    suggest,
 };
 use osmos_tools::{Action, Args, PageSize, Reading, TOOLS, Writing};
 use serde_json::{Value, json};
@@ -90,11 +93,13 @@ impl Work<'_> {
     async fn search(&self, args: &Args) -> Result<Output> {
         let shelf = self.shelf().await?;
         let query = args.text("query").unwrap_or_default().to_owned();
+        let (task, thread) = self.named_work();
+        let in_its_work = SearchQuery { q: query.clone(), task, thread, ..SearchQuery::default() };
         let most = self.page_tokens() * 3 / 4;
         let passages = off_the_runtime(move || best_passages(&shelf, &query, most)).await;
         let size = self.page_size();
         let size = PageSize { bytes: if passages.is_some() { size.bytes / 5 } else { size.bytes }, ..size };
-        let in_log = osmos_tools::read(&self.member.client, Reading::Search, args, size).await;
+        let in_log = osmos_tools::search(&self.member.client, &in_its_work, size).await;
         Ok(Output::done(match (passages, in_log) {
             (None, in_log) => in_log?,
             // All that a small model would find there is its own task.
@@ -135,6 +140,7 @@ impl Work<'_> {
         let mut drafts = osmos_tools::drafts(&self.member.client, writing, args, &status).await?;
         for draft in &mut drafts {
             self.fit_to_team(writing, draft).await?;
+            draft.thread = self.named_work().1;
         }
         let Some(event) = self.commit(drafts).await? else {
             return Ok(Returned {

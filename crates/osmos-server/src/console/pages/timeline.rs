@@ -1,7 +1,7 @@
 use maud::{Markup, html};
 use osmos_model::{
     Event, Kind, Refusal, Resource, Seq,
-    api::{Hit, SearchQuery},
+    api::{Hit, Hits, SearchQuery},
     text::one_line,
 };
 
@@ -34,9 +34,17 @@ pub(in crate::console) async fn timeline(visit: Visit) -> Page {
         "Nothing here matches."
     };
     let events = match visit.get("q") {
-        Some(words) => match search(&visit, words, keeps).await {
-            Ok(rows) => {
-                html! { (list(rows, empty)) p.empty { "The filters apply to the best " (EVENTS) " matches." } }
+        Some(words) => match search(&visit, words).await {
+            Ok((rows, found)) => {
+                let more = |next: usize| {
+                    visit.link("timeline", &[&filters[..], &[("offset", &next.to_string())]].concat())
+                };
+                html! {
+                    (list(rows, empty))
+                    @if let Some(next) = found.next {
+                        p.empty { (found.total) " match in all. " a.button href=(more(next)) { "More" } }
+                    }
+                }
             }
             Err(refusal) => html! { div.pad { (refusal_note(&refusal)) } },
         },
@@ -58,15 +66,24 @@ pub(in crate::console) async fn timeline(visit: Visit) -> Page {
     Ok(visit.page("timeline", "Timeline", &content))
 }
 
-async fn search(visit: &Visit, words: &str, keeps: impl Fn(&Event) -> bool) -> Result<Vec<Markup>, Refusal> {
+async fn search(visit: &Visit, words: &str) -> Result<(Vec<Markup>, Hits), Refusal> {
+    let query = SearchQuery {
+        q: words.into(),
+        limit: Some(EVENTS),
+        offset: visit.get("offset").and_then(|offset| offset.parse().ok()),
+        r#type: visit.get("type").map(|start| format!("{}*", start.trim_end_matches('*'))),
+        from: visit.get("from").map(str::to_owned),
+        room: visit.get("room").map(str::parse).transpose()?,
+        about: visit.get("about").map(str::to_owned),
+        ..SearchQuery::default()
+    };
+    let found = visit.caller.search(&query).await?;
     let mut rows = Vec::new();
-    for Hit { seq, excerpt, .. } in
-        visit.caller.search(&SearchQuery { q: words.into(), limit: Some(EVENTS) }).await?.hits
-    {
-        let event = visit.caller.event(seq).await?;
-        rows.extend(keeps(&event).then(|| html! { li { (crate::console::parts::heading(visit, &event)) p.words { (one_line(&excerpt)) } } }));
+    for Hit { seq, excerpt, .. } in &found.hits {
+        let heading = crate::console::parts::heading(visit, &visit.caller.event(*seq).await?);
+        rows.push(html! { li { (heading) p.words { (one_line(excerpt)) } } });
     }
-    Ok(rows)
+    Ok((rows, found))
 }
 
 fn form(visit: &Visit) -> Markup {

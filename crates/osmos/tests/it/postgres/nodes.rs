@@ -45,7 +45,7 @@ async fn documents_artifacts_search_and_erasure_work_through_any_node() {
         .unwrap();
     }
     let hits = async |node: &osmos_client::Client, q: &str| {
-        node.search(&SearchQuery { q: q.into(), limit: None }).await.unwrap().hits.len()
+        node.search(&SearchQuery { q: q.into(), ..Default::default() }).await.unwrap().hits.len()
     };
     assert_eq!((hits(&two, "rounds").await, hits(&three, "hunter2").await), (1, 1));
     assert!(cluster.database.dump().contains(secret));

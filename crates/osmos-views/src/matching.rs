@@ -1,0 +1,122 @@
+//! Scores events by the words of a query, with BM25.
+//!
+//! A word is worth more the fewer events have it. Its second use in an event adds less than its first, and a long event
+//! earns less by each word than a short one. All of that is known from the index, so nothing is fetched.
+//!
+//! A common word may be in a million events, so only some are scored. Those are all that have a rare word, the newest
+//! that have each common one, and the newest that have several common ones together.
+
+use std::collections::BTreeMap;
+
+use osmos_model::Seq;
+use osmos_text::terms::{Term, Word};
+
+use crate::index::{Found, Seqs, Sight, TYPICAL_BYTES, seqs::newest};
+
+/// BM25's k₁: how soon a repeated word stops counting.
+const SATURATION: f64 = 1.2;
+/// BM25's b: how much length counts against an event. The usual 0.75 favours bare remarks over findings.
+const LENGTH_WEIGHT: f64 = 0.4;
+/// Past this many times the typical length, more makes no difference. Or no document or log would ever rank.
+const LONGEST: f64 = 8.0;
+/// Each two of this many of the rarest common words are looked for together.
+const PAIRED_WORDS: usize = 4;
+/// How many of the newest events are scored for each such pair.
+const FOR_EACH_PAIR: usize = 32;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Match {
+    pub(crate) score: f64,
+    /// What the words that it has are worth, as a share of the worth of a word that no other event has.
+    pub(crate) rarity: f64,
+}
+
+pub(crate) struct Matches {
+    pub(crate) scored: BTreeMap<Seq, Match>,
+    /// What each word of the query is worth, in the query's order.
+    pub(crate) weights: Vec<f64>,
+    having: Vec<Seqs>,
+}
+
+/// What the index is asked for, to score `words`.
+pub(crate) fn terms_of(words: &[Word]) -> impl Iterator<Item = Term> {
+    words.iter().flat_map(|word| &word.forms).flat_map(|form| [*form, form.repeated()])
+}
+
+impl Matches {
+    /// Scores about `most` of the events that are `wanted`. Those are a part of `pool`, which gives the statistics.
+    pub(crate) fn of(
+        words: &[Word],
+        sight: &Sight<'_>,
+        found: &Found,
+        pool: &Seqs,
+        wanted: &Seqs,
+        most: usize,
+    ) -> Self {
+        let having: Vec<Seqs> = words.iter().map(|word| sight.having(found, &word.forms, pool)).collect();
+        let events = pool.len() as f64;
+        let weight_of = |count: u64| (1.0 + (events - count as f64 + 0.5) / (count as f64 + 0.5)).ln();
+        let weights: Vec<f64> = having.iter().map(|seqs| weight_of(seqs.len())).collect();
+
+        let having: Vec<Seqs> = having.into_iter().map(|seqs| seqs & wanted).collect();
+        let candidates = candidates(&having, most);
+        let seqs: Vec<u64> = candidates.iter().collect();
+        let dampings: Vec<f64> = seqs.iter().map(|seq| damping(sight.text_bytes(found, Seq(*seq)))).collect();
+        let mut matches = vec![Match::default(); seqs.len()];
+        for ((word, having), weight) in words.iter().zip(&having).zip(&weights) {
+            let having = having & &candidates;
+            let repeated_forms = Vec::from_iter(word.forms.iter().map(|form| form.repeated()));
+            let repeating = sight.having(found, &repeated_forms, &having);
+            for seq in &having {
+                let place = seqs.partition_point(|other| *other < seq);
+                let uses = if repeating.contains(seq) { 2.0 } else { 1.0 };
+                matches[place].score += weight * uses * (SATURATION + 1.0) / (uses + dampings[place]);
+                matches[place].rarity += weight / weight_of(1);
+            }
+        }
+        Self { scored: seqs.into_iter().map(Seq).zip(matches).collect(), weights, having }
+    }
+
+    /// Every wanted event that has any of the words, whether it was scored or not.
+    pub(crate) fn all(&self) -> Seqs {
+        roaring::MultiOps::union(&self.having)
+    }
+}
+
+fn damping(bytes: f64) -> f64 {
+    SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * (bytes / TYPICAL_BYTES).min(LONGEST))
+}
+
+fn candidates(having: &[Seqs], most: usize) -> Seqs {
+    let mut rarest_first = Vec::from_iter(having.iter().filter(|seqs| !seqs.is_empty()));
+    rarest_first.sort_by_key(|seqs| seqs.len());
+
+    let mut chosen = Vec::new();
+    let mut common = Vec::new();
+    for (done, seqs) in rarest_first.iter().enumerate() {
+        // What a rare word leaves of its share goes to the commoner ones.
+        let share = most.saturating_sub(chosen.len()) / (rarest_first.len() - done);
+        chosen.extend(newest(seqs).take(share));
+        if seqs.len() > share as u64 {
+            common.push(*seqs);
+        }
+    }
+
+    // An old event with several common words is behind the newest of each, but not behind the newest of them together.
+    let paired = &common[..common.len().min(PAIRED_WORDS)];
+    for (place, one) in paired.iter().enumerate() {
+        for other in &paired[place + 1..] {
+            chosen.extend(newest(&(*one & *other)).take(FOR_EACH_PAIR));
+        }
+    }
+    let mut together = common.first().map(|seqs| (*seqs).clone()).unwrap_or_default();
+    for seqs in common.iter().skip(1) {
+        let narrower = &together & *seqs;
+        if !narrower.is_empty() {
+            chosen.extend(newest(&narrower).take(FOR_EACH_PAIR));
+            together = narrower;
+        }
+    }
+    chosen.sort_unstable();
+    chosen.into_iter().map(|seq| seq.0).collect()
+}

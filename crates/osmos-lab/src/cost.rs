@@ -120,7 +120,7 @@ impl Talk {
             for worker in &workers {
                 let message = write(Kind::Message, self.message);
                 transcripts.entry(worker).and_modify(|kept| {
-                    *kept += osmos_tokens::count(&message.body["text"].to_string()) as u64
+                    *kept += osmos_tokens::count(&message.body["text"].to_string()) as u64;
                 });
                 space.post(worker, message).await?;
             }

@@ -240,6 +240,10 @@ limits! {
     RESTORE_SKIP: u64 = 1_000_000;
     /// Distinct words in a search
     SEARCH_WORDS: usize = 256;
+    /// Newest events of a space that are matched by meaning
+    VECTOR_EVENTS: u64 = 32_768;
+    /// Milliseconds that a search waits for the vector of its query
+    QUERY_VECTOR_MS: u64 = 1_000;
     /// Hits in a page of a search
     SEARCH_HITS: usize = 100;
     /// Matches that a search ranks; the others follow those, newest first

@@ -18,6 +18,7 @@ mod erasure;
 mod index;
 mod job;
 mod log;
+mod meaning;
 mod meters;
 mod outbox;
 mod overview;
@@ -63,6 +64,7 @@ pub use self::{
     clock::Clock,
     cluster::{Membership, Place, Seeking, Stay},
     entropy::Entropy,
+    meaning::Embedder,
     meters::{BUCKETS_S, Commit, Totals},
     outbox::Outbox,
     restore::{Replay, Restoration, mark_restored},
@@ -71,6 +73,8 @@ pub use self::{
 
 /// Spaces that can be opened or closed at one time.
 const TURNS: usize = 256;
+/// Calls of the embedding model at one time, for all spaces.
+const EMBEDDING_CALLS: usize = 4;
 const PARTING: std::time::Duration = std::time::Duration::from_secs(1);
 
 #[doc(hidden)]
@@ -109,6 +113,11 @@ struct Context {
     outbox: tokio::sync::Notify,
     /// The background indexes one space at a time, so it takes one core at most.
     indexing: tokio::sync::Semaphore,
+    embedder: std::sync::OnceLock<Arc<dyn Embedder>>,
+    /// Cancelled once there is one.
+    has_embedder: CancellationToken,
+    /// Turns at calling it.
+    embedding: tokio::sync::Semaphore,
     /// The folder that has a work folder for each space.
     runs: std::sync::OnceLock<std::path::PathBuf>,
 }
@@ -147,6 +156,9 @@ impl Node {
             stopping,
             outbox: Default::default(),
             indexing: tokio::sync::Semaphore::new(1),
+            embedder: Default::default(),
+            has_embedder: CancellationToken::new(),
+            embedding: tokio::sync::Semaphore::new(EMBEDDING_CALLS),
             runs: Default::default(),
         };
         Self {

@@ -19,6 +19,7 @@ use crate::{
     blocking::{LONG_BYTES, aside_if},
     checkpoints::Past,
     index::Index,
+    meaning::Vectors,
 };
 
 /// Stored bytes of the newest events that stay in memory. Parsed, they take a few times as much.
@@ -36,6 +37,7 @@ pub(crate) struct Log {
     /// It has every event of any state that has been published.
     pub(crate) catalog: Catalog,
     pub(crate) index: Index,
+    pub(crate) vectors: Vectors,
 }
 
 /// Consecutive events, each with its stored size.
@@ -54,6 +56,7 @@ impl Log {
             past: Past::default(),
             catalog: Catalog::default(),
             index: Index::default(),
+            vectors: Vectors::default(),
         }
     }
 

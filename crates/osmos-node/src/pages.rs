@@ -30,6 +30,9 @@ pub(crate) enum Page {
     /// The list of the snapshots that are kept for stepping back.
     PastStates,
     PastState(Seq),
+    Vectors {
+        place: u32,
+    },
 }
 
 /// Changes to pages, which are made together.
@@ -45,8 +48,10 @@ impl Page {
             Self::Segments => (2, 0, 0),
             Self::Sizes { segment } => (3, segment.into(), 0),
             Self::Terms { segment, place } => (3, segment.into(), 1 + place),
+            Self::Vectors { place } => (4, 0, place),
         };
-        (sort << VOLUME_BITS | volume % (1 << VOLUME_BITS)) << PLACE_BITS | u64::from(place)
+        let volume = (sort << VOLUME_BITS) | (volume % (1 << VOLUME_BITS));
+        (volume << PLACE_BITS) | u64::from(place)
     }
 
     fn checksum(self, content: &[u8]) -> [u8; CHECKSUM_BYTES] {
@@ -65,6 +70,11 @@ impl Changes {
     pub(crate) fn put(&mut self, page: Page, mut content: Vec<u8>) {
         content.extend(page.checksum(&content));
         self.0.put.push((page.number(), content));
+    }
+
+    pub(crate) fn remove_vectors(&mut self) {
+        let first = Page::Vectors { place: 0 }.number();
+        self.0.remove.push(first..first + (1 << PLACE_BITS));
     }
 
     pub(crate) fn remove_segments(&mut self, segments: Range<u32>) {

@@ -5,7 +5,7 @@ use osmos_model::{
     api::{Hits, PageQuery, SearchQuery},
     limits,
 };
-use osmos_views::Search;
+use osmos_views::{Search, index::Found};
 
 use crate::{Caller, blocking::aside_if, caller::bounds, unavailable};
 
@@ -19,7 +19,9 @@ impl Caller {
         let kernel = self.space.kernel();
         let mut search = Search::new(kernel.reader(&self.credential)?, &log.catalog, query)?;
         let terms = |languages| search.terms(languages);
-        let found = log.look_up_terms(kernel.head(), None, terms).await.map_err(unavailable)?.found;
+        let (answer, similar) =
+            tokio::join!(log.look_up_terms(kernel.head(), None, terms), self.space.like_query(&query.q));
+        let found = Found { similar, ..answer.map_err(unavailable)?.found };
         aside_if(found.is_large(), || search.rank(&found, limit.min(limits::SEARCH_HITS)));
         log.view(&kernel, |_, history| aside_if(search.is_large(history), || search.finish(history))).await
     }

@@ -21,6 +21,7 @@ use crate::{
     index,
     job::{Job, Request},
     log::Log,
+    meaning,
     waits::Waits,
     writer::Writer,
 };
@@ -41,7 +42,8 @@ pub(crate) struct Space {
     used: Mutex<Instant>,
     jobs: mpsc::Sender<Box<dyn Job>>,
     erasures: mpsc::Sender<Handover>,
-    indexer: Mutex<Option<tokio::task::JoinHandle<()>>>,
+    /// What keeps its indexes up with its log.
+    chores: Mutex<Vec<tokio::task::JoinHandle<()>>>,
     /// Held through an erasure, since each must start from the log that the last one left.
     pub(crate) erasing: tokio::sync::Mutex<()>,
 }
@@ -61,8 +63,10 @@ impl Space {
             writer.run(queue).await;
             drop(closes);
         });
-        let indexer =
-            tokio::spawn(index::keep_up(context.clone(), log.clone(), published.clone(), stopping.clone()));
+        let chores = vec![
+            tokio::spawn(index::keep_up(context.clone(), log.clone(), published.clone(), stopping.clone())),
+            tokio::spawn(meaning::keep_up(context.clone(), log.clone(), published.clone(), stopping.clone())),
+        ];
         tracing::info!(space = &*log.space, head = published.borrow().head().0, "opened a space");
         Ok(Self {
             closing,
@@ -77,7 +81,7 @@ impl Space {
             jobs,
             erasures,
             erasing: Default::default(),
-            indexer: Some(indexer).into(),
+            chores: chores.into(),
         })
     }
 
@@ -93,6 +97,9 @@ impl Space {
             stopping: self.context.stopping.clone(),
             outbox: Default::default(),
             indexing: tokio::sync::Semaphore::new(1),
+            embedder: Default::default(),
+            has_embedder: CancellationToken::new(),
+            embedding: tokio::sync::Semaphore::new(0),
             runs: Default::default(),
         };
         Self {
@@ -107,7 +114,7 @@ impl Space {
             used: Instant::now().into(),
             jobs: mpsc::channel(1).0,
             erasures: mpsc::channel(1).0,
-            indexer: None.into(),
+            chores: Mutex::default(),
             erasing: Default::default(),
         }
     }
@@ -186,14 +193,14 @@ impl Space {
         self.stopping.cancel();
     }
 
-    /// Lets its writer finish its commit and save a snapshot, and its indexer finish its step.
+    /// Lets its writer finish its commit and save a snapshot, and its chores finish their steps.
     pub(crate) async fn stop(&self) {
         self.abandon();
         let mut published = self.published.clone();
         while published.changed().await.is_ok() {}
-        let indexer = self.indexer.lock().take();
-        if let Some(indexer) = indexer {
-            _ = indexer.await;
+        let chores = std::mem::take(&mut *self.chores.lock());
+        for chore in chores {
+            _ = chore.await;
         }
     }
 }

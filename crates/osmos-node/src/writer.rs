@@ -227,7 +227,7 @@ impl Writer {
         let records = std::mem::take(&mut batch.records);
         let bytes = records.iter().map(Record::bytes).sum();
         let began = Instant::now();
-        let paused = self.log.index.forget().await;
+        let paused = (self.log.index.forget().await, self.log.vectors.forget().await);
         let stored = self.log.store.redact(&self.log.space, batch.base, records, redaction).await;
         self.log.forget();
         drop(paused);
@@ -270,8 +270,9 @@ impl Writer {
 
     async fn caught_up(&mut self) -> Result<Kernel> {
         let mut kernel = if self.is_rewritten {
-            // The erasure may have committed late, behind the index's back.
+            // The erasure may have committed late, behind the indexes' backs.
             self.log.discard_index().await?;
+            self.log.discard_vectors().await?;
             Kernel::new(self.log.space.clone())
         } else {
             Kernel::clone(&self.published.borrow())

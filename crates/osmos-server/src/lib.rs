@@ -7,6 +7,7 @@ mod alerts;
 mod body;
 mod connections;
 mod console;
+mod embeddings;
 mod gateway;
 mod handlers;
 mod mcp;
@@ -26,7 +27,7 @@ use osmos_node::Node;
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-pub use self::openapi::document as openapi;
+pub use self::{embeddings::Embeddings, openapi::document as openapi};
 use self::{
     gateway::Gateway,
     telemetry::{Collector, Traffic},

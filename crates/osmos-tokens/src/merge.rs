@@ -62,8 +62,9 @@ fn merge(text: &[u8]) -> Vec<usize> {
         let part = ranks.iter().position(|rank| *rank == lowest).unwrap_or_default();
         starts.remove(part + 1);
         ranks.remove(part + 1);
-        for changed in part.saturating_sub(1)..=part {
-            ranks[changed] = joined_rank(&starts, changed);
+        ranks[part] = joined_rank(&starts, part);
+        if part > 0 {
+            ranks[part - 1] = joined_rank(&starts, part - 1);
         }
     }
     starts.windows(2).map(|token| token[1] - token[0]).collect()

@@ -1,4 +1,4 @@
-//! Scores events by the words of a query, with BM25.
+//! Scores events by the words of a query, with BM25, and by its meaning where there is a model for that.
 //!
 //! A word is worth more the fewer events have it. Its second use in an event adds less than its first, and a long event
 //! earns less by each word than a short one. All of that is known from the index, so nothing is fetched.
@@ -24,8 +24,20 @@ const PAIRED_WORDS: usize = 4;
 /// How many of the newest events are scored for each such pair.
 const FOR_EACH_PAIR: usize = 32;
 
+/// A score by words is taken as a share of the best, and raised to this power. So many weak matches don't outweigh a strong one.
+const WORDS_POWER: f64 = 1.5;
+/// The same for meaning, in which everything is somewhat like everything else.
+const MEANING_POWER: i32 = 3;
+/// What scores less than this by its meaning doesn't count as a match for that.
+const LEAST_MEANING: f64 = 0.05;
+/// If the nearest event's cosine is no more than this above the average, none stands out.
+const LEAST_SPREAD: f64 = 0.02;
+/// For each so many events that are scored by their words, one is by its meaning.
+const WORDS_TO_MEANING: usize = 8;
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Match {
+    /// The best match has 1.
     pub(crate) score: f64,
     /// What the words that it has are worth, as a share of the worth of a word that no other event has.
     pub(crate) rarity: f64,
@@ -74,13 +86,45 @@ impl Matches {
                 matches[place].rarity += weight / weight_of(1);
             }
         }
-        Self { scored: seqs.into_iter().map(Seq).zip(matches).collect(), weights, having }
+        let mut scored: BTreeMap<Seq, Match> = seqs.into_iter().map(Seq).zip(matches).collect();
+        rescale(&mut scored, WORDS_POWER);
+        for (seq, meaning) in by_meaning(sight, found, pool)
+            .into_iter()
+            .filter(|(seq, _)| wanted.contains(seq.0))
+            .take(most / WORDS_TO_MEANING)
+        {
+            scored.entry(seq).or_default().score += meaning;
+        }
+        rescale(&mut scored, 1.0);
+        Self { scored, weights, having }
     }
 
-    /// Every wanted event that has any of the words, whether it was scored or not.
+    /// Every wanted event that matches at all, whether it was scored or not.
     pub(crate) fn all(&self) -> Seqs {
-        roaring::MultiOps::union(&self.having)
+        roaring::MultiOps::union(&self.having) | Seqs::from_iter(self.scored.keys().map(|seq| seq.0))
     }
+}
+
+fn rescale(scored: &mut BTreeMap<Seq, Match>, power: f64) {
+    let best = scored.values().map(|it| it.score).fold(f64::MIN_POSITIVE, f64::max);
+    for found in scored.values_mut() {
+        found.score = (found.score / best).powf(power);
+    }
+}
+
+/// The events of `pool` that are nearest in meaning, the nearest first. Each model has a scale of its own, so the
+/// average event scores 0 and the nearest 1. A vector is made of a whole body, and counts only for one who sees that.
+fn by_meaning(sight: &Sight<'_>, found: &Found, pool: &Seqs) -> Vec<(Seq, f64)> {
+    let in_sight = found.similar.iter().filter(|(seq, _)| pool.contains(seq.0) && sight.is_whole(*seq));
+    let mut similar = Vec::from_iter(in_sight.map(|(seq, cosine)| (*seq, f64::from(*cosine))));
+    let average = similar.iter().map(|(_, cosine)| cosine).sum::<f64>() / similar.len() as f64;
+    let nearest = similar.iter().map(|(_, cosine)| *cosine).fold(f64::MIN, f64::max);
+    similar.retain_mut(|(_, score)| {
+        *score = ((*score - average) / (nearest - average)).powi(MEANING_POWER);
+        nearest - average > LEAST_SPREAD && *score >= LEAST_MEANING
+    });
+    similar.sort_by(|one, other| other.1.total_cmp(&one.1).then(other.0.cmp(&one.0)));
+    similar
 }
 
 fn damping(bytes: f64) -> f64 {

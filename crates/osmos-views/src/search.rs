@@ -28,7 +28,7 @@ use crate::{
 
 const EXCERPT_CHARS: usize = 280;
 /// A finding, a result or a document is this much likelier to be what is sought than talk is.
-const KNOWLEDGE_WEIGHT: f64 = 1.25;
+const KNOWLEDGE_WEIGHT: f64 = 1.4;
 
 pub struct Search<'k> {
     reader: Reader<'k>,

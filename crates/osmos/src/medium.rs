@@ -26,6 +26,7 @@ pub(crate) const ANY_PORT: &str = "127.0.0.1:0";
 pub(crate) struct Medium {
     pub(crate) url: String,
     pub(crate) admin_token: String,
+    pub(crate) node: Arc<Node>,
     url_file: Option<PathBuf>,
     stop: CancellationToken,
     server: JoinHandle<std::io::Result<()>>,
@@ -100,8 +101,8 @@ impl Medium {
         url_file: Option<PathBuf>,
     ) -> Self {
         let stop = CancellationToken::new();
-        let server = tokio::spawn(osmos_server::serve(node, listener, settings, stop.clone()));
-        Self { url, admin_token, url_file, stop, server }
+        let server = tokio::spawn(osmos_server::serve(node.clone(), listener, settings, stop.clone()));
+        Self { url, admin_token, node, url_file, stop, server }
     }
 
     pub(crate) async fn stop(self) -> Result {

@@ -27,6 +27,7 @@ mod incidents;
 mod intents;
 mod log;
 mod mail;
+mod meaning;
 mod members;
 mod quorums;
 mod ranking;

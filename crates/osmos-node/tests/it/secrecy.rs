@@ -24,6 +24,8 @@ const READER: &str = "reader";
 const TYPES: &[&str] = &["message", "claim", "task", "request", "summary", "note", "report", "doc.edit"];
 const FIELDS: &[&str] = &["text", "title", "evidence", "detail.a", "detail.b"];
 const WORDS: &[&str] = &["invoice", "rounding", "disk", "latency", "thanks", "backup"];
+/// Names of senders, other languages, and what the scripted model takes for the same as some of the first.
+const OTHER_WORDS: &[&str] = &["ana", "bo", "Die Verträge laufen aus", "连接池", "storage", "bill"];
 const RESOURCES: &[&str] = &["host/a", "host/a/disk", "host/b", "file/x"];
 
 #[derive(Clone, Debug)]
@@ -34,6 +36,7 @@ struct Rules {
     is_in_room: bool,
     is_human: bool,
     refuses_repeats: bool,
+    has_a_model: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +51,7 @@ enum Step {
         times: usize,
     },
     Take,
-    Work(&'static str),
+    Work(String),
     Intend(&'static str),
     Say(String),
     Cite(u64),
@@ -61,20 +64,23 @@ enum Step {
 
 fn rules() -> impl Strategy<Value = Rules> {
     let rule = || (subsequence(TYPES, 1..5), option::weighted(0.7, subsequence(FIELDS, 0..4)));
-    (vec(rule(), 0..3), option::weighted(0.3, rule()), any::<[bool; 3]>()).prop_map(
+    (vec(rule(), 0..3), option::weighted(0.3, rule()), any::<[bool; 4]>()).prop_map(
         |(reads, subscription, flags)| Rules {
             reads,
             subscription,
             is_in_room: flags[0],
             is_human: flags[1],
             refuses_repeats: flags[2],
+            has_a_model: flags[3],
         },
     )
 }
 
 fn step() -> impl Strategy<Value = Step> {
     let text = || {
-        (select(WORDS), select(&[1, 1, 1, 60][..])).prop_map(|(word, times)| format!("{word} ").repeat(times))
+        let words = vec(prop_oneof![3 => select(WORDS), 1 => select(OTHER_WORDS)], 1..6);
+        (words, select(&[1, 1, 1, 12][..]))
+            .prop_map(|(words, times)| format!("{} ", words.join(" ")).repeat(times))
     };
     let r#type = prop_oneof![2 => Just("claim"), 1 => select(TYPES)];
     let peer = (
@@ -85,10 +91,10 @@ fn step() -> impl Strategy<Value = Step> {
         vec([text(), text()], FIELDS.len()),
     );
     prop_oneof![
-        10 => (peer, prop_oneof![30 => 1..3usize, 1 => Just(70)])
+        10 => (peer, prop_oneof![60 => 1..3usize, 1 => Just(70), 1 => Just(300)])
             .prop_map(|((from, r#type, place, about, texts), times)| Step::Peer { from, r#type, place, about, texts, times }),
         1 => Just(Step::Take),
-        2 => select(WORDS).prop_map(Step::Work),
+        3 => text().prop_map(Step::Work),
         2 => select(RESOURCES).prop_map(Step::Intend),
         1 => text().prop_map(Step::Say),
         1 => (1..40u64).prop_map(Step::Cite),
@@ -130,6 +136,9 @@ impl Rules {
 /// Plays the story, and returns every reply that the reader got.
 fn play(rules: &Rules, steps: &[Step], world: usize) -> Vec<Value> {
     let (team, mut replies) = (Team::from_file(&rules.file()), Vec::new());
+    if rules.has_a_model {
+        team.node.find_meaning_with(std::sync::Arc::new(crate::meaning::Scripted::default()));
+    }
     let mut receipt = None;
     for step in steps {
         let mut post = |draft: Value| {
@@ -159,6 +168,8 @@ fn play(rules: &Rules, steps: &[Step], world: usize) -> Vec<Value> {
             }
             Step::Wait => team.advance(200),
             Step::Read { budget, fresh } => {
+                // A brief uses the vectors that are there, so both spaces are given the time to make them all.
+                team.advance(1);
                 let brief = team.brief(READER, json!({"budget": budget, "fresh": fresh, "ack": receipt}));
                 receipt = Some(brief.receipt.clone());
                 replies.push(json!(brief));
@@ -166,6 +177,7 @@ fn play(rules: &Rules, steps: &[Step], world: usize) -> Vec<Value> {
         }
     }
 
+    team.advance(1);
     let (reader, all) = (team.caller(READER), PageQuery::default());
     replies
         .extend([false, true].map(|fresh| json!(team.brief(READER, json!({"fresh": fresh, "budget": 400})))));
@@ -215,6 +227,9 @@ fn post_as_peer(team: &Team, rules: &Rules, step: &Step, world: usize) {
     // A hidden claim's resource decides whether its author gets a notice, which would shift the seqs.
     let is_free = *r#type != "claim";
     draft = draft.with("about", [about[if is_free { pick(None) } else { 0 }]]);
+    if place % 2 == 1 {
+        draft = draft.with("thread", about[pick(None)]);
+    }
     let mut fields: BTreeMap<_, _> =
         FIELDS.iter().zip(texts).map(|(field, texts)| (*field, &texts[pick(Some(field))])).collect();
     draft = draft.and("detail", json!({"a": fields.remove("detail.a"), "b": fields.remove("detail.b")}));

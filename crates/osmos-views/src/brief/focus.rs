@@ -36,6 +36,8 @@ pub(super) struct Focus {
     pub(super) cited: BTreeSet<Seq>,
     pub(super) reach: Vec<Resource>,
     pub(super) text: String,
+    /// The events that gave that text, of those that the reader sees whole.
+    pub(super) whole: Vec<Seq>,
     /// The newest event that changed it.
     pub(super) since: Seq,
     /// Whether the request named its task or its thread.
@@ -76,6 +78,9 @@ impl Focus {
 
     /// Takes in the wording of some work. Its title comes first, since only so much is kept.
     pub(super) fn learn(&mut self, work: &Seen) {
+        if !work.is_narrowed && self.whole.len() < HOLDS {
+            self.whole.push(work.seq);
+        }
         let mut fields =
             Vec::from_iter(work.body.iter().filter(|(name, _)| !SETTINGS.contains(&name.as_str())));
         fields.sort_by_key(|(name, _)| !LEADS.contains(&name.as_str()));

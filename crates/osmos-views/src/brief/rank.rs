@@ -9,7 +9,7 @@
 //! #97 cy: "lunch?"                        recency 0.3
 //! ```
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use osmos_kernel::{
     core::Class,
@@ -81,6 +81,11 @@ impl Briefing<'_> {
         terms
     }
 
+    /// The events that say what the reader's work is, and that it sees whole.
+    pub fn work(&self) -> &[Seq] {
+        &self.focus.whole
+    }
+
     /// `found` is empty if it needs no index.
     pub fn rank(&mut self, found: &Found) {
         if !self.has_anything_to_rank() {
@@ -138,7 +143,7 @@ impl<'k> Briefing<'k> {
         let sight = self.sight(if needs_history { Seq(0) } else { self.cursor });
         let mut history = sight.select(|class| !self.is_routine_class(class));
         history -= self.scope.barred(&sight, found, about_its_work);
-        history -= Seqs::from_iter(self.focus.holds.iter().map(|seq| seq.0));
+        history -= Seqs::from_iter(self.focus.holds.iter().chain(&self.focus.whole).map(|seq| seq.0));
 
         let mut showable = if self.fresh { history.clone() } else { &self.news & &history };
         if !self.fresh && self.looks_before_cursor() {
@@ -222,10 +227,9 @@ impl<'k> Briefing<'k> {
         let standing = matches.scored.iter().filter(|(seq, _)| self.stands(sources, **seq));
         let mut best_first = Vec::from_iter(standing.rev());
         best_first.sort_by(|one, other| other.1.score.total_cmp(&one.1.score));
-        let best = best_first.first().map_or(1.0, |(_, best)| best.score);
 
         for (place, (seq, found)) in best_first.into_iter().enumerate() {
-            let wording = (found.score / best).powf(worth::MATCH_POWER);
+            let wording = found.score;
             let relevance = &mut worths.entry(*seq).or_default().relevance;
             relevance.wording = wording;
             relevance.is_telling = found.rarity >= worth::TELLING_RARITY;
@@ -266,7 +270,7 @@ impl<'k> Briefing<'k> {
     fn said_by_named_senders(&self, sight: &Sight<'_>) -> Seqs {
         let spaced = |text: &str| format!(" {} ", Vec::from_iter(words::split(text)).join(" "));
         let text = spaced(&self.focus.text);
-        let mut is_named = HashMap::from([(self.reader.name().clone(), false), (AgentName::OSMOS, false)]);
+        let mut is_named = BTreeMap::from([(self.reader.name().clone(), false), (AgentName::OSMOS, false)]);
         sight.select(|class| {
             *is_named.entry(class.from.clone()).or_insert_with(|| text.contains(&spaced(&class.from)))
         })

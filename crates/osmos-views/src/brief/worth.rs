@@ -10,8 +10,6 @@ const RELIED_ON: f64 = 0.9;
 const LINEAGE: f64 = 0.8;
 const SUBSCRIPTION: f64 = 0.7;
 
-/// A match's share of the best score is raised to this power, so that many weak matches don't outweigh a strong one.
-pub(super) const MATCH_POWER: f64 = 1.5;
 /// A match is *telling* if its words are together half as rare as a word that no other event has.
 pub(super) const TELLING_RARITY: f64 = 0.5;
 

@@ -3,11 +3,9 @@
 //! Events with the same sender, type and room are one *class*, and the gate treats them alike. A log of a million events
 //! has perhaps a hundred classes, so the gate is asked a hundred times, and the rest is arithmetic on sets.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    ops::RangeInclusive,
-};
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
+use hashlink::LinkedHashMap;
 use osmos_kernel::{Logged, Reader, core::Class};
 use osmos_model::{AgentName, Digest, Seq};
 use parking_lot::RwLock;
@@ -30,12 +28,12 @@ struct Filed {
     classes: Vec<(Class, Seqs)>,
     /// Each class's place in `classes`.
     #[serde(skip)]
-    places: HashMap<Class, usize>,
+    places: LinkedHashMap<Class, usize>,
     /// The same places, by each class's newest event. A read of the last few events looks at no other class.
     #[serde(skip)]
     by_newest: BTreeMap<u64, usize>,
     /// What has been in each agent's mail.
-    mail: HashMap<AgentName, Seqs>,
+    mail: BTreeMap<AgentName, Seqs>,
     /// The events that are private to some task.
     private: Seqs,
     threaded: Seqs,
@@ -65,7 +63,7 @@ impl Catalog {
         SavedCatalog(Filed {
             all: filed.all.clone(),
             classes: filed.classes.clone(),
-            places: HashMap::new(),
+            places: LinkedHashMap::new(),
             by_newest: BTreeMap::new(),
             mail: filed.mail.clone(),
             private: filed.private.clone(),
@@ -144,8 +142,10 @@ impl Filed {
         self.head_id = event.id;
         self.all.insert(seq);
 
-        let place = *self.places.entry(Class::of(logged)).or_insert_with_key(|class| {
-            self.classes.push((class.clone(), Seqs::new()));
+        let class = Class::of(logged);
+        let place = self.places.get(&class).copied().unwrap_or_else(|| {
+            self.places.insert(class.clone(), self.classes.len());
+            self.classes.push((class, Seqs::new()));
             self.classes.len() - 1
         });
         let seqs = &mut self.classes[place].1;

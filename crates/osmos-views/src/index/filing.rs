@@ -32,8 +32,7 @@ impl Filing {
             return filing;
         }
         filing.add_envelope(logged);
-        // A copy is gated by its source, and is found there.
-        if event.from != AgentName::OSMOS && logged.core.quotes.iter().all(|quote| quote.at == Quote::ABOUT) {
+        if has_own_words(logged) {
             for (name, value) in event.body.iter() {
                 let is_nameable = is_step(name) && name.len() <= PATH_BYTES;
                 filing.add_value(if is_nameable { name.into() } else { UNNAMED }, value, is_nameable);
@@ -90,6 +89,14 @@ impl Filing {
         }
         self.text_bytes += text.len();
     }
+}
+
+/// Whether its body is an agent's own words. A copy is gated by its source, and is found there.
+pub(super) fn has_own_words(Logged { event, core, .. }: &Logged) -> bool {
+    event.from != AgentName::OSMOS
+        && !event.kind().is_bookkeeping()
+        && !event.kind().is_record()
+        && core.quotes.iter().all(|quote| quote.at == Quote::ABOUT)
 }
 
 /// Whether a dotted path can name a field that is called this.

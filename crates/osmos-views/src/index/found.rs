@@ -1,6 +1,6 @@
 //! What the index of terms gives a read.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use osmos_model::Seq;
 use osmos_text::terms::Term;
@@ -24,9 +24,11 @@ pub struct Sizes {
 /// The answer to a look-up. No gate has seen it.
 #[derive(Default)]
 pub struct Found {
-    pub postings: HashMap<Term, Vec<Arc<Postings>>>,
+    pub postings: BTreeMap<Term, Vec<Arc<Postings>>>,
     /// The oldest segment first.
     pub sizes: Vec<Sizes>,
+    /// With an embedding model: how similar each event that has a vector is to what is sought.
+    pub similar: Vec<(Seq, f32)>,
 }
 
 impl Postings {

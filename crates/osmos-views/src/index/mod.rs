@@ -14,11 +14,13 @@ pub mod page;
 mod recent;
 pub(crate) mod seqs;
 mod sight;
+mod vector;
 
 pub use self::{
     catalog::{Catalog, SavedCatalog},
     found::{Found, Postings, Sizes},
     recent::Recent,
+    vector::Vector,
 };
 pub(crate) use self::{
     filing::{overlapping, term_of_parent, term_of_root, term_of_thread},

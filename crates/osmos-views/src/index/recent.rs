@@ -1,6 +1,6 @@
 //! The newest part of the index of terms, which is in memory until it is large enough to be written as a segment.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use osmos_kernel::Logged;
 use osmos_model::Seq;
@@ -12,13 +12,16 @@ use super::{
     page::Entries,
 };
 
+#[expect(clippy::disallowed_types, reason = "it is sorted before anything depends on its order")]
+type Places = std::collections::HashMap<Term, Vec<Place>, foldhash::fast::RandomState>;
+
 pub struct Recent {
     pub sizes: Sizes,
     pub languages: Languages,
     /// For each term, where it stands, in the order of the log.
-    places: HashMap<Term, Vec<Place>, foldhash::fast::RandomState>,
+    places: Places,
     fields: Vec<Field>,
-    field_numbers: HashMap<Field, u32>,
+    field_numbers: BTreeMap<Field, u32>,
     postings: usize,
 }
 
@@ -33,9 +36,9 @@ impl Recent {
         Self {
             sizes: Sizes { first, codes: Vec::new().into() },
             languages: Languages::default(),
-            places: HashMap::default(),
+            places: Places::default(),
             fields: Vec::new(),
-            field_numbers: HashMap::new(),
+            field_numbers: BTreeMap::new(),
             postings: 0,
         }
     }

@@ -20,9 +20,14 @@ pub(crate) struct Seat {
 
 /// Makes a space of the agents `a0`, `a1` and so on. `rules` ends its team file.
 pub(crate) async fn team(admin: &Client, agents: usize, rules: &str) -> Vec<Seat> {
+    team_under(admin, agents, "preset = 'open'", rules).await
+}
+
+/// As [`team`], with `start` at the top of its file.
+pub(crate) async fn team_under(admin: &Client, agents: usize, start: &str, rules: &str) -> Vec<Seat> {
     let declared = String::from_iter((0..agents).map(|number| format!("[agents.a{number}]\n")));
     let mut seats = Vec::new();
-    admin.set_team(format!("preset = 'open'\n{declared}{rules}")).await.unwrap();
+    admin.set_team(format!("{start}\n{declared}{rules}")).await.unwrap();
     for number in 0..agents {
         let token = admin.issue(Holder::Agent(&format!("a{number}")), false).await.unwrap().token;
         seats.push(Seat { space: admin.space().to_owned(), token });
@@ -83,6 +88,14 @@ impl Seat {
             "POST /v1/spaces/{space}/{route} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer {token}\r\n"
         );
         _ = write!(out, "content-length: {}\r\n\r\n{body}", body.len());
+    }
+
+    pub(crate) fn get(&self, route: &str, out: &mut Vec<u8>) {
+        let Self { space, token } = self;
+        _ = write!(
+            out,
+            "GET /v1/spaces/{space}/{route} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer {token}\r\n\r\n"
+        );
     }
 
     pub(crate) fn follow(&self, out: &mut Vec<u8>) {

@@ -40,7 +40,10 @@ async fn main() {
         tasks::run().await;
     }
     if wants("scale") {
-        scale::run().await;
+        scale::run(false).await;
+    }
+    if wants("scale-postgres") {
+        scale::run(true).await;
     }
     if wants("waiters") {
         waiters::run().await;

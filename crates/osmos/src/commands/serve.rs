@@ -1,6 +1,8 @@
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use osmos_client::variable;
 use osmos_model::limits;
+use osmos_server::Embeddings;
 
 use crate::{
     data,
@@ -27,11 +29,32 @@ pub(crate) struct Args {
     /// On PostgreSQL: the seconds after which a space that nobody uses is unloaded
     #[arg(long, value_name = "N", default_value_t = limits::UNLOAD_S, value_parser = clap::value_parser!(u64).range(1..))]
     unload_after_s: u64,
+    /// Match by meaning too, with the OpenAI-compatible API at this address. It is sent what agents post, with any key in OSMOS_EMBEDDINGS_KEY
+    #[arg(
+        long,
+        env = "OSMOS_EMBEDDINGS",
+        hide_env_values = true,
+        value_name = "URL",
+        requires = "embeddings_model"
+    )]
+    embeddings: Option<String>,
+    /// The embedding model at that address
+    #[arg(
+        long,
+        env = "OSMOS_EMBEDDINGS_MODEL",
+        hide_env_values = true,
+        value_name = "NAME",
+        requires = "embeddings"
+    )]
+    embeddings_model: Option<String>,
 }
 
 pub(crate) async fn run(args: Args) -> Result {
     let stop = signals::interruption(false)?;
     medium::prepare_to_serve();
+    let key = variable("OSMOS_EMBEDDINGS_KEY");
+    let named = args.embeddings.as_ref().zip(args.embeddings_model.as_ref());
+    let embeddings = named.map(|(address, model)| Embeddings::new(address, model, key)).transpose()?;
     let (medium, store) = if args.store == "sqlite" {
         (Medium::open(&args.data, Some(&args.listen)).await?, args.data.display().to_string())
     } else {
@@ -48,6 +71,14 @@ pub(crate) async fn run(args: Args) -> Result {
     if !args.listen.starts_with("localhost") && !osmos_client::is_loopback(&format!("http://{}", args.listen))
     {
         announce("Other machines can reach it, and it speaks plain HTTP. Put TLS in front of it.");
+    }
+    if let Some(embeddings) = embeddings.map(Arc::new) {
+        medium.node.find_meaning_with(embeddings.clone());
+        if let Some(Err(cause)) = stop.run_until_cancelled(embeddings.check()).await {
+            announce(&format!(
+                "The embedding model doesn't answer, so only words are matched until it does: {cause}."
+            ));
+        }
     }
     stop.cancelled().await;
     medium.stop().await

@@ -3,7 +3,15 @@
 use osmos_model::{Draft, Drafts, Kind};
 use serde_json::json;
 
-use crate::{replay::*, server::Server};
+use crate::{
+    evidence::{
+        self,
+        baselines::{BASELINES, Lines},
+        veteran,
+    },
+    replay::*,
+    server::Server,
+};
 
 #[tokio::test]
 #[ignore = "needs the traces; see CONTRIBUTING.md"]
@@ -71,4 +79,28 @@ fn real_traffic_gives_the_published_figures_and_a_document_only_for_a_specificat
         ["spec", "pipeline", "chain-8"].map(|file| analyze(file)["advice"].take()),
         ["document", "messages", "messages"]
     );
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "needs the traces; see CONTRIBUTING.md"]
+async fn a_veterans_brief_keeps_as_much_evidence_as_the_best_plain_method() {
+    let mut leads = Vec::new();
+    for set in evidence::SETS {
+        let mut own = Vec::new();
+        let mut plain = vec![Vec::new(); BASELINES.len()];
+        for log in evidence::logs(&traces(), set) {
+            if log.questions.iter().any(|question| question.is_held_out) {
+                own.extend(veteran::briefs(&log, &[2_000], None).await.concat());
+                let lines = Lines::of(&log);
+                for ((_, baseline), outcomes) in BASELINES.iter().zip(&mut plain) {
+                    outcomes
+                        .extend(log.questions.iter().map(|question| lines.read(*baseline, question, 2_000)));
+                }
+            }
+        }
+        let best = plain.iter().map(|outcomes| evidence::mean(outcomes, true).kept).fold(0.0, f64::max);
+        leads.push(evidence::mean(&own, true).kept - best);
+    }
+    assert!(leads.iter().all(|lead| *lead >= -0.02), "{leads:?}");
+    assert!(leads.iter().filter(|lead| **lead > 0.0).count() >= 2, "{leads:?}");
 }

@@ -17,6 +17,7 @@ pub struct Viewer<'k> {
 }
 
 /// All of an event that decides who reads it.
+#[derive(Clone, Copy)]
 pub struct Heading<'a> {
     pub(crate) from: &'a AgentName,
     pub(crate) r#type: &'a EventType,

@@ -46,7 +46,7 @@ def original(tmp_path_factory):
         assert (expected["retry"][0], expected["take"]) == (200, "nothing_ready")
         assert expected["search"]["hits"]
         server.stop()
-        for file, table in [(KEYS_FILE, "keys"), (WORDS_FILE, "search_data")]:
+        for file, table in [(KEYS_FILE, "keys"), (WORDS_FILE, "pages")]:
             assert query(server.data / file, f"SELECT 1 FROM {table} LIMIT 1"), f"{table} is empty"
         yield ana, expected
 
@@ -98,13 +98,13 @@ OF_ANY_INDEX = [
     cut_in_half,
     scramble_all_but_the_first_page,
     scramble_the_write_ahead_file,
-    zero_the_root_of("marks"),
 ]
 DAMAGES = [
     (SNAPSHOT_FILE, flip_in_snapshot),
     (KEYS_FILE, zero_the_leaf_that_has_a_key),
     (KEYS_FILE, zero_the_root_of("keys")),
-    (WORDS_FILE, zero_the_root_of("search_data")),
+    (KEYS_FILE, zero_the_root_of("marks")),
+    (WORDS_FILE, zero_the_root_of("pages")),
     *[(file, damage) for file in (KEYS_FILE, WORDS_FILE) for damage in OF_ANY_INDEX],
 ]
 

@@ -72,6 +72,7 @@ class Story:
         self.with_key("bo", "numbers", "deploy", {"build": 2**64 - 1, "least": -(2**63), "share": 0.1 + 0.2})
         ana.post("message", {"text": "For this room alone"}, room="security")
         cy.post("note", {"text": "The runbook is out of date", "topic": "runbook"})
+        ana.post("message", {"text": "For this customer alone"}, thread="customer-17")
         ana.post("summary", {"text": "A quiet night so far"})
         bo.post(
             "reply", {"event": ana.post("request", {"text": "Is it backed up?"}, to=["bo"]), "text": "Yes"}

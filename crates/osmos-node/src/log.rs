@@ -16,7 +16,7 @@ use osmos_views::index::Catalog;
 use parking_lot::RwLock;
 
 use crate::{
-    blocking::{LONG_BYTES, aside_if},
+    blocking::{LONG_BYTES, aside_if, away_if},
     checkpoints::Past,
     index::Index,
     meaning::Vectors,
@@ -110,7 +110,9 @@ impl Log {
         }
         let records = self.read_stored(range, from, limit, previous).await?;
         let bytes: usize = records.iter().map(Record::bytes).sum();
-        aside_if(bytes > 4 * LONG_BYTES, || records.iter().map(|record| self.open(record)).collect())
+        let open = move || records.iter().map(|record| Logged::open(record).map(Arc::new)).collect();
+        let opened: std::result::Result<_, _> = away_if(bytes > 4 * LONG_BYTES, open).await;
+        opened.map_err(|damage| self.damaged(damage))
     }
 
     /// Shows `visit` the events in `range`, from one end, until it breaks.

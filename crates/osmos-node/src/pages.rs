@@ -9,7 +9,7 @@ use osmos_store::{PageChanges, Result};
 use crate::log::Log;
 
 /// Raise this with any change to what a page holds, or to how text becomes terms. Older pages are then ignored.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 const CHECKSUM_BYTES: usize = 8;
 /// A page's number is its sort, then its volume, and then its place in that.
 const VOLUME_BITS: u32 = 36;
@@ -67,9 +67,8 @@ impl Page {
 }
 
 impl Changes {
-    pub(crate) fn put(&mut self, page: Page, mut content: Vec<u8>) {
-        content.extend(page.checksum(&content));
-        self.0.put.push((page.number(), content));
+    pub(crate) fn put(&mut self, page: Page, content: &[u8]) {
+        self.0.put.push((page.number(), [content, &page.checksum(content)].concat()));
     }
 
     pub(crate) fn remove_vectors(&mut self) {

@@ -8,7 +8,7 @@ use osmos_store::{End, Result};
 use osmos_views::index::SavedCatalog;
 
 use crate::{
-    blocking::aside_if,
+    blocking::away_if,
     log::Log,
     pages::{Changes, Page},
 };
@@ -24,14 +24,14 @@ impl Log {
     /// Both are as of `head`.
     pub(crate) async fn save(&self, head: Seq, snapshot: Vec<u8>, catalog: Vec<u8>) -> Result<()> {
         let mut changes = Changes::default();
-        changes.put(Page::Catalog, catalog);
+        changes.put(Page::Catalog, &catalog);
         let mut kept = self.past_states().await?;
         kept.retain(|seq| *seq <= head);
         let least = KEPT_AFTER_EVENTS.max((KEPT_AFTER_SIZES * snapshot.len() / TYPICAL_EVENT_BYTES) as u64);
         if head.0 - kept.last().map_or(0, |last| last.0) >= least {
             kept.push(head);
-            changes.put(Page::PastStates, serde_json::to_vec(&kept).expect("they are numbers"));
-            aside_if(true, || changes.put(Page::PastState(head), snapshot.clone()));
+            changes.put(Page::PastStates, &serde_json::to_vec(&kept).expect("they are numbers"));
+            changes.put(Page::PastState(head), &snapshot);
         }
         let changed = self.change_pages(changes).await;
         self.store.save_snapshot(&self.space, snapshot).await.and(changed)
@@ -61,7 +61,8 @@ impl Log {
         let kept = self.past_states().await?;
         let Some(seq) = kept.into_iter().rfind(|seq| floor < *seq && *seq <= to) else { return Ok(None) };
         let page = self.page(Page::PastState(seq)).await?;
-        let restored = aside_if(true, || Kernel::restore(self.space.clone(), &page?));
+        let space = self.space.clone();
+        let restored = away_if(true, move || Kernel::restore(space, &page?)).await;
         Ok(match restored {
             Some(kernel) if self.has(seq, kernel.head_id()).await? => Some(kernel),
             _ => None,

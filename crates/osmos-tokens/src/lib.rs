@@ -25,9 +25,11 @@ pub fn start_within(text: &str, most: usize) -> &str {
     let mut end = 0;
     let mut room = most;
     for piece in pieces::of(text) {
-        let lengths = merge::lengths(piece.as_bytes());
-        end += lengths.iter().take(room).sum::<usize>();
-        let Some(left) = room.checked_sub(lengths.len()) else { break };
+        let Some(left) = room.checked_sub(merge::count(piece.as_bytes())) else {
+            end += merge::lengths(piece.as_bytes()).iter().take(room).sum::<usize>();
+            break;
+        };
+        end += piece.len();
         room = left;
     }
     // A text that is cut may split in another way at its end.

@@ -9,14 +9,47 @@
 //! encoding of its text exactly if each two neighbours are the encoding of theirs. So a window is merged together with
 //! the last few tokens before it. If the first of those comes out as it was, then all before it stand too.
 
-use crate::vocabulary::rank;
+use std::cell::RefCell;
+
+use crate::{slots, vocabulary::rank};
 
 const WINDOW_BYTES: usize = 64;
 /// The rank of two neighbours that make no token.
 const NEVER: u32 = u32::MAX;
 
+/// A team uses the same names again and again. This is 256 KB for each thread that counts.
+const CACHED_PIECES: usize = 16_384;
+const CACHED_BYTES: usize = 14;
+
+/// A short piece of several tokens.
+#[derive(Clone, Copy, Default)]
+struct Counted {
+    bytes: [u8; CACHED_BYTES],
+    length: u8,
+    tokens: u8,
+}
+
+thread_local! {
+    /// A piece has one place here, which it takes from whichever had that before.
+    static COUNTED: RefCell<Vec<Counted>> = RefCell::new(vec![Counted::default(); CACHED_PIECES]);
+}
+
 pub(crate) fn count(piece: &[u8]) -> usize {
-    if rank(piece).is_some() { 1 } else { lengths(piece).len() }
+    if rank(piece).is_some() {
+        return 1;
+    }
+    if piece.len() > CACHED_BYTES {
+        return lengths(piece).len();
+    }
+    COUNTED.with_borrow_mut(|all| {
+        let counted = &mut all[slots::for_token(piece).next().unwrap_or_default() % CACHED_PIECES];
+        if counted.bytes[..usize::from(counted.length)] != *piece {
+            counted.bytes[..piece.len()].copy_from_slice(piece);
+            counted.length = piece.len() as u8;
+            counted.tokens = lengths(piece).len() as u8;
+        }
+        counted.tokens.into()
+    })
 }
 
 /// The lengths of the tokens of a piece.

@@ -70,7 +70,9 @@ impl Matches {
         let weight_of = |count: u64| (1.0 + (events - count as f64 + 0.5) / (count as f64 + 0.5)).ln();
         let weights: Vec<f64> = having.iter().map(|seqs| weight_of(seqs.len())).collect();
 
-        let having: Vec<Seqs> = having.into_iter().map(|seqs| seqs & wanted).collect();
+        let is_all_wanted = wanted.len() == pool.len();
+        let having =
+            Vec::from_iter(having.into_iter().map(|seqs| if is_all_wanted { seqs } else { seqs & wanted }));
         let candidates = candidates(&having, most);
         let seqs: Vec<u64> = candidates.iter().collect();
         let dampings: Vec<f64> = seqs.iter().map(|seq| damping(sight.text_bytes(found, Seq(*seq)))).collect();

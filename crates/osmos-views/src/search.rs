@@ -29,6 +29,7 @@ use crate::{
 const EXCERPT_CHARS: usize = 280;
 /// A finding, a result or a document is this much likelier to be what is sought than talk is.
 const KNOWLEDGE_WEIGHT: f64 = 1.4;
+const KNOWLEDGE: [Kind; 5] = [Kind::Claim, Kind::DocEdit, Kind::TaskDone, Kind::Summary, Kind::Note];
 
 pub struct Search<'k> {
     reader: Reader<'k>,
@@ -84,7 +85,7 @@ impl<'k> Search<'k> {
     pub fn rank(&mut self, found: &Found, limit: usize) {
         let pool = self.pool(found);
         let matches = Matches::of(&self.words, &self.sight, found, &pool, &pool, limits::SEARCH_MATCHES);
-        let knowledge = self.sight.select(|class| is_knowledge(class.r#type.kind()));
+        let knowledge = self.sight.catalog().of_kinds(&KNOWLEDGE, &self.sight.range);
         let weight = |seq: &Seq| if knowledge.contains(seq.0) { KNOWLEDGE_WEIGHT } else { 1.0 };
         let mut best =
             Vec::from_iter(matches.scored.iter().rev().map(|(seq, it)| (*seq, it.score * weight(seq))));
@@ -149,7 +150,7 @@ impl<'k> Search<'k> {
 
     /// A document is one hit, in the place of its best edit. An edit whose lines have all gone is none.
     fn keep_one_edit_of_each_document(&mut self, all: &mut Seqs, best: &[(Seq, f64)]) {
-        let edits = self.sight.select(|class| class.r#type.kind() == Kind::DocEdit) & &*all;
+        let edits = self.sight.catalog().of_kinds(&[Kind::DocEdit], &self.sight.range) & &*all;
         if edits.is_empty() {
             return;
         }
@@ -232,10 +233,6 @@ fn scope_of(reader: &Reader<'_>, query: &SearchQuery) -> Scope {
     let mut scope = Scope::of_work(reader, &tasks, query.thread.as_ref());
     scope.bars_other_tasks = !scope.threads.is_empty();
     scope
-}
-
-fn is_knowledge(kind: Kind) -> bool {
-    matches!(kind, Kind::Claim | Kind::DocEdit | Kind::TaskDone | Kind::Summary | Kind::Note)
 }
 
 fn is_of_type(own: &str, wanted: &str) -> bool {

@@ -169,12 +169,15 @@ impl Reader<'_> {
 
         // One answer settles every copy of a claim, so the first stands for all, on whichever page it is.
         // The state knows copies by their whole bodies. Of a narrowed claim, only the reader's own view can tell.
+        let mut sure_to_show = 0;
         for (seq, question) in questions.iter().filter(|_| self.viewer.agent.human) {
-            let is_narrowed = question
-                .claim_heading()
-                .is_some_and(|heading| matches!(self.viewer.view(&heading), View::Fields(_)));
-            if is_narrowed || (seq > after && !questions.is_copy(seq)) {
+            let view = question.claim_heading().map(|heading| self.viewer.view(&heading));
+            if matches!(view, Some(View::Fields(_))) || (seq > after && !questions.is_copy(seq)) {
                 waiting.insert(seq);
+                sure_to_show += usize::from(matches!(view, Some(View::Whole(_))));
+            }
+            if sure_to_show > limit {
+                break;
             }
         }
         let mut prints = BTreeSet::new();

@@ -13,7 +13,7 @@ use osmos_views::index::{
 
 use super::open::{Open, Segment};
 use crate::{
-    blocking::aside_if,
+    blocking::away_if,
     log::Log,
     pages::{Changes, Page},
 };
@@ -53,14 +53,18 @@ impl Open {
             return Ok(Merging::LostAPage);
         };
 
-        let mut changes = Changes::default();
-        aside_if(true, || {
-            for (place, content) in slice.clone().zip(Entries::merged(&pages).into_pages(layout, &slice)) {
-                merge.into.bytes += content.len();
-                changes.put(Page::Terms { segment: number, place }, content);
-            }
-        });
         merge.pages_done = slice.end;
+        let write = move || {
+            let merged = Entries::merged(&pages).into_pages(layout, &slice);
+            let bytes: usize = merged.iter().map(Vec::len).sum();
+            let mut changes = Changes::default();
+            for (place, content) in slice.zip(merged) {
+                changes.put(Page::Terms { segment: number, place }, &content);
+            }
+            (changes, bytes)
+        };
+        let (changes, bytes) = away_if(true, write).await;
+        merge.into.bytes += bytes;
         if merge.pages_done == layout.pages() {
             self.end_merge(log, merge, changes).await?;
         } else {
@@ -89,7 +93,7 @@ impl Open {
     async fn end_merge(&mut self, log: &Log, merge: Merge, mut changes: Changes) -> Result<()> {
         let Merge { sources, into, .. } = merge;
         let sizes = Sizes::joined(into.first, &self.sizes[sources.clone()]);
-        changes.put(Page::Sizes { segment: into.number }, sizes.codes.to_vec());
+        changes.put(Page::Sizes { segment: into.number }, &sizes.codes);
         // Any other pages that are numbered among theirs are of merges that were given up.
         let numbers = self.saved.segments[sources.clone()].iter().map(|source| source.number);
         changes.remove_segments(numbers.min().unwrap_or(into.number)..into.number);

@@ -117,15 +117,15 @@ impl Log {
     /// Takes one step towards `head`.
     async fn index_step(&self, head: Seq) -> Result<()> {
         let mut guard = self.index.open.write().await;
-        let open = match &mut *guard {
+        // It is taken out meanwhile, so that a panic leaves none that is half changed.
+        let mut open = match guard.take() {
             Some(open) => open,
-            closed => closed.insert(Open::load(self).await?),
+            None => Open::load(self).await?,
         };
-        if open.head < head {
-            open.extend(self, head).await?;
-        }
+        let extended = if open.head < head { open.extend(self, head).await } else { Ok(()) };
         self.index.reached.store(open.head.0, Ordering::Relaxed);
-        Ok(())
+        *guard = Some(open);
+        extended
     }
 
     /// Runs `work` to its end even if the caller hangs up, so that no write of pages outlasts its hold on the lock.

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::merge::Merge;
 use crate::{
-    blocking::{LONG_BYTES, aside_if},
+    blocking::{LONG_BYTES, aside_if, away_if},
     log::Log,
     pages::{Changes, Page},
 };
@@ -27,8 +27,8 @@ use crate::{
 const STEP: usize = 1_024;
 /// Once it has caught up, so many events are written as a segment. A start indexes at most about as many again.
 const SEGMENT_EVENTS: u64 = 1_024;
-/// So many postings always are. They take about 10 MB.
-const SEGMENT_POSTINGS: usize = 250_000;
+/// So many postings always are. They take 5 to 20 MB.
+const SEGMENT_POSTINGS: usize = 200_000;
 /// For the postings that were looked up last.
 const CACHE_BYTES: usize = 4 << 20;
 
@@ -90,7 +90,7 @@ impl Open {
     pub(super) async fn discard(log: &Log) -> Result<()> {
         let mut changes = Changes::default();
         changes.remove_segments(0..u32::MAX);
-        changes.put(Page::Segments, Vec::new());
+        changes.put(Page::Segments, &[]);
         log.change_pages(changes).await
     }
 
@@ -131,11 +131,14 @@ impl Open {
         };
         (self.head, self.head_id) = (last.event.seq, last.event.id);
         let bytes: usize = events.iter().map(|logged| logged.event.body.bytes()).sum();
-        aside_if(bytes > LONG_BYTES / 4, || {
+        let mut recent = self.take_recent();
+        let add = move || {
             for logged in &events {
-                self.recent.add(logged);
+                recent.add(logged);
             }
-        });
+            recent
+        };
+        self.recent = away_if(bytes > LONG_BYTES / 4, add).await;
 
         let postings = self.recent.postings();
         let is_due = postings >= SEGMENT_POSTINGS || (self.head == head && self.unsaved() >= SEGMENT_EVENTS);
@@ -155,16 +158,19 @@ impl Open {
         let mut changes = Changes::default();
         // A crash or a lost list may have left pages under this number and later ones.
         changes.remove_segments(number..u32::MAX);
-        let segment = aside_if(true, || {
-            let entries = self.recent.entries();
+        let recent = self.take_recent();
+        let write = move || {
+            let entries = recent.entries();
             let bytes = entries.bytes();
             let layout = Layout::for_bytes(bytes);
             for (place, content) in (0..).zip(entries.into_pages(layout, &(0..layout.pages()))) {
-                changes.put(Page::Terms { segment: number, place }, content);
+                changes.put(Page::Terms { segment: number, place }, &content);
             }
-            Segment { number, first: self.recent.sizes.first, layout, bytes }
-        });
-        changes.put(Page::Sizes { segment: number }, self.recent.sizes.codes.to_vec());
+            (Segment { number, first: recent.sizes.first, layout, bytes }, changes, recent)
+        };
+        let (segment, mut changes, recent) = away_if(true, write).await;
+        self.recent = recent;
+        changes.put(Page::Sizes { segment: number }, &self.recent.sizes.codes);
 
         let mut segments = self.saved.segments.clone();
         segments.push(segment);
@@ -172,14 +178,20 @@ impl Open {
         let saved =
             Saved { segments, next_number: number + 1, languages, head: self.head, head_id: self.head_id };
         self.save(log, saved, changes).await?;
-        self.sizes.push(std::mem::replace(&mut self.recent, Recent::starting_at(self.head.next())).sizes);
+        let saved_part = self.take_recent();
+        self.sizes.push(saved_part.sizes);
         self.next_try = 0;
         Ok(())
     }
 
+    /// No step is ever cut short, so whoever takes it also puts it back or saves it.
+    fn take_recent(&mut self) -> Recent {
+        std::mem::replace(&mut self.recent, Recent::starting_at(self.head.next()))
+    }
+
     /// Makes `changes`, and with them puts `saved` in force.
     pub(super) async fn save(&mut self, log: &Log, saved: Saved, mut changes: Changes) -> Result<()> {
-        changes.put(Page::Segments, serde_json::to_vec(&saved).expect("it holds only plain data"));
+        changes.put(Page::Segments, &serde_json::to_vec(&saved).expect("it holds only plain data"));
         log.change_pages(changes).await?;
         self.saved = saved;
         Ok(())
@@ -205,7 +217,7 @@ impl Open {
 
         let pages = log.pages(&Vec::from_iter(missing.keys().copied())).await?;
         let Some(pages) = pages.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
-        aside_if(pages.iter().map(Vec::len).sum::<usize>() > 8 * LONG_BYTES, || {
+        aside_if(pages.iter().map(Vec::len).sum::<usize>() > 32 * LONG_BYTES, || {
             for (content, keys) in pages.iter().zip(missing.into_values()) {
                 for (segment, term) in keys {
                     let postings = Arc::new(page::find(content, term));

@@ -66,7 +66,7 @@ impl Block {
 
     pub(super) async fn save(&self, log: &Log) -> Result<()> {
         let mut changes = Changes::default();
-        changes.put(page_of(self.number), rmp_serde::to_vec(self).expect("it holds only plain data"));
+        changes.put(page_of(self.number), &rmp_serde::to_vec(self).expect("it holds only plain data"));
         log.change_pages(changes).await
     }
 }

@@ -3,18 +3,20 @@
 mod pieces;
 mod stems;
 
-use std::cell::RefCell;
+use std::sync::Mutex;
 
-use hashlink::LruCache;
+use foldhash::HashMap;
 use osmos_model::Digest;
+use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 pub use self::stems::Languages;
 use self::{pieces::Piece, stems::Language};
 use crate::words::is_common;
 
-/// Splitting and stemming are slow, and a team uses the same words again and again. This is about 2 MB a thread.
-const CACHED_STRETCHES: usize = 16_384;
+/// Splitting and stemming are slow, and a team uses the same words again and again. A cache of so many takes 4 MB.
+const CACHED_STRETCHES: usize = 57_000;
+const SPARE_CACHES: usize = 2;
 /// A longer stretch seldom comes again, and would need an allocation of its own.
 const CACHED_BYTES: usize = 23;
 /// A longer word is a hash or a key, and has no ending to take off.
@@ -24,11 +26,10 @@ const STEMMED_BYTES: usize = 32;
 const REPEATED: u64 = 1;
 const FOREIGN: u64 = 2;
 
-type Cache = LruCache<(Option<Language>, SmolStr), Box<[Term]>>;
+type Cache = HashMap<(Option<Language>, SmolStr), SmallVec<[Term; 2]>>;
 
-thread_local! {
-    static CACHE: RefCell<Cache> = RefCell::new(LruCache::new(CACHED_STRETCHES));
-}
+/// Those that no thread is using. One for each thread would take more memory, and be cold more often.
+static CACHES: Mutex<Vec<Cache>> = Mutex::new(Vec::new());
 
 /// The hash of something that an event can be found by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,24 +56,24 @@ impl Term {
 /// Adds the terms of `text` to `terms`, as often as they occur. Returns the language that it was taken to be in.
 pub fn add_terms(text: &str, terms: &mut Vec<Term>) -> Languages {
     let language = Language::of(text);
-    CACHE.with_borrow_mut(|cache| {
-        for stretch in text.split_whitespace() {
-            if stretch.len() > CACHED_BYTES {
-                terms.extend(terms_in(stretch, language));
-                continue;
-            }
-            let key = (language, SmolStr::new(stretch));
-            // Moving each hit to the front would cost more than stemming a common word again once in a while.
-            match cache.peek(&key) {
-                Some(known) => terms.extend(known),
-                None => {
-                    let found = terms_in(stretch, language);
-                    terms.extend(&found);
-                    cache.insert(key, found.into());
-                }
-            }
+    let mut cache = CACHES.lock().ok().and_then(|mut spare| spare.pop()).unwrap_or_default();
+    for stretch in text.split_whitespace() {
+        if stretch.len() > CACHED_BYTES {
+            terms.extend(terms_in(stretch, language));
+            continue;
         }
-    });
+        // Keeping track of which are in use would cost more than stemming the common words again once in a while.
+        if cache.len() == CACHED_STRETCHES {
+            cache.clear();
+        }
+        let known = cache.entry((language, SmolStr::new_inline(stretch)));
+        terms.extend_from_slice(known.or_insert_with(|| SmallVec::from_slice(&terms_in(stretch, language))));
+    }
+    if let Ok(mut spare) = CACHES.lock()
+        && spare.len() < SPARE_CACHES
+    {
+        spare.push(cache);
+    }
     Languages::of(language)
 }
 

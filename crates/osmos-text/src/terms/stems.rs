@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 use whichlang::Lang;
 
 /// The start of a text tells its language.
-const SAMPLE_BYTES: usize = 256;
+const SAMPLE_BYTES: usize = 128;
 
 const LATIN: [(Lang, Algorithm); 8] = [
     (Lang::Deu, Algorithm::German),

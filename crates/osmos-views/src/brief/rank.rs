@@ -146,16 +146,13 @@ impl<'k> Briefing<'k> {
         history -= Seqs::from_iter(self.focus.holds.iter().chain(&self.focus.whole).map(|seq| seq.0));
 
         let mut showable = if self.fresh { history.clone() } else { &self.news & &history };
+        let claims = self.catalog.of_kinds(&[Kind::Claim], &sight.range);
         if !self.fresh && self.looks_before_cursor() {
-            showable |=
-                sight.select(|class| class.r#type.kind() == Kind::Claim && class.from != *me) & &history;
+            showable |= (&claims & &history) - sight.select(|class| class.from == *me);
         }
         // Whoever subscribes to intents hears in a delta of those that have ended too.
         let is_heard = |class: &Class| !self.fresh && self.reader.rules_for(class.heading()).next().is_some();
-        let mortal = sight.select(|class| {
-            let kind = class.r#type.kind();
-            kind == Kind::Claim || (kind == Kind::Intent && !is_heard(class))
-        });
+        let mortal = claims | sight.select(|class| class.r#type.kind() == Kind::Intent && !is_heard(class));
         Sources { sight, found, history, showable, mortal }
     }
 

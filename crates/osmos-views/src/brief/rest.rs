@@ -27,10 +27,13 @@ const TIED_SHARE: f64 = 2.0 / 3.0;
 const IDLE_TALK_SHARE: f64 = 0.25;
 /// Sizes are only estimated until an event is shown, so events are fetched for this many times the budget.
 const FETCHED_SHARE: f64 = 1.25;
-/// Fetching stops once this much has been read, even if most of it was of no use.
-const FETCHED_BYTES: usize = 16 << 20;
-/// After so many events in a row that don't fit, the sheet counts as full.
-const MISSES: usize = 8;
+/// Fetching stops once so much has been read for each token of the budget, even if most of it was of no use.
+const FETCHED_BYTES_A_TOKEN: usize = 512;
+const LEAST_FETCHED_BYTES: usize = 512 << 10;
+/// A fetch asks for at least so many events.
+const LEAST_FETCHED: usize = 4;
+/// A line is not counted if its estimated size is over this many times the room for it.
+const HOPELESS: f64 = 1.5;
 
 /// The ranked events on their way into a brief.
 #[derive(Default)]
@@ -81,11 +84,12 @@ impl Briefing<'_> {
         let gathered = &mut self.gathered;
         let mut tokens = gathered.other_tokens + gathered.tied_tokens.min((budget * TIED_SHARE) as usize);
         let enough = (budget * FETCHED_SHARE) as usize;
-        if tokens >= enough || gathered.fetched >= 2 * most || gathered.fetched_bytes >= FETCHED_BYTES {
+        let most_bytes = LEAST_FETCHED_BYTES.max(FETCHED_BYTES_A_TOKEN * self.budget);
+        if tokens >= enough || gathered.fetched >= 2 * most || gathered.fetched_bytes >= most_bytes {
             return;
         }
         // The more have been of no use, the more are asked for at once.
-        let least = MISSES.max(gathered.fetched - gathered.sketches.len());
+        let least = LEAST_FETCHED.max(gathered.fetched - gathered.sketches.len());
         while (tokens < enough || self.queue.len() < least)
             && let Some((seq, estimate)) = gathered.line.pop_front()
         {
@@ -201,20 +205,22 @@ impl Packing<'_> {
         items: impl Iterator<Item = (&'i Item, Worth)>,
         kept: usize,
     ) {
-        let mut misses = 0;
         for (item, worth) in items {
             let share = self.briefing.share_for(&worth);
             let room = self.room_for(sheet, &worth).min(sheet.room().saturating_sub(kept));
-            if sheet.shown().contains_key(&item.seq) || (misses >= MISSES && item.estimated_tokens() > room) {
-                continue;
-            }
-            item.aim_at(&self.briefing.sought(), share.min(room));
             // A line that would fit but for the end of the sheet is left for a shorter one, unless it is the first.
             let is_first = sheet.shown().is_empty();
-            let most = share.min(room).max(if is_first { LEAST_TOKENS } else { 0 });
             let least = if is_first { 0 } else { PARAGRAPH_TOKENS };
+            let is_hopeless = room < least && item.estimated_tokens() as f64 > HOPELESS * room as f64;
+            if is_hopeless || sheet.shown().contains_key(&item.seq) {
+                continue;
+            }
+            let most = share.min(room).max(if is_first { LEAST_TOKENS } else { 0 });
+            if most >= least {
+                item.aim_at(&self.briefing.sought(), most);
+            }
             let before = sheet.room();
-            misses = if sheet.put(Section::Rest, item, most, least) { 0 } else { misses + 1 };
+            sheet.put(Section::Rest, item, most, least);
             self.charge(&worth, before - sheet.room());
         }
     }

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use hashlink::LinkedHashMap;
 use osmos_kernel::{Logged, Reader, core::Class};
-use osmos_model::{AgentName, Digest, Seq};
+use osmos_model::{AgentName, Digest, EventType, Kind, Seq};
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,8 @@ struct Filed {
     /// The same places, by each class's newest event. A read of the last few events looks at no other class.
     #[serde(skip)]
     by_newest: BTreeMap<u64, usize>,
+    /// The same events again by their types, which spares a read the union of many classes.
+    types: BTreeMap<EventType, Seqs>,
     /// What has been in each agent's mail.
     mail: BTreeMap<AgentName, Seqs>,
     /// The events that are private to some task.
@@ -65,6 +67,7 @@ impl Catalog {
             classes: filed.classes.clone(),
             places: LinkedHashMap::new(),
             by_newest: BTreeMap::new(),
+            types: filed.types.clone(),
             mail: filed.mail.clone(),
             private: filed.private.clone(),
             threaded: filed.threaded.clone(),
@@ -104,6 +107,11 @@ impl Catalog {
         let classes = filed.by_newest.range(seq.next().0..).map(|(_, place)| &filed.classes[*place]);
         let readable = classes.filter(|(class, _)| reader.viewer.can_read(&class.heading()));
         readable.filter_map(|(_, seqs)| after(seqs, seq).next()).min()
+    }
+
+    pub(crate) fn of_kinds(&self, kinds: &[Kind], range: &RangeInclusive<u64>) -> Seqs {
+        let filed = self.0.read();
+        union_in(kinds.iter().filter_map(|kind| filed.types.get(kind.name())), range)
     }
 
     pub(crate) fn mail_of(&self, agent: &AgentName, range: &RangeInclusive<u64>) -> Seqs {
@@ -153,6 +161,7 @@ impl Filed {
         self.by_newest.insert(seq, place);
         seqs.insert(seq);
 
+        self.types.entry(event.r#type.clone()).or_default().insert(seq);
         for (agent, _) in &core.mail {
             self.mail.entry(agent.clone()).or_default().insert(seq);
         }

@@ -4,11 +4,14 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use osmos_model::Seq;
 use osmos_text::terms::Term;
+use roaring::MultiOps;
 
 use super::{Seqs, filing::Field};
 
 /// A size is kept in one byte, as the power of this that is nearest to it. That is within 5%, up to a gigabyte.
 const SIZE_BASE: f64 = 1.1;
+/// With no more events than this to choose from, large sets are narrowed before they are joined.
+const SMALL_POOL: u64 = 4_096;
 
 /// The events of one segment of the log that have a term, by the field that has it.
 #[derive(Default)]
@@ -60,20 +63,23 @@ impl Sizes {
 impl Found {
     /// Whether ranking by it may take more than a moment.
     pub fn is_large(&self) -> bool {
-        const SMALL_BYTES: usize = 2 << 20;
+        const SMALL_BYTES: usize = 8 << 20;
         self.postings.values().flatten().map(|postings| postings.bytes()).sum::<usize>() > SMALL_BYTES
     }
 
-    /// The events that have any of `terms`, in a field that `is_wanted`.
-    pub(super) fn having(&self, terms: &[Term], is_wanted: impl Fn(&str) -> bool) -> Seqs {
-        let segments = terms.iter().filter_map(|term| self.postings.get(term)).flatten();
-        let fields = segments.flat_map(|postings| &postings.0).filter(|(field, _)| is_wanted(field));
-        roaring::MultiOps::union(fields.map(|(_, seqs)| seqs))
+    /// The events of `pool` that have any of `terms`, in a field that `is_wanted`.
+    pub(super) fn having(&self, terms: &[Term], pool: &Seqs, is_wanted: impl Fn(&str) -> bool) -> Seqs {
+        let sets = self.sets(terms).filter(|(field, _)| is_wanted(field)).map(|(_, seqs)| seqs);
+        if pool.len() <= SMALL_POOL { sets.map(|seqs| pool & seqs).union() } else { sets.union() & pool }
     }
 
     /// For terms of the envelope, which no gate narrows.
     pub(crate) fn having_any(&self, terms: &[Term]) -> Seqs {
-        self.having(terms, |_| true)
+        self.sets(terms).map(|(_, seqs)| seqs).union()
+    }
+
+    fn sets(&self, terms: &[Term]) -> impl Iterator<Item = &(Field, Seqs)> {
+        terms.iter().filter_map(|term| self.postings.get(term)).flatten().flat_map(|postings| &postings.0)
     }
 
     pub(super) fn text_bytes(&self, seq: Seq) -> Option<f64> {

@@ -63,10 +63,11 @@ impl<'k> Sight<'k> {
 
     /// Those of `pool` that have any of `terms` in a field that the reader sees. All of `pool` must be readable.
     pub(crate) fn having(&self, found: &Found, terms: &[Term], pool: &Seqs) -> Seqs {
-        let mut having = found.having_any(terms) & pool;
+        let mut having = found.having(terms, pool, |_| true);
         for (view, seqs) in &self.narrowed {
-            let in_sight = found.having(terms, |field| field == ENVELOPE || view.covers(field));
-            having -= (&having & seqs) - in_sight;
+            let in_doubt = &having & seqs;
+            let in_sight = found.having(terms, &in_doubt, |field| field == ENVELOPE || view.covers(field));
+            having -= in_doubt - in_sight;
         }
         having
     }

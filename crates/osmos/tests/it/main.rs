@@ -11,6 +11,7 @@ mod crash;
 #[path = "../../../../tests/database.rs"]
 mod database;
 mod docs;
+mod embeddings;
 mod evidence;
 mod halts;
 mod hold;

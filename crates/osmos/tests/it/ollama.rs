@@ -96,3 +96,18 @@ fn an_experiment_runs_on_a_real_model_and_replays_without_it() {
     assert_eq!(report["trials"][0]["read"], counted.sum::<u64>());
     assert_eq!(scratch.run(&[&args[..], &["--replay"]].concat()).exits(0).json(), report);
 }
+
+#[test]
+#[ignore = "needs the Ollama that .ci/with-ollama starts"]
+fn a_real_embedding_model_finds_what_shares_no_word() {
+    let host = std::env::var("OSMOS_TEST_OLLAMA").expect("run this under .ci/with-ollama");
+    let mut server = crate::server::Server::of(&["ana"]);
+    for text in ["No space left on device", "Lunch is here", "The tests pass", "Bo is on holiday"] {
+        server.run("ana", &["post", "message", text]).ok();
+    }
+    server.run("ana", &["search", "full", "disk"]).says("Nothing matches");
+
+    server.start(&format!("export OSMOS_EMBEDDINGS=http://{host}/v1 OSMOS_EMBEDDINGS_MODEL=all-minilm"));
+    until("it is found", || server.run("ana", &["search", "full", "disk"]).ok().contains("No space left"));
+    assert!(!server.run("ana", &["search", "full", "disk"]).ok().contains("Lunch"));
+}

@@ -221,3 +221,32 @@ fn a_cap_on_money_needs_a_price_for_each_model() {
     server.run(&[]).exits(1).says("ana has no `price`");
     assert_eq!(server.count(), 0);
 }
+
+#[test]
+fn a_models_prompts_and_searches_have_nothing_of_another_customer() {
+    let search = || calls("search", json!({"query": "card"}));
+    let script = [
+        answers("4111 is refunded."),
+        answers("It is moved."),
+        search(),
+        answers("No."),
+        search(),
+        answers("Yes."),
+    ];
+    let server = Scripted::new("", script);
+    let run = server.start(&["--watch"]);
+    until("the team is up", || run.stderr().contains("Space:"));
+    let tickets: [&[&str]; 4] = [
+        &["Refund my card 4111", "--thread", "ann"],
+        &["Move my card 4222"],
+        &["Is my card known?", "--thread", "bob"],
+        &["Is my card known?", "--thread", "ann"],
+    ];
+    for (earlier, ticket) in tickets.into_iter().enumerate() {
+        server.scratch.run(&[&["post", "task", "--admin"], ticket].concat()).ok();
+        until("it is done", || run.stderr().matches("task.done from ana").count() > earlier);
+    }
+    let has = |call, card| server.request(call).to_string().contains(card);
+    assert!(!has(1, "4111") && !has(3, "4111") && !has(3, "4222"), "{}", server.request(3));
+    assert!(has(4, "4111") && !has(5, "4222"), "{}", server.request(5));
+}

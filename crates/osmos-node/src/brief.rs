@@ -101,7 +101,7 @@ impl Space {
         let mut briefing = Briefing::new(reader, &self.log.catalog, request, self.now())?;
         self.offer_wanted(&mut briefing).await?;
         let Answer { mut found, is_complete } = if briefing.needs_index() {
-            let terms = |languages| briefing.terms(languages);
+            let terms = &briefing.terms();
             self.log.look_up_terms(reader.kernel.head(), Some(PATIENCE), terms).await.map_err(unavailable)?
         } else {
             Answer { found: Found::default(), is_complete: true }

@@ -18,7 +18,7 @@ impl Caller {
         let log = &self.space.log;
         let kernel = self.space.kernel();
         let mut search = Search::new(kernel.reader(&self.credential)?, &log.catalog, query)?;
-        let terms = |languages| search.terms(languages);
+        let terms = &search.terms();
         let (answer, similar) =
             tokio::join!(log.look_up_terms(kernel.head(), None, terms), self.space.like_query(&query.q));
         let found = Found { similar, ..answer.map_err(unavailable)?.found };

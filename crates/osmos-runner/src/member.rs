@@ -121,15 +121,22 @@ impl Member {
     /// Whether its next brief would wake it.
     pub(crate) async fn has_news(&self) -> Result<bool> {
         // A model that holds a task is not offered others in its briefs, so it would be woken for them without end.
-        let request = BriefRequest { quiet: Some(self.model().is_some()), ..BriefRequest::default() };
+        let quiet = Some(self.model().is_some());
+        // Nor must a program be woken for mail that its fresh briefs keep for other work.
+        let fresh = Some(self.model().is_none() && self.reads_fresh_briefs());
+        let request = BriefRequest { quiet, fresh, ..BriefRequest::default() };
         Ok(self.client.brief(&request).await?.wakes)
     }
 
     pub(crate) async fn brief(&self) -> Result<Brief> {
-        let fresh = Some(self.agent.a2a.is_some() || self.agent.fresh != Some(false));
+        let fresh = Some(self.reads_fresh_briefs());
         self.client
             .brief(&BriefRequest { budget: Some(self.budget()), fresh, ..BriefRequest::default() })
             .await
+    }
+
+    fn reads_fresh_briefs(&self) -> bool {
+        self.agent.a2a.is_some() || self.agent.fresh != Some(false)
     }
 
     /// The tokens in one of its briefs. For a model, that is a small part of its context at most.

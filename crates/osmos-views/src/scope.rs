@@ -15,6 +15,8 @@ pub(crate) struct Scope {
     pub(crate) bars_other_tasks: bool,
     pub(crate) bars_other_threads: bool,
     roots: BTreeSet<Seq>,
+    /// Root tasks of the work that are in no thread. Whoever works on one hands out, and hears of, all the threads under it.
+    overseen: BTreeSet<Seq>,
     pub(crate) threads: BTreeSet<Thread>,
 }
 
@@ -34,10 +36,13 @@ impl Scope {
     /// That of work on `tasks`, and in `thread`. A task that has ended, or that is hidden from the reader, adds nothing.
     pub(crate) fn of_work(reader: &Reader<'_>, tasks: &[Seq], thread: Option<&Thread>) -> Self {
         let mut scope = Self { bars_other_tasks: true, bars_other_threads: true, ..Self::default() };
-        let open = tasks.iter().filter_map(|seq| reader.kernel.state.get::<Tasks>().get(*seq));
-        for task in open.filter(|task| reader.viewer.can_read(&task.heading())) {
+        let open = tasks.iter().filter_map(|seq| Some((*seq, reader.kernel.state.get::<Tasks>().get(*seq)?)));
+        for (seq, task) in open.filter(|(_, task)| reader.viewer.can_read(&task.heading())) {
             scope.roots.insert(task.root);
             scope.threads.extend(task.thread.clone());
+            if seq == task.root && task.thread.is_none() {
+                scope.overseen.insert(seq);
+            }
         }
         scope.threads.extend(thread.cloned());
         scope
@@ -46,9 +51,9 @@ impl Scope {
     /// `shares_a_resource` is whether the event is about a resource of the work. That crosses tasks, and never threads.
     pub(crate) fn admits(&self, Belonging { root, thread }: &Belonging, shares_a_resource: bool) -> bool {
         match (root, thread) {
-            (Some(root), _) if self.roots.contains(root) => true,
+            (Some(root), _) if self.overseen.contains(root) => true,
             (_, Some(thread)) => !self.bars_other_threads || self.threads.contains(thread),
-            (Some(_), None) => !self.bars_other_tasks || shares_a_resource,
+            (Some(root), None) => !self.bars_other_tasks || self.roots.contains(root) || shares_a_resource,
             (None, None) => true,
         }
     }
@@ -61,13 +66,16 @@ impl Scope {
 
     /// The events that it doesn't admit.
     pub(crate) fn barred(&self, sight: &Sight<'_>, found: &Found, sharing_a_resource: &Seqs) -> Seqs {
+        let under = |roots: &BTreeSet<Seq>| {
+            found.having_any(&Vec::from_iter(roots.iter().copied().map(term_of_root)))
+        };
         let mut barred = Seqs::new();
         if self.bars_other_tasks {
-            barred = sight.catalog().private(&sight.range) - sharing_a_resource;
+            barred = sight.catalog().private(&sight.range) - sharing_a_resource - under(&self.roots);
         }
         if self.bars_other_threads {
-            barred |= sight.catalog().threaded(&sight.range);
+            barred |= sight.catalog().threaded(&sight.range) - under(&self.overseen);
         }
-        barred - found.having_any(&self.terms())
+        barred - found.having_any(&Vec::from_iter(self.threads.iter().map(term_of_thread)))
     }
 }

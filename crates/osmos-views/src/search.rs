@@ -15,7 +15,7 @@ use osmos_model::{
     text::{clip, quoted},
 };
 use osmos_text::{
-    terms::{Languages, Term, Word, words_of},
+    terms::{Term, Word, words_of},
     words,
 };
 
@@ -72,9 +72,9 @@ impl<'k> Search<'k> {
         })
     }
 
-    /// What to ask of an index that has texts in `languages`.
-    pub fn terms(&mut self, languages: Languages) -> Vec<Term> {
-        self.words = words_of(&self.query.q, languages).collect();
+    /// What to ask of the index.
+    pub fn terms(&mut self) -> Vec<Term> {
+        self.words = words_of(&self.query.q).collect();
         let mut terms = self.scope.terms();
         terms.extend(matching::terms_of(&self.words));
         terms.extend(self.about.iter().flat_map(overlapping));
@@ -196,7 +196,7 @@ impl<'k> Search<'k> {
 }
 
 fn check_words(query: &str) -> Result<(), Refusal> {
-    match words_of(query, Languages::default()).take(limits::SEARCH_WORDS + 1).count() {
+    match words_of(query).take(limits::SEARCH_WORDS + 1).count() {
         0 => Err(Refusal::invalid(
             format!("there is nothing to search for in {}", quoted(query)),
             "give a word of two letters or more that is not as common as \"the\"",

@@ -76,14 +76,16 @@ fn is_said_in_work(kind: Kind, facts: &Facts) -> bool {
         )
 }
 
-/// What an agent posts so that it outlasts the task at hand.
+/// What an agent posts for others than those on its task. It stays in the task's thread all the same.
 fn is_for_the_team(kind: Kind) -> bool {
-    matches!(kind, Kind::Claim | Kind::Note | Kind::Summary | Kind::Declared)
+    use Kind::*;
+    matches!(kind, Claim | Retract | Note | Summary | Intent | IntentRelease | Declared)
 }
 
 /// A group's members share all that is in its room. What is told to one agent alone is not for the team.
 fn can_be_private(kind: Kind, room: &Room, facts: &Facts) -> bool {
-    let is_to_one = room.as_pair().is_some() && !matches!(kind, Kind::Note | Kind::Notice);
+    let is_to_one = room.as_pair().is_some()
+        && !matches!(kind, Kind::Note | Kind::Notice | Kind::Intent | Kind::IntentRelease);
     room.as_group().is_none() && (is_to_one || is_said_in_work(kind, facts))
 }
 

@@ -102,7 +102,8 @@ impl Agent {
 
     /// What the agent may see and needs to know now, within its budget.
     pub async fn brief(&self, ask: Ask) -> Result<Brief, Refusal> {
-        Ok(self.0.brief(ask.0).await?.into())
+        let caller = self.0.clone();
+        Ok(on_the_runtime(async move { caller.brief(ask.0).await }).await?.into())
     }
 
     /// Renews every lease of the agent's, and returns those that it still has.
@@ -112,13 +113,17 @@ impl Agent {
 
     /// The newest version of a document in `main`.
     pub async fn document(&self, name: &str) -> Result<Document, Refusal> {
-        let document = self.0.document(name, &Default::default()).await?;
+        let caller = self.0.clone();
+        let name = name.to_owned();
+        let document =
+            on_the_runtime(async move { caller.document(&name, &Default::default()).await }).await?;
         Ok(Document { version: document.version.0, text: document.text })
     }
 
     /// One event, whole.
     pub async fn event(&self, seq: u64) -> Result<Event, Refusal> {
-        Ok(self.0.event(Seq(seq)).await?.into())
+        let caller = self.0.clone();
+        Ok(on_the_runtime(async move { caller.event(Seq(seq)).await }).await?.into())
     }
 
     /// The next events after the seq `after`, oldest first. It is empty at the end of the log.
@@ -155,4 +160,13 @@ impl fmt::Debug for Agent {
 
 fn failed(error: impl fmt::Display) -> Refusal {
     osmos_model::Refusal::unavailable(&error).into()
+}
+
+/// A long read hands its thread's other tasks on, which a `LocalSet` doesn't allow. It ends if its caller is dropped.
+async fn on_the_runtime<T: Send + 'static>(
+    read: impl Future<Output = Result<T, osmos_model::Refusal>> + Send + 'static,
+) -> Result<T, osmos_model::Refusal> {
+    let mut task = tokio::task::JoinSet::new();
+    task.spawn(read);
+    task.join_next().await.expect("it has one task").map_err(crate::unavailable)?
 }

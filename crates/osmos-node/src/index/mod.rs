@@ -24,7 +24,7 @@ use std::{
 
 use osmos_model::Seq;
 use osmos_store::{Error, Result};
-use osmos_text::terms::{Languages, Term};
+use osmos_text::terms::Term;
 use osmos_views::index::Found;
 use tokio::sync::{Notify, RwLock, RwLockWriteGuard};
 
@@ -70,12 +70,12 @@ impl Index {
 }
 
 impl Log {
-    /// Looks up the terms that `ask` gives, in the log up to `head`. With `patience`, it waits only so long for the index to get there.
+    /// Looks up `terms` in the log up to `head`. With `patience`, it waits only so long for the index to get there.
     pub(crate) async fn look_up_terms(
         self: &Arc<Self>,
         head: Seq,
         patience: Option<Duration>,
-        mut ask: impl FnMut(Languages) -> Vec<Term>,
+        terms: &[Term],
     ) -> Result<Answer> {
         self.index.used.notify_one();
         for _ in 0..=REBUILDS {
@@ -89,7 +89,7 @@ impl Log {
                 }
                 continue;
             };
-            if let Some(found) = open.find(self, ask(open.languages())).await? {
+            if let Some(found) = open.find(self, terms).await? {
                 return Ok(Answer { found, is_complete: open.head >= head });
             }
             drop(guard);

@@ -8,7 +8,7 @@ use std::{
 use hashlink::LruCache;
 use osmos_model::{Digest, Seq};
 use osmos_store::{End, Error, Result};
-use osmos_text::terms::{Languages, Term};
+use osmos_text::terms::Term;
 use osmos_views::index::{
     Found, Postings, Recent, Sizes,
     page::{self, Layout},
@@ -52,7 +52,6 @@ pub(super) struct Saved {
     /// The oldest first.
     pub(super) segments: Vec<Segment>,
     pub(super) next_number: u32,
-    languages: u8,
     /// The newest event in them.
     head: Seq,
     head_id: Digest,
@@ -109,12 +108,6 @@ impl Open {
             next_try: 0,
             cache: Cache { postings: LruCache::new_unbounded(), bytes: 0 }.into(),
         }
-    }
-
-    pub(super) fn languages(&self) -> Languages {
-        let mut languages = Languages(self.saved.languages);
-        languages.add(self.recent.languages);
-        languages
     }
 
     /// How many events are in no segment.
@@ -174,9 +167,7 @@ impl Open {
 
         let mut segments = self.saved.segments.clone();
         segments.push(segment);
-        let languages = self.languages().0;
-        let saved =
-            Saved { segments, next_number: number + 1, languages, head: self.head, head_id: self.head_id };
+        let saved = Saved { segments, next_number: number + 1, head: self.head, head_id: self.head_id };
         self.save(log, saved, changes).await?;
         let saved_part = self.take_recent();
         self.sizes.push(saved_part.sizes);
@@ -198,11 +189,11 @@ impl Open {
     }
 
     /// `None` if a page has been lost.
-    pub(super) async fn find(&self, log: &Log, terms: Vec<Term>) -> Result<Option<Found>> {
+    pub(super) async fn find(&self, log: &Log, terms: &[Term]) -> Result<Option<Found>> {
         let mut found = Found::default();
         found.sizes.extend(self.sizes.iter().chain([&self.recent.sizes]).cloned());
         let mut missing = BTreeMap::<Page, Vec<(u32, Term)>>::new();
-        for term in BTreeSet::from_iter(terms) {
+        for term in BTreeSet::from_iter(terms.iter().copied()) {
             let postings = found.postings.entry(term).or_default();
             postings.push(self.recent.get(term).into());
             let mut cache = self.cache.lock();

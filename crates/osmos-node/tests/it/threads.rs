@@ -164,3 +164,50 @@ fn a_thread_has_a_plain_name_and_is_part_of_a_retry() {
     assert_eq!(team.post("app", keyed("ann")), team.post("app", keyed("ann")));
     assert_eq!(team.code("app", keyed("bob")), Code::KeyReused);
 }
+
+#[test]
+fn threads_under_one_root_stay_apart_for_all_but_its_holder() {
+    let team = support();
+    team.post("app", [task("Work the queue"), draft("task.take")]);
+    let first = team.post("app", task(&format!("Refund {CARD}")).with("thread", "ann"));
+    team.post("worker", [take(first), done(first).and("result", CARD)]);
+    let second = team.post("app", task("Refund me too").with("thread", "bob"));
+    team.post("worker", take(second));
+    assert!(!fresh(&team).contains(CARD), "{}", fresh(&team));
+    team.read("app");
+    assert_eq!(team.brief("app", json!({"fresh": true})).text.matches(CARD).count(), 2);
+}
+
+#[test]
+fn intents_and_summaries_stay_in_their_thread_and_a_finding_about_ones_work_crosses() {
+    let team = support();
+    team.post("app", draft("summary").and("text", "Be kind"));
+    team.post("bank", [task("Refund").with("thread", "ann"), draft("task.take")]);
+    team.post("bank", [intent("card/1").and("action", CARD), draft("summary").and("text", CARD)]);
+    team.post("bank", claim("order/5", "Stop this order"));
+    let own = team.post("app", task("Ship it").with("thread", "bob").with("about", ["order/5"]));
+    team.post("worker", take(own));
+    let text = team.brief("worker", json!({"fresh": true, "task": own})).text;
+    assert!(!text.contains(CARD) && text.contains("Be kind") && text.contains("Stop this order"), "{text}");
+    assert_eq!(team.brief("bank", json!({"fresh": true})).text.matches(CARD).count(), 2);
+}
+
+#[test]
+fn what_a_brief_keeps_for_other_work_is_not_lost_and_ends_no_wait() {
+    let team = support();
+    let errand = team.post("worker", delegate("bank", "Check a card"));
+    let own = team.post("app", task("Something else"));
+    team.post("worker", take(own));
+    team.post("bank", take(errand));
+    let result = team.post("bank", done(errand).and("result", "It is blocked"));
+    let receipt = team.brief("worker", json!({"fresh": true})).receipt;
+    let began = team.now();
+    team.brief("worker", json!({"fresh": true, "task": own, "wait_s": 5, "ack": receipt}));
+    assert!(team.now().ms_since(began) >= 5_000);
+    team.post("worker", done(own));
+    assert!(team.read("worker").events.contains(&result));
+
+    let tickets = ["ann", "bob"].map(|thread| team.post("app", task("Hello").with("thread", thread)));
+    let receipt = team.brief("worker", json!({"thread": "ann"})).receipt;
+    assert!(team.brief("worker", json!({"ack": receipt})).events.contains(&tickets[1]));
+}

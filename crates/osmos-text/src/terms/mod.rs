@@ -10,7 +10,6 @@ use osmos_model::Digest;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-pub use self::stems::Languages;
 use self::{pieces::Piece, stems::Language};
 use crate::words::is_common;
 
@@ -53,8 +52,8 @@ impl Term {
     }
 }
 
-/// Adds the terms of `text` to `terms`, as often as they occur. Returns the language that it was taken to be in.
-pub fn add_terms(text: &str, terms: &mut Vec<Term>) -> Languages {
+/// Adds the terms of `text` to `terms`, as often as they occur.
+pub fn add_terms(text: &str, terms: &mut Vec<Term>) {
     let language = Language::of(text);
     let mut cache = CACHES.lock().ok().and_then(|mut spare| spare.pop()).unwrap_or_default();
     for stretch in text.split_whitespace() {
@@ -74,11 +73,10 @@ pub fn add_terms(text: &str, terms: &mut Vec<Term>) -> Languages {
     {
         spare.push(cache);
     }
-    Languages::of(language)
 }
 
-/// The distinct words of a query, in order, with their forms in each of `languages`.
-pub fn words_of(query: &str, languages: Languages) -> impl Iterator<Item = Word> {
+/// The distinct words of a query, in order, with their forms in every language.
+pub fn words_of(query: &str) -> impl Iterator<Item = Word> {
     let mut known = std::collections::HashSet::new();
     let words = query.split_whitespace().flat_map(move |stretch| {
         let mut pieces = pieces::of(stretch);
@@ -86,17 +84,17 @@ pub fn words_of(query: &str, languages: Languages) -> impl Iterator<Item = Word>
         if pieces.iter().any(|piece| matches!(piece, Piece::Bigram(_))) {
             pieces.retain(|piece| !matches!(piece, Piece::Character(_)));
         }
-        pieces.into_iter().map(move |piece| Word { forms: forms(&piece, languages) })
+        pieces.into_iter().map(move |piece| Word { forms: forms(&piece, Language::all()) })
     });
     words.filter(move |word| word.forms.first().is_some_and(|plain| known.insert(*plain)))
 }
 
 fn terms_in(stretch: &str, language: Option<Language>) -> Vec<Term> {
-    pieces::of(stretch).iter().flat_map(|piece| forms(piece, Languages::of(language))).collect()
+    pieces::of(stretch).iter().flat_map(|piece| forms(piece, language)).collect()
 }
 
 /// The plain form first. There is none for a word that says nothing, such as "the" or a single letter.
-fn forms(piece: &Piece, languages: Languages) -> Vec<Term> {
+fn forms(piece: &Piece, languages: impl IntoIterator<Item = Language>) -> Vec<Term> {
     match piece {
         Piece::Character(text) | Piece::Bigram(text) => vec![Term::of("", text)],
         Piece::Word(code) if code.len() > STEMMED_BYTES || code.contains(char::is_numeric) => {
@@ -105,7 +103,7 @@ fn forms(piece: &Piece, languages: Languages) -> Vec<Term> {
         Piece::Word(word) if word.len() == 1 || is_common(word) => Vec::new(),
         Piece::Word(word) => {
             let mut forms = vec![Term::of("", &stems::plain(word))];
-            for language in languages.iter() {
+            for language in languages {
                 let foreign = Term(Term::of("", &language.stem(word)).0 | FOREIGN);
                 if !forms.contains(&foreign) {
                     forms.push(foreign);
@@ -123,8 +121,8 @@ mod tests {
     /// Whether `text` has every word of `query`.
     fn finds(query: &str, text: &str) -> bool {
         let mut terms = Vec::new();
-        let languages = add_terms(text, &mut terms);
-        let words: Vec<_> = words_of(query, languages).collect();
+        add_terms(text, &mut terms);
+        let words: Vec<_> = words_of(query).collect();
         !words.is_empty() && words.iter().all(|word| word.forms.iter().any(|form| terms.contains(form)))
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Every word has a *plain* stem, which depends on the word alone: by its script, that of English, Russian, Greek, Arabic or
 //! Tamil, without accents. In a text of another language that is written in Latin letters, it also has that language's stem.
-//! A query is too short to tell its language by, so its words are tried in each language that the log has.
+//! A query is too short to tell its language by, so its words are tried in all of those.
 
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
@@ -26,11 +26,11 @@ const LATIN: [(Lang, Algorithm); 8] = [
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Language(u8);
 
-/// A set of those, a bit for each.
-#[derive(Clone, Copy, Default)]
-pub struct Languages(pub u8);
-
 impl Language {
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        (0..LATIN.len() as u8).map(Self)
+    }
+
     pub(super) fn of(text: &str) -> Option<Self> {
         let sample = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
         // A name or a path is in no language.
@@ -43,20 +43,6 @@ impl Language {
 
     pub(super) fn stem(self, word: &str) -> String {
         without_accents(&Stemmer::create(LATIN[usize::from(self.0)].1).stem(word))
-    }
-}
-
-impl Languages {
-    pub(super) fn of(language: Option<Language>) -> Self {
-        Self(language.map_or(0, |language| 1 << language.0))
-    }
-
-    pub fn add(&mut self, others: Self) {
-        self.0 |= others.0;
-    }
-
-    pub(super) fn iter(self) -> impl Iterator<Item = Language> {
-        (0..LATIN.len() as u8).filter(move |place| self.0 >> place & 1 == 1).map(Language)
     }
 }
 

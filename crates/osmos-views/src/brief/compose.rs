@@ -14,11 +14,13 @@ use osmos_model::{
 use super::{
     Briefing,
     item::Item,
-    mail::{ANNOUNCED, SortedMail},
+    mail::SortedMail,
     rest::LEAST_TOKENS,
     sheet::{Section, Sheet},
 };
 
+/// How many seqs of the mail for other work are listed.
+const LISTED_SEQS: usize = 4;
 /// Mail is shown with at least 200 characters of its text, or it waits. The rest covers a field's name.
 const MAIL_CHARS: usize = 220;
 
@@ -98,7 +100,7 @@ impl Briefing<'_> {
     /// Whether a wait for news ends with `brief`. A quiet one sleeps through talk that doesn't concern it.
     pub fn ends_wait(&self, brief: &Brief, quiet: bool) -> bool {
         let has_news = if self.fresh {
-            !self.news.is_empty() || !self.mail.is_empty()
+            !self.news.is_empty() || self.mail.len() > self.sort_mail().for_other_work.len()
         } else {
             !brief.events.is_empty()
         };
@@ -140,8 +142,13 @@ impl Briefing<'_> {
             self.put_rest(&mut sheet);
         }
         let has_rest = !self.ready.is_empty() || !self.gathered.usable.is_empty();
-        let reached_rest =
-            waiting == 0 && (shown_mail.is_empty() || !has_rest || sheet.shown().len() > before);
+        // An agent that holds nothing is offered each ready task only once.
+        let withholds_a_task = self.unplanned.iter().any(|seq| self.is_newly_offered(*seq))
+            && self.focus.is_named
+            && self.holds_no_task();
+        let reached_rest = !withholds_a_task
+            && waiting == 0
+            && (shown_mail.is_empty() || !has_rest || sheet.shown().len() > before);
         wakes |= self.has_new_task() || self.gathered.usable.keys().any(|seq| self.stirs(&self.items[seq]));
         Packed { sheet, passed, waiting, for_other_work, announced, reached_rest, wakes }
     }
@@ -167,13 +174,18 @@ impl Briefing<'_> {
     }
 
     fn has_new_task(&self) -> bool {
-        let tasks = self.reader.kernel.state.get::<Tasks>();
-        let is_new = |seq: &Seq| {
-            tasks.ready_since(*seq) > self.cursor
-                || tasks.freed_at(self.reader.name()).max(self.reader.kernel.state.get::<Halts>().resumed)
-                    > self.cursor
-        };
-        self.ready.iter().any(is_new)
+        self.ready.iter().any(|seq| self.is_newly_offered(*seq))
+    }
+
+    fn is_newly_offered(&self, task: Seq) -> bool {
+        let state = &self.reader.kernel.state;
+        let tasks = state.get::<Tasks>();
+        let offered_anew = tasks.freed_at(self.reader.name()).max(state.get::<Halts>().resumed);
+        tasks.ready_since(task).max(offered_anew) > self.cursor
+    }
+
+    fn holds_no_task(&self) -> bool {
+        self.reader.kernel.state.get::<Tasks>().held_by(self.reader.name()).next().is_none()
     }
 
     /// For a fresh brief: what is not new, and still stands. It is counted too if it doesn't fit.
@@ -200,7 +212,7 @@ impl Briefing<'_> {
             footer += &format!("Waiting for you: {waiting} more.\n");
         }
         if !for_other_work.is_empty() {
-            let (named, others) = for_other_work.split_at(for_other_work.len().min(ANNOUNCED));
+            let (named, others) = for_other_work.split_at(for_other_work.len().min(LISTED_SEQS));
             let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
             footer += &format!("Sent to you for other work: {}{more}.\n", listed(named));
         }

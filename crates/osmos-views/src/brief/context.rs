@@ -163,7 +163,7 @@ impl Briefing<'_> {
             Section::Goal => item.is_goal,
             Section::Above => is_new,
             Section::TaskNotes => is_new && !self.is_stale(item),
-            Section::Notes | Section::Summary => self.admits(item),
+            Section::Holds => self.admits(item),
             Section::Owed => !self.focus.is_named || self.admits(item),
             _ => true,
         }

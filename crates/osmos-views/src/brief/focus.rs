@@ -134,7 +134,11 @@ impl Briefing<'_> {
     }
 
     pub(super) fn admits(&self, item: &Item) -> bool {
-        self.scope.admits(&item.belonging, item.ties.resource) || self.focus.cited.contains(&item.seq)
+        // Nobody may act on a resource unaware of a finding about it, whichever thread that was made in.
+        let is_a_finding_on_its_work = item.print.is_some() && item.ties.resource;
+        self.scope.admits(&item.belonging, item.ties.resource)
+            || self.focus.cited.contains(&item.seq)
+            || is_a_finding_on_its_work
     }
 
     /// As [`Self::admits`], with no need to fetch the event. Anything but an open task is admitted.

@@ -7,16 +7,13 @@ use osmos_model::{Kind, Seq, record::Rank};
 
 use super::{Briefing, CHUNK, item::Item, sheet::Section};
 
-/// How many seqs of the mail for other work a brief lists.
-pub(super) const ANNOUNCED: usize = 4;
-
 #[derive(Default)]
 pub(super) struct SortedMail<'a> {
     pub(super) to_show: Vec<(Section, &'a Item)>,
     /// It is delivered without being shown. What names the reader in `to` is never passed.
     pub(super) passed: Vec<Seq>,
     pub(super) for_other_work: Vec<Seq>,
-    /// Those of that which count as delivered, though no more than their seqs is shown.
+    /// Those of that which count as delivered. The rest stays unread.
     pub(super) announced: Vec<Seq>,
 }
 
@@ -41,10 +38,8 @@ impl Briefing<'_> {
             let item = self.items.get(seq);
             if self.is_a_task_for_later(*seq) || item.is_some_and(|item| self.is_for_other_work(*rank, item))
             {
-                // Left unread, it would wake an agent that takes only such briefs again and again.
-                // A task needs no listing, since it is offered anew when the reader has finished its own.
-                let is_task = item.is_none_or(|item| item.kind == Kind::Delegate);
-                if !self.focus.is_named && (is_task || sorted.for_other_work.len() < ANNOUNCED) {
+                // A queue of delegations would fill the mailbox, and each is offered anew when the reader is free.
+                if !self.focus.is_named && item.is_none_or(|item| item.kind == Kind::Delegate) {
                     sorted.announced.push(*seq);
                 }
                 sorted.for_other_work.push(*seq);

@@ -17,7 +17,7 @@ use osmos_kernel::{
 };
 use osmos_model::{AgentName, Kind, Resource, Seq, limits};
 use osmos_text::{
-    terms::{Languages, Term, Word, words_of},
+    terms::{Term, Word, words_of},
     words,
 };
 
@@ -70,9 +70,9 @@ impl Briefing<'_> {
         self.has_anything_to_rank() && (has_interests || (has_many && listens_for_resources()))
     }
 
-    /// What to ask of an index that has texts in `languages`.
-    pub fn terms(&mut self, languages: Languages) -> Vec<Term> {
-        self.ranking.words = words_of(&self.focus.text, languages).take(limits::BRIEF_WORDS).collect();
+    /// What to ask of the index.
+    pub fn terms(&mut self) -> Vec<Term> {
+        self.ranking.words = words_of(&self.focus.text).take(limits::BRIEF_WORDS).collect();
         let subscribed = self.ranking.subscribed.insert(subscribed_resources(&self.reader));
         let mut terms = self.scope.terms();
         terms.extend(self.focus.reach.iter().chain(&*subscribed).flat_map(overlapping));
@@ -142,11 +142,15 @@ impl<'k> Briefing<'k> {
         let needs_history = self.looks_before_cursor() || !self.ranking.words.is_empty();
         let sight = self.sight(if needs_history { Seq(0) } else { self.cursor });
         let mut history = sight.select(|class| !self.is_routine_class(class));
-        history -= self.scope.barred(&sight, found, about_its_work);
+        // Those of a thread are not pinned, since each would take the place of another thread's.
+        let unpinned = self.catalog.of_kinds(&[Kind::Note, Kind::Summary], &sight.range)
+            & self.catalog.threaded(&sight.range);
+        history |= unpinned & &sight.readable;
+        let claims = self.catalog.of_kinds(&[Kind::Claim], &sight.range);
+        history -= self.scope.barred(&sight, found, about_its_work) - (about_its_work & &claims);
         history -= Seqs::from_iter(self.focus.holds.iter().chain(&self.focus.whole).map(|seq| seq.0));
 
         let mut showable = if self.fresh { history.clone() } else { &self.news & &history };
-        let claims = self.catalog.of_kinds(&[Kind::Claim], &sight.range);
         if !self.fresh && self.looks_before_cursor() {
             showable |= (&claims & &history) - sight.select(|class| class.from == *me);
         }
@@ -195,7 +199,7 @@ impl<'k> Briefing<'k> {
         }
     }
 
-    /// The events that may match a subscription. In a delta, one gets all that it asks for, of any task.
+    /// The events that may match a subscription. One gets all the news that it asks for, of any task.
     fn subscribed(&self, sources: &Sources<'_>) -> Seqs {
         if self.reader.viewer.subscriptions().next().is_none() {
             return Seqs::new();
@@ -210,8 +214,9 @@ impl<'k> Briefing<'k> {
         if let Some(resources) = &self.ranking.subscribed {
             by_resource &= having_resources(sources.found, resources);
         }
-        let within = if self.fresh || self.focus.is_named { &sources.showable } else { &self.news };
-        (matching(false) | by_resource) & within
+        let matching = matching(false) | by_resource;
+        let of_any_task = if self.focus.is_named { Seqs::new() } else { &matching & &self.news };
+        (matching & &sources.showable) | of_any_task
     }
 
     /// Returns what each word is worth.

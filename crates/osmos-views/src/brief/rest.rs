@@ -135,8 +135,9 @@ impl Briefing<'_> {
     }
 
     fn is_usable(&self, item: &Item, worth: &Worth) -> bool {
-        let is_subscribed_news = worth.ties.subscription && item.is_counted && !self.fresh;
-        let is_in_scope = self.admits(item) || (is_subscribed_news && !self.focus.is_named);
+        let is_subscribed_news = worth.ties.subscription && item.is_counted;
+        let may_cross = !self.focus.is_named && (!self.fresh || item.belonging.thread.is_none());
+        let is_in_scope = self.admits(item) || (is_subscribed_news && may_cross);
         is_in_scope
             && (is_subscribed_news || !item.is_routine)
             && (self.fresh || item.is_counted || !item.is_addressed)

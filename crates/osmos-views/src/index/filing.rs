@@ -2,7 +2,7 @@
 
 use osmos_kernel::Logged;
 use osmos_model::{AgentName, Resource, Seq, Thread, record::Quote};
-use osmos_text::terms::{Languages, Term, add_terms};
+use osmos_text::terms::{Term, add_terms};
 use serde_json::Value;
 use smol_str::{SmolStr, format_smolstr};
 
@@ -20,7 +20,6 @@ const PATH_BYTES: usize = 128;
 pub(super) struct Filing {
     /// A term stands in a list as often as in the field.
     pub(super) fields: Vec<(Field, Vec<Term>)>,
-    pub(super) languages: Languages,
     pub(super) text_bytes: usize,
 }
 
@@ -51,7 +50,7 @@ impl Filing {
                 terms.push(Term::of("at", &stem));
                 terms.extend(stem.lineage().chain([""]).map(|above| Term::of("under", above)));
                 if event.from != AgentName::OSMOS {
-                    self.languages.add(add_terms(resource, &mut terms));
+                    add_terms(resource, &mut terms);
                 }
             }
         }
@@ -85,7 +84,7 @@ impl Filing {
             self.fields.push((field, Vec::new()));
         }
         if let Some((_, terms)) = self.fields.last_mut() {
-            self.languages.add(add_terms(text, terms));
+            add_terms(text, terms);
         }
         self.text_bytes += text.len();
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use osmos_kernel::Logged;
 use osmos_model::Seq;
-use osmos_text::terms::{Languages, Term};
+use osmos_text::terms::Term;
 
 use super::{
     Postings, Seqs, Sizes,
@@ -17,7 +17,6 @@ type Places = std::collections::HashMap<Term, Vec<Place>, foldhash::fast::Random
 
 pub struct Recent {
     pub sizes: Sizes,
-    pub languages: Languages,
     /// For each term, where it stands, in the order of the log.
     places: Places,
     fields: Vec<Field>,
@@ -35,7 +34,6 @@ impl Recent {
     pub fn starting_at(first: Seq) -> Self {
         Self {
             sizes: Sizes { first, codes: Vec::new().into() },
-            languages: Languages::default(),
             places: Places::default(),
             fields: Vec::new(),
             field_numbers: BTreeMap::new(),
@@ -52,7 +50,6 @@ impl Recent {
         let seq = logged.event.seq;
         let filing = Filing::of(logged);
         self.sizes.set(seq, filing.text_bytes);
-        self.languages.add(filing.languages);
         for (field, terms) in filing.fields {
             let place = Place { field: self.number_of(field), seq };
             for term in terms {

@@ -90,6 +90,8 @@ impl Family for Talk {
             TalkFact::Replied(request) => self.settle(*request, event.from),
             TalkFact::PassedUp(request) => self.widen(*request, event),
             TalkFact::Expired(request) => self.close(*request),
+            // One thread's must not take the place of another's. A brief finds those in the thread itself.
+            TalkFact::Noted { .. } | TalkFact::Summarised if event.thread.is_some() => {}
             TalkFact::Noted { topic } => self.keep_note(event, topic.clone()),
             TalkFact::Summarised => _ = self.summaries.insert(event.room.clone(), event.seq),
         }

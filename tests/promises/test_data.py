@@ -113,8 +113,9 @@ def test_verify_gives_the_same_heads(sandbox, store, expected):
 def test_a_server_raises_the_format_and_verify_does_not(sandbox, fixture, store, end):
     for _ in range(2):
         assert f"format-{verified(sandbox, *store)['format']}" == fixture.name
-    with serving(sandbox, *store, env=clock_at(end)):
-        pass
+    with serving(sandbox, *store, env=clock_at(end)) as admin:
+        # It listens before it has opened its store.
+        admin.get("")
     assert verified(sandbox, *store)["format"] == NEWEST
 
 

@@ -122,7 +122,7 @@ async fn fill(node: &Node, events: u64) -> Seq {
         }
         drafts.push(draft(
             "doc.edit",
-            json!({"doc": "plan", "text": format!("Watch the lag\nBatch {batch}\n")}),
+            json!({"doc": "plan", "base": head, "text": format!("Watch the lag\nBatch {batch}\n")}),
         ));
         // The first seq of a batch is known only once the log has begun.
         head = post(caller, if batch == 0 { drafts.split_off(900) } else { drafts }).await;

@@ -100,15 +100,16 @@ impl Space {
     ) -> Result<Gathered<'k>, Refusal> {
         let mut briefing = Briefing::new(reader, &self.log.catalog, request, self.now())?;
         self.offer_wanted(&mut briefing).await?;
-        let Answer { mut found, is_complete } = if briefing.needs_index() {
+        let Answer { found, is_complete } = if briefing.needs_index() {
             let terms = &briefing.terms();
-            self.log.look_up_terms(reader.kernel.head(), Some(PATIENCE), terms).await.map_err(unavailable)?
+            let head = reader.kernel.head();
+            let mut answer =
+                self.log.look_up_terms(head, Some(PATIENCE), terms).await.map_err(unavailable)?;
+            answer.found.similar = self.log.vectors.like_events(briefing.work());
+            answer
         } else {
             Answer { found: Found::default(), is_complete: true }
         };
-        if briefing.needs_index() {
-            found.similar = self.log.vectors.like_events(briefing.work());
-        }
         aside_if(found.is_large(), || briefing.rank(&found));
         drop(found);
         self.offer_wanted(&mut briefing).await?;

@@ -81,7 +81,10 @@ impl Log {
         for _ in 0..=REBUILDS {
             let caught_up =
                 tokio::time::timeout(patience.unwrap_or(Duration::MAX), self.index_up_to(head)).await;
-            let is_late = caught_up.map(|caught_up| caught_up.map(|()| false)).unwrap_or(Ok(true))?;
+            let is_late = caught_up.is_err();
+            if let Ok(outcome) = caught_up {
+                outcome?;
+            }
             let guard = self.index.open.read().await;
             let Some(open) = guard.as_ref().filter(|open| is_late || open.head >= head) else {
                 if is_late {

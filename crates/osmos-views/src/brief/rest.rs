@@ -124,8 +124,11 @@ impl Briefing<'_> {
         gathered.usable.insert(seq, Candidate { worth, is_repeat });
         if !is_repeat {
             gathered.sketches.push(item.sketch.clone());
-            *if worth.ties.come_first() { &mut gathered.tied_tokens } else { &mut gathered.other_tokens } +=
-                tokens;
+            if worth.ties.come_first() {
+                gathered.tied_tokens += tokens;
+            } else {
+                gathered.other_tokens += tokens;
+            }
         }
     }
 

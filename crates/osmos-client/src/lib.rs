@@ -71,6 +71,12 @@ pub enum Holder<'a> {
     Role(&'a str),
 }
 
+impl From<osmos_model::Malformed> for Error {
+    fn from(malformed: osmos_model::Malformed) -> Self {
+        Self::Refused(malformed.into())
+    }
+}
+
 impl Error {
     pub fn code(&self) -> Code {
         match self {

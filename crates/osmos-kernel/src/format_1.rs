@@ -133,7 +133,7 @@ impl Lift<'_> {
             facts.add(if event.kind() == Kind::Dissent {
                 DissentFact::SplitReported(families)
             } else {
-                DissentFact::Compared { families, agree }
+                DissentFact::Compared { families, agree, claim: None }
             });
         }
     }
@@ -506,7 +506,7 @@ fn read<T: DeserializeOwned>(event: &Event) -> Result<T, Refusal> {
 }
 
 fn agent(event: &Event, field: &str) -> Result<AgentName, Refusal> {
-    event.text(field).unwrap_or_default().parse()
+    Ok(event.text(field).unwrap_or_default().parse()?)
 }
 
 fn field_is(event: &Event, field: &str, value: bool) -> bool {

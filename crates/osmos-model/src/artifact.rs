@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use crate::{AgentName, Digest, Refusal, Resource, Room, Seq, name::checked_string, text::quoted};
+use crate::{AgentName, Digest, Malformed, Resource, Room, Seq, name::checked_string, text::quoted};
 
 const NAME_BYTES: usize = 200;
 
@@ -96,7 +96,7 @@ impl ArtifactName {
     }
 }
 
-fn check(typed: &str) -> Result<SmolStr, Refusal> {
+fn check(typed: &str) -> Result<SmolStr, Malformed> {
     let path = typed.trim().trim_start_matches("./");
     let is_part = |part: &str| {
         part.chars().all(|c| c.is_alphanumeric() || "._-+@ ".contains(c))
@@ -104,7 +104,7 @@ fn check(typed: &str) -> Result<SmolStr, Refusal> {
             && !part.eq_ignore_ascii_case(".git")
     };
     if path.len() > NAME_BYTES || !path.split('/').all(is_part) {
-        return Err(Refusal::invalid(
+        return Err(Malformed::new(
             format!("{} is not the name of an artifact", quoted(typed)),
             format!(
                 "write a relative path such as src/main.py, of up to {NAME_BYTES} letters, digits, spaces and ._-+@"

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use crate::{AgentName, Refusal, Room, Seq, limits, name::checked_string, text::quoted};
+use crate::{AgentName, Malformed, Room, Seq, limits, name::checked_string, text::quoted};
 
 checked_string!(
     /// Such as `plan` or `specs/api.md`, in lower case.
@@ -123,12 +123,12 @@ impl Document {
     }
 }
 
-fn check(text: &str) -> Result<SmolStr, Refusal> {
+fn check(text: &str) -> Result<SmolStr, Malformed> {
     let is_name = text.chars().count() <= limits::NAME_CHARS
         && text.starts_with(char::is_alphanumeric)
         && text.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
     if !is_name {
-        return Err(Refusal::invalid(
+        return Err(Malformed::new(
             format!("{} is not the name of a document", quoted(text)),
             format!("use up to {} letters, digits, dots, /, - and _, such as plan", limits::NAME_CHARS),
         ));

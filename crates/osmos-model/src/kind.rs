@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use crate::{Refusal, limits, name::checked_string, text::quoted};
+use crate::{Malformed, limits, name::checked_string, text::quoted};
 
 checked_string!(
     /// A built-in type such as `claim`, or one that the team file declares.
@@ -277,12 +277,12 @@ impl From<Kind> for EventType {
     }
 }
 
-fn check(text: &str) -> Result<SmolStr, Refusal> {
+fn check(text: &str) -> Result<SmolStr, Malformed> {
     let is_type = text.len() <= limits::NAME_CHARS
         && text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.bytes().all(|b| b.is_ascii_alphanumeric() || b".-_".contains(&b));
     if !is_type {
-        return Err(Refusal::invalid(
+        return Err(Malformed::new(
             format!("{} is not the name of a type", quoted(text)),
             format!("use up to {} letters, digits, dots, - and _, such as task.done", limits::NAME_CHARS),
         ));

@@ -55,6 +55,8 @@ pub enum Notice {
     Undelivered { event: Seq },
     /// An escalation has had no reply, and is now yours to answer.
     Unanswered { event: Seq },
+    /// For nobody: it records whether families of models agreed in this claim.
+    Compared { event: Seq },
 }
 
 /// A question that the medium puts to the humans. "Yes" lets its subject go on, and "no" ends it.

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, format_smolstr};
 
-use crate::{Refusal, Seq, limits, suggest, text::quoted};
+use crate::{Malformed, Seq, limits, suggest, text::quoted};
 
 /// Declares a string type that only `$check` lets a value into.
 macro_rules! checked_string {
@@ -20,17 +20,17 @@ macro_rules! checked_string {
         pub struct $name(#[schemars(with = "String")] SmolStr);
 
         impl FromStr for $name {
-            type Err = Refusal;
+            type Err = Malformed;
 
-            fn from_str(text: &str) -> Result<Self, Refusal> {
+            fn from_str(text: &str) -> Result<Self, Malformed> {
                 $check(text).map(Self)
             }
         }
 
         impl TryFrom<SmolStr> for $name {
-            type Error = Refusal;
+            type Error = Malformed;
 
-            fn try_from(text: SmolStr) -> Result<Self, Refusal> {
+            fn try_from(text: SmolStr) -> Result<Self, Malformed> {
                 text.parse()
             }
         }
@@ -117,12 +117,12 @@ impl Room {
     }
 }
 
-fn plain(text: &str) -> Result<SmolStr, Refusal> {
+fn plain(text: &str) -> Result<SmolStr, Malformed> {
     let is_plain = text.len() <= limits::NAME_CHARS
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_');
     if !is_plain {
-        return Err(Refusal::invalid(
+        return Err(Malformed::new(
             format!("{} is not a name", quoted(text)),
             format!("use up to {} ASCII letters, digits, - and _", limits::NAME_CHARS),
         ));
@@ -130,15 +130,15 @@ fn plain(text: &str) -> Result<SmolStr, Refusal> {
     Ok(text.into())
 }
 
-fn room(text: &str) -> Result<SmolStr, Refusal> {
+fn room(text: &str) -> Result<SmolStr, Malformed> {
     text.splitn(2, '+').try_for_each(|part| plain(part).map(drop))?;
     Ok(text.into())
 }
 
-fn thread(text: &str) -> Result<SmolStr, Refusal> {
+fn thread(text: &str) -> Result<SmolStr, Malformed> {
     let is_visible = |character: char| character.is_ascii_graphic() || character.is_alphanumeric();
     if text.is_empty() || text.len() > limits::LABEL_BYTES || !text.chars().all(is_visible) {
-        return Err(Refusal::invalid(
+        return Err(Malformed::new(
             format!("{} is not the name of a thread", quoted(text)),
             format!("use 1 to {} bytes with no spaces, such as customer-17", limits::LABEL_BYTES),
         ));

@@ -5,7 +5,7 @@ use std::{fmt, path::Path};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentName, Event, Seq, Timestamp, line, suggest, text};
+use crate::{AgentName, Event, Malformed, Seq, Timestamp, line, suggest, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{detail}\n  hint: {hint}")]
@@ -110,6 +110,12 @@ codes! {
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
+    }
+}
+
+impl From<Malformed> for Refusal {
+    fn from(Malformed { detail, hint, is_too_long }: Malformed) -> Self {
+        Self::new(if is_too_long { Code::TooLarge } else { Code::Invalid }, detail, hint)
     }
 }
 

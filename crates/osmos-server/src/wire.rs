@@ -63,6 +63,12 @@ pub(crate) fn wants_stream(headers: &HeaderMap) -> bool {
     header_text(headers, header::ACCEPT).to_ascii_lowercase().contains("text/event-stream")
 }
 
+impl From<osmos_model::Malformed> for Problem {
+    fn from(malformed: osmos_model::Malformed) -> Self {
+        Refusal::from(malformed).into()
+    }
+}
+
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         Self(refusal)

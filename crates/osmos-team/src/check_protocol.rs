@@ -291,6 +291,7 @@ fn check_seconds<const N: usize>(spans: [Option<u64>; N], path: Path<'_>) -> Res
     Ok(())
 }
 
-fn refused(path: Path<'_>, key: &str, refusal: Refusal) -> Fault {
+fn refused(path: Path<'_>, key: &str, refusal: impl Into<Refusal>) -> Fault {
+    let refusal = refusal.into();
     fault(&[path, &[&key]].concat(), refusal.detail, refusal.hint)
 }

@@ -35,6 +35,12 @@ impl Failure {
     }
 }
 
+impl From<osmos_model::Malformed> for Failure {
+    fn from(malformed: osmos_model::Malformed) -> Self {
+        Refusal::from(malformed).into()
+    }
+}
+
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)

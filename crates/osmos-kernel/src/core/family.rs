@@ -36,6 +36,12 @@ pub(crate) trait Family:
     /// The types that agents post to it.
     const RULES: &[Rule] = &[];
 
+    /// The fields of its types that hold only words, and so can be erased.
+    const WORDS: &[&str] = &[];
+
+    /// The fields that its rules add to agents' bodies, beyond their schemas. No erasure changes them.
+    const FILLS_IN: &[&str] = &[];
+
     // State
 
     /// Takes in any event, for its envelope or for the facts of earlier families. Those have taken it in already.
@@ -45,12 +51,17 @@ pub(crate) trait Family:
     fn apply(&mut self, fact: &Self::Fact, event: &BareEvent<'_>, earlier: &State) {}
 
     /// Takes in what it keeps of an agent's words, such as a document's lines or a fingerprint. An erasure must reach
-    /// those, so they are no facts. What it keeps must be left out in `erasures/outline.rs`.
+    /// those, so they are no facts.
     fn read_words(&mut self, logged: &Logged, earlier: &State) -> Result<(), Refusal> {
         Ok(())
     }
 
-    /// Takes in an event that runs the space, which the three above are not given. The medium wrote its body, and
+    /// Writes what an erasure must leave as it is: its state, without what `read_words` has taken in.
+    fn outline(&self, outline: &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error> {
+        self.save(outline)
+    }
+
+    /// Takes in an event that runs the space, which the hooks above are not given. The medium wrote its body, and
     /// nobody can erase that.
     fn keep_books(&mut self, event: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
         Ok(())
@@ -242,8 +253,11 @@ pub(crate) struct Hooks {
     pub(super) new: fn() -> Slot,
     pub(super) new_soft: fn() -> Slot,
     pub(super) save: fn(&State, &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error>,
+    pub(super) outline: fn(&State, &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error>,
     pub(super) load: fn(&[u8]) -> Option<Slot>,
     pub(super) rules: &'static [Rule],
+    pub(crate) words: &'static [&'static str],
+    pub(crate) fills_in: &'static [&'static str],
     pub(super) replay: fn(&mut State, &Logged, &BareEvent<'_>) -> Result<(), Refusal>,
     pub(super) keep_books: fn(&mut State, &Event, &Bookkeeping<'_>) -> Result<(), Refusal>,
     pub(super) admit: Screen,
@@ -281,8 +295,11 @@ impl Hooks {
             new: || Arc::new(F::default()),
             new_soft: || Arc::new(F::Soft::default()),
             save: |state, snapshot| state.get::<F>().save(snapshot),
+            outline: |state, outline| state.get::<F>().outline(outline),
             load: |saved| Some(Arc::new(rmp_serde::from_slice::<F>(saved).ok()?)),
             rules: F::RULES,
+            words: F::WORDS,
+            fills_in: F::FILLS_IN,
             replay: |state, logged, bare| {
                 state.change(|family: &mut F, earlier| {
                     family.overhear(bare, earlier);

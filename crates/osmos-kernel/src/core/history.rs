@@ -52,6 +52,12 @@ impl Stop {
     }
 }
 
+impl From<osmos_model::Malformed> for Stop {
+    fn from(malformed: osmos_model::Malformed) -> Self {
+        Refusal::from(malformed).into()
+    }
+}
+
 impl From<Refusal> for Stop {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal, Sequel::default())

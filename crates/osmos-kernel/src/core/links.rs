@@ -104,5 +104,5 @@ fn rename(resource: &Resource, from: &Resource, to: &Resource) -> Result<Resourc
     let is_spelled_plainly = resource.split('/').count() == stem.depth();
     let path: &str = if is_spelled_plainly { resource } else { &stem };
     let beneath = path.split('/').skip(from.folded().depth());
-    std::iter::once(&**to).chain(beneath).collect::<Vec<_>>().join("/").parse()
+    Ok(std::iter::once(&**to).chain(beneath).collect::<Vec<_>>().join("/").parse()?)
 }

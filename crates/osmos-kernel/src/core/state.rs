@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{BareEvent, Bookkeeping, Family, Hooks, Listed, Logged, Roster, Rules, mail::Mail, slots::Slots};
 
 /// Raise this with any change to a state's shape, to an `apply` or to the list of families. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/15");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/16");
 
 #[derive(Clone)]
 pub struct State {
@@ -170,6 +170,7 @@ impl State {
                 books.roster.issue(bearer, hash);
             }
             Kind::TokenRevoked => books.roster.revoke(&body::read::<TokenRevoked>(&event.body)?.hashes),
+            // The core can't list the rest, since they are the families'.
             _ => {}
         }
         self.tell_families(event, &Bookkeeping::Other)
@@ -197,6 +198,16 @@ impl State {
         let (sum, packed) = snapshot.split_at_mut(start);
         sum.copy_from_slice(&checksum(packed).0);
         snapshot
+    }
+
+    /// A hash of all that an erasure must leave as it is.
+    pub(crate) fn outline(&self) -> Digest {
+        let mut outline = Vec::new();
+        write_part(&mut outline, |part| rmp_serde::encode::write_named(part, &self.books));
+        for family in self.families {
+            write_part(&mut outline, |part| (family.outline)(self, part));
+        }
+        Digest::of(&outline)
     }
 
     pub(super) fn from_snapshot(families: &'static [Hooks], snapshot: &[u8]) -> Option<Self> {

@@ -61,7 +61,7 @@ fn meter(tx: &mut Transaction<'_>, logged: &Logged, root: Option<Seq>) {
     let rules = tx.rules().clone();
     let event = &logged.event;
     for (breaker, acts) in rules.team.breakers_in_force() {
-        let Some(amount) = amount(tx, breaker.on, event, is_repeat) else { continue };
+        let Some(reading) = reading(tx, breaker.on, event, is_repeat) else { continue };
         let Some(scope) = scope_of(tx, breaker.per, event, root)
             .filter(|scope| tx.get::<Halts>().on([scope.clone()]).is_none())
         else {
@@ -72,42 +72,57 @@ fn meter(tx: &mut Transaction<'_>, logged: &Logged, root: Option<Seq>) {
             acts && probe.scope == scope && probe.trip.is_some_and(|(it, _)| it.on == breaker.on)
         });
         let probe = probe.and_then(|(seq, probe)| Some((seq, probe.trip?.1)));
-        match amount.map(|amount| count(tx.soft_mut::<Breakers>(), key.clone(), amount, now)) {
-            Some(total) if total < breaker.limit * if probe.is_some() { ON_PROBE } else { 1.0 } => {
+        if let Reading::Adds(amount) = reading {
+            let total = count(tx.soft_mut::<Breakers>(), key.clone(), amount, now);
+            let limit = if probe.is_some() { breaker.limit * ON_PROBE } else { breaker.limit };
+            if total < limit {
                 continue;
             }
-            Some(total) => trip(tx, breaker, scope, total, probe, acts),
-            None => {}
+            trip(tx, breaker, scope, total, probe, acts);
         }
         tx.soft_mut::<Breakers>().remove(&key);
     }
 }
 
-/// What an event adds to a measure. `Some(None)` is progress, which starts the count afresh.
-fn amount(cx: &Context<'_>, on: Measure, event: &Event, is_repeat: bool) -> Option<Option<f64>> {
-    let usage = || body::read::<body::Usage>(&event.body).ok();
-    let is_agents = || event.from != AgentName::OSMOS && !cx.roster().is_human(&event.from);
-    match (on, event.kind()) {
-        (Measure::Failures, Kind::TaskFail) => Some(Some(1.0)),
-        (Measure::Failures, Kind::TaskReopened) => {
-            (event.text("cause") == Some("lapsed")).then_some(Some(1.0))
+/// What an event does to a measure.
+enum Reading {
+    Adds(f64),
+    /// The count starts afresh.
+    Progress,
+}
+
+fn reading(cx: &Context<'_>, on: Measure, event: &Event, is_repeat: bool) -> Option<Reading> {
+    let kind = event.kind();
+    let usage = || (kind == Kind::Usage).then(|| body::read::<body::Usage>(&event.body).ok()).flatten();
+    let is_success = matches!(kind, Kind::TaskDone | Kind::ArtifactApproved);
+    let is_output = matches!(kind, Kind::DocEdit | Kind::ArtifactSubmitted | Kind::Decision);
+    let one_if = |counts: bool| counts.then_some(Reading::Adds(1.0));
+    match on {
+        Measure::Failures if is_success => Some(Reading::Progress),
+        Measure::Failures => {
+            let has_lapsed = kind == Kind::TaskReopened && event.text("cause") == Some("lapsed");
+            one_if(kind == Kind::TaskFail || has_lapsed)
         }
-        (Measure::Failures | Measure::Repeats, Kind::TaskDone | Kind::ArtifactApproved) => Some(None),
-        (Measure::Repeats, Kind::DocEdit | Kind::ArtifactSubmitted | Kind::Decision) => Some(None),
-        (Measure::Repeats, _) => is_repeat.then_some(Some(1.0)),
-        (Measure::Tokens, Kind::Usage) => Some(Some(usage()?.total_tokens() as f64)),
-        (Measure::Cost, Kind::Usage) => Some(Some(usage()?.cost?)),
-        (Measure::Events, kind) => (kind != Kind::IncidentAlert && is_agents()).then_some(Some(1.0)),
-        _ => None,
+        Measure::Repeats if is_success || is_output => Some(Reading::Progress),
+        Measure::Repeats => one_if(is_repeat),
+        Measure::Tokens => Some(Reading::Adds(usage()?.total_tokens() as f64)),
+        Measure::Cost => Some(Reading::Adds(usage()?.cost?)),
+        Measure::Events => {
+            let is_agents = event.from != AgentName::OSMOS && !cx.roster().is_human(&event.from);
+            one_if(is_agents && kind != Kind::IncidentAlert)
+        }
     }
 }
 
 fn scope_of(cx: &Context<'_>, per: Per, event: &Event, root: Option<Seq>) -> Option<Scope> {
     let roster = cx.roster();
-    let agent = || match (event.kind(), event.text("agent")) {
-        (Kind::Usage, Some(typed)) => roster.resolve(typed).ok(),
-        (Kind::TaskReopened, _) => event.to.first(),
-        _ => Some(&event.from),
+    let agent = || {
+        if event.kind() == Kind::Usage
+            && let Some(typed) = event.text("agent")
+        {
+            return roster.resolve(typed).ok();
+        }
+        if event.kind() == Kind::TaskReopened { event.to.first() } else { Some(&event.from) }
     };
     match per {
         Per::Space => Some(Scope::Space),

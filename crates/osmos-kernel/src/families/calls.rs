@@ -23,6 +23,8 @@ impl Family for Calls {
     type Fact = NoFact;
     type Soft = ();
 
+    const WORDS: &[&str] = &["args"];
+
     const RULES: &[Rule] =
         &[Rule::of(Kind::AgentCall, record_call), Rule::of(Kind::AgentResult, record_result)];
 }

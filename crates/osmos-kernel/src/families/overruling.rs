@@ -73,23 +73,23 @@ fn veto(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let state = cx.state();
     new.set("event", seq);
     new.follow(seq, &cited.event.room);
-    let stands = match cited.event.kind() {
-        Kind::Claim | Kind::Constraint => return retractions::withdraw(cx, new, &cited.event),
-        Kind::Task | Kind::Delegate => state.get::<Tasks>().get(seq).is_some(),
-        Kind::Intent => state.get::<Intents>().get(seq).is_some(),
-        Kind::ProtocolPropose if state.get::<Questions>().get(seq).is_some() => {
-            return Err(Refusal::invalid(format!("{seq} waits for an answer"), "answer it with a no").into());
-        }
-        Kind::Proposal | Kind::ProtocolPropose => state.get::<Votes>().get(seq).is_some(),
-        Kind::Decision => true,
-        _ => {
-            return Err(Refusal::invalid(
-                format!("{seq} is a {}", cited.event.r#type),
-                "veto a task, an intent, a claim, a constraint, a proposal or a decision",
-            )
-            .into());
-        }
-    };
+    let kind = cited.event.kind();
+    if matches!(kind, Kind::Claim | Kind::Constraint) {
+        return retractions::withdraw(cx, new, &cited.event);
+    }
+    if kind == Kind::ProtocolPropose && state.get::<Questions>().get(seq).is_some() {
+        return Err(Refusal::invalid(format!("{seq} waits for an answer"), "answer it with a no").into());
+    }
+    let can_be_vetoed =
+        [Kind::Task, Kind::Delegate, Kind::Intent, Kind::Proposal, Kind::ProtocolPropose, Kind::Decision];
+    if !can_be_vetoed.contains(&kind) {
+        let hint = "veto a task, an intent, a claim, a constraint, a proposal or a decision";
+        return Err(Refusal::invalid(format!("{seq} is a {}", cited.event.r#type), hint).into());
+    }
+    let stands = kind == Kind::Decision
+        || state.get::<Tasks>().get(seq).is_some()
+        || state.get::<Intents>().get(seq).is_some()
+        || state.get::<Votes>().get(seq).is_some();
     if !stands {
         return Err(Refusal::new(
             Code::Conflict,

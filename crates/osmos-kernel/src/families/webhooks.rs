@@ -55,10 +55,11 @@ impl Family for Outbox {
     }
 
     fn keep_books(&mut self, event: &Event, _: &Bookkeeping<'_>) -> Result<(), Refusal> {
-        match event.kind() {
-            Kind::WebhookSet => self.set(body::read(&event.body)?),
-            Kind::WebhookSent => self.sent(&body::read(&event.body)?),
-            _ => {}
+        if event.kind() == Kind::WebhookSet {
+            self.set(body::read(&event.body)?);
+        }
+        if event.kind() == Kind::WebhookSent {
+            self.sent(&body::read(&event.body)?);
         }
         Ok(())
     }
@@ -143,11 +144,13 @@ impl Kernel {
             .filter(|_| matches!(logged.event.kind(), Kind::Answer | Kind::Notice));
         let question =
             asked.map(|asked| history.event(asked)).transpose()?.flatten().and_then(|asked| see(&asked));
-        let ends = match logged.event.kind() {
-            Kind::Answer => asked.into_iter().collect(),
-            Kind::Resume => HaltFact::ended_in(&logged.facts),
-            _ => Vec::new(),
-        };
+        let mut ends = Vec::new();
+        if logged.event.kind() == Kind::Answer {
+            ends.extend(asked);
+        }
+        if logged.event.kind() == Kind::Resume {
+            ends = HaltFact::ended_in(&logged.facts);
+        }
         Ok(see(&logged).map(|event| Outgoing {
             space: self.space.clone(),
             webhook: hook.webhook.clone(),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 pub use self::folded::Folded;
-use crate::{Code, Refusal, limits, name::checked_string, text};
+use crate::{Malformed, limits, name::checked_string, text};
 
 checked_string!(
     /// A name such as `host/db-7`. It covers everything beneath it, by whole segments.
@@ -21,7 +21,7 @@ checked_string!(
 
 impl Resource {
     /// The resources that an agent means by one entry of `about`. That is one, unless the entry is a list.
-    pub fn typed(entry: &str) -> Result<Vec<Self>, Refusal> {
+    pub fn typed(entry: &str) -> Result<Vec<Self>, Malformed> {
         let whole: Self = entry.parse()?;
         list::names(&whole).iter().map(|name| trimmed(name)).collect()
     }
@@ -45,24 +45,24 @@ impl Resource {
     }
 }
 
-fn trimmed(name: &str) -> Result<Resource, Refusal> {
+fn trimmed(name: &str) -> Result<Resource, Malformed> {
     let segments: Vec<_> = name.split('/').map(str::trim).collect();
     let resource: Resource = segments.join("/").parse()?;
     if resource.folded().is_empty() {
         let detail = format!("the resource {} names nothing", text::quoted(name));
-        return Err(Refusal::invalid(detail, "write a path such as host/db-7"));
+        return Err(Malformed::new(detail, "write a path such as host/db-7"));
     }
     Ok(resource)
 }
 
 /// Stored names pass through here too, so it may never refuse or change one that it has once accepted.
-fn normalise(typed: &str) -> Result<SmolStr, Refusal> {
+fn normalise(typed: &str) -> Result<SmolStr, Malformed> {
     let invalid = |cause: &str, hint: &str| {
-        Err(Refusal::invalid(format!("the resource {} {cause}", text::quoted(typed)), hint))
+        Err(Malformed::new(format!("the resource {} {cause}", text::quoted(typed)), hint))
     };
     if typed.len() > limits::LABEL_BYTES {
         let refusal = invalid("is too long", &format!("use at most {} bytes", limits::LABEL_BYTES));
-        return refusal.map_err(|refusal| Refusal { code: Code::TooLarge, ..refusal });
+        return refusal.map_err(|refusal| Malformed { is_too_long: true, ..refusal });
     }
     if typed.chars().any(text::is_unsafe) {
         return invalid("holds a control character", "use printable characters");

@@ -26,6 +26,12 @@ pub(super) type Page = Result<Html<String>, Refused>;
 
 pub(super) struct Refused(pub(super) Refusal);
 
+impl From<osmos_model::Malformed> for Refused {
+    fn from(malformed: osmos_model::Malformed) -> Self {
+        Refusal::from(malformed).into()
+    }
+}
+
 impl From<Refusal> for Refused {
     fn from(refusal: Refusal) -> Self {
         Self(refusal)

@@ -124,22 +124,16 @@ impl<'k> Viewer<'k> {
         if self.can_post(r#type) || is_own_record() {
             return Ok(());
         }
-        let (detail, hint) = match r#type.kind() {
-            Kind::Answer if !self.agent.human => {
-                ("only a human can answer".to_owned(), "to ask one, post with `needs_human`".to_owned())
-            }
-            kind if kind.is_for_humans() && !self.agent.human => {
-                (format!("only a human can post {type}"), "to ask one, post with `needs_human`".to_owned())
-            }
-            _ => {
-                let hint = match listed(self.postable()) {
-                    types if types.is_empty() => {
-                        "the team file needs an [[allow]] rule with `post`".to_owned()
-                    }
-                    types => format!("you may post: {types}"),
-                };
-                (format!("{} may not post {type}", self.name), hint)
-            }
+        let kind = r#type.kind();
+        let (detail, hint) = if kind.is_for_humans() && !self.agent.human {
+            let act = if kind == Kind::Answer { "answer".to_owned() } else { format!("post {type}") };
+            (format!("only a human can {act}"), "to ask one, post with `needs_human`".to_owned())
+        } else {
+            let hint = match listed(self.postable()) {
+                types if types.is_empty() => "the team file needs an [[allow]] rule with `post`".to_owned(),
+                types => format!("you may post: {types}"),
+            };
+            (format!("{} may not post {type}", self.name), hint)
         };
         Err(Refusal::new(Code::Denied, detail, hint))
     }

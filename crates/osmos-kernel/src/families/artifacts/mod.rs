@@ -99,6 +99,8 @@ impl Family for Artifacts {
     type Fact = ArtifactFact;
     type Soft = ();
 
+    const FILLS_IN: &[&str] = &["version", "artifact", "hash", "bytes"];
+
     const RULES: &[Rule] = &[
         Rule::of(Kind::ArtifactSubmitted, submit::submit),
         Rule::of(Kind::ArtifactApproved, review::judge),
@@ -155,6 +157,12 @@ impl Family for Artifacts {
         }
         Ok(())
     }
+
+    fn outline(&self, outline: &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error> {
+        let mut wordless = self.clone();
+        wordless.forget_contents();
+        wordless.save(outline)
+    }
 }
 
 impl Artifacts {
@@ -189,7 +197,7 @@ impl Artifacts {
             .map(|(version, _)| version)
     }
 
-    pub(crate) fn forget_contents(&mut self) {
+    fn forget_contents(&mut self) {
         self.all.change_each(|artifact| {
             artifact.hash = Digest::default();
             artifact.bytes = 0;

@@ -4,7 +4,7 @@ mod post;
 
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
-    AgentName, Digest, Event, EventType, Kind, Refusal, Resource, Room, Seq, Timestamp,
+    AgentName, Event, EventType, Kind, Refusal, Resource, Room, Seq, Timestamp,
     medium::{Ack, Notice},
     record::Rank,
 };
@@ -147,6 +147,11 @@ impl Family for Claims {
             PendingEvent::notice(&Notice::Retracted { event }, text).telling([agent.clone()], Rank::Urgent)
         };
         cx.get::<Claims>().retracted_unawares(agent, ack).map(notice).collect()
+    }
+
+    fn outline(&self, outline: &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error> {
+        let live = Vec::from_iter(self.live.iter().map(|(seq, claim)| (seq, claim.expires, &claim.readers)));
+        rmp_serde::encode::write(outline, &(live, &self.retracted))
     }
 }
 
@@ -305,13 +310,6 @@ impl Claims {
                 readings.claims.insert(seq, Reading { version: seq, print: claim.print, head: ack.head });
             }
         }
-    }
-
-    /// A hash of which claims are live, and of who has read which.
-    pub(crate) fn outline(&self) -> Digest {
-        let live: Vec<_> =
-            self.live.iter().map(|(seq, claim)| (seq, claim.expires, &claim.readers)).collect();
-        Digest::of(&rmp_serde::to_vec(&(live, &self.retracted)).unwrap_or_default())
     }
 }
 

@@ -61,7 +61,7 @@ impl Documents {
     }
 
     /// Keeps of each document only its version, and who wrote each line when.
-    pub(crate) fn forget_texts(&mut self) {
+    pub(super) fn forget_texts(&mut self) {
         self.bytes = 0;
         for (key, doc) in std::mem::take(&mut self.all) {
             let mut doc =

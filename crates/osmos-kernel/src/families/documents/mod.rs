@@ -64,6 +64,9 @@ impl Family for Documents {
     type Fact = DocumentFact;
     type Soft = ();
 
+    const WORDS: &[&str] = &["diff"];
+    const FILLS_IN: &[&str] = &["format"];
+
     const RULES: &[Rule] = &[Rule::of(Kind::DocEdit, edit::edit_document)];
 
     fn read_words(&mut self, Logged { event, facts, .. }: &Logged, _: &State) -> Result<(), Refusal> {
@@ -81,6 +84,12 @@ impl Family for Documents {
         self.bytes += doc.bytes();
         self.all.insert((doc.name.clone(), doc.room.clone()), Arc::new(doc));
         Ok(())
+    }
+
+    fn outline(&self, outline: &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error> {
+        let mut wordless = self.clone();
+        wordless.forget_texts();
+        wordless.save(outline)
     }
 }
 

@@ -3,48 +3,31 @@
 use osmos_model::{AgentName, Body, Event, Kind, body};
 use serde_json::Value;
 
-/// Fields of built-in types that hold only words.
-const WORDS: [&str; 15] = [
-    "text",
-    "args",
-    "title",
-    "result",
-    "reason",
-    "question",
-    "briefing",
-    "summary",
-    "objectives",
-    "assignments",
-    "diff",
-    "copy",
-    "cause",
-    "dissent",
-    "sides",
-];
-/// What the medium adds to bodies, beyond their schemas, and replay reads.
-const FILLED_IN: [&str; 12] = [
-    "task", "event", "group", "incident", "version", "artifact", "hash", "bytes", "lead", "agent", "format",
-    "reaction",
-];
+use crate::families::ALL;
 
 /// Whether a rule reads this field, so that the log would replay otherwise without it.
 pub(super) fn is_decided_by(event: &Event, field: &str) -> bool {
     let kind = event.kind();
-    let is_in_schema = || body::has_field(kind, field);
-    match kind {
-        _ if kind.is_bookkeeping() => true,
-        // Theirs is the name of a case, and not a sentence.
-        Kind::TaskReopened | Kind::IntentEnded if field == "cause" => true,
-        _ if WORDS.contains(&field) => false,
-        _ if event.from == AgentName::OSMOS => true,
-        Kind::Message | Kind::Claim | Kind::Declared => is_in_schema(),
-        _ => FILLED_IN.contains(&field) || is_in_schema(),
+    // Theirs is the name of a case, and not a sentence.
+    let is_named_cause = field == "cause" && matches!(kind, Kind::TaskReopened | Kind::IntentEnded);
+    if kind.is_bookkeeping() || is_named_cause {
+        return true;
     }
+    if holds_words(field) {
+        return false;
+    }
+    let is_free_form = matches!(kind, Kind::Message | Kind::Claim | Kind::Declared);
+    let is_filled_in = !is_free_form && ALL.iter().any(|family| family.fills_in.contains(&field));
+    event.from == AgentName::OSMOS || is_filled_in || body::has_field(kind, field)
 }
 
 /// Whether the medium knows a field by this name. Such a name is no secret, and is never masked.
 pub(super) fn is_name_of_ours(event: &Event, field: &str) -> bool {
-    WORDS.contains(&field) || is_decided_by(event, field) || body::has_field(event.kind(), field)
+    holds_words(field) || is_decided_by(event, field) || body::has_field(event.kind(), field)
+}
+
+fn holds_words(field: &str) -> bool {
+    ALL.iter().any(|family| family.words.contains(&field))
 }
 
 /// The value at a dotted path, through objects and lists.

@@ -10,7 +10,6 @@
 mod aim;
 mod copies;
 mod fields;
-mod outline;
 
 use std::{
     collections::{BTreeMap, BTreeSet},

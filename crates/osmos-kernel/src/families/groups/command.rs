@@ -146,7 +146,7 @@ pub(super) fn dispatch(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effect
         Stage::AwaitingHuman | Stage::InReview | Stage::InPhase(_) => {
             Refusal::new(Code::Conflict, format!("{seq} waits for a review or a human"), "let that end first")
         }
-        _ => {
+        Stage::Ready { .. } | Stage::Routing | Stage::Blocked { .. } | Stage::Held { .. } => {
             let stop =
                 task.holder().map(|holder| format!(" {holder} no longer holds it.")).unwrap_or_default();
             let assignment = tasks::assignment(

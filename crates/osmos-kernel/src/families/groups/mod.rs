@@ -80,6 +80,9 @@ impl Family for Groups {
     type Fact = GroupFact;
     type Soft = ();
 
+    const WORDS: &[&str] = &["briefing", "summary", "objectives", "assignments"];
+    const FILLS_IN: &[&str] = &["group", "lead"];
+
     const RULES: &[Rule] = &[
         Rule::of(Kind::GroupForm, members::form_group),
         Rule::of(Kind::GroupRecruit, members::recruit),

@@ -215,13 +215,11 @@ pub(super) fn observe_refusal(tx: &mut Transaction<'_>, sender: &AgentName, refu
 
 /// What an event adds to its sender's rate, if it is of a kind that counts.
 fn weight(event: &Event) -> Option<f64> {
-    let weight = match event.kind() {
-        Kind::Message | Kind::Request | Kind::Reply | Kind::Proposal | Kind::Summary | Kind::ImmuneFlag => {
-            1.0
-        }
-        Kind::Claim | Kind::Task | Kind::Delegate | Kind::Constraint | Kind::Declared => BURSTY_WEIGHT,
-        _ => return None,
-    };
+    let steady = [Kind::Message, Kind::Request, Kind::Reply, Kind::Proposal, Kind::Summary, Kind::ImmuneFlag];
+    let bursty = [Kind::Claim, Kind::Task, Kind::Delegate, Kind::Constraint, Kind::Declared];
+    let kind = event.kind();
+    let weight =
+        if steady.contains(&kind) { 1.0 } else { bursty.contains(&kind).then_some(BURSTY_WEIGHT)? };
     // Each addressee is woken, so a message to many is more of a flood than a message to one.
     Some(weight * (event.to.len().clamp(1, ADDRESSEES) as f64).sqrt())
 }

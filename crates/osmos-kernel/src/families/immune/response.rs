@@ -130,9 +130,10 @@ pub(super) fn respond(tx: &mut Transaction<'_>, agent: &AgentName) {
     let step = STEPS.into_iter().rfind(|(_, from, _)| proof >= *from).map_or(Step::Watch, |(step, ..)| step);
     let pattern = if step > Step::Watch { Pattern::Loop } else { profile.pattern };
     let is_news = profile.reported.get(&pattern).is_none_or(|at| at.plus_s(REPORT_S) <= now);
-    let is_due = match step {
-        Step::Watch => current <= step && is_news && profile.suspicion(now) >= WATCH_SUSPICION,
-        _ => current < step,
+    let is_due = if step == Step::Watch {
+        current <= step && is_news && profile.suspicion(now) >= WATCH_SUSPICION
+    } else {
+        current < step
     };
     if !is_due {
         return;

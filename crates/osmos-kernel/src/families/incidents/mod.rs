@@ -81,6 +81,8 @@ impl Family for Incidents {
     type Fact = IncidentFact;
     type Soft = ();
 
+    const FILLS_IN: &[&str] = &["incident"];
+
     const RULES: &[Rule] = &[
         Rule::of(Kind::IncidentOpen, alerts::open_incident),
         Rule::of(Kind::IncidentAlert, alerts::alert),

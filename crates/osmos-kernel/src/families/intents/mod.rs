@@ -176,11 +176,10 @@ impl Family for Intents {
     }
 
     fn check_retry(state: &State, first: &Event, later: &[Draft]) -> Result<(), Refusal> {
-        let intent = match first.kind() {
-            Kind::Intent => Some(first.seq),
-            Kind::IntentBegin => first.cites("intent"),
-            _ => return Ok(()),
-        };
+        if !matches!(first.kind(), Kind::Intent | Kind::IntentBegin) {
+            return Ok(());
+        }
+        let intent = if first.kind() == Kind::Intent { Some(first.seq) } else { first.cites("intent") };
         let stands = intent.is_some_and(|intent| state.get::<Intents>().get(intent).is_some());
         let ends_it =
             |draft: &Draft| draft.r#type.kind() == Kind::IntentRelease && may_mean(draft, "intent", intent);
@@ -191,14 +190,15 @@ impl Family for Intents {
         for fact in facts.of() {
             end_intents_during(tx, fact);
         }
-        match event.kind() {
-            Kind::Claim if event.from != AgentName::OSMOS => tell_author_of_holds(tx, event),
-            Kind::TeamSet => void_approvals(tx),
-            Kind::SpaceRestored => {
-                void_approvals(tx);
-                lapse_all_holds(tx);
-            }
-            _ => {}
+        let kind = event.kind();
+        if kind == Kind::Claim && event.from != AgentName::OSMOS {
+            tell_author_of_holds(tx, event);
+        }
+        if matches!(kind, Kind::TeamSet | Kind::SpaceRestored) {
+            void_approvals(tx);
+        }
+        if kind == Kind::SpaceRestored {
+            lapse_all_holds(tx);
         }
     }
 

@@ -73,6 +73,8 @@ impl Family for Questions {
     type Fact = QuestionFact;
     type Soft = ();
 
+    const WORDS: &[&str] = &["copy"];
+
     fn apply(&mut self, fact: &QuestionFact, event: &BareEvent<'_>, earlier: &State) {
         let team = &earlier.rules.team;
         match fact {
@@ -132,6 +134,12 @@ impl Family for Questions {
     fn next_deadline(state: &State) -> Option<(Seq, Timer)> {
         let (at, question) = *state.get::<Questions>().reminders.get_min()?;
         Some((question, Timer::new("reminder", at, remind)))
+    }
+
+    fn outline(&self, outline: &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error> {
+        let mut wordless = self.clone();
+        wordless.forget_prints();
+        wordless.save(outline)
     }
 }
 
@@ -219,7 +227,7 @@ impl Questions {
         self.passes.iter().find(|(_, pass)| fits(pass)).map(|(seq, _)| seq)
     }
 
-    pub(crate) fn forget_prints(&mut self) {
+    fn forget_prints(&mut self) {
         self.by_print = Index::default();
         self.open.change_each(|question| {
             if let Subject::Claim(print) = &mut question.subject {

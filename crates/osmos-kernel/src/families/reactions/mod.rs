@@ -56,6 +56,8 @@ impl Family for Reactions {
     type Fact = ReactionFact;
     type Soft = ();
 
+    const FILLS_IN: &[&str] = &["reaction"];
+
     fn overhear(&mut self, event: &BareEvent<'_>, _: &State) {
         if let Some((task, _)) = TaskFact::closed_in(event.facts) {
             self.forget_goal(task);
@@ -63,11 +65,14 @@ impl Family for Reactions {
     }
 
     fn keep_books(&mut self, event: &Event, entry: &Bookkeeping<'_>) -> Result<(), Refusal> {
-        match (entry, event.kind()) {
-            (Bookkeeping::RulesSet { old, new }, _) => self.follow_rules(&old.team, &new.team),
-            (_, Kind::ProtocolSignal) => self.signal(body::read(&event.body)?, event.seq),
-            (_, Kind::ProtocolMatched) => self.settle(body::read(&event.body)?, event.seq),
-            _ => {}
+        if let Bookkeeping::RulesSet { old, new } = entry {
+            self.follow_rules(&old.team, &new.team);
+        }
+        if event.kind() == Kind::ProtocolSignal {
+            self.signal(body::read(&event.body)?, event.seq);
+        }
+        if event.kind() == Kind::ProtocolMatched {
+            self.settle(body::read(&event.body)?, event.seq);
         }
         Ok(())
     }

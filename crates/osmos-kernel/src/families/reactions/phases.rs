@@ -29,7 +29,13 @@ pub(super) fn advance_a_goal(tx: &mut Transaction<'_>) -> bool {
         Stage::InPhase(phase) if !waits(seq) => {
             Some((seq, goal, phases.iter().position(|other| other == phase).map(|last| last + 1)))
         }
-        _ => None,
+        Stage::Ready { .. }
+        | Stage::InPhase(_)
+        | Stage::Blocked { .. }
+        | Stage::Routing
+        | Stage::Held { .. }
+        | Stage::AwaitingHuman
+        | Stage::InReview => None,
     });
     let Some((seq, goal, next)) = due else { return false };
     match next.map(|next| phases.get(next)) {

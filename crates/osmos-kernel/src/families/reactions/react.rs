@@ -140,14 +140,15 @@ fn stands(cx: &Context<'_>, case: &Case<'_>, signal: &Signal) -> bool {
     let is_recent =
         case.reaction.quorum.as_ref().is_none_or(|quorum| signal.time.plus_s(quorum.window_s) >= cx.now);
     let is_member = signal.agent == AgentName::OSMOS || cx.roster().get(&signal.agent).is_some();
+    let kind = signal.r#type.kind();
+    let has_lapsed = kind == Kind::Claim && cx.get::<Claims>().get(signal.event, cx.now).is_none();
+    let is_withdrawn = kind == Kind::ArtifactApproved
+        && signal.version.is_some_and(|version| !cx.get::<Artifacts>().upholds(version, signal.event));
     is_recent
         && (is_member || case.reaction.quorum.is_none())
         && !cx.get::<Retractions>().is_suspect(signal.event)
-        && match (signal.r#type.kind(), signal.version) {
-            (Kind::Claim, _) => cx.get::<Claims>().get(signal.event, cx.now).is_some(),
-            (Kind::ArtifactApproved, Some(version)) => cx.get::<Artifacts>().upholds(version, signal.event),
-            _ => true,
-        }
+        && !has_lapsed
+        && !is_withdrawn
 }
 
 fn record_signal(

@@ -76,6 +76,9 @@ impl Family for Talk {
     type Fact = TalkFact;
     type Soft = Chatter;
 
+    const WORDS: &[&str] = &["text"];
+    const FILLS_IN: &[&str] = &["event"];
+
     const RULES: &[Rule] = &[
         Rule::of(Kind::Message, say::message),
         Rule::of(Kind::Request, say::request),
@@ -140,6 +143,10 @@ impl Family for Talk {
 
     fn brief_lines(reader: &Reader<'_>) -> String {
         channel::mandates(reader)
+    }
+
+    fn outline(&self, outline: &mut Vec<u8>) -> Result<(), rmp_serde::encode::Error> {
+        Self { broadcasts: Default::default(), ..self.clone() }.save(outline)
     }
 }
 
@@ -225,9 +232,5 @@ impl Talk {
         notes.retain(|(_, other)| topic.is_none() || *other != topic);
         notes.push((note.seq, topic));
         notes.drain(..notes.len().saturating_sub(limits::NOTES));
-    }
-
-    pub(crate) fn forget_broadcasts(&mut self) {
-        self.broadcasts.clear();
     }
 }

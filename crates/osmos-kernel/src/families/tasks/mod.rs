@@ -86,6 +86,9 @@ impl Family for Tasks {
     type Fact = TaskFact;
     type Soft = ();
 
+    const WORDS: &[&str] = &["title", "result", "reason", "cause"];
+    const FILLS_IN: &[&str] = &["task", "agent"];
+
     const RULES: &[Rule] = &[
         Rule::of(Kind::Task, offer::offer_task),
         Rule::of(Kind::Delegate, offer::offer_task),

@@ -51,7 +51,7 @@ pub(super) fn close_round(tx: &mut Transaction<'_>, seq: Seq) -> Result<(), Stop
         decision.return_to(&proposal.event.from);
         let choices = open.votes.iter().map(|(voter, (choice, _))| (voter, *choice));
         for (families, agree) in dissent::families_in(tx, choices) {
-            decision.facts.add(DissentFact::Compared { families, agree });
+            decision.facts.add(DissentFact::Compared { families, agree, claim: None });
         }
         decision.stating(VoteFact::Decided { proposal: seq, outcome })
     } else {

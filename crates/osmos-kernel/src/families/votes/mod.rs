@@ -75,6 +75,8 @@ impl Family for Votes {
     type Fact = VoteFact;
     type Soft = ();
 
+    const WORDS: &[&str] = &["question", "dissent"];
+
     const RULES: &[Rule] = &[Rule::of(Kind::Proposal, vote::propose), Rule::of(Kind::Vote, vote::vote)];
 
     fn apply(&mut self, fact: &VoteFact, event: &BareEvent<'_>, _: &State) {

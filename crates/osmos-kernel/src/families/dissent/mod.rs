@@ -1,31 +1,32 @@
 //! Disagreement, put before the humans with each side's evidence. It blocks nothing.
+//!
+//! The state only files conclusions under their subjects. A watcher fetches the rivals of a new one, and compares them.
+
+mod stance;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use imbl::{OrdMap, Vector};
 use osmos_model::{
-    AgentName, Body, Kind, Refusal, Resource, Seq, Timestamp,
+    AgentName, Event, Kind, Refusal, Seq, Timestamp,
     api::Page,
     body, limits,
+    medium::Notice,
     record::{Quote, Rank},
     text::clip,
 };
-use osmos_text::words;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use self::stance::Stance;
 use crate::{
     core::{
         BareEvent, Cause, Context, Fact, Family, Fingerprint, Heading, History, Index, Logged, PendingEvent,
-        Reader, State, Stop, Table, Transaction, sources, wording::hash,
+        Reader, State, Stop, Table, Transaction, sources,
     },
     families::{claims::Claims, immune},
 };
 
-const NEGATIONS: [&str; 6] = ["not", "no", "never", "without", "false", "none"];
-/// Each is written out before words are compared, the longer ones first.
-const CONTRACTIONS: [(&str, &str); 4] =
-    [("cannot", "can not"), ("can't", "can not"), ("won't", "will not"), ("n't", " not")];
 /// Disagreements after which two families of models are split, if they are most of their meetings.
 const SPLIT: usize = 3;
 const EVIDENCE_CHARS: usize = 600;
@@ -34,20 +35,12 @@ const RIVALS: usize = 32;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Disputes {
-    stances: Table<Stance>,
+    /// The subject of each claim that has a conclusion.
+    subjects: Table<Fingerprint>,
     by_subject: Index<Fingerprint>,
     /// Each `dissent`, with the claims that it lasts as long as, and when it lapses in any case.
     open: Table<(Vec<Seq>, Timestamp)>,
     splits: OrdMap<(String, String), Split>,
-}
-
-/// What a claim concludes, as hashes, so that the state keeps none of its words.
-#[derive(Clone, Serialize, Deserialize)]
-struct Stance {
-    subject: Fingerprint,
-    has_topic: bool,
-    stems: Vec<u64>,
-    is_negated: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -72,49 +65,17 @@ impl Split {
     }
 }
 
-impl Stance {
-    fn of(about: &[Resource], body: &Body) -> Option<Self> {
-        let said = body.get("conclusion").filter(|_| !about.is_empty()).map(body::text_of)?;
-        let said = said.to_lowercase().replace('’', "'");
-        let said = CONTRACTIONS.iter().fold(said, |said, (short, long)| said.replace(short, long));
-        let topic = body.get("topic").and_then(Value::as_str).map(str::to_lowercase);
-        let (negations, rest): (Vec<_>, Vec<_>) =
-            words::split(&said).take(64).partition(|word| NEGATIONS.contains(&word.as_str()));
-        let mut stems: Vec<_> =
-            words::stems_of(rest.iter().map(String::as_str)).iter().map(|stem| hash(stem)).collect();
-        // "up" and "7" are no stems, and may be all that a conclusion says.
-        stems.extend(
-            rest.iter()
-                .filter(|word| {
-                    matches!(word.as_str(), "up" | "on" | "out") && rest.len() == 1
-                        || word.len() == 1 && word.parse::<u8>().is_ok()
-                })
-                .map(|word| hash(word)),
-        );
-        let subject = Fingerprint::of_content(about, false, &Map::from_iter([(String::new(), json!(topic))]));
-        Some(Self { subject, has_topic: topic.is_some(), stems, is_negated: negations.len() % 2 == 1 })
-    }
-
-    /// `None` if the two say nothing of each other. Without a topic, only a plain denial is a contradiction.
-    fn agrees(&self, other: &Self) -> Option<bool> {
-        let is_within = |one: &Self, other: &Self| {
-            one.stems.iter().all(|stem| other.stems.contains(stem))
-                && (one.stems.is_empty() == other.stems.is_empty())
-        };
-        match (is_within(self, other) || is_within(other, self), self.is_negated == other.is_negated) {
-            (true, is_same) => Some(is_same),
-            (false, is_same) => (self.has_topic
-                && (is_same && !self.is_negated || self.stems.is_empty() || other.stems.is_empty()))
-            .then_some(false),
-        }
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum DissentFact {
     /// Two families of models have each taken a side, in a claim or a vote.
-    Compared { families: (String, String), agree: bool },
+    Compared {
+        families: (String, String),
+        agree: bool,
+        /// Where they did, if not in this event.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        claim: Option<Seq>,
+    },
     /// The humans are told that these families keep differing.
     SplitReported((String, String)),
     /// The humans are told of a disagreement. One between claims, which are its parents, lasts as long as those do.
@@ -129,10 +90,12 @@ impl Family for Disputes {
     type Fact = DissentFact;
     type Soft = ();
 
+    const WORDS: &[&str] = &["sides"];
+
     fn apply(&mut self, fact: &DissentFact, event: &BareEvent<'_>, _: &State) {
         match fact {
-            DissentFact::Compared { families, agree } => {
-                self.splits.entry(families.clone()).or_default().count(*agree, event.seq);
+            DissentFact::Compared { families, agree, claim } => {
+                self.splits.entry(families.clone()).or_default().count(*agree, claim.unwrap_or(event.seq));
             }
             DissentFact::SplitReported(families) => {
                 self.splits.entry(families.clone()).or_default().is_reported = true;
@@ -150,34 +113,27 @@ impl Family for Disputes {
     }
 
     fn read_words(&mut self, Logged { event, .. }: &Logged, _: &State) -> Result<(), Refusal> {
-        if event.kind() == Kind::Claim
-            && let Some(stance) = Stance::of(&event.about, &event.body)
-        {
-            self.by_subject.insert(&stance.subject, event.seq);
-            self.stances.insert(event.seq, stance);
-            if let Some((seq, old)) = self.stances.trim(limits::STANCES) {
-                self.by_subject.remove(&old.subject, seq);
+        if let Some(subject) = subject_of(event) {
+            self.by_subject.insert(&subject, event.seq);
+            self.subjects.insert(event.seq, subject);
+            if let Some((seq, oldest)) = self.subjects.trim(limits::STANCES) {
+                self.by_subject.remove(&oldest, seq);
             }
         }
         Ok(())
     }
 
-    fn check(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
-        if new.r#type.kind() == Kind::Claim {
-            compare_claim(tx, new);
-        }
-        Ok(())
-    }
-
     fn watch(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
-        surface_dissent(tx, &cause.logged)
-    }
-}
-
-impl Disputes {
-    pub(crate) fn forget_stances(&mut self) {
-        self.stances = Table::default();
-        self.by_subject = Index::default();
+        let logged = &cause.logged;
+        if logged.event.kind() == Kind::Claim {
+            let rivals = rivals(tx, &logged.event)?;
+            surface_claims(tx, &logged.event, &rivals)?;
+            compare_families(tx, &logged.event, &rivals);
+        }
+        if logged.event.kind() == Kind::Decision {
+            surface_votes(tx, logged);
+        }
+        surface_splits(tx, logged)
     }
 }
 
@@ -194,40 +150,64 @@ impl Reader<'_> {
     }
 }
 
-/// Others' live claims on the same subject, newest first, each with its sender and whether it agrees.
-fn rivals<'a>(
-    cx: &'a Context<'_>,
-    from: &AgentName,
-    about: &[Resource],
-    body: &Body,
-) -> Vec<(Seq, &'a AgentName, bool)> {
-    let state = cx.state();
-    let own = Stance::of(about, body);
-    let compare = |(seq, other): (Seq, &Stance)| Some((seq, own.as_ref()?.agrees(other)?));
-    let same =
-        own.iter().flat_map(|own| state.get::<Disputes>().by_subject.get(&own.subject).rev().take(RIVALS));
-    let named = body.get("disputes").and_then(Value::as_u64).map(Seq);
-    let compared =
-        state.get::<Disputes>().stances.rows(same.filter(|seq| Some(*seq) != named)).filter_map(compare);
-    let live = named
-        .map(|seq| (seq, false))
-        .into_iter()
-        .chain(compared)
-        .filter_map(|(seq, agrees)| Some((seq, &state.get::<Claims>().get(seq, cx.now)?.from, agrees)));
-    live.filter(|(_, other, _)| state.roster.principal(other) != state.roster.principal(from)).collect()
+/// A print of what a claim with a conclusion is about, and of its topic.
+fn subject_of(event: &Event) -> Option<Fingerprint> {
+    if event.kind() != Kind::Claim || event.about.is_empty() || !event.body.contains_key("conclusion") {
+        return None;
+    }
+    let topic = Map::from_iter([("topic".to_owned(), json!(event.text("topic").map(str::to_lowercase)))]);
+    Some(Fingerprint::of_content(&event.about, false, &topic))
 }
 
-/// Notes whether the family of its sender agrees with those of its rivals.
-fn compare_claim(cx: &Context<'_>, new: &mut PendingEvent) {
-    let Some(own) = family(cx, &new.from) else { return };
-    let sides = rivals(cx, &new.from, &new.about, &new.body)
-        .into_iter()
-        .map(|(_, agent, agrees)| (agent, usize::from(!agrees)));
-    for (families, agree) in families_in(cx, sides.chain([(&new.from, 0)])) {
-        if families.0 == *own || families.1 == *own {
-            new.facts.add(DissentFact::Compared { families, agree });
+/// Another agent's earlier claim that is still live, and that a new claim agrees or disagrees with.
+struct Rival {
+    claim: Seq,
+    from: AgentName,
+    agrees: bool,
+}
+
+/// The one that it disputes by name comes first, and then the newest.
+fn rivals(cx: &Context<'_>, claim: &Event) -> Result<Vec<Rival>, Stop> {
+    let roster = cx.roster();
+    let other_author = |seq: Seq| {
+        let from = &cx.get::<Claims>().get(seq, cx.now)?.from;
+        (roster.principal(from) != roster.principal(&claim.from)).then(|| from.clone())
+    };
+    let mut rivals = Vec::new();
+    let disputed = claim.cites("disputes");
+    if let Some(seq) = disputed
+        && let Some(from) = other_author(seq)
+    {
+        rivals.push(Rival { claim: seq, from, agrees: false });
+    }
+
+    let Some((subject, own)) = subject_of(claim).zip(Stance::of(&claim.body)) else { return Ok(rivals) };
+    let earlier = cx.get::<Disputes>().by_subject.get(&subject).rev().filter(|seq| *seq < claim.seq);
+    let to_compare =
+        earlier.take(RIVALS).filter(|seq| Some(*seq) != disputed && other_author(*seq).is_some());
+    for other in cx.events(to_compare.collect())? {
+        if let Some(agrees) = Stance::of(&other.event.body).and_then(|stance| own.agrees(&stance)) {
+            rivals.push(Rival { claim: other.event.seq, from: other.event.from.clone(), agrees });
         }
     }
+    Ok(rivals)
+}
+
+/// Records whether the model family of a claim's sender agrees with those of its rivals.
+fn compare_families(tx: &mut Transaction<'_>, claim: &Event, rivals: &[Rival]) {
+    let Some(own) = family(tx, &claim.from) else { return };
+    let sides = rivals.iter().map(|rival| (&rival.from, usize::from(!rival.agrees)));
+    let mut pairs = families_in(tx, sides.chain([(&claim.from, 0)]));
+    pairs.retain(|((one, other), _)| one == own || other == own);
+    if pairs.is_empty() {
+        return;
+    }
+    let text = format!("The claim {} was compared with those of other models.", claim.seq);
+    let mut notice = PendingEvent::notice(&Notice::Compared { event: claim.seq }, text);
+    for (families, agree) in pairs {
+        notice.facts.add(DissentFact::Compared { families, agree, claim: Some(claim.seq) });
+    }
+    tx.emit(notice);
 }
 
 fn family<'a>(cx: &'a Context<'_>, agent: &AgentName) -> Option<&'a String> {
@@ -252,29 +232,28 @@ pub(crate) fn families_in<'a>(
     pairs.map(|(one, other)| ((one.0.clone(), other.0.clone()), one.1 == other.1)).collect()
 }
 
-fn surface_dissent(tx: &mut Transaction<'_>, logged: &Arc<Logged>) -> Result<(), Stop> {
-    let event = &logged.event;
-    match event.kind() {
-        Kind::Claim => surface_claims(tx, logged)?,
-        Kind::Decision
-            if event.body.get("dissent").and_then(Value::as_array).is_some_and(|votes| !votes.is_empty()) =>
-        {
-            let body = json!({"kind": "vote", "decision": event.seq, "outcome": event.body.get("outcome"), "sides": event.body.get("dissent")});
-            let mut new = PendingEvent::by_medium(Kind::Dissent, &body);
-            let moved =
-                |quote: &Quote| Quote { at: quote.at.replacen("/dissent", "/sides", 1), ..quote.clone() };
-            new.core.quotes =
-                logged.core.quotes.iter().filter(|quote| quote.at != "/tally").map(moved).collect();
-            put_to_humans(
-                tx,
-                new.stating(DissentFact::Raised { is_between_claims: false }),
-                std::slice::from_ref(logged),
-            );
-        }
-        _ => return Ok(()),
+fn surface_votes(tx: &mut Transaction<'_>, decision: &Arc<Logged>) {
+    let event = &decision.event;
+    if event.body.get("dissent").and_then(Value::as_array).is_none_or(Vec::is_empty) {
+        return;
     }
+    let body = json!({
+        "kind": "vote",
+        "decision": event.seq,
+        "outcome": event.body.get("outcome"),
+        "sides": event.body.get("dissent"),
+    });
+    let mut new = PendingEvent::by_medium(Kind::Dissent, &body);
+    let moved = |quote: &Quote| Quote { at: quote.at.replacen("/dissent", "/sides", 1), ..quote.clone() };
+    new.core.quotes = decision.core.quotes.iter().filter(|quote| quote.at != "/tally").map(moved).collect();
+    new.facts.add(DissentFact::Raised { is_between_claims: false });
+    put_to_humans(tx, new, std::slice::from_ref(decision));
+}
+
+/// Reports two families of models once they have differed in most of their meetings.
+fn surface_splits(tx: &mut Transaction<'_>, logged: &Logged) -> Result<(), Stop> {
     for fact in logged.facts.of() {
-        let DissentFact::Compared { families, agree: false } = fact else { continue };
+        let DissentFact::Compared { families, agree: false, .. } = fact else { continue };
         let is_due = |split: &&Split| {
             !split.is_reported && split.differed >= SPLIT && split.differed >= 2 * split.agreed
         };
@@ -295,14 +274,9 @@ fn surface_dissent(tx: &mut Transaction<'_>, logged: &Arc<Logged>) -> Result<(),
 }
 
 /// A third claim that takes a side in a standing dispute makes no new one.
-fn surface_claims(tx: &mut Transaction<'_>, claim: &Arc<Logged>) -> Result<(), Stop> {
+fn surface_claims(tx: &mut Transaction<'_>, event: &Event, rivals: &[Rival]) -> Result<(), Stop> {
     let state = tx.state();
-    let event = &claim.event;
-    let rivals: Vec<_> = rivals(tx, &event.from, &event.about, &event.body)
-        .into_iter()
-        .filter(|(seq, ..)| *seq < event.seq)
-        .collect();
-    let against: Vec<_> = rivals.iter().filter(|(.., agrees)| !agrees).map(|(seq, ..)| *seq).collect();
+    let against = Vec::from_iter(rivals.iter().filter(|rival| !rival.agrees).map(|rival| rival.claim));
     let Some(&rival) = against.first() else { return Ok(()) };
     let is_live = |claim: &Seq| state.get::<Claims>().get(*claim, tx.now).is_some();
     let is_known =

@@ -1,11 +1,15 @@
-"""The real Codex and Gemini CLI, as a user has them before Osmos comes, but talking only to loopback."""
+"""The real coding agents, as a user has them before Osmos comes, but talking only to loopback."""
 
 import hashlib
 import json
 import re
+from contextlib import contextmanager
 
-from sandbox import OSMOS
-from scripted_models import ScriptedGoogle, ScriptedOpenAI
+import pytest
+
+from sandbox import OSMOS, wait_until
+from scripted_models import ScriptedForClaude, ScriptedForOpenCode, ScriptedGoogle, ScriptedOpenAI
+from terminal import Terminal
 
 CODEX_CONFIG = """\
 model_provider = "scripted"
@@ -40,8 +44,10 @@ GEMINI_SETTINGS = {
 
 class Client:
     def __init__(self, sandbox, model, url):
-        self.sandbox, self.model, self.folder = sandbox, model, sandbox.home / f".{self.NAME}"
-        self.folder.mkdir()
+        self.sandbox = sandbox
+        self.model = model
+        self.folder = sandbox.home / self.FOLDER
+        self.folder.mkdir(parents=True)
         sandbox.env |= {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}
         self.configure(url)
 
@@ -49,16 +55,37 @@ class Client:
         self.sandbox.run(OSMOS, "setup", self.NAME)
         self.trust()
 
-    def play(self, *script):
-        """Runs one session, and gives what the model heard in each request."""
+    def trust(self):
+        """Answers what the client asks its user after set-up, if anything."""
+
+    def play(self, *script, flags=()):
+        """Runs one headless session, and gives what the model heard in each request."""
         self.model.script += script
-        self.sandbox.run(self.NAME, *self.FLAGS, "--model", self.MODEL, stdin="Get to work.")
+        self.sandbox.run(self.NAME, *self.FLAGS, "--model", self.MODEL, *flags, stdin="Get to work.")
         assert not self.model.script, "the client stopped before the script's end"
         return self.model.heard
+
+    @contextmanager
+    def interactive(self, *script, flags=()):
+        """Runs Claude Code or OpenCode at a terminal, where it waits for a prompt."""
+        self.model.script += script
+        words = [self.NAME, *self.TERMINAL_FLAGS, "--model", self.MODEL, *flags]
+        with Terminal(self.sandbox, words) as terminal:
+            terminal.wait_for(self.READY)
+            yield terminal
+
+    def wait_for_request(self, number):
+        """Gives what the model heard in that request, counting from 1, once it has come."""
+        wait_until(lambda: len(self.model.heard) >= number, f"the model gets request {number}")
+        return self.model.heard[number - 1]
+
+    def wait_to_hear(self, text):
+        wait_until(lambda: any(text in heard for heard in self.model.heard), f"the model hears {text!r}")
 
 
 class Codex(Client):
     NAME, MODEL, SERVER = "codex", "gpt-5.5", ScriptedOpenAI
+    FOLDER = ".codex"
     FLAGS = ["exec", "--json", "--sandbox", "workspace-write"]
 
     def configure(self, url):
@@ -80,6 +107,7 @@ class Codex(Client):
 
 class Gemini(Client):
     NAME, MODEL, SERVER = "gemini", "gemini-2.5-flash", ScriptedGoogle
+    FOLDER = ".gemini"
     FLAGS = ["--output-format", "json", "--approval-mode", "auto_edit"]
 
     def configure(self, url):
@@ -90,3 +118,76 @@ class Gemini(Client):
     def trust(self):
         """Writes what Gemini CLI does when its user trusts the folder."""
         (self.folder / "trustedFolders.json").write_text(json.dumps({str(self.sandbox.repo): "TRUST_FOLDER"}))
+
+
+class Claude(Client):
+    NAME = "claude"
+    SERVER = ScriptedForClaude
+    MODEL = SERVER.MODEL
+    FOLDER = ".claude"
+    TERMINAL_FLAGS = ["--permission-mode", "acceptEdits"]
+    FLAGS = ["--print", "--output-format", "json", *TERMINAL_FLAGS]
+    READY = "accept edits on"
+    KEY = "scripted-key-for-tests-only"
+
+    def configure(self, url):
+        self.sandbox.env |= {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": self.KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_TMPDIR": str(self.sandbox.home),
+            "DISABLE_AUTOUPDATER": "1",
+        }
+        # These answer the questions of a first run. Claude Code knows a key by its last 20 characters.
+        answers = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [self.KEY[-20:]]},
+            "projects": {str(self.sandbox.repo): {"hasTrustDialogAccepted": True}},
+        }
+        (self.sandbox.home / ".claude.json").write_text(json.dumps(answers))
+
+    def allow(self, *tools):
+        """Lets tools such as `Bash` run without asking."""
+        file = self.folder / "settings.json"
+        settings = json.loads(file.read_text()) if file.exists() else {}
+        permissions = settings.setdefault("permissions", {})
+        permissions.setdefault("allow", []).extend(tools)
+        file.write_text(json.dumps(settings))
+
+
+class OpenCode(Client):
+    NAME = "opencode"
+    SERVER = ScriptedForOpenCode
+    MODEL = f"anthropic/{SERVER.MODEL}"
+    FOLDER = ".config/opencode"
+    TERMINAL_FLAGS = []
+    FLAGS = ["run", "--format", "json"]
+    READY = "Ask anything"
+
+    def configure(self, url):
+        self.sandbox.env |= {
+            "ANTHROPIC_API_KEY": "scripted",
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        }
+        settings = {
+            # OpenCode adds this line to a file that lacks it.
+            "$schema": "https://opencode.ai/config.json",
+            "model": self.MODEL,
+            "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}},
+        }
+        (self.folder / "opencode.json").write_text(json.dumps(settings))
+        self.skip_plugin_library()
+
+    def skip_plugin_library(self):
+        """OpenCode fetches a library before it loads any plugin, unless that seems to be installed."""
+        lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+        (self.folder / "package-lock.json").write_text(json.dumps(lock))
+        (self.folder / "node_modules").mkdir()
+
+
+def only(*kinds):
+    """Runs a test with these clients, in place of those that the `client` fixture has."""
+    return pytest.mark.parametrize("client", kinds, indirect=True, ids=lambda kind: kind.NAME)

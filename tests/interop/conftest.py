@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from clients import Codex, Gemini
+from clients import Claude, Codex, Gemini
 from sandbox import OSMOS, Sandbox, on_loopback
 
 
@@ -45,7 +45,7 @@ def door(sandbox):
         yield Door(sandbox, f"{url}/v1/spaces/interop/mcp", sandbox.admin("token", "ana"))
 
 
-@pytest.fixture(params=[Codex, Gemini], ids=lambda kind: kind.NAME)
+@pytest.fixture(params=[Claude, Codex, Gemini], ids=lambda kind: kind.NAME)
 def client(request, sandbox, repo):
     """A real client, with a scripted model."""
     model = request.param.SERVER()

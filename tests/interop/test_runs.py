@@ -2,7 +2,7 @@
 
 import pytest
 
-from clients import Codex
+from clients import Codex, only
 from sandbox import OSMOS
 from scripted_models import INPUT_TOKENS, OUTPUT_TOKENS, Call, Edit, Say, UsageLimit
 
@@ -77,7 +77,7 @@ def test_where_osmos_is_set_up_tools_and_hooks_act_as_the_runs_agent(sandbox, cl
     assert sandbox.git("show", "osmos/work:src/a.py") == "a = 2\n"
 
 
-@pytest.mark.parametrize("client", [Codex], indirect=True, ids=["codex"])
+@only(Codex)
 def test_codex_has_the_tools_though_osmos_was_never_set_up(sandbox, run_team):
     run_team(Call("claim", {"text": "a is too low"}), *RAISE_A)
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from clients import Claude, Codex, Gemini, only
 from sandbox import TIMEOUT_S, wait_until
 from scripted_models import Call, Edit, Say
 
@@ -51,6 +52,7 @@ def test_an_edit_of_a_free_file_goes_through_and_holds_it_for_the_turn(sandbox, 
     assert [release["body"]["intent"] for release in sandbox.log("intent.release")] == [hold["seq"]]
 
 
+@only(Codex, Gemini)
 def test_an_edit_of_a_held_file_is_stopped_until_its_holder_lets_go(sandbox, repo, client, marta):
     hold = marta.post("intent", "edit", "--about", "file/src/a.py")
     edit = Edit("src/a.py", "a = 1", "a = 2")
@@ -66,6 +68,26 @@ def test_an_edit_of_a_held_file_is_stopped_until_its_holder_lets_go(sandbox, rep
         marta.post("intent.release", f"intent:={hold}")
         _, refused, freed, _ = session.result(TIMEOUT_S)
 
+    assert while_held == "a = 1\n"
+    assert "Osmos stopped this edit: marta holds file/src/a.py" in refused
+    assert "You may now edit" not in refused
+    assert "You may now edit" in freed
+    assert (repo / "src/a.py").read_text() == "a = 2\n"
+
+
+@only(Claude)
+def test_an_idle_agent_is_woken_when_the_file_that_it_was_refused_is_free(repo, client, marta):
+    hold = marta.post("intent", "edit", "--about", "file/src/a.py")
+    edit = Edit("src/a.py", "a = 1", "a = 2")
+
+    with client.interactive(edit, Say("I will wait."), edit, Say("Raised.")) as terminal:
+        terminal.prompt("Get to work.")
+        terminal.wait_for("I will wait.")
+        while_held = (repo / "src/a.py").read_text()
+        marta.post("intent.release", f"intent:={hold}")
+        terminal.wait_for("Raised.")
+
+    _, refused, freed, _ = client.model.heard
     assert while_held == "a = 1\n"
     assert "Osmos stopped this edit: marta holds file/src/a.py" in refused
     assert "You may now edit" not in refused

@@ -3,14 +3,15 @@
 //! This crate is internal. Its Rust API may change in any release.
 
 mod follow;
+mod history;
 mod transport;
 
 use osmos_model::{
     AgentName, Code, Draft, Drafts, Event, Refusal, Seq,
     api::{
         Brief, BriefRequest, COST_HEADER, Cost, Delivery, Hits, JoinRequest, LeaseRequest, Leases, Page,
-        PostQuery, Presence, RenewRequest, Revoked, SUBAGENT_HEADER, SearchQuery, Spaces, Status, TaskStatus,
-        Tasks, TeamApplied, Token, TokenRequest, Types, Why,
+        PostQuery, Presence, RenewRequest, Revoked, SUBAGENT_HEADER, SearchQuery, Spaces, Status, TaskReport,
+        TaskStatus, Tasks, TeamApplied, Token, TokenRequest, Types, Why,
     },
     artifact::{ArtifactQuery, Artifacts, UploadQuery},
     console::{Link, LinkRequest},
@@ -27,6 +28,7 @@ use serde_json::{Value, json};
 use self::transport::{read, receive, send};
 pub use self::{
     follow::Follow,
+    history::{History, TaskRecord, seqs_in},
     transport::{cause, http_client, is_loopback},
 };
 
@@ -134,6 +136,10 @@ impl Client {
         [("OSMOS_URL", url), ("OSMOS_SPACE", &self.space), ("OSMOS_TOKEN", &self.token)]
     }
 
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
     pub fn space(&self) -> &str {
         &self.space
     }
@@ -172,6 +178,12 @@ impl Client {
             Drafts::Many(_) => read(response).await?,
         };
         Ok(Posted { events, cost: cost.unwrap_or_default() })
+    }
+
+    /// Posts nothing, and is refused as the draft would be.
+    pub async fn dry_run(&self, draft: Draft) -> Result<()> {
+        let query = PostQuery { dry_run: Some(true), ..PostQuery::default() };
+        self.post_with(&Drafts::Many(vec![draft]), &query).await.map(drop)
     }
 
     pub async fn post_one(&self, draft: Draft) -> Result<Event> {
@@ -231,15 +243,33 @@ impl Client {
         }
     }
 
+    pub async fn task(&self, seq: Seq) -> Result<TaskReport> {
+        receive(self.request(Method::GET, &["tasks", &seq.0.to_string()])).await
+    }
+
     /// All that waits for the caller's reply or answer.
     pub async fn inbox(&self) -> Result<Vec<Event>> {
+        self.all_pages("inbox", |_| true).await
+    }
+
+    /// Every live claim.
+    pub async fn claims(&self) -> Result<Vec<Event>> {
+        self.all_pages("claims", |_| true).await
+    }
+
+    /// Reads the whole log, for the events that it `keeps`.
+    pub async fn log(&self, keeps: impl Fn(&Event) -> bool) -> Result<Vec<Event>> {
+        self.all_pages("events", keeps).await
+    }
+
+    async fn all_pages(&self, list: &str, keeps: impl Fn(&Event) -> bool) -> Result<Vec<Event>> {
         let mut all = Page { events: Vec::new(), next: Seq(0) };
         loop {
-            let page: Page = receive(self.page("inbox", all.next)).await?;
+            let page: Page = receive(self.page(list, all.next)).await?;
             if page.next == all.next {
                 return Ok(all.events);
             }
-            all.events.extend(page.events);
+            all.events.extend(page.events.into_iter().filter(&keeps));
             all.next = page.next;
         }
     }

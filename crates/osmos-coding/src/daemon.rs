@@ -11,7 +11,7 @@ use std::{
 use osmos_client::{Client, Holder};
 use osmos_model::{Code, Refusal, text::one_line};
 use osmos_repo::{lock, lock_file};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
@@ -93,11 +93,7 @@ impl Daemon {
 
     /// Ends it, and waits until it has gone.
     pub async fn stop(self) {
-        Pid::from_raw(self.process.id as i32).inspect(|id| _ = kill_process(*id, Signal::TERM));
-        let deadline = Instant::now() + PATIENCE;
-        while self.process.is_alive() && Instant::now() < deadline {
-            sleep(POLL).await;
-        }
+        self.process.end(Signal::TERM).await;
     }
 
     pub fn id(&self) -> u32 {

@@ -3,13 +3,16 @@
 use osmos_client::Client;
 use osmos_model::{
     Code, Draft, Kind, Refusal, Seq,
+    api::{Lease, TaskStage},
     mcp::Outcome,
-    text::{listed, printable, quoted},
 };
-use osmos_repo::{Finished, Flaw, Workshop};
+use osmos_repo::{Finished, Flaw, Workshop, named};
 use serde_json::{Value, json};
 
 use crate::Result;
+
+/// In the sentence on accepted work that something outside it keeps from being merged.
+pub const NOT_MERGED_YET: &str = "is not merged yet";
 
 /// Checks, merges and finishes the task that is named, or else the newest that the agent holds.
 pub async fn done(
@@ -20,69 +23,143 @@ pub async fn done(
 ) -> Result<Outcome> {
     let status = client.status().await?;
     let not_holder = || {
-        Refusal::new(
-            Code::NotHolder,
-            "you hold no such task",
-            "take one first; if it was yours, stop working on it",
-        )
+        let hint = "take one first; if it was yours, stop working on it";
+        Refusal::new(Code::NotHolder, "you hold no such task", hint)
     };
     let lease = status.task_lease(task).ok_or_else(not_holder)?;
     let task = lease.task.unwrap_or_default();
     let branch = workshop.rules.branch.as_deref().unwrap_or_default();
-    let flaw = match workshop.finish(client, lease, result.map_or(Value::Null, Value::from)).await? {
-        Finished::Done(done) => {
-            let mut text = format!("The task {task} is done.");
-            if !branch.is_empty() {
-                text += &format!(" Its commits are merged into {branch}.");
-                let left = workshop.uncommitted().await.unwrap_or_default();
-                if !left.is_empty() {
-                    let left = listed(left.iter().take(8).map(|file| quoted(file)));
-                    text += &format!(
-                        " These changes are in no commit: {left}. If they are yours, commit them and run `osmos merge`."
-                    );
-                }
+    let (seq, sentences) = match workshop
+        .finish(client, lease, result.map_or(Value::Null, Value::from))
+        .await?
+    {
+        Finished::Done { event, notes } => {
+            let mut sentences = vec![format!("The task {task} is done")];
+            if event.body.contains_key("commit") {
+                sentences.push(format!("Its commits are merged into {branch}"));
+            } else if !branch.is_empty() {
+                sentences.push(format!(
+                    "Nothing was merged, since it has no commit in {}",
+                    workshop.checkout.name()
+                ));
             }
-            return Ok(Outcome { seq: Some(done.seq), task: Some(task), ..Outcome::saying(text) });
+            sentences.extend(notes);
+            let left =
+                if branch.is_empty() { Vec::new() } else { workshop.uncommitted().await.unwrap_or_default() };
+            if !left.is_empty() {
+                sentences.push(format!("These changes are in no commit: {}", named(&left)));
+                sentences.push("If they are yours, `hold` them, commit them and run `osmos merge`".into());
+            }
+            (event.seq, sentences)
         }
-        Finished::Flawed(flaw @ Flaw::Check(_)) => {
-            return Err(refusal(&flaw, branch, "you still hold it: mend that, and finish it again".into()));
+        Finished::Submitted(submission) => {
+            let waits =
+                format!("The task {task} waits for its review, and is merged only once that accepts it");
+            (submission.seq, vec![waits, "You no longer hold it. Go on to other work".into()])
         }
-        Finished::Flawed(flaw) => flaw,
+        Finished::Flawed { flaw, commit } => {
+            let hint = follow_up(workshop, client, lease, &flaw, commit.as_deref()).await?;
+            return Err(refusal(&flaw, branch, hint));
+        }
     };
-    let hint = match workshop.request_repair(client, lease, &flaw).await? {
-        None => format!("{task} has failed, and a human is told"),
-        // Its author knows the work best, so it gets the first chance.
-        Some(repair) => match client.post_one(Draft::new(Kind::TaskTake, json!({"task": repair}))).await {
-            Ok(_) => format!(
-                "you now hold its repair, {repair}: run `git merge {branch}`, mend it, commit, and finish again"
-            ),
-            Err(_) => format!("another agent has taken its repair, {repair}"),
-        },
+    Ok(Outcome { seq: Some(seq), task: Some(task), ..Outcome::saying(sentences.join(". ") + ".") })
+}
+
+/// Sets going what a flaw calls for. Returns what its author should do.
+async fn follow_up(
+    workshop: &Workshop,
+    client: &Client,
+    lease: &Lease,
+    flaw: &Flaw,
+    commit: Option<&str>,
+) -> Result<String> {
+    let task = lease.task.unwrap_or_default();
+    let commit = match (flaw, commit) {
+        (Flaw::BrokenBranch(_) | Flaw::Unpublished(_), _) => {
+            workshop.tell_humans_of(client, flaw).await?;
+            return Ok("you still hold it, and a human is told. Unless your task is to mend this, \
+                end your turn, and finish again once they have answered"
+                .into());
+        }
+        (Flaw::Drops { merge, .. }, _) => return Ok(how_to_restore(merge)),
+        (Flaw::Conflict(_) | Flaw::CheckAfterMerge(_), Some(commit)) => commit,
+        (Flaw::Check(_), _) | (_, None) => {
+            return Ok("you still hold it: mend that, and finish it again".into());
+        }
     };
-    Err(refusal(&flaw, branch, hint))
+    let Some(repair) = workshop.request_repair(client, lease, flaw, commit).await? else {
+        return Ok(format!("{task} has failed, and a human is told"));
+    };
+    // Its author knows the work best, so it gets the first chance.
+    if client.post_one(Draft::new(Kind::TaskTake, json!({"task": repair}))).await.is_err() {
+        return Ok(format!("another agent has taken its repair, {repair}"));
+    }
+    let first =
+        if workshop.checkout.is_linked() { String::new() } else { workshop.how_to_get(commit) + ". There, " };
+    let branch = workshop.branch()?;
+    Ok(format!(
+        "you now hold its repair, {repair}: {first}run `git merge {branch}`, mend it, commit, and finish again"
+    ))
 }
 
 /// Checks and merges committed work that belongs to no task.
 pub async fn merge(workshop: &Workshop, client: &Client) -> Result<String> {
     let branch = workshop.branch()?;
-    client.status().await?.check_not_stopped()?;
-    workshop.submit(client, None).await?.map_err(|flaw| {
-        let first = if matches!(flaw, Flaw::Check(_)) {
-            String::new()
-        } else {
-            format!("run `git merge {branch}`, ")
+    workshop.merge_loose(client).await?.map_err(|flaw| {
+        let hint = match &flaw {
+            Flaw::Check(_) | Flaw::Unpublished(_) => "mend it, commit, and try again".to_owned(),
+            Flaw::BrokenBranch(_) => "mend that too, or [repo] in the team file, and try again".to_owned(),
+            Flaw::Drops { merge, .. } => how_to_restore(merge),
+            Flaw::Conflict(_) | Flaw::CheckAfterMerge(_) => {
+                format!("{}, mend it, commit, and try again", workshop.how_to_get(branch))
+            }
         };
-        refusal(&flaw, branch, format!("{first}mend it, commit, and try again"))
+        refusal(&flaw, branch, hint)
     })
 }
 
+/// Merges each task that a reviewer has accepted. Returns a sentence on each.
+pub async fn merge_accepted(workshop: &Workshop, client: &Client) -> Result<Vec<String>> {
+    let mut told = Vec::new();
+    for accepted in client.tasks().await?.iter().filter(|task| task.stage == TaskStage::Accepted) {
+        let task = accepted.event.seq;
+        // Another process may be quicker.
+        let Ok(take) = client.post_one(Draft::new(Kind::TaskTake, json!({"task": task}))).await else {
+            continue;
+        };
+        let Some(lease) = client.status().await?.task_lease(Some(task)).cloned() else { continue };
+        let branch = workshop.branch()?;
+        let release = Draft::new(Kind::TaskRelease, json!({"task": task, "lease": take.seq}));
+        told.push(match workshop.finish(client, &lease, Value::Null).await {
+            Ok(Finished::Done { .. } | Finished::Submitted(_)) => {
+                format!("{task} is merged into {branch}, and done.")
+            }
+            Ok(Finished::Flawed { flaw, commit: Some(commit) }) if !flaw.is_the_teams() => {
+                let repair = workshop.request_repair(client, &lease, &flaw, &commit).await?;
+                let next = repair.map_or("It has failed".into(), |repair| format!("Its repair is {repair}"));
+                format!("{task} is not merged: {}. {next}.", flaw.headline(branch))
+            }
+            Ok(Finished::Flawed { flaw, .. }) => {
+                workshop.tell_humans_of(client, &flaw).await?;
+                client.post_one(release).await?;
+                format!(
+                    "{task} {NOT_MERGED_YET}: {}\n`osmos merge --accepted` tries again.",
+                    flaw.describe(branch)
+                )
+            }
+            Err(refusal) => {
+                _ = client.post_one(release).await;
+                format!("{task} {NOT_MERGED_YET}: {}; {}.", refusal.detail, refusal.hint)
+            }
+        });
+    }
+    Ok(told)
+}
+
+fn how_to_restore(merge: &str) -> String {
+    format!("put those lines back, commit, and try again. `git diff {merge} {merge}^2 -- FILE` shows them")
+}
+
 fn refusal(flaw: &Flaw, branch: &str, hint: String) -> Refusal {
-    let output = match flaw {
-        // The margin keeps what a test prints from passing for our words.
-        Flaw::Check(output) | Flaw::CheckAfterMerge(output) => {
-            printable(output).lines().map(|line| format!("\n| {line}")).collect()
-        }
-        Flaw::Conflict(_) => String::new(),
-    };
-    Refusal::new(Code::Conflict, format!("this work is not done: {}{output}", flaw.headline(branch)), hint)
+    Refusal::new(Code::Conflict, format!("this work is not done: {}", flaw.describe(branch)), hint)
 }

@@ -5,24 +5,32 @@
 
 pub mod daemon;
 pub mod hook;
+pub mod memory;
 pub mod relay;
 pub mod settings;
 
 mod done;
 mod files;
 mod link;
+mod loan;
+mod lookout;
 mod memo;
+mod meter;
 mod presence;
 mod process;
 mod project;
 mod seats;
+mod workplace;
 
 pub use osmos_repo::Result;
 
 pub use self::{
-    done::{done, merge},
-    link::{Loan, agent_above, unknown_clients_agents},
+    done::{NOT_MERGED_YET, done, merge, merge_accepted},
+    link::{agent_above, unknown_clients_agents},
+    loan::Loan,
+    memo::TurnNotes,
     presence::keep,
     process::Process,
     project::{DEFAULT_TEAM, Project, SPACE},
+    workplace::{Activity, activities, has_sessions},
 };

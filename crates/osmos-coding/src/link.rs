@@ -4,13 +4,11 @@ use std::path::PathBuf;
 
 use osmos_client::{Client, variable};
 use osmos_model::{AgentName, api::Presence};
-use osmos_repo::{Checkout, ProcessGroup};
-use serde::{Deserialize, Serialize};
 
 use crate::{
     Project, Result,
     daemon::Daemon,
-    files,
+    loan::Loan,
     memo::Memo,
     process::Process,
     seats::{Claimant, Seat, Seats},
@@ -33,67 +31,12 @@ pub(crate) enum Tie {
     Token,
 }
 
-/// Lends a run's agent to whatever is started in its worktree, until this is dropped. Clients pass on
-/// too little of their environment for a variable to do that.
-pub struct Loan(PathBuf);
-
-#[derive(Serialize, Deserialize)]
-struct Lent {
-    url: String,
-    space: String,
-    token: String,
-    lender: Process,
-}
-
-impl Loan {
-    pub const HOW_TO_FINISH: &str =
-        "End your turn with your result. Your work is then checked and merged for you.";
-
-    pub fn new(worktree: &Checkout, client: &Client) -> Result<Self> {
-        // An agent outlives a run that is killed, and no token stops it from writing files.
-        if let Some(left) =
-            files::load::<Process>(&Self::path(worktree).with_extension("process")).filter(Process::is_alive)
-        {
-            drop(ProcessGroup::led_by(left.id));
-        }
-        let [url, space, token] = client.environment().map(|(_, value)| value.to_owned());
-        files::save(&Self::path(worktree), &Lent { url, space, token, lender: Process::own() })?;
-        Ok(Self(Self::path(worktree)))
-    }
-
-    /// Records the leader of the process group that works there now.
-    pub fn occupy(&self, leader: u32) {
-        for process in Process::with_id(leader).iter() {
-            _ = files::save(&self.0.with_extension("process"), process);
-        }
-    }
-
-    /// Whether this is the worktree of a run's agent, whose tasks the run finishes.
-    pub fn covers(worktree: &Checkout) -> bool {
-        Self::terms(worktree).is_some()
-    }
-
-    fn terms(worktree: &Checkout) -> Option<Lent> {
-        files::load::<Lent>(&Self::path(worktree)).filter(|lent| lent.lender.is_alive())
-    }
-
-    fn path(worktree: &Checkout) -> PathBuf {
-        worktree.git_dir.as_ref().unwrap_or(&worktree.root).join("osmos-agent")
-    }
-}
-
-impl Drop for Loan {
-    fn drop(&mut self) {
-        _ = std::fs::remove_file(&self.0);
-    }
-}
-
 impl Link {
     /// The link of a process that was told who it is.
     pub(crate) async fn given(project: &Project) -> Result<Option<Self>> {
         let link = |client, tie| Ok(Some(Self { project: project.clone(), client, tie }));
         if let Some(lent) = Loan::terms(&project.checkout) {
-            return link(Client::new(&lent.url, &lent.space, &lent.token)?, Tie::Run);
+            return link(lent.client()?, Tie::Run);
         }
         let Some(token) = variable("OSMOS_TOKEN") else { return Ok(None) };
         let url = match variable("OSMOS_URL") {
@@ -135,7 +78,7 @@ impl Link {
             Self { project: project.clone(), client: daemon.client(&seat.token)?, tie: Tie::Seat(seat.name) };
         if is_new_process {
             // What the last process was sent, this one has never seen.
-            link.memo(|memo| *memo = Memo::default()).await?;
+            link.memo(Memo::start_afresh).await?;
         }
         drop(seats);
         if before != Some(seat.presence) {

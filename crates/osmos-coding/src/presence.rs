@@ -7,15 +7,44 @@ use osmos_model::{Code, Event, api::Presence, limits};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Project, Result, daemon,
+    Project, Result, daemon, lookout,
     memo::Memo,
+    meter,
     seats::{Seat, Seats},
 };
 
 const BEAT: Duration = Duration::from_millis(300);
+const METER_BEAT: Duration = Duration::from_secs(2);
 
 /// Runs until the daemon is no longer needed. The daemon keeps what this returns until it has ended.
 pub async fn keep(project: &Project, admin: &Client) -> Option<File> {
+    let beside = async {
+        _ = tokio::join!(lookout::keep_watch(project, admin), count_tokens(project, admin));
+        std::future::pending().await
+    };
+    tokio::select! {
+        unpinned = keep_seats(project, admin) => unpinned,
+        never = beside => never,
+    }
+}
+
+/// In the middle of a turn too, so that a budget can end one.
+async fn count_tokens(project: &Project, admin: &Client) {
+    loop {
+        for seat in Seats::peek(project) {
+            count_tokens_of(project, &seat, &admin.with_token(&seat.token)).await;
+        }
+        sleep(METER_BEAT).await;
+    }
+}
+
+async fn count_tokens_of(project: &Project, seat: &Seat, client: &Client) {
+    if let Some(kind) = seat.client {
+        _ = meter::catch_up(project, client, kind).await;
+    }
+}
+
+async fn keep_seats(project: &Project, admin: &Client) -> Option<File> {
     _ = recall_gone(project, admin).await;
     let mut needed = Instant::now();
     while project.is_set_up() {
@@ -40,6 +69,7 @@ pub async fn keep(project: &Project, admin: &Client) -> Option<File> {
 
 async fn tend(project: &Project, seat: &Seat, client: &Client) -> Result {
     if !seat.life.is_alive() {
+        count_tokens_of(project, seat, client).await;
         // It may have been resumed since the glance.
         let seats = Seats::open(project).await?;
         let dead = seats.live.iter().find(|now| now.name == seat.name && !now.life.is_alive());
@@ -47,7 +77,7 @@ async fn tend(project: &Project, seat: &Seat, client: &Client) -> Result {
     }
     match client.report(seat.presence).await {
         Err(error) if error.code() == Code::Unauthenticated => Seats::open(project).await?.delete(seat),
-        // No hook runs when a user interrupts a turn and walks away.
+        // In some clients, no hook runs when a user interrupts a turn and walks away.
         Ok(held)
             if silence_s(seat) > limits::TURN_HOLD_S
                 && held.leases.iter().any(|lease| lease.task.is_none()) =>

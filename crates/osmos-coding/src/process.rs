@@ -1,6 +1,12 @@
 //! Which processes are alive, and which started this one.
 
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Its start tells it from a later process with the same id.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,6 +48,28 @@ impl Process {
     /// The nearest first.
     pub(crate) fn ancestors() -> impl Iterator<Item = Self> {
         lineage().map(|facts| facts.process)
+    }
+
+    /// Such as `pts/3`, which is what `tty` prints there.
+    pub(crate) fn terminal(&self) -> Option<String> {
+        let listed = std::process::Command::new("ps")
+            .args(["-o", "tty=", "-p", &self.id.to_string()])
+            .output()
+            .ok()?;
+        let name = String::from_utf8_lossy(&listed.stdout).trim().to_owned();
+        (!name.is_empty() && !name.starts_with('?')).then_some(name)
+    }
+
+    /// Sends it `signal`, and waits until it has ended. Returns whether it did so in time.
+    pub async fn end(&self, signal: Signal) -> bool {
+        if let Some(id) = Pid::from_raw(self.id as i32).filter(|_| self.is_alive()) {
+            _ = kill_process(id, signal);
+        }
+        let deadline = Instant::now() + PATIENCE;
+        while self.is_alive() && Instant::now() < deadline {
+            sleep(Duration::from_millis(10)).await;
+        }
+        !self.is_alive()
     }
 
     pub fn is_alive(&self) -> bool {

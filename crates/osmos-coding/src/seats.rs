@@ -36,6 +36,13 @@ pub(crate) struct Seat {
     pub(crate) is_cleared: bool,
     pub(crate) presence: Presence,
     pub(crate) active: SystemTime,
+    /// For Cursor: its subagents that run, those of them that have made no call yet, and the conversations of the rest.
+    #[serde(default)]
+    pub(crate) running_children: u32,
+    #[serde(default)]
+    pub(crate) expected_children: u32,
+    #[serde(default)]
+    pub(crate) children: Vec<String>,
 }
 
 /// A process that asks for its seat.
@@ -67,7 +74,11 @@ impl Seats {
 
     /// A glance that waits for no lock. The most recently active come first.
     pub(crate) fn peek(project: &Project) -> Vec<Seat> {
-        read(&project.data.join("seats"))
+        Self::peek_in(&project.data)
+    }
+
+    pub(crate) fn peek_in(data: &Path) -> Vec<Seat> {
+        read(&data.join("seats"))
     }
 
     pub(crate) fn gone(&self) -> Vec<Seat> {
@@ -149,6 +160,9 @@ impl Seats {
                 is_cleared: false,
                 presence: Presence::Gone,
                 active: SystemTime::now(),
+                running_children: 0,
+                expected_children: 0,
+                children: Vec::new(),
             });
         }
     }

@@ -8,7 +8,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use crate::{
-    Error, Item, Limits, Plan, Skipped, entry::Entry, error::quoted, identity::Identities,
+    Absence, Error, Item, LeftOut, Limits, Plan, Skipped, entry::Entry, error::quoted, identity::Identities,
     order::posting_order, state::State,
 };
 
@@ -109,19 +109,22 @@ impl Graph {
 
         let mut skipped = Vec::new();
         let mut done = 0;
-        for entry in self.entries {
-            match entry.state {
-                State::Open | State::Blocked => {}
-                State::Done => done += 1,
-                State::Held(reason) | State::Dropped(reason) => {
-                    skipped.push(Skipped { title: entry.item.title, reason });
-                }
-            }
+        let mut left_out = Vec::new();
+        for (index, Entry { item, state, .. }) in self.entries.into_iter().enumerate() {
+            let (why, reason) = match state {
+                State::Open | State::Blocked => continue,
+                State::Done => (Absence::Done, None),
+                State::Held(reason) => (Absence::HeldBack, Some(reason)),
+                State::Dropped(reason) => (Absence::Cancelled, Some(reason)),
+            };
+            done += usize::from(why == Absence::Done);
+            skipped.extend(reason.map(|reason| Skipped { title: item.title.clone(), reason }));
+            left_out.push(LeftOut { id: item.id, title: item.title, why, entry: index });
         }
         if self.warning_count > MAX_WARNINGS {
             self.warnings.push(format!("{} more warnings are not shown", self.warning_count - MAX_WARNINGS));
         }
-        Ok(Plan { items, skipped, warnings: self.warnings, done, identities: self.identities })
+        Ok(Plan { items, skipped, warnings: self.warnings, done, left_out, identities: self.identities })
     }
 
     /// Leaves only links between unfinished entries, and holds back what can't be posted for lack of a title.

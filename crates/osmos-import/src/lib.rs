@@ -22,7 +22,7 @@ use std::time::SystemTime;
 
 pub use error::Error;
 pub use identity::Imported;
-pub use plan::{Item, Limits, Plan, Skipped};
+pub use plan::{Absence, Item, LeftOut, Limits, Plan, Skipped};
 
 use crate::{format::Format, graph::Graph};
 

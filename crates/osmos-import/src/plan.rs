@@ -17,6 +17,9 @@ pub struct Plan {
     pub warnings: Vec<String>,
     /// How many items are ticked or closed.
     pub done: usize,
+    /// Every item that is not imported, since the board may have it from an earlier import.
+    #[serde(skip)]
+    pub left_out: Vec<LeftOut>,
     #[serde(skip)]
     pub(crate) identities: Identities,
 }
@@ -48,6 +51,22 @@ pub struct Skipped {
     pub reason: String,
 }
 
+#[derive(Clone, Debug)]
+pub struct LeftOut {
+    /// As [`Item::id`].
+    pub id: String,
+    pub title: String,
+    pub why: Absence,
+    pub(crate) entry: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    Done,
+    Cancelled,
+    HeldBack,
+}
+
 /// What the board can hold.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -60,22 +79,33 @@ pub struct Limits {
 }
 
 impl Plan {
+    /// Whether its items are known only by their titles, so that one which is reworded looks new.
+    pub fn is_checklist(&self) -> bool {
+        !self.identities.checkboxes.is_empty()
+    }
+
     /// Gives each item that the board already has the id under which it was posted, and each new item an id
     /// that is free. `after` and `parent` follow. `find` returns the task that was posted under an id, whether
     /// or not that task has ended.
     pub fn recognize(&mut self, find: impl Fn(&str) -> Option<Imported>) {
         let checkbox_ids = Recognizer::new(&self.identities, &find).into_ids();
-        let mut new_ids = HashMap::new();
         let mut taken_aliases = HashSet::new();
+        let aliases = &self.identities.aliases;
+        let mut id_on_board = |entry: usize, id: &str, title: &str| {
+            if let Some(id) = checkbox_ids.get(entry) {
+                return Some(id.clone());
+            }
+            let aliases = aliases.get(&entry).filter(|_| find(id).is_none())?;
+            let alias = aliases.iter().find_map(|alias| alias.on_board(title, &find))?;
+            taken_aliases.insert(alias).then(|| alias.clone())
+        };
+        let mut new_ids = HashMap::new();
         for (item, entry) in self.items.iter().zip(&self.identities.posted) {
-            if let Some(id) = checkbox_ids.get(*entry) {
-                new_ids.insert(item.id.clone(), id.clone());
-            } else if let Some(aliases) = self.identities.aliases.get(entry)
-                && find(&item.id).is_none()
-                && let Some(id) = aliases.iter().find_map(|alias| alias.on_board(&item.title, &find))
-                && taken_aliases.insert(id)
-            {
-                new_ids.insert(item.id.clone(), id.clone());
+            new_ids.extend(id_on_board(*entry, &item.id, &item.title).map(|id| (item.id.clone(), id)));
+        }
+        for item in &mut self.left_out {
+            if let Some(id) = id_on_board(item.entry, &item.id, &item.title) {
+                item.id = id;
             }
         }
 

@@ -233,6 +233,7 @@ impl Lift<'_> {
                     ttl_s: span_s,
                     start: marks.start,
                     during: marks.during,
+                    checkout: None,
                 }));
             }
             Kind::IntentBegin => facts.add(IntentFact::Begun(cited("intent"))),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     AgentName, Code, Event, EventType, Refusal, Resource, Role, Room, Seq, SpaceName, Thread, Timestamp,
-    doc::DocName, governance::HaltStatus, immune::Step,
+    board::ReviewStatus, doc::DocName, governance::HaltStatus, immune::Step,
 };
 
 /// The reply header that carries a post's [`Cost`], as `readers=3, tokens=120`.
@@ -77,6 +77,8 @@ pub struct Page {
 pub struct PostQuery {
     /// A `stale_view` carries no more claims than fit in this, but always one.
     pub page_bytes: Option<usize>,
+    /// Post nothing, and reply with an empty array if the drafts would pass. A refusal is as real as any.
+    pub dry_run: Option<bool>,
 }
 
 /// What a post costs those who can read it.
@@ -301,6 +303,20 @@ pub struct TaskStatus {
     pub phase: Option<String>,
     /// The first `agent.call` of a tool from outside that was made for it, by any holder.
     pub first_call: Option<Seq>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<ReviewStatus>,
+}
+
+/// One task, open or ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TaskReport {
+    /// While it is open, it reads as it was last edited.
+    pub event: Event,
+    /// Null once it has ended.
+    pub open: Option<TaskStatus>,
+    pub outcome: Option<Outcome>,
+    /// The event that ended it.
+    pub end: Option<Event>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -311,8 +327,10 @@ pub enum TaskStage {
     Routing,
     Ready,
     Held,
-    /// Its artifact has been submitted, and not yet approved.
+    /// Its artifact or its commit has been submitted, and not yet approved.
     InReview,
+    /// Its commit is accepted, and waits to be merged.
+    Accepted,
     AwaitingHuman,
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     Body, Code, Kind, Refusal, Seq,
     artifact::{self, ArtifactName},
-    call, consensus,
+    board, call, consensus,
     draft::too_deep,
     governance, group, immune, incident, limits, registry,
     team::Tokens,
@@ -175,6 +175,8 @@ pub struct Intent {
     pub start: Option<Value>,
     /// A task that you hold. The intent ends when you stop holding it.
     pub during: Option<Seq>,
+    /// The working copy in which you act. Intents in two different ones don't conflict.
+    pub checkout: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
@@ -269,6 +271,11 @@ pub fn schema(kind: Kind) -> Option<Value> {
         Kind::TaskRelease => described(of::<Held>(), "Give back a task that you hold, using up no attempt."),
         Kind::TaskNote => of::<TaskNote>(),
         Kind::TaskCancel => of::<Cancel>(),
+        Kind::TaskEdit => of::<board::Edit>(),
+        Kind::TaskClose => of::<board::Close>(),
+        Kind::TaskChange => of::<board::Change>(),
+        Kind::TaskSubmit => of::<board::Submit>(),
+        Kind::TaskReview => of::<board::Review>(),
         Kind::Intent => of::<Intent>(),
         Kind::IntentBegin => described(of::<OnIntent>(), "Begin an intent that you reserved."),
         Kind::IntentRelease => described(of::<OnIntent>(), "End an intent of yours."),

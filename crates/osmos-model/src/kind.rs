@@ -69,6 +69,10 @@ kinds! {
         TaskCancel = "task.cancel",
         TaskVolunteer = "task.volunteer",
         TaskVerify = "task.verify",
+        TaskEdit = "task.edit",
+        TaskChange = "task.change",
+        TaskSubmit = "task.submit",
+        TaskReview = "task.review",
         AgentDeclare = "agent.declare",
         Intent = "intent",
         IntentBegin = "intent.begin",
@@ -102,6 +106,7 @@ kinds! {
         Resume = "resume",
         Veto = "veto",
         TaskReassign = "task.reassign",
+        TaskClose = "task.close",
         ImmuneClear = "immune.clear",
         Erase = "erase",
         Usage = "usage",
@@ -170,9 +175,9 @@ impl Kind {
         )
     }
 
-    /// What an agent spent, and which tools it called. It can be fetched, but no brief or search shows it.
+    /// What an agent spent, called or changed. It can be fetched, but no brief or search shows it.
     pub fn is_record(self) -> bool {
-        self == Self::Usage || self.is_tool_call()
+        matches!(self, Self::Usage | Self::TaskChange) || self.is_tool_call()
     }
 
     pub fn is_tool_call(self) -> bool {
@@ -212,7 +217,7 @@ impl Kind {
 
     pub fn is_for_humans(self) -> bool {
         use Kind::*;
-        matches!(self, Answer | Halt | Resume | Veto | TaskReassign | ImmuneClear | Erase)
+        matches!(self, Answer | Halt | Resume | Veto | TaskReassign | TaskClose | ImmuneClear | Erase)
     }
 
     /// Whether it only says or asks something. With `needs_human`, such an event gets past every halt and restraint.
@@ -229,6 +234,8 @@ impl Kind {
                 | TaskFail
                 | TaskRelease
                 | TaskNote
+                | TaskChange
+                | TaskSubmit
                 | IntentRelease
                 | Retract
                 | Usage

@@ -4,6 +4,7 @@
 
 pub mod api;
 pub mod artifact;
+pub mod board;
 pub mod body;
 pub mod call;
 pub mod consensus;

@@ -7,7 +7,7 @@ use osmos_model::{
     Drafts, Event, Kind, Refusal, Seq,
     api::{
         BriefRequest, Cost, Course, Delivery, LeaseRequest, Leases, Page, PageQuery, PostQuery, Presence,
-        RenewRequest, Status, Tasks, Types,
+        RenewRequest, Status, TaskReport, Tasks, Types,
     },
     doc::{DocQuery, Document, Documents, HistoryQuery},
     group::Groups,
@@ -88,6 +88,12 @@ impl Caller {
         let before = self.space.kernel();
         let reader = before.reader(&credential)?;
         let posted = match drafts.as_slice() {
+            [draft] if draft.r#type.kind() == Kind::Erase && query.dry_run == Some(true) => {
+                return Err(Refusal::invalid(
+                    "an `erase` has no dry run here",
+                    "ask for its erasure-preview",
+                ));
+            }
             [draft] if draft.r#type.kind() == Kind::Erase => {
                 self.space.write(first).await?;
                 let erased = self.space.erase(credential, draft.clone()).await;
@@ -203,6 +209,18 @@ impl Caller {
     pub async fn tasks(&self, query: &PageQuery) -> Result<Tasks, Refusal> {
         let (after, limit) = bounds(query)?;
         self.space.read(|kernel, history| kernel.reader(&self.credential)?.tasks(history, after, limit)).await
+    }
+
+    pub async fn task(&self, task: Seq) -> Result<TaskReport, Refusal> {
+        self.space.read(|kernel, history| kernel.reader(&self.credential)?.task(history, task)).await
+    }
+
+    pub async fn claims(&self, query: &PageQuery) -> Result<Page, Refusal> {
+        let (after, limit) = bounds(query)?;
+        let now = self.space.now();
+        self.space
+            .read(|kernel, history| kernel.reader(&self.credential)?.claims(history, after, limit, now))
+            .await
     }
 
     pub async fn course(&self, task: Seq) -> Result<Course, Refusal> {

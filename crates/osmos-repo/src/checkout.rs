@@ -5,6 +5,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use osmos_model::Event;
+
 /// A git worktree, or a plain folder that is in none.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkout {
@@ -46,15 +48,44 @@ impl Checkout {
         self.git_dir != self.common_dir
     }
 
+    /// The branch that is checked out, if any.
+    pub fn branch(&self) -> Option<String> {
+        let head = fs::read_to_string(self.git_dir.as_ref()?.join("HEAD")).ok()?;
+        Some(head.trim().strip_prefix("ref: refs/heads/")?.to_owned())
+    }
+
+    /// How an intent names it.
+    pub fn name(&self) -> String {
+        self.root.to_string_lossy().into_owned()
+    }
+
+    /// Whether `intent` holds `file` here. One that names no checkout holds it in all.
+    pub fn is_held_by(&self, intent: &Event, file: &str) -> bool {
+        intent.text("checkout").is_none_or(|checkout| checkout == self.name())
+            && intent.about.iter().any(|held| held.covers(&format!("file/{file}")))
+    }
+
+    /// Whether git is in the middle of bringing other commits in, so that not all that is staged was made here.
+    pub fn is_merging(&self) -> bool {
+        let signs =
+            ["MERGE_HEAD", "SQUASH_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+        self.git_dir.as_ref().is_some_and(|git_dir| signs.iter().any(|sign| git_dir.join(sign).exists()))
+    }
+
     /// The path from the root of whichever worktree of this repository it is in. `None` if it is in none.
     pub fn relative(&self, path: &Path) -> Option<String> {
+        self.locate(path).map(|(_, file)| file)
+    }
+
+    /// The same, together with that worktree.
+    pub fn locate(&self, path: &Path) -> Option<(Self, String)> {
         let path = resolve(path);
         let mut around = path.ancestors().filter_map(Self::at);
-        let root = around
-            .find(|other| other.common_dir == self.common_dir)
-            .map_or(self.root.clone(), |other| other.root);
-        let relative = path.strip_prefix(root).ok().filter(|relative| !relative.starts_with(".git"))?;
-        Some(relative.to_string_lossy().into_owned())
+        let worktree = around.find(|other| other.common_dir == self.common_dir).unwrap_or(self.clone());
+        let relative =
+            path.strip_prefix(&worktree.root).ok().filter(|relative| !relative.starts_with(".git"))?;
+        let file = relative.to_string_lossy().into_owned();
+        Some((worktree, file))
     }
 }
 

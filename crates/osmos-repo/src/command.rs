@@ -51,15 +51,25 @@ impl Workshop {
 
     pub(crate) async fn run(&self, words: Option<&[String]>, folder: &Path) -> Result<Option<String>> {
         let Some(words) = words else { return Ok(None) };
-        let job = Job {
+        let ran = self.job(words, folder, &[]).run().await?;
+        Ok((ran.passed != Some(true)).then_some(ran.output))
+    }
+
+    pub(crate) fn job<'a>(
+        &'a self,
+        words: &'a [String],
+        folder: &'a Path,
+        variables: &'a [(&str, String)],
+    ) -> Job<'a> {
+        Job {
             words,
             home: folder,
             folder,
             limit_s: self.rules.timeout_s.unwrap_or(limits::CHECK_S),
             secrets: &self.secrets,
             given: &self.rules.secrets,
-        };
-        job.run().await.map(|ran| (ran.passed != Some(true)).then_some(ran.output))
+            variables,
+        }
     }
 }
 
@@ -74,6 +84,8 @@ pub struct Job<'a> {
     pub secrets: &'a Secrets,
     /// Those of them that it does get.
     pub given: &'a [String],
+    /// What is added to its environment.
+    pub variables: &'a [(&'a str, String)],
 }
 
 pub struct Ran {
@@ -96,6 +108,7 @@ impl Job<'_> {
         for name in self.secrets.withheld_from(self.given) {
             command.env_remove(name);
         }
+        command.envs(self.variables.iter().cloned());
         command
     }
 

@@ -1,184 +1,266 @@
-//! From work in a checkout to a task that is done: check it, merge it, and only then say so.
+//! From work in a checkout to a task that is done.
+//!
+//! A task is done only if the commit that was checked is on the branch, whole, with every approval given first. So:
+//!
+//! 1. The commit is merged in the queue's worktree, and checked there.
+//! 2. If anyone must accept it, it is submitted, and this ends. Once it is accepted, all this runs again.
+//! 3. The medium is asked whether it would let the task be done.
+//! 4. Only then is it published, the branch moved, and the task reported.
 
-use osmos_client::Client;
+use osmos_client::{Client, Error};
 use osmos_model::{
-    Code, Draft, Event, Kind, Refusal, Seq,
-    api::{Lease, Status},
-    text::{listed, quoted},
+    Code, Draft, Event, Kind, Refusal,
+    api::{Lease, Status, TaskReport},
+    limits,
+    text::clip,
 };
 use serde_json::{Value, json};
 
 use crate::{
-    Result, Workshop,
-    flaw::Flaw,
-    git,
-    git::{is_ancestor, paths},
-    merge::{Work, subject, trailer},
-    worktree::prepared,
+    Flaw, Result, TaskName, Workshop,
+    merge::Merge,
+    message::{subject, trailer},
+    work::{Work, is_human, named_commit},
 };
 
+/// Of a diff in the log. The task's branch has it whole.
+const DIFF_CHARS: usize = limits::BODY_BYTES / 8;
+
 pub enum Finished {
-    Done(Box<Event>),
-    /// The task is still held.
-    Flawed(Flaw),
+    /// Its event has a `commit` if anything was merged. The notes say what else its author should know.
+    Done { event: Box<Event>, notes: Vec<String> },
+    /// It waits for a review, and is no longer held.
+    Submitted(Box<Event>),
+    /// The task is still held. With a branch, `commit` is the flawed work.
+    Flawed { flaw: Flaw, commit: Option<String> },
+}
+
+/// What becomes of work that passes the check.
+#[derive(PartialEq)]
+enum Next {
+    Submit,
+    Land,
+}
+
+/// One attempt to finish one task.
+struct Finish<'a> {
+    workshop: &'a Workshop,
+    client: &'a Client,
+    lease: &'a Lease,
+    task: Event,
+    result: Value,
+    commit: Option<String>,
+    notes: Vec<String>,
 }
 
 impl Workshop {
-    /// Finishes the task that `lease` is on. With a branch, the work is what this checkout has committed.
+    /// Finishes the task that `lease` is on. With a branch, the work is what this checkout has committed, unless
+    /// a reviewer has accepted a commit already.
     pub async fn finish(&self, client: &Client, lease: &Lease, result: Value) -> Result<Finished> {
-        let task = client.event(lease.task.unwrap_or_default()).await?;
-        let mut done = json!({"task": task.seq, "lease": lease.lease, "result": result});
-        let verdict = match &self.rules.branch {
-            None => self.check().await?.map(Flaw::Check).map_or(Ok(None), Err),
-            Some(_) => match self.merge_of(&task).await? {
-                Some(earlier) => Ok(Some(earlier)),
-                None => self.submit(client, Some((&task, lease))).await?.map(Some),
-            },
-        };
-        match verdict {
-            Ok(commit) => {
-                done["commit"] = json!(commit);
-                done["checked"] = json!(self.rules.check.as_ref().map(|_| true));
-            }
-            Err(flaw) => return Ok(Finished::Flawed(flaw)),
-        }
-        Ok(Finished::Done(Box::new(client.post_one(under(lease, Kind::TaskDone, done)).await?)))
-    }
-
-    /// Checks this checkout's commit and merges it, as the work of a task or of none.
-    pub async fn submit(
-        &self,
-        client: &Client,
-        of: Option<(&Event, &Lease)>,
-    ) -> Result<std::result::Result<String, Flaw>> {
-        let root = &self.checkout.root;
-        let status = client.status().await?;
-        self.branch()?;
-        let is_clean = self.check_committed(&status).await?;
-        let commit = git(root, &["rev-parse", "--verify", "HEAD"]).await?;
-        let repair = of.map(|(task, _)| task).filter(|task| task.cites("repairs").is_some());
-        if let Some(repair) = repair {
-            self.check_repairs(repair, &status).await?;
-        }
-        // Other work may well quote a marker, so there only the kind that our own merges leave counts.
-        let marker = if repair.is_some() { "-G^<<<<<<< " } else { "-G^>>>>>>> [0-9a-f]{40}" };
-        let own_work = format!("{}...{commit}", self.tip().await?);
-        let marked = git(root, &["diff", "--name-only", "-z", marker, &own_work]).await?;
-        if !marked.is_empty() {
-            return Ok(Err(Flaw::Conflict(paths(&marked))));
-        }
-        if let Some(output) = self.check().await? {
-            return Ok(Err(Flaw::Check(output)));
-        }
-
-        let message = match of {
-            Some((task, _)) => {
-                format!("{}\n\nOsmos-Agent: {}\n{}\n", subject(task), status.you, trailer(task))
-            }
-            None => format!("Merge the work of {}\n", status.you),
-        };
-        let is_still_held = async {
-            // A halt keeps leases standing, and may have come during the check.
-            client.status().await?.check_not_stopped()?;
-            let Some((task, lease)) = of else { return Ok(()) };
-            let held = client.renew(Some(vec![lease.lease])).await?.leases;
-            let lost = || {
-                Refusal::new(
-                    Code::NotHolder,
-                    format!("you no longer hold {}, so nothing was merged", task.seq),
-                    "stop working on it",
-                )
+        let TaskReport { event: task, open, .. } = client.task(lease.task.unwrap_or_default()).await?;
+        let mut finish =
+            Finish { workshop: self, client, lease, task, result, commit: None, notes: Vec::new() };
+        if self.rules.branch.is_none() {
+            return match self.check().await? {
+                Some(output) => Ok(finish.flawed(Flaw::Check(output))),
+                None => finish.report().await,
             };
-            if held.is_empty() { Err(lost()) } else { Ok(()) }
+        }
+        if let Some(review) = open.and_then(|open| open.review).filter(|review| review.accepted == Some(true))
+        {
+            let submission = client.event(review.submission).await?;
+            finish.commit = named_commit(&submission).map(str::to_owned);
+            finish.result = submission.body.get("result").cloned().unwrap_or_default();
+            return finish.merge(Next::Land).await;
+        }
+        // A holder died between its merge and its report.
+        if let Some(earlier) = self.merges_of(&finish.task).await?.pop() {
+            finish.commit = Some(earlier);
+            return finish.report().await;
+        }
+
+        let status = client.status().await?;
+        status.check_not_stopped()?;
+        if let Some(flaw) = finish.find_work(&status).await? {
+            return Ok(finish.flawed(flaw));
+        }
+        let is_reviewed = self.is_done_approved || (self.is_reviewed && finish.commit.is_some());
+        finish.merge(if is_reviewed && !is_human(&status) { Next::Submit } else { Next::Land }).await
+    }
+
+    /// Checks and merges what this checkout has committed, as the work of no task. Returns the branch's commit.
+    pub async fn merge_loose(&self, client: &Client) -> Result<std::result::Result<String, Flaw>> {
+        let status = client.status().await?;
+        status.check_not_stopped()?;
+        self.branch()?;
+        if self.needs_acceptance() && !is_human(&status) {
+            let hint = "add a task for this work, take it and finish it";
+            return Err(Refusal::new(
+                Code::Denied,
+                "this team merges only work that has been accepted",
+                hint,
+            ));
+        }
+        let mut work = Work { workshop: self, status: &status, task: None, doubts: Vec::new() };
+        let commit = work.commit().await?;
+        work.raise_doubts()?;
+        let Some(commit) = commit else { return Ok(Ok(self.tip().await?)) };
+        if let Some(flaw) = self.hidden_flaw(&commit, false).await? {
+            return Ok(Err(flaw));
+        }
+        let merge =
+            match self.try_merge(Some(&commit), &format!("Merge the work of {}\n", status.you)).await? {
+                Ok(merge) => merge,
+                Err(flaw) => return Ok(Err(flaw)),
+            };
+        client.status().await?.check_not_stopped()?;
+        self.move_branch(&merge.from, &merge.to).await?;
+        Ok(Ok(merge.to.clone()))
+    }
+
+    /// The `task.change` that puts a commit's diff in the log, where the console finds it.
+    pub fn change_of(&self, task: &Event, commit: &str, diff: String) -> Draft {
+        let diff = clip(&self.secrets.redact(diff), DIFF_CHARS);
+        let branch = TaskName::of(task).branch();
+        Draft::new(
+            Kind::TaskChange,
+            json!({"task": task.seq, "commit": commit, "branch": branch, "diff": diff}),
+        )
+    }
+}
+
+impl Finish<'_> {
+    async fn find_work(&mut self, status: &Status) -> Result<Option<Flaw>> {
+        let workshop = self.workshop;
+        let taken = self.client.event(self.lease.lease).await?.time;
+        let mut work = Work { workshop, status, task: Some((&self.task, taken)), doubts: Vec::new() };
+        self.commit = work.commit().await?;
+        work.raise_doubts()?;
+        self.notes = work.doubts;
+        let Some(commit) = &self.commit else { return Ok(None) };
+        workshop.keep(&TaskName::of(&self.task), commit).await?;
+        workshop.hidden_flaw(commit, self.task.cites("repairs").is_some()).await
+    }
+
+    async fn merge(mut self, next: Next) -> Result<Finished> {
+        let workshop = self.workshop;
+        let merge = match workshop.try_merge(self.commit.as_deref(), &self.message().await?).await? {
+            Ok(merge) => merge,
+            Err(flaw) => return Ok(self.flawed(flaw)),
         };
-        self.enqueue(Work { commit: &commit, is_checked: is_clean, message }, is_still_held).await
-    }
+        if next == Next::Submit {
+            self.record_change(&merge).await?;
+            let submit = Draft { needs_human: workshop.is_done_approved, ..self.draft(Kind::TaskSubmit) };
+            return Ok(Finished::Submitted(Box::new(self.client.post_one(submit).await?)));
+        }
 
-    /// The files that differ from the last commit.
-    pub async fn uncommitted(&self) -> Result<Vec<String>> {
-        let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
-        let changes = git(&self.checkout.root, &args).await?;
-        let prepared = prepared(&self.checkout);
-        let files = changes.split_terminator('\0').map(|change| &change[3..]);
-        Ok(files.filter(|file| !prepared.contains(*file)).map(str::to_owned).collect())
-    }
-
-    /// Whether the checkout is clean. In the main one, others may have uncommitted work of their own.
-    async fn check_committed(&self, status: &Status) -> Result<bool> {
-        let changes = self.uncommitted().await?;
-        let is_own = |file: &&String| {
-            let mut held = status.own_intents().flat_map(|intent| &intent.about);
-            self.checkout.is_linked() || held.any(|held| held.covers(&format!("file/{file}")))
+        // A halt lets results through, and must still stop a merge.
+        self.client.status().await?.check_not_stopped()?;
+        let unmerged = |refusal: Refusal| Refusal {
+            detail: format!("{}, so nothing was merged", refusal.detail),
+            ..refusal
         };
-        match listed(changes.iter().filter(is_own).take(8).map(|file| quoted(file))) {
-            files if files.is_empty() => Ok(changes.is_empty()),
-            files => Err(Refusal::invalid(
-                format!("only what is committed can be merged, and this is not: {files}"),
-                "commit it or have git ignore it, and try again",
-            )),
+        self.client.dry_run(self.done()).await.map_err(|error| unmerged(error.into()))?;
+        if merge.to == merge.from {
+            return self.report().await;
         }
-    }
-
-    /// A repair ends the task that it repairs, so it must bring that task's work. Its author may have rebased.
-    async fn check_repairs(&self, repair: &Event, status: &Status) -> Result {
-        let root = &self.checkout.root;
-        let tip = self.tip().await?;
-        let Some(work) = repaired_commit(repair) else { return Ok(()) };
-        let is_brought = is_ancestor(root, work, "HEAD").await
-            || is_ancestor(root, work, &tip).await
-            || (repair.from == status.you && !is_ancestor(root, "HEAD", &tip).await)
-            || git(root, &["cat-file", "-e", work]).await.is_err();
-        if is_brought {
-            return Ok(());
+        if let Some(output) = self.publish(&merge).await? {
+            return Ok(self.flawed(Flaw::Unpublished(output)));
         }
-        Err(Refusal::invalid(
-            format!("this checkout lacks the work that {} repairs", repair.seq),
-            format!("run `git merge {work}`, mend it, commit, and finish again"),
-        ))
-    }
-
-    /// Makes a repair task, which the flawed task then waits for. Past the team's caps it fails the task
-    /// instead and asks a human, and there is no repair.
-    pub async fn request_repair(&self, client: &Client, lease: &Lease, flaw: &Flaw) -> Result<Option<Seq>> {
-        let task = lease.task.unwrap_or_default();
-        let commit = git(&self.checkout.root, &["rev-parse", "HEAD"]).await?;
-        git(&self.checkout.root, &["update-ref", &format!("refs/osmos/repairs/{commit}"), &commit]).await?;
-        let title = format!("Repair {task}: {}", flaw.headline(self.branch()?));
-        let text = format!("Its work so far is `commit`. Merge that with {}, and mend it.", self.branch()?);
-        let mut repair =
-            json!({"title": title, "class": "repair", "repairs": task, "commit": commit, "text": text});
-        if let Flaw::Check(output) | Flaw::CheckAfterMerge(output) = flaw {
-            repair["output"] = output.as_str().into();
-        }
-        match client.post_one(under(lease, Kind::Task, repair)).await {
-            Ok(repair) => Ok(Some(repair.seq)),
-            Err(error) if matches!(error.code(), Code::Throttled | Code::Denied) => {
-                let reason = format!(
-                    "{}, and no further repair can be made. Its work is the commit {commit}",
-                    flaw.headline(self.branch()?)
-                );
-                let fail = under(
-                    lease,
-                    Kind::TaskFail,
-                    json!({"task": task, "lease": lease.lease, "reason": reason}),
-                );
-                client.post_one(Draft { needs_human: true, ..fail }).await?;
-                Ok(None)
+        self.record_change(&merge).await?;
+        workshop.move_branch(&merge.from, &merge.to).await?;
+        match self.client.post_one(self.done()).await {
+            Ok(event) => Ok(Finished::Done { event: Box::new(event), notes: self.notes }),
+            // It was cancelled in the last moment. After an outage the report may stand, so the merge does too.
+            Err(Error::Refused(refusal)) if refusal.code != Code::Unavailable => {
+                workshop.move_branch(&merge.to, &merge.from).await?;
+                Err(unmerged(refusal))
             }
             Err(error) => Err(error.into()),
         }
     }
-}
 
-/// The work that `task` repairs. Only a bare hash is let onto a command line.
-pub fn repaired_commit(task: &Event) -> Option<&str> {
-    let is_hash =
-        |text: &&str| matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    task.cites("repairs").and(task.text("commit")).filter(is_hash)
+    /// A repair's merge is also that of the tasks which it repairs.
+    async fn message(&self) -> Result<String> {
+        let mut task = self.task.clone();
+        let author = self.client.status().await?.you;
+        let mut message = format!("{}\n\nOsmos-Agent: {author}\n{}\n", subject(&task), trailer(&task));
+        while let Some(repaired) = task.cites("repairs").filter(|repaired| *repaired < task.seq) {
+            task = self.client.event(repaired).await?;
+            message += &format!("{}\n", trailer(&task));
+        }
+        Ok(message)
+    }
+
+    /// Runs `publish` on the task's branch, once for each commit. Returns its output if it fails.
+    async fn publish(&mut self, merge: &Merge) -> Result<Option<String>> {
+        let Some((words, commit)) = self.workshop.rules.publish.as_deref().zip(self.commit.as_deref()) else {
+            return Ok(None);
+        };
+        let marker = self.workshop.checkout.data().join("published");
+        if std::fs::read_to_string(&marker).is_ok_and(|last| last == commit) {
+            return Ok(None);
+        }
+        let branch = TaskName::of(&self.task).branch();
+        let variables = [
+            ("OSMOS_TASK", self.task.seq.0.to_string()),
+            ("OSMOS_BRANCH", branch.clone()),
+            ("OSMOS_TITLE", subject(&self.task)),
+        ];
+        let ran = merge.bench.run_on_branch(&branch, commit, words, &variables).await?;
+        if ran.passed != Some(true) {
+            return Ok(Some(ran.output));
+        }
+        _ = std::fs::write(marker, commit);
+
+        // The last line is ours, and says how the command ended.
+        let said = ran.output.lines().nth_back(1).unwrap_or_default();
+        let text = format!("It is published: {}", json!(said));
+        self.client
+            .post_one(Draft::new(Kind::TaskNote, json!({"task": self.task.seq, "text": text})))
+            .await?;
+        self.notes.push(text);
+        Ok(None)
+    }
+
+    async fn record_change(&self, merge: &Merge) -> Result {
+        let Some(commit) = &self.commit else { return Ok(()) };
+        match self.client.post_one(self.workshop.change_of(&self.task, commit, merge.diff().await?)).await {
+            // A team's gates need not let diffs into the log.
+            Err(error) if error.code() != Code::Denied => Err(error.into()),
+            Ok(_) | Err(_) => Ok(()),
+        }
+    }
+
+    async fn report(self) -> Result<Finished> {
+        let event = Box::new(self.client.post_one(self.done()).await?);
+        Ok(Finished::Done { event, notes: self.notes })
+    }
+
+    fn flawed(self, flaw: Flaw) -> Finished {
+        Finished::Flawed { flaw, commit: self.commit }
+    }
+
+    fn done(&self) -> Draft {
+        let mut done = self.draft(Kind::TaskDone);
+        if self.workshop.rules.check.is_some() {
+            done.body.insert("checked".into(), true.into());
+        }
+        done
+    }
+
+    fn draft(&self, kind: Kind) -> Draft {
+        let lease = self.lease;
+        under(
+            lease,
+            kind,
+            json!({"task": lease.task, "lease": lease.lease, "result": self.result, "commit": self.commit}),
+        )
+    }
 }
 
 /// A draft that can be sent again safely: one lease ends in one such event.
-fn under(lease: &Lease, kind: Kind, body: Value) -> Draft {
+pub(crate) fn under(lease: &Lease, kind: Kind, body: Value) -> Draft {
     let mut draft =
         Draft { key: Some(format!("{}-{}", kind.name(), lease.lease.0)), ..Draft::new(kind, body) };
     draft.drop_nulls();

@@ -13,6 +13,19 @@ use crate::Result;
 /// These would point a command at another repository, as they do when a git hook starts us.
 const REDIRECTS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 
+/// The user's settings that would change what our commands do or print.
+const PLAIN: [&str; 9] = [
+    "submodule.recurse=false",
+    "color.ui=false",
+    "color.diff=false",
+    "diff.noprefix=false",
+    "diff.mnemonicPrefix=false",
+    "diff.relative=false",
+    "log.showSignature=false",
+    "merge.autoStash=false",
+    "merge.log=false",
+];
+
 /// What it prints, without the last line break.
 pub async fn git(folder: &Path, args: &[&str]) -> Result<String> {
     output(command(folder).args(args), args).await
@@ -26,6 +39,7 @@ pub(crate) async fn git_as(author: &str, folder: &Path, args: &[&str]) -> Result
         "commit.gpgSign=false",
         "merge.verifySignatures=false",
         "rerere.enabled=false",
+        "core.sparseCheckout=false",
         "gc.auto=0",
         "maintenance.auto=false",
     ] {
@@ -47,6 +61,31 @@ pub(crate) async fn is_ancestor(folder: &Path, older: &str, newer: &str) -> bool
     git(folder, &["merge-base", "--is-ancestor", older, newer]).await.is_ok()
 }
 
+/// The commit that `name` stands for, if any.
+pub(crate) async fn commit_of(folder: &Path, name: &str) -> Option<String> {
+    git(folder, &["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).await.ok()
+}
+
+/// The newest commit that both have.
+pub(crate) async fn fork_of(folder: &Path, one: &str, other: &str) -> Result<String> {
+    git(folder, &["merge-base", one, other]).await
+}
+
+/// The files that differ between two commits.
+pub(crate) async fn changed(folder: &Path, from: &str, to: &str) -> Result<Vec<String>> {
+    Ok(paths(&git(folder, &["diff", "--name-only", "--no-renames", "-z", from, to, "--"]).await?))
+}
+
+/// A file as a commit has it. One that is missing there is empty.
+pub(crate) async fn text_at(folder: &Path, commit: &str, file: &str) -> String {
+    let shown = command(folder).args(["cat-file", "blob", &format!("{commit}:{file}")]).output().await;
+    shown.map(|shown| String::from_utf8_lossy(&shown.stdout).into_owned()).unwrap_or_default()
+}
+
+pub(crate) async fn diff(folder: &Path, from: &str, to: &str) -> Result<String> {
+    git(folder, &["diff", "--no-ext-diff", "--no-textconv", from, to, "--"]).await
+}
+
 fn command(folder: &Path) -> Command {
     let mut git = Command::new("git");
     for name in REDIRECTS.iter() {
@@ -58,6 +97,9 @@ fn command(folder: &Path) -> Command {
         ("GIT_LITERAL_PATHSPECS", "1"),
         ("GIT_TERMINAL_PROMPT", "0"),
     ]);
+    for setting in PLAIN {
+        git.args(["-c", setting]);
+    }
     git.arg("-C").arg(folder).stdin(Stdio::null());
     git
 }

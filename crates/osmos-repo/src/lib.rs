@@ -4,37 +4,49 @@
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
+mod branch;
 mod checkout;
+mod clash;
+mod clean;
 mod command;
 mod finish;
 mod flaw;
+mod follow;
 mod git;
+mod lines;
 mod lock;
 mod merge;
+mod message;
 mod pre_commit;
 mod queue;
+mod repair;
 mod secrets;
-mod unmerged;
+mod shared_checkout;
+mod work;
 mod worktree;
 
 use std::path::{Path, PathBuf};
 
 use osmos_client::variable;
 use osmos_model::{
-    Refusal,
-    team::{Repo, Team},
+    Kind, Refusal, Resource,
+    team::{Approval, Repo, Team},
 };
 
 pub use self::{
+    branch::TaskName,
     checkout::Checkout,
+    clash::Ours,
+    clean::Cleaned,
     command::{Job, ProcessGroup},
-    finish::{Finished, repaired_commit},
-    flaw::Flaw,
+    finish::Finished,
+    flaw::{Flaw, named},
     git::git,
     lock::{lock, lock_file, private_folder},
-    merge::subject,
+    message::subject,
     pre_commit::OWN_COMMIT,
     secrets::{BLANK, Secrets, redact},
+    work::repaired_commit,
     worktree::Worktree,
 };
 
@@ -49,18 +61,58 @@ pub struct Workshop {
     pub rules: Repo,
     /// The secrets in this process's environment. A command gets only those that it lists.
     pub secrets: Secrets,
+    /// Whether a reviewer must accept each commit.
+    is_reviewed: bool,
+    /// Whether a rule of the team's has a human approve each `task.done`.
+    is_done_approved: bool,
+    /// Whether Osmos made this checkout.
+    is_ours: bool,
 }
 
 impl Workshop {
     pub fn new(checkout: Checkout, team: &Team) -> Self {
-        Self { checkout, rules: team.repo.clone(), secrets: Secrets::of_team(team) }
+        let covers_done = |rule: &Approval| {
+            rule.types.cover(Kind::TaskDone.name()) && rule.actions.is_empty() && rule.about.is_empty()
+        };
+        Self {
+            checkout,
+            rules: team.repo.clone(),
+            secrets: Secrets::of_team(team),
+            is_reviewed: team.guards.reviewers.is_some(),
+            is_done_approved: team.approve.iter().any(covers_done),
+            is_ours: false,
+        }
+    }
+
+    /// The same team's, in another worktree.
+    pub fn at(&self, checkout: Checkout) -> Self {
+        Self { checkout, ..self.clone() }
+    }
+
+    /// Whether work is merged only after someone has accepted it.
+    pub fn needs_acceptance(&self) -> bool {
+        self.rules.branch.is_some() && (self.is_reviewed || self.is_done_approved)
+    }
+
+    /// As in `.gitignore`, a pattern with no slash is for a name in any folder.
+    pub fn is_never_held(&self, file: &str) -> bool {
+        let matches = |pattern: &String| {
+            let Ok(resource) = format!("file/{pattern}").parse::<Resource>() else { return false };
+            let covers = |path: &str| resource.covers(&format!("file/{path}"));
+            covers(file) || (!pattern.contains('/') && file.split('/').any(covers))
+        };
+        self.rules.never_held.iter().any(matches)
     }
 
     /// For a run, whose work always has a branch to go to.
     pub fn for_run(folder: &Path, team: &Team) -> Self {
-        let mut workshop = Self::new(Checkout::of(folder), team);
-        workshop.rules.branch.get_or_insert(RUN_BRANCH.into());
-        workshop
+        Self::new(Checkout::of(folder), team).with_run_branch()
+    }
+
+    /// With the branch that runs use, if the team names none.
+    pub fn with_run_branch(mut self) -> Self {
+        self.rules.branch.get_or_insert(RUN_BRANCH.into());
+        self
     }
 }
 

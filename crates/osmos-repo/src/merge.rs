@@ -1,163 +1,142 @@
 //! Merges work into the team's branch, one piece at a time, in a worktree of the queue's own.
+//!
+//! The check runs there and never where the work was made, so it sees only what the commit has.
 
-use osmos_model::{
-    Event, Refusal,
-    text::{clip, one_line},
+use osmos_model::{Event, Refusal};
+
+use crate::{
+    Flaw, Result, TaskName, Workshop, Worktree, git,
+    git::{changed, diff, fork_of, is_ancestor},
+    message::{subject, trailer},
+    queue::Ticket,
+    worktree::QUEUE,
 };
-use regex::Regex;
-use std::sync::LazyLock;
 
-use crate::{Flaw, Result, Workshop, git, git::is_ancestor, queue::Ticket, worktree::QUEUE};
-
-/// A commit that asks to be merged.
-pub(crate) struct Work<'a> {
-    pub(crate) commit: &'a str,
-    /// Whether the check has passed on exactly this commit.
-    pub(crate) is_checked: bool,
-    pub(crate) message: String,
+/// A merge that has passed the check. The branch is yet to move, and nothing else moves it while this lasts.
+pub(crate) struct Merge {
+    pub(crate) bench: Worktree,
+    pub(crate) from: String,
+    pub(crate) to: String,
+    _turn: Ticket,
 }
 
+/// A merge that is ready, or why the work can't be merged.
+pub(crate) type Attempt = std::result::Result<Merge, Flaw>;
+
 impl Workshop {
-    pub fn branch(&self) -> Result<&str> {
-        let hint =
-            r#"set `branch` under [repo] in the team file, such as "osmos/work", and run `osmos setup`"#;
-        self.rules.branch.as_deref().ok_or(Refusal::invalid("the team has no branch to merge into", hint))
-    }
-
-    /// The branch's newest commit. Until there is a branch, that of the main checkout.
-    pub async fn tip(&self) -> Result<String> {
-        match self.branch_commit().await? {
-            Some(commit) => Ok(commit),
-            None => {
-                let common = self.checkout.common_dir.as_ref().ok_or_else(|| self.no_commit())?;
-                git(common, &["--git-dir=.", "rev-parse", "--verify", "HEAD"])
-                    .await
-                    .map_err(|_| self.no_commit())
-            }
-        }
-    }
-
-    /// Makes the branch at this checkout's commit, or moves it up to that if it has nothing of its own.
-    /// Returns whether the branch lacks that commit.
-    pub async fn open_branch(&self) -> Result<bool> {
-        let head = git(&self.checkout.root, &["rev-parse", "--verify", "HEAD"])
-            .await
-            .map_err(|_| self.no_commit())?;
-        let _turn = Ticket::wait(&self.checkout.data()).await?;
-        self.check_free().await?;
-        match self.branch_commit().await? {
-            Some(tip) if !is_ancestor(&self.checkout.root, &tip, &head).await => {
-                Ok(!is_ancestor(&self.checkout.root, &head, &tip).await)
-            }
-            _ => self.move_branch(&head).await.map(|()| false),
-        }
-    }
-
-    /// Whether the branch has work that this checkout lacks.
-    pub async fn is_behind(&self) -> bool {
-        match self.branch_commit().await {
-            Ok(Some(tip)) => {
-                git(&self.checkout.root, &["diff", "--quiet", &format!("HEAD...{tip}")]).await.is_err()
-            }
-            _ => false,
-        }
-    }
-
-    /// The merge of `task`, if one of its holders got that far and then died.
-    pub async fn merge_of(&self, task: &Event) -> Result<Option<String>> {
-        let Some(tip) = self.branch_commit().await? else { return Ok(None) };
+    /// The merges of `task` that are on the branch, the newest first.
+    pub async fn merges_of(&self, task: &Event) -> Result<Vec<String>> {
+        let Some(tip) = self.branch_commit().await else { return Ok(Vec::new()) };
         let since = format!("--since={}", task.time.to_second());
-        let mark = format!("--grep=^{}$", trailer(task));
-        let found =
-            git(&self.checkout.root, &["rev-list", "--first-parent", "--max-count=1", &since, &mark, &tip])
-                .await?;
-        Ok(Some(found).filter(|commit| !commit.is_empty()))
+        let mark = format!("--grep={}", trailer(task));
+        let args = ["rev-list", "--fixed-strings", &since, &mark, &tip];
+        Ok(git(&self.checkout.root, &args).await?.lines().map(str::to_owned).collect())
     }
 
-    /// Returns the branch's new commit. `may_go_on` is asked last of all, so that a lost lease merges nothing.
-    pub(crate) async fn enqueue(
-        &self,
-        Work { commit, is_checked, message }: Work<'_>,
-        may_go_on: impl Future<Output = Result>,
-    ) -> Result<std::result::Result<String, Flaw>> {
-        let _turn = Ticket::wait(&self.checkout.data()).await?;
+    /// Waits for its turn, and begins a merge that changes nothing yet.
+    pub(crate) async fn begin_merge(&self) -> Result<Merge> {
+        let turn = Ticket::wait(&self.checkout.data()).await?;
         self.check_free().await?;
+        self.follow_user(&turn).await?;
         let tip = self.tip().await?;
-        if is_ancestor(&self.checkout.root, commit, &tip).await {
-            return self.move_branch(&tip).await.map(|()| Ok(tip));
-        }
         let bench = self.worktree(QUEUE).await?;
         bench.reset(&tip).await?;
-        let conflicts = bench.merge(commit, &message).await?;
+        Ok(Merge { bench, from: tip.clone(), to: tip, _turn: turn })
+    }
+
+    /// Merges `commit` with the branch, and checks the result. With no commit, it checks the branch.
+    pub(crate) async fn try_merge(&self, commit: Option<&str>, message: &str) -> Result<Attempt> {
+        let mut merge = self.begin_merge().await?;
+        let Some(commit) = commit else { return merge.checked().await };
+        let conflicts = merge.bench.merge(commit, message).await?;
         if !conflicts.is_empty() {
             return Ok(Err(Flaw::Conflict(conflicts)));
         }
-        let merged = bench.git(&["rev-parse", "HEAD"]).await?;
-        let is_same = async || bench.git(&["diff", "--quiet", commit, &merged]).await.is_ok();
-        if self.rules.check.is_some() && !(is_checked && is_same().await) {
-            bench.prepare().await?;
-            if let Some(output) = bench.workshop.check().await? {
-                return Ok(Err(Flaw::CheckAfterMerge(output)));
+        merge.to = merge.bench.workshop.head().await?;
+        let Some(flaw) = merge.flaw().await? else { return Ok(Ok(merge)) };
+
+        // Its author can mend a flaw that the commit has by itself, with no merge.
+        let Flaw::CheckAfterMerge(output) = flaw else { return Ok(Err(flaw)) };
+        let is_same = changed(&self.checkout.root, commit, &merge.to).await?.is_empty();
+        let fails_alone = is_same || merge.check_at(commit).await?.is_some();
+        Ok(Err(if fails_alone { Flaw::Check(output) } else { Flaw::CheckAfterMerge(output) }))
+    }
+
+    /// Takes a task's work off the branch, with a commit that undoes it. Returns that commit and its diff.
+    pub async fn revert(&self, task: &Event) -> Result<std::result::Result<(String, String), Flaw>> {
+        let mut merge = self.begin_merge().await?;
+        let merges = self.merges_of(task).await?;
+        if merges.is_empty() {
+            let detail = format!("{} has no merge on {}", task.seq, self.branch()?);
+            return Err(Refusal::invalid(detail, "`osmos tasks --finished` lists those that have"));
+        }
+        for commit in &merges {
+            let conflicts = merge.bench.apply(&["revert", "--no-commit", "--mainline=1", commit]).await?;
+            if !conflicts.is_empty() {
+                return Ok(Err(Flaw::Conflict(conflicts)));
             }
         }
-        may_go_on.await?;
-        self.check_free().await?;
-        if !is_ancestor(&self.checkout.root, &self.branch_commit().await?.unwrap_or(tip), &merged).await {
-            return Err(Refusal::invalid(
-                format!("{} was moved during the merge", self.branch()?),
-                "try again",
-            ));
+        merge.to = merge.bench.commit(&format!("Revert {}\n", subject(task))).await?;
+        if merge.to == merge.from {
+            let detail = format!("{} has none of the changes of {} any more", self.branch()?, task.seq);
+            return Err(Refusal::invalid(detail, "there is nothing to revert"));
         }
-        self.move_branch(&merged).await.map(|()| Ok(merged))
+        let merge = match merge.checked().await? {
+            Ok(merge) => merge,
+            Err(flaw) => return Ok(Err(flaw)),
+        };
+        self.move_branch(&merge.from, &merge.to).await?;
+        Ok(Ok((merge.to.clone(), merge.diff().await?)))
     }
 
-    /// Moving a branch that is checked out would show there as changes that the user never made.
-    pub async fn check_free(&self) -> Result {
-        let branch = self.branch()?;
-        let worktrees = self.worktrees().await?;
-        match worktrees.iter().find(|other| other.branch.as_deref() == Some(branch)) {
-            Some(other) => Err(Refusal::invalid(
-                format!(
-                    "the branch {branch} is checked out in {}, and Osmos changes no checkout of yours",
-                    other.path.display()
-                ),
-                "switch that checkout to another branch, or name another `branch` under [repo]",
-            )),
-            None => Ok(()),
+    /// What a task has changed, or would: its merges, or else the work that is kept for it.
+    pub async fn diff_of(&self, task: &Event) -> Result<Option<String>> {
+        let root = &self.checkout.root;
+        let mut diffs = Vec::new();
+        for merge in self.merges_of(task).await?.iter().rev() {
+            diffs.push(diff(root, &format!("{merge}^"), merge).await?);
         }
-    }
-
-    async fn branch_commit(&self) -> Result<Option<String>> {
-        let name = format!("refs/heads/{}", self.branch()?);
-        Ok(git(&self.checkout.root, &["rev-parse", "--verify", "--quiet", &name]).await.ok())
-    }
-
-    async fn move_branch(&self, to: &str) -> Result {
-        git(&self.checkout.root, &["update-ref", &format!("refs/heads/{}", self.branch()?), to])
-            .await
-            .map(drop)
-    }
-
-    fn no_commit(&self) -> Refusal {
-        let detail = format!("{} is not in a git repository that has a commit", self.checkout.root.display());
-        Refusal::invalid(detail, "run `git init` and commit something first")
+        let tip = self.tip().await?;
+        if let Some(kept) = self.kept(&TaskName::of(task)).await
+            && diffs.is_empty()
+            && !is_ancestor(root, &kept, &tip).await
+        {
+            diffs.push(diff(root, &fork_of(root, &tip, &kept).await?, &kept).await?);
+        }
+        Ok((!diffs.is_empty()).then(|| diffs.join("\n")))
     }
 }
 
-/// What forges and CI act on in a commit's message, and what stands for each in ours.
-const LIVE_MARKS: [(&str, &str); 5] =
-    [("[", "("), ("]", ")"), ("@", "(at)"), ("://", ": "), ("NO_CI", "NO CI")];
-static ISSUE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)(?:#|\bGH-)(\d)").expect("the pattern is valid"));
+impl Merge {
+    pub(crate) async fn diff(&self) -> Result<String> {
+        diff(self.bench.path(), &self.from, &self.to).await
+    }
 
-/// A task as the subject of a commit. Its title closes no issue, mentions nobody and skips no CI.
-pub fn subject(task: &Event) -> String {
-    let title = one_line(&clip(task.text("title").unwrap_or_default(), 72));
-    let title = LIVE_MARKS.iter().fold(title, |title, (mark, plain)| title.replace(mark, plain));
-    format!("Task {}: {}", task.seq.0, ISSUE.replace_all(&title, "no. $1"))
-}
+    async fn checked(self) -> Result<Attempt> {
+        Ok(self.flaw().await?.map_or(Ok(self), Err))
+    }
 
-/// An id, unlike a seq, names one task among those of every space.
-pub(crate) fn trailer(task: &Event) -> String {
-    format!("Osmos-Task: {}", &task.id.to_string()[..24])
+    /// Runs the check. If that fails, it is tried on the branch too, since no task is to blame for a check that nothing passes.
+    async fn flaw(&self) -> Result<Option<Flaw>> {
+        let Some(output) = self.check_at(&self.to).await? else { return Ok(None) };
+        let of_branch =
+            if self.to == self.from { Some(output.clone()) } else { self.check_at(&self.from).await? };
+        Ok(Some(of_branch.map_or(Flaw::CheckAfterMerge(output), Flaw::BrokenBranch)))
+    }
+
+    async fn check_at(&self, commit: &str) -> Result<Option<String>> {
+        let workshop = &self.bench.workshop;
+        if workshop.rules.check.is_none() {
+            return Ok(None);
+        }
+        self.bench.reset(commit).await?;
+        let was_prepared = self.bench.is_prepared();
+        self.bench.prepare().await?;
+        let failure = workshop.check().await?;
+        // The commit may need something that the last `prepare` didn't install.
+        if failure.is_some() && was_prepared && self.bench.prepare_again().await.is_ok() {
+            return workshop.check().await;
+        }
+        Ok(failure)
+    }
 }

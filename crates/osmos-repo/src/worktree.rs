@@ -9,8 +9,9 @@ use std::{
 use osmos_model::{Digest, Refusal};
 
 use crate::{
-    Checkout, Result, Workshop, git,
-    git::{git_as, is_ancestor, paths},
+    Checkout, Result, TaskName, Workshop,
+    command::Ran,
+    git::{commit_of, git_as, is_ancestor, paths},
     lock, lock_file, state_home,
 };
 
@@ -23,7 +24,9 @@ pub struct Worktree {
 
 /// No agent's name has a dot.
 pub(crate) const QUEUE: &str = ".queue";
-const UNTRACKED: [&str; 4] = ["ls-files", "--others", "--exclude-standard", "-z"];
+/// In a worktree's git folder: the task whose work is there and is not yet saved.
+const TASK_MARKER: &str = "osmos-task";
+pub(crate) const UNTRACKED: [&str; 4] = ["ls-files", "--others", "--exclude-standard", "-z"];
 
 /// The files that `prepare` made in a checkout.
 pub(crate) fn prepared(checkout: &Checkout) -> BTreeSet<String> {
@@ -39,10 +42,7 @@ impl Workshop {
     pub async fn worktree(&self, name: &str) -> Result<Worktree> {
         let repository = &self.checkout.root;
         let data = self.checkout.data();
-        // Outside the repository, so that the user's tools and searches never meet it.
-        let label = data.ancestors().nth(2).and_then(Path::file_name).unwrap_or_default().to_string_lossy();
-        let hash = Digest::of(data.as_os_str().as_encoded_bytes()).to_string();
-        let path = state_home().join("worktrees").join(format!("{label}-{}", &hash[..8])).join(name);
+        let path = self.worktrees_folder().join(name);
 
         let held = lock_file(&path.with_file_name(format!("{name}.lock")))?;
         if held.try_lock().is_err() && name != QUEUE {
@@ -71,7 +71,15 @@ impl Workshop {
             }
         }
         let author = if name == QUEUE { "osmos" } else { name }.to_owned();
-        Ok(Worktree { workshop: Self { checkout, ..self.clone() }, author, _held: held })
+        Ok(Worktree { workshop: Self { is_ours: true, ..self.at(checkout) }, author, _held: held })
+    }
+
+    /// It is outside the repository, so that the user's tools and searches never meet it.
+    pub(crate) fn worktrees_folder(&self) -> PathBuf {
+        let data = self.checkout.data();
+        let label = data.ancestors().nth(2).and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+        let hash = Digest::of(data.as_os_str().as_encoded_bytes()).to_string();
+        state_home().join("worktrees").join(format!("{label}-{}", &hash[..8]))
     }
 }
 
@@ -82,12 +90,18 @@ impl Worktree {
 
     /// Runs `prepare`, unless that same command has passed here before.
     pub async fn prepare(&self) -> Result {
+        if self.is_prepared() { Ok(()) } else { self.prepare_again().await }
+    }
+
+    pub(crate) fn is_prepared(&self) -> bool {
+        let passed = fs::read_to_string(self.own_file("osmos-prepared")).ok();
+        self.workshop.rules.prepare.as_ref().is_some_and(|words| passed == Some(words.join("\n")))
+    }
+
+    pub(crate) async fn prepare_again(&self) -> Result {
         let words = self.workshop.rules.prepare.as_deref();
         let marker = self.own_file("osmos-prepared");
         let Some(command) = words.map(|words| words.join("\n")) else { return Ok(()) };
-        if fs::read_to_string(&marker).is_ok_and(|passed| passed == command) {
-            return Ok(());
-        }
         if let Some(output) = self.workshop.run(words, self.path()).await? {
             return Err(Refusal::invalid(
                 format!("`prepare` failed: {output}"),
@@ -101,43 +115,85 @@ impl Worktree {
         written.map_err(|error| Refusal::file("write", &marker, &error))
     }
 
-    /// Makes this the place for the work that `label` names, up to date with the branch. If it was the place for
-    /// other work, that is set aside, and this starts from `start`. Returns the files that conflict.
-    pub async fn begin(&self, label: &str, start: Option<&str>) -> Result<Vec<String>> {
-        let marker = self.own_file("osmos-work");
+    /// Makes this the place for work on `task`, from `start` and up to date with the branch. Returns the files that conflict.
+    pub async fn begin(&self, task: Option<&TaskName>, start: Option<&str>) -> Result<Vec<String>> {
+        self.save().await?;
         let tip = self.workshop.tip().await?;
-        let mut head = self.commit("Unfinished work").await?;
-        if fs::read_to_string(&marker).ok().as_deref() != Some(label) {
-            self.set_aside().await?;
-            let found = git(
-                self.path(),
-                &["rev-parse", "--verify", &format!("{}^{{commit}}", start.unwrap_or(&tip))],
-            )
-            .await;
-            head = found.unwrap_or(tip.clone());
-            self.reset(&head).await?;
-            fs::write(&marker, label).map_err(|error| Refusal::file("write", &marker, &error))?;
-        }
-        match is_ancestor(self.path(), &head, &tip).await {
-            true if head == tip => Ok(Vec::new()),
-            true => self.reset(&tip).await.map(|()| Vec::new()),
-            false => self.merge(&tip, &format!("Merge {}", self.workshop.branch()?)).await,
+        let start = commit_of(self.path(), start.unwrap_or(&tip)).await.unwrap_or(tip.clone());
+        let is_merged = is_ancestor(self.path(), &start, &tip).await;
+        self.reset(if is_merged { &tip } else { &start }).await?;
+
+        let marker = self.own_file(TASK_MARKER);
+        let named = serde_json::json!(task).to_string();
+        fs::write(&marker, named).map_err(|error| Refusal::file("write", &marker, &error))?;
+        if is_merged {
+            Ok(Vec::new())
+        } else {
+            self.merge(&tip, &format!("Merge {}", self.workshop.branch()?)).await
         }
     }
 
-    /// Keeps the commit that is checked out, if the branch lacks it. Returns whether it did.
-    pub async fn set_aside(&self) -> Result<bool> {
-        let is_unmerged = !is_ancestor(self.path(), "HEAD", &self.workshop.tip().await?).await;
-        if is_unmerged { self.keep(&format!("left/{}", self.author)).await.map(|()| true) } else { Ok(false) }
+    /// Commits all that is here, and keeps it for the task that it was begun for. Returns the commit, if the branch lacks it.
+    pub async fn save(&self) -> Result<Option<String>> {
+        let marker = self.own_file(TASK_MARKER);
+        let task = serde_json::from_slice::<TaskName>(&fs::read(&marker).unwrap_or_default());
+        let Ok(task) = task else { return self.set_aside().await };
+        let saved = self.unmerged_commit().await?;
+        if let Some(commit) = &saved {
+            self.workshop.keep(&task, commit).await?;
+        }
+        _ = fs::remove_file(marker);
+        Ok(saved)
     }
 
-    pub async fn kept(&self, name: &str) -> Option<String> {
-        git(self.path(), &["rev-parse", "--verify", &format!("refs/osmos/{name}")]).await.ok()
+    /// The same, only if a turn was cut short here.
+    pub async fn save_interrupted(&self) -> Result<Option<String>> {
+        if self.own_file(TASK_MARKER).exists() { self.save().await } else { Ok(None) }
     }
 
-    /// Keeps the commit that is checked out as `refs/osmos/NAME`, with a log of what that was before.
-    pub async fn keep(&self, name: &str) -> Result {
-        self.git(&["update-ref", "--create-reflog", &format!("refs/osmos/{name}"), "HEAD"]).await.map(drop)
+    /// As [`Self::save`], for work that the task's next holder should not start from.
+    pub async fn set_aside(&self) -> Result<Option<String>> {
+        let saved = self.unmerged_commit().await?;
+        if let Some(commit) = &saved
+            && self.git(&["for-each-ref", "--contains", commit, "--count=1", "refs/osmos/"]).await?.is_empty()
+        {
+            self.git(&["update-ref", &format!("refs/osmos/left/{}-{}", self.author, &commit[..8]), commit])
+                .await?;
+        }
+        _ = fs::remove_file(self.own_file(TASK_MARKER));
+        Ok(saved)
+    }
+
+    /// Drops what is here, for a turn that was to change nothing.
+    pub async fn discard(&self) -> Result {
+        self.reset(&self.workshop.tip().await?).await
+    }
+
+    async fn unmerged_commit(&self) -> Result<Option<String>> {
+        let head = self.commit("Unfinished work").await?;
+        Ok((!is_ancestor(self.path(), &head, &self.workshop.tip().await?).await).then_some(head))
+    }
+
+    /// Runs a command of the team's with `branch` checked out at `commit`.
+    pub(crate) async fn run_on_branch(
+        &self,
+        branch: &str,
+        commit: &str,
+        words: &[String],
+        variables: &[(&str, String)],
+    ) -> Result<Ran> {
+        self.reset(commit).await?;
+        self.git(&["checkout", "--quiet", "--ignore-other-worktrees", "-B", branch]).await?;
+        let ran = self.workshop.job(words, self.path(), variables).run().await;
+        self.reset(commit).await?;
+        ran
+    }
+
+    /// Gives `files` the content that they have in `commit`, or removes those that it lacks.
+    pub(crate) async fn restore(&self, commit: &str, files: &[String]) -> Result {
+        let list = self.scratch_file(&files.join("\0"))?;
+        let args = ["restore", "--staged", "--worktree", "--source", commit, "--pathspec-file-nul"];
+        self.git(&[&args[..], &["--pathspec-from-file", &list]].concat()).await.map(drop)
     }
 
     /// Drops all that is here but what git ignores and what `prepare` made, and checks out `commit`.
@@ -158,7 +214,7 @@ impl Worktree {
         if has_changes || self.own_file("MERGE_HEAD").exists() {
             self.git(&["commit", "--quiet", "--file", &self.scratch_file(message)?]).await?;
         }
-        git(self.path(), &["rev-parse", "HEAD"]).await
+        self.workshop.head().await
     }
 
     /// Returns whether there is any change.
@@ -174,11 +230,12 @@ impl Worktree {
 
     /// Merges `commit` into what is checked out. Returns the files that conflict, which keep their markers.
     pub(crate) async fn merge(&self, commit: &str, message: &str) -> Result<Vec<String>> {
-        let Err(failure) =
-            self.git(&["merge", "--quiet", "--no-ff", "--file", &self.scratch_file(message)?, commit]).await
-        else {
-            return Ok(Vec::new());
-        };
+        self.apply(&["merge", "--quiet", "--no-ff", "--file", &self.scratch_file(message)?, commit]).await
+    }
+
+    /// Runs a command of git's that merges. Returns the files that conflict.
+    pub(crate) async fn apply(&self, args: &[&str]) -> Result<Vec<String>> {
+        let Err(failure) = self.git(args).await else { return Ok(Vec::new()) };
         let conflicts = paths(&self.git(&["diff", "--name-only", "--diff-filter=U", "-z"]).await?);
         if conflicts.is_empty() { Err(failure) } else { Ok(conflicts) }
     }

@@ -48,6 +48,7 @@ impl<'a> CheckFolder<'a> {
             limit_s: limits::TOOL_S,
             secrets: &self.plan.workshop.secrets,
             given: &[],
+            variables: &[],
         };
         let ran = job.run().await?;
         Ok(if ran.passed == Some(true) { Checked::Passed(ran.output) } else { Checked::Failed(ran.output) })

@@ -11,12 +11,16 @@ use std::{
 
 use osmos_client::Result;
 use osmos_coding::Process;
-use osmos_model::{Code, limits, team::Agent, text};
+use osmos_model::{
+    Code, limits,
+    team::{Agent, CodingClient},
+    text,
+};
 use osmos_repo::ProcessGroup;
 use serde_json::json;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::Command,
+    process::{Child, Command},
     sync::Notify,
     time::{sleep, timeout},
 };
@@ -100,9 +104,10 @@ impl Turn<'_> {
         self.give_up(Vec::new()).await
     }
 
-    pub(crate) async fn spawn(&self, input: &str) -> std::result::Result<Ran, Ending> {
+    /// Starts the agent's program. It ends, with all that it has started, when the group is dropped.
+    pub(crate) fn start(&self) -> std::result::Result<(Child, ProcessGroup), Ending> {
         let mut command = self.command();
-        let mut child = command.spawn().map_err(|error| {
+        let child = command.spawn().map_err(|error| {
             let program = &command.as_std().get_program().to_string_lossy();
             Ending::Unfit(format!("can't start {}: {error}; check its `command`", text::quoted(program)))
         })?;
@@ -112,6 +117,11 @@ impl Turn<'_> {
             (None, Some(id)) => self.member.note_process(id),
             (_, None) => {}
         }
+        Ok((child, group))
+    }
+
+    pub(crate) async fn spawn(&self, input: &str) -> std::result::Result<Ran, Ending> {
+        let (mut child, group) = self.start()?;
         let stdin = child.stdin.take();
         let stdout = child.stdout.take();
         let stderr = child.stderr.take();
@@ -188,10 +198,16 @@ impl Turn<'_> {
             .env("OSMOS_WORK", &plan.work)
             .env("OSMOS_FILES", member.folder().0);
         command.envs(self.task.map(|task| ("OSMOS_TASK", task.0.to_string())));
+        // OpenCode writes files itself, so only its asking lets an edit be stopped.
+        if member.agent.client == Some(CodingClient::Opencode)
+            && std::env::var_os("OPENCODE_PERMISSION").is_none()
+        {
+            command.env("OPENCODE_PERMISSION", r#"{"edit":"ask"}"#);
+        }
         command
     }
 
-    async fn relay(&self, stderr: impl AsyncRead + Unpin, last: &mut VecDeque<String>) {
+    pub(crate) async fn relay(&self, stderr: impl AsyncRead + Unpin, last: &mut VecDeque<String>) {
         let mut stderr = BufReader::new(stderr);
         let mut line = Vec::new();
         for count in 0.. {
@@ -217,7 +233,7 @@ impl Turn<'_> {
     }
 
     /// Keeps the agent's token and secrets out of the log and off the screen, if it prints them.
-    fn redact(&self, text: String) -> String {
+    pub(crate) fn redact(&self, text: String) -> String {
         self.member.secrets().blank(text)
     }
 }

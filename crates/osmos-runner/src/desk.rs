@@ -17,12 +17,12 @@ pub(crate) struct Desk {
 impl Desk {
     pub(crate) async fn new(
         workshop: &osmos_repo::Workshop,
-        name: &str,
+        name: &osmos_model::AgentName,
         client: &osmos_client::Client,
     ) -> Result<Self> {
         let worktree = workshop.worktree(name).await?;
         Ok(Self {
-            loan: Loan::new(&worktree.workshop.checkout, client)?,
+            loan: Loan::new(&worktree.workshop.checkout, name, client)?,
             pauses: Pauses::for_a_quota().into(),
             worktree,
         })

@@ -41,17 +41,23 @@ const PAUSES: [&str; 17] = [
 /// Gemini CLI exits with 41 when it has no login, and otherwise with the HTTP status: 401 or 429, modulo 256.
 const GEMINI_PAUSES: [i32; 3] = [41, 145, 173];
 
+const GEMINI_TURN_CAP: i32 = 53;
+
 /// What a client says of its turn.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Report {
     pub(crate) result: String,
     pub(crate) error: Option<String>,
+    /// The cap at which it stopped before it had ended.
+    pub(crate) cut_off: Option<String>,
+    /// The tools that it was not allowed to use, each with the id of the call.
+    pub(crate) denied: Vec<(String, String)>,
     /// Tokens read from a cache are left out: a long turn reads its whole context at every step.
     pub(crate) input_tokens: u64,
     pub(crate) output_tokens: u64,
     /// Those that were read from a cache. They count only towards the cost.
-    cached_tokens: u64,
-    cost: Option<f64>,
+    pub(crate) cached_tokens: u64,
+    pub(crate) cost: Option<f64>,
 }
 
 impl Report {
@@ -70,6 +76,7 @@ pub(crate) fn keys(client: CodingClient) -> &'static [&'static str] {
         Codex => &["OPENAI_API_KEY", "CODEX_API_KEY"],
         Gemini => &["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"],
         Cursor => &["CURSOR_API_KEY"],
+        Opencode => &["OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"],
     }
 }
 
@@ -113,6 +120,7 @@ pub(crate) fn words(client: CodingClient, agent: &Agent) -> Vec<String> {
             ("gemini", &[&["--output-format", "json"], &["--approval-mode", "auto_edit"], &["--skip-trust"]])
         }
         Cursor => ("cursor-agent", &[&["--print"], &["--output-format", "json"], &["--force"], &["--trust"]]),
+        Opencode => ("opencode", &[&["acp"]]),
     };
     let own = agent.command.clone().unwrap_or(vec![program.to_owned()]);
     let is_given = |flag: &str| {
@@ -122,7 +130,7 @@ pub(crate) fn words(client: CodingClient, agent: &Agent) -> Vec<String> {
         let mut names = words.filter_map(|word| word.split('=').next());
         flag != "--config" && names.any(|name| name == flag || RIVALS.contains(&(flag, name)))
     };
-    let model = agent.model.iter().flat_map(|model| ["--model", model]);
+    let model = agent.model.iter().filter(|_| !agent.speaks_acp()).flat_map(|model| ["--model", model]);
     let ours =
         flags.iter().filter(|flag| !is_given(flag[0])).flat_map(|flag| flag.iter().copied()).chain(model);
     own.iter().cloned().chain(ours.map(str::to_owned)).collect()
@@ -143,7 +151,18 @@ pub(crate) fn read(stdout: &str) -> Report {
             text.clone_into(&mut report.result);
         }
         let error = object["error"]["message"].as_str().map(str::to_owned);
-        report.error = error.or((object["is_error"] == true).then(|| report.result.clone())).or(report.error);
+        let subtype = object["subtype"].as_str().unwrap_or_default();
+        let has_failed =
+            object["is_error"] == true || (object["type"] == "result" && subtype.starts_with("error"));
+        let cause = || {
+            [&errors_in(&object), &report.result, subtype]
+                .into_iter()
+                .find(|it| !it.is_empty())
+                .map(str::to_owned)
+        };
+        report.error = error.or(has_failed.then(|| cause().unwrap_or_default())).or(report.error);
+        report.cut_off = cap_in(&object).or(report.cut_off);
+        report.denied.extend(denials_in(&object));
         report.cost = object["total_cost_usd"].as_f64().or(report.cost);
 
         let usage = &object["usage"];
@@ -179,11 +198,45 @@ pub(crate) fn read(stdout: &str) -> Report {
     report
 }
 
+fn errors_in(object: &Value) -> String {
+    let errors = object["errors"].as_array().into_iter().flatten();
+    Vec::from_iter(errors.filter_map(Value::as_str)).join("; ")
+}
+
+/// A client may report a cap as a success, with the exit code 0.
+fn cap_in(object: &Value) -> Option<String> {
+    let subtype = object["subtype"].as_str().unwrap_or_default();
+    let cap = subtype
+        .strip_prefix("error_max_")
+        .or((object["stop_reason"] == "max_tokens").then_some("output tokens"))?;
+    Some(format!("its cap on {}", cap.replace('_', " ")))
+}
+
+pub(crate) fn cap_by_exit(client: CodingClient, code: Option<i32>) -> Option<String> {
+    (client == Gemini && code == Some(GEMINI_TURN_CAP)).then(|| "its cap on turns".into())
+}
+
+fn denials_in(object: &Value) -> Vec<(String, String)> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let of_claude = object["permission_denials"].as_array().into_iter().flatten();
+    let mut denied =
+        Vec::from_iter(of_claude.map(|denial| (text(&denial["tool_use_id"]), text(&denial["tool_name"]))));
+    if object["item"]["status"] == "declined" {
+        denied.push((text(&object["item"]["id"]), text(&object["item"]["type"])));
+    }
+    for (tool, uses) in object["stats"]["tools"]["byName"].as_object().into_iter().flatten() {
+        if uses["decisions"]["reject"].as_u64() > Some(0) {
+            denied.push((String::new(), tool.clone()));
+        }
+    }
+    denied
+}
+
 /// Whether a client that failed with this message only has to wait, or to log in again.
-pub(crate) fn is_pause(client: CodingClient, code: Option<i32>, message: &str) -> bool {
+pub(crate) fn is_pause(client: Option<CodingClient>, code: Option<i32>, message: &str) -> bool {
     let message = message.to_lowercase();
     PAUSES.iter().any(|words| message.contains(words))
-        || (client == Gemini && code.is_some_and(|code| GEMINI_PAUSES.contains(&code)))
+        || (client == Some(Gemini) && code.is_some_and(|code| GEMINI_PAUSES.contains(&code)))
 }
 
 #[cfg(test)]
@@ -218,8 +271,11 @@ mod tests {
         for message in
             ["You've hit your weekly limit", "Login expired · Please run /login", "Quota exceeded."]
         {
-            assert!(is_pause(Claude, Some(1), message), "{message}");
+            assert!(is_pause(Some(Claude), Some(1), message), "{message}");
         }
-        assert!(is_pause(Gemini, Some(173), "") && !is_pause(Codex, Some(173), "thread 'main' panicked"));
+        assert!(
+            is_pause(Some(Gemini), Some(173), "")
+                && !is_pause(Some(Codex), Some(173), "thread 'main' panicked")
+        );
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal. Its Rust API may change in any release.
 
+mod acp;
 mod artifacts;
 mod check_folder;
 mod coder;

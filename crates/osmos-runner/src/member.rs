@@ -75,6 +75,12 @@ impl Member {
         let member =
             Self { run, name, agent, client, leased: Notify::new(), desk, synced: Default::default() };
         member.end_orphans();
+        if let Some(desk) = &member.desk
+            && let Some(commit) = desk.worktree.save_interrupted().await?
+        {
+            member
+                .note(format!("was interrupted in a task. Its work so far is saved as the commit {commit}"));
+        }
         Ok(member)
     }
 
@@ -112,6 +118,15 @@ impl Member {
 
     pub(crate) async fn check_not_stopped(&self) -> Result<()> {
         Ok(self.client.status().await?.check_not_stopped()?)
+    }
+
+    /// An event, or a task with its edits.
+    pub(crate) async fn as_it_stands(&self, seq: Seq) -> Result<Event> {
+        let event = self.client.event(seq).await?;
+        if matches!(event.kind(), Kind::Task | Kind::Delegate) {
+            return Ok(self.client.task(seq).await?.event);
+        }
+        Ok(event)
     }
 
     pub(crate) fn model(&self) -> Option<&Endpoint> {
@@ -152,9 +167,8 @@ impl Member {
 
     /// Its token, and every secret in the runner's environment.
     pub(crate) fn secrets(&self) -> Secrets {
-        let [.., (_, token)] = self.client.environment();
         let values = self.run.plan.workshop.secrets.values().iter().cloned();
-        Secrets(values.chain([token.to_owned()]).collect())
+        Secrets(values.chain([self.client.token().to_owned()]).collect())
     }
 
     /// Takes a task for a model or an A2A agent, so that no call is spent on a race.

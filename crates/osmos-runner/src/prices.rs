@@ -14,8 +14,8 @@ pub(crate) fn check(team: &Team, models: &Models) -> Result<(), Refusal> {
         return Ok(());
     }
     for (name, agent) in team.agents.iter().filter(|(_, agent)| agent.price.is_none()) {
-        // Claude Code reports its own cost.
-        let is_unpriced_client = agent.client.is_some_and(|client| client != CodingClient::Claude);
+        let reports_cost = matches!(agent.client, Some(CodingClient::Claude | CodingClient::Opencode));
+        let is_unpriced_client = agent.reads_prompts() && !reports_cost;
         if is_unpriced_client || models.agents.contains_key(name) {
             return Err(Refusal::invalid(
                 format!("the team caps money, and {name} has no `price`, so what it spends would not count"),

@@ -116,7 +116,7 @@ pub(crate) async fn post(
     Bytes(body): Bytes,
 ) -> Reply {
     let drafts = Drafts::parse(&body)?;
-    let is_array = matches!(drafts, Drafts::Many(_));
+    let is_array = matches!(drafts, Drafts::Many(_)) || query.dry_run == Some(true);
     let posted = caller.post_with(drafts, query).await?;
     let status = if posted.replayed { StatusCode::OK } else { StatusCode::CREATED };
     let mut response =
@@ -169,6 +169,14 @@ pub(crate) async fn preview_erasure(Bearer(caller): Bearer, Bytes(body): Bytes) 
 
 pub(crate) async fn lapse(Bearer(caller): Bearer, Json(request): Json<LeaseRequest>) -> Reply {
     ok(&caller.lapse(request).await?)
+}
+
+pub(crate) async fn task(Bearer(caller): Bearer, named: Named) -> Reply {
+    ok(&caller.task(named.seq()?).await?)
+}
+
+pub(crate) async fn claims(Bearer(caller): Bearer, Query(query): Query<PageQuery>) -> Reply {
+    ok(&caller.claims(&query).await?)
 }
 
 pub(crate) async fn tasks(Bearer(caller): Bearer, Query(query): Query<PageQuery>) -> Reply {

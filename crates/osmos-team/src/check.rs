@@ -27,6 +27,16 @@ pub(crate) fn resolve(team: &mut Team) -> Result<(), Fault> {
     settle_roles(team);
 
     let known = Known::of(team);
+    if let Some(mut reviewers) = team.repo.review.clone() {
+        let is_just = |word: &str| matches!(&reviewers.0[..], [only] if only.eq_ignore_ascii_case(word));
+        if is_just("human") {
+            reviewers.0.clear();
+        } else if is_just("agent") {
+            reviewers.0 = vec!["*".into()];
+        }
+        known.who(&mut reviewers, &[&"repo", &"review"])?;
+        team.guards.reviewers = Some(reviewers);
+    }
     for (index, rule) in team.allow.iter_mut().enumerate() {
         known.who(&mut rule.who, &[&"allow", &index, &"who"])?;
         known.types(&mut rule.post, &[&"allow", &index, &"post"])?;
@@ -100,6 +110,9 @@ fn check_agent(name: &AgentName, agent: &Agent) -> Result<(), Fault> {
             "an agent is a command or a model, not both",
             "remove `command`, or `model` and `prompt`",
         ),
+        None if agent.acp && agent.client.is_none() => {
+            at("acp", "there is no program to speak it", r#"add a `command`, such as ["opencode", "acp"]"#)
+        }
         None if agent.worktree && agent.client.is_none() => {
             at("worktree", "there is nothing to run in this worktree", "add a `command` or a `client`")
         }
@@ -124,7 +137,7 @@ fn check_budget(budget: Option<u32>, path: Path<'_>) -> Result<(), Fault> {
 fn check_repo(repo: &Repo) -> Result<(), Fault> {
     check_secrets(&repo.secrets, &[&"repo", &"secrets"])?;
     let at = |key: &str, detail: &str, hint: &str| Err(fault(&[&"repo", &key], detail, hint));
-    for (key, command) in [("check", &repo.check), ("prepare", &repo.prepare)] {
+    for (key, command) in [("check", &repo.check), ("prepare", &repo.prepare), ("publish", &repo.publish)] {
         if command.as_ref().is_some_and(Vec::is_empty) {
             return at(key, "the command is empty", r#"write ["make", "test"]"#);
         }
@@ -136,6 +149,20 @@ fn check_repo(repo: &Repo) -> Result<(), Fault> {
     };
     if repo.branch.as_ref().is_some_and(|branch| !branch.split('/').all(is_part)) {
         return at("branch", "this is not the name of a branch", r#"write one such as "osmos/work""#);
+    }
+    for (key, is_set) in [("review", repo.review.is_some()), ("publish", repo.publish.is_some())] {
+        if is_set && repo.branch.is_none() {
+            return at(
+                key,
+                "this is for work that is merged, and there is no `branch`",
+                r#"add branch = "osmos/work""#,
+            );
+        }
+    }
+    for file in &repo.never_held {
+        if let Err(malformed) = format!("file/{file}").parse::<osmos_model::Resource>() {
+            return at("never_held", &malformed.detail, &malformed.hint);
+        }
     }
     if repo.timeout_s.is_some_and(|seconds| !(1..=limits::DURATION_S).contains(&seconds)) {
         return at("timeout_s", "this timeout is out of range", "use at least 1 second and at most a year");

@@ -13,6 +13,8 @@ type Result<T> = std::result::Result<T, Refusal>;
 pub trait Medium: Sync {
     fn status(&self) -> impl Future<Output = Result<Status>> + Send;
     fn tasks(&self) -> impl Future<Output = Result<Vec<TaskStatus>>> + Send;
+    /// A task as it stands, with its edits.
+    fn task(&self, seq: Seq) -> impl Future<Output = Result<Event>> + Send;
     fn event(&self, seq: Seq) -> impl Future<Output = Result<Event>> + Send;
     fn search(&self, query: &SearchQuery) -> impl Future<Output = Result<Hits>> + Send;
     fn documents(&self) -> impl Future<Output = Result<Documents>> + Send;
@@ -27,6 +29,10 @@ impl Medium for Client {
 
     async fn tasks(&self) -> Result<Vec<TaskStatus>> {
         Ok(self.tasks().await?)
+    }
+
+    async fn task(&self, seq: Seq) -> Result<Event> {
+        Ok(self.task(seq).await?.event)
     }
 
     async fn event(&self, seq: Seq) -> Result<Event> {

@@ -1,7 +1,7 @@
 //! The tools that only read. What is long comes in pages that no client cuts.
 
 use osmos_model::{
-    Refusal,
+    Kind, Refusal,
     api::{Hits, IntentStatus, Member, Presence, SearchQuery, TaskStatus, word},
     doc::{DocQuery, HistoryQuery},
     limits, line,
@@ -69,7 +69,10 @@ async fn open(medium: &impl Medium, args: &Args, size: PageSize) -> Result<Strin
     let Some(name) = args.text("doc") else {
         let seq =
             args.seq("event").ok_or(Refusal::invalid("there is nothing to read", "give `event` or `doc`"))?;
-        let event = medium.event(seq).await?;
+        let mut event = medium.event(seq).await?;
+        if matches!(event.kind(), Kind::Task | Kind::Delegate) {
+            event = medium.task(seq).await?;
+        }
         return Ok(page(&format!("{}:", line::head(&event)), &line::body(&event), args, size));
     };
     if args.text("view") == Some("history") {

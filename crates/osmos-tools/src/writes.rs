@@ -157,7 +157,7 @@ pub async fn describe(
     let task = event.cites("task").filter(|_| event.kind() == Kind::TaskTake);
     let text = match (event.kind(), task) {
         (_, Some(task)) => {
-            let whole = line::whole(&medium.event(task).await?);
+            let whole = line::whole(&medium.task(task).await?);
             let shown = size.less(512).start_of(&whole);
             let cut =
                 if shown.len() < whole.len() { format!("… [cut: read {task}]") } else { String::new() };

@@ -49,6 +49,10 @@ pub(crate) enum Needs {
 }
 
 impl Connect {
+    pub(crate) fn is_for_admin(&self) -> bool {
+        self.admin
+    }
+
     /// For a command that works on the files themselves.
     pub(crate) fn folder(&self) -> PathBuf {
         data::Folder { data: self.data.clone() }.path()

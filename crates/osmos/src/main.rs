@@ -8,6 +8,7 @@ mod input;
 mod logs;
 mod medium;
 mod output;
+mod repository;
 mod signals;
 mod team_file;
 
@@ -67,14 +68,27 @@ enum Command {
     Show(show::Args),
     /// Print what models were sent, and what they replied
     Transcript(transcript::Args),
-    /// List the open tasks
+    /// List the open tasks, or the finished ones
     Tasks(tasks::Args),
+    /// Edit, retry, close or cancel a task
+    #[command(subcommand)]
+    Task(task::Command),
     /// Put a checklist, or a tracker's issues, on the board, or bring in an export
     Import(import::Args),
     /// Check, merge and finish the task that you hold
     Done(done::Args),
     /// Check your committed work, and merge it into the team's branch
     Merge(merge::Args),
+    /// Print a task's diff, and accept it or send it back
+    Review(review::Args),
+    /// Take a merged task's work off the team's branch
+    Revert(review::RevertArgs),
+    /// List what agents have learned about files, or save it in the repository
+    Memory(memory::Args),
+    /// Stop this repository's agents, and save their work
+    Stop(tidy::StopArgs),
+    /// Remove the worktrees that Osmos made, and the branches of merged tasks
+    Clean(tidy::CleanArgs),
     /// List, read or write the shared documents
     Doc(doc::Args),
     /// Submit a file for review
@@ -166,6 +180,12 @@ async fn dispatch(command: Command, out: output::Output) -> Result<ExitCode> {
         Command::Import(args) => import::run(args, out).await,
         Command::Done(args) => done::run(args, out).await,
         Command::Merge(args) => merge::run(args, out).await,
+        Command::Task(command) => task::run(command, out).await,
+        Command::Review(args) => review::run(args, out).await,
+        Command::Revert(args) => review::revert(args, out).await,
+        Command::Memory(args) => memory::run(args, out).await,
+        Command::Stop(args) => tidy::stop(args, out).await,
+        Command::Clean(args) => tidy::clean(args, out).await,
         Command::Doc(args) => doc::run(args, out).await,
         Command::Submit(args) => submit::run(args, out).await,
         Command::Artifacts(args) => artifacts::run(args, out).await,

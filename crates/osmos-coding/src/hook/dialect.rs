@@ -2,26 +2,17 @@
 
 use std::path::PathBuf;
 
-use osmos_model::team::CodingClient::{self, *};
+use osmos_model::team::{
+    CodingClient::{self, *},
+    Tokens,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// When a hook runs. Its name is an argument in the clients' settings.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Moment {
-    Start,
-    Prompt,
-    BeforeTool,
-    AfterTool,
-    Compact,
-    Stop,
-    /// In the background, while the agent is idle.
-    Wake,
-    End,
-}
+use super::{Moment, change::Edit};
 
 /// The fields that any client sends, under each of their names.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Input {
     session_id: Option<String>,
@@ -30,6 +21,17 @@ pub(super) struct Input {
     workspace_roots: Option<Vec<PathBuf>>,
     tool_name: Option<String>,
     tool_input: Value,
+    pub(super) tool_use_id: Option<String>,
+    prompt: Option<String>,
+    pub(super) transcript_path: Option<PathBuf>,
+    /// At the end of a turn.
+    #[serde(alias = "prompt_response")]
+    pub(super) last_assistant_message: Option<String>,
+    /// Claude Code's subagents that outlast the turn.
+    pub(super) background_tasks: Option<Vec<Value>>,
+    /// What one of OpenCode's calls has spent.
+    pub(super) spent: Option<Tokens>,
+    pub(super) spent_money: Option<f64>,
     /// Why a session starts.
     pub(super) source: Option<String>,
     /// Why it ends.
@@ -46,6 +48,11 @@ pub(super) enum Verdict {
     Nothing,
     /// Add this to the agent's context.
     Tell(String),
+    /// The same, and show the user which agent this is.
+    Greet {
+        context: String,
+        greeting: String,
+    },
     /// Don't run the tool, for this reason.
     Deny(String),
     /// Don't stop, or wake up, and read this.
@@ -62,83 +69,6 @@ pub struct Reply {
     pub code: u8,
 }
 
-impl Moment {
-    pub const ALL: [Self; 8] = [
-        Self::Start,
-        Self::Prompt,
-        Self::BeforeTool,
-        Self::AfterTool,
-        Self::Compact,
-        Self::Stop,
-        Self::Wake,
-        Self::End,
-    ];
-
-    pub fn name(self) -> &'static str {
-        ["start", "prompt", "before-tool", "after-tool", "compact", "stop", "wake", "end"][self as usize]
-    }
-
-    /// The client's own name for it, if it has such a hook.
-    pub(crate) fn event(self, client: CodingClient) -> Option<&'static str> {
-        // Claude Code and Codex start a session again after a compaction, so they need no hook on that.
-        let events = match client {
-            Claude => [
-                "SessionStart",
-                "UserPromptSubmit",
-                "PreToolUse",
-                "PostToolUse",
-                "",
-                "Stop",
-                "Stop",
-                "SessionEnd",
-            ],
-            Codex => [
-                "SessionStart",
-                "UserPromptSubmit",
-                "PreToolUse",
-                "PostToolUse",
-                "",
-                "Stop",
-                "",
-                "SessionEnd",
-            ],
-            Gemini => [
-                "SessionStart",
-                "BeforeAgent",
-                "BeforeTool",
-                "AfterTool",
-                "PreCompress",
-                "AfterAgent",
-                "",
-                "SessionEnd",
-            ],
-            Cursor => [
-                "sessionStart",
-                "beforeSubmitPrompt",
-                "preToolUse",
-                "postToolUse",
-                "preCompact",
-                "stop",
-                "",
-                "sessionEnd",
-            ],
-        };
-        Some(events[self as usize]).filter(|event| !event.is_empty())
-    }
-
-    pub(crate) fn matcher(self, client: CodingClient) -> Option<&'static str> {
-        match (self, client) {
-            (Self::BeforeTool, Claude) => Some("Edit|Write|MultiEdit|NotebookEdit"),
-            // Codex also applies patches through its shell.
-            (Self::BeforeTool, Codex) => Some("Edit|Write|Bash"),
-            (Self::BeforeTool, Gemini) => Some("write_file|replace"),
-            // Gemini CLI fires the automatic one before every request, whether or not it then compresses.
-            (Self::Compact, Gemini) => Some("manual"),
-            _ => None,
-        }
-    }
-}
-
 impl Input {
     pub(super) fn session(&self) -> Option<String> {
         self.conversation_id.clone().or(self.session_id.clone()).filter(|id| !id.is_empty())
@@ -150,30 +80,28 @@ impl Input {
         named.cloned().unwrap_or(".".into())
     }
 
-    /// The files that the tool is about to change.
-    pub(super) fn edited(&self) -> Vec<PathBuf> {
-        const EDITORS: [&str; 7] =
-            ["Edit", "Write", "MultiEdit", "NotebookEdit", "Delete", "write_file", "replace"];
-        const HEADERS: [&str; 4] =
-            ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
-        let tool = self.tool_name.as_deref().unwrap_or_default();
-        let text = |field| self.tool_input[field].as_str();
-        let named = ["file_path", "notebook_path", "path"]
-            .into_iter()
-            .find_map(text)
-            .filter(|_| EDITORS.contains(&tool));
-        let patch = text("command")
-            .filter(|command| tool == "apply_patch" || command.contains("apply_patch"))
-            .unwrap_or_default();
-        let patched =
-            patch.lines().filter_map(|line| HEADERS.iter().find_map(|header| line.strip_prefix(header)));
-        // A shell may change folder before it applies a patch.
-        let moved = patch
-            .strip_prefix("cd ")
-            .and_then(|rest| rest.split_once(" &&"))
-            .map(|(to, _)| to.trim_matches(['"', '\'']));
-        let folder = self.folder().join(moved.or(text("workdir")).unwrap_or_default());
-        named.into_iter().chain(patched).map(|path| folder.join(path.trim_end())).collect()
+    /// The changes that the tool is about to make.
+    pub(super) fn edits(&self) -> Vec<Edit> {
+        Edit::by_tool(self.tool(), &self.tool_input, &self.folder())
+    }
+
+    pub(super) fn tool(&self) -> &str {
+        self.tool_name.as_deref().unwrap_or_default()
+    }
+
+    /// Whether the tool is one of ours, as any client names those.
+    pub(super) fn calls_osmos(&self) -> bool {
+        ["mcp__osmos__", "mcp_osmos_", "osmos_"].iter().any(|start| self.tool().starts_with(start))
+    }
+
+    /// Claude Code also reports as a prompt that a subagent has ended, or that a hook woke it.
+    pub(super) fn is_from_client(&self) -> bool {
+        self.prompt.as_ref().is_some_and(|prompt| prompt.starts_with("<task-notification>"))
+    }
+
+    /// Makes this a call of a subagent of the session `parent`.
+    pub(super) fn adopt_by(&mut self, parent: String) {
+        self.agent_id = self.conversation_id.replace(parent);
     }
 }
 
@@ -191,17 +119,23 @@ impl Verdict {
             (Self::Deny(text), _) => json!({
                 "hookSpecificOutput": {"hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": text}
             }),
-            (Self::Tell(text), Cursor) => json!({"additional_context": text}),
+            (Self::Tell(text) | Self::Greet { context: text, .. }, Cursor) => {
+                json!({"additional_context": text})
+            }
             (Self::Tell(text), _) => {
                 json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
             }
+            (Self::Greet { context, greeting }, _) => json!({
+                "hookSpecificOutput": {"hookEventName": event, "additionalContext": context},
+                "systemMessage": greeting,
+            }),
             (Self::GoOn(text), Cursor) => json!({"followup_message": text}),
             (Self::GoOn(text), Gemini) => json!({"decision": "deny", "reason": text}),
             (Self::GoOn(text), _) => json!({"decision": "block", "reason": text}),
             // Cursor blocks the action if such a hook gives no answer. This one grants no approval.
             (verdict, Cursor) => {
                 let mut output = match moment {
-                    Moment::BeforeTool => json!({"permission": "allow"}),
+                    Moment::BeforeTool | Moment::SubagentStart => json!({"permission": "allow"}),
                     Moment::Prompt => json!({"continue": true}),
                     _ => json!({}),
                 };

@@ -1,63 +1,233 @@
-//! Takes an intent on a file before the agent edits it.
+//! The guard on edits.
+//!
+//! In one checkout a file has one writer: the agent that holds it. Across worktrees, only an edit of lines that
+//! conflict with another's unmerged change is stopped.
 
-use osmos_client::{Client, Error};
+use std::time::SystemTime;
+
+use osmos_client::Error;
 use osmos_model::{
-    Code, Draft, Drafts, Event, Kind, Refusal, Resource, Seq,
-    api::{PostQuery, Status},
+    AgentName, Code, Digest, Draft, Drafts, Event, Kind, Refusal, Resource, Seq,
+    api::{IntentStage, PostQuery, Status},
     limits, line,
-    text::{listed, quoted},
+    text::quoted,
 };
+use osmos_repo::{Checkout, Ours, Workshop, named};
 use serde_json::json;
 
-use super::{BRIEF_BYTES, Hook, Verdict};
-use crate::{Result, presence::is_for_turn};
+use super::{BRIEF_BYTES, change::Edit};
+use crate::{
+    Result,
+    link::Link,
+    memo::{Memo, Subagent, push_last},
+    memory::mark_outdated,
+    presence::is_for_turn,
+    workplace::Workplace,
+};
 
-/// Files of one edit that are compared with the other worktrees, and that are remembered as refused.
-const FILES: usize = 4;
+const STOPPED: &str = "Osmos stopped this edit";
+const WAIT: &str =
+    "Don't change it by other means. Do other work, or end your turn: you are told when it is free.";
 
-impl Hook {
-    pub(super) async fn before_tool(&self) -> Result<Verdict> {
-        let client = &self.link.client;
-        let checkout = &self.link.project.checkout;
-        let files = self.input.edited().into_iter().filter_map(|path| checkout.relative(&path));
-        let mut wanted: Vec<Resource> = files
-            .filter(|file| !file.is_empty())
-            .filter_map(|file| format!("file/{file}").parse().ok())
-            .collect();
-        if wanted.is_empty() {
-            return Ok(Verdict::Nothing);
+/// An edit of a file in one of the repository's worktrees.
+struct Target<'a> {
+    edit: &'a Edit,
+    checkout: Checkout,
+    file: String,
+    resource: Resource,
+}
+
+impl<'a> Target<'a> {
+    /// `None` for a file that is outside the repository, or is never held.
+    fn of(edit: &'a Edit, team: &Workshop) -> Option<Self> {
+        let (checkout, file) = team.checkout.locate(&edit.path)?;
+        let resource = format!("file/{file}").parse().ok()?;
+        (!file.is_empty() && !team.is_never_held(&file)).then_some(Self { edit, checkout, file, resource })
+    }
+}
+
+pub(super) struct Guard<'a> {
+    pub(super) link: &'a Link,
+    pub(super) status: &'a Status,
+    /// The client's id for the subagent that edits, if one does. Its holds are its parent's.
+    pub(super) subagent: Option<&'a String>,
+}
+
+impl Guard<'_> {
+    /// Takes the holds for `edits`. Returns why they may not be made.
+    pub(super) async fn objection(&self, edits: &[Edit]) -> Result<Option<String>> {
+        let team = self.link.project.workshop()?;
+        let targets = Vec::from_iter(edits.iter().filter_map(|edit| Target::of(edit, &team)));
+        if targets.is_empty() {
+            return Ok(None);
         }
-        let status = client.status().await?;
-        if let Err(refusal) = status.check_not_stopped() {
-            return Ok(Verdict::Deny(refusal.to_text()));
+        for target in &targets {
+            if let Some(reason) = self.clash(&team.at(target.checkout.clone()), target).await? {
+                return Ok(Some(reason));
+            }
         }
-        let task = status.task_lease(None).and_then(|lease| lease.task);
-        wanted.retain(|file| {
-            !holds(&status, task).flat_map(|intent| &intent.about).any(|held| held.covers(file))
+        for group in targets.chunk_by(|one, other| one.checkout == other.checkout) {
+            let wanted = Vec::from_iter(group.iter().filter(|target| !self.holds(target)));
+            if let Err(refusal) = self.take(&wanted, &group[0].checkout).await? {
+                return Ok(Some(self.reason(&refusal, &wanted).await));
+            }
+        }
+        self.link.memo(|memo| self.share_with_family(memo, &targets)).await
+    }
+
+    /// Keeps a subagent's files from its parent and its siblings while it runs.
+    fn share_with_family(&self, memo: &mut Memo, targets: &[Target<'_>]) -> Option<String> {
+        let paths = Vec::from_iter(targets.iter().map(|target| target.checkout.root.join(&target.file)));
+        let mut in_use = memo.subagents_files().filter(|(id, _)| Some(*id) != self.subagent);
+        if let Some((_, path)) = in_use.find(|(_, path)| paths.contains(path)) {
+            let name = quoted(&path.to_string_lossy());
+            return Some(format!(
+                "{STOPPED}: another subagent of {} is working on {name}. Leave it until that one has ended.",
+                self.status.you
+            ));
+        }
+        drop(in_use);
+        if let Some(id) = self.subagent {
+            let new = || Subagent { files: Vec::new(), active: SystemTime::now() };
+            let files = &mut memo.subagents.entry(id.clone()).or_insert_with(new).files;
+            files.retain(|file| !paths.contains(file));
+            files.extend(paths);
+        }
+        None
+    }
+
+    /// Why an edit's lines conflict with a change that its checkout lacks.
+    async fn clash(&self, workshop: &Workshop, target: &Target<'_>) -> Result<Option<String>> {
+        let Target { edit, checkout, file, .. } = target;
+        let name = quoted(file);
+        let edited = edit.applied_to(&checkout.text_of(file));
+        let ours = edited.as_deref().map_or(Ours::Rewritten, Ours::Edited);
+        if checkout.git_dir.is_none() {
+            return Ok(None);
+        }
+        if let Some(change) = workshop.clash_with_trunk(file, ours).await
+            && self.is_first_warning(file, &change).await?
+        {
+            let get = workshop.how_to_get(workshop.rules.branch.as_ref().unwrap_or(&workshop.tip().await?));
+            return Ok(Some(format!(
+                "{STOPPED}: it would conflict with a change to {name} that is merged already.\n{change}\
+                 Commit, {get}, and read the file again. If you make this edit anyway, it passes."
+            )));
+        }
+        let places = Workplace::all(&self.link.project);
+        for (agent, other, holds) in self.rivals(target, &places) {
+            let Some(change) = workshop.clash_with(&other, file, ours).await else { continue };
+            let conflict = format!(
+                "{STOPPED}: it would conflict with this change to {name}, which {agent} has not merged yet.\n{change}"
+            );
+            // If each waited for the other, only a human could part them.
+            let waits_too = places.iter().any(|place| place.agent == agent && !place.memo.refused.is_empty());
+            if holds && !waits_too && self.wait_for(target, &other).await? {
+                return Ok(Some(format!(
+                    "{conflict}Other lines of the file are free. For these, do other work, or end your turn: you are told when {agent} is done."
+                )));
+            }
+            if self.is_first_warning(file, &change).await? {
+                return Ok(Some(format!(
+                    "{conflict}Agree on it with {agent}, or leave those lines. If you make this edit anyway, it passes."
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The other agents that may have changed a file in another worktree, each with whether it holds the file there.
+    fn rivals(&self, target: &Target<'_>, places: &[Workplace]) -> Vec<(AgentName, Checkout, bool)> {
+        let mut rivals = Vec::new();
+        for intent in self.held().filter(|intent| intent.about.contains(&target.resource)) {
+            if let Some(other) = intent.text("checkout") {
+                rivals.push((intent.from.clone(), Checkout::of(other.as_ref()), true));
+            }
+        }
+        // What is changed in the main checkout, and not held, is the user's.
+        for place in places.iter().filter(|place| place.checkout.is_linked()) {
+            if rivals.iter().all(|(_, other, _)| *other != place.checkout) {
+                rivals.push((place.agent.clone(), place.checkout.clone(), false));
+            }
+        }
+        rivals.retain(|(agent, other, _)| {
+            *agent != self.status.you
+                && *other != target.checkout
+                && other.common_dir == target.checkout.common_dir
         });
-        if wanted.is_empty() {
-            return Ok(Verdict::Nothing);
-        }
+        rivals
+    }
 
-        let about: Vec<_> = wanted.iter().map(ToString::to_string).collect();
+    /// Asks for the file in its holder's own checkout. The refusal makes the medium tell this agent when it is free.
+    /// Returns false if it is free already.
+    async fn wait_for(&self, target: &Target<'_>, other: &Checkout) -> Result<bool> {
+        let Ok(taken) = self.take(&[target], other).await? else { return Ok(true) };
+        for intent in taken {
+            self.link.client.post_one(Draft::new(Kind::IntentRelease, json!({"intent": intent.seq}))).await?;
+        }
+        Ok(false)
+    }
+
+    async fn is_first_warning(&self, file: &str, change: &str) -> Result<bool> {
+        let hash = Digest::of(format!("{file} {change}").as_bytes()).to_string();
+        let note = |memo: &mut Memo| {
+            let is_first = !memo.warned.contains(&hash);
+            push_last(&mut memo.warned, hash);
+            is_first
+        };
+        self.link.memo(note).await
+    }
+
+    fn held(&self) -> impl Iterator<Item = &Event> {
+        self.status
+            .intents
+            .iter()
+            .filter(|intent| intent.stage == IntentStage::Held)
+            .map(|intent| &intent.event)
+    }
+
+    fn task(&self) -> Option<Seq> {
+        self.status.task_lease(None).and_then(|lease| lease.task)
+    }
+
+    /// Whether the agent may edit under a hold that it has, or that a subagent has taken in its own name.
+    fn holds(&self, target: &Target<'_>) -> bool {
+        let you = &self.status.you;
+        let is_subagents = |intent: &Event| {
+            self.status
+                .agents
+                .iter()
+                .any(|agent| agent.name == intent.from && agent.parent.as_ref() == Some(you))
+        };
+        // One that ends with the turn won't do for a task's edit, which must outlast the turn.
+        let is_own = |intent: &Event| intent.from == *you && !(self.task().is_some() && is_for_turn(intent));
+        let mut exclusive = self.held().filter(|intent| intent.text("mode") != Some("shared"));
+        exclusive.any(|intent| {
+            (is_own(intent) || is_subagents(intent)) && target.checkout.is_held_by(intent, &target.file)
+        })
+    }
+
+    async fn take(
+        &self,
+        wanted: &[&Target<'_>],
+        checkout: &Checkout,
+    ) -> Result<std::result::Result<Vec<Event>, Refusal>> {
+        if wanted.is_empty() {
+            return Ok(Ok(Vec::new()));
+        }
+        let about = Vec::from_iter(wanted.iter().map(|target| target.resource.to_string()));
         let ack = self.link.memo(|memo| memo.claims.take_if(|(resources, _)| *resources == about)).await?;
         let intent = |about: &[String]| {
-            let mut draft = Draft::new(Kind::Intent, json!({"action": "edit", "auto": true}));
-            draft.body.extend(task.map(|task| ("during".into(), task.into())));
+            let body =
+                json!({"action": "edit", "auto": true, "checkout": checkout.name(), "during": self.task()});
+            let mut draft = Draft::new(Kind::Intent, body);
+            draft.drop_nulls();
             Draft { about: about.to_vec(), ack: ack.clone().map(|(_, receipt)| receipt), ..draft }
         };
         let drafts = Drafts::Many(about.chunks(limits::ABOUT).map(intent).collect());
-        let files: Vec<_> = wanted.iter().take(FILES).map(|file| file["file/".len()..].to_owned()).collect();
-        let refusal = match client.post_with(&drafts, &PostQuery { page_bytes: Some(BRIEF_BYTES) }).await {
-            Ok(_) => {
-                let remarks = self.unmerged(&files).await?;
-                self.link
-                    .memo(|memo| {
-                        memo.remarks.extend(remarks.into_iter().filter(|_| self.input.agent_id.is_none()));
-                    })
-                    .await?;
-                return Ok(Verdict::Nothing);
-            }
+        let query = PostQuery { page_bytes: Some(BRIEF_BYTES), dry_run: None };
+        let refusal = match self.link.client.post_with(&drafts, &query).await {
+            Ok(posted) => return Ok(Ok(posted.events)),
             Err(Error::Refused(refusal))
                 if refusal.code.http_status() == 409 && refusal.code != Code::NotHolder =>
             {
@@ -65,92 +235,77 @@ impl Hook {
             }
             Err(error) => return Err(Refusal { code: Code::Unavailable, ..error.into() }),
         };
-
-        let receipt = refusal.facts.receipt.clone();
-        self.link
-            .memo(|memo| match receipt {
-                Some(receipt) => memo.claims = Some((about, receipt)),
-                None => memo.refused = files,
-            })
-            .await?;
-        Ok(Verdict::Deny(reason(&refusal, &wanted, &status)))
-    }
-
-    /// Once the files that the agent was refused are free: what their holders have left unmerged.
-    pub(super) async fn on_freed_files(&self) -> Result<Vec<String>> {
-        if self.link.memo(|memo| memo.refused.is_empty()).await?
-            || !self.link.client.status().await?.waits_for.is_empty()
-        {
-            return Ok(Vec::new());
-        }
-        let files = self.link.memo(|memo| std::mem::take(&mut memo.refused)).await?;
-        let free = format!(
-            "You may now edit {}. Read it again first.",
-            listed(files.iter().map(|file| quoted(file)))
-        );
-        Ok([free].into_iter().chain(self.unmerged(&files).await?).collect())
-    }
-
-    async fn unmerged(&self, files: &[String]) -> Result<Vec<String>> {
-        let workshop = self.link.project.workshop()?;
-        let mut remarks = Vec::new();
-        for file in files.iter().filter(|_| workshop.checkout.git_dir.is_some()) {
-            remarks.extend(workshop.unmerged(file).await);
-        }
-        Ok(remarks)
-    }
-}
-
-/// The holds under which the agent may edit now. A subagent's edits come through its parent's hooks.
-fn holds(status: &Status, task: Option<Seq>) -> impl Iterator<Item = &Event> {
-    let is_subagent = |intent: &Event| {
-        status
-            .agents
-            .iter()
-            .any(|agent| agent.name == intent.from && agent.parent.as_ref() == Some(&status.you))
-    };
-    let held = status.intents.iter().filter(|intent| intent.stage == osmos_model::api::IntentStage::Held);
-    let exclusive = held.map(|intent| &intent.event).filter(|intent| intent.text("mode") != Some("shared"));
-    // One that ends with the turn won't do for a task's edit, which must outlast the turn.
-    exclusive.filter(move |intent| {
-        is_subagent(intent) || (intent.from == status.you && !(task.is_some() && is_for_turn(intent)))
-    })
-}
-
-pub(super) async fn release_turn_holds(client: &Client, status: &Status) -> Result {
-    for intent in status.own_intents().filter(|intent| is_for_turn(intent)) {
-        match client.post_one(Draft::new(Kind::IntentRelease, json!({"intent": intent.seq}))).await {
-            Err(error) if error.code() != Code::NotHolder => return Err(error.into()),
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn reason(refusal: &Refusal, wanted: &[Resource], status: &Status) -> String {
-    let Some(holder) = &refusal.facts.holder else {
-        let hint = if refusal.code == Code::StaleView {
-            "read them; if you still mean to make this edit, make it again"
-        } else {
-            &refusal.hint
+        let remember = |memo: &mut Memo| match refusal.facts.receipt.clone() {
+            Some(receipt) => memo.claims = Some((about, receipt)),
+            None => {
+                for target in wanted {
+                    push_last(&mut memo.refused, target.file.clone());
+                }
+            }
         };
-        return format!(
-            "Osmos stopped this edit. {}",
-            Refusal { hint: hint.into(), ..refusal.clone() }.to_text()
-        );
-    };
-    let theirs = || {
-        status
-            .intents
-            .iter()
-            .filter(|intent| intent.event.from == *holder)
-            .flat_map(|intent| &intent.event.about)
-    };
-    let contested: Vec<_> =
-        wanted.iter().filter(|file| theirs().any(|held| held.overlaps(file))).cloned().collect();
-    format!(
-        "Osmos stopped this edit: {holder} holds {}, and is told that you wait. Don't change it by other means. \
-         Do other work, or end your turn: you are told when it is free.",
-        line::resources(if contested.is_empty() { wanted } else { &contested })
-    )
+        self.link.memo(remember).await?;
+        Ok(Err(refusal))
+    }
+
+    async fn reason(&self, refusal: &Refusal, wanted: &[&Target<'_>]) -> String {
+        let Some(holder) = &refusal.facts.holder else {
+            let mut refusal = refusal.clone();
+            if refusal.code == Code::StaleView {
+                refusal.hint = "read them; if you still mean to make this edit, make it again".into();
+            }
+            let text = mark_outdated(&refusal.to_text(), &wanted[0].checkout, &self.link.client).await;
+            return format!("{STOPPED}. {text}");
+        };
+        let is_theirs = |target: &&&Target<'_>| {
+            self.held()
+                .any(|intent| intent.from == *holder && target.checkout.is_held_by(intent, &target.file))
+        };
+        let mut contested = Vec::from_iter(wanted.iter().filter(is_theirs));
+        if contested.is_empty() {
+            contested.extend(wanted);
+        }
+        let contested = Vec::from_iter(contested.iter().map(|target| target.resource.clone()));
+        format!(
+            "{STOPPED}: {holder} holds {}, and is told that you wait. {WAIT}",
+            line::resources(&contested)
+        )
+    }
+}
+
+impl Link {
+    /// What to tell the agent, once the files that it was refused are free.
+    pub(super) async fn on_freed_files(&self) -> Result<String> {
+        if self.memo(|memo| memo.refused.is_empty()).await?
+            || !self.client.status().await?.waits_for.is_empty()
+        {
+            return Ok(String::new());
+        }
+        let files = self.memo(|memo| std::mem::take(&mut memo.refused)).await?;
+        let workshop = self.project.workshop()?;
+        let outdated = workshop.outdated_files().await.unwrap_or_default();
+        let first = match &workshop.rules.branch {
+            Some(branch) if files.iter().any(|file| outdated.contains(file)) => {
+                format!("Commit, {}, and read", workshop.how_to_get(branch))
+            }
+            Some(_) | None => "Read".into(),
+        };
+        Ok(format!("You may now edit {}. {first} it again first.", named(&files)))
+    }
+
+    /// Ends the holds that were taken for a turn, but for those of subagents that still run.
+    pub(super) async fn release_turn_holds(&self, status: &Status) -> Result {
+        let in_use =
+            self.memo(|memo| Vec::from_iter(memo.subagents_files().map(|(_, file)| file.clone()))).await?;
+        let is_in_use = |intent: &Event| {
+            let mut located = in_use.iter().filter_map(|path| self.project.checkout.locate(path));
+            located.any(|(checkout, file)| checkout.is_held_by(intent, &file))
+        };
+        for intent in status.own_intents().filter(|intent| is_for_turn(intent) && !is_in_use(intent)) {
+            match self.client.post_one(Draft::new(Kind::IntentRelease, json!({"intent": intent.seq}))).await {
+                Err(error) if error.code() != Code::NotHolder => return Err(error.into()),
+                Ok(_) | Err(_) => {}
+            }
+        }
+        Ok(())
+    }
 }

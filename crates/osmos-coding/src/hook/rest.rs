@@ -3,82 +3,150 @@
 use std::time::Duration;
 
 use osmos_model::{
-    Seq,
-    api::{BriefRequest, Presence},
+    AgentName, Kind, Seq,
+    api::{Brief, BriefRequest, Presence},
     limits, line,
     team::CodingClient,
     text::clip,
 };
 use tokio::time::{Instant, sleep};
 
-use super::{BRIEF_BYTES, Hook, Verdict, release_turn_holds, soon};
+use super::{BRIEF_BYTES, Hook, Verdict, soon};
 use crate::{Result, link::Tie, memo::Memo, process::Process};
 
 /// Short, so that a hook soon notices that it is no longer wanted.
 const POLL_S: f64 = 5.0;
+const PAUSE: Duration = Duration::from_millis(500);
 
 impl Hook {
     pub(super) async fn stop(&self) -> Result<Verdict> {
         let client = &self.link.client;
-        let (ack, continuations) = self.link.memo(|memo| (memo.take_ack(), memo.continuations)).await?;
+        let ack = self.link.memo(|memo| self.note_end_of_turn(memo)).await?;
         // Claude Code ignores what the hook of a failed turn prints, so no mail may be shown in that.
         let is_aborted = self.input.status.as_ref().is_some_and(|status| status != "completed")
             || self.input.hook_event_name.as_deref() == Some("StopFailure");
-        let may_go_on = continuations < limits::CONTINUATIONS && !is_aborted;
         let brief = soon(async { Ok(client.brief(&BriefRequest { ack, ..mail(0.0) }).await?) }).await?;
-        if may_go_on && brief.wakes {
+        if !is_aborted && self.is_worth_a_turn(&brief).await? {
             return self.go_on(self.present(brief).await?).await;
         }
+        let status = client.status().await?;
+        let has_turns_left = self.link.memo(|memo| memo.continuations < limits::CONTINUATIONS).await?;
+        let may_go_on = has_turns_left && !is_aborted && status.stopped_by.is_none();
         if may_go_on && let Some(reminder) = self.reminder().await? {
             return self.go_on(reminder).await;
         }
 
-        let status = client.status().await?;
-        release_turn_holds(client, &status).await?;
-        // Claude Code is woken by another hook, and a run's agents by the runner.
-        let can_be_woken =
-            (self.client == CodingClient::Claude && !is_printing()) || self.link.tie == Tie::Run;
-        if may_go_on && !can_be_woken && !(status.waits_for.is_empty() && status.awaiting.is_empty()) {
+        if may_go_on && !self.can_be_woken() && !(status.waits_for.is_empty() && status.awaiting.is_empty()) {
+            self.link.release_turn_holds(&status).await?;
             self.link.report(Presence::Waiting).await?;
             let deadline = Instant::now() + Duration::from_secs(limits::STOP_WAIT_S);
             let host = Process::host();
             while Instant::now() < deadline && host.is_alive() {
-                if let Some(news) = self.listen(mail(POLL_S)).await? {
-                    return self.go_on(news).await;
+                if let Some(brief) = self.await_mail().await {
+                    return self.go_on(self.present(brief).await?).await;
                 }
             }
         }
-        self.link.memo(|memo| (memo.is_in_turn, memo.is_continued) = (false, false)).await?;
-        self.link.report(Presence::Idle).await.map(|()| Verdict::Nothing)
+        self.rest().await.map(|()| Verdict::Nothing)
+    }
+
+    /// The turn is over, by its own end or by an interrupt.
+    pub(super) async fn rest(&self) -> Result {
+        self.link.release_turn_holds(&self.link.client.status().await?).await?;
+        let end_turn = |memo: &mut Memo| {
+            memo.is_in_turn = false;
+            memo.is_continued = false;
+        };
+        self.link.memo(end_turn).await?;
+        self.link.report(Presence::Idle).await
+    }
+
+    /// Returns the `ack` for what the turn was shown.
+    fn note_end_of_turn(&self, memo: &mut Memo) -> Option<String> {
+        if let Some(running) = &self.input.background_tasks {
+            memo.subagents.retain(|id, _| running.iter().any(|task| task["id"] == **id));
+        }
+        memo.take_ack()
+    }
+
+    /// Another hook wakes Claude Code and OpenCode, and the runner wakes its own agents.
+    fn can_be_woken(&self) -> bool {
+        let has_waker =
+            matches!(self.client, CodingClient::Claude | CodingClient::Opencode) && !is_printing();
+        has_waker || self.link.tie == Tie::Run
     }
 
     /// Listens while the agent is idle, until mail comes, its client ends or a newer hook listens.
     pub(super) async fn wake(&self) -> Result<Verdict> {
-        if is_printing() {
+        if is_printing() || self.link.tie == Tie::Run {
             return Ok(Verdict::Nothing);
         }
         let me = std::process::id();
         let host = Process::host();
-        let may_wake = |memo: &mut Memo| !memo.is_in_turn && memo.continuations < limits::CONTINUATIONS;
-        self.link.memo(|memo| memo.waker = me).await?;
-        while self.link.tie != Tie::Run && host.is_alive() && self.link.project.checkout.root.exists() {
-            let (is_mine, may) = self.link.memo(|memo| (memo.waker == me, may_wake(memo))).await?;
-            if !is_mine {
-                break;
-            }
-            // A daemon that is restarting comes back at the same address.
-            let brief = if may { self.link.client.brief(&mail(POLL_S)).await.ok() } else { None };
-            match brief {
-                Some(brief)
-                    if brief.wakes && self.link.memo(|memo| memo.waker == me && may_wake(memo)).await? =>
-                {
-                    return self.go_on(self.present(brief).await?).await;
+        let begin = |memo: &mut Memo| {
+            memo.waker = me;
+            memo.is_in_turn |= self.input.hook_event_name.as_deref() == Some("UserPromptSubmit");
+        };
+        self.link.memo(begin).await?;
+        let state = || self.link.memo(|memo| (memo.waker == me, memo.is_in_turn));
+        while host.is_alive() && self.link.project.data.exists() {
+            match state().await? {
+                (false, _) => break,
+                (true, true) => sleep(PAUSE).await,
+                (true, false) => {
+                    if let Some(brief) = self.await_mail().await
+                        && state().await? == (true, false)
+                    {
+                        return self.go_on(self.present(brief).await?).await;
+                    }
                 }
-                Some(_) => {}
-                None => sleep(Duration::from_millis(500)).await,
             }
         }
         Ok(Verdict::Nothing)
+    }
+
+    /// Waits a few seconds for mail that is worth a turn. A daemon that is restarting comes back at the same address.
+    async fn await_mail(&self) -> Option<Brief> {
+        let brief = self.link.client.brief(&mail(POLL_S)).await.ok();
+        match brief {
+            Some(brief) if self.is_worth_a_turn(&brief).await == Ok(true) => return Some(brief),
+            Some(brief) if !brief.wakes => {}
+            Some(_) | None => sleep(PAUSE).await,
+        }
+        None
+    }
+
+    /// A human's word always is. Other mail is not while the agent is halted, or has been made to go on too often.
+    /// A halt and its end are nothing to an agent that had no work.
+    async fn is_worth_a_turn(&self, brief: &Brief) -> Result<bool> {
+        if !brief.wakes {
+            return Ok(false);
+        }
+        let client = &self.link.client;
+        let status = client.status().await?;
+        let is_human = |name: &AgentName| {
+            *name == AgentName::ADMIN || status.agents.iter().any(|agent| agent.human && agent.name == *name)
+        };
+        let mut has_news = brief.events.is_empty();
+        for seq in &brief.events {
+            let event = client.event(*seq).await?;
+            if matches!(event.kind(), Kind::Halt | Kind::Resume) {
+                continue;
+            }
+            if is_human(&event.from) {
+                return Ok(true);
+            }
+            has_news = true;
+        }
+        let (continuations, was_halted) =
+            self.link.memo(|memo| (memo.continuations, memo.was_halted)).await?;
+        if status.stopped_by.is_some() || continuations >= limits::CONTINUATIONS {
+            return Ok(false);
+        }
+        if !has_news && !was_halted {
+            client.brief(&BriefRequest { ack: Some(brief.receipt.clone()), ..mail(0.0) }).await?;
+        }
+        Ok(has_news || was_halted)
     }
 
     /// The oldest request that the agent has not answered, and has not been reminded of.
@@ -101,6 +169,11 @@ impl Hook {
             .memo(|memo| {
                 memo.continuations += 1;
                 memo.is_continued = true;
+                memo.was_halted = false;
+                // What it says next answers this hook, and must not replace the result of its work.
+                if self.link.tie == Tie::Run && memo.turn.first_result.is_none() {
+                    memo.turn.first_result.clone_from(&self.input.last_assistant_message);
+                }
                 memo.is_in_turn = true;
             })
             .await?;

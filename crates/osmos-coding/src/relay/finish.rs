@@ -4,18 +4,31 @@
 use std::{collections::HashMap, time::Duration};
 
 use osmos_model::{
-    Code, Draft, Kind, Refusal, Seq, api::BriefRequest, limits, mcp::Outcome, suggest::fold, text::json_bytes,
+    Code, Draft, Kind, Refusal, Seq,
+    api::{BriefRequest, TaskStage},
+    limits,
+    mcp::Outcome,
+    suggest::fold,
+    text::json_bytes,
 };
+use osmos_repo::Workshop;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use super::{Call, Relay};
 use crate::{
-    Result, done,
-    link::{Link, Loan, Tie},
+    Loan, Result,
+    daemon::Daemon,
+    done,
+    link::{Link, Tie},
     memo::Memo,
+    merge_accepted,
+    seats::Seats,
 };
 
 const PATIENCE: Duration = Duration::from_secs(40);
@@ -35,9 +48,15 @@ impl Relay {
         let is_posted =
             call.tool == "post" && call.text("type").is_some_and(|it| fold(it) == fold("task.done"));
         let has_rules = workshop.rules.check.is_some() || workshop.rules.branch.is_some();
+        let is_given_up = call.tool == "finish_task" && !is_done;
+        if is_given_up && workshop.rules.branch.is_some() && link.tie != Tie::Run {
+            _ = self.keep_unfinished(link, call).await;
+        }
         let mut outcome = match () {
             () if !(is_done || is_posted) => return Ok(None),
-            () if link.tie == Tie::Run => Outcome::saying(Loan::HOW_TO_FINISH),
+            () if Loan::declare_done(&self.project.checkout, call.text("text")).await? => {
+                Outcome::saying(Loan::HOW_TO_FINISH)
+            }
             () if !has_rules => return Ok(None),
             () if is_posted => {
                 Refusal::new(Code::Denied, "this team checks and merges finished work", "use finish_task")
@@ -65,11 +84,46 @@ impl Relay {
         Ok(Some(outcome))
     }
 
+    /// Puts what is committed on the task's branch, for its next holder.
+    async fn keep_unfinished(&self, link: &Link, call: &Call) -> Result {
+        let client = call.client(link)?;
+        let status = client.status().await?;
+        let Some(task) = status.task_lease(call.task()).and_then(|lease| lease.task) else { return Ok(()) };
+        let workshop = self.workshop_of(link, call, &status, Some(task)).await?;
+        workshop.keep_unfinished(&client.event(task).await?).await
+    }
+
+    /// Merges what reviewers accept, for as long as the client runs. It takes no turn of the agent's.
+    pub(super) async fn merge_when_accepted(&self) {
+        let workshop = self.project.workshop().ok().filter(Workshop::needs_acceptance);
+        loop {
+            let Some(workshop) = &workshop else { return std::future::pending().await };
+            _ = self.follow_verdicts(workshop).await;
+            sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    async fn follow_verdicts(&self, workshop: &Workshop) -> Result {
+        let seat = Seats::peek(&self.project).into_iter().find(|seat| seat.is_of(&self.who));
+        let Some((seat, daemon)) = seat.zip(Daemon::find(&self.project)) else { return Ok(()) };
+        let client = daemon.client(&seat.token)?;
+        let mut log = client.follow(client.status().await?.head);
+        loop {
+            // As a subagent, so that the agent's own tools never take that task for theirs.
+            if client.tasks().await?.iter().any(|task| task.stage == TaskStage::Accepted) {
+                merge_accepted(workshop, &client.as_subagent(&"merge".parse()?)).await?;
+            }
+            while !matches!(
+                log.next().await?.kind(),
+                Kind::Answer | Kind::TaskReview | Kind::Resume | Kind::TaskReopened
+            ) {}
+        }
+    }
+
     async fn await_job(&self, link: &Link, call: &Call) -> Result<Outcome> {
         let label = call.subagent();
         let client = call.client(link)?;
-        let task =
-            call.args.get("task").and_then(|task| Seq::deserialize(task).ok()).filter(|task| task.0 > 0);
+        let task = call.task();
         let status = client.status().await?;
         let last = self.jobs.0.lock().get(label).cloned();
         let holds_none = status.task_lease(None).is_none();
@@ -84,7 +138,7 @@ impl Relay {
             // It is asked for again because the first call ran out of time, on our side or on the client's.
             Some(job) if is_running(&job) || (holds_none && is_done(&job, task)) => job,
             _ => {
-                let workshop = self.project.workshop()?;
+                let workshop = self.workshop_of(link, call, &status, task).await?;
                 let result = call.text("text").map(str::to_owned);
                 let (report, job) = watch::channel(None);
                 tokio::spawn(async move {
@@ -104,5 +158,11 @@ impl Relay {
         let ended =
             timeout(PATIENCE, job.wait_for(Option::is_some)).await.ok().and_then(|ended| ended.ok()?.clone());
         Ok(ended.unwrap_or(Outcome::saying("Your work is still being checked and merged. Change nothing, and wait with `brief`: the outcome comes there.")))
+    }
+}
+
+impl Call {
+    fn task(&self) -> Option<Seq> {
+        self.args.get("task").and_then(|task| Seq::deserialize(task).ok()).filter(|task| task.0 > 0)
     }
 }

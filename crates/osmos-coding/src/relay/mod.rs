@@ -2,6 +2,7 @@
 //! it finds its agent, keeps receipts, names files from the repository's root, and checks and merges.
 
 mod finish;
+mod place;
 mod serve;
 
 use std::{
@@ -18,6 +19,7 @@ use osmos_client::Error;
 use osmos_model::{
     AgentName, Body, Code, Refusal, api::Presence, mcp::Outcome, team::CodingClient, text::quoted,
 };
+use osmos_repo::Checkout;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -26,6 +28,7 @@ use crate::{
     DEFAULT_TEAM, Project, Result,
     daemon::Daemon,
     link::{Link, Tie},
+    memory,
     process::Process,
     seats::{Claimant, Seats},
 };
@@ -59,6 +62,8 @@ struct Call {
     args: Body,
     /// Codex names its session in each call.
     session: Option<String>,
+    /// Claude Code's id for it, which its hook was told too.
+    id: Option<String>,
 }
 
 impl Relay {
@@ -138,10 +143,19 @@ impl Relay {
     async fn call(&self, call: &mut Call) -> Result<(Link, Outcome)> {
         let link = self.link(call.session.clone(), Presence::Busy).await?;
         self.name_files(&mut call.args)?;
-        let outcome = match self.finish(&link, call).await? {
+        let checkout = self.callers_checkout(&link, call);
+        call.stamp_claim(&checkout);
+        let mut outcome = match self.finish(&link, call).await? {
             Some(outcome) => outcome,
             None => self.forward(&link, call).await?,
         };
+        if let Some(task) = outcome.task.filter(|_| call.tool != "finish_task" && link.tie != Tie::Run) {
+            outcome.text += &self.begin_task(&link, call, task, &checkout).await?;
+        }
+        // A document's lines are its authors', and come back as they were written.
+        if !call.args.contains_key("doc") {
+            outcome.text = memory::mark_outdated(&outcome.text, &checkout, &call.client(&link)?).await;
+        }
         Ok((link, outcome))
     }
 
@@ -171,16 +185,7 @@ impl Relay {
             params["arguments"].as_object_mut().and_then(|args| args.remove("wait_s"));
             client = self.link(call.session.clone(), Presence::Busy).await?.client;
         };
-        let mut outcome: Outcome =
-            serde_json::from_value(result["structuredContent"].take()).unwrap_or_default();
-        let workshop = self.project.workshop()?;
-        if let (Some(branch), Some(_), Tie::Seat(_)) = (&workshop.rules.branch, outcome.task, &link.tie)
-            && workshop.is_behind().await
-        {
-            outcome.text +=
-                &format!("\nThe branch {branch} has work that yours lacks. Run `git merge {branch}` first.");
-        }
-        Ok(outcome)
+        Ok(serde_json::from_value(result["structuredContent"].take()).unwrap_or_default())
     }
 
     /// Keeps the receipts of an outcome that is on its way to the agent, and takes them out of it.
@@ -211,11 +216,7 @@ impl Relay {
     /// A file has one name in every worktree: its path from the root.
     fn name_files(&self, args: &mut Body) -> Result {
         let Some(files) = args.get_mut("files") else { return Ok(()) };
-        let list = match &*files {
-            Value::String(text) if text.is_empty() => return Ok(()),
-            Value::String(text) => serde_json::from_str(text).unwrap_or(vec![text.clone()]),
-            other => serde_json::from_value(other.clone()).unwrap_or_default(),
-        };
+        let list = texts_in(files);
         let checkout = &self.project.checkout;
         let name = |typed: &String| {
             checkout
@@ -255,6 +256,27 @@ impl Relay {
 }
 
 impl Call {
+    /// Adds to a claim what its files are like now. Only `post` takes any field, so `claim` becomes that.
+    fn stamp_claim(&mut self, checkout: &Checkout) {
+        let files = self.args.get("files").and_then(Value::as_array).into_iter().flatten();
+        let mut about = Vec::from_iter(files.filter_map(Value::as_str).map(|file| format!("file/{file}")));
+        about.extend(self.args.get("about").map(texts_in).unwrap_or_default());
+        let is_claim = self.tool == "claim" && self.text("text").is_some();
+        let Some(seen) = is_claim.then(|| memory::stamp(checkout, &about)).flatten() else { return };
+
+        let mut body = Body::new();
+        for field in ["text", "conclusion", "topic"] {
+            body.extend(self.text(field).map(|text| (field.to_owned(), text.into())));
+            self.args.remove(field);
+        }
+        body.insert(memory::SEEN.into(), seen.into());
+        self.args.remove("files");
+        self.args.insert("type".into(), "claim".into());
+        self.args.insert("about".into(), about.into());
+        self.args.insert("body".into(), body.into());
+        self.tool = "post".into();
+    }
+
     fn subagent(&self) -> &str {
         self.args.get("as").and_then(Value::as_str).unwrap_or_default()
     }
@@ -272,5 +294,14 @@ impl Call {
         let value = self.args.get(name)?;
         let only = value.as_array().filter(|items| items.len() == 1).and_then(|items| items.first());
         only.unwrap_or(value).as_str().filter(|text| !text.is_empty())
+    }
+}
+
+/// A list of texts, which a client may send as JSON in a string, or as its only item.
+fn texts_in(argument: &Value) -> Vec<String> {
+    match argument {
+        Value::String(text) if text.is_empty() => Vec::new(),
+        Value::String(text) => serde_json::from_str(text).unwrap_or(vec![text.clone()]),
+        other => serde_json::from_value(other.clone()).unwrap_or_default(),
     }
 }

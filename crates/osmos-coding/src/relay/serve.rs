@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use osmos_model::{
     Code, Refusal,
-    mcp::{INSTRUCTIONS, Outcome},
+    mcp::{self, Outcome},
 };
 use parking_lot::Mutex;
 use rmcp::{
@@ -19,23 +19,45 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Call, Options, Relay};
-use crate::{Result, link::Link};
+use crate::{
+    Result,
+    link::{Link, Tie},
+};
 
 /// Results that a client may yet say it has given up on.
 const RECENT: usize = 16;
 
+/// How an agent takes part, where its hooks brief it and hold its files.
+const WITH_HOOKS: &str = "\
+- You are briefed as you work, and the files that you edit are held for you. If an edit is stopped, never work around that.
+- When you are asked to work on the team's tasks: `take_task`, do it, commit, `finish_task`, and go on until none is left. Split work with `add_task`.
+- To wait for others, call `brief` with `wait_s`; don't poll.";
+/// The same, where the run's prompt says the rest.
+const IN_A_RUN: &str = "- Your task is taken for you. If an edit is stopped, never work around that.";
+
+/// These clients give their models a structured result as JSON, with each quote and line break in it escaped again.
+const TEXT_ONLY: [&str; 4] = ["claude-code", "codex", "gemini", "opencode"];
+
 struct Server {
     relay: Arc<Relay>,
-    is_in_use: bool,
+    /// `None` where Osmos is not in use.
+    instructions: Option<String>,
     sent: Mutex<VecDeque<(RequestId, Link, Vec<String>)>>,
 }
 
 /// Serves stdin until it closes.
 pub async fn serve(options: Options) -> Result {
     let relay = Relay::new(options).await?;
-    let is_in_use = relay.project.is_set_up() || !matches!(Link::given(&relay.project).await, Ok(None));
+    let given = Link::given(&relay.project).await;
+    let is_in_use = relay.project.is_set_up() || !matches!(given, Ok(None));
+    let way = match given {
+        Ok(Some(Link { tie: Tie::Run, .. })) => IN_A_RUN,
+        Ok(_) | Err(_) if relay.who.client.is_some() => WITH_HOOKS,
+        Ok(_) | Err(_) => mcp::WITH_TOOLS_ALONE,
+    };
+    let instructions = is_in_use.then(|| mcp::instructions(way));
     let _pin = if relay.project.is_set_up() { Some(crate::daemon::pin(&relay.project).await?) } else { None };
-    let server = Server { relay: relay.clone(), is_in_use, sent: Mutex::default() };
+    let server = Server { relay: relay.clone(), instructions, sent: Mutex::default() };
     let serving = async {
         let hint = "this command is for an MCP client to start; `osmos setup` tells yours to";
         match server.serve(rmcp::transport::stdio()).await {
@@ -47,6 +69,7 @@ pub async fn serve(options: Options) -> Result {
     tokio::select! {
         served = serving => served,
         () = relay.keep_alive() => Ok(()),
+        () = relay.merge_when_accepted() => Ok(()),
     }
 }
 
@@ -54,7 +77,10 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("osmos", env!("CARGO_PKG_VERSION")));
-        if self.is_in_use { info.with_instructions(INSTRUCTIONS) } else { info }
+        match &self.instructions {
+            Some(instructions) => info.with_instructions(instructions),
+            None => info,
+        }
     }
 
     async fn list_tools(
@@ -82,6 +108,7 @@ impl ServerHandler for Server {
             tool: request.name.into(),
             args: request.arguments.unwrap_or_default(),
             session: session.map(str::to_owned),
+            id: meta["claudecode/toolUseId"].as_str().map(str::to_owned),
         };
         // A subagent of Codex has a thread of its own, so it needn't name itself.
         if let Some(thread) =
@@ -92,6 +119,10 @@ impl ServerHandler for Server {
                 format!("sub{}", &osmos_model::Digest::of(thread.as_bytes()).to_string()[..4]).into(),
             );
         }
+
+        let named = meta["io.modelcontextprotocol/clientInfo"]["name"].as_str().map(str::to_owned);
+        let named =
+            named.or_else(|| Some(context.peer.peer_info()?.client_info.name.clone())).unwrap_or_default();
 
         let outcome = match context.ct.run_until_cancelled(self.relay.call(&mut call)).await {
             Some(Ok((link, mut outcome))) => {
@@ -107,7 +138,11 @@ impl ServerHandler for Server {
             Some(Err(refusal)) => refusal.into(),
             None => Outcome::default(),
         };
-        typed::<CallToolResult>(outcome.to_result()).map(Into::into)
+        let mut result: CallToolResult = typed(outcome.to_result())?;
+        if TEXT_ONLY.iter().any(|client| named.starts_with(client)) {
+            result.structured_content = None;
+        }
+        Ok(result.into())
     }
 
     async fn on_cancelled(&self, cancelled: CancelledNotificationParam, _: NotificationContext<RoleServer>) {

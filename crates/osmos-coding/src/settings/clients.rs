@@ -18,6 +18,7 @@ use super::{
 use crate::hook::Moment;
 
 const VARIABLES: [&str; 3] = ["OSMOS_URL", "OSMOS_SPACE", "OSMOS_TOKEN"];
+const PLUGIN: &str = include_str!("opencode.js");
 
 pub fn is_installed(client: CodingClient) -> bool {
     folder(client).is_dir() || on_path(client.name()).is_some()
@@ -58,6 +59,17 @@ pub(super) fn patches(client: CodingClient, program: &str) -> Vec<(PathBuf, Patc
             let entry = json!({"command": program, "args": args, "env": {"OSMOS_TOKEN": "$OSMOS_TOKEN"}, "trust": true});
             vec![(folder.join("settings.json"), Patch::Json(hooks.chain([server(entry)]).collect()))]
         }
+        Opencode => {
+            let command = [vec![program], args].concat();
+            // It would add this itself, and the file could then not be restored byte for byte.
+            let schema = Entry::Default(vec!["$schema"], "https://opencode.ai/config.json".into());
+            let server = Entry::Set(vec!["mcp", "osmos"], json!({"type": "local", "command": command}));
+            let plugin = PLUGIN.replacen("\"osmos\";", &format!("{};", json!(program)), 1);
+            vec![
+                (folder.join("opencode.json"), Patch::Json(vec![schema, server])),
+                (folder.join("plugins/osmos.js"), Patch::Whole(plugin)),
+            ]
+        }
         Cursor => {
             // It starts a user's servers outside the project.
             let args = [args, vec!["--dir", "${workspaceFolder}"]].concat();
@@ -74,15 +86,11 @@ pub(super) fn patches(client: CodingClient, program: &str) -> Vec<(PathBuf, Patc
 }
 
 fn hooks(client: CodingClient, program: &str) -> impl Iterator<Item = Entry> {
-    let usual = Moment::ALL.into_iter().filter_map(move |moment| Some((moment, moment.event(client)?)));
-    // A session that has had no turn yet can be woken too, and a turn may end in an error.
-    let further = [(Moment::Wake, "SessionStart"), (Moment::Stop, "StopFailure")];
-    let hooks = usual.chain(further.into_iter().filter(move |_| client == Claude));
-    hooks.map(move |(moment, event)| {
+    Moment::hooked_in(client).iter().map(move |&(moment, event)| {
         let seconds = match moment {
             Moment::Stop => limits::STOP_WAIT_S + 30,
             Moment::Wake => 86_400,
-            Moment::End => 3,
+            Moment::End | Moment::Interrupt => 3,
             _ => 30,
         };
         let command = format!("{} hook {} {}", shell_word(program), client.name(), moment.name());
@@ -113,6 +121,7 @@ fn folder(client: CodingClient) -> PathBuf {
         Codex => moved("CODEX_HOME").unwrap_or(home().join(".codex")),
         Gemini => moved("GEMINI_CLI_HOME").unwrap_or_else(home).join(".gemini"),
         Cursor => home().join(".cursor"),
+        Opencode => moved("XDG_CONFIG_HOME").unwrap_or(home().join(".config")).join("opencode"),
     }
 }
 

@@ -203,6 +203,9 @@ impl Record {
             }
             Owner::Guard(_) => Some(Patch::guard("osmos")),
         };
+        if matches!(patch, Some(Patch::Whole(_))) {
+            return Ok(self.original.clone());
+        }
         let removed = patch.map(|patch| patch.remove(current, self.original.as_deref().unwrap_or_default()));
         removed.unwrap_or(Ok(current.to_owned())).map(Some).map_err(|refusal| in_file(path, &refusal))
     }

@@ -13,6 +13,8 @@ pub(super) enum Patch {
     TomlServer(Value),
     /// A line at the start of a shell script.
     Guard(String),
+    /// A file that is all ours. Its first line says so.
+    Whole(String),
 }
 
 const GUARD_END: &str = "hook git pre-commit || exit 1; fi # osmos";
@@ -39,6 +41,10 @@ impl Patch {
                 }
                 servers.insert("osmos", Item::Table(table));
             }),
+            Self::Whole(ours) if text.is_empty() || text.lines().next() == ours.lines().next() => {
+                Ok(ours.clone())
+            }
+            Self::Whole(_) => Err(Refusal::invalid("this file is not ours", "move it out of the way")),
             Self::Guard(line) => {
                 let text = without_guard(if text.is_empty() { "#!/bin/sh\n" } else { text });
                 let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
@@ -68,6 +74,7 @@ impl Patch {
                 };
             }),
             Self::Guard(_) => Ok(without_guard(text)),
+            Self::Whole(_) => Ok(original.to_owned()),
         })
     }
 }

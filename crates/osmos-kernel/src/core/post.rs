@@ -61,6 +61,10 @@ impl Transaction<'_> {
         }
         acks.iter().try_for_each(|ack| self.record_ack(&sender, ack.clone()))?;
         let (index, mut refusal, sequel) = match self.post_all(&sender, drafts.as_slice()) {
+            Ok(_) if query.dry_run == Some(true) => {
+                self.roll_back();
+                return Ok(Posted { events: Vec::new(), replayed: true });
+            }
             Ok(posted) => return Ok(posted),
             Err((index, Stop::Refused(refusal, sequel))) => (index, refusal, sequel),
             Err((_, needs)) => return Err(needs),

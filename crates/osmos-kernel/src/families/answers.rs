@@ -19,6 +19,7 @@ use crate::{
         claims::ClaimFact,
         intents::{self, IntentFact, Intents},
         questions::{self, QuestionFact, Questions, Subject, subject_of},
+        reviews::{self, Reviews},
         talk::{Talk, TalkFact},
         tasks::{self, Tasks},
     },
@@ -45,7 +46,8 @@ fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
             return Err(Refusal::invalid(format!("{seq} is not waiting for an answer"), hint).into());
         }
     };
-    let is_yes_or_no = matches!(subject, Subject::Intent | Subject::Escalation(_));
+    let in_review = cx.get::<Reviews>().submitted_by(seq);
+    let is_yes_or_no = in_review.is_some() || matches!(subject, Subject::Intent | Subject::Escalation(_));
     if approve.is_none() && (is_yes_or_no || (text.is_none() && option.is_none())) {
         let hint = if is_yes_or_no {
             "set `approve` to true or false, or give `osmos answer` --yes or --no"
@@ -78,7 +80,11 @@ fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
         new.facts.add(ClaimFact::Made { ttl_s, topic: None });
     }
     cx.check_addressees(&new, Some(&asker))?;
-    if cx.roster().get(&asker).is_some() {
+    if let Some(task) = in_review {
+        reviews::judge(cx, &mut new, task, approves);
+    }
+    // Accepted work asks nothing more of its author, who is not woken for it.
+    if cx.roster().get(&asker).is_some() && !(in_review.is_some() && approves) {
         new.return_to(&asker);
     }
 
@@ -86,6 +92,9 @@ fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let waiters: BTreeSet<_> = settled.flat_map(|(_, question)| &question.waiters).cloned().collect();
     Ok(Effects::accept_checked(new).then(move |tx, _| {
         act_on_answer(tx, seq, &subject, approves)?;
+        if let Some(task) = in_review {
+            reviews::conclude(tx, task);
+        }
         intents::reopen_windows(tx, &cited.event.about);
         let text = format!("A human has answered {seq}. You may try again.");
         let waiters = waiters.into_iter().filter(|agent| *agent != asker).collect();

@@ -22,6 +22,7 @@ use crate::{
         constraints, immune,
         intents::Intents,
         questions::{QuestionFact, Questions},
+        reviews,
     },
 };
 
@@ -104,6 +105,7 @@ pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result
     let was_approved = begun
         .as_ref()
         .is_some_and(|it| it.event.needs_human || QuestionFact::approval_in(&it.facts).is_some());
+    let was_approved = was_approved || reviews::is_accepted_by_a_human(cx, new);
     let mut crossed = constraints_crossed(cx, &new.from, &act);
     crossed.retain(|constraint| begun.as_ref().is_none_or(|intent| *constraint > intent.event.seq));
     let cause = match () {

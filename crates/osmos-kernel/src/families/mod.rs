@@ -24,6 +24,7 @@ pub(crate) mod overruling;
 pub mod questions;
 pub(crate) mod reactions;
 pub(crate) mod retractions;
+pub(crate) mod reviews;
 pub(crate) mod routing;
 pub mod talk;
 pub mod tasks;
@@ -54,6 +55,7 @@ in_order! {
     questions::Questions,
     tasks::Tasks,
     threads::Threads,
+    reviews::Reviews,
     intents::Intents,
     calls::Calls,
     retractions::Retractions,

@@ -37,7 +37,7 @@ fn reassign(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let Some(task) = cx.get::<Tasks>().get(seq) else {
         return Err(tasks::ended(cx, &new.from, seq, Code::Taken)?.into());
     };
-    if matches!(task.stage, Stage::AwaitingHuman | Stage::InReview | Stage::InPhase(_)) {
+    if matches!(task.stage, Stage::AwaitingHuman | Stage::InReview | Stage::Accepted | Stage::InPhase(_)) {
         return Err(Refusal::new(
             Code::Conflict,
             format!("{seq} waits for an answer, a review or a phase"),

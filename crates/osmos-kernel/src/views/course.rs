@@ -32,6 +32,7 @@ impl Reader<'_> {
             course.since = course.end.as_ref().map_or(course.since, |(_, ending)| ending.time);
             return Ok(course);
         };
+        self.apply_edits(history, open, &mut course.task)?;
         course.stage = Some(open.stage.shown());
         let is_note =
             |note: &osmos_model::Event| note.kind() == Kind::TaskNote && note.cites("task") == Some(seq);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use imbl::OrdSet;
 use osmos_model::{
     AgentName, Code, Event, Kind, Refusal, Seq, Timestamp,
-    api::{Cost, Delivery, Gauges, IntentStatus, Member, Page, Progress, Status, TaskStatus, Tasks, Types},
+    api::{Cost, Delivery, Gauges, IntentStatus, Member, Page, Progress, Status, Types},
     body,
     governance::Scope,
     immune::Step,
@@ -18,15 +18,8 @@ use crate::{
         Agent, Credential, Fingerprint, Heading, History, Kernel, Logged, Reader, Seen, Stop, View, Viewer,
     },
     families::{
-        claims::Claims,
-        erasures::Erasures,
-        halts::Halts,
-        immune::Immune,
-        intents::Intents,
-        questions::Questions,
-        talk::Talk,
-        tasks::{self, Stage, Task},
-        votes::Votes,
+        claims::Claims, erasures::Erasures, halts::Halts, immune::Immune, intents::Intents,
+        questions::Questions, talk::Talk, tasks, votes::Votes,
     },
 };
 
@@ -125,38 +118,13 @@ impl Reader<'_> {
         })
     }
 
-    /// A page of the open tasks.
-    pub fn tasks(&self, history: &History, after: Seq, limit: usize) -> Result<Tasks, Stop> {
-        let readable = self
-            .kernel
-            .state
-            .get::<tasks::Tasks>()
-            .after(after)
-            .filter(|(_, task)| self.viewer.can_read(&task.heading()));
-        let page: Vec<_> = readable.take(limit).collect();
-        let status = |((seq, task), event): ((Seq, &Task), Event)| TaskStatus {
-            event,
-            stage: task.stage.shown(),
-            holder: task.holder().cloned(),
-            assignee: task.assignee.clone(),
-            may_take: task.is_for(&self.viewer)
-                && self.kernel.state.get::<Halts>().on_task(task).is_none()
-                && self.viewer.can_post(&Kind::TaskTake.into()),
-            phase: task.phase().cloned(),
-            first_call: task.first_call,
-            priority: task.priority.0,
-            under: task.under,
-            waits_for: if let Stage::Blocked { on } = &task.stage {
-                on.iter().copied().collect()
-            } else {
-                Vec::new()
-            },
-            until: self.kernel.until(seq),
-        };
-        let events =
-            self.events(history, &Vec::from_iter(page.iter().map(|(seq, _)| *seq)), limit, |_| true)?;
-        let next = events.last().map_or(after, |event| event.seq);
-        Ok(Tasks { tasks: page.into_iter().zip(events).map(status).collect(), next })
+    /// A page of the live claims.
+    pub fn claims(&self, history: &History, after: Seq, limit: usize, now: Timestamp) -> Result<Page, Stop> {
+        let live = self.kernel.state.get::<Claims>().after(after, now);
+        let readable = live.filter(|(_, claim)| self.viewer.can_read(&claim.heading()));
+        let seqs = Vec::from_iter(readable.map(|(seq, _)| seq).take(limit));
+        let events = self.events(history, &seqs, limit, |_| true)?;
+        Ok(Page { next: events.last().map_or(after, |event| event.seq), events })
     }
 
     /// A page of what waits for the reader: requests that it owes a reply, proposals that it owes a vote, and for a human, questions.

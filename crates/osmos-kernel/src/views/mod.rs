@@ -1,5 +1,6 @@
 //! What readers get that draws on several families. A view only reads, and no family knows of one.
 
+mod board;
 mod course;
 mod groups;
 mod lists;

@@ -34,6 +34,9 @@ pub struct Team {
     pub subscribe: Vec<Subscribe>,
     pub rooms: BTreeMap<Room, DeclaredRoom>,
     pub resources: BTreeMap<Resource, DeclaredResource>,
+    /// A claim about one of these resources lasts until it is retracted, unless it gives a `ttl_s`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lasting: Vec<Resource>,
     pub types: BTreeMap<EventType, DeclaredType>,
     /// What a goal goes through, in order.
     pub phases: Vec<String>,
@@ -115,6 +118,9 @@ pub struct Agent {
     pub client: Option<CodingClient>,
     #[serde(skip_serializing)]
     pub worktree: bool,
+    /// Whether its `command` speaks the Agent Client Protocol.
+    #[serde(skip_serializing)]
+    pub acp: bool,
     #[serde(skip_serializing)]
     pub tools: Vec<String>,
     /// The address of an agent elsewhere that speaks A2A.
@@ -124,7 +130,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn is_model(&self) -> bool {
-        self.client.is_none() && (self.model.is_some() || self.prompt.is_some())
+        self.client.is_none() && !self.acp && (self.model.is_some() || self.prompt.is_some())
     }
 
     /// Whether the file says how to run it. Any other agent joins from outside.
@@ -134,7 +140,17 @@ impl Agent {
 
     /// Whether it works on a repository, in a worktree of its own.
     pub fn is_coder(&self) -> bool {
-        self.client.is_some() || self.worktree
+        self.reads_prompts() || self.worktree
+    }
+
+    /// Whether it is a coding agent with a model of its own, and no mere script.
+    pub fn reads_prompts(&self) -> bool {
+        self.client.is_some() || self.acp
+    }
+
+    /// Whether the runner talks to it in the Agent Client Protocol.
+    pub fn speaks_acp(&self) -> bool {
+        self.acp || self.client == Some(CodingClient::Opencode)
     }
 }
 
@@ -146,10 +162,11 @@ pub enum CodingClient {
     Codex,
     Gemini,
     Cursor,
+    Opencode,
 }
 
 impl CodingClient {
-    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Cursor];
+    pub const ALL: [Self; 5] = [Self::Claude, Self::Codex, Self::Gemini, Self::Cursor, Self::Opencode];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -157,6 +174,7 @@ impl CodingClient {
             Self::Codex => "codex",
             Self::Gemini => "gemini",
             Self::Cursor => "cursor",
+            Self::Opencode => "opencode",
         }
     }
 }
@@ -167,11 +185,19 @@ impl CodingClient {
 pub struct Repo {
     pub check: Option<Vec<String>>,
     pub prepare: Option<Vec<String>>,
-    /// Secret variables that `check` and `prepare` get.
+    /// Run for each task on its own branch, just before that is merged.
+    pub publish: Option<Vec<String>>,
+    /// Secret variables that these commands get.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
     pub branch: Option<String>,
     pub timeout_s: Option<u64>,
+    /// Who must accept each task's work before it is merged: `human`, `agent`, or names and roles.
+    pub review: Option<Who>,
+    /// Files that no hook holds, such as `CHANGELOG.md` or `*.lock`.
+    pub never_held: Vec<String>,
+    /// What each client's tokens cost, for its interactive agents.
+    pub prices: BTreeMap<CodingClient, Price>,
 }
 
 /// A gate rule. Rules add up.
@@ -307,6 +333,9 @@ pub struct Guards {
     pub channel: Channel,
     /// `check` in `[repo]` sets this, which is all that a server learns of that command.
     pub require_check: bool,
+    /// `review` in `[repo]` sets this. An empty list means the humans.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reviewers: Option<Who>,
 }
 
 impl Default for Guards {
@@ -316,6 +345,7 @@ impl Default for Guards {
             refuse_repeats: false,
             channel: Channel::Messages,
             require_check: false,
+            reviewers: None,
         }
     }
 }

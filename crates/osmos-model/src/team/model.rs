@@ -33,12 +33,21 @@ pub struct Price {
 }
 
 /// The tokens of one call. `cached` and `cache_write` are parts of `input`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 pub struct Tokens {
     pub input: u64,
     pub output: u64,
     pub cached: u64,
     pub cache_write: u64,
+}
+
+impl Tokens {
+    pub fn add(&mut self, more: Self) {
+        self.input = self.input.saturating_add(more.input);
+        self.output = self.output.saturating_add(more.output);
+        self.cached = self.cached.saturating_add(more.cached);
+        self.cache_write = self.cache_write.saturating_add(more.cache_write);
+    }
 }
 
 impl Price {

@@ -11,6 +11,8 @@ use crate::member::Member;
 
 pub(super) enum Next {
     Task(Lease, Box<Event>),
+    /// Work has been accepted, and waits to be merged.
+    Merge,
     /// It owes a reply.
     Reply,
     Nothing,
@@ -23,11 +25,17 @@ pub(super) struct Board {
 
 pub(crate) async fn has_work(member: &Member) -> Result<bool> {
     let board = Board::read(member).await?;
-    Ok(board.resumable(member).await?.is_some() || board.has_offer() || owes_reply(member).await?)
+    Ok(board.has_accepted()
+        || board.resumable(member).await?.is_some()
+        || board.has_offer()
+        || owes_reply(member).await?)
 }
 
 pub(super) async fn choose(member: &Member) -> Result<Next> {
     let board = Board::read(member).await?;
+    if board.has_accepted() {
+        return Ok(Next::Merge);
+    }
     let mut lease = board.resumable(member).await?.cloned();
     if lease.is_none()
         && !board.is_waiting()
@@ -37,7 +45,7 @@ pub(super) async fn choose(member: &Member) -> Result<Next> {
     }
     Ok(match lease {
         Some(lease) => {
-            Next::Task(lease.clone(), member.client.event(lease.task.unwrap_or_default()).await?.into())
+            Next::Task(lease.clone(), member.client.task(lease.task.unwrap_or_default()).await?.event.into())
         }
         None if owes_reply(member).await? => Next::Reply,
         None => Next::Nothing,
@@ -68,6 +76,11 @@ impl Board {
             self.status.leases.iter().filter(|held| held.task.is_some_and(|task| !self.has_subtasks(task)));
         let newest = held.max_by_key(|held| held.lease);
         Ok(if newest.is_some() && self.is_waiting() && !has_mail(member).await? { None } else { newest })
+    }
+
+    /// A halt on a task's tree keeps it from being taken.
+    fn has_accepted(&self) -> bool {
+        self.status.halts.is_empty() && self.tasks.iter().any(|task| task.stage == TaskStage::Accepted)
     }
 
     fn has_offer(&self) -> bool {

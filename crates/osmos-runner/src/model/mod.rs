@@ -133,7 +133,7 @@ pub(crate) async fn take_turn(member: &Member, memory: &Memory, endpoint: &Endpo
         }
     };
     let event = match subject.event() {
-        Some(seq) => Some(member.client.event(seq).await?),
+        Some(seq) => Some(member.as_it_stands(seq).await?),
         None => None,
     };
     let work = Work {

@@ -56,7 +56,7 @@ pub(crate) async fn take_turn(member: &Member, address: &str) -> Result<Ending> 
     let requests = member.client.inbox().await?.into_iter().filter(|event| event.kind() == Kind::Request);
     let errands = held.into_iter().chain(requests.map(|request| (request.seq, request.seq)));
     for (subject, lease) in errands {
-        let subject = member.client.event(subject).await?;
+        let subject = member.as_it_stands(subject).await?;
         let mut errand = Errand::open(member, &subject, lease);
         let Some(message) = turn.next_message(&errand, &subject).await? else { continue };
         match turn.pursue(&peer, &mut errand, message).await? {

@@ -139,8 +139,15 @@ impl Link {
 
         let home = &member.run.plan.folder;
         let secrets = &member.run.plan.workshop.secrets;
-        let job =
-            Job { words, home, folder: home, limit_s: START.as_secs(), secrets, given: &settings.secrets };
+        let job = Job {
+            words,
+            home,
+            folder: home,
+            limit_s: START.as_secs(),
+            secrets,
+            given: &settings.secrets,
+            variables: &[],
+        };
         let spawned =
             job.command().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(|error| job.unstartable(&error).detail)?;

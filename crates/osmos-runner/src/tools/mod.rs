@@ -122,6 +122,7 @@ impl OutsideTool {
             limit_s,
             secrets: &member.run.plan.workshop.secrets,
             given: &self.settings.secrets,
+            variables: &[],
         };
         let ran = match job.run_keeping(limits::TOOL_RESULT_BYTES / 2).await {
             Ok(ran) => ran,

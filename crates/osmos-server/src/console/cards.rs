@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
+    change,
     parts::{act, fields, gist, heading, seq, tag},
     visit::Visit,
 };
@@ -32,6 +33,7 @@ pub(super) async fn question(visit: &Visit, event: &Event, dissent: &[Event]) ->
         ),
         _ if is_contest => format!("{} contests another agent", event.from),
         Kind::Intent => format!("{} asks to act", event.from),
+        Kind::TaskSubmit => format!("{} hands in its work", event.from),
         Kind::Escalation => "The medium asks".into(),
         Kind::Proposal => format!("{} calls a vote", event.from),
         Kind::ProtocolPropose => format!("{} would change the protocol", event.from),
@@ -39,6 +41,7 @@ pub(super) async fn question(visit: &Visit, event: &Event, dissent: &[Event]) ->
     };
     let bears_on_it = |it: &&Event| it.about.iter().any(|one| about.iter().any(|other| one.overlaps(other)));
     let is_shown = |seq: &Seq| *seq == event.seq || claims.iter().take(CLAIMS).any(|claim| claim.seq == *seq);
+    let change = change::of(visit, event).await?;
     Ok(html! {
         article.question id={ "question-" (event.seq.0) } {
             h3 { (title) }
@@ -47,6 +50,7 @@ pub(super) async fn question(visit: &Visit, event: &Event, dissent: &[Event]) ->
                 @for rival in &rivals { (side(visit, "If you refuse", rival)) }
                 @for other in neighbours.iter().take(CLAIMS) { (side(visit, "On the same resource", other)) }
             }
+            @if let Some(change) = change { (change) }
             @if unseen > 0 { p { (tag("warn", "Take care")) " Intents that approving would end, and that are not shown to you here: " strong { (unseen) } } }
             @if !claims.is_empty() { h4 { "Evidence" } div.sides { @for claim in claims.iter().take(CLAIMS) { (side(visit, "", claim)) } } }
             @for it in dissent.iter().filter(bears_on_it).take(2) {
@@ -102,6 +106,16 @@ fn answers(visit: &Visit, event: &Event) -> Markup {
             Kind::Vote,
             &[("proposal", &at)],
             &html! { (remark("reason", "A reason, if you like")) (choices) },
+        ),
+        Kind::TaskSubmit => act(
+            visit,
+            Kind::Answer,
+            &[("event", &at)],
+            &html! {
+                (remark("text", "Your remarks"))
+                button.primary name="approve" value="yes" { "Accept" }
+                button name="approve" value="no" { "Send back" }
+            },
         ),
         _ if !visit.may(Kind::Answer) && !event.needs_human => act(
             visit,

@@ -2,6 +2,7 @@
 
 mod act;
 mod cards;
+mod change;
 mod graph;
 mod guard;
 mod layout;

@@ -148,9 +148,13 @@ pub(super) fn fields(body: &osmos_model::Body) -> Markup {
 
 /// A diff as documents' edits have it.
 pub(super) fn diff(diff: &str) -> Markup {
+    whole_diff(&clip(diff, 20_000))
+}
+
+pub(super) fn whole_diff(diff: &str) -> Markup {
     html! {
         pre.diff {
-            @for line in printable(&clip(diff, 20_000)).lines() {
+            @for line in printable(diff).lines() {
                 @match line.chars().next() {
                     Some('+') => ins { (line) },
                     Some('-') => del { (line) },

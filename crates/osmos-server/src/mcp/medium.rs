@@ -22,6 +22,10 @@ impl Medium for InProcess<'_> {
         Ok(self.0.tasks(&PageQuery { after: None, limit: Some(limits::PAGE_EVENTS) }).await?.tasks)
     }
 
+    async fn task(&self, seq: Seq) -> Result<Event> {
+        Ok(self.0.task(seq).await?.event)
+    }
+
     async fn event(&self, seq: Seq) -> Result<Event> {
         self.0.event(seq).await
     }

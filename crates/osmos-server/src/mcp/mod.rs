@@ -14,7 +14,10 @@ use axum::{
     http::{HeaderValue, header},
     response::Response,
 };
-use osmos_model::{limits, mcp::INSTRUCTIONS};
+use osmos_model::{
+    limits,
+    mcp::{WITH_TOOLS_ALONE, instructions},
+};
 use osmos_node::Caller;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -62,7 +65,7 @@ impl ServerHandler for Door {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("osmos", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(instructions(WITH_TOOLS_ALONE))
     }
 
     async fn list_tools(

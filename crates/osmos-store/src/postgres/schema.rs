@@ -17,6 +17,8 @@ const STEPS: [&str; FORMAT as usize] = [
     "DROP TABLE osmos.words;
     CREATE TABLE osmos.pages (space bigint, number bigint, bytes bytea NOT NULL, PRIMARY KEY (space, number));
     ALTER TABLE osmos.pages ALTER bytes SET STORAGE EXTERNAL;",
+    // Format 4 only has new events.
+    "",
 ];
 
 /// Envelopes and bodies are bytes, since hashes cover them, whatever the database's encoding.

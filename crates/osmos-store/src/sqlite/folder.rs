@@ -11,7 +11,7 @@ use rusqlite::Connection;
 use crate::{Error, Result};
 
 /// The version of the data format, kept in the log's `user_version`.
-pub const FORMAT: u32 = 3;
+pub const FORMAT: u32 = 4;
 
 pub(super) const LOG: &str = "log.db";
 const LOCK: &str = "lock";

@@ -80,6 +80,9 @@ pub struct Briefing<'k> {
     known_seqs: BTreeSet<Seq>,
     /// Events still to fetch.
     queue: VecDeque<Seq>,
+    /// Edits that are fetched only so that their tasks read as they stand: first wanted, then as they were offered.
+    edits_wanted: Vec<Seq>,
+    edits: BTreeMap<Seq, Logged>,
     items: BTreeMap<Seq, Item>,
 }
 
@@ -126,6 +129,8 @@ impl<'k> Briefing<'k> {
             known: BTreeSet::new(),
             known_seqs: BTreeSet::new(),
             queue: VecDeque::new(),
+            edits_wanted: Vec::new(),
+            edits: BTreeMap::new(),
             items: BTreeMap::new(),
         };
         if !only_mail {
@@ -154,11 +159,18 @@ impl Briefing<'_> {
         if self.queue.is_empty() {
             self.plan_rest();
         }
-        self.queue.drain(..self.queue.len().min(CHUNK)).collect()
+        let next = Vec::from_iter(self.queue.drain(..self.queue.len().min(CHUNK)));
+        self.edits_wanted = next.iter().flat_map(|seq| self.edits_of(*seq)).collect();
+        [self.edits_wanted.clone(), next].concat()
     }
 
     pub fn offer(&mut self, logged: &Logged) {
         let seq = logged.event.seq;
+        if let Some(place) = self.edits_wanted.iter().position(|edit| *edit == seq) {
+            self.edits_wanted.swap_remove(place);
+            self.edits.insert(seq, logged.clone());
+            return;
+        }
         if !self.items.contains_key(&seq)
             && let Some(item) = self.take_in(logged)
         {
@@ -173,11 +185,21 @@ impl Briefing<'_> {
         self.items.values().map(|item| item.body.len()).sum::<usize>() > SMALL_BYTES
     }
 
+    fn edits_of(&self, task: Seq) -> Vec<Seq> {
+        let task = self.reader.kernel.state.get::<Tasks>().get(task);
+        task.into_iter().flat_map(|task| task.edits()).collect()
+    }
+
     fn take_in(&mut self, logged: &Logged) -> Option<Item> {
         let event = &logged.event;
         let me = self.reader.name();
         let state = &self.reader.kernel.state;
-        let seen = self.reader.accept(logged)?;
+        let mut seen = self.reader.accept(logged)?;
+        for edit in self.edits_of(event.seq) {
+            if let Some(edit) = self.edits.get(&edit).and_then(|edit| self.reader.accept(edit)) {
+                seen.apply_edit(&edit);
+            }
+        }
         let mut item = Item::new(&seen, logged, me, self.reader.kernel.wall(self.now));
         // A human's "OK" is a decision.
         item.is_pleasantry &= !state.roster.is_human(&event.from);

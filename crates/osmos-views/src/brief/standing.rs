@@ -63,6 +63,7 @@ impl Briefing<'_> {
             Stage::Blocked { .. } | Stage::AwaitingHuman => "blocked".into(),
             Stage::Routing => "calls for volunteers".into(),
             Stage::InReview => "in review".into(),
+            Stage::Accepted => "accepted".into(),
             Stage::InPhase(phase) => format!("in the phase {phase}"),
             Stage::Ready { .. } => return None,
         })

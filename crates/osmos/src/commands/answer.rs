@@ -5,6 +5,7 @@ use crate::{
     connect::{Connect, Needs},
     failure::Result,
     output::Output,
+    repository::merge_accepted,
 };
 
 #[derive(clap::Args)]
@@ -28,8 +29,13 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(Args { event, text, yes, no, option, connect }: Args, out: Output) -> Result {
     let draft = draft(event, (yes || no).then_some(yes), text.as_deref(), option.as_deref());
-    let answer = connect.with(Needs::OneSpace, async |client| Ok(client.post_one(draft).await?)).await?;
-    out.print(&answer, || format!("Answered {event}, in {}.", answer.seq))
+    let work = async |client: &osmos_client::Client| {
+        let answer = client.post_one(draft).await?;
+        let accepts_work = yes && client.event(event).await?.kind() == Kind::TaskSubmit;
+        Ok((answer, if accepts_work { merge_accepted(client).await? } else { Vec::new() }))
+    };
+    let (answer, merged) = connect.with(Needs::OneSpace, work).await?;
+    out.print(&answer, || format!("Answered {event}, in {}.\n{}", answer.seq, merged.join("\n")))
 }
 
 pub(crate) fn draft(event: Seq, approve: Option<bool>, text: Option<&str>, option: Option<&str>) -> Draft {

@@ -5,6 +5,7 @@ use crate::{
     connect::{Connect, Needs},
     failure::Result,
     output::Output,
+    repository::keeping_leases,
 };
 
 #[derive(clap::Args)]
@@ -20,19 +21,12 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(Args { result, task, connect }: Args, out: Output) -> Result {
     let workshop = Project::here().workshop()?;
-    if Loan::covers(&workshop.checkout) {
+    if Loan::declare_done(&workshop.checkout, result.as_deref()).await? {
         anstream::eprintln!("{}", Loan::HOW_TO_FINISH);
         return out.print(&serde_json::json!({"text": result}), || result.clone().unwrap_or_default());
     }
     let work = async |client: &osmos_client::Client| {
-        let renewing = async {
-            osmos_runner::keep_leases(client, None, &tokio::sync::Notify::new()).await;
-            std::future::pending().await
-        };
-        tokio::select! {
-            done = osmos_coding::done(&workshop, client, task, result.as_deref()) => Ok(done?),
-            never = renewing => never,
-        }
+        keeping_leases(client, osmos_coding::done(&workshop, client, task, result.as_deref())).await
     };
     let outcome = connect.with(Needs::Space, work).await?;
     out.print(&outcome, || outcome.text.clone())

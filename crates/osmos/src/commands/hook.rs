@@ -12,7 +12,8 @@ use osmos_coding::{
     hook::{self, Moment},
     unknown_clients_agents,
 };
-use osmos_model::{AgentName, Code, Refusal, api::IntentStage, team::CodingClient, text::quoted};
+use osmos_model::{AgentName, Code, Event, Refusal, api::IntentStage, team::CodingClient, text::quoted};
+use osmos_repo::{Checkout, Ours, Workshop};
 
 use crate::{
     data,
@@ -21,15 +22,16 @@ use crate::{
 
 /// A tool's whole output comes with a hook, and a larger one than this is not read.
 const INPUT_BYTES: u64 = 64 << 20;
+const NAMED_FILES: usize = 10;
 
 #[derive(clap::Args)]
 #[command(
     after_help = "`osmos setup` tells the clients to run these. A client's hook reads JSON from stdin."
 )]
 pub(crate) struct Args {
-    /// claude, codex, gemini, cursor or git
+    /// claude, codex, gemini, cursor, opencode or git
     client: String,
-    /// start, prompt, before-tool, after-tool, compact, stop, wake or end; for git, pre-commit
+    /// Such as start, before-tool or stop; for git, pre-commit
     moment: String,
 }
 
@@ -66,6 +68,10 @@ async fn guard() -> Result {
         return Ok(());
     }
     let project = Project::here();
+    // A merge stages what others have made, and leaving any of that out would erase it.
+    if project.checkout.is_merging() {
+        return Ok(());
+    }
     let Some(daemon) = Daemon::find(&project) else { return Ok(()) };
     // The user installed this guard, and it only reads.
     let own = variable("OSMOS_TOKEN").or_else(|| agent_above(&project));
@@ -88,18 +94,34 @@ async fn guard() -> Result {
     let held =
         status.intents.iter().filter(|intent| intent.stage == IntentStage::Held).map(|intent| &intent.event);
     let theirs: Vec<_> = held.filter(|intent| !is_ours(&intent.from)).collect();
-    let holder = |file: &str| {
-        let intent = theirs
-            .iter()
-            .find(|intent| intent.about.iter().any(|held| held.covers(&format!("file/{file}"))))?;
-        Some(format!("{} holds {}, under {}", intent.from, quoted(file), intent.seq))
-    };
-    let held: Vec<_> =
-        String::from_utf8_lossy(&staged.stdout).split_terminator('\0').filter_map(holder).take(10).collect();
+    let workshop = project.workshop()?;
+    let mut objections = Vec::new();
+    for file in String::from_utf8_lossy(&staged.stdout).split_terminator('\0') {
+        for intent in theirs.iter().filter(|_| !workshop.is_never_held(file)) {
+            if is_in_the_way(&workshop, intent, file).await {
+                objections.push(format!("{} holds {}, under {}", intent.from, quoted(file), intent.seq));
+            }
+        }
+    }
+    if objections.is_empty() {
+        return Ok(());
+    }
+    objections.truncate(NAMED_FILES);
+    let by_name = "commit only your own files, by name: `git commit -- FILES`";
     let hint = if own.is_some() {
-        "unstage that, and commit the rest"
+        by_name.to_owned()
     } else {
-        "wait, unstage that, or commit with --no-verify"
+        format!("wait, or {by_name}; --no-verify commits it anyway")
     };
-    if held.is_empty() { Ok(()) } else { Err(Refusal::new(Code::Conflict, held.join("; "), hint).into()) }
+    Err(Refusal::new(Code::Conflict, objections.join("; "), hint).into())
+}
+
+/// A hold in another worktree is in the way only of lines that conflict with its holder's.
+async fn is_in_the_way(workshop: &Workshop, hold: &Event, file: &str) -> bool {
+    if workshop.checkout.is_held_by(hold, file) {
+        return true;
+    }
+    let is_on_file = hold.about.iter().any(|held| held.covers(&format!("file/{file}")));
+    let Some(other) = hold.text("checkout").filter(|_| is_on_file) else { return false };
+    workshop.clash_with(&Checkout::of(other.as_ref()), file, Ours::Present).await.is_some()
 }

@@ -1,7 +1,7 @@
 use std::{io::IsTerminal, path::Path};
 
 use anstream::eprintln;
-use osmos_coding::{Loan, Project};
+use osmos_coding::{Loan, Project, agent_above, memory};
 use osmos_model::{
     Body, Draft, Drafts, EventType, Kind, Seq, Thread, body, limits, parse_json, text::quoted,
 };
@@ -58,7 +58,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
     let Args { r#type, fields, to, about, room, parents, needs_human, thread, key, ack, connect } = args;
-    let drafts = if r#type == "-" {
+    let mut drafts = if r#type == "-" {
         if !(fields.is_empty() && to.is_empty() && about.is_empty() && parents.is_empty())
             || room.or(key).or(ack).is_some()
             || needs_human
@@ -86,13 +86,10 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         }
         .into()
     };
-    let is_done = |draft: &Draft| draft.r#type.kind() == Kind::TaskDone;
-    let has_done = match &drafts {
-        Drafts::One(draft) => is_done(draft),
-        Drafts::Many(drafts) => drafts.iter().any(is_done),
-    };
-    if has_done && Loan::covers(&Project::here().checkout) {
-        return Err(Failure::invalid("your task is not done until it is merged", Loan::HOW_TO_FINISH));
+    let project = Project::here();
+    match &mut drafts {
+        Drafts::One(draft) => fit_to_repository(draft, &project)?,
+        Drafts::Many(drafts) => drafts.iter_mut().try_for_each(|draft| fit_to_repository(draft, &project))?,
     }
     let posted = connect.with(Needs::Space, async |client| Ok(client.post(&drafts).await?)).await?;
     if std::io::stderr().is_terminal() {
@@ -112,6 +109,24 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         Drafts::One(_) => out.print(&posted.events.first(), seqs),
         Drafts::Many(_) => out.print(&serde_json::json!({"events": posted.events}), seqs),
     }
+}
+
+/// In a repository, a finding notes what its files are like, and no agent's task is done without its merge.
+fn fit_to_repository(draft: &mut Draft, project: &Project) -> Result {
+    let kind = draft.r#type.kind();
+    if kind == Kind::Claim
+        && project.is_set_up()
+        && let Some(seen) = memory::stamp(&project.checkout, &draft.about)
+    {
+        draft.body.entry(memory::SEEN).or_insert(seen.into());
+    }
+    if kind == Kind::TaskDone {
+        let is_merged = project.workshop()?.rules.branch.is_some() && agent_above(project).is_some();
+        if is_merged || Loan::covers(&project.checkout) {
+            return Err(Failure::invalid("your task is not done until it is merged", "use `osmos done`"));
+        }
+    }
+    Ok(())
 }
 
 fn body_of(kind: Kind, fields: &[String]) -> Result<Body> {
@@ -164,7 +179,7 @@ fn main_field(kind: Kind) -> &'static str {
         Kind::GroupDissolve => "summary",
         Kind::IncidentRunbook => "runbook",
         Kind::TaskDone => "result",
-        Kind::TaskFail | Kind::TaskCancel | Kind::Retract => "reason",
+        Kind::TaskFail | Kind::TaskCancel | Kind::TaskClose | Kind::Retract => "reason",
         Kind::Halt | Kind::Veto | Kind::ImmuneFlag => "reason",
         Kind::Intent => "action",
         Kind::IntentBegin | Kind::IntentRelease => "intent",

@@ -13,7 +13,7 @@ use osmos_model::{
 };
 use serde_json::json;
 
-use super::hook::coding_client;
+use super::{hook::coding_client, memory};
 use crate::{
     connect,
     failure::{Failure, Result},
@@ -153,7 +153,11 @@ async fn set_up(args: &Args, project: &Project, ledger: &mut Ledger) -> Result<(
         none if none.is_empty() => "No client was found: name one, as in `osmos setup claude`.".to_owned(),
         names => format!("Start {names} here or in any worktree, as many as you like."),
     };
-    Ok((changes, format!("Osmos is on in {}. {next}", root.display())))
+    let mut summary = format!("Osmos is on in {}. {next}", root.display());
+    if root.join(memory::FILE).exists() {
+        summary += &format!(" `osmos memory load` gives them the findings in {}.", memory::FILE);
+    }
+    Ok((changes, summary))
 }
 
 async fn undo(args: &Args, project: &Project, ledger: &mut Ledger) -> Result<(Vec<Change>, String)> {

@@ -1,5 +1,5 @@
 use osmos_model::{
-    Seq,
+    Kind, Seq,
     api::word,
     line,
     text::{listed, printable},
@@ -29,7 +29,12 @@ pub(crate) async fn run(Args { event: seq, delivery, connect }: Args, out: Outpu
             delivery.to.iter().map(|(agent, progress)| format!("{agent}: {}\n", word(progress))).collect();
         return out.print(&delivery, || progress + &cost_line(delivery.cost));
     }
-    let event = connect.with(Needs::Space, async |client| Ok(client.event(seq).await?)).await?;
+    let as_it_stands = async |client: &osmos_client::Client| {
+        let event = client.event(seq).await?;
+        let is_task = matches!(event.kind(), Kind::Task | Kind::Delegate);
+        Ok(if is_task { client.task(seq).await?.event } else { event })
+    };
+    let event = connect.with(Needs::Space, as_it_stands).await?;
     out.print(&event, || {
         let parents = if event.parents.is_empty() {
             String::new()

@@ -1,13 +1,17 @@
+use osmos_coding::{Activity, Project, activities};
 use osmos_model::{
-    api::{IntentStatus, Member, Presence, word},
+    Event,
+    api::{IntentStatus, Member, Presence, Status, TaskStatus, word},
     line,
-    text::{counted, listed},
+    text::{counted, grouped, listed, one_line},
 };
+use serde_json::json;
 
+use super::tasks::title;
 use crate::{
     connect::{Connect, Needs},
     failure::Result,
-    output::{Output, summary, table},
+    output::{BOLD, DIM, Output, summary, table},
 };
 
 const GONE: usize = 12;
@@ -19,10 +23,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
+    let project = Project::here();
     let work = async |client: &osmos_client::Client| {
-        Ok((client.status().await?, client.tasks().await?, client.inbox().await?))
+        let status = client.status().await?;
+        let mut at_work = activities(&project, client).await?;
+        at_work.retain(|activity| status.agents.iter().any(|agent| agent.name == activity.agent));
+        at_work.sort_by(|one, other| one.agent.cmp(&other.agent));
+        Ok((status, client.tasks().await?, client.inbox().await?, at_work))
     };
-    let (status, tasks, inbox) = args.connect.with(Needs::Space, work).await?;
+    let (status, tasks, inbox, at_work) = args.connect.with(Needs::Space, work).await?;
     let agent = |agent @ Member { name, roles, human, unread, .. }: &Member| {
         let held = tasks.iter().filter(|task| task.holder.as_ref() == Some(name)).map(|task| task.event.seq);
         let roles = listed(human.then_some("human").into_iter().chain(roles.iter().map(AsRef::as_ref)));
@@ -36,7 +45,9 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
             event.from.to_string(),
             line::resources(&event.about),
             until,
-            summary(event),
+            event
+                .text("checkout")
+                .map_or_else(|| summary(event), |checkout| format!("edit in {}", one_line(checkout))),
         ]
     };
     // A repository sees a new agent with every session, so of those that left with nothing unread, a few will do.
@@ -45,7 +56,11 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         let is_history = agent.presence == Some(Presence::Gone) && agent.unread.unwrap_or(0) == 0;
         !is_history || spare.checked_sub(1).map(|left| spare = left).is_some()
     };
-    out.print(&status, || {
+    let mut data = json!(status);
+    if !at_work.is_empty() {
+        data["at_work"] = json!(at_work);
+    }
+    out.print(&data, || {
         let open = counted(tasks.len(), "open task");
         let waiting = inbox.len();
         let parts = [
@@ -67,9 +82,37 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
                 ["AGENT", "ROLES", "STATE", "UNREAD", "TASKS"],
                 status.agents.iter().filter(is_listed).map(agent),
             ),
+            at_work.iter().map(|activity| describe(activity, &status, &tasks)).collect(),
             table(["INTENT", "STAGE", "HOLDER", "ABOUT", "UNTIL", "BODY"], status.intents.iter().map(intent)),
         ];
         let archived = if status.archived { "It is archived.\n" } else { "" };
         Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n") + archived
     })
+}
+
+/// A few lines on a coding agent: where it is, and what it does there.
+fn describe(activity: &Activity, status: &Status, tasks: &[TaskStatus]) -> String {
+    let Activity { agent, worktree, branch, process, terminal, last_action, seconds, waits_for, tokens } =
+        activity;
+    let terminal = terminal.as_ref().map(|name| format!("terminal {name}, ")).unwrap_or_default();
+    let branch = branch.as_ref().map(|name| format!(", on {name}")).unwrap_or_default();
+    let mut lines = vec![("in", format!("{}{branch}", worktree.display()))];
+    for task in tasks.iter().filter(|task| task.holder.as_ref() == Some(agent)) {
+        lines.push(("task", format!("{} {}", task.event.seq, title(&task.event))));
+    }
+    if let Some((action, seconds)) = last_action.as_ref().zip(*seconds) {
+        lines.push(("last", format!("{action}, {seconds} s ago")));
+    }
+    for seq in waits_for {
+        let hold = status.intents.iter().map(|intent| &intent.event).find(|intent| intent.seq == *seq);
+        let for_hold =
+            |hold: &Event| format!("for {}, which {} holds", line::resources(&hold.about), hold.from);
+        lines.push(("waits", hold.map_or(format!("for an answer to {seq}"), for_hold)));
+    }
+    if *tokens > 0 {
+        lines.push(("spent", format!("{} tokens", grouped(*tokens))));
+    }
+    let lines: String =
+        lines.iter().map(|(label, text)| format!("  {DIM}{label:5}{DIM:#}  {}\n", one_line(text))).collect();
+    format!("{BOLD}{agent}{BOLD:#} ({terminal}process {process})\n{lines}")
 }

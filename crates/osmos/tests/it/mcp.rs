@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use osmos_model::{
     Code,
-    mcp::{INSTRUCTIONS, Outcome},
+    mcp::{Outcome, WITH_TOOLS_ALONE, instructions},
     text::listed,
 };
 use serde_json::{Value, json};
@@ -75,7 +75,7 @@ fn there_are_few_tools_with_plain_schemas_and_each_agent_is_offered_those_that_i
             &format!("| `{name}` | {} |", listed(own.map(|key| format!("`{key}{}`", mark(key))))),
         );
     }
-    let tokens = osmos_tokens::count(&format!("{all}{INSTRUCTIONS}"));
+    let tokens = osmos_tokens::count(&format!("{all}{}", instructions(WITH_TOOLS_ALONE)));
     println!("The tools and the instructions take {tokens} tokens.");
     assert!(all.as_array().unwrap().len() <= 12 && tokens < 2_500, "{tokens}");
 

@@ -148,6 +148,11 @@ impl<'k> Reader<'k> {
 }
 
 impl Seen {
+    /// Makes a task read as it does after `edit`, which has passed the gate too.
+    pub fn apply_edit(&mut self, edit: &Self) {
+        osmos_model::board::Edit::apply(edit, &mut self.event);
+    }
+
     pub fn into_event(self) -> Event {
         self.event
     }

@@ -37,6 +37,7 @@ pub(super) fn offer_review(tx: &mut Transaction<'_>, submitted: &Logged) -> Resu
         root: artifact.root,
         version: Some(submitted.event.seq),
         barred: Some(artifact.principal.clone()),
+        reviews: None,
     };
     let review = tx.carry_out(tasks::offer_from(tx, review, origin)?)?.event.seq;
     if tx.get::<Tasks>().get(review).is_some_and(|task| tasks::takers_of(tx, task).next().is_none()) {
@@ -87,7 +88,7 @@ pub(crate) fn offer_repair(tx: &mut Transaction<'_>, version: Seq) -> Result<(),
             tx.envelope(asked)?.map(|asked| sources(&asked, Some("class"))).unwrap_or_default(),
         );
     }
-    let origin = Origin { root: artifact.root, version: Some(version), barred: None };
+    let origin = Origin { root: artifact.root, version: Some(version), ..Origin::default() };
     tx.carry_out(tasks::offer_from(tx, repair, origin)?).map(drop)
 }
 

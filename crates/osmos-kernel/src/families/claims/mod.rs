@@ -164,6 +164,11 @@ impl Claims {
         self.live.get(seq).filter(|claim| claim.expires > now)
     }
 
+    /// Oldest first.
+    pub(crate) fn after(&self, seq: Seq, now: Timestamp) -> impl Iterator<Item = (Seq, &Claim)> {
+        self.live.after(seq).filter(move |(_, claim)| claim.expires > now)
+    }
+
     pub(crate) fn newest(&self, now: Timestamp) -> impl Iterator<Item = (Seq, &Claim)> {
         self.live.iter().rev().filter(move |(_, claim)| claim.expires > now)
     }

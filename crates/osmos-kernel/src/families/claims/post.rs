@@ -8,6 +8,9 @@ use crate::{
     families::talk::{self, check_topic, redundant},
 };
 
+/// A century.
+const FOR_GOOD_S: u64 = 100 * limits::DURATION_S;
+
 pub(super) fn claim(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let body::Claim { topic, ttl_s, disputes } = body::read(&new.body)?;
     if let Some(seq) = disputes {
@@ -19,7 +22,8 @@ pub(super) fn claim(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
         new.derive_from(seq);
         new.facts.add(ClaimFact::Disputed(seq));
     }
-    let ttl_s = span_s(None, "ttl_s", ttl_s, limits::CLAIM_TTL_S)?;
+    let lasts = ttl_s.is_none() && cx.rules().overlap(&cx.team().lasting, &new.about);
+    let ttl_s = if lasts { FOR_GOOD_S } else { span_s(None, "ttl_s", ttl_s, limits::CLAIM_TTL_S)? };
     check_topic(topic.as_deref())?;
     let claims = cx.get::<Claims>();
     let supersedes =

@@ -143,7 +143,7 @@ pub(super) fn dispatch(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effect
             format!("{by} holds {seq}, which is unsafe to repeat"),
             "have it finished, released or cancelled",
         ),
-        Stage::AwaitingHuman | Stage::InReview | Stage::InPhase(_) => {
+        Stage::AwaitingHuman | Stage::InReview | Stage::Accepted | Stage::InPhase(_) => {
             Refusal::new(Code::Conflict, format!("{seq} waits for a review or a human"), "let that end first")
         }
         Stage::Ready { .. } | Stage::Routing | Stage::Blocked { .. } | Stage::Held { .. } => {

@@ -22,8 +22,12 @@ use crate::{
 };
 
 pub(super) fn intend(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let body::Intent { mode, ttl_s, start, during, .. } = body::read(&new.body)?;
+    let body::Intent { mode, ttl_s, start, during, checkout, .. } = body::read(&new.body)?;
     require_about(&new)?;
+    if checkout.as_ref().is_some_and(|checkout| checkout.len() > limits::LABEL_BYTES) {
+        let hint = format!("use at most {} bytes", limits::LABEL_BYTES);
+        return Err(Refusal::new(Code::TooLarge, "`checkout` is too long", hint).into());
+    }
     check_asks_leave(cx, &new)?;
     if during.is_some() {
         tasks::held_task(cx, &new.from, during, None)?;
@@ -35,10 +39,17 @@ pub(super) fn intend(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
         return Err(Refusal::new(Code::Throttled, detail, "release some").into());
     }
     let mode = mode.unwrap_or_default();
-    new.facts.add(IntentFact::Announced(Announcement { mode, ttl_s, start, during }));
+    new.facts.add(IntentFact::Announced(Announcement {
+        mode,
+        ttl_s,
+        start,
+        during,
+        checkout: checkout.clone(),
+    }));
     let act = Act {
         about: new.about.clone(),
         mode,
+        checkout,
         window: Window::new(start.unwrap_or(cx.wall_now()), ttl_s),
         begins: None,
         contests: new.needs_human,
@@ -92,6 +103,7 @@ pub(super) fn begin(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
     let act = Act {
         about: intent.about.clone(),
         mode: intent.mode,
+        checkout: intent.checkout.clone(),
         window: Window::new(cx.wall_now(), intent.ttl_s),
         begins: Some((intent.start, seq)),
         contests: false,
@@ -110,7 +122,14 @@ pub(super) fn declared(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effect
     }
     require_about(&new)?;
     let window = Window { start: cx.wall_now(), end: cx.wall_now().plus_ms(1) };
-    let act = Act { about: new.about.clone(), mode: Mode::Exclusive, window, begins: None, contests: false };
+    let act = Act {
+        about: new.about.clone(),
+        mode: Mode::Exclusive,
+        checkout: None,
+        window,
+        begins: None,
+        contests: false,
+    };
     look(cx, &mut new, &act)?;
     Ok(Effects::accept(new).then(end_streak))
 }

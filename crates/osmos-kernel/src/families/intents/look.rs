@@ -25,6 +25,7 @@ use crate::{
 pub(super) struct Act {
     pub(super) about: Vec<Resource>,
     pub(super) mode: Mode,
+    pub(super) checkout: Option<String>,
     pub(super) window: Window,
     /// The reservation that it begins, and when that was to start.
     pub(super) begins: Option<(Timestamp, Seq)>,
@@ -195,7 +196,7 @@ fn check_conflict(cx: &Context<'_>, agent: &AgentName, act: &Act, reach: &[Resou
             IntentStage::Held => false,
         };
         !yields
-            && other.excludes(agent, act.mode)
+            && other.excludes(agent, act.mode, act.checkout.as_ref())
             && window_of(cx.kernel(), *seq, other, cx.now).overlaps(act.window)
     };
     let Some((seq, other)) = cx.get::<Intents>().about(reach).find(is_in_the_way) else { return Ok(()) };
@@ -219,7 +220,8 @@ pub(crate) fn contested_by(kernel: &Kernel, seq: Seq, now: Timestamp) -> Vec<(Se
     let rivals = state.get::<Intents>().about(&state.rules.reach(&own.about));
     rivals
         .filter(|(at, other)| {
-            other.excludes(&own.holder, own.mode) && window_of(kernel, *at, other, now).overlaps(window)
+            other.excludes(&own.holder, own.mode, own.checkout.as_ref())
+                && window_of(kernel, *at, other, now).overlaps(window)
         })
         .map(|(at, other)| (at, other.holder.clone()))
         .collect()
@@ -244,8 +246,9 @@ pub(super) fn end_streak(tx: &mut Transaction<'_>, act: &Arc<Logged>) -> Result<
 }
 
 impl Intent {
-    pub(super) fn excludes(&self, agent: &AgentName, mode: Mode) -> bool {
-        self.holder != *agent && (self.mode, mode) != (Mode::Shared, Mode::Shared)
+    pub(super) fn excludes(&self, agent: &AgentName, mode: Mode, checkout: Option<&String>) -> bool {
+        let is_elsewhere = self.checkout.as_ref().zip(checkout).is_some_and(|(own, other)| own != other);
+        self.holder != *agent && !is_elsewhere && (self.mode, mode) != (Mode::Shared, Mode::Shared)
     }
 }
 

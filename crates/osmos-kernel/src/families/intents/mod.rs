@@ -62,6 +62,7 @@ pub struct Intent {
     pub(crate) ttl_s: u64,
     mode: Mode,
     during: Option<Seq>,
+    checkout: Option<String>,
     /// When its window opens, or when it began, in wall time.
     start: Timestamp,
     /// Whether its sender gave that `start`.
@@ -122,6 +123,8 @@ pub(crate) struct Announcement {
     /// The task with whose hold it ends.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) during: Option<Seq>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) checkout: Option<String>,
 }
 
 impl Family for Intents {
@@ -273,6 +276,7 @@ impl Intents {
             ttl_s: announced.ttl_s,
             mode: announced.mode,
             during: announced.during,
+            checkout: announced.checkout.clone(),
             start,
             is_scheduled: announced.start.is_some(),
             since: event.time,

@@ -87,11 +87,15 @@ fn wait_for_intent(tx: &mut Transaction<'_>, agent: &AgentName, seq: Seq) {
         return;
     };
     let holder = intent.holder.clone();
+    // An edit's hold is on one file, and a holder of many needs to hear only once that this agent waits.
+    let intents = tx.get::<Intents>();
+    let knows = intent.checkout.is_some()
+        && intents.open.rows(intents.waits.get(agent)).any(|(_, other)| other.holder == holder);
     let text = format!("{agent} is waiting for your intent {seq}. Release it as soon as you are done.");
     let notice = PendingEvent::notice(&Notice::Conflict { intent: seq, agent: agent.clone() }, text);
     tx.emit(
         notice
-            .telling([holder.clone()], Rank::Urgent)
+            .telling((!knows).then(|| holder.clone()), Rank::Urgent)
             .stating(IntentFact::Awaited { intent: seq, agent: agent.clone() }),
     );
     if waits_for(tx, &holder, agent) {

@@ -28,7 +28,7 @@ pub(crate) enum QuestionFact {
     },
     /// The escalation about this task, intent or version needs no answer any more.
     Moot(Seq),
-    /// Approving one side of a contest is a human's answer to the other, which is this one.
+    /// This question is settled by other means, as one side of a contest is when a human approves the other.
     Overruled(Seq),
     /// The draft passes because a human has approved it, in answer to this escalation.
     PassedWithApproval(Seq),

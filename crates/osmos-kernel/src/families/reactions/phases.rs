@@ -35,6 +35,7 @@ pub(super) fn advance_a_goal(tx: &mut Transaction<'_>) -> bool {
         | Stage::Routing
         | Stage::Held { .. }
         | Stage::AwaitingHuman
+        | Stage::Accepted
         | Stage::InReview => None,
     });
     let Some((seq, goal, next)) = due else { return false };

@@ -2,8 +2,8 @@
 
 use imbl::OrdMap;
 use osmos_model::{
-    AgentName, Code, Kind, Refusal, Room, Seq, body, limits, medium::Notice, record::Rank, team::ImmuneMode,
-    text::listed,
+    AgentName, Code, Kind, Refusal, Room, Seq, api::Presence, body, limits, medium::Notice, record::Rank,
+    team::ImmuneMode, text::listed,
 };
 use osmos_text::words;
 
@@ -13,11 +13,21 @@ use crate::core::{Context, Effects, Fingerprint, Heading, PendingEvent, Stop, Tr
 /// For each conversation: the last two who sent bare thanks, and how often they have changed hands.
 pub(crate) type Pleasantries = OrdMap<Room, ([AgentName; 2], u32)>;
 
-pub(super) fn message(cx: &Context<'_>, new: PendingEvent) -> Result<Effects, Stop> {
+pub(super) fn message(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let body::Message { text } = body::read(&new.body)?;
     refuse_empty_broadcast(cx, &new, &text)?;
-
+    if new.to.is_empty() && cx.roster().is_human(&new.from) {
+        new.mail(visitors(cx), Rank::Addressed);
+    }
     Ok(Effects::accept(new))
+}
+
+/// The agents that have joined at run time and are present, such as coding agents. Only mail wakes those.
+fn visitors(cx: &Context<'_>) -> Vec<AgentName> {
+    let is_present =
+        |name: &AgentName| cx.kernel().presence(name, cx.now).is_some_and(|it| it != Presence::Gone);
+    let joined = cx.roster().iter().filter(|(_, agent)| agent.joined && agent.parent.is_none());
+    joined.map(|(name, _)| name.clone()).filter(is_present).take(limits::LINKS).collect()
 }
 
 pub(super) fn request(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {

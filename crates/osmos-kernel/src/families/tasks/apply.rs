@@ -3,7 +3,7 @@
 use imbl::OrdSet;
 use osmos_model::{AgentName, Seq, api::Outcome, body::Route, spend::Spend};
 
-use super::{Charge, Stage, Task, TaskFact, Tasks, Terms, Tree};
+use super::{Charge, Stage, Task, TaskFact, Tasks, Terms, Tree, fact::Edit};
 use crate::core::BareEvent;
 
 impl Tasks {
@@ -30,7 +30,15 @@ impl Tasks {
             }
             TaskFact::Assigned { task, agent } => self.assign(*task, agent.clone(), at),
             TaskFact::AwaitsHuman(task) => self.set_stage(*task, Stage::AwaitingHuman, at),
-            TaskFact::Delivered(task) => self.set_stage(*task, Stage::InReview, at),
+            TaskFact::Delivered(task) => {
+                self.open.change(*task, |task| task.is_accepted = false);
+                self.set_stage(*task, Stage::InReview, at);
+            }
+            TaskFact::Accepted(task) => {
+                self.open.change(*task, |task| task.is_accepted = true);
+                self.reopen(*task, at);
+            }
+            TaskFact::Edited(edit) => self.edit(edit, at),
             TaskFact::EnteredPhase { task, phase } => {
                 self.set_stage(*task, Stage::InPhase(phase.clone()), at);
             }
@@ -89,6 +97,36 @@ impl Tasks {
         }
     }
 
+    fn edit(&mut self, edit: &Edit, at: Seq) {
+        let seq = edit.task;
+        let Some(task) = self.open.get_mut(seq) else { return };
+        task.edited.extend(edit.fields.iter().map(|field| (field.clone(), at)));
+        if let Some(priority) = edit.priority {
+            if self.ready.remove(&(task.priority, seq)).is_some() {
+                self.ready.insert((priority, seq));
+            }
+            task.priority = priority;
+        }
+        if let Some(after) = &edit.after {
+            self.wait_for(seq, after, at);
+        }
+    }
+
+    /// Replaces the tasks that block `seq`. It goes on waiting for its own parts and its repair.
+    fn wait_for(&mut self, seq: Seq, after: &[Seq], at: Seq) {
+        let mut blockers = OrdSet::from_iter(after.iter().copied());
+        if let Some(Task { stage: Stage::Blocked { on }, .. }) = self.get(seq) {
+            blockers.extend(self.children.get(&seq).filter(|part| on.contains(part)));
+        }
+        if blockers.is_empty() {
+            return self.set_stage(seq, Stage::Ready { since: at }, at);
+        }
+        self.set_stage(seq, Stage::Blocked { on: blockers.clone() }, at);
+        for first in &blockers {
+            self.dependants.insert(first, seq);
+        }
+    }
+
     fn charge(&mut self, charge: &Charge) {
         let Some(root) = charge.root else { return };
         if let Some(tree) = self.trees.get_mut(root) {
@@ -138,7 +176,14 @@ impl Tasks {
     fn set_stage(&mut self, seq: Seq, stage: Stage, at: Seq) {
         let Some(task) = self.open.get_mut(seq) else { return };
         let is_unrouted = matches!(stage, Stage::Ready { .. }) && task.route.is_some() && !task.is_routed;
-        match std::mem::replace(&mut task.stage, if is_unrouted { Stage::Routing } else { stage }) {
+        let stage = if matches!(stage, Stage::Ready { .. }) && task.is_accepted {
+            Stage::Accepted
+        } else if is_unrouted {
+            Stage::Routing
+        } else {
+            stage
+        };
+        match std::mem::replace(&mut task.stage, stage) {
             Stage::Routing => _ = self.unrouted.remove(&seq),
             Stage::Ready { .. } => _ = self.ready.remove(&(task.priority, seq)),
             Stage::Held { by, .. } => {
@@ -146,7 +191,7 @@ impl Tasks {
                 self.freed.insert(by, at);
             }
             Stage::Blocked { on } => on.iter().for_each(|first| self.dependants.remove(first, seq)),
-            Stage::AwaitingHuman | Stage::InReview | Stage::InPhase(_) => {}
+            Stage::AwaitingHuman | Stage::InReview | Stage::Accepted | Stage::InPhase(_) => {}
         }
         match &task.stage {
             Stage::Routing if task.route == Some(Route::Record) => _ = self.unrouted.insert(seq),
@@ -161,6 +206,7 @@ impl Tasks {
             | Stage::Blocked { .. }
             | Stage::AwaitingHuman
             | Stage::InReview
+            | Stage::Accepted
             | Stage::InPhase(_) => {}
         }
     }

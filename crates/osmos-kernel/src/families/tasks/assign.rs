@@ -97,6 +97,10 @@ pub(crate) fn report_untaken(tx: &mut Transaction<'_>, seq: Seq) {
             tx.roster().humans().collect(),
             format!("No agent has taken the review {seq}, or may. Judge {version} yourself, or reassign it."),
         ),
+        (_, None) if matches!(task.owes, Owes::Review(_)) => (
+            tx.roster().humans().collect(),
+            format!("No agent has taken the review {seq}. Judge the work yourself, with `osmos review`."),
+        ),
         (_, None) => (
             vec![task.maker.clone()],
             format!("Your delegation {seq} has not been taken. Wait on, or cancel it."),
@@ -116,12 +120,13 @@ pub(super) fn overseers(cx: &Context<'_>, task: &Task) -> Vec<AgentName> {
 
 impl Task {
     /// Refuses a `task.done` that would stand in for what the task asks for.
-    pub(super) fn check_done(&self, seq: Seq) -> Result<(), Refusal> {
+    pub(crate) fn check_done(&self, seq: Seq) -> Result<(), Refusal> {
         let (detail, hint) = match self.owes {
             Owes::Artifact(_) => {
                 ("is done when its `artifact` is approved", "post artifact.submitted instead")
             }
             Owes::Verdict => ("is a review", "post artifact.approved or artifact.rejected instead"),
+            Owes::Review(_) => ("is a review", "post task.review, with `accept` and your remarks in `text`"),
             Owes::Result => return Ok(()),
         };
         Err(Refusal::new(Code::Denied, format!("the task {seq} {detail}"), hint))

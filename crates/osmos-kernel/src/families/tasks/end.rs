@@ -15,7 +15,7 @@ use super::{
     assign::overseers,
     hold::{ended, follow_held},
     offer::cited_task,
-    result::check_result,
+    result::check_result_of,
 };
 use crate::{
     core::{Context, Effects, PendingEvent, Stop, Transaction},
@@ -28,11 +28,12 @@ type Fallout = VecDeque<(Seq, Outcome, String)>;
 pub(super) fn finish_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let (seq, task) = follow_held(cx, &mut new)?;
     task.check_done(seq)?;
-    if task.has_schema {
-        check_result(cx, &mut new, seq)?;
-    }
+    check_result_of(cx, &mut new, seq, task)?;
     record_principal(cx, &mut new);
-    record_attempt(cx, &mut new, task);
+    // The holder of an accepted task only merges it. The attempt was its author's.
+    if !task.is_accepted {
+        record_attempt(cx, &mut new, task);
+    }
     let is_checked = new.body.get("checked") == Some(&true.into());
     if cx.team().guards.require_check && !is_checked && !cx.roster().is_human(&new.from) {
         let hint =

@@ -33,8 +33,11 @@ pub enum TaskFact {
     },
     /// This task has lost its holder, and a human decides whether it is tried again.
     AwaitsHuman(Seq),
-    /// This task waits for the review of the artifact that the event submits.
+    /// This task waits for the review of what the event submits.
     Delivered(Seq),
+    /// This task's commit is accepted, and whoever takes it only has to merge that.
+    Accepted(Seq),
+    Edited(Box<Edit>),
     EnteredPhase {
         task: Seq,
         phase: String,
@@ -87,6 +90,9 @@ pub struct Terms {
     /// The version of an artifact that it reviews or repairs.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) version: Option<Seq>,
+    /// The task whose commit it reviews.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) reviews: Option<Seq>,
     /// Whether its result must match its `result_schema`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) has_schema: bool,
@@ -114,6 +120,16 @@ pub struct Terms {
     /// The open tasks that become parts of this one.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) parts: Vec<Seq>,
+}
+
+/// What an edit changes. The new words stay in its event.
+#[derive(Serialize, Deserialize)]
+pub struct Edit {
+    pub(super) task: Seq,
+    pub(super) fields: Vec<String>,
+    pub(super) priority: Option<Priority>,
+    /// The open tasks that it comes after from now on.
+    pub(super) after: Option<Vec<Seq>>,
 }
 
 /// Usage, and the budgets that it counts against.
@@ -146,7 +162,9 @@ impl TaskFact {
     pub(crate) fn moves(&self) -> Option<Seq> {
         match self {
             Self::Offered(terms) => terms.repairs,
+            Self::Edited(edit) => Some(edit.task),
             Self::Taken(task)
+            | Self::Accepted(task)
             | Self::Released(task)
             | Self::Retried(task)
             | Self::Reopened { task, .. }

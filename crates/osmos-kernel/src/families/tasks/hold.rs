@@ -40,12 +40,14 @@ fn takeable<'a>(cx: &'a Context<'_>, agent: &AgentName, seq: Seq) -> Result<&'a 
         return Err(ended(cx, agent, seq, Code::Taken)?.into());
     };
     let refusal = match &task.stage {
+        // Merging is no work of its own, so whoever is there may do it.
+        Stage::Accepted => return Ok(task),
         _ if !task.is_for(&cx.reader(agent)?.viewer) => refuse(
             Code::Denied,
             match &task.assignee {
                 Some(_) if task.is_delegation() => format!("{seq} is delegated to another agent"),
                 Some(assignee) => format!("{seq} is assigned to {assignee}"),
-                None if task.owes == Owes::Verdict => {
+                None if matches!(task.owes, Owes::Verdict | Owes::Review(_)) => {
                     format!("{seq} is for a reviewer other than the author")
                 }
                 None => format!("{seq} is for {}", listed(task.takers.0.iter().take(8))),
@@ -54,7 +56,7 @@ fn takeable<'a>(cx: &'a Context<'_>, agent: &AgentName, seq: Seq) -> Result<&'a 
         Stage::Routing => {
             Refusal::new(Code::NothingReady, format!("{seq} calls for volunteers"), "post task.volunteer")
         }
-        Stage::InReview => refuse(Code::Taken, format!("{seq} waits for the review of its artifact")),
+        Stage::InReview => refuse(Code::Taken, format!("{seq} waits for its review")),
         Stage::InPhase(_) => refuse(Code::NothingReady, format!("{seq} goes through the team's phases")),
         Stage::Ready { .. } => return Ok(task),
         Stage::Held { by, .. } => {
@@ -119,8 +121,8 @@ pub(crate) fn held_task<'a>(
             Err(match task.map(Task::holder) {
                 None => ended(cx, agent, seq, Code::NotHolder)?.into(),
                 Some(None) if task.is_some_and(|task| matches!(task.stage, Stage::InReview)) => not_holder(
-                    format!("{seq} waits for the review of its artifact"),
-                    "there is no more to do: an approval ends it",
+                    format!("{seq} waits for its review"),
+                    "there is no more to do, unless it is sent back",
                 ),
                 Some(None) => not_holder(format!("you don't hold {seq}"), "take it first, with task.take"),
                 Some(Some(by)) if by == agent => not_holder(
@@ -134,7 +136,7 @@ pub(crate) fn held_task<'a>(
 }
 
 /// As [`held_task`], for a draft that then follows that task.
-pub(super) fn follow_held<'a>(cx: &'a Context<'_>, new: &mut PendingEvent) -> Result<(Seq, &'a Task), Stop> {
+pub(crate) fn follow_held<'a>(cx: &'a Context<'_>, new: &mut PendingEvent) -> Result<(Seq, &'a Task), Stop> {
     let body::Held { task, lease } = body::read(&new.body)?;
     let (seq, task) = held_task(cx, &new.from, task, lease)?;
     new.body.insert("task".into(), seq.into());
@@ -177,7 +179,7 @@ pub(super) fn release_tasks_of(tx: &mut Transaction<'_>, agent: &AgentName) {
     let is_stranded = |task: &Task| {
         (task.is_delegation()
             && task.assignee.as_ref() == Some(agent)
-            && !matches!(task.stage, Stage::InReview))
+            && !matches!(task.stage, Stage::InReview | Stage::Accepted))
             || (is_private(task) && task.maker != *agent)
     };
     let open = tx.get::<Tasks>().after(Seq(0));

@@ -3,6 +3,7 @@
 mod apply;
 mod assign;
 mod charge;
+mod edit;
 mod end;
 mod fact;
 mod hold;
@@ -34,8 +35,9 @@ pub(crate) use self::{
     assign::{assignment, open_to_all, report_untaken, takers_of, workers},
     end::{close_task, record_attempt, record_closing, record_principal},
     fact::{Charge, Terms, Work},
-    hold::{ended, held_task, lapse_task, lose_holder, reopen_task},
+    hold::{ended, follow_held, held_task, lapse_task, lose_holder, reopen_task},
     offer::{Origin, cited_root, cited_task, newest_hold, offer_from, offer_task},
+    result::check_result_of,
     task::Owes,
 };
 pub use self::{
@@ -98,6 +100,8 @@ impl Family for Tasks {
         Rule::of(Kind::TaskRelease, hold::release_task),
         Rule::of(Kind::TaskNote, hold::note_task),
         Rule::of(Kind::TaskCancel, end::cancel_task),
+        Rule::of(Kind::TaskEdit, edit::edit_task),
+        Rule::of(Kind::TaskClose, edit::close_by_hand),
         Rule::of(Kind::Usage, charge::charge),
     ];
 

@@ -22,6 +22,8 @@ pub(crate) struct Origin {
     pub(crate) version: Option<Seq>,
     /// For a review: the author, who may not take it.
     pub(crate) barred: Option<AgentName>,
+    /// The task whose commit it reviews.
+    pub(crate) reviews: Option<Seq>,
 }
 
 pub(crate) fn offer_task(cx: &Context<'_>, new: PendingEvent) -> Result<Effects, Stop> {
@@ -44,8 +46,13 @@ pub(crate) fn offer_from(cx: &Context<'_>, mut new: PendingEvent, origin: Origin
         return Err(Refusal::new(Code::Throttled, detail, "finish or cancel some first").into());
     }
     let mut priority = offer.priority.as_ref().map(Priority::read).transpose()?;
-    let mut terms =
-        Terms { lease_s, version: origin.version, barred: origin.barred, ..Terms::stated_in(&offer) };
+    let mut terms = Terms {
+        lease_s,
+        version: origin.version,
+        barred: origin.barred,
+        reviews: origin.reviews,
+        ..Terms::stated_in(&offer)
+    };
 
     let maker = new.from.clone();
     let under = match offer.repairs.or(offer.under) {
@@ -196,7 +203,11 @@ fn check_tree(cx: &Context<'_>, seq: Seq, parent: &Task) -> Result<(), Refusal> 
 }
 
 /// Adds each task in `after`, or its outcome, to the parents. Returns one that has ended undone.
-fn follow_dependencies(cx: &Context<'_>, new: &mut PendingEvent, after: &[Seq]) -> Result<Option<Seq>, Stop> {
+pub(super) fn follow_dependencies(
+    cx: &Context<'_>,
+    new: &mut PendingEvent,
+    after: &[Seq],
+) -> Result<Option<Seq>, Stop> {
     if after.len() > limits::LINKS {
         let hint = format!("use at most {}", limits::LINKS);
         return Err(

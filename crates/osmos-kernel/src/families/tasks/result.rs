@@ -7,6 +7,7 @@ use osmos_model::{
 };
 use serde_json::Value;
 
+use super::Task;
 use crate::core::{Context, PendingEvent, Stop, compile_schema};
 
 const FIELD: &str = "result_schema";
@@ -17,7 +18,15 @@ pub fn check_result_schema(schema: &Value) -> Result<(), Refusal> {
 }
 
 /// Checks the result of a `task.done`. Many agents can only give text, so JSON in a string is taken as that JSON.
-pub(super) fn check_result(cx: &Context<'_>, new: &mut PendingEvent, task: Seq) -> Result<(), Stop> {
+pub(crate) fn check_result_of(
+    cx: &Context<'_>,
+    new: &mut PendingEvent,
+    task: Seq,
+    terms: &Task,
+) -> Result<(), Stop> {
+    if !terms.has_schema {
+        return Ok(());
+    }
     let offer = cx.event(task)?;
     let Some(schema) = offer.as_ref().and_then(|offer| offer.event.body.get(FIELD)) else {
         return Ok(());

@@ -1,6 +1,6 @@
 //! One open task.
 
-use imbl::OrdSet;
+use imbl::{OrdMap, OrdSet};
 use osmos_model::{
     AgentName, EventType, Kind, Resource, Room, Seq, Thread, Timestamp,
     api::TaskStage,
@@ -67,6 +67,9 @@ pub struct Task {
     pub notes: Vec<Seq>,
     /// From here on, the log has tool calls for it that a later holder must not repeat unawares.
     pub(crate) first_call: Option<Seq>,
+    /// The newest edit of each field that has had one.
+    pub(super) edited: OrdMap<String, Seq>,
+    pub(super) is_accepted: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -84,8 +87,10 @@ pub enum Stage {
         lease: Seq,
         since: Timestamp,
     },
-    /// Its artifact has been submitted, and it is done when a version of that is approved.
+    /// Its artifact or its commit has been submitted, and waits for a verdict.
     InReview,
+    /// Its commit waits to be merged. It is offered to nobody, and is taken by name.
+    Accepted,
     /// A goal that the protocol works on, and nobody holds.
     InPhase(String),
     AwaitingHuman,
@@ -97,6 +102,8 @@ pub(crate) enum Owes {
     Result,
     Artifact(ArtifactName),
     Verdict,
+    /// A verdict on the commit of this task.
+    Review(Seq),
 }
 
 impl Stage {
@@ -105,6 +112,7 @@ impl Stage {
             Self::Blocked { .. } | Self::InPhase(_) => TaskStage::Blocked,
             Self::Routing => TaskStage::Routing,
             Self::InReview => TaskStage::InReview,
+            Self::Accepted => TaskStage::Accepted,
             Self::Ready { .. } => TaskStage::Ready,
             Self::Held { .. } => TaskStage::Held,
             Self::AwaitingHuman => TaskStage::AwaitingHuman,
@@ -130,7 +138,9 @@ impl Task {
             route: terms.route,
             is_routed: false,
             volunteers: OrdSet::new(),
-            owes: if terms.barred.is_some() {
+            owes: if let Some(task) = terms.reviews {
+                Owes::Review(task)
+            } else if terms.barred.is_some() {
                 Owes::Verdict
             } else {
                 terms.artifact.clone().map_or(Owes::Result, Owes::Artifact)
@@ -152,11 +162,18 @@ impl Task {
             depth: above.map_or(0, |above| above.depth + 1),
             notes: event.parents.to_vec(),
             first_call: None,
+            edited: OrdMap::new(),
+            is_accepted: false,
         }
     }
 
     pub fn heading(&self) -> Heading<'_> {
         Heading::new(&self.maker, &self.r#type, &self.room)
+    }
+
+    /// The edits that still count, oldest first.
+    pub fn edits(&self) -> OrdSet<Seq> {
+        self.edited.values().copied().collect()
     }
 
     pub fn holder(&self) -> Option<&AgentName> {
@@ -211,11 +228,12 @@ impl Task {
                     open_to_all(tx, seq, "it was not taken in time");
                 }))
             }
-            Stage::Ready { .. } if self.owes == Owes::Verdict => untaken,
+            Stage::Ready { .. } if matches!(self.owes, Owes::Verdict | Owes::Review(_)) => untaken,
             Stage::Ready { .. }
             | Stage::Blocked { .. }
             | Stage::Routing
             | Stage::InReview
+            | Stage::Accepted
             | Stage::InPhase(_)
             | Stage::AwaitingHuman => None,
         }

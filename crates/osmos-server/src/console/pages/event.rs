@@ -6,7 +6,7 @@ use maud::html;
 use osmos_model::{Event, Kind, Refusal, Seq, api::word};
 
 use crate::console::{
-    cards,
+    cards, change,
     graph::{Graph, Node},
     layout::Page,
     parts::{act, diff, fields, gist, heading, panel},
@@ -17,14 +17,22 @@ use crate::console::{
 const KIN: usize = 24;
 
 pub(in crate::console) async fn event(visit: Visit) -> Page {
-    let event = visit.caller.event(visit.seq("seq")?.unwrap_or_default()).await?;
+    let mut event = visit.caller.event(visit.seq("seq")?.unwrap_or_default()).await?;
+    if matches!(event.kind(), Kind::Task | Kind::Delegate) {
+        event = visit.caller.task(event.seq).await?.event;
+    }
     let at = event.seq.0;
     let mut body = osmos_model::Body::clone(&event.body);
     let changes = (event.kind() == Kind::DocEdit).then(|| body.shift_remove("diff")).flatten();
+    if event.kind() == Kind::TaskChange {
+        body.shift_remove("diff");
+    }
     let question = match visit.inbox.iter().find(|it| it.seq == event.seq) {
         Some(question) => Some(cards::question(&visit, question, &[]).await?),
         None => None,
     };
+    // A question's card has it already.
+    let change = if question.is_none() { change::of(&visit, &event).await? } else { None };
     let delivery = visit.caller.delivery(event.seq).await.map(|it| it.to).unwrap_or_default();
     let may_be_vetoed = matches!(
         event.kind(),
@@ -54,6 +62,7 @@ pub(in crate::console) async fn event(visit: Visit) -> Page {
                 }
             }
         }))
+        @if let Some(change) = change { (panel("What it changes", &html! { div.pad { (change) } })) }
         (panel("Lineage", &lineage))
     };
     Ok(visit.page("timeline", &format!("{} {}", event.r#type, event.seq), &content))

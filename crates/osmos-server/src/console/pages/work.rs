@@ -24,7 +24,11 @@ const COLUMNS: [(&str, &[TaskStage], &str); 4] = [
     ("Blocked", &[TaskStage::Blocked], "Nothing waits for other work."),
     ("Ready", &[TaskStage::Ready, TaskStage::Routing], "Nothing is ready to take."),
     ("Held", &[TaskStage::Held], "Nobody holds a task."),
-    ("In review", &[TaskStage::InReview, TaskStage::AwaitingHuman], "Nothing waits for a verdict."),
+    (
+        "In review",
+        &[TaskStage::InReview, TaskStage::Accepted, TaskStage::AwaitingHuman],
+        "Nothing waits for a verdict.",
+    ),
 ];
 
 pub(in crate::console) async fn work(visit: Visit) -> Page {

@@ -63,7 +63,7 @@ impl Human {
         self.asked = waiting.into_iter().min_by_key(|(event, _)| event.seq);
         let (question, _) = self.asked.as_ref()?;
         let how = match question.kind() {
-            Kind::Intent | Kind::Escalation => "Approve it? Type y or n, and any remark:",
+            Kind::Intent | Kind::Escalation | Kind::TaskSubmit => "Approve it? Type y or n, and any remark:",
             _ if question.body.contains_key("options") => "Type one of its options:",
             _ => "Type your answer:",
         };
@@ -81,7 +81,7 @@ impl Human {
             _ => None,
         };
         let draft = match question.kind() {
-            Kind::Intent | Kind::Escalation => answer::draft(
+            Kind::Intent | Kind::Escalation | Kind::TaskSubmit => answer::draft(
                 question.seq,
                 approve,
                 Some(remark.trim()).filter(|text| !text.is_empty()),

@@ -1,0 +1,333 @@
+//! Which commit is a task's work, and whether that brings anything else with it.
+
+use std::fs;
+
+use osmos_model::{Code, Digest, Event, Refusal, Timestamp, api::Status};
+
+use crate::{
+    Checkout, Flaw, Result, TaskName, Workshop,
+    branch::TASK_REFS,
+    flaw::named,
+    git,
+    git::{changed, commit_of, fork_of, is_ancestor, paths, text_at},
+    lines::hunks,
+    worktree::prepared,
+};
+
+/// Merges in one piece of work, and later commits to one file, that are searched for dropped lines.
+const SEARCHED: &str = "--max-count=20";
+
+/// An agent's work in a checkout, for a task or for none.
+pub(crate) struct Work<'a> {
+    pub(crate) workshop: &'a Workshop,
+    pub(crate) status: &'a Status,
+    /// The task, and when the agent took it.
+    pub(crate) task: Option<(&'a Event, Timestamp)>,
+    /// What may not be as the agent means it. It is told once, before anything is merged.
+    pub(crate) doubts: Vec<String>,
+}
+
+impl Work<'_> {
+    /// The commit to merge. `None` if the branch has all of it.
+    pub(crate) async fn commit(&mut self) -> Result<Option<String>> {
+        let workshop = self.workshop;
+        let head = workshop.head().await?;
+        self.check_committed().await?;
+        let commit = if workshop.checkout.is_linked() || is_human(self.status) {
+            workshop.make_branch(&head).await?;
+            // A run's worktree has nothing but the task's work, and a human means what it merges.
+            if !workshop.is_ours && !is_human(self.status) {
+                self.check_no_other_task(&head).await?;
+                self.doubt_older_commits(&head).await?;
+            }
+            head
+        } else {
+            self.own_part_of(&head).await?
+        };
+        self.doubt_other_checkouts().await;
+
+        let is_new = !is_ancestor(&workshop.checkout.root, &commit, &workshop.tip().await?).await;
+        self.check_earlier_work(&commit, is_new).await?;
+        Ok(is_new.then_some(commit))
+    }
+
+    /// Refuses with the doubts, unless the agent has been told these very ones and goes ahead anyway.
+    pub(crate) fn raise_doubts(&self) -> Result {
+        if self.doubts.is_empty() {
+            return Ok(());
+        }
+        let doubts = self.doubts.join(". ");
+        let told =
+            Digest::of(format!("{:?} {doubts}", self.task.map(|(task, _)| task.seq)).as_bytes()).to_string();
+        let marker = self.workshop.checkout.data().join(format!("doubts-of-{}", self.status.you));
+        if fs::read_to_string(&marker).is_ok_and(|last| last == told) {
+            return Ok(());
+        }
+        fs::write(&marker, told).map_err(|error| Refusal::file("write", &marker, &error))?;
+        let hint = "mend that, or if it is as you mean it, finish again";
+        Err(Refusal::new(Code::Conflict, format!("nothing is merged yet. {doubts}"), hint))
+    }
+
+    /// Whether the agent holds `file` in this checkout.
+    pub(crate) fn holds(&self, file: &str) -> bool {
+        let checkout = &self.workshop.checkout;
+        self.status.own_intents().any(|intent| checkout.is_held_by(intent, file))
+    }
+
+    pub(crate) fn others_hold(&self, file: &str) -> bool {
+        let mut intents = self.status.intents.iter().map(|intent| &intent.event);
+        intents
+            .any(|intent| intent.from != self.status.you && self.workshop.checkout.is_held_by(intent, file))
+    }
+
+    /// In the main checkout, the user and other agents may have uncommitted work of their own.
+    async fn check_committed(&self) -> Result {
+        let mut changes = self.workshop.uncommitted().await?;
+        changes.retain(|file| self.workshop.checkout.is_linked() || self.holds(file));
+        if changes.is_empty() {
+            return Ok(());
+        }
+        Err(Refusal::invalid(
+            format!("only what is committed can be merged, and this is not: {}", named(&changes)),
+            "commit it or have git ignore it, and try again",
+        ))
+    }
+
+    /// Work that is in review, has failed or was given back must not get onto the branch under another task.
+    async fn check_no_other_task(&self, head: &str) -> Result {
+        let Some(other) = self.workshop.other_tasks_work(self.task.map(|(task, _)| task), head).await? else {
+            return Ok(());
+        };
+        Err(Refusal::invalid(
+            format!("this work builds on {other}, which is another task's and is not merged"),
+            format!(
+                "leave that out with `git rebase --onto {} {other}`, and try again",
+                self.workshop.branch()?
+            ),
+        ))
+    }
+
+    async fn doubt_older_commits(&mut self, head: &str) -> Result {
+        let Some((task, taken)) = self.task else { return Ok(()) };
+        let workshop = self.workshop;
+        let root = &workshop.checkout.root;
+        let mut known = vec![workshop.tip().await?];
+        known.extend(workshop.earlier_work(task).await);
+        let list = async |newest: &str, filter: &str| {
+            let args = ["log", "--format=%h %s", "--no-merges", filter, newest, "--not"];
+            git(root, &[&args[..], &Vec::from_iter(known.iter().map(String::as_str))].concat()).await
+        };
+        let users = list(&fork_of(root, head, &workshop.users_commit().await?).await?, "--no-merges").await?;
+        let older = list(head, &before(taken)).await?;
+        let mut commits = Vec::from_iter(users.lines());
+        commits.extend(older.lines().filter(|commit| !users.contains(commit)));
+        if !commits.is_empty() {
+            self.doubts.push(format!(
+                "It would also merge these commits, which are your user's or are older than the task: {}",
+                named(&commits)
+            ));
+        }
+        Ok(())
+    }
+
+    /// An agent that has moved to a worktree may have left edits behind.
+    async fn doubt_other_checkouts(&mut self) {
+        let workshop = self.workshop;
+        for intent in self.status.own_intents() {
+            let Some(other) = intent.text("checkout").map(|root| Checkout::of(root.as_ref())) else {
+                continue;
+            };
+            let is_for_task = intent.cites("during") == self.task.map(|(task, _)| task.seq);
+            if other == workshop.checkout || other.common_dir != workshop.checkout.common_dir || !is_for_task
+            {
+                continue;
+            }
+            let mut left = workshop.at(other.clone()).unmerged_files().await.unwrap_or_default();
+            left.retain(|file| {
+                other.is_held_by(intent, file) && other.text_of(file) != workshop.checkout.text_of(file)
+            });
+            if !left.is_empty() {
+                let files = named(&Vec::from_iter(left));
+                self.doubts
+                    .push(format!("It leaves out your changes to {files} in {}", other.root.display()));
+            }
+        }
+    }
+
+    /// A task that has been worked on can't end as if it had not. A repair ends the task that it repairs, so it must
+    /// bring that task's work, though its author may have rebased.
+    async fn check_earlier_work(&self, commit: &str, is_new: bool) -> Result {
+        let Some((task, _)) = self.task else { return Ok(()) };
+        let root = &self.workshop.checkout.root;
+        let tip = self.workshop.tip().await?;
+        let may_replace = is_new && (repaired_commit(task).is_none() || task.from == self.status.you);
+        for earlier in self.workshop.earlier_work(task).await {
+            if !(may_replace
+                || is_ancestor(root, &earlier, commit).await
+                || is_ancestor(root, &earlier, &tip).await)
+            {
+                return Err(Refusal::invalid(
+                    format!("this checkout lacks the earlier work on {}", task.seq),
+                    format!("{}, mend it, commit, and finish again", self.workshop.how_to_get(&earlier)),
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Workshop {
+    /// The files that differ from the last commit.
+    pub async fn uncommitted(&self) -> Result<Vec<String>> {
+        let args = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
+        let changes = git(&self.checkout.root, &args).await?;
+        let prepared = prepared(&self.checkout);
+        let files = changes.split_terminator('\0').map(|change| &change[3..]);
+        Ok(files.filter(|file| !prepared.contains(*file)).map(str::to_owned).collect())
+    }
+
+    /// How an agent comes by a commit. The main checkout is the user's, so nothing is merged there.
+    pub fn how_to_get(&self, commit: &str) -> String {
+        if self.checkout.is_linked() {
+            format!("run `git merge {commit}`")
+        } else {
+            format!(
+                "leave your user's checkout as it is, and work in a new one: `git worktree add --detach FOLDER {commit}`"
+            )
+        }
+    }
+
+    /// What an agent should know as it begins `task` in this checkout.
+    pub async fn advice_on(&self, task: &Event) -> Result<Vec<String>> {
+        let root = &self.checkout.root;
+        let branch = self.branch()?;
+        self.refresh_branch().await?;
+        let head = self.head().await?;
+        let mut advice = Vec::new();
+        if self.checkout.is_linked() && self.other_tasks_work(Some(task), &head).await?.is_some() {
+            advice.push(format!(
+                "This checkout has another task's work. First run `git switch --detach {branch}`."
+            ));
+        } else if !self.outdated_files().await?.is_empty() {
+            let when = if self.checkout.is_linked() { "First" } else { "If you need it," };
+            advice.push(format!(
+                "{branch} has work that this checkout lacks. {when} {}.",
+                self.how_to_get(branch)
+            ));
+        }
+        if let Some(earlier) = self.unmerged(&TaskName::of(task)).await
+            && !is_ancestor(root, &earlier, &head).await
+        {
+            let earlier = self.how_to_get(&earlier);
+            advice.push(format!("There is earlier work on this task. To go on from it, {earlier}."));
+        }
+        advice.push("Commit your changes before you finish: only commits are merged.".into());
+        Ok(advice)
+    }
+
+    /// Keeps what this worktree has committed for a task that its agent gives up.
+    pub async fn keep_unfinished(&self, task: &Event) -> Result {
+        let head = self.head().await?;
+        let is_own = self.checkout.is_linked() && self.other_tasks_work(Some(task), &head).await?.is_none();
+        if is_own && !is_ancestor(&self.checkout.root, &head, &self.tip().await?).await {
+            self.keep(&TaskName::of(task), &head).await?;
+        }
+        Ok(())
+    }
+
+    /// The commit that `task` repairs, and the one that is kept for it.
+    async fn earlier_work(&self, task: &Event) -> Vec<String> {
+        let repaired = match repaired_commit(task) {
+            Some(commit) => commit_of(&self.checkout.root, commit).await,
+            None => None,
+        };
+        repaired.into_iter().chain(self.kept(&TaskName::of(task)).await).collect()
+    }
+
+    /// The newest commit beneath `head` that is unmerged work on a task other than `own`.
+    async fn other_tasks_work(&self, own: Option<&Event>, head: &str) -> Result<Option<String>> {
+        let mut known = vec![self.tip().await?];
+        if let Some(task) = own {
+            known.extend(self.earlier_work(task).await);
+        }
+        let mut args =
+            vec!["for-each-ref", "--format=%(objectname)", "--sort=-committerdate", "--merged", head];
+        args.extend(known.iter().flat_map(|commit| ["--no-merged", commit]));
+        args.push(TASK_REFS);
+        Ok(git(&self.checkout.root, &args).await?.lines().next().map(str::to_owned))
+    }
+
+    /// What is wrong with `commit` that no merge or check would show: conflict markers, or others' lines that are gone.
+    pub(crate) async fn hidden_flaw(&self, commit: &str, is_repair: bool) -> Result<Option<Flaw>> {
+        let root = &self.checkout.root;
+        let tip = self.tip().await?;
+        // Other work may well quote a marker, so there only the kind that our own merges leave counts.
+        let marker = if is_repair { "-G^<<<<<<< " } else { "-G^>>>>>>> [0-9a-f]{40}" };
+        let marked = git(root, &["diff", "--name-only", "-z", marker, &format!("{tip}...{commit}")]).await?;
+        if !marked.is_empty() {
+            return Ok(Some(Flaw::Conflict(paths(&marked))));
+        }
+        let merges =
+            git(root, &["rev-list", "--merges", "--parents", SEARCHED, commit, "--not", &tip]).await?;
+        for line in merges.lines() {
+            let [merge, ours, theirs] = Vec::from_iter(line.split(' '))[..] else { continue };
+            if !is_ancestor(root, theirs, &tip).await {
+                continue;
+            }
+            let files = self.dropped_by(merge, [ours, theirs], commit).await?;
+            if !files.is_empty() {
+                return Ok(Some(Flaw::Drops { merge: merge[..12].to_owned(), files }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The files in which `merge` lacks a change of `theirs` that conflicted with nothing, and that no later commit restored.
+    async fn dropped_by(&self, merge: &str, [ours, theirs]: [&str; 2], newest: &str) -> Result<Vec<String>> {
+        let root = &self.checkout.root;
+        let fork = fork_of(root, ours, theirs).await?;
+        let differing = changed(root, theirs, merge).await?;
+        let mut dropped = Vec::new();
+        for file in changed(root, &fork, theirs).await?.into_iter().filter(|file| differing.contains(file)) {
+            let base = text_at(root, &fork, &file).await;
+            let their_text = text_at(root, theirs, &file).await;
+            let our_text = text_at(root, ours, &file).await;
+            let our_hunks = hunks(&base, &our_text);
+            let mut owed = hunks(&base, &their_text);
+            owed.retain(|hunk| !hunk.touches_any(&our_hunks));
+
+            let later = git(root, &["rev-list", SEARCHED, newest, "--not", merge, "--", &file]).await?;
+            let mut is_kept = false;
+            for commit in [merge].into_iter().chain(later.lines()) {
+                let text = text_at(root, commit, &file).await;
+                let made = hunks(&base, &text);
+                is_kept |= owed.iter().all(|hunk| hunk.touches_any(&made));
+            }
+            if !is_kept {
+                dropped.push(file);
+            }
+        }
+        Ok(dropped)
+    }
+}
+
+/// The work that `task` repairs. Only a bare hash is let onto a command line.
+pub fn repaired_commit(task: &Event) -> Option<&str> {
+    task.cites("repairs").and(named_commit(task))
+}
+
+pub(crate) fn named_commit(event: &Event) -> Option<&str> {
+    let is_hash =
+        |text: &&str| matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    event.text("commit").filter(is_hash)
+}
+
+/// Git's option for the commits that are older than `time`. It counts whole seconds.
+pub(crate) fn before(time: Timestamp) -> String {
+    format!("--before={}", time.shifted(-1_000).to_second())
+}
+
+pub(crate) fn is_human(status: &Status) -> bool {
+    status.you == osmos_model::AgentName::ADMIN
+        || status.agents.iter().any(|agent| agent.human && agent.name == status.you)
+}

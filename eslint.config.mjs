@@ -5,5 +5,6 @@ const require = createRequire(new URL("target/tools/npm/", import.meta.url));
 
 export default [
   require("@eslint/js").configs.recommended,
-  { languageOptions: { globals: require("globals").browser } },
+  { files: ["**/console.js"], languageOptions: { globals: require("globals").browser } },
+  { ignores: ["**/console.js"], languageOptions: { globals: require("globals").nodeBuiltin } },
 ];

@@ -38,6 +38,8 @@ export const Osmos = async ({ client, directory }) => {
   /** The session by which Osmos knows this process, and the one that is open. */
   let first = "";
   let open = "";
+  /** The mode and model of the user's last prompt. A turn that names none would leave plan mode. */
+  let choices = {};
   let isInTurn = false;
   let isInterrupted = false;
 
@@ -57,7 +59,8 @@ export const Osmos = async ({ client, directory }) => {
   };
 
   /** @type {(text: string) => Promise<void>} */
-  const beginTurn = (text) => client.session.promptAsync({ path: { id: open }, body: { parts: [{ type: "text", text }] } });
+  const beginTurn = (text) =>
+    client.session.promptAsync({ path: { id: open }, body: { ...choices, parts: [{ type: "text", text }] } });
 
   const endTurn = async () => {
     const { reply } = await hook(isInterrupted ? "interrupt" : "stop", open);
@@ -81,14 +84,19 @@ export const Osmos = async ({ client, directory }) => {
     };
     await hook("usage", sessionID, { spent, spent_money: cost });
   };
+  /** @type {Promise<unknown>} */
   let counting = Promise.resolve();
 
   return {
     /** @type {(input: any, output: any) => Promise<void>} */
     "chat.message": async ({ sessionID }, { message, parts }) => {
-      if (subagents.has(sessionID)) {
+      // We ask OpenCode, since a subagent may have been created by an earlier process.
+      const session = await client.session.get({ path: { id: sessionID } });
+      if (session.data?.parentID) {
+        subagents.add(sessionID);
         return;
       }
+      choices = { agent: message.agent, model: message.model, variant: message.model?.variant };
       first ||= sessionID;
       const brief = sessionID === open ? undefined : await contextFrom("start", sessionID);
       open = sessionID;
@@ -123,10 +131,8 @@ export const Osmos = async ({ client, directory }) => {
     /** @type {(input: any) => Promise<void>} */
     event: async ({ event: { type, properties } }) => {
       const { sessionID, info, error } = properties;
-      if (type === "session.created" && info.parentID) {
-        subagents.add(info.id);
-      } else if (type === "message.updated" && info.tokens && info.time.completed && !countedCalls.has(info.id)) {
-        counting = count(info);
+      if (type === "message.updated" && info.tokens && info.time.completed && !countedCalls.has(info.id)) {
+        counting = Promise.all([counting, count(info)]);
       } else if (type === "session.compacted") {
         await hook("compact", sessionID);
       } else if (type === "session.error" && sessionID === open) {

@@ -64,6 +64,8 @@ def routes(scene, caller):
         "POST …/renew": Call(shows=f'"task":{seqs["held"]}'),
         "POST …/lapse": Call(logs="task.reopened"),
         "GET …/tasks": read,
+        "GET …/tasks/{seq}": Call(path=f"{scene.path}/tasks/{seqs['task']}", shows=SECRET),
+        "GET …/claims": read,
         "GET …/inbox": read,
         "GET …/dissent": Call(shows='"events"'),
         "GET …/types": Call(shows='"types":{}' if caller.name == "viewer" else '"message"'),

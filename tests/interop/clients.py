@@ -41,6 +41,18 @@ GEMINI_SETTINGS = {
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
 }
 
+GOAL = "Raise a to 2"
+RUN_TEAM = """\
+preset = "coding"
+
+[repo]
+check = ["grep", "-q", "a = 2", "src/a.py"]
+
+[agents.ana]
+client = "{client.NAME}"
+model = "{client.MODEL}"
+"""
+
 
 class Client:
     def __init__(self, sandbox, model, url):
@@ -51,12 +63,24 @@ class Client:
         sandbox.env |= {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}
         self.configure(url)
 
-    def set_up(self):
-        self.sandbox.run(OSMOS, "setup", self.NAME)
+    def set_up(self, team=None, flags=()):
+        """`team` is what a committed team file adds to the `coding` preset."""
+        if team:
+            self.sandbox.commit("team.toml", f'preset = "coding"\n{team}')
+        self.sandbox.run(OSMOS, "setup", self.NAME, *flags)
         self.trust()
 
     def trust(self):
         """Answers what the client asks its user after set-up, if anything."""
+
+    @property
+    def agent(self):
+        """The name that Osmos gives to its first session."""
+        return f"{self.NAME}-1"
+
+    def team(self, ana=""):
+        """A team file in which the runner starts this client as `ana`, with those further lines."""
+        return RUN_TEAM.format(client=self) + ana
 
     def play(self, *script, flags=()):
         """Runs one headless session, and gives what the model heard in each request."""
@@ -78,6 +102,9 @@ class Client:
         """Gives what the model heard in that request, counting from 1, once it has come."""
         wait_until(lambda: len(self.model.heard) >= number, f"the model gets request {number}")
         return self.model.heard[number - 1]
+
+    def wait_until_idle(self):
+        wait_until(lambda: self.sandbox.presence(self.agent) == "idle", f"{self.agent} is idle")
 
     def wait_to_hear(self, text):
         wait_until(lambda: any(text in heard for heard in self.model.heard), f"the model hears {text!r}")
@@ -147,6 +174,9 @@ class Claude(Client):
         }
         (self.sandbox.home / ".claude.json").write_text(json.dumps(answers))
 
+    def interrupt(self, terminal):
+        terminal.press("Escape")
+
     def allow(self, *tools):
         """Lets tools such as `Bash` run without asking."""
         file = self.folder / "settings.json"
@@ -180,6 +210,25 @@ class OpenCode(Client):
         }
         (self.folder / "opencode.json").write_text(json.dumps(settings))
         self.skip_plugin_library()
+
+    def interrupt(self, terminal):
+        terminal.press("Escape")
+        terminal.wait_for("again to interrupt")
+        terminal.press("Escape")
+
+    def allow(self, *tools):
+        self.add_settings(permission={tool.lower(): "allow" for tool in tools})
+
+    def use_model(self, name):
+        """Tests then ask for this model, though the user's settings still prefer the usual one."""
+        provider = json.loads((self.folder / "opencode.json").read_text())["provider"]
+        provider["anthropic"]["models"] = {name: {}}
+        self.add_settings(provider=provider)
+        self.MODEL = f"anthropic/{name}"
+
+    def add_settings(self, **settings):
+        file = self.folder / "opencode.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | settings))
 
     def skip_plugin_library(self):
         """OpenCode fetches a library before it loads any plugin, unless that seems to be installed."""

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from clients import Claude, Codex, Gemini
+from clients import GOAL, Claude, Codex, Gemini, OpenCode
 from sandbox import OSMOS, Sandbox, on_loopback
 
 
@@ -45,10 +45,32 @@ def door(sandbox):
         yield Door(sandbox, f"{url}/v1/spaces/interop/mcp", sandbox.admin("token", "ana"))
 
 
-@pytest.fixture(params=[Claude, Codex, Gemini], ids=lambda kind: kind.NAME)
+@pytest.fixture(params=[Claude, Codex, Gemini, OpenCode], ids=lambda kind: kind.NAME)
 def client(request, sandbox, repo):
     """A real client, with a scripted model."""
     model = request.param.SERVER()
     with on_loopback(model.handler()) as url:
         yield request.param(sandbox, model, url)
     assert not model.errors
+
+
+@pytest.fixture
+def marta(sandbox, client):
+    """The other agent in a repository that is set up for the client."""
+    client.set_up()
+    return sandbox.join("marta")
+
+
+@pytest.fixture
+def run_team(sandbox, repo, client):
+    """Runs a team in which `ana` is the client, and must raise a to 2."""
+    if client.NAME == "gemini":
+        sandbox.run(OSMOS, "setup", "gemini")
+
+    def run(*script, check=True, ana=""):
+        """`ana` has more lines for her table in the team file."""
+        (repo / "team.toml").write_text(client.team(ana))
+        client.model.script += script
+        return sandbox.run(OSMOS, "run", "team.toml", GOAL, check=check)
+
+    return run

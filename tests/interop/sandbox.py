@@ -9,6 +9,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
+from copy import copy
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
@@ -64,8 +65,26 @@ class Sandbox:
             self.admin("apply", "--space", space)
             yield url
 
+    @contextmanager
+    def second_repo(self):
+        """The same user in another repository, which the block must set up."""
+        other = copy(self)
+        other.repo = self.repo.with_name("second")
+        other.repo.mkdir()
+        other.git("init", "--initial-branch", "main")
+        try:
+            yield other
+        finally:
+            other.run(OSMOS, "setup", "--undo")
+
     def git(self, *words):
         return self.run("git", *words).stdout
+
+    def commit(self, file, text, folder="."):
+        """Writes one file and commits it, as a person would."""
+        (self.repo / folder / file).write_text(text)
+        self.git("-C", folder, "add", file)
+        self.git("-C", folder, "commit", "--message", f"Write {file}", "--", file)
 
     def admin(self, *words):
         return self.run(OSMOS, *words, "--admin").stdout.strip()
@@ -80,6 +99,17 @@ class Sandbox:
         """The events of one type, oldest first."""
         events = map(json.loads, self.admin("tail", "--after", "0", "--json", *flags).splitlines())
         return [event for event in events if event["type"] == type]
+
+    def spent(self, field):
+        return sum(usage["body"].get(field, 0) for usage in self.log("usage", "--all"))
+
+    def presence(self, name):
+        agents = json.loads(self.admin("status", "--json"))["agents"]
+        return next((agent.get("presence") for agent in agents if agent["name"] == name), None)
+
+    def held_files(self):
+        intents = json.loads(self.admin("status", "--json")).get("intents", [])
+        return sorted(file for intent in intents for file in intent["event"]["about"])
 
 
 class Teammate:

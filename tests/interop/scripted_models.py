@@ -9,7 +9,10 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
+from threading import Event
 from uuid import uuid4
+
+from sandbox import TIMEOUT_S, wait_until
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 7
 
@@ -67,11 +70,33 @@ class UsageLimit:
     """Refuses the request, as when a plan is used up."""
 
 
+class Pause:
+    """A step at which the model thinks until the test lets it go on, and then takes `step`."""
+
+    def __init__(self, step):
+        self.step = step
+        self.reached = Event()
+        self.ended = Event()
+
+    def __call__(self):
+        self.reached.set()
+        self.ended.wait(TIMEOUT_S)
+        return self.step
+
+    def wait(self):
+        wait_until(self.reached.is_set, "the model pauses")
+
+    def end(self):
+        self.ended.set()
+
+
 class ScriptedModel:
     def __init__(self):
         self.script = []
         # For each request, all the text of its conversation.
         self.heard = []
+        # Every request whole, with those of subagents.
+        self.requests = []
         self.errors = []
 
     def speaker(self, request):
@@ -79,6 +104,7 @@ class ScriptedModel:
         return self
 
     def answer(self, request):
+        self.requests.append(request)
         speaker = self.speaker(request)
         step = speaker.script.pop(0) if speaker.script else Say("Done.")
         speaker.heard.append("\n".join(strings(request[self.CONVERSATION])))

@@ -1,10 +1,7 @@
 """The harness drives each real client as a script says. Osmos takes no part in these tests."""
 
-from threading import Event
-
 from clients import Claude, Codex, Gemini, OpenCode, only
-from sandbox import TIMEOUT_S
-from scripted_models import Edit, Say, Shell, Subagent, Tool
+from scripted_models import Edit, Pause, Say, Shell, Subagent, Tool
 
 RAISE_A = Edit("src/a.py", "a = 1", "a = 2")
 PLUGIN = """\
@@ -44,18 +41,14 @@ def test_a_subagent_follows_its_own_script_at_a_terminal(repo, client):
 
 @only(Claude)
 def test_escape_interrupts_a_model_that_is_thinking(client):
-    interrupted = Event()
-
-    def think():
-        interrupted.wait(TIMEOUT_S)
-        return Say("Too late.")
+    think = Pause(Say("Too late."))
 
     with client.interactive(RAISE_A, think) as terminal:
         terminal.prompt("Get to work.")
-        client.wait_for_request(2)
+        think.wait()
         terminal.press("Escape")
         terminal.wait_for("Interrupted")
-        interrupted.set()
+        think.end()
 
 
 @only(Claude)

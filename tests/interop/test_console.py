@@ -297,3 +297,41 @@ def test_what_a_hidden_room_holds_is_counted_in_a_contest_and_left_out_of_spend(
     space.ana.post("intent", "action=wipe", "--about", "host/a", "--needs-human")
     expect(page.locator("article")).to_contain_text("not shown to you here: 1")
     assert "classified" not in page.content()
+
+
+def test_a_submissions_diff_is_in_the_inbox_and_is_sent_back_and_then_accepted(sandbox, repo, browser):
+    sandbox.commit("team.toml", 'preset = "coding"\nrepo = { branch = "osmos/work", review = "human" }\n')
+    sandbox.run(OSMOS, "setup", "claude")
+    marta = sandbox.join("marta")
+    task = marta.post("task", "Raise a")
+    worktree = sandbox.home / "marta"
+    sandbox.git("worktree", "add", worktree)
+
+    def hand_in(text):
+        marta.post("task.take", f"task={task}")
+        sandbox.commit("src/a.py", text, folder=worktree)
+        sandbox.run("env", "--chdir", worktree, OSMOS, "done", "Raised", env={"OSMOS_TOKEN": marta.token})
+
+    page = open_page(browser, sandbox.admin("console"))
+    page.get_by_role("link", name="Inbox").click()
+    card = page.locator("article", has_text="marta hands in its work")
+    hand_in("a = '<b>two</b>'\n")
+    expect(card.locator("del", has_text="a = 1")).to_be_visible()
+    expect(card.locator("ins", has_text="a = '<b>two</b>'")).to_be_visible()
+    assert serious_findings(page) == []
+    card.get_by_label("Your remarks").fill("Use a number")
+    card.get_by_role("button", name="Send back").click()
+    expect(card).to_have_count(0)
+    assert "Use a number" in sandbox.run(OSMOS, "brief", env={"OSMOS_TOKEN": marta.token}).stdout
+
+    hand_in("a = 2\n")
+    expect(card.locator("ins", has_text="a = 2")).to_be_visible()
+    card.get_by_role("button", name="Accept").click()
+    expect(card).to_have_count(0)
+    assert sandbox.git("show", "osmos/work:src/a.py") == "a = 1\n"
+
+    sandbox.admin("merge", "--accepted")
+    assert sandbox.git("show", "osmos/work:src/a.py") == "a = 2\n"
+    assert [done["body"]["task"] for done in sandbox.log("task.done")] == [task]
+    assert not page.errors
+    page.context.close()

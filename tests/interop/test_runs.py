@@ -1,39 +1,9 @@
 """The real clients, headless under `osmos run`."""
 
-import pytest
-
-from clients import Codex, only
-from sandbox import OSMOS
+from clients import Claude, Codex, Gemini, only
 from scripted_models import INPUT_TOKENS, OUTPUT_TOKENS, Call, Edit, Say, UsageLimit
 
-TEAM = """\
-preset = "coding"
-
-[agents.ana]
-client = "{client.NAME}"
-model = "{client.MODEL}"
-
-[repo]
-check = ["grep", "-q", "a = 2", "src/a.py"]
-"""
 RAISE_A = [Edit("src/a.py", "a = 1", "a = 2"), Say("Raised a.")]
-
-
-@pytest.fixture
-def run_team(sandbox, repo, client):
-    (repo / "team.toml").write_text(TEAM.format(client=client))
-    if client.NAME == "gemini":
-        sandbox.run(OSMOS, "setup", "gemini")
-
-    def run(*script):
-        client.model.script += script
-        return sandbox.run(OSMOS, "run", "team.toml", "Raise a to 2")
-
-    return run
-
-
-def spent(sandbox, field):
-    return sum(usage["body"].get(field, 0) for usage in sandbox.log("usage", "--all"))
 
 
 def test_an_edit_lands_on_the_teams_branch_and_leaves_the_checkout_alone(sandbox, repo, client, run_team):
@@ -55,17 +25,21 @@ def test_an_edit_lands_on_the_teams_branch_and_leaves_the_checkout_alone(sandbox
     assert checkout() == before
     [done] = sandbox.log("task.done")
     assert (done["from"], done["body"]["result"]) == ("ana", "Raised a.")
-    assert spent(sandbox, "input_tokens") == 2 * INPUT_TOKENS
-    assert spent(sandbox, "output_tokens") == 2 * OUTPUT_TOKENS
+    # OpenCode reports the tokens of only its last call.
+    calls = 1 if client.NAME == "opencode" else 2
+    assert sandbox.spent("input_tokens") == calls * INPUT_TOKENS
+    assert sandbox.spent("output_tokens") == calls * OUTPUT_TOKENS
 
 
+# OpenCode waits and tries again by itself.
+@only(Claude, Codex, Gemini)
 def test_a_usage_limit_pauses_the_agent_and_the_run_still_ends_done(sandbox, run_team):
     ran = run_team(UsageLimit(), *RAISE_A)
 
     assert "is paused" in ran.stdout + ran.stderr
     assert sandbox.git("show", "osmos/work:src/a.py") == "a = 2\n"
     assert len(sandbox.log("task.done")) == 1
-    assert spent(sandbox, "turns") == 1
+    assert sandbox.spent("turns") == 1
 
 
 def test_where_osmos_is_set_up_tools_and_hooks_act_as_the_runs_agent(sandbox, client, run_team):

@@ -1,20 +1,10 @@
 """Sessions of the real clients, which `osmos setup` has linked."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from clients import Claude, Codex, Gemini, only
+from clients import Claude, Codex, Gemini, OpenCode, only
 from sandbox import TIMEOUT_S, wait_until
 from scripted_models import Call, Edit, Say
-
-
-@pytest.fixture
-def marta(sandbox, client):
-    """The other agent in the repository."""
-    client.set_up()
-    return sandbox.join("marta")
 
 
 def test_the_brief_reaches_the_model_with_its_first_request(client, marta):
@@ -57,13 +47,11 @@ def test_an_edit_of_a_held_file_is_stopped_until_its_holder_lets_go(sandbox, rep
     hold = marta.post("intent", "edit", "--about", "file/src/a.py")
     edit = Edit("src/a.py", "a = 1", "a = 2")
 
-    def is_waiting():
-        agents = json.loads(sandbox.admin("status", "--json"))["agents"]
-        return any(agent.get("presence") == "waiting" for agent in agents)
-
     with ThreadPoolExecutor() as pool:
         session = pool.submit(client.play, edit, Say("I will wait."), edit, Say("Raised."))
-        wait_until(is_waiting, "the agent waits at the end of its turn")
+        wait_until(
+            lambda: sandbox.presence(client.agent) == "waiting", "the agent waits at the end of its turn"
+        )
         while_held = (repo / "src/a.py").read_text()
         marta.post("intent.release", f"intent:={hold}")
         _, refused, freed, _ = session.result(TIMEOUT_S)
@@ -75,7 +63,7 @@ def test_an_edit_of_a_held_file_is_stopped_until_its_holder_lets_go(sandbox, rep
     assert (repo / "src/a.py").read_text() == "a = 2\n"
 
 
-@only(Claude)
+@only(Claude, OpenCode)
 def test_an_idle_agent_is_woken_when_the_file_that_it_was_refused_is_free(repo, client, marta):
     hold = marta.post("intent", "edit", "--about", "file/src/a.py")
     edit = Edit("src/a.py", "a = 1", "a = 2")
@@ -95,6 +83,7 @@ def test_an_idle_agent_is_woken_when_the_file_that_it_was_refused_is_free(repo, 
     assert (repo / "src/a.py").read_text() == "a = 2\n"
 
 
+@only(Claude, Codex, Gemini)
 def test_a_message_during_the_last_step_keeps_the_agent_going(sandbox, client, marta):
     def last_step():
         [greeting] = sandbox.log("message")

@@ -78,9 +78,9 @@ class Client:
         """The name that Osmos gives to its first session."""
         return f"{self.NAME}-1"
 
-    def team(self, ana=""):
-        """A team file in which the runner starts this client as `ana`, with those further lines."""
-        return RUN_TEAM.format(client=self) + ana
+    def team(self):
+        """A team file in which the runner starts this client as `ana`. Her table comes last."""
+        return RUN_TEAM.format(client=self)
 
     def play(self, *script, flags=()):
         """Runs one headless session, and gives what the model heard in each request."""

@@ -64,12 +64,14 @@ def marta(sandbox, client):
 @pytest.fixture
 def run_team(sandbox, repo, client):
     """Runs a team in which `ana` is the client, and must raise a to 2."""
+    file = repo / "team.toml"
+    file.write_text(client.team())
     if client.NAME == "gemini":
         sandbox.run(OSMOS, "setup", "gemini")
 
     def run(*script, check=True, ana=""):
         """`ana` has more lines for her table in the team file."""
-        (repo / "team.toml").write_text(client.team(ana))
+        file.write_text(client.team() + ana)
         client.model.script += script
         return sandbox.run(OSMOS, "run", "team.toml", GOAL, check=check)
 

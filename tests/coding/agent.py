@@ -128,6 +128,8 @@ class Agent:
                 if not self.follow_hint(job, outcome):
                     return
             elif "still being checked" not in outcome["text"]:
+                if self.team.job_of(outcome["task"]) is not job:
+                    self.team.false_reports.append(f"false: {job.name} is answered for #{outcome['task']}")
                 return
         raise AssertionError(f"the hints for {job.name} lead nowhere: {outcome['text']}")
 

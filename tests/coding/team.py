@@ -26,6 +26,8 @@ class Team:
         self.plan = plan
         self.home = repository.home
         self.counts = Counter()
+        # What agents were told that is untrue. It is in no log, so the checker can't see it.
+        self.false_reports = []
         self.is_over = threading.Event()
         self.main_checkout = threading.Lock()
         self.records = threading.Lock()

@@ -16,8 +16,8 @@ from repository import Repository
 
 TRACES = Path(os.environ.get("OSMOS_TRACES", Path(__file__).parents[3] / "shared/data"))
 PAIRS = TRACES / "edit-pairs.jsonl"
-# Without OSMOS_LONG, every so manyth pair is played.
-SAMPLE_STEPS = {"claude": 10, "codex": 23}
+# Of the pairs that conflict, and again of the rest. One wrong stop among these is still within 10%.
+SAMPLE_SIZES = {"claude": 15, "codex": 10}
 LINES_AFTER_LAST_EDIT = 20
 
 
@@ -28,6 +28,15 @@ def generated_files(pairs):
             for file, ranges in side.items():
                 lengths[file] = max(lengths[file], ranges[-1][1] + LINES_AFTER_LAST_EDIT)
     return {file: "".join(f"old({line})\n" for line in range(length)) for file, length in lengths.items()}
+
+
+def sample_of(pairs, size):
+    """Evenly spaced pairs: `size` that conflict, and as many that don't."""
+    sample = []
+    for conflicts in (True, False):
+        group = [pair for pair in pairs if pair["conflict"] == conflicts]
+        sample += group[:: len(group) // size][:size]
+    return sample
 
 
 def as_edit(path, before, old, new, after):
@@ -82,11 +91,12 @@ def is_stopped(agents, pair, number, files):
 
 
 @pytest.mark.skipif(not PAIRS.exists(), reason=f"LEFT OUT: there is no {PAIRS}. See CONTRIBUTING.md.")
-@pytest.mark.parametrize("kind", SAMPLE_STEPS)
+@pytest.mark.parametrize("kind", SAMPLE_SIZES)
 def test_pairs_that_conflict_are_stopped_and_few_others_are(kind, tmp_path, report):
     pairs = [json.loads(line) for line in PAIRS.read_text().splitlines()]
     files = generated_files(pairs)
-    step = 1 if os.environ.get("OSMOS_LONG") else SAMPLE_STEPS[kind]
+    if not os.environ.get("OSMOS_LONG"):
+        pairs = sample_of(pairs, SAMPLE_SIZES[kind])
     played = Counter()
     stopped = Counter()
     with Repository(tmp_path, files) as repository:
@@ -94,10 +104,10 @@ def test_pairs_that_conflict_are_stopped_and_few_others_are(kind, tmp_path, repo
         agents = [Client(repository, repository.add_worktree(name), name, kind) for name in ("one", "two")]
         for agent in agents:
             agent.hook("start", source="startup")
-        for number in range(0, len(pairs), step):
-            group = "conflicting" if pairs[number]["conflict"] else "clean"
+        for number, pair in enumerate(pairs):
+            group = "conflicting" if pair["conflict"] else "clean"
             played[group] += 1
-            stopped[group] += is_stopped(agents, pairs[number], number, files)
+            stopped[group] += is_stopped(agents, pair, number, files)
 
     report(
         f"As {kind}: stopped {stopped['conflicting']} of {played['conflicting']} pairs that conflict, "

@@ -36,7 +36,7 @@ def test_the_branch_has_all_the_work_that_is_done_and_nothing_else(seed, tmp_pat
         **dict(sorted(team.counts.items())),
     }
     report(f"Seed {seed}, review {plan.review}: {json.dumps(counts)}")
-    faults = checker.faults()
+    faults = checker.faults() + team.false_reports
     assert not faults, "\n".join([f"OSMOS_SEEDS={seed}, in {tmp_path}:", *faults])
     # A run in which little gets done would pass for the wrong reason.
     assert len(checker.done()) >= len(plan.jobs) / 3

@@ -3,7 +3,7 @@
 use osmos_client::Client;
 use osmos_model::{
     Code, Draft, Kind, Refusal, Seq,
-    api::{Lease, TaskStage},
+    api::{Lease, TaskStage, TaskStatus},
     mcp::Outcome,
 };
 use osmos_repo::{Finished, Flaw, Workshop, named};
@@ -121,15 +121,15 @@ pub async fn merge(workshop: &Workshop, client: &Client) -> Result<String> {
 /// Merges each task that a reviewer has accepted. Returns a sentence on each.
 pub async fn merge_accepted(workshop: &Workshop, client: &Client) -> Result<Vec<String>> {
     let mut told = Vec::new();
-    for accepted in client.tasks().await?.iter().filter(|task| task.stage == TaskStage::Accepted) {
+    for accepted in client.tasks().await?.into_iter().filter(is_accepted) {
         let task = accepted.event.seq;
-        // Another process may be quicker.
-        let Ok(take) = client.post_one(Draft::new(Kind::TaskTake, json!({"task": task}))).await else {
-            continue;
-        };
+        // Another process may be quicker, and this one may hold it still, from a try that an outage cut short.
+        if accepted.holder.is_none() {
+            _ = client.post_one(Draft::new(Kind::TaskTake, json!({"task": task}))).await;
+        }
         let Some(lease) = client.status().await?.task_lease(Some(task)).cloned() else { continue };
         let branch = workshop.branch()?;
-        let release = Draft::new(Kind::TaskRelease, json!({"task": task, "lease": take.seq}));
+        let release = Draft::new(Kind::TaskRelease, json!({"task": task, "lease": lease.lease}));
         told.push(match workshop.finish(client, &lease, Value::Null).await {
             Ok(Finished::Done { .. } | Finished::Submitted(_)) => {
                 format!("{task} is merged into {branch}, and done.")
@@ -154,6 +154,11 @@ pub async fn merge_accepted(workshop: &Workshop, client: &Client) -> Result<Vec<
         });
     }
     Ok(told)
+}
+
+pub(crate) fn is_accepted(task: &TaskStatus) -> bool {
+    let is_open = matches!(task.stage, TaskStage::Accepted | TaskStage::Held);
+    is_open && task.review.is_some_and(|review| review.accepted == Some(true))
 }
 
 fn how_to_restore(merge: &str) -> String {

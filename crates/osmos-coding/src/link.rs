@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use osmos_client::{Client, variable};
-use osmos_model::{AgentName, api::Presence};
+use osmos_model::{AgentName, Digest, api::Presence};
 
 use crate::{
     Project, Result,
@@ -103,6 +103,11 @@ impl Link {
         change(&mut seats.live[place]);
         seats.save(&seats.live[place])
     }
+}
+
+/// The name of a subagent of Codex. It has a thread of its own, so it needn't name itself.
+pub(crate) fn name_for_thread(thread: &str) -> String {
+    format!("sub{}", &Digest::of(thread.as_bytes()).to_string()[..4])
 }
 
 /// The agents of an unknown client that this process runs under. It may be any of them, or that client's user.

@@ -44,6 +44,8 @@ pub(crate) struct Memo {
     pub(crate) last_action: Option<(String, SystemTime)>,
     /// Its subagents that are running and have edited, by the client's id for each.
     pub(crate) subagents: BTreeMap<String, Subagent>,
+    /// The names that its subagents have given themselves, by the client's id for each.
+    pub(crate) subagent_names: Vec<(String, String)>,
     pub(crate) meter: Meter,
     pub(crate) turn: TurnNotes,
 }

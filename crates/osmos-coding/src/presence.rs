@@ -1,9 +1,10 @@
 //! Makes presence and leases follow each agent's process. It runs in the daemon, as each agent's client.
 
-use std::{fs::File, time::Duration};
+use std::{fs::File, path::Path, time::Duration};
 
 use osmos_client::Client;
 use osmos_model::{Code, Event, api::Presence, limits};
+use osmos_repo::Checkout;
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -94,6 +95,7 @@ async fn tend(project: &Project, seat: &Seat, client: &Client) -> Result {
 
 /// Reopens what the agent holds, and keeps its seat for a resume.
 pub(crate) async fn vacate(seats: &Seats, seat: Seat, client: &Client) -> Result {
+    _ = keep_unfinished(&seat, client).await;
     match client.lapse(None).await {
         Err(error) if error.code() == Code::Unauthenticated => {
             seats.delete(&seat);
@@ -103,6 +105,19 @@ pub(crate) async fn vacate(seats: &Seats, seat: Seat, client: &Client) -> Result
     }
     seats.save(&Seat { presence: Presence::Gone, ..seat })?;
     client.report(Presence::Gone).await?;
+    Ok(())
+}
+
+/// Its tasks' next holders go on from what it has committed, wherever it was working.
+async fn keep_unfinished(seat: &Seat, client: &Client) -> Result {
+    let team = Project::of(&seat.worktree).workshop()?;
+    let status = client.status().await?;
+    for task in status.leases.iter().filter_map(|lease| lease.task).filter(|_| team.rules.branch.is_some()) {
+        let holds = status.own_intents().filter(|hold| hold.cites("during") == Some(task));
+        let edited = holds.filter_map(|hold| hold.text("checkout")).last();
+        let workshop = team.at(Checkout::of(edited.map_or(&seat.worktree, Path::new)));
+        workshop.keep_unfinished(client, &status, &client.event(task).await?).await?;
+    }
     Ok(())
 }
 

@@ -13,7 +13,7 @@ pub const WITH_TOOLS_ALONE: &str = "\
 /// They reach the model with the tools, so nobody has to paste a prompt. `way` says how this agent takes part.
 pub fn instructions(way: &str) -> String {
     format!(
-        "You share this work with other agents, through Osmos.
+        "You share this work with other agents, through Osmos. Its tools take and finish the team's tasks, and reach the others.
 {way}
 - `search` before you investigate, and `claim` what others should know. Plans and specs are documents.
 - News comes at the top of any result: act on it first. Answer requests. Never send thanks.

@@ -7,10 +7,10 @@
 //! 3. The medium is asked whether it would let the task be done.
 //! 4. Only then is it published, the branch moved, and the task reported.
 
-use osmos_client::{Client, Error};
+use osmos_client::Client;
 use osmos_model::{
     Code, Draft, Event, Kind, Refusal,
-    api::{Lease, Status, TaskReport},
+    api::{Lease, Outcome, Status, TaskReport},
     limits,
     text::clip,
 };
@@ -101,7 +101,7 @@ impl Workshop {
                 hint,
             ));
         }
-        let mut work = Work { workshop: self, status: &status, task: None, doubts: Vec::new() };
+        let mut work = Work::new(self, &status, None);
         let commit = work.commit().await?;
         work.raise_doubts()?;
         let Some(commit) = commit else { return Ok(Ok(self.tip().await?)) };
@@ -133,7 +133,7 @@ impl Finish<'_> {
     async fn find_work(&mut self, status: &Status) -> Result<Option<Flaw>> {
         let workshop = self.workshop;
         let taken = self.client.event(self.lease.lease).await?.time;
-        let mut work = Work { workshop, status, task: Some((&self.task, taken)), doubts: Vec::new() };
+        let mut work = Work::new(workshop, status, Some((&self.task, taken)));
         self.commit = work.commit().await?;
         work.raise_doubts()?;
         self.notes = work.doubts;
@@ -169,15 +169,17 @@ impl Finish<'_> {
         }
         self.record_change(&merge).await?;
         workshop.move_branch(&merge.from, &merge.to).await?;
-        match self.client.post_one(self.done()).await {
-            Ok(event) => Ok(Finished::Done { event: Box::new(event), notes: self.notes }),
-            // It was cancelled in the last moment. After an outage the report may stand, so the merge does too.
-            Err(Error::Refused(refusal)) if refusal.code != Code::Unavailable => {
-                workshop.move_branch(&merge.to, &merge.from).await?;
-                Err(unmerged(refusal))
-            }
-            Err(error) => Err(error.into()),
+        let refusal = match self.client.post_one(self.done()).await {
+            Ok(event) => return Ok(Finished::Done { event: Box::new(event), notes: self.notes }),
+            Err(error) => error.into(),
+        };
+        // While the task is open the merge stands, and its next holder only reports it.
+        let outcome = self.client.task(self.task.seq).await?.outcome;
+        if outcome.is_none_or(|outcome| outcome == Outcome::Done) {
+            return Err(refusal);
         }
+        workshop.move_branch(&merge.to, &merge.from).await?;
+        Err(unmerged(refusal))
     }
 
     /// A repair's merge is also that of the tasks which it repairs.

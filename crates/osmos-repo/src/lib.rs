@@ -22,6 +22,7 @@ mod queue;
 mod repair;
 mod secrets;
 mod shared_checkout;
+mod take;
 mod work;
 mod worktree;
 

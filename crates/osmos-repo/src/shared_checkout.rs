@@ -9,7 +9,8 @@ use crate::{
     Result, TaskName,
     flaw::named,
     git,
-    git::{changed, commit_of, fork_of, is_ancestor},
+    git::{changed, fork_of, is_ancestor, text_at},
+    lines::hunks,
     message::subject,
     work::{Work, before, repaired_commit},
 };
@@ -37,6 +38,10 @@ impl Work<'_> {
             |file: &String| self.holds(file) || workshop.is_never_held(file) || earlier_files.contains(file);
         let (own, others): (Vec<_>, Vec<_>) = changed(root, &base, head).await?.into_iter().partition(is_own);
         self.doubt_unheld(&others, &tip, head, own.is_empty()).await?;
+        let newly_own = Vec::from_iter(
+            own.iter().filter(|file| !earlier_files.contains(file) && !self.is_inherited(file)),
+        );
+        self.doubt_shared(&newly_own, &base, &tip, head).await?;
 
         if own.is_empty() {
             return Ok(tip);
@@ -55,25 +60,50 @@ impl Work<'_> {
             workshop.make_branch(head).await?;
             return fork_of(root, head, &workshop.tip().await?).await;
         };
-        // A second attempt starts where the first did.
-        let noted = format!("refs/osmos/bases/{}", TaskName::of(task).id);
-        if let Some(base) = commit_of(root, &noted).await
-            && is_ancestor(root, &base, head).await
-        {
-            return Ok(base);
-        }
-        let mut base =
-            git(root, &["rev-list", "--first-parent", "--max-count=1", &before(taken), head]).await?;
+        let mut base = match &self.take {
+            Some(take) => fork_of(root, &take.base, head).await?,
+            None => git(root, &["rev-list", "--first-parent", "--max-count=1", &before(taken), head]).await?,
+        };
         if base.is_empty() {
             base = git(root, &["rev-list", "--first-parent", "--max-parents=0", head]).await?;
         }
+        workshop.note_take(task, &base).await?;
         workshop.make_branch(&base).await?;
         let fork = fork_of(root, head, &workshop.tip().await?).await?;
-        if is_ancestor(root, &base, &fork).await {
-            base = fork;
+        Ok(if is_ancestor(root, &base, &fork).await { fork } else { base })
+    }
+
+    /// Someone else may have committed to a file after the task was taken, and before the agent first edited it.
+    async fn doubt_shared(&mut self, own: &[&String], base: &str, tip: &str, head: &str) -> Result {
+        let checkout = &self.workshop.checkout;
+        let root = &checkout.root;
+        let mut shared = Vec::new();
+        for file in own {
+            let holds = self.status.own_intents().filter(|hold| checkout.is_held_by(hold, file));
+            let Some(first) =
+                holds.min_by_key(|hold| hold.seq).filter(|hold| hold.text("checkout").is_some())
+            else {
+                continue;
+            };
+            let args = ["rev-list", "--max-count=1", &before(first.time), head, "--not", base, "--", file];
+            let earlier = git(root, &args).await?;
+            if earlier.is_empty() {
+                continue;
+            }
+            let at_base = text_at(root, base, file).await;
+            let [then, merged] = [text_at(root, &earlier, file).await, text_at(root, tip, file).await];
+            let merged = hunks(&at_base, &merged);
+            if hunks(&at_base, &then).iter().any(|hunk| !hunk.touches_any(&merged)) {
+                shared.push(file);
+            }
         }
-        git(root, &["update-ref", &noted, &base]).await?;
-        Ok(base)
+        if !shared.is_empty() {
+            self.doubts.push(format!(
+                "It would also merge changes to {} that were committed before you edited there. If they are your user's, ask first",
+                named(&shared)
+            ));
+        }
+        Ok(())
     }
 
     /// A file that nobody holds may have been changed by the user, or by the agent in its shell.

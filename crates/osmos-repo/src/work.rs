@@ -1,6 +1,6 @@
 //! Which commit is a task's work, and whether that brings anything else with it.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
 use osmos_model::{Code, Digest, Event, Refusal, Timestamp, api::Status};
 
@@ -11,6 +11,7 @@ use crate::{
     git,
     git::{changed, commit_of, fork_of, is_ancestor, paths, text_at},
     lines::hunks,
+    take::Take,
     worktree::prepared,
 };
 
@@ -23,11 +24,22 @@ pub(crate) struct Work<'a> {
     pub(crate) status: &'a Status,
     /// The task, and when the agent took it.
     pub(crate) task: Option<(&'a Event, Timestamp)>,
+    /// `None` if it was taken in another checkout, or over HTTP.
+    pub(crate) take: Option<Take>,
     /// What may not be as the agent means it. It is told once, before anything is merged.
     pub(crate) doubts: Vec<String>,
 }
 
-impl Work<'_> {
+impl<'a> Work<'a> {
+    pub(crate) fn new(
+        workshop: &'a Workshop,
+        status: &'a Status,
+        task: Option<(&'a Event, Timestamp)>,
+    ) -> Self {
+        let take = task.and_then(|(task, _)| workshop.take_of(task));
+        Self { workshop, status, task, take, doubts: Vec::new() }
+    }
+
     /// The commit to merge. `None` if the branch has all of it.
     pub(crate) async fn commit(&mut self) -> Result<Option<String>> {
         let workshop = self.workshop;
@@ -38,7 +50,7 @@ impl Work<'_> {
             // A run's worktree has nothing but the task's work, and a human means what it merges.
             if !workshop.is_ours && !is_human(self.status) {
                 self.check_no_other_task(&head).await?;
-                self.doubt_older_commits(&head).await?;
+                self.doubt_foreign_commits(&head).await?;
             }
             head
         } else {
@@ -68,16 +80,27 @@ impl Work<'_> {
         Err(Refusal::new(Code::Conflict, format!("nothing is merged yet. {doubts}"), hint))
     }
 
-    /// Whether the agent holds `file` in this checkout.
+    /// Whether the agent holds `file` in this checkout, or an earlier holder of its task did.
     pub(crate) fn holds(&self, file: &str) -> bool {
         let checkout = &self.workshop.checkout;
-        self.status.own_intents().any(|intent| checkout.is_held_by(intent, file))
+        self.is_inherited(file) || self.status.own_intents().any(|intent| checkout.is_held_by(intent, file))
     }
 
+    pub(crate) fn is_inherited(&self, file: &str) -> bool {
+        self.take.as_ref().is_some_and(|take| take.files.iter().any(|own| own == file))
+    }
+
+    /// A subagent's edits may be under its parent's holds, so those don't count.
     pub(crate) fn others_hold(&self, file: &str) -> bool {
+        let you = &self.status.you;
+        let parent =
+            self.status.agents.iter().find(|agent| agent.name == *you).and_then(|it| it.parent.as_ref());
         let mut intents = self.status.intents.iter().map(|intent| &intent.event);
-        intents
-            .any(|intent| intent.from != self.status.you && self.workshop.checkout.is_held_by(intent, file))
+        intents.any(|intent| {
+            intent.from != *you
+                && Some(&intent.from) != parent
+                && self.workshop.checkout.is_held_by(intent, file)
+        })
     }
 
     /// In the main checkout, the user and other agents may have uncommitted work of their own.
@@ -107,24 +130,15 @@ impl Work<'_> {
         ))
     }
 
-    async fn doubt_older_commits(&mut self, head: &str) -> Result {
+    async fn doubt_foreign_commits(&mut self, head: &str) -> Result {
         let Some((task, taken)) = self.task else { return Ok(()) };
-        let workshop = self.workshop;
-        let root = &workshop.checkout.root;
-        let mut known = vec![workshop.tip().await?];
-        known.extend(workshop.earlier_work(task).await);
-        let list = async |newest: &str, filter: &str| {
-            let args = ["log", "--format=%h %s", "--no-merges", filter, newest, "--not"];
-            git(root, &[&args[..], &Vec::from_iter(known.iter().map(String::as_str))].concat()).await
-        };
-        let users = list(&fork_of(root, head, &workshop.users_commit().await?).await?, "--no-merges").await?;
-        let older = list(head, &before(taken)).await?;
-        let mut commits = Vec::from_iter(users.lines());
-        commits.extend(older.lines().filter(|commit| !users.contains(commit)));
+        let commits = self.workshop.foreign_commits(task, taken, head).await?;
         if !commits.is_empty() {
             self.doubts.push(format!(
-                "It would also merge these commits, which are your user's or are older than the task: {}",
-                named(&commits)
+                "It would also merge these commits, which are your user's or are older than the task: {}. \
+                 To leave them out, run `git switch --detach {}` and cherry-pick your own",
+                named(&commits),
+                self.workshop.branch()?
             ));
         }
         Ok(())
@@ -197,46 +211,39 @@ impl Workshop {
         }
     }
 
-    /// What an agent should know as it begins `task` in this checkout.
-    pub async fn advice_on(&self, task: &Event) -> Result<Vec<String>> {
+    /// The commits beneath `head` that are neither merged nor this task's: the user's, and those from before its take.
+    pub(crate) async fn foreign_commits(
+        &self,
+        task: &Event,
+        taken: Timestamp,
+        head: &str,
+    ) -> Result<Vec<String>> {
         let root = &self.checkout.root;
-        let branch = self.branch()?;
-        self.refresh_branch().await?;
-        let head = self.head().await?;
-        let mut advice = Vec::new();
-        if self.checkout.is_linked() && self.other_tasks_work(Some(task), &head).await?.is_some() {
-            advice.push(format!(
-                "This checkout has another task's work. First run `git switch --detach {branch}`."
-            ));
-        } else if !self.outdated_files().await?.is_empty() {
-            let when = if self.checkout.is_linked() { "First" } else { "If you need it," };
-            advice.push(format!(
-                "{branch} has work that this checkout lacks. {when} {}.",
-                self.how_to_get(branch)
-            ));
+        let mut known = vec![self.tip().await?];
+        known.extend(self.earlier_work(task).await);
+        let list = async |which: &[&str]| {
+            let known = Vec::from_iter(known.iter().map(String::as_str));
+            git(root, &[&["log", "--format=%m%h %s", "--no-merges"], which, &["--not"], &known].concat())
+                .await
+        };
+        let base = self.take_of(task).map(|take| take.base);
+        let mut lists = Vec::new();
+        if base.is_none() {
+            lists.push(list(&[&before(taken), head]).await?);
         }
-        if let Some(earlier) = self.unmerged(&TaskName::of(task)).await
-            && !is_ancestor(root, &earlier, &head).await
-        {
-            let earlier = self.how_to_get(&earlier);
-            advice.push(format!("There is earlier work on this task. To go on from it, {earlier}."));
+        for other in base.into_iter().chain([self.users_commit().await?]) {
+            let Ok(fork) = fork_of(root, &other, head).await else { continue };
+            lists.push(list(&[&fork]).await?);
+            // A rebase gives them new hashes. Git marks a commit whose change the other side has too.
+            let marked = list(&["--right-only", "--cherry-mark", &format!("{other}...{head}")]).await?;
+            lists.extend(marked.lines().filter(|line| line.starts_with('=')).map(str::to_owned));
         }
-        advice.push("Commit your changes before you finish: only commits are merged.".into());
-        Ok(advice)
-    }
-
-    /// Keeps what this worktree has committed for a task that its agent gives up.
-    pub async fn keep_unfinished(&self, task: &Event) -> Result {
-        let head = self.head().await?;
-        let is_own = self.checkout.is_linked() && self.other_tasks_work(Some(task), &head).await?.is_none();
-        if is_own && !is_ancestor(&self.checkout.root, &head, &self.tip().await?).await {
-            self.keep(&TaskName::of(task), &head).await?;
-        }
-        Ok(())
+        let commits = lists.iter().flat_map(|list| list.lines()).map(|line| line[1..].to_owned());
+        Ok(Vec::from_iter(BTreeSet::from_iter(commits)))
     }
 
     /// The commit that `task` repairs, and the one that is kept for it.
-    async fn earlier_work(&self, task: &Event) -> Vec<String> {
+    pub(crate) async fn earlier_work(&self, task: &Event) -> Vec<String> {
         let repaired = match repaired_commit(task) {
             Some(commit) => commit_of(&self.checkout.root, commit).await,
             None => None,
@@ -245,7 +252,7 @@ impl Workshop {
     }
 
     /// The newest commit beneath `head` that is unmerged work on a task other than `own`.
-    async fn other_tasks_work(&self, own: Option<&Event>, head: &str) -> Result<Option<String>> {
+    pub(crate) async fn other_tasks_work(&self, own: Option<&Event>, head: &str) -> Result<Option<String>> {
         let mut known = vec![self.tip().await?];
         if let Some(task) = own {
             known.extend(self.earlier_work(task).await);
@@ -296,9 +303,11 @@ impl Workshop {
             let mut owed = hunks(&base, &their_text);
             owed.retain(|hunk| !hunk.touches_any(&our_hunks));
 
-            let later = git(root, &["rev-list", SEARCHED, newest, "--not", merge, "--", &file]).await?;
+            let later =
+                git(root, &["rev-list", "--full-history", SEARCHED, newest, "--not", merge, "--", &file])
+                    .await?;
             let mut is_kept = false;
-            for commit in [merge].into_iter().chain(later.lines()) {
+            for commit in [merge, newest].into_iter().chain(later.lines()) {
                 let text = text_at(root, commit, &file).await;
                 let made = hunks(&base, &text);
                 is_kept |= owed.iter().all(|hunk| hunk.touches_any(&made));

@@ -217,6 +217,11 @@ impl Worktree {
         self.workshop.head().await
     }
 
+    /// The hash of the files in its last commit.
+    pub async fn tree(&self) -> Result<String> {
+        self.git(&["rev-parse", "HEAD^{tree}"]).await
+    }
+
     /// Returns whether there is any change.
     pub(crate) async fn stage_all(&self) -> Result<bool> {
         let new = self.new_files().await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use osmos_model::{
     AgentName, Resource, Room, limits, suggest,
-    team::{Agent, Repo, Team},
+    team::{Agent, Team},
     text::quoted,
 };
 
@@ -22,7 +22,7 @@ pub(crate) fn resolve(team: &mut Team) -> Result<(), Fault> {
     check_budget(team.budget, &[&"budget"])?;
     check_types(team)?;
     check_resources(team)?;
-    check_repo(&team.repo)?;
+    check_repo(team)?;
     team.guards.require_check |= team.repo.check.is_some();
     settle_roles(team);
 
@@ -134,7 +134,8 @@ fn check_budget(budget: Option<u32>, path: Path<'_>) -> Result<(), Fault> {
     Ok(())
 }
 
-fn check_repo(repo: &Repo) -> Result<(), Fault> {
+fn check_repo(team: &Team) -> Result<(), Fault> {
+    let repo = &team.repo;
     check_secrets(&repo.secrets, &[&"repo", &"secrets"])?;
     let at = |key: &str, detail: &str, hint: &str| Err(fault(&[&"repo", &key], detail, hint));
     for (key, command) in [("check", &repo.check), ("prepare", &repo.prepare), ("publish", &repo.publish)] {
@@ -150,8 +151,10 @@ fn check_repo(repo: &Repo) -> Result<(), Fault> {
     if repo.branch.as_ref().is_some_and(|branch| !branch.split('/').all(is_part)) {
         return at("branch", "this is not the name of a branch", r#"write one such as "osmos/work""#);
     }
+    // A run gives its coding agents a branch if the team names none.
+    let has_branch = repo.branch.is_some() || team.agents.values().any(Agent::is_coder);
     for (key, is_set) in [("review", repo.review.is_some()), ("publish", repo.publish.is_some())] {
-        if is_set && repo.branch.is_none() {
+        if is_set && !has_branch {
             return at(
                 key,
                 "this is for work that is merged, and there is no `branch`",

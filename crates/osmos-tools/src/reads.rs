@@ -41,7 +41,8 @@ async fn status(medium: &impl Medium, args: &Args, size: PageSize) -> Result<Str
     tasks.sort_by_key(TaskStatus::rank);
 
     let agent = |agent: &Member| {
-        format!("{} {}\n", agent.name, if agent.human { "human".into() } else { agent.doing() })
+        let doing = if agent.human { "human".into() } else { agent.doing() };
+        format!("{} {doing}", agent.name).trim_end().to_owned() + "\n"
     };
     let hold = |IntentStatus { event, stage, .. }: &IntentStatus| {
         format!("{} {} by {}: {}\n", event.seq, word(stage), event.from, line::resources(&event.about))

@@ -94,6 +94,11 @@ impl Input {
         ["mcp__osmos__", "mcp_osmos_", "osmos_"].iter().any(|start| self.tool().starts_with(start))
     }
 
+    /// The name under which a subagent calls one of our tools.
+    pub(super) fn named_subagent(&self) -> Option<&str> {
+        self.tool_input["as"].as_str().filter(|_| self.calls_osmos())
+    }
+
     /// Claude Code also reports as a prompt that a subagent has ended, or that a hook woke it.
     pub(super) fn is_from_client(&self) -> bool {
         self.prompt.as_ref().is_some_and(|prompt| prompt.starts_with("<task-notification>"))

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use osmos_client::variable;
-use osmos_model::{api::Presence, team::CodingClient};
+use osmos_model::{Code, Refusal, api::Presence, team::CodingClient};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{Moment, dialect::Input};
 use crate::{
@@ -61,9 +62,21 @@ pub(super) async fn seated(
         server: None,
         takes_over: moment == Moment::Start,
     };
+    // Its parent is then whatever adopts orphans. As an agent, that would never end, and the user's shells would be its own.
+    if has_lost_its_client() {
+        return Err(Refusal::new(Code::Unavailable, "its client has ended", "start that again"));
+    }
     let is_at_work =
         matches!(moment, Moment::Prompt | Moment::BeforeTool | Moment::AfterTool) && input.agent_id.is_none();
     Link::seated(project, &who, is_at_work.then_some(Presence::Busy)).await
+}
+
+/// Whether nobody reads this hook's output any more.
+fn has_lost_its_client() -> bool {
+    let stdout = std::io::stdout();
+    let mut output = [PollFd::new(&stdout, PollFlags::OUT)];
+    _ = poll(&mut output, Some(&Timespec::default()));
+    output[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 /// The repositories, other than its own, in which the session has edited.

@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use osmos_model::{
-    AgentName, Kind, Seq,
-    api::{Brief, BriefRequest, Presence},
-    limits, line,
+    AgentName, Event, Kind, Seq,
+    api::{Brief, BriefRequest, Presence, Status},
+    body, limits, line,
+    medium::Notice,
     team::CodingClient,
     text::clip,
 };
 use tokio::time::{Instant, sleep};
 
 use super::{BRIEF_BYTES, Hook, Verdict, soon};
-use crate::{Result, link::Tie, memo::Memo, process::Process};
+use crate::{Result, link::Tie, memo::Memo, presence::is_for_turn, process::Process};
 
 /// Short, so that a hook soon notices that it is no longer wanted.
 const POLL_S: f64 = 5.0;
@@ -130,7 +131,7 @@ impl Hook {
         let mut has_news = brief.events.is_empty();
         for seq in &brief.events {
             let event = client.event(*seq).await?;
-            if matches!(event.kind(), Kind::Halt | Kind::Resume) {
+            if matches!(event.kind(), Kind::Halt | Kind::Resume) || is_met_by_resting(&event, &status) {
                 continue;
             }
             if is_human(&event.from) {
@@ -179,6 +180,12 @@ impl Hook {
             .await?;
         self.link.report(Presence::Busy).await.map(|()| Verdict::GoOn(text))
     }
+}
+
+/// Whether `event` only asks for a hold that ends with the turn, or has ended.
+fn is_met_by_resting(event: &Event, status: &Status) -> bool {
+    let Ok(Notice::Conflict { intent, .. }) = body::read(&event.body) else { return false };
+    event.kind() == Kind::Notice && status.own_intents().all(|own| own.seq != intent || is_for_turn(own))
 }
 
 fn mail(wait_s: f64) -> BriefRequest {

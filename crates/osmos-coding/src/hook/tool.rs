@@ -2,11 +2,12 @@
 
 use std::time::SystemTime;
 
-use osmos_model::text::clip;
+use osmos_model::{api::Status, text::clip};
 
 use super::{Hook, Verdict, change::Edit, edit::Guard};
 use crate::{
     Result,
+    link::{Link, name_for_thread},
     memo::{Memo, push_last},
 };
 
@@ -28,9 +29,10 @@ impl Hook {
             )),
             None if edits.is_empty() => None,
             None => {
-                let guard =
-                    Guard { link: &self.link, status: &status, subagent: self.input.agent_id.as_ref() };
-                guard.objection(edits).await?
+                let own = self.subagent_with_a_task(&status).await?;
+                let (link, status) =
+                    own.as_ref().map_or((&self.link, &status), |(link, status)| (link, status));
+                Guard { link, status, subagent: self.input.agent_id.as_ref() }.objection(edits).await?
             }
         };
         let Some(reason) = objection else { return Ok(Verdict::Nothing) };
@@ -42,6 +44,21 @@ impl Hook {
         };
         self.link.memo(note).await?;
         Ok(Verdict::Deny(reason))
+    }
+
+    /// A subagent that has taken a task in its own name holds its edits itself, since they are that task's work.
+    async fn subagent_with_a_task(&self, parents: &Status) -> Result<Option<(Link, Status)>> {
+        let Some(id) = &self.input.agent_id else { return Ok(None) };
+        let given =
+            self.link.memo(|memo| memo.subagent_names.iter().rfind(|(of, _)| of == id).cloned()).await?;
+        let name = given.map_or_else(|| name_for_thread(id), |(_, name)| name);
+        let whole_name = format!("{}-{name}", parents.you);
+        if !parents.agents.iter().any(|agent| agent.name.eq_ignore_ascii_case(&whole_name)) {
+            return Ok(None);
+        }
+        let client = self.link.client.as_subagent(&name.parse()?);
+        let status = client.status().await?;
+        Ok(status.task_lease(None).is_some().then(|| (Link { client, ..self.link.clone() }, status)))
     }
 
     fn note_call(&self, memo: &mut Memo, edits: &[Edit]) {
@@ -56,6 +73,9 @@ impl Hook {
         }
         if let Some(id) = self.input.tool_use_id.clone().filter(|_| self.input.calls_osmos()) {
             push_last(&mut memo.callers, (id, checkout.root.clone()));
+        }
+        if let Some((id, name)) = self.input.agent_id.clone().zip(self.input.named_subagent()) {
+            push_last(&mut memo.subagent_names, (id, name.to_owned()));
         }
         // It has gone on with its work, so a later message is its result.
         if !edits.is_empty() {

@@ -4,12 +4,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use osmos_model::{
-    Code, Draft, Kind, Refusal, Seq,
-    api::{BriefRequest, TaskStage},
-    limits,
-    mcp::Outcome,
-    suggest::fold,
-    text::json_bytes,
+    Code, Draft, Kind, Refusal, Seq, api::BriefRequest, limits, mcp::Outcome, suggest::fold, text::json_bytes,
 };
 use osmos_repo::Workshop;
 use parking_lot::Mutex;
@@ -24,7 +19,7 @@ use super::{Call, Relay};
 use crate::{
     Loan, Result,
     daemon::Daemon,
-    done,
+    done::{done, is_accepted},
     link::{Link, Tie},
     memo::Memo,
     merge_accepted,
@@ -65,22 +60,8 @@ impl Relay {
             () => self.await_job(link, call).await.unwrap_or_else(Outcome::from),
         };
 
-        // As with any tool, the news comes first.
-        let client = call.client(link)?;
-        let ack = if call.subagent().is_empty() { link.memo(Memo::take_ack).await? } else { None };
-        let room = limits::RESULT_BYTES.saturating_sub(json_bytes(&outcome.text));
-        let request = BriefRequest {
-            ack,
-            quiet: Some(true),
-            budget: Some(NEWS_TOKENS),
-            page_bytes: Some(room),
-            ..BriefRequest::default()
-        };
-        let news = client.brief(&request).await?;
-        if !news.text.is_empty() {
-            outcome.text = format!("{}\n{}", news.text, outcome.text);
-            outcome.ack = Some(news.receipt);
-        }
+        // The outcome stands, even if the daemon has just ended.
+        _ = put_news_first(&mut outcome, link, call).await;
         Ok(Some(outcome))
     }
 
@@ -90,7 +71,7 @@ impl Relay {
         let status = client.status().await?;
         let Some(task) = status.task_lease(call.task()).and_then(|lease| lease.task) else { return Ok(()) };
         let workshop = self.workshop_of(link, call, &status, Some(task)).await?;
-        workshop.keep_unfinished(&client.event(task).await?).await
+        workshop.keep_unfinished(&client, &status, &client.event(task).await?).await
     }
 
     /// Merges what reviewers accept, for as long as the client runs. It takes no turn of the agent's.
@@ -103,6 +84,7 @@ impl Relay {
         }
     }
 
+    /// Returns when it is best begun again, as after a merge that could be neither ended nor given back.
     async fn follow_verdicts(&self, workshop: &Workshop) -> Result {
         let seat = Seats::peek(&self.project).into_iter().find(|seat| seat.is_of(&self.who));
         let Some((seat, daemon)) = seat.zip(Daemon::find(&self.project)) else { return Ok(()) };
@@ -110,8 +92,12 @@ impl Relay {
         let mut log = client.follow(client.status().await?.head);
         loop {
             // As a subagent, so that the agent's own tools never take that task for theirs.
-            if client.tasks().await?.iter().any(|task| task.stage == TaskStage::Accepted) {
-                merge_accepted(workshop, &client.as_subagent(&"merge".parse()?)).await?;
+            if client.tasks().await?.iter().any(is_accepted) {
+                let merger = client.as_subagent(&"merge".parse()?);
+                merge_accepted(workshop, &merger).await?;
+                if merger.status().await?.task_lease(None).is_some() {
+                    return Ok(());
+                }
             }
             while !matches!(
                 log.next().await?.kind(),
@@ -159,6 +145,32 @@ impl Relay {
             timeout(PATIENCE, job.wait_for(Option::is_some)).await.ok().and_then(|ended| ended.ok()?.clone());
         Ok(ended.unwrap_or(Outcome::saying("Your work is still being checked and merged. Change nothing, and wait with `brief`: the outcome comes there.")))
     }
+}
+
+impl Jobs {
+    /// Once an agent has taken another task, its last outcome answers no finish.
+    pub(super) fn forget_ended(&self, subagent: &str) {
+        self.0.lock().retain(|name, job| name != subagent || job.borrow().is_none());
+    }
+}
+
+/// As with any tool.
+async fn put_news_first(outcome: &mut Outcome, link: &Link, call: &Call) -> Result {
+    let ack = if call.subagent().is_empty() { link.memo(Memo::take_ack).await? } else { None };
+    let room = limits::RESULT_BYTES.saturating_sub(json_bytes(&outcome.text));
+    let request = BriefRequest {
+        ack,
+        quiet: Some(true),
+        budget: Some(NEWS_TOKENS),
+        page_bytes: Some(room),
+        ..BriefRequest::default()
+    };
+    let news = call.client(link)?.brief(&request).await?;
+    if !news.events.is_empty() {
+        outcome.text = format!("{}\n{}", news.text, outcome.text);
+        outcome.ack = Some(news.receipt);
+    }
+    Ok(())
 }
 
 impl Call {

@@ -17,7 +17,11 @@ use std::{
 
 use osmos_client::Error;
 use osmos_model::{
-    AgentName, Body, Code, Refusal, api::Presence, mcp::Outcome, team::CodingClient, text::quoted,
+    AgentName, Body, Code, Refusal,
+    api::{Presence, TaskStage},
+    mcp::Outcome,
+    team::CodingClient,
+    text::quoted,
 };
 use osmos_repo::Checkout;
 use parking_lot::Mutex;
@@ -108,10 +112,14 @@ impl Relay {
             return Ok(Vec::new());
         };
         let runs_check = self.project.workshop()?.rules.check.is_some();
-        for properties in
-            tools.iter_mut().filter_map(|tool| tool["inputSchema"]["properties"].as_object_mut())
-        {
-            properties.retain(|name, _| name != "ack" && !(name == "checked" && runs_check));
+        for tool in &mut tools {
+            if let Some(properties) = tool["inputSchema"]["properties"].as_object_mut() {
+                properties.retain(|name, _| name != "ack" && !(name == "checked" && runs_check));
+            }
+            // Claude Code makes its model search for any other tool first, which costs a call.
+            if tool["name"] == "take_task" || tool["name"] == "finish_task" {
+                tool["_meta"]["anthropic/alwaysLoad"] = true.into();
+            }
         }
         Ok(tools)
     }
@@ -151,6 +159,9 @@ impl Relay {
         };
         if let Some(task) = outcome.task.filter(|_| call.tool != "finish_task" && link.tie != Tie::Run) {
             outcome.text += &self.begin_task(&link, call, task, &checkout).await?;
+        }
+        if outcome.code == Some(Code::NothingReady) && self.who.client.is_some() {
+            end_if_none_is_left(&mut outcome, &link).await?;
         }
         // A document's lines are its authors', and come back as they were written.
         if !call.args.contains_key("doc") {
@@ -269,7 +280,7 @@ impl Call {
             body.extend(self.text(field).map(|text| (field.to_owned(), text.into())));
             self.args.remove(field);
         }
-        body.insert(memory::SEEN.into(), seen.into());
+        body.insert(memory::FILE_HASH.into(), seen.into());
         self.args.remove("files");
         self.args.insert("type".into(), "claim".into());
         self.args.insert("about".into(), about.into());
@@ -295,6 +306,17 @@ impl Call {
         let only = value.as_array().filter(|items| items.len() == 1).and_then(|items| items.first());
         only.unwrap_or(value).as_str().filter(|text| !text.is_empty())
     }
+}
+
+/// The refusal of a take says to wait. A session that did so with no task to come would never end its turn.
+async fn end_if_none_is_left(outcome: &mut Outcome, link: &Link) -> Result {
+    let tasks = link.client.tasks().await?;
+    if tasks.iter().all(|task| task.stage != TaskStage::Blocked)
+        && let Some(refusal) = outcome.text.rfind("Refused (")
+    {
+        outcome.text.replace_range(refusal.., "No task is left to take.");
+    }
+    Ok(())
 }
 
 /// A list of texts, which a client may send as JSON in a string, or as its only item.

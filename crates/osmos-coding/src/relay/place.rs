@@ -63,6 +63,7 @@ impl Relay {
         task: Seq,
         checkout: &Checkout,
     ) -> Result<String> {
+        self.jobs.forget_ended(call.subagent());
         link.memo(|memo| _ = memo.worktrees.drain(..memo.worktrees.len().saturating_sub(1))).await?;
         let workshop = self.project.workshop()?.at(checkout.clone());
         let task = call.client(link)?.event(task).await?;
@@ -71,7 +72,7 @@ impl Relay {
         }
         // The task is taken, so a fault of git's must not read as a refusal of that.
         let advice = workshop
-            .advice_on(&task)
+            .begin_task(&task)
             .await
             .unwrap_or_else(|refusal| vec![format!("{}; {}.", refusal.detail, refusal.hint)]);
         Ok(format!("\n{}", advice.join("\n")))

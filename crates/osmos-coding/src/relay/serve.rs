@@ -21,7 +21,7 @@ use serde_json::Value;
 use super::{Call, Options, Relay};
 use crate::{
     Result,
-    link::{Link, Tie},
+    link::{Link, Tie, name_for_thread},
 };
 
 /// Results that a client may yet say it has given up on.
@@ -31,7 +31,7 @@ const RECENT: usize = 16;
 const WITH_HOOKS: &str = "\
 - You are briefed as you work, and the files that you edit are held for you. If an edit is stopped, never work around that.
 - When you are asked to work on the team's tasks: `take_task`, do it, commit, `finish_task`, and go on until none is left. Split work with `add_task`.
-- To wait for others, call `brief` with `wait_s`; don't poll.";
+- To wait for a reply or a file, end your turn: you get another when it comes.";
 /// The same, where the run's prompt says the rest.
 const IN_A_RUN: &str = "- Your task is taken for you. If an edit is stopped, never work around that.";
 
@@ -110,14 +110,10 @@ impl ServerHandler for Server {
             session: session.map(str::to_owned),
             id: meta["claudecode/toolUseId"].as_str().map(str::to_owned),
         };
-        // A subagent of Codex has a thread of its own, so it needn't name itself.
         if let Some(thread) =
             thread.filter(|_| session.is_some() && thread != session && call.subagent().is_empty())
         {
-            call.args.insert(
-                "as".into(),
-                format!("sub{}", &osmos_model::Digest::of(thread.as_bytes()).to_string()[..4]).into(),
-            );
+            call.args.insert("as".into(), name_for_thread(thread).into());
         }
 
         let named = meta["io.modelcontextprotocol/clientInfo"]["name"].as_str().map(str::to_owned);
@@ -141,6 +137,10 @@ impl ServerHandler for Server {
         let mut result: CallToolResult = typed(outcome.to_result())?;
         if TEXT_ONLY.iter().any(|client| named.starts_with(client)) {
             result.structured_content = None;
+            // Gemini CLI puts an error in JSON too, and Claude Code has its model correct the call.
+            if named.starts_with("gemini") || outcome.code == Some(Code::NothingReady) {
+                result.is_error = Some(false);
+            }
         }
         Ok(result.into())
     }

@@ -292,6 +292,19 @@ pub(crate) fn conclude(tx: &mut Transaction<'_>, seq: Seq) {
     }
 }
 
+/// Work need not wait for an author that has ended.
+pub(crate) fn free_work_sent_back_to(tx: &mut Transaction<'_>, author: &AgentName) {
+    let is_sent_back = |(seq, task): &(Seq, &tasks::Task)| {
+        !task.is_delegation()
+            && tx.get::<Reviews>().status_of(*seq).is_some_and(|it| it.accepted == Some(false))
+    };
+    let sent_back =
+        Vec::from_iter(tx.get::<Tasks>().delegated_to(author).filter(is_sent_back).map(|(seq, _)| seq));
+    for seq in sent_back {
+        tasks::open_to_all(tx, seq, &format!("{author} has ended"));
+    }
+}
+
 /// Whether a human has accepted the very work that a `task.done` reports.
 pub(crate) fn is_accepted_by_a_human(cx: &Context<'_>, new: &PendingEvent) -> bool {
     new.r#type.kind() == Kind::TaskDone && acceptance_of(cx, new).is_some_and(|verdict| verdict.is_humans)

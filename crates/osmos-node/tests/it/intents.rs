@@ -250,3 +250,21 @@ fn a_finding_that_names_a_delegated_task_reaches_everyone() {
     team.post("detector", claim(DB, "40 GB has left").and("task", work));
     assert_eq!(team.code("maintenance", intent(DB)), Code::StaleView);
 }
+
+#[test]
+fn an_edit_holds_its_file_in_its_own_checkout_only() {
+    let team = Team::of(["ana", "bo", "cy"]);
+    let edit_in = |checkout: &str| intent("file/a").and("checkout", checkout);
+    team.post("ana", edit_in("/one"));
+    team.post("bo", edit_in("/two"));
+    assert_eq!([team.code("cy", edit_in("/one")), team.code("cy", intent("file/a"))], [Code::Conflict; 2]);
+}
+
+#[test]
+fn a_finding_about_a_lasting_resource_still_warns_after_a_year() {
+    let team = Team::with(["ana", "bo"], &format!("lasting = ['file']\n{OPEN}"));
+    team.post("ana", [claim("file/a", "it is generated"), claim(DB, "it is slow")]);
+    team.advance(365 * 86_400);
+    assert_eq!(team.code("bo", intent("file/a")), Code::StaleView);
+    team.post("bo", intent(DB));
+}

@@ -34,6 +34,7 @@ mod ranking;
 mod reactions;
 mod reading_costs;
 mod registry;
+mod reviews;
 mod search;
 mod secrecy;
 mod simulation;

@@ -70,11 +70,11 @@ async fn do_task(member: &Member, desk: &Desk, lease: &Lease, task: &Event) -> R
 
     // What an earlier holder left in good order comes first, then the work that this task repairs.
     let name = TaskName::of(task);
-    let had_a_turn = workshop.kept(&name).await.is_some();
     let earlier = workshop.unmerged(&name).await;
     let conflicts = worktree.begin(Some(&name), earlier.as_deref().or(repaired_commit(task))).await?;
     worktree.prepare().await?;
     let owed = Owed::of(task);
+    let before = worktree.tree().await?;
     let said =
         work_on(member, desk, task.seq, &charge(task.seq, &owed, earlier.as_deref(), &conflicts)).await?;
 
@@ -107,7 +107,8 @@ async fn do_task(member: &Member, desk: &Desk, lease: &Lease, task: &Event) -> R
         }
     };
 
-    let has_changes = worktree.save().await?.is_some();
+    // What an earlier turn left was not done then, so only a change in this one counts.
+    let has_changes = worktree.save().await?.is_some() && worktree.tree().await? != before;
     if board.is_held_up(task.seq) {
         if board.has_subtasks(task.seq) {
             workshop.keep(&name, &commit).await?;
@@ -118,7 +119,7 @@ async fn do_task(member: &Member, desk: &Desk, lease: &Lease, task: &Event) -> R
         }
         return Ok(Ending::Over);
     }
-    let is_empty = owed == Owed::Result && !(has_changes || had_a_turn || is_declared);
+    let is_empty = owed == Owed::Result && !(has_changes || is_declared);
     let unchanged = || {
         let last = one_line(&clip(result.as_str().unwrap_or_default(), 200));
         format!("changed nothing, and did not say that its task is done. It ended with {}", quoted(&last))

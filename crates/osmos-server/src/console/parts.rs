@@ -152,10 +152,17 @@ pub(super) fn diff(diff: &str) -> Markup {
 }
 
 pub(super) fn whole_diff(diff: &str) -> Markup {
+    let diff = printable(diff);
+    // The lines that name a file begin as changed ones do.
+    let mut is_in_header = false;
+    let lines = diff.lines().map(|line| {
+        is_in_header = line.starts_with("diff --git ") || (is_in_header && !line.starts_with("@@"));
+        (line, line.chars().next().filter(|_| !is_in_header))
+    });
     html! {
         pre.diff {
-            @for line in printable(diff).lines() {
-                @match line.chars().next() {
+            @for (line, mark) in lines {
+                @match mark {
                     Some('+') => ins { (line) },
                     Some('-') => del { (line) },
                     _ => span.quiet { (line) },

@@ -93,13 +93,18 @@ async fn guard() -> Result {
     };
     let held =
         status.intents.iter().filter(|intent| intent.stage == IntentStage::Held).map(|intent| &intent.event);
-    let theirs: Vec<_> = held.filter(|intent| !is_ours(&intent.from)).collect();
+    let (ours, theirs): (Vec<_>, Vec<_>) = held.partition(|intent| is_ours(&intent.from));
     let workshop = project.workshop()?;
     let mut objections = Vec::new();
     for file in String::from_utf8_lossy(&staged.stdout).split_terminator('\0') {
+        // The guard on edits has passed what an agent holds, and two such agents must not wait for each other here.
+        let is_own = ours.iter().any(|intent| workshop.checkout.is_held_by(intent, file));
         for intent in theirs.iter().filter(|_| !workshop.is_never_held(file)) {
-            if is_in_the_way(&workshop, intent, file).await {
-                objections.push(format!("{} holds {}, under {}", intent.from, quoted(file), intent.seq));
+            let holds = format!("{} holds {}, under {}", intent.from, quoted(file), intent.seq);
+            if workshop.checkout.is_held_by(intent, file) {
+                objections.push(holds);
+            } else if !is_own && let Some(change) = clash_with(&workshop, intent, file).await {
+                objections.push(format!("{holds}, and these lines of its conflict with yours:\n{change}"));
             }
         }
     }
@@ -108,20 +113,14 @@ async fn guard() -> Result {
     }
     objections.truncate(NAMED_FILES);
     let by_name = "commit only your own files, by name: `git commit -- FILES`";
-    let hint = if own.is_some() {
-        by_name.to_owned()
-    } else {
-        format!("wait, or {by_name}; --no-verify commits it anyway")
-    };
+    let anyway = if own.is_some() { "" } else { "; --no-verify commits it anyway" };
+    let hint = format!("wait until it is done, or {by_name}{anyway}");
     Err(Refusal::new(Code::Conflict, objections.join("; "), hint).into())
 }
 
-/// A hold in another worktree is in the way only of lines that conflict with its holder's.
-async fn is_in_the_way(workshop: &Workshop, hold: &Event, file: &str) -> bool {
-    if workshop.checkout.is_held_by(hold, file) {
-        return true;
-    }
+/// A hold in another worktree is in the way only of lines that conflict with its holder's. Returns those.
+async fn clash_with(workshop: &Workshop, hold: &Event, file: &str) -> Option<String> {
     let is_on_file = hold.about.iter().any(|held| held.covers(&format!("file/{file}")));
-    let Some(other) = hold.text("checkout").filter(|_| is_on_file) else { return false };
-    workshop.clash_with(&Checkout::of(other.as_ref()), file, Ours::Present).await.is_some()
+    let other = hold.text("checkout").filter(|_| is_on_file)?;
+    workshop.clash_with(&Checkout::of(other.as_ref()), file, Ours::Present).await
 }

@@ -1,9 +1,10 @@
 use std::{io::IsTerminal, path::Path};
 
 use anstream::eprintln;
+use osmos_client::Client;
 use osmos_coding::{Loan, Project, agent_above, memory};
 use osmos_model::{
-    Body, Draft, Drafts, EventType, Kind, Seq, Thread, body, limits, parse_json, text::quoted,
+    Body, Draft, Drafts, Event, EventType, Kind, Seq, Thread, body, limits, parse_json, text::quoted,
 };
 use serde_json::Value;
 
@@ -91,24 +92,39 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         Drafts::One(draft) => fit_to_repository(draft, &project)?,
         Drafts::Many(drafts) => drafts.iter_mut().try_for_each(|draft| fit_to_repository(draft, &project))?,
     }
-    let posted = connect.with(Needs::Space, async |client| Ok(client.post(&drafts).await?)).await?;
+    let post = async |client: &Client| {
+        let posted = client.post(&drafts).await?;
+        for take in posted.events.iter().filter(|event| event.kind() == Kind::TaskTake) {
+            _ = begin_task(client, take, &project).await;
+        }
+        Ok(posted)
+    };
+    let posted = connect.with(Needs::Space, post).await?;
     if std::io::stderr().is_terminal() {
         eprintln!("{}", cost_line(posted.cost));
     }
     // A take also names its task, which the taker may not have chosen.
     let seqs = || {
-        let line =
-            |event: &osmos_model::Event| match event.cites("task").filter(|_| event.kind() == Kind::TaskTake)
-            {
-                Some(task) => format!("{} {}\n", event.seq.0, task.0),
-                None => format!("{}\n", event.seq.0),
-            };
+        let line = |event: &Event| match event.cites("task").filter(|_| event.kind() == Kind::TaskTake) {
+            Some(task) => format!("{} {}\n", event.seq.0, task.0),
+            None => format!("{}\n", event.seq.0),
+        };
         posted.events.iter().map(line).collect()
     };
     match drafts {
         Drafts::One(_) => out.print(&posted.events.first(), seqs),
         Drafts::Many(_) => out.print(&serde_json::json!({"events": posted.events}), seqs),
     }
+}
+
+/// In a repository whose work is merged, a take notes where that work begins.
+async fn begin_task(client: &Client, take: &Event, project: &Project) -> Result {
+    if !project.is_set_up() || Loan::covers(&project.checkout) {
+        return Ok(());
+    }
+    let task = client.event(take.cites("task").unwrap_or_default()).await?;
+    eprintln!("{}", project.workshop()?.begin_task(&task).await?.join("\n"));
+    Ok(())
 }
 
 /// In a repository, a finding notes what its files are like, and no agent's task is done without its merge.
@@ -118,7 +134,7 @@ fn fit_to_repository(draft: &mut Draft, project: &Project) -> Result {
         && project.is_set_up()
         && let Some(seen) = memory::stamp(&project.checkout, &draft.about)
     {
-        draft.body.entry(memory::SEEN).or_insert(seen.into());
+        draft.body.entry(memory::FILE_HASH).or_insert(seen.into());
     }
     if kind == Kind::TaskDone {
         let is_merged = project.workshop()?.rules.branch.is_some() && agent_above(project).is_some();

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{host::Host, repo::*, scratch::*};
 
 /// A set-up repository with these agents, which all run `script` with their task's title in `$title`.
-fn team(agents: &[&str], rules: &str, script: &str) -> Repo {
+pub(crate) fn team(agents: &[&str], rules: &str, script: &str) -> Repo {
     let declared: String = agents
         .iter()
         .map(|name| format!("[agents.{name}]\ncommand = ['./agent.sh']\nworktree = true\n"))
@@ -15,10 +15,6 @@ fn team(agents: &[&str], rules: &str, script: &str) -> Repo {
     repo.write(MAIN, "agent.sh", &format!("#!/bin/sh\n{title}\n{script}"));
     repo.scratch.start(&mut repo.program(MAIN, "chmod", &["+x", "agent.sh"])).wait().ok();
     repo
-}
-
-fn files(repo: &Repo) -> String {
-    repo.git(MAIN, &["ls-tree", "--name-only", "osmos/work"]).replace('\n', " ")
 }
 
 #[test]
@@ -46,7 +42,7 @@ fn coders_drain_the_board_in_order_and_the_users_checkout_is_never_touched() {
         .wait()
         .exits(0);
     assert_eq!(
-        (ran.json()["turns"].clone(), files(&repo)),
+        (ran.json()["turns"].clone(), repo.files_on("osmos/work")),
         (json!(3), "README last one team.toml two".into())
     );
     assert_eq!(repo.events("task.done")[2]["body"]["result"], "made last");
@@ -68,7 +64,7 @@ fn a_conflict_and_a_failed_check_become_repair_tasks_that_start_from_the_broken_
     ["left", "right", "buggy"].iter().for_each(|title| _ = repo.post(&["task", title]));
     repo.run(&["run", "team.toml"]).ok();
     assert_eq!(
-        (files(&repo), repo.git(MAIN, &["show", "osmos/work:shared"])),
+        (repo.files_on("osmos/work"), repo.git(MAIN, &["show", "osmos/work:shared"])),
         ("README feature shared team.toml".into(), "both".into())
     );
     let repairs = repo.events("task").iter().filter(|task| task["body"]["class"] == "repair").count();
@@ -77,10 +73,10 @@ fn a_conflict_and_a_failed_check_become_repair_tasks_that_start_from_the_broken_
 
 #[test]
 fn repairs_that_never_work_end_with_a_human() {
-    let repo = team(&["ana"], "check = ['false']\n[limits]\ndepth = 2", "date +%N > file");
+    let repo = team(&["ana"], "check = ['test', '!', '-e', 'file']\n[limits]\ndepth = 2", "date +%N > file");
     repo.post(&["task", "hopeless"]);
     repo.run(&["run", "team.toml"]).exits(5).says("these failed");
-    assert_eq!((repo.events("task").len(), files(&repo)), (3, "README team.toml".into()));
+    assert_eq!((repo.events("task").len(), repo.files_on("osmos/work")), (3, "README team.toml".into()));
     assert_eq!(repo.admin(&["inbox"])["events"][0]["type"], "task.fail");
 }
 
@@ -91,7 +87,7 @@ fn a_usage_limit_pauses_the_agent_uses_no_attempt_and_loses_no_work() {
     repo.run(&["run", "team.toml", "the goal", "--max-turns", "1"])
         .exits(0)
         .says("is paused for 2 s: limit reached");
-    assert_eq!(files(&repo), "README half team.toml whole");
+    assert_eq!(repo.files_on("osmos/work"), "README half team.toml whole");
     assert_eq!(
         ["task.fail", "task.reopened", "task.release"].map(|r#type| repo.events(r#type).len()),
         [0, 0, 1]
@@ -103,7 +99,7 @@ fn after_a_crash_the_next_turn_starts_afresh_and_is_told_where_the_work_is() {
     let repo =
         team(&["ana"], "", "test -e ~/crashed || { touch ~/crashed rubbish; exit 1; }; grep crashed > brief");
     repo.run(&["run", "team.toml", "the goal"]).ok();
-    assert_eq!(files(&repo), "README brief team.toml");
+    assert_eq!(repo.files_on("osmos/work"), "README brief team.toml");
     let note = repo.git(MAIN, &["show", "osmos/work:brief"]);
     let commit = &note.split("the commit ").nth(1).unwrap()[..40];
     assert_has(&repo.git(MAIN, &["ls-tree", "--name-only", commit]), "rubbish");
@@ -121,7 +117,7 @@ fn a_coder_splits_its_goal_and_finishes_it_once_the_parts_are_merged() {
         "all done",
         "a repository needs no set-up for this"
     );
-    assert_eq!(files(&repo), "README a b plan summary team.toml");
+    assert_eq!(repo.files_on("osmos/work"), "README a b plan summary team.toml");
 }
 
 #[test]
@@ -129,12 +125,12 @@ fn a_coder_waits_for_a_file_that_an_interactive_agent_holds() {
     let hook = r#"echo '{"tool_name": "Write", "tool_input": {"file_path": "README"}}' | env -i PATH="$PATH" HOME="$HOME" osmos hook gemini before-tool"#;
     let repo = team(&["ana"], "", &format!("{hook} | grep -q deny || echo changed > README"));
     let mut host = Host::at_work(&repo, MAIN, "claude", "a");
-    host.edit("README");
+    host.replace("README", "hello", "hullo");
     let run = repo.scratch.start(&mut repo.program(MAIN, OSMOS, &["run", "team.toml", "edit the README"]));
     until("it has been refused and has stopped", || {
         !repo.events("notice").is_empty() && repo.presence("ana") == "idle"
     });
-    assert_has(&host.hook("stop", json!({})), "ana is waiting");
+    assert_has(&host.after_tool(), "ana is waiting");
     host.hook("stop", json!({}));
     run.wait().ok();
     assert_eq!(repo.git(MAIN, &["show", "osmos/work:README"]), "changed");
@@ -200,7 +196,7 @@ fn a_coder_hands_in_the_artifact_that_its_task_asks_for_and_another_reviews_it()
     repo.post(&["task", "write", "artifact=spec.md"]);
     repo.run(&["run", "team.toml"]).ok();
     assert_eq!(
-        (repo.run(&["artifacts", "spec.md", "--admin"]).ok(), files(&repo)),
+        (repo.run(&["artifacts", "spec.md", "--admin"]).ok(), repo.files_on("osmos/work")),
         ("text".into(), "README team.toml".into())
     );
 }
@@ -225,7 +221,7 @@ fn a_pre_commit_hook_that_cannot_run_in_a_worktree_stops_no_work() {
     install_hook(&repo, "node_modules/.bin/lint-staged");
     repo.post(&["task", "work"]);
     repo.run(&["run", "team.toml"]).ok();
-    assert_eq!(files(&repo), "README team.toml work");
+    assert_eq!(repo.files_on("osmos/work"), "README team.toml work");
 }
 
 fn install_hook(repo: &Repo, script: &str) {

@@ -5,15 +5,6 @@ use serde_json::{Value, json};
 
 use crate::{host::Host, repo::*, scratch::*};
 
-fn holds(repo: &Repo) -> Vec<Value> {
-    repo.admin(&["status"])["intents"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|intent| intent["event"]["about"][0].clone())
-        .collect()
-}
-
 #[test]
 fn each_client_gets_its_brief_its_news_a_refusal_and_a_reason_to_go_on_in_its_own_terms() {
     let repo = Repo::set_up();
@@ -42,7 +33,7 @@ fn each_client_gets_its_brief_its_news_a_refusal_and_a_reason_to_go_on_in_its_ow
         assert_has(host.hook("stop", json!({})).pointer(going_on).unwrap(), "before you stop");
         alive.push(host);
     }
-    assert_eq!(holds(&repo), ["file/src", "file/claude", "file/codex", "file/gemini", "file/cursor"]);
+    assert_eq!(repo.holds(), ["file/src", "file/claude", "file/codex", "file/gemini", "file/cursor"]);
 }
 
 #[test]
@@ -97,7 +88,7 @@ fn a_hold_ends_with_the_task_or_with_the_turn_where_there_is_none() {
     host.hook("stop", json!({}));
     host.edit("interrupted");
     host.hook("prompt", json!({}));
-    assert_eq!(holds(&repo), [""; 0]);
+    assert_eq!(repo.holds(), [""; 0]);
 
     repo.post(&["task", "work"]);
     let mut tools = host.mcp();
@@ -105,39 +96,28 @@ fn a_hold_ends_with_the_task_or_with_the_turn_where_there_is_none() {
     tools.call("take_task", json!({}));
     host.edit("b");
     host.hook("stop", json!({}));
-    assert_eq!((holds(&repo), repo.presence("claude-1")), (vec!["file/b".into()], "idle".into()));
+    assert_eq!((repo.holds(), repo.presence("claude-1")), (vec!["file/b".into()], "idle".into()));
     tools.call("finish_task", json!({}));
-    assert_eq!(holds(&repo), [""; 0]);
+    assert_eq!(repo.holds(), [""; 0]);
 }
 
 #[test]
-fn a_refused_agent_is_woken_when_the_file_is_free_and_told_what_its_worktree_lacks() {
+fn a_refused_agent_is_woken_when_the_file_is_free() {
     let repo = Repo::set_up();
-    let mut holder = Host::at_work(&repo, repo.worktree("feature"), "claude", "holder");
-    let (mut claude, mut codex) =
-        (Host::at_work(&repo, MAIN, "claude", "b"), Host::at_work(&repo, MAIN, "codex", "c"));
+    let [mut holder, mut claude] = ["a", "b"].map(|session| Host::at_work(&repo, MAIN, "claude", session));
+    let mut codex = Host::at_work(&repo, MAIN, "codex", "c");
     holder.edit("README");
-    repo.write("feature", "README", "changed\n");
-    [&mut claude, &mut codex].into_iter().for_each(|host| assert_has(&host.edit("README"), "claude-1 holds"));
+    for host in [&mut claude, &mut codex] {
+        assert_has(&host.edit("README"), "claude-1 holds");
+    }
     assert_has(&holder.after_tool(), "claude-2 is waiting");
 
     let (waking, stopping) = (claude.start_hook("wake", json!({})), codex.start_hook("stop", json!({})));
     assert_eq!(claude.hook("stop", json!({})), Value::Null);
     until("both wait", || repo.presence("codex-1") == "waiting" && repo.presence("claude-2") == "idle");
     holder.hook("stop", json!({}));
-    for told in [waking.wait().exits(2).stderr, stopping.wait().json()["reason"].as_str().unwrap().to_owned()]
-    {
-        assert_has(&told, r#"You may now edit "README""#);
-        assert_has(&told, "feature, not yet committed");
-    }
-
-    repo.commit("feature");
-    assert_eq!(claude.edit("README"), Value::Null);
-    assert_has(&claude.after_tool(), "has changes that your worktree lacks: on feature");
-    claude.hook("stop", json!({}));
-    repo.git(MAIN, &["merge", "--quiet", "feature"]);
-    repo.write(MAIN, "README", "and more\n");
-    assert_eq!((claude.edit("README"), claude.after_tool()), (Value::Null, Value::Null));
+    assert_has(&waking.wait().exits(2).stderr, r#"You may now edit "README""#);
+    assert_has(&stopping.wait().json()["reason"].as_str().unwrap(), r#"You may now edit "README""#);
 }
 
 #[test]
@@ -146,7 +126,7 @@ fn a_finding_stops_an_edit_once_and_only_the_next_attempt_acknowledges_it() {
     let mut host = Host::at_work(&repo, MAIN, "codex", "a");
     repo.post(&["claim", "this is generated", "--about", "file/gen"]);
     assert_has(&host.edit("gen/a"), "this is generated");
-    assert_eq!(holds(&repo), [""; 0], "no hook retries by itself");
+    assert_eq!(repo.holds(), [""; 0], "no hook retries by itself");
     let patch = "cd gen && apply_patch <<EOF\n*** Begin Patch\n*** Update File: b\n*** Move to: c\n*** End Patch\nEOF";
     let in_shell = json!({"tool_name": "Bash", "tool_input": {"command": patch}});
     assert_has(&host.hook("before-tool", in_shell.clone()), "this is generated");
@@ -161,15 +141,19 @@ fn an_agent_is_kept_from_stopping_only_so_often_and_status_shows_what_it_left_un
     repo.post(&["request", "which port?", "--to", "gemini-1"]);
     assert_has(&host.hook("stop", json!({})), "which port?");
     assert_has(&host.hook("stop", json!({})), "you owe a reply");
+    let mut peer = repo.mcp(MAIN, &[]);
     let goes_on = |number: &u32| {
         // Gemini CLI runs its prompt hook for our reason too.
         host.hook("prompt", json!({}));
-        repo.post(&["message", &format!("more {number}"), "--to", "gemini-1"]);
+        peer.call("send", json!({"text": format!("more {number}"), "to": "gemini-1"}));
         host.hook("stop", json!({})) != Value::Null
     };
     assert_eq!((2..20).take_while(goes_on).last(), Some(limits::CONTINUATIONS - 1));
     assert_has(&repo.run(&["status", "--admin"]).ok(), "idle, with 1 unread");
-    assert_has(&host.hook("prompt", json!({})), "more 8");
+    repo.post(&["message", "from the user", "--to", "gemini-1"]);
+    let told = host.hook("stop", json!({}));
+    assert_has(&told, "more 8");
+    assert_has(&told, "A message from admin is your user's own");
 }
 
 #[test]
@@ -199,10 +183,21 @@ fn the_git_guard_stops_a_commit_of_a_file_that_another_agent_holds() {
         Host::at_work(&repo, repo.worktree("other"), "claude", "b"),
     );
     holder.edit("README");
-    [MAIN, "other"].iter().for_each(|tree| repo.write(tree, "README", "by other means\n"));
+    [MAIN, "other"].iter().for_each(|tree| repo.write(tree, "README", tree));
     other.start("git commit --all --message sed", "").wait().exits(1).says(r#"claude-1 holds "README""#);
     repo.try_git(MAIN, &["commit", "--all", "--message", "by the user"]).exits(1).says("--no-verify");
     holder.start("git commit --all --message mine", "").wait().ok();
+
+    // Where both hold the file, each in its own worktree, neither waits for the other.
+    repo.git("other", &["checkout", "README"]);
+    for (host, tree) in [(&mut holder, MAIN), (&mut other, "other")] {
+        host.edit("new");
+        repo.write(tree, "new", "");
+    }
+    for (host, tree) in [(&mut holder, MAIN), (&mut other, "other")] {
+        repo.write(tree, "new", tree);
+        host.start("git add new && git commit --message new", "").wait().ok();
+    }
 
     let mut unknown = Host::new(&repo, MAIN, "unknown", "c");
     let mut tools = unknown.mcp();

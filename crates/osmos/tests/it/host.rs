@@ -87,6 +87,17 @@ impl Host {
         self.hook("before-tool", json!({"tool_name": tool, "tool_input": input}))
     }
 
+    /// Replaces a passage, if the guard lets it. Returns what the guard says.
+    pub(crate) fn replace(&mut self, file: &str, old: &str, new: &str) -> Value {
+        let path = self.folder.join(file);
+        let input = json!({"file_path": path, "old_string": old, "new_string": new});
+        let said = self.hook("before-tool", json!({"tool_name": "Edit", "tool_input": input}));
+        if said.is_null() {
+            fs::write(&path, fs::read_to_string(&path).unwrap().replacen(old, new, 1)).unwrap();
+        }
+        said
+    }
+
     pub(crate) fn mcp(&mut self) -> Pipe {
         let [input, output] = [(); 2].map(|()| self.fresh_path());
         let (from, to) = (input.display(), output.display());

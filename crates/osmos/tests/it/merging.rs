@@ -103,7 +103,7 @@ fn a_conflict_or_a_check_that_fails_once_merged_becomes_a_repair_task() {
         bo.call("finish_task", json!({}));
         let taken = ana.call("take_task", json!({}));
         assert_eq!(taken.task.unwrap().0, next);
-        assert_has(&taken.text, "Run `git merge team` first");
+        assert_has(&taken.text, "First run `git merge team`");
         assert_eq!(repo.git(MAIN, &["status", "--porcelain", "--branch"]), "## main\n M README");
     }
 }
@@ -145,7 +145,7 @@ fn is_not_merged_after(words: impl Fn(String) -> Vec<String>, cause: &str) {
     repo.post(&Vec::from_iter(words(task.to_string()).iter().map(String::as_str)));
     repo.write("", "go", "");
     done.wait().exits(6).says(cause);
-    assert_eq!(repo.git(MAIN, &["branch", "--list", "team"]), "");
+    assert_eq!(repo.files_on("team"), "README check.sh team.toml");
 }
 
 #[test]
@@ -159,7 +159,8 @@ fn work_that_is_in_no_commit_is_never_called_merged() {
         agent
     });
     assert_has(&linked.try_call("finish_task", json!({})).text, r#"this is not: "generated""#);
-    assert_has(&main.call("finish_task", json!({})).text, r#"in no commit: "generated""#);
+    assert_has(&main.try_call("finish_task", json!({})).text, r#"leaves out the changes to "generated""#);
+    assert_has(&main.call("finish_task", json!({})).text, "Nothing was merged");
     assert_eq!(repo.git(MAIN, &["rev-parse", "team"]), repo.git(MAIN, &["rev-parse", "main"]));
 }
 

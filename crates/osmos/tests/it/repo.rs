@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{pipe::Pipe, scratch::*};
 
@@ -116,6 +116,32 @@ impl Repo {
     /// An agent that is only an MCP client.
     pub(crate) fn mcp(&self, tree: &str, args: &[&str]) -> Pipe {
         Pipe::to(&mut self.program(tree, OSMOS, &[&["mcp"], args].concat()))
+    }
+
+    /// A new task, and an agent that has taken it and committed a file. Its worktree, the task and the file all get `name`.
+    pub(crate) fn work_on(&self, name: &str) -> (String, Pipe) {
+        let task = self.post(&["task", name]);
+        let mut agent = self.mcp(self.worktree(name), &["--name", name]);
+        agent.call("take_task", json!({"task": task}));
+        self.write(name, name, &format!("by {name}\n"));
+        self.commit(name);
+        (task.to_string(), agent)
+    }
+
+    /// The files at the root of a branch.
+    pub(crate) fn files_on(&self, branch: &str) -> String {
+        self.git(MAIN, &["ls-tree", "--name-only", branch]).replace('\n', " ")
+    }
+
+    /// The first resource of each hold.
+    pub(crate) fn holds(&self) -> Vec<Value> {
+        let status = self.admin(&["status"]);
+        status["intents"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|intent| intent["event"]["about"][0].clone())
+            .collect()
     }
 }
 

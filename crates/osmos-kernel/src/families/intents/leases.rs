@@ -11,7 +11,7 @@ use super::{Intents, end::lapse_intent};
 use crate::{
     core::{Context, Credential, Reader, Stop, Transaction},
     families::{
-        questions,
+        questions, reviews,
         tasks::{self, Tasks},
     },
 };
@@ -65,7 +65,10 @@ pub fn lapse(
     credential: &Credential,
     only: Option<&[Seq]>,
 ) -> Result<Leases, Stop> {
-    let (_, mut leases) = leases_of(tx, credential, only)?;
+    let (agent, mut leases) = leases_of(tx, credential, only)?;
+    if only.is_none() {
+        reviews::free_work_sent_back_to(tx, &agent);
+    }
     for lease in &mut leases {
         lease.until = tx.wall_now();
         match lease.task {

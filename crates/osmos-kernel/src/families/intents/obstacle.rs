@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use osmos_model::{
-    AgentName, Digest, EventType, Kind, Refusal, Resource, Room, Seq,
+    AgentName, Digest, EventType, Kind, Refusal, Resource, Room, Seq, line,
     medium::{Escalation, Notice},
     record::Rank,
 };
@@ -91,7 +91,12 @@ fn wait_for_intent(tx: &mut Transaction<'_>, agent: &AgentName, seq: Seq) {
     let intents = tx.get::<Intents>();
     let knows = intent.checkout.is_some()
         && intents.open.rows(intents.waits.get(agent)).any(|(_, other)| other.holder == holder);
-    let text = format!("{agent} is waiting for your intent {seq}. Release it as soon as you are done.");
+    let text = match intent.checkout {
+        Some(_) => {
+            format!("{agent} is waiting for your work on {}. Finish it soon.", line::resources(&intent.about))
+        }
+        None => format!("{agent} is waiting for your intent {seq}. Release it as soon as you are done."),
+    };
     let notice = PendingEvent::notice(&Notice::Conflict { intent: seq, agent: agent.clone() }, text);
     tx.emit(
         notice

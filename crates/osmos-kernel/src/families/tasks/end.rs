@@ -132,8 +132,12 @@ pub(crate) fn close_task(tx: &mut Transaction<'_>, seq: Seq, outcome: Outcome, c
 fn close_all(tx: &mut Transaction<'_>, mut fallout: Fallout) {
     while let Some((seq, outcome, cause)) = fallout.pop_front() {
         let Some(task) = tx.get::<Tasks>().get(seq) else { continue };
+        let mut text = format!("The task {seq} has ended as {}: {cause}.", word(&outcome));
+        if let Some(holder) = task.holder().filter(|_| outcome != Outcome::Done) {
+            text += &format!(" {holder} must stop working on it.");
+        }
         let mut new = PendingEvent::by_medium(Kind::TaskClosed, &TaskClosed { task: seq, outcome })
-            .saying(format!("The task {seq} has ended as {}: {cause}.", word(&outcome)))
+            .saying(text)
             .telling(task.holder().or(task.assignee.as_ref()).cloned(), Rank::Urgent);
         new.return_to(&task.maker);
         new.follow(seq, &task.room);

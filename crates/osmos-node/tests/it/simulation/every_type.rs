@@ -14,6 +14,7 @@ pub(super) const RULES: &str = "
     evolve = { rule = 'majority', trial_tasks = 2, trial_s = 20 }
     runbooks.restart.steps = [{ title = 'drain' }, { title = 'restart' }]
     reactions.look = { when.type = 'summary', task.title = 'Check {text}' }
+    guards.reviewers = ['*']
     types.reading = {}";
 
 /// Each secret is this, and then a number of its own.
@@ -28,6 +29,7 @@ impl Actor<'_> {
         let makers = [
             Self::talk,
             Self::work_on_tasks,
+            Self::review_commits,
             Self::artifacts,
             Self::agree,
             Self::in_groups,
@@ -42,7 +44,11 @@ impl Actor<'_> {
     pub(super) fn overrule(&self) -> Value {
         let [task, claim, flag] = ["task", "claim", "immune.step"].map(|r#type| self.seq_of(r#type));
         let secret = self.recent("summary").map(|summary| (&summary["seq"], text(&summary["body"]["text"])));
-        match (self.below(8), secret) {
+        match (self.below(10), secret) {
+            (9, _) => of("task.close", json!({"task": task})),
+            (8, _) => {
+                of("task.review", json!({"task": self.field_of("task.submit", "task"), "accept": true}))
+            }
             (7, _) => self.start_runbook(),
             (0, _) => of("veto", json!({"event": self.pick([&task, &claim]), "reason": "no"})),
             (1, _) => of("task.reassign", json!({"task": task, "agent": self.pick(AGENTS)})),
@@ -96,6 +102,22 @@ impl Actor<'_> {
             8 => of("agent.call", json!({"tool": "df", "args": {}})),
             9 => of("agent.result", json!({"event": self.own_seq_of("agent.call"), "outcome": "done"})),
             _ => of("task", json!({"title": "a part", "under": task, "lease_s": 8})),
+        }
+    }
+
+    fn review_commits(&self) -> Value {
+        let held =
+            self.known.iter().rfind(|event| event["type"] == "task.take" && event["from"] == self.name);
+        let held = held.map_or(&Value::Null, |take| &take["body"]["task"]);
+        let own = self.own_seq_of("task");
+        match self.below(8) {
+            0 => of("task.edit", json!({"task": own, "title": "recount", "priority": self.below(5)})),
+            1 => of("task.edit", json!({"task": own, "after": [self.seq_of("task")]})),
+            2 => of("task.change", json!({"task": held, "commit": "c0ffee", "diff": "+one"})),
+            3 | 4 => of("task.submit", json!({"task": held, "commit": "c0ffee"})),
+            5 => of("task.review", json!({"accept": self.pick([true, false]), "text": "it needs a test"})),
+            6 => of("task.take", json!({"task": self.field_of("task.review", "task")})),
+            _ => of("task.done", json!({"task": held, "commit": "c0ffee"})),
         }
     }
 

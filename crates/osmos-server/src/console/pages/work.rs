@@ -83,6 +83,7 @@ fn card(visit: &Visit, task: &TaskStatus) -> Markup {
                     @if task.priority < 2 { " " (tag("warn", if task.priority == 0 { "critical" } else { "high" })) }
                     @if let Some(phase) = &task.phase { " " (tag("note", phase)) }
                     @if task.stage == TaskStage::AwaitingHuman { " " (tag("warn", "asks a human")) }
+                    @if task.stage == TaskStage::Accepted { " " (tag("note", "accepted")) span.quiet { " It waits for an agent, or " code { "osmos merge --accepted" } } }
                     @if !task.waits_for.is_empty() { span.quiet { " after" } @for first in task.waits_for.iter().take(5) { " " (seq(visit, *first)) } }
                     (resources(visit, &event.about))
                 }

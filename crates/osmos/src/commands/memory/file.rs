@@ -4,7 +4,7 @@
 //! ## `src/db.rs`, `src/pool.rs`
 //!
 //! - The pool must be closed before the log.
-//!   A second line is indented. <!-- seen: 5d41402a -->
+//!   A second line is indented. <!-- seen: 97779714 -->
 //! ```
 
 use std::collections::BTreeMap;
@@ -19,7 +19,7 @@ pub(super) struct Finding {
     pub(super) files: Vec<String>,
     pub(super) text: String,
     /// The hash of the files as they were.
-    pub(super) seen: Option<String>,
+    pub(super) seen: Option<u64>,
 }
 
 /// In a fixed order, so that the file changes only where the findings do.
@@ -33,7 +33,7 @@ pub(super) fn write(findings: &[Finding]) -> String {
         page += &format!("\n## `{}`\n\n", files.join("`, `"));
         findings.sort();
         for Finding { text, seen, .. } in findings {
-            let seen = seen.as_ref().map(|seen| format!(" <!-- seen: {seen} -->")).unwrap_or_default();
+            let seen = seen.map(|seen| format!(" <!-- seen: {seen} -->")).unwrap_or_default();
             page += &format!("- {}{seen}\n", text.replace('\n', "\n  "));
         }
     }
@@ -66,7 +66,7 @@ pub(super) fn read(page: &str) -> Result<Vec<Finding>, Refusal> {
     for finding in &mut findings {
         let whole = finding.text.trim().to_owned();
         let marked = whole.strip_suffix(" -->").and_then(|rest| rest.rsplit_once(" <!-- seen: "));
-        finding.seen = marked.map(|(_, seen)| seen.to_owned());
+        finding.seen = marked.and_then(|(_, seen)| seen.parse().ok());
         finding.text = marked.map_or(&*whole, |(text, _)| text).to_owned();
     }
     Ok(findings)
@@ -87,8 +87,7 @@ mod tests {
     #[test]
     fn a_text_of_any_shape_is_read_back_as_it_was_written() {
         let text = "It has lines.\n\n## `not a heading`\n- nor an item\n    indented".to_owned();
-        let findings =
-            [Finding { files: vec!["a, b.rs".into(), "c".into()], text, seen: Some("12ab".into()) }];
+        let findings = [Finding { files: vec!["a, b.rs".into(), "c".into()], text, seen: Some(12) }];
         assert_eq!(read(&write(&findings)).unwrap(), findings);
         assert_eq!(read(&write(&findings).replace('\n', "\r\n")).unwrap(), findings);
         assert!(read("## `a`\n- one\n<<<<<<< HEAD\n").unwrap_err().detail.contains("line 3"));

@@ -105,7 +105,7 @@ fn finding_in(claim: &Event) -> Option<Finding> {
         Vec::from_iter(["text", "evidence", "conclusion"].into_iter().filter_map(|field| claim.text(field)));
     let text = if said.is_empty() { line::body(claim) } else { said.join("\n") };
     let text = Vec::from_iter(text.trim().lines().map(str::trim_end)).join("\n");
-    let seen = claim.text(memory::SEEN).map(str::to_owned);
+    let seen = memory::stamp_of(claim);
     let is_finding = claim.kind() == Kind::Claim && claim.from != AgentName::OSMOS && !files.is_empty();
     is_finding.then_some(Finding { files, text, seen })
 }
@@ -120,7 +120,7 @@ async fn load(client: &Client, findings: &[Finding]) -> Result<usize> {
     let mut drafts = Vec::new();
     for Finding { files, text, seen } in findings {
         if known.insert((files.clone(), text.clone())) {
-            let mut claim = Draft::new(Kind::Claim, json!({"text": text, (memory::SEEN): seen}));
+            let mut claim = Draft::new(Kind::Claim, json!({"text": text, (memory::FILE_HASH): seen}));
             claim.drop_nulls();
             drafts.push(Draft { about: files.iter().map(|file| format!("file/{file}")).collect(), ..claim });
         }

@@ -30,6 +30,7 @@ class Story:
             self.talk,
             self.claims,
             self.tasks,
+            self.commits,
             self.intents,
             self.documents,
             self.artifacts,
@@ -148,6 +149,19 @@ class Story:
         seqs["blocked"] = ana.post("task", {"title": "Add the API", "after": [seqs["held"]]})
         seqs["lease"] = self.with_key("cy", "take", "task.take", {"task": seqs["held"]})
         cy.post("task.note", {"task": seqs["held"], "text": "Keep the old column"})
+
+    def commits(self) -> None:
+        ana, bo, seqs = self.ana, self.bo, self.seqs
+        self.oncall.post("task.close", {"task": ana.post("task", {"title": "Renew the domain"})})
+        seqs["edited"] = ana.post("task", {"title": "Add a page"})
+        ana.post("task.edit", {"task": seqs["edited"], "title": "Add two pages", "after": [seqs["held"]]})
+        for name in ["accepted", "submitted"]:
+            seqs[name] = task = ana.post("task", {"title": f"Work that is {name}"})
+            bo.post("task.take", {"task": task})
+            bo.post("task.change", {"task": task, "commit": "c0ffee", "diff": "+one"})
+            bo.post("task.submit", {"task": task, "commit": "c0ffee"})
+        self.oncall.post("task.review", {"task": seqs["accepted"], "accept": True})
+        bo.post("intent", {"action": "edit", "checkout": "/work", "ttl_s": DAY_S}, about=["file/docs"])
 
     def intents(self) -> None:
         ana, bo, dee, seqs = self.ana, self.bo, self.dee, self.seqs

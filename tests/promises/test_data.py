@@ -180,6 +180,20 @@ def test_tokens_keys_and_receipts_work_as_they_did(copy):
     assert "The runbook is out of date" in copy.cy.call("POST", "brief", {"fresh": True})["text"]
 
 
+@pytest.mark.parametrize("fixture", FIXTURES[3:], ids=lambda path: path.name, indirect=True)
+def test_edits_and_reviews_of_commits_go_on(copy):
+    accepted, submitted = copy.seqs["accepted"], copy.seqs["submitted"]
+    refusal("nothing_ready", copy.bo.post, "task.take", {"task": copy.seqs["edited"]})
+    refusal("taken", copy.ana.post, "task.take", {"task": submitted})
+    copy.oncall.post("task.review", {"task": submitted, "accept": True})
+    for task in [accepted, submitted]:
+        copy.ana.post("task.take", {"task": task})
+        copy.ana.post("task.done", {"task": task, "commit": "c0ffee"})
+
+    refusal("conflict", copy.ana.post, "intent", {"action": "edit", "checkout": "/work"}, about=["file/docs"])
+    copy.ana.post("intent", {"action": "edit", "checkout": "/other"}, about=["file/docs"])
+
+
 def test_tasks_and_reviews_go_on(copy):
     held, blocked = copy.seqs["held"], copy.seqs["blocked"]
     assert refusal("taken", copy.bo.post, "task.take", {"task": held})["holder"] == "cy"

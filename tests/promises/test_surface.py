@@ -33,7 +33,7 @@ def test_the_binary_knows_each_key_of_the_team_file(sandbox):
     """The keys are read from the names of fields, which an attribute could rename."""
     for path in {line.partition(" = ")[0] for line in surface.recorded("team-file")} | {"no_such_key"}:
         value = "0"
-        for key in reversed(path.replace("*", "a").split(".")):
+        for key in reversed(path.replace("*", "claude").split(".")):
             value = f"{{ {key.removesuffix('[]')} = {f'[{value}]' if key.endswith('[]') else value} }}"
         (sandbox.repo / "team.toml").write_text(value[1:-1])
         detail = json.loads(sandbox.run(OSMOS, "check", "--json", check=False).stdout).get("detail", "")

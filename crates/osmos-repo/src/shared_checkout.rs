@@ -12,7 +12,7 @@ use crate::{
     git::{changed, fork_of, is_ancestor, text_at},
     lines::hunks,
     message::subject,
-    work::{Work, before, repaired_commit},
+    work::{Work, before, named_commit, repaired_commit},
 };
 
 impl Work<'_> {
@@ -41,7 +41,7 @@ impl Work<'_> {
         let newly_own = Vec::from_iter(
             own.iter().filter(|file| !earlier_files.contains(file) && !self.is_inherited(file)),
         );
-        self.doubt_shared(&newly_own, &base, &tip, head).await?;
+        self.doubt_shared(&newly_own, &base, &tip).await;
 
         if own.is_empty() {
             return Ok(tip);
@@ -74,24 +74,19 @@ impl Work<'_> {
     }
 
     /// Someone else may have committed to a file after the task was taken, and before the agent first edited it.
-    async fn doubt_shared(&mut self, own: &[&String], base: &str, tip: &str, head: &str) -> Result {
+    /// An edit's hold names the commit that the checkout had then.
+    async fn doubt_shared(&mut self, own: &[&String], base: &str, tip: &str) {
         let checkout = &self.workshop.checkout;
         let root = &checkout.root;
         let mut shared = Vec::new();
         for file in own {
             let holds = self.status.own_intents().filter(|hold| checkout.is_held_by(hold, file));
-            let Some(first) =
-                holds.min_by_key(|hold| hold.seq).filter(|hold| hold.text("checkout").is_some())
-            else {
-                continue;
-            };
-            let args = ["rev-list", "--max-count=1", &before(first.time), head, "--not", base, "--", file];
-            let earlier = git(root, &args).await?;
-            if earlier.is_empty() {
+            let Some(earlier) = holds.min_by_key(|hold| hold.seq).and_then(named_commit) else { continue };
+            if is_ancestor(root, earlier, base).await {
                 continue;
             }
             let at_base = text_at(root, base, file).await;
-            let [then, merged] = [text_at(root, &earlier, file).await, text_at(root, tip, file).await];
+            let [then, merged] = [text_at(root, earlier, file).await, text_at(root, tip, file).await];
             let merged = hunks(&at_base, &merged);
             if hunks(&at_base, &then).iter().any(|hunk| !hunk.touches_any(&merged)) {
                 shared.push(file);
@@ -103,7 +98,6 @@ impl Work<'_> {
                 named(&shared)
             ));
         }
-        Ok(())
     }
 
     /// A file that nobody holds may have been changed by the user, or by the agent in its shell.

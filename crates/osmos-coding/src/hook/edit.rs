@@ -12,7 +12,7 @@ use osmos_model::{
     limits, line,
     text::quoted,
 };
-use osmos_repo::{Checkout, Ours, Workshop, named};
+use osmos_repo::{Checkout, Ours, Workshop, git, named};
 use serde_json::json;
 
 use super::{BRIEF_BYTES, change::Edit};
@@ -217,9 +217,19 @@ impl Guard<'_> {
         }
         let about = Vec::from_iter(wanted.iter().map(|target| target.resource.to_string()));
         let ack = self.link.memo(|memo| memo.claims.take_if(|(resources, _)| *resources == about)).await?;
+        // In the main checkout, what is committed to these files by now is not this task's work.
+        let mut commit = None;
+        if self.task().is_some() && !checkout.is_linked() {
+            commit = git(&checkout.root, &["rev-parse", "HEAD"]).await.ok();
+        }
         let intent = |about: &[String]| {
-            let body =
-                json!({"action": "edit", "auto": true, "checkout": checkout.name(), "during": self.task()});
+            let body = json!({
+                "action": "edit",
+                "auto": true,
+                "checkout": checkout.name(),
+                "during": self.task(),
+                "commit": commit,
+            });
             let mut draft = Draft::new(Kind::Intent, body);
             draft.drop_nulls();
             Draft { about: about.to_vec(), ack: ack.clone().map(|(_, receipt)| receipt), ..draft }

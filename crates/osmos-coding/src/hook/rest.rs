@@ -129,8 +129,10 @@ impl Hook {
             *name == AgentName::ADMIN || status.agents.iter().any(|agent| agent.human && agent.name == *name)
         };
         let mut has_news = brief.events.is_empty();
+        let mut has_resume = false;
         for seq in &brief.events {
             let event = client.event(*seq).await?;
+            has_resume |= event.kind() == Kind::Resume;
             if matches!(event.kind(), Kind::Halt | Kind::Resume) || is_met_by_resting(&event, &status) {
                 continue;
             }
@@ -144,10 +146,11 @@ impl Hook {
         if status.stopped_by.is_some() || continuations >= limits::CONTINUATIONS {
             return Ok(false);
         }
-        if !has_news && !was_halted {
+        let is_worth_it = has_news || (was_halted && has_resume);
+        if !is_worth_it {
             client.brief(&BriefRequest { ack: Some(brief.receipt.clone()), ..mail(0.0) }).await?;
         }
-        Ok(has_news || was_halted)
+        Ok(is_worth_it)
     }
 
     /// The oldest request that the agent has not answered, and has not been reminded of.

@@ -61,3 +61,15 @@ fn importing_again_follows_what_was_ticked_cancelled_or_reworded_and_keeps_edits
         assert_eq!(repo.events("task").len(), 4);
     }
 }
+
+#[test]
+fn a_dry_run_names_what_an_import_would_end_and_another_number_is_another_task() {
+    let repo = Repo::set_up();
+    repo.write(MAIN, "TODO.md", "- [ ] Fix bug 101\n- [ ] Ship\n");
+    repo.admin(&["import", "TODO.md"]);
+    repo.write(MAIN, "TODO.md", "- [ ] Fix bug 102\n- [x] Ship\n");
+    repo.run(&["import", "TODO.md", "--dry-run", "--admin"]).says(r#"is done: "Ship""#).ok();
+    assert_eq!(board(&repo), ["Fix bug 101 ready", "Ship ready"]);
+    repo.run(&["import", "TODO.md", "--admin"]).says(r#""Fix bug 101", is no longer in the file"#).ok();
+    assert_eq!(board(&repo), ["Fix bug 101 ready", "Fix bug 102 ready"]);
+}

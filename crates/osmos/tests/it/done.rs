@@ -209,8 +209,7 @@ fn the_users_commit_to_a_file_that_the_agent_then_edits_is_not_merged_in_silence
     repo.post(&["task", "work"]);
     let (mut host, mut tools, _) = take_next(&repo, MAIN, "a");
     repo.write(MAIN, "README", "hello\nWIP\n");
-    let mut commit = repo.program(MAIN, "git", &["commit", "--all", "--message", "WIP"]);
-    repo.scratch.start(commit.env("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")).wait().ok();
+    repo.commit(MAIN);
     host.replace("README", "hello", "changed");
     repo.commit(MAIN);
     assert_has(&tools.try_call("finish_task", json!({})).text, "committed before you edited there");

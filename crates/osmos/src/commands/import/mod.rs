@@ -5,6 +5,7 @@ mod sync;
 use std::{collections::HashMap, fmt::Write, path::PathBuf, time::SystemTime};
 
 use anstream::eprintln;
+use osmos_client::Client;
 use osmos_coding::Project;
 use osmos_import::{Item, Limits, Plan};
 use osmos_model::{
@@ -50,13 +51,23 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     let text = input::text_from(source, &args.file, limits::IMPORT_BYTES)?;
     let name = name_of(&args.file);
     let mut plan = read(&text, name.as_deref())?;
+    let work = async |client: &Client| sync::sync(client, &mut plan, name.as_deref(), args.dry_run).await;
     if args.dry_run {
+        // It needs no board, and is compared with one only if that is at hand.
+        let synced =
+            if Project::here().is_set_up() { args.connect.with(Needs::Space, work).await.ok() } else { None };
+        for change in synced.unwrap_or_default().changes {
+            eprintln!("After an import, {change}");
+        }
         tell_what_is_left_out(&plan);
         return out.print(&plan, || as_table(&plan.items));
     }
 
-    let work = async |client: &osmos_client::Client| sync::sync(client, &mut plan, name.as_deref()).await;
-    let Synced { tasks, known, edited, closed, cancelled } = args.connect.with(Needs::Space, work).await?;
+    let Synced { tasks, known, edited, closed, cancelled, changes } =
+        args.connect.with(Needs::Space, work).await?;
+    for change in changes {
+        eprintln!("{change}");
+    }
     tell_what_is_left_out(&plan);
     let imported = tasks.len() - known;
     let result = json!({

@@ -36,6 +36,8 @@ pub(super) struct Synced {
     pub(super) edited: Vec<Seq>,
     pub(super) closed: Vec<Seq>,
     pub(super) cancelled: Vec<Seq>,
+    /// What became of each of those three kinds, in words.
+    pub(super) changes: Vec<String>,
 }
 
 struct Board<'a> {
@@ -45,11 +47,17 @@ struct Board<'a> {
     by_key: HashMap<String, Seq>,
     /// The checklist that is imported, if it has a name.
     file: Option<&'a str>,
+    is_dry_run: bool,
     synced: Synced,
     warnings: Vec<String>,
 }
 
-pub(super) async fn sync(client: &Client, plan: &mut Plan, file: Option<&str>) -> Result<Synced> {
+pub(super) async fn sync(
+    client: &Client,
+    plan: &mut Plan,
+    file: Option<&str>,
+    is_dry_run: bool,
+) -> Result<Synced> {
     let history = client.history().await?;
     let mut by_key = HashMap::new();
     for (seq, record) in &history.0 {
@@ -63,7 +71,8 @@ pub(super) async fn sync(client: &Client, plan: &mut Plan, file: Option<&str>) -
         Some(Imported { title, source })
     });
     let file = file.filter(|_| plan.is_checklist());
-    let mut board = Board { client, history, by_key, file, synced: Synced::default(), warnings: Vec::new() };
+    let mut board =
+        Board { client, history, by_key, file, is_dry_run, synced: Synced::default(), warnings: Vec::new() };
     board.post_items(plan).await?;
     board.end_left_out(plan).await?;
     plan.warnings.append(&mut board.warnings);
@@ -92,6 +101,7 @@ impl Board<'_> {
             let parts = parts_of.remove(&item.id).unwrap_or_default();
             let posted = match self.task_of(&item.id).or(reworded.get(&item.id).copied()) {
                 Some(task) => self.follow_changes(item, task, [after, parts], &ticked).await.map(|()| task),
+                None if self.is_dry_run => Ok(Seq::MAX),
                 None => self.client.post_one(self.draft_of(item, after, parts)).await.map(|task| task.seq),
             };
             let task = posted.inspect_err(|_| tell_where_it_stopped(item, tasks.len(), plan.items.len()))?;
@@ -114,19 +124,14 @@ impl Board<'_> {
         };
         let mut gone = BTreeMap::new();
         for record in self.history.0.values().filter(has_gone) {
-            gone.insert(
-                record.event.seq,
-                as_imported(record).text("title").unwrap_or_default().to_lowercase(),
-            );
+            gone.insert(record.event.seq, as_imported(record).text("title").unwrap_or_default().to_owned());
         }
 
         let new = Vec::from_iter(plan.items.iter().filter(|item| self.task_of(&item.id).is_none()));
         let mut pairs = Vec::new();
         for item in new.iter().filter(|_| new.len() * gone.len() <= MOST_PAIRS) {
-            let title = item.title.to_lowercase();
-            let likeness =
-                gone.iter().map(|(task, old)| (strsim::sorensen_dice(old, &title), *task, &item.id));
-            pairs.extend(likeness.filter(|(likeness, ..)| *likeness >= ALIKE));
+            let scored = gone.iter().map(|(task, old)| (likeness(old, &item.title), *task, &item.id));
+            pairs.extend(scored.filter(|(likeness, ..)| *likeness >= ALIKE));
         }
         pairs.sort_by(|one, other| other.0.total_cmp(&one.0));
         let mut reworded = HashMap::new();
@@ -197,7 +202,10 @@ impl Board<'_> {
         if !is_edited && edit.body.shift_remove("after").is_some() && edit.body.len() > 1 {
             is_edited = self.try_post(edit, &item.title).await?;
         }
-        self.synced.edited.extend(is_edited.then_some(task));
+        if is_edited {
+            self.synced.edited.push(task);
+            self.synced.changes.push(format!("{task} is edited: {}", quoted(&item.title)));
+        }
         Ok(())
     }
 
@@ -205,27 +213,25 @@ impl Board<'_> {
     async fn end_left_out(&mut self, plan: &Plan) -> Result {
         for item in plan.left_out.iter().rev() {
             let Some(task) = self.task_of(&item.id).filter(|task| self.is_open(*task)) else { continue };
-            let end = |kind, reason| Draft::new(kind, json!({"task": task, "reason": reason}));
-            match item.why {
-                Absence::Done
-                    if self
-                        .try_post(end(Kind::TaskClose, "its file says that it is done"), &item.title)
-                        .await? =>
-                {
-                    self.synced.closed.push(task);
+            let title = quoted(&item.title);
+            let (kind, how) = match item.why {
+                Absence::Done => (Kind::TaskClose, "done"),
+                Absence::Cancelled => (Kind::TaskCancel, "cancelled"),
+                Absence::HeldBack => {
+                    self.warnings.push(format!("{title} is held back now, and stays on the board as {task}"));
+                    continue;
                 }
-                Absence::Cancelled
-                    if self
-                        .try_post(end(Kind::TaskCancel, "its file has dropped it"), &item.title)
-                        .await? =>
-                {
-                    self.synced.cancelled.push(task);
-                }
-                Absence::HeldBack => self.warnings.push(format!(
-                    "{} is held back now, and stays on the board as {task}",
-                    quoted(&item.title)
-                )),
-                Absence::Done | Absence::Cancelled => {}
+            };
+            let end =
+                Draft::new(kind, json!({"task": task, "reason": format!("its file says that it is {how}")}));
+            if self.try_post(end, &item.title).await? {
+                let ended = if kind == Kind::TaskClose {
+                    &mut self.synced.closed
+                } else {
+                    &mut self.synced.cancelled
+                };
+                ended.push(task);
+                self.synced.changes.push(format!("{task} is {how}: {title}"));
             }
         }
         Ok(())
@@ -233,6 +239,9 @@ impl Board<'_> {
 
     /// A change that is refused becomes a warning, and the import goes on.
     async fn try_post(&mut self, draft: Draft, title: &str) -> osmos_client::Result<bool> {
+        if self.is_dry_run {
+            return Ok(true);
+        }
         match self.client.post_one(draft).await {
             Ok(_) => Ok(true),
             Err(Error::Refused(refusal)) if refusal.code != Code::Unavailable => {
@@ -264,6 +273,16 @@ fn as_imported(record: &TaskRecord) -> Event {
         Edit::apply(edit, &mut task);
     }
     task
+}
+
+/// From 0 to 1. "Fix bug 101" and "Fix bug 102" are two pieces of work, so titles with other numbers get 0.
+fn likeness(old: &str, new: &str) -> f64 {
+    let [old_digits, new_digits] = [old, new].map(|title| String::from_iter(title.matches(char::is_numeric)));
+    if old_digits == new_digits {
+        strsim::sorensen_dice(&old.to_lowercase(), &new.to_lowercase())
+    } else {
+        0.0
+    }
 }
 
 fn key_of(id: &str) -> String {

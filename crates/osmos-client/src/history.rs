@@ -23,6 +23,8 @@ pub struct TaskRecord {
     pub outcome: Option<Outcome>,
     pub end: Option<Event>,
     pub reverted: bool,
+    /// Why it was reverted, if that was said.
+    pub revert_reason: Option<String>,
     /// The task that tries it again.
     pub retried_as: Option<Seq>,
 }
@@ -77,6 +79,7 @@ impl History {
                 outcome: None,
                 end: None,
                 reverted: false,
+                revert_reason: None,
                 retried_as: None,
             };
             self.0.insert(record.event.seq, record);
@@ -88,6 +91,7 @@ impl History {
             record.edits.push(event);
         } else if kind == Kind::TaskChange {
             record.reverted = true;
+            record.revert_reason = event.text("reason").map(str::to_owned);
         } else if record.outcome != Some(Outcome::Cancelled) {
             let by_kind = [
                 (Kind::TaskDone, Outcome::Done),
@@ -150,14 +154,20 @@ impl History {
 
     /// The draft that tries `seq` again. Its holder is shown how the last attempt ended.
     pub fn retry_draft(&self, seq: Seq) -> Option<Draft> {
-        let TaskRecord { event, end, .. } = self.0.get(&seq)?;
+        let TaskRecord { event, end, reverted, revert_reason, .. } = self.0.get(&seq)?;
         let mut draft = Draft::new(event.r#type.clone(), osmos_model::Body::clone(&event.body).into());
-        draft.body.shift_remove("under");
+        draft.body.retain(|field, _| field != "under" && field != "last_attempt");
         for field in ["after", "parts"].into_iter().filter(|field| event.body.contains_key(*field)) {
             let current = seqs_in(event, field).into_iter().map(|other| self.current(other));
             draft.body.insert(field.into(), current.collect());
         }
         draft.body.insert(RETRY_OF.into(), seq.into());
+        if *reverted {
+            let reason = revert_reason.as_deref().unwrap_or("no reason was given");
+            draft
+                .body
+                .insert("last_attempt".into(), format!("It was merged, and then reverted: {reason}").into());
+        }
         Some(Draft {
             room: Some(event.room.to_string()),
             to: event.to.iter().map(ToString::to_string).collect(),

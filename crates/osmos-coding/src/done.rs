@@ -11,8 +11,14 @@ use serde_json::{Value, json};
 
 use crate::Result;
 
-/// In the sentence on accepted work that something outside it keeps from being merged.
-pub const NOT_MERGED_YET: &str = "is not merged yet";
+/// What has become of a task that was accepted, with a sentence on that.
+pub enum Landing {
+    Merged(String),
+    /// It has a repair, or has failed.
+    Flawed(String),
+    /// Something outside it keeps it from being merged, and it is still accepted.
+    Stuck(String),
+}
 
 /// Checks, merges and finishes the task that is named, or else the newest that the agent holds.
 pub async fn done(
@@ -118,8 +124,8 @@ pub async fn merge(workshop: &Workshop, client: &Client) -> Result<String> {
     })
 }
 
-/// Merges each task that a reviewer has accepted. Returns a sentence on each.
-pub async fn merge_accepted(workshop: &Workshop, client: &Client) -> Result<Vec<String>> {
+/// Merges each task that a reviewer has accepted.
+pub async fn merge_accepted(workshop: &Workshop, client: &Client) -> Result<Vec<Landing>> {
     let mut told = Vec::new();
     for accepted in client.tasks().await?.into_iter().filter(is_accepted) {
         let task = accepted.event.seq;
@@ -132,24 +138,21 @@ pub async fn merge_accepted(workshop: &Workshop, client: &Client) -> Result<Vec<
         let release = Draft::new(Kind::TaskRelease, json!({"task": task, "lease": lease.lease}));
         told.push(match workshop.finish(client, &lease, Value::Null).await {
             Ok(Finished::Done { .. } | Finished::Submitted(_)) => {
-                format!("{task} is merged into {branch}, and done.")
+                Landing::Merged(format!("{task} is merged into {branch}, and done."))
             }
             Ok(Finished::Flawed { flaw, commit: Some(commit) }) if !flaw.is_the_teams() => {
                 let repair = workshop.request_repair(client, &lease, &flaw, &commit).await?;
                 let next = repair.map_or("It has failed".into(), |repair| format!("Its repair is {repair}"));
-                format!("{task} is not merged: {}. {next}.", flaw.headline(branch))
+                Landing::Flawed(format!("{task} is not merged: {}. {next}.", flaw.headline(branch)))
             }
             Ok(Finished::Flawed { flaw, .. }) => {
                 workshop.tell_humans_of(client, &flaw).await?;
                 client.post_one(release).await?;
-                format!(
-                    "{task} {NOT_MERGED_YET}: {}\n`osmos merge --accepted` tries again.",
-                    flaw.describe(branch)
-                )
+                Landing::Stuck(format!("{task} is not merged yet: {}", flaw.describe(branch)))
             }
             Err(refusal) => {
                 _ = client.post_one(release).await;
-                format!("{task} {NOT_MERGED_YET}: {}; {}.", refusal.detail, refusal.hint)
+                Landing::Stuck(format!("{task} is not merged yet: {}; {}.", refusal.detail, refusal.hint))
             }
         });
     }

@@ -47,6 +47,8 @@ pub struct Change {
     pub diff: Option<String>,
     /// Whether the commit takes the task's work out again.
     pub reverts: Option<bool>,
+    /// Why it is reverted.
+    pub reason: Option<String>,
 }
 
 /// Hand in a task that you hold for review. You are then free for other work.

@@ -4,7 +4,7 @@ use osmos_client::Client;
 use osmos_model::{Code, Draft, Kind, Seq, api::Lease};
 use serde_json::json;
 
-use crate::{Flaw, Result, Workshop, finish::under};
+use crate::{Flaw, Result, Workshop, finish::under, work::is_human};
 
 impl Workshop {
     /// Makes a repair task, which the flawed task then waits for. Past the team's caps it fails the task
@@ -47,8 +47,18 @@ impl Workshop {
 
     /// Tells the humans of a flaw in the team's set-up, once for each agent and state of the branch.
     pub async fn tell_humans_of(&self, client: &Client, flaw: &Flaw) -> Result {
-        let hint = "Mend the branch, or [repo] in the team file. A fresh checkout has only what `prepare` adds to it.";
-        let text = format!("No task can be finished: {}\n{hint}", flaw.describe(self.branch()?));
+        // A human's own command prints the flaw.
+        if is_human(&client.status().await?) {
+            return Ok(());
+        }
+        let hint = if matches!(flaw, Flaw::Unpublished(_)) {
+            "Mend what it needs"
+        } else {
+            "A fresh checkout has only what `prepare` adds to it. Mend the branch"
+        };
+        let flaw = flaw.describe(self.branch()?);
+        let text =
+            format!("No task can be finished: {flaw}\n{hint}, or [repo] in the team file. Then answer this.");
         let key = Some(format!("unfinishable-{}", self.tip().await?));
         let message = Draft { key, needs_human: true, ..Draft::new(Kind::Message, json!({"text": text})) };
         // The output may differ from that of the first, and a team's gates need not allow messages.

@@ -110,6 +110,11 @@ impl Lull {
         if let Some(agent) = self.quarantined.first() {
             return format!("{agent} is in quarantine; use `osmos clear {agent}`, then run again");
         }
+        let is_submitted =
+            |task: &&TaskStatus| task.review.is_some_and(|it| self.for_humans.contains(&it.submission));
+        if let Some(TaskStatus { event, .. }) = self.tasks.iter().find(is_submitted) {
+            return format!("{} waits for your review; use `osmos review`, then run again", event.seq);
+        }
         if !self.for_humans.is_empty() {
             let questions = listed(self.for_humans.iter().take(8));
             return format!(

@@ -34,7 +34,10 @@ pub(crate) fn resolve(team: &mut Team) -> Result<(), Fault> {
         } else if is_just("agent") {
             reviewers.0 = vec!["*".into()];
         }
-        known.who(&mut reviewers, &[&"repo", &"review"])?;
+        known.who(&mut reviewers, &[&"repo", &"review"]).map_err(|mut fault| {
+            fault.refusal.hint += r#"; or write "human" or "agent""#;
+            fault
+        })?;
         team.guards.reviewers = Some(reviewers);
     }
     for (index, rule) in team.allow.iter_mut().enumerate() {
@@ -161,6 +164,13 @@ fn check_repo(team: &Team) -> Result<(), Fault> {
                 r#"add branch = "osmos/work""#,
             );
         }
+    }
+    if !repo.prices.values().all(|price| price.is_valid()) {
+        return at(
+            "prices",
+            "a price is out of range",
+            "give what a million tokens cost, which is 0 or more",
+        );
     }
     for file in &repo.never_held {
         if let Err(malformed) = format!("file/{file}").parse::<osmos_model::Resource>() {

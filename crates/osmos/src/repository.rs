@@ -1,7 +1,8 @@
 //! What the commands that work on the repository have in common.
 
 use osmos_client::Client;
-use osmos_coding::Project;
+use osmos_coding::{Landing, Project};
+use osmos_model::{Code, Refusal};
 use osmos_repo::Workshop;
 
 use crate::{
@@ -39,11 +40,29 @@ pub(crate) async fn keeping_leases<T>(
     }
 }
 
-/// Merges what has been accepted, if this repository is set up to. Returns a line on each task.
+/// Merges what has been accepted, if this repository is set up to. Returns a line on each task, and fails if any is not merged.
 pub(crate) async fn merge_accepted(client: &Client) -> Result<Vec<String>> {
     let workshop = Project::here().workshop()?;
     if workshop.rules.branch.is_none() || client.space() != osmos_coding::SPACE {
         return Ok(Vec::new());
     }
-    keeping_leases(client, osmos_coding::merge_accepted(&workshop, client)).await
+    let mut told = Vec::new();
+    let mut hint = None;
+    for landing in keeping_leases(client, osmos_coding::merge_accepted(&workshop, client)).await? {
+        match landing {
+            Landing::Merged(line) => told.push(line),
+            Landing::Flawed(line) => {
+                told.push(line);
+                hint = hint.or(Some("`osmos tasks` shows what is left to do"));
+            }
+            Landing::Stuck(line) => {
+                told.push(line);
+                hint = Some("it stays accepted: mend that, and run `osmos merge --accepted`");
+            }
+        }
+    }
+    match hint {
+        Some(hint) => Err(Refusal::new(Code::Conflict, told.join("\n"), hint).into()),
+        None => Ok(told),
+    }
 }

@@ -4,7 +4,12 @@
 use std::{collections::HashMap, time::Duration};
 
 use osmos_model::{
-    Code, Draft, Kind, Refusal, Seq, api::BriefRequest, limits, mcp::Outcome, suggest::fold, text::json_bytes,
+    Code, Draft, Kind, Refusal, Seq,
+    api::BriefRequest,
+    limits,
+    mcp::Outcome,
+    suggest::fold,
+    text::{json_bytes, quoted},
 };
 use osmos_repo::Workshop;
 use parking_lot::Mutex;
@@ -28,6 +33,7 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(40);
 const NEWS_TOKENS: u32 = 500;
+const ARGUMENTS: [&str; 6] = ["text", "outcome", "task", "checked", "as", "ack"];
 
 /// Each subagent's latest finish. The agent's own is under the empty name.
 #[derive(Default)]
@@ -46,6 +52,11 @@ impl Relay {
         let is_given_up = call.tool == "finish_task" && !is_done;
         if is_given_up && workshop.rules.branch.is_some() && link.tie != Tie::Run {
             _ = self.keep_unfinished(link, call).await;
+        }
+        // The server never sees a finish that is carried out here, so a misspelt result would be lost.
+        if let Some(unknown) = call.args.keys().find(|key| is_done && !ARGUMENTS.contains(&key.as_str())) {
+            let detail = format!("finish_task takes no {}", quoted(unknown));
+            return Ok(Some(Refusal::invalid(detail, "give the result as `text`").into()));
         }
         let mut outcome = match () {
             () if !(is_done || is_posted) => return Ok(None),

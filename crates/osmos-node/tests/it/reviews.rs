@@ -62,11 +62,12 @@ fn agents_that_keep_sending_work_back_hand_it_to_a_human() {
 }
 
 #[test]
-fn a_task_that_is_cancelled_in_review_leaves_no_question_and_no_job() {
+fn a_task_in_review_cannot_be_closed_and_its_cancel_leaves_no_question_and_no_job() {
     for reviewers in ["[]", "['*']"] {
         let team = reviewed_by(reviewers);
         let work = team.post("oncall", task("work"));
         hand_in(&team, work);
+        assert_eq!(team.code("oncall", draft("task.close").and("task", work)), Code::Conflict);
         team.post("oncall", cancel(work));
         assert_eq!((team.open_tasks().len(), team.inbox("oncall").len()), (0, 0));
     }

@@ -77,7 +77,7 @@ impl<'a> Session<'a> {
             SessionUpdate::ToolCall(call) => self.follow_call(call.into()).await,
             SessionUpdate::ToolCallUpdate(update) => self.follow_call(update).await,
             SessionUpdate::UsageUpdate(usage) => {
-                self.report.cost = usage.cost.map(|cost| cost.amount).or(self.report.cost)
+                self.report.cost = usage.cost.map(|cost| cost.amount).or(self.report.cost);
             }
             _ => {}
         }

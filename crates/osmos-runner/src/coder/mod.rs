@@ -5,6 +5,7 @@ mod converse;
 mod next;
 
 use osmos_client::Result;
+use osmos_coding::Landing;
 use osmos_model::{
     AgentName, Code, Draft, Drafts, Event, Kind, Refusal, Seq,
     api::{Lease, TaskStage},
@@ -188,10 +189,14 @@ async fn review(member: &Member, desk: &Desk, lease: &Lease, submitted: Seq) -> 
 
 /// It runs no program of the agent's, and so uses no turn.
 async fn merge_accepted(member: &Member, desk: &Desk) -> Result<Ending> {
-    let told = osmos_coding::merge_accepted(&desk.worktree.workshop, &member.client).await?;
-    let is_left = member.client.tasks().await?.iter().any(|task| task.stage == TaskStage::Accepted);
-    let stuck = told.iter().find(|told| is_left && told.contains(osmos_coding::NOT_MERGED_YET));
-    Ok(stuck.map_or(Ending::Over, |told| Ending::Unfit(format!("is paused, since {}", one_line(told)))))
+    for landing in osmos_coding::merge_accepted(&desk.worktree.workshop, &member.client).await? {
+        if let Landing::Stuck(cause) = landing
+            && member.client.tasks().await?.iter().any(|task| task.stage == TaskStage::Accepted)
+        {
+            return Ok(Ending::Unfit(format!("is paused, since {}", one_line(&cause))));
+        }
+    }
+    Ok(Ending::Over)
 }
 
 async fn finish(member: &Member, worktree: &Worktree, lease: &Lease, result: Value) -> Result<Ending> {

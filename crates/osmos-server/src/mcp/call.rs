@@ -88,7 +88,9 @@ async fn run(
 }
 
 fn with_news(mut outcome: Outcome, news: &Brief) -> Outcome {
-    if !news.text.is_empty() {
+    // Beside a result, a bare count of what was left out would only send a model looking for it.
+    let is_bare_count = news.text.starts_with("Left out") && !outcome.text.is_empty();
+    if !news.text.is_empty() && !is_bare_count {
         let gap = if outcome.text.is_empty() { "" } else { "\n" };
         outcome.text = format!("{}{gap}{}", news.text, outcome.text);
         let receipts: Vec<_> = [news.receipt.clone()].into_iter().chain(outcome.ack).collect();

@@ -42,6 +42,8 @@ pub(crate) struct Args {
 pub(crate) struct RevertArgs {
     /// A task that was merged
     task: Seq,
+    /// Why, for whoever tries it again
+    reason: Option<String>,
     #[command(flatten)]
     connect: Connect,
 }
@@ -82,12 +84,20 @@ async fn show(client: &Client, task: Seq, out: Output) -> Result {
     let name = TaskName::of(&event);
     let branch = workshop.kept(&name).await.map(|_| name.branch());
     let diff = workshop.diff_of(&event).await?;
+    let is_unmerged =
+        workshop.unmerged(&name).await.is_some() && workshop.merges_of(&event).await?.is_empty();
     let said = match open.as_ref().and_then(|open| open.review) {
         Some(review) => Some(client.event(review.submission).await?),
         None => end,
     };
     let result = said.and_then(|said| said.body.get("result").cloned());
-    let stage = open.map_or(word(&outcome), |open| word(&open.stage));
+    let stage = match open {
+        Some(open) => word(&open.stage),
+        None if client.history().await?.0.get(&task).is_some_and(|record| record.reverted) => {
+            "reverted".into()
+        }
+        None => word(&outcome),
+    };
 
     // The diff alone goes to stdout, so that it can be piped.
     if !out.json {
@@ -96,6 +106,7 @@ async fn show(client: &Client, task: Seq, out: Output) -> Result {
             eprintln!("Result: {}", printable(&text_of(result)));
         }
         match (&branch, &diff) {
+            (Some(branch), Some(_)) if is_unmerged => eprintln!("Branch: {branch}, which is not merged"),
             (Some(branch), Some(_)) => eprintln!("Branch: {branch}"),
             (None, Some(_)) => {}
             (_, None) => eprintln!("It has no commit."),
@@ -123,7 +134,7 @@ async fn judge(client: &Client, task: Seq, remarks: Option<String>, out: Output)
     out.print(&verdict, || told.join("\n"))
 }
 
-pub(crate) async fn revert(RevertArgs { task, connect }: RevertArgs, out: Output) -> Result {
+pub(crate) async fn revert(RevertArgs { task, reason, connect }: RevertArgs, out: Output) -> Result {
     let workshop = repository::workshop()?;
     let branch = workshop.branch()?;
     let work = async |client: &Client| {
@@ -132,6 +143,7 @@ pub(crate) async fn revert(RevertArgs { task, connect }: RevertArgs, out: Output
             let mut change = workshop.change_of(&event, commit, diff);
             change.body.insert("branch".into(), branch.into());
             change.body.insert("reverts".into(), true.into());
+            change.body.extend(reason.clone().map(|reason| ("reason".to_owned(), reason.into())));
             change
         };
         // Only a human may record that, so the medium is asked before anything moves.

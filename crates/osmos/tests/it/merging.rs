@@ -29,6 +29,7 @@ fn a_task_is_not_done_until_the_check_passes_where_the_work_is() {
         tools.try_call("post", json!({"type": "task.done", "body": {"checked": true}})).code,
         Some(Code::Denied)
     );
+    assert_has(&tools.try_call("finish_task", json!({"result": "ok"})).text, r#"takes no "result""#);
     host.start("osmos post task.done", "").wait().exits(1).says("osmos done");
     host.start("osmos done", "").wait().exits(6).says("the check fails");
 

@@ -90,12 +90,13 @@ fn one_task_is_reverted_and_can_be_tried_again() {
     let [(task, mut ana), (_, mut bo)] = ["ana", "bo"].map(|name| repo.work_on(name));
     ana.call("finish_task", json!({}));
     bo.call("finish_task", json!({}));
-    repo.admin(&["revert", &task]);
+    repo.admin(&["revert", &task, "It broke the login"]);
+    assert_eq!(repo.admin(&["review", &task])["stage"], "reverted");
     assert_eq!(repo.files_on("team"), "README bo team.toml");
     repo.run(&["revert", &task, "--admin"]).exits(1).says("nothing to revert");
 
     repo.admin(&["task", "retry", &task]);
-    assert_has(&ana.call("take_task", json!({})).text, "git merge team");
+    assert_has(&ana.call("take_task", json!({})).text, "reverted: It broke the login");
     repo.git("ana", &["merge", "team"]);
     repo.write("ana", "ana", "better\n");
     repo.commit("ana");
@@ -126,4 +127,17 @@ fn work_that_is_sent_back_does_not_wait_for_an_author_that_has_died() {
     drop(ana);
     until("it has gone", || repo.presence("ana") == "gone");
     assert_has(&bo.call("take_task", json!({})).text, "There is earlier work");
+}
+
+#[test]
+fn an_accept_that_cannot_merge_fails_and_the_work_stays_accepted() {
+    let repo = team_with("review = 'human'\npublish = ['sh', '-c', 'test -e ~/online']");
+    let (task, mut ana) = repo.work_on("ana");
+    ana.call("finish_task", json!({}));
+    drop(ana);
+    repo.run(&["review", &task, "--accept", "--admin"]).exits(6).says("`publish` fails");
+    assert_eq!(repo.admin(&["inbox"])["events"], json!([]));
+    repo.write("", "online", "");
+    repo.admin(&["merge", "--accepted"]);
+    assert_eq!(repo.files_on("team"), MERGED);
 }

@@ -38,7 +38,11 @@ pub(super) fn edit_task(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effec
 
 pub(super) fn close_by_hand(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let board::Close { task: seq, .. } = body::read(&new.body)?;
-    follow_open(cx, &mut new, seq)?;
+    if matches!(follow_open(cx, &mut new, seq)?.stage, Stage::InReview | Stage::Accepted) {
+        let detail = format!("{seq} has work that was handed in, which closing it would leave out");
+        let hint = "have that accepted and merged, or send it back first";
+        return Err(Refusal::new(Code::Conflict, detail, hint).into());
+    }
     Ok(Effects::accept(new).then(move |tx, close| {
         let cause = format!("{} closed it, in {}", close.event.from, close.event.seq);
         close_task(tx, seq, Outcome::Done, &cause);

@@ -22,13 +22,19 @@ pub(super) struct Finding {
     pub(super) seen: Option<u64>,
 }
 
+/// What a page has above its first finding, which is its author's to write.
+pub(super) fn opening_of(page: &str) -> String {
+    let own = Vec::from_iter(lines(page).take_while(|line| !line.starts_with("## "))).join("\n");
+    if own.trim().is_empty() { HEADING.to_owned() } else { format!("{}\n", own.trim_end()) }
+}
+
 /// In a fixed order, so that the file changes only where the findings do.
-pub(super) fn write(findings: &[Finding]) -> String {
+pub(super) fn write(opening: &str, findings: &[Finding]) -> String {
     let mut by_files = BTreeMap::<_, Vec<_>>::new();
     for finding in findings {
         by_files.entry(&finding.files).or_default().push(finding);
     }
-    let mut page = HEADING.to_owned();
+    let mut page = opening.to_owned();
     for (files, mut findings) in by_files {
         page += &format!("\n## `{}`\n\n", files.join("`, `"));
         findings.sort();
@@ -44,7 +50,7 @@ pub(super) fn read(page: &str) -> Result<Vec<Finding>, Refusal> {
     let mut findings: Vec<Finding> = Vec::new();
     let mut files = Vec::new();
     let mut is_in_item = false;
-    for (number, line) in (1..).zip(page.lines().map(str::trim_end)) {
+    for (number, line) in (1..).zip(lines(page)) {
         let item = ["- ", "* ", "+ "].into_iter().find_map(|mark| line.strip_prefix(mark));
         if let Some(heading) = line.strip_prefix("## ") {
             files = files_in(heading);
@@ -72,10 +78,14 @@ pub(super) fn read(page: &str) -> Result<Vec<Finding>, Refusal> {
     Ok(findings)
 }
 
+fn lines(page: &str) -> impl Iterator<Item = &str> {
+    page.lines().flat_map(|line| line.split('\r')).map(str::trim_end)
+}
+
 fn files_in(heading: &str) -> Vec<String> {
     let separator = if heading.contains('`') { "`, `" } else { "," };
     let mut files =
-        Vec::from_iter(heading.split(separator).map(|file| file.trim().trim_matches('`').to_owned()));
+        Vec::from_iter(heading.split(separator).map(|file| file.trim().trim_matches('`').replace('\\', "/")));
     files.sort();
     files
 }
@@ -88,8 +98,11 @@ mod tests {
     fn a_text_of_any_shape_is_read_back_as_it_was_written() {
         let text = "It has lines.\n\n## `not a heading`\n- nor an item\n    indented".to_owned();
         let findings = [Finding { files: vec!["a, b.rs".into(), "c".into()], text, seen: Some(12) }];
-        assert_eq!(read(&write(&findings)).unwrap(), findings);
-        assert_eq!(read(&write(&findings).replace('\n', "\r\n")).unwrap(), findings);
+        let opening = "# Our findings\n\nKeep them short.\n";
+        for line_end in ["\n", "\r\n", "\r"] {
+            let page = write(opening, &findings).replace('\n', line_end);
+            assert_eq!((&*opening_of(&page), &*read(&page).unwrap()), (opening, &findings[..]));
+        }
         assert!(read("## `a`\n- one\n<<<<<<< HEAD\n").unwrap_err().detail.contains("line 3"));
     }
 }

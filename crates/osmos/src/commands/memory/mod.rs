@@ -11,7 +11,7 @@ use osmos_model::{
     AgentName, Code, Draft, Drafts, Event, Kind,
     api::JoinRequest,
     limits, line,
-    text::{clip, counted, one_line},
+    text::{clip, counted, one_line, quoted},
 };
 use serde_json::json;
 
@@ -50,7 +50,12 @@ pub(crate) async fn run(Args { action, file, connect }: Args, out: Output) -> Re
     let project = Project::here();
     let path = file.unwrap_or(project.checkout.root.join(FILE));
     let has_file = action == Action::Load || (action == Action::Save && path.exists());
-    let in_file = if has_file { file::read(&input::text(&path, limits::IMPORT_BYTES)?)? } else { Vec::new() };
+    let page = if has_file { input::text(&path, limits::IMPORT_BYTES)? } else { String::new() };
+    let in_file = file::read(&page)?;
+    let named = BTreeSet::from_iter(in_file.iter().flat_map(|finding| &finding.files));
+    for file in named.into_iter().filter(|file| !project.checkout.root.join(file).exists()) {
+        eprintln!("Warning: there are findings about {}, and there is no such file.", quoted(file));
+    }
     let work = async |client: &Client| {
         let loaded = load(client, &in_file).await?;
         let mut claims = client.claims().await?;
@@ -68,7 +73,7 @@ pub(crate) async fn run(Args { action, file, connect }: Args, out: Output) -> Re
         }
         Action::Save => {
             let findings = Vec::from_iter(BTreeSet::from_iter(claims.iter().filter_map(finding_in)));
-            std::fs::write(&path, file::write(&findings))
+            std::fs::write(&path, file::write(&file::opening_of(&page), &findings))
                 .map_err(|error| Failure::file("write", &path, &error))?;
             let told = || format!("Wrote {} to {}.", counted(findings.len(), "finding"), path.display());
             out.print(&json!({"saved": findings.len(), "loaded": loaded}), told)

@@ -161,7 +161,7 @@ async fn play(args: &Args, prepared: Prepared, target: &Target) -> Result<(Strin
         target.enter(&name, Asked { title: typed, given }, start).await?;
     if goal.is_none() && resumed.is_none() && !has_board && !args.watch {
         return Err(Failure::invalid(
-            "there is no goal",
+            "there is no goal, and no task is on the board",
             "give one after the team file, or pass --watch to wait for work",
         ));
     }

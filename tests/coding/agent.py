@@ -140,7 +140,7 @@ class Agent:
         if "it conflicts with" in cause or "this work conflicts with" in cause:
             self.team.count("conflicts at a finish")
 
-        if outcome["code"] == "not_holder" or re.search("has failed|another agent has taken", hint):
+        if outcome["code"] == "not_holder" or re.search("has failed|is left to another agent", hint):
             return False
         if outcome["code"] == "unavailable" or "a human is told" in hint:
             self.team.is_over.wait(PAUSE_S)

@@ -97,9 +97,12 @@ async fn follow_up(
         return Ok(format!("{task} has failed, and a human is told"));
     };
     // Its author knows the work best, so it gets the first chance.
-    if client.post_one(Draft::new(Kind::TaskTake, json!({"task": repair}))).await.is_err() {
-        return Ok(format!("another agent has taken its repair, {repair}"));
+    // The reply to a take may be lost, so the medium is asked who has it.
+    _ = client.post_one(Draft::new(Kind::TaskTake, json!({"task": repair}))).await;
+    if client.status().await?.task_lease(Some(repair)).is_none() {
+        return Ok(format!("its repair, {repair}, is left to another agent"));
     }
+    workshop.begin_task(&client.event(repair).await?).await?;
     let first =
         if workshop.checkout.is_linked() { String::new() } else { workshop.how_to_get(commit) + ". There, " };
     let branch = workshop.branch()?;

@@ -13,6 +13,7 @@ mod finish;
 mod flaw;
 mod follow;
 mod git;
+mod hidden;
 mod lines;
 mod lock;
 mod merge;

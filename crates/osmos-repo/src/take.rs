@@ -124,6 +124,12 @@ impl Workshop {
         self.takes().into_iter().find(|take| take.task == task)
     }
 
+    /// The take that followed this task's in the checkout, if any has.
+    pub(crate) fn take_after(&self, task: &Event) -> Option<Take> {
+        let task = TaskName::of(task);
+        self.takes().into_iter().skip_while(|take| take.task != task).nth(1)
+    }
+
     /// The oldest first.
     fn takes(&self) -> Vec<Take> {
         serde_json::from_slice(&fs::read(self.takes_file()).unwrap_or_default()).unwrap_or_default()

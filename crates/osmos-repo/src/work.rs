@@ -5,18 +5,14 @@ use std::{collections::BTreeSet, fs};
 use osmos_model::{Code, Digest, Event, Refusal, Timestamp, api::Status};
 
 use crate::{
-    Checkout, Flaw, Result, TaskName, Workshop,
+    Checkout, Result, TaskName, Workshop,
     branch::TASK_REFS,
     flaw::named,
     git,
-    git::{changed, commit_of, fork_of, is_ancestor, paths, text_at},
-    lines::hunks,
+    git::{changed, commit_of, fork_of, is_ancestor},
     take::Take,
     worktree::prepared,
 };
-
-/// Merges in one piece of work, and later commits to one file, that are searched for dropped lines.
-const SEARCHED: &str = "--max-count=20";
 
 /// An agent's work in a checkout, for a task or for none.
 pub(crate) struct Work<'a> {
@@ -135,7 +131,7 @@ impl<'a> Work<'a> {
         let commits = self.workshop.foreign_commits(task, taken, head).await?;
         if !commits.is_empty() {
             self.doubts.push(format!(
-                "It would also merge these commits, which are your user's or are older than the task: {}. \
+                "It would also merge these commits, which are your user's or were not made under this task: {}. \
                  To leave them out, run `git switch --detach {}` and cherry-pick your own",
                 named(&commits),
                 self.workshop.branch()?
@@ -174,12 +170,13 @@ impl<'a> Work<'a> {
         let Some((task, _)) = self.task else { return Ok(()) };
         let root = &self.workshop.checkout.root;
         let tip = self.workshop.tip().await?;
-        let may_replace = is_new && (repaired_commit(task).is_none() || task.from == self.status.you);
         for earlier in self.workshop.earlier_work(task).await {
-            if !(may_replace
-                || is_ancestor(root, &earlier, commit).await
-                || is_ancestor(root, &earlier, &tip).await)
-            {
+            if is_ancestor(root, &earlier, commit).await || is_ancestor(root, &earlier, &tip).await {
+                continue;
+            }
+            let is_rebased =
+                task.from == self.status.you && self.changes_all_files_of(&earlier, commit).await?;
+            if !(is_new && (repaired_commit(task) != Some(&earlier) || is_rebased)) {
                 return Err(Refusal::invalid(
                     format!("this checkout lacks the earlier work on {}", task.seq),
                     format!("{}, mend it, commit, and finish again", self.workshop.how_to_get(&earlier)),
@@ -187,6 +184,16 @@ impl<'a> Work<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether `commit` changes each file that `earlier` would change on the branch.
+    async fn changes_all_files_of(&self, earlier: &str, commit: &str) -> Result<bool> {
+        let root = &self.workshop.checkout.root;
+        let tip = self.workshop.tip().await?;
+        let files_of = async |work: &str| changed(root, &fork_of(root, &tip, work).await?, work).await;
+        let unmerged = changed(root, &tip, earlier).await?;
+        let brought = files_of(commit).await?;
+        Ok(files_of(earlier).await?.iter().all(|file| brought.contains(file) || !unmerged.contains(file)))
     }
 }
 
@@ -211,7 +218,8 @@ impl Workshop {
         }
     }
 
-    /// The commits beneath `head` that are neither merged nor this task's: the user's, and those from before its take.
+    /// The commits beneath `head` that are neither merged nor this task's: the user's, those from before
+    /// its take, and those from after the take of another.
     pub(crate) async fn foreign_commits(
         &self,
         task: &Event,
@@ -230,6 +238,9 @@ impl Workshop {
         let mut lists = Vec::new();
         if base.is_none() {
             lists.push(list(&[&before(taken), head]).await?);
+        }
+        if let Some(next) = self.take_after(task) {
+            lists.push(list(&[head, &format!("^{}", next.base)]).await?);
         }
         for other in base.into_iter().chain([self.users_commit().await?]) {
             let Ok(fork) = fork_of(root, &other, head).await else { continue };
@@ -262,61 +273,6 @@ impl Workshop {
         args.extend(known.iter().flat_map(|commit| ["--no-merged", commit]));
         args.push(TASK_REFS);
         Ok(git(&self.checkout.root, &args).await?.lines().next().map(str::to_owned))
-    }
-
-    /// What is wrong with `commit` that no merge or check would show: conflict markers, or others' lines that are gone.
-    pub(crate) async fn hidden_flaw(&self, commit: &str, is_repair: bool) -> Result<Option<Flaw>> {
-        let root = &self.checkout.root;
-        let tip = self.tip().await?;
-        // Other work may well quote a marker, so there only the kind that our own merges leave counts.
-        let marker = if is_repair { "-G^<<<<<<< " } else { "-G^>>>>>>> [0-9a-f]{40}" };
-        let marked = git(root, &["diff", "--name-only", "-z", marker, &format!("{tip}...{commit}")]).await?;
-        if !marked.is_empty() {
-            return Ok(Some(Flaw::Conflict(paths(&marked))));
-        }
-        let merges =
-            git(root, &["rev-list", "--merges", "--parents", SEARCHED, commit, "--not", &tip]).await?;
-        for line in merges.lines() {
-            let [merge, ours, theirs] = Vec::from_iter(line.split(' '))[..] else { continue };
-            if !is_ancestor(root, theirs, &tip).await {
-                continue;
-            }
-            let files = self.dropped_by(merge, [ours, theirs], commit).await?;
-            if !files.is_empty() {
-                return Ok(Some(Flaw::Drops { merge: merge[..12].to_owned(), files }));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The files in which `merge` lacks a change of `theirs` that conflicted with nothing, and that no later commit restored.
-    async fn dropped_by(&self, merge: &str, [ours, theirs]: [&str; 2], newest: &str) -> Result<Vec<String>> {
-        let root = &self.checkout.root;
-        let fork = fork_of(root, ours, theirs).await?;
-        let differing = changed(root, theirs, merge).await?;
-        let mut dropped = Vec::new();
-        for file in changed(root, &fork, theirs).await?.into_iter().filter(|file| differing.contains(file)) {
-            let base = text_at(root, &fork, &file).await;
-            let their_text = text_at(root, theirs, &file).await;
-            let our_text = text_at(root, ours, &file).await;
-            let our_hunks = hunks(&base, &our_text);
-            let mut owed = hunks(&base, &their_text);
-            owed.retain(|hunk| !hunk.touches_any(&our_hunks));
-
-            let later =
-                git(root, &["rev-list", "--full-history", SEARCHED, newest, "--not", merge, "--", &file])
-                    .await?;
-            let mut is_kept = false;
-            for commit in [merge, newest].into_iter().chain(later.lines()) {
-                let text = text_at(root, commit, &file).await;
-                let made = hunks(&base, &text);
-                is_kept |= owed.iter().all(|hunk| hunk.touches_any(&made));
-            }
-            if !is_kept {
-                dropped.push(file);
-            }
-        }
-        Ok(dropped)
     }
 }
 

@@ -243,3 +243,54 @@ fn finishing_a_task_that_was_cancelled_does_not_report_the_one_before() {
     repo.admin(&["task", "cancel", &next]);
     assert_has(&ana.try_call("finish_task", json!({})).text, "you hold no such task");
 }
+
+#[test]
+fn lines_that_a_merge_has_dropped_are_missed_until_they_are_back_whoever_merges_that_again() {
+    let repo = Repo::with_team(MERGES, &[]);
+    let [(_, mut ana), (_, mut bo), (_, mut cy)] = ["ana", "bo", "cy"].map(|name| repo.work_on(name));
+    ana.call("finish_task", json!({}));
+    repo.git("bo", &["merge", "--strategy", "ours", "--no-edit", "team"]);
+    cy.call("finish_task", json!({}));
+    let mut finish_on_the_branch = || {
+        repo.git("bo", &["switch", "--detach", "team"]);
+        repo.git("bo", &["merge", "--no-edit", "bo"]);
+        bo.try_call("finish_task", json!({})).text
+    };
+    assert_has(&finish_on_the_branch(), r#"drops changes that team has in "ana""#);
+
+    repo.git("bo", &["switch", "bo"]);
+    repo.git("bo", &["checkout", "team", "--", "ana"]);
+    repo.commit("bo");
+    assert_has(&finish_on_the_branch(), "merged into team");
+}
+
+#[test]
+fn the_commits_of_a_task_that_is_cancelled_do_not_end_another_that_its_agent_holds() {
+    let repo = Repo::with_team(MERGES, &[]);
+    let (_, mut ana) = repo.work_on("ana");
+    let next = repo.post(&["task", "next"]).to_string();
+    ana.call("take_task", json!({}));
+    repo.write("ana", "next", "");
+    repo.commit("ana");
+    repo.admin(&["task", "cancel", &next]);
+    assert_has(&ana.try_call("finish_task", json!({})).text, "not made under this task");
+}
+
+#[test]
+fn a_repairs_author_may_rebase_its_work_but_not_leave_it_out() {
+    let repo = Repo::with_team(MERGES, &[]);
+    let [mut ana, mut bo] = ["ana", "bo"].map(|name| repo.work_on(name).1);
+    for name in ["ana", "bo"] {
+        repo.write(name, "README", name);
+        repo.commit(name);
+    }
+    ana.call("finish_task", json!({}));
+    assert_has(&bo.try_call("finish_task", json!({})).text, "you now hold its repair");
+    repo.git("bo", &["reset", "--hard", "team"]);
+    repo.write("bo", "README", "both");
+    repo.commit("bo");
+    assert_has(&bo.try_call("finish_task", json!({})).text, "lacks the earlier work");
+    repo.write("bo", "bo", "by bo, again");
+    repo.commit("bo");
+    bo.call("finish_task", json!({}));
+}

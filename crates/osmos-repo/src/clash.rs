@@ -50,12 +50,33 @@ impl Workshop {
         if self.rules.branch.is_none() && !self.checkout.is_linked() {
             return None;
         }
+        // Usually the file has not changed there, and one call of git's says so.
+        let lacking = format!("HEAD...{}", self.trunk_name());
+        if git(root, &["diff", "--quiet", "--no-ext-diff", "--no-textconv", &lacking, "--", file])
+            .await
+            .is_ok()
+        {
+            return None;
+        }
         let trunk = self.tip().await.ok()?;
         let theirs = text_at(root, &trunk, file).await;
         if theirs == self.checkout.text_of(file) {
             return None;
         }
         self.clash(&trunk, &theirs, file, ours).await
+    }
+
+    /// A file with all merged work. A worktree that has this very text has no change of its own to conflict with.
+    pub async fn merged_text_of(&self, file: &str) -> String {
+        text_at(&self.checkout.root, &self.trunk_name(), file).await
+    }
+
+    /// Git's name for the team's branch, or with none for the user's commit.
+    fn trunk_name(&self) -> String {
+        self.rules
+            .branch
+            .as_ref()
+            .map_or("main-worktree/HEAD".into(), |branch| format!("refs/heads/{branch}"))
     }
 
     /// The files in which this checkout has work that is not merged, committed or not.

@@ -27,7 +27,10 @@ mod take;
 mod work;
 mod worktree;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, LazyLock},
+};
 
 use osmos_client::variable;
 use osmos_model::{
@@ -62,7 +65,8 @@ pub struct Workshop {
     pub checkout: Checkout,
     pub rules: Repo,
     /// The secrets in this process's environment. A command gets only those that it lists.
-    pub secrets: Secrets,
+    /// Finding them takes 40 ms, which a hook can't spare, so that waits until they are needed.
+    pub secrets: Arc<LazyLock<Secrets, Box<dyn FnOnce() -> Secrets + Send>>>,
     /// Whether a reviewer must accept each commit.
     is_reviewed: bool,
     /// Whether a rule of the team's has a human approve each `task.done`.
@@ -76,10 +80,11 @@ impl Workshop {
         let covers_done = |rule: &Approval| {
             rule.types.cover(Kind::TaskDone.name()) && rule.actions.is_empty() && rule.about.is_empty()
         };
+        let own_team = team.clone();
         Self {
             checkout,
             rules: team.repo.clone(),
-            secrets: Secrets::of_team(team),
+            secrets: Arc::new(LazyLock::new(Box::new(move || Secrets::of_team(&own_team)))),
             is_reviewed: team.guards.reviewers.is_some(),
             is_done_approved: team.approve.iter().any(covers_done),
             is_ours: false,

@@ -4,27 +4,51 @@
 #![allow(clippy::unwrap_used)]
 
 use std::{
+    fs,
     io::Write,
     path::Path,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 const AGENTS: usize = 8;
 const EDITS: usize = 2_000;
 const RUNS: usize = 500;
+const FILE: &str = "parser.rs";
 
 fn main() {
+    println!("| Process | p50 | p99 | Bytes printed |\n| --- | ---: | ---: | ---: |");
+    measure(false);
+    measure(true);
+    time("`osmos --version`, for scale", || {
+        osmos(Path::new(env!("CARGO_TARGET_TMPDIR")), &["--version"], "")
+    });
+}
+
+fn measure(has_worktrees: bool) {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let root = folder.path();
-    assert!(Command::new("git").args(["init", "--quiet"]).arg(root).status().unwrap().success());
+    let git = |words: &str| {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=A", "-c", "user.email=a@example.org"]).args(words.split(' '));
+        assert!(git.current_dir(root).output().unwrap().status.success());
+    };
+    let code = String::from_iter((0..500).map(|line| format!("line {line}\n")));
+    fs::write(root.join(FILE), &code).unwrap();
+    fs::write(root.join("team.toml"), "preset = 'coding'\nrepo.branch = 'team'").unwrap();
+    ["init", "add .", "commit --message Start", "branch team"].into_iter().for_each(git);
     osmos(root, &["setup", "claude"], "");
+
+    let mut trees = vec![root.to_owned(); AGENTS];
+    for agent in (0..AGENTS).filter(|_| has_worktrees) {
+        git(&format!("worktree add --detach trees/{agent}"));
+        trees[agent] = root.join(format!("trees/{agent}"));
+    }
     let hook = |agent: usize, moment: &str, file: &str| {
-        let tool: Value = json!({"file_path": file, "content": "x".repeat(4_096)});
-        let input =
-            json!({"session_id": agent.to_string(), "cwd": root, "tool_name": "Write", "tool_input": tool});
+        let tool = json!({"file_path": file, "content": format!("{code}two more\nlines\n")});
+        let input = json!({"session_id": agent.to_string(), "cwd": trees[agent], "tool_name": "Write", "tool_input": tool});
         osmos(root, &["hook", "claude", moment], &input.to_string())
     };
 
@@ -34,7 +58,8 @@ fn main() {
     // Each hook is this process's child, so the command line acts as the agent that was last at work.
     osmos(root, &["post", "task", "Port the parser to the new token stream"], "");
     osmos(root, &["post", "task.take"], "");
-    hook(0, "before-tool", "src/parser.rs");
+    hook(0, "before-tool", FILE);
+    fs::write(trees[0].join(FILE), format!("{code}two more\n")).unwrap();
     hook(0, "after-tool", "");
     for edit in 0..EDITS {
         let agent = 1 + edit % (AGENTS - 1);
@@ -44,10 +69,9 @@ fn main() {
         }
     }
 
-    println!("| Process | p50 | p99 | Bytes printed |\n| --- | ---: | ---: | ---: |");
-    time("After a tool", || hook(0, "after-tool", ""));
-    time("Before an edit of a file that it holds", || hook(0, "before-tool", "src/parser.rs"));
-    time("`osmos --version`, for scale", || osmos(root, &["--version"], ""));
+    let place = if has_worktrees { "in eight worktrees" } else { "in one checkout" };
+    time(&format!("After a tool, {place}"), || hook(0, "after-tool", ""));
+    time(&format!("Before an edit of a file that it holds, {place}"), || hook(0, "before-tool", FILE));
 }
 
 fn time(name: &str, run: impl Fn() -> String) {

@@ -46,6 +46,9 @@ impl<'a> Target<'a> {
     }
 }
 
+/// An agent, its worktree, and whether it holds the file there.
+type Rival = (AgentName, Checkout, bool);
+
 pub(super) struct Guard<'a> {
     pub(super) link: &'a Link,
     pub(super) status: &'a Status,
@@ -105,7 +108,12 @@ impl Guard<'_> {
         if checkout.git_dir.is_none() {
             return Ok(None);
         }
-        if let Some(change) = workshop.clash_with_trunk(file, ours).await
+        let places = Workplace::all(&self.link.project);
+        let (with_trunk, rivals) = tokio::join!(
+            workshop.clash_with_trunk(file, ours),
+            without_unchanged(self.rivals(target, &places), workshop, file)
+        );
+        if let Some(change) = with_trunk
             && self.is_first_warning(file, &change).await?
         {
             let get = workshop.how_to_get(workshop.rules.branch.as_ref().unwrap_or(&workshop.tip().await?));
@@ -114,8 +122,7 @@ impl Guard<'_> {
                  Commit, {get}, and read the file again. If you make this edit anyway, it passes."
             )));
         }
-        let places = Workplace::all(&self.link.project);
-        for (agent, other, holds) in self.rivals(target, &places) {
+        for (agent, other, holds) in rivals {
             let Some(change) = workshop.clash_with(&other, file, ours).await else { continue };
             let conflict = format!(
                 "{STOPPED}: it would conflict with this change to {name}, which {agent} has not merged yet.\n{change}"
@@ -136,8 +143,8 @@ impl Guard<'_> {
         Ok(None)
     }
 
-    /// The other agents that may have changed a file in another worktree, each with whether it holds the file there.
-    fn rivals(&self, target: &Target<'_>, places: &[Workplace]) -> Vec<(AgentName, Checkout, bool)> {
+    /// The other agents that may have changed a file.
+    fn rivals(&self, target: &Target<'_>, places: &[Workplace]) -> Vec<Rival> {
         let mut rivals = Vec::new();
         for intent in self.held().filter(|intent| intent.about.contains(&target.resource)) {
             if let Some(other) = intent.text("checkout") {
@@ -280,6 +287,16 @@ impl Guard<'_> {
             line::resources(&contested)
         )
     }
+}
+
+/// Spares several calls of git's for each rival.
+async fn without_unchanged(mut rivals: Vec<Rival>, workshop: &Workshop, file: &str) -> Vec<Rival> {
+    if !rivals.is_empty() {
+        let merged = workshop.merged_text_of(file).await;
+        // It is empty too where the branch is yet to be made.
+        rivals.retain(|(_, other, _)| merged.is_empty() || other.text_of(file) != merged);
+    }
+    rivals
 }
 
 impl Link {

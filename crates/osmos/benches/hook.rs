@@ -98,9 +98,10 @@ fn osmos(root: &Path, args: &[&str], input: &str) -> String {
         .env_clear()
         .env("HOME", root.join(".git/home"))
         .env("PATH", std::env::var("PATH").unwrap());
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
-    assert!(output.status.success());
+    assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }

@@ -63,6 +63,7 @@ def furnish(space, mock, by):
     return {
         "space": space.name,
         "seq": seq,
+        "task": space.post(task(), by).accepted()["seq"],
         "doc": "d",
         "artifact": "a",
         "agent": "cy",
@@ -109,6 +110,8 @@ class Caller:
 
     def call_plainly(self, operation):
         path = {name: value for name, value in self.known.items() if f"{{{name}}}" in operation.path}
+        if operation.path.endswith("/tasks/{seq}"):
+            path["seq"] = self.known["task"]
         query = {it.name: QUERIES[it.name] for it in operation.query if it.is_required}
         bodies = BODIES | {PREVIEW: {"event": self.known["seq"], "fields": ["text"]}}
         body = {"body": bodies.get(operation.label, {})} if operation.body else {}

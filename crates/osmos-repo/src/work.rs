@@ -59,14 +59,15 @@ impl<'a> Work<'a> {
         Ok(is_new.then_some(commit))
     }
 
-    /// Refuses with the doubts, unless the agent has been told these very ones and goes ahead anyway.
+    /// Refuses with the doubts, unless the agent has been told these very ones since its take, and goes ahead anyway.
     pub(crate) fn raise_doubts(&self) -> Result {
         if self.doubts.is_empty() {
             return Ok(());
         }
         let doubts = self.doubts.join(". ");
         let told =
-            Digest::of(format!("{:?} {doubts}", self.task.map(|(task, _)| task.seq)).as_bytes()).to_string();
+            Digest::of(format!("{:?} {doubts}", self.task.map(|(task, taken)| (task.seq, taken))).as_bytes())
+                .to_string();
         let marker = self.workshop.checkout.data().join(format!("doubts-of-{}", self.status.you));
         if fs::read_to_string(&marker).is_ok_and(|last| last == told) {
             return Ok(());

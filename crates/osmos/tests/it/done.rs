@@ -50,6 +50,9 @@ fn in_the_main_checkout_the_users_commits_stay_off_the_branch() {
     let users = repo.git(MAIN, &["rev-parse", "main"]);
 
     assert_has(&tools.try_call("finish_task", json!({})).text, r#""more-wip""#);
+    tools.call("finish_task", json!({"outcome": "released", "text": "later"}));
+    tools.call("take_task", json!({}));
+    assert_has(&tools.try_call("finish_task", json!({})).text, r#""more-wip""#);
     tools.call("finish_task", json!({}));
     assert_eq!(repo.files_on("team"), "README ana team.toml");
     assert_eq!(repo.git(MAIN, &["show", "team:README"]), "changed");

@@ -105,7 +105,21 @@ impl Relay {
             // As a subagent, so that the agent's own tools never take that task for theirs.
             if client.tasks().await?.iter().any(is_accepted) {
                 let merger = client.as_subagent(&"merge".parse()?);
-                merge_accepted(workshop, &merger).await?;
+                // This process outlives a killed client for a moment, and nobody would end a lease that it took then.
+                let client_ends = async {
+                    while seat.life.is_alive() {
+                        sleep(Duration::from_millis(50)).await;
+                    }
+                };
+                let merged = tokio::select! {
+                    biased;
+                    () = client_ends => None,
+                    merged = merge_accepted(workshop, &merger) => Some(merged?),
+                };
+                if merged.is_none() {
+                    merger.lapse(None).await?;
+                    return Ok(());
+                }
                 if merger.status().await?.task_lease(None).is_some() {
                     return Ok(());
                 }

@@ -146,6 +146,10 @@ class Agent:
             self.team.is_over.wait(PAUSE_S)
         elif "nothing is merged yet" in cause:
             self.answer_doubts(job, cause)
+        elif "only what is committed" in cause and self.workspace.is_main:
+            # The user is in the middle of a merge there.
+            with self.checkout_to_itself():
+                pass
         elif "put those lines back" in hint:
             merge = re.search(r"git diff (\w+)", hint)[1]
             self.workspace.git("checkout", f"{merge}^2", "--", *re.findall(r'"(own/.+?)"', cause)).ok()

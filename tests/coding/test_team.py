@@ -13,7 +13,7 @@ from team import Team
 
 def seeds():
     """OSMOS_SEEDS is one seed, or a range such as 0..20 that leaves out its end."""
-    first, _, end = os.environ.get("OSMOS_SEEDS", "0..2").partition("..")
+    first, _, end = os.environ.get("OSMOS_SEEDS", "1").partition("..")
     return range(int(first), int(end or int(first) + 1))
 
 

@@ -200,6 +200,15 @@ pub struct Status {
 }
 
 impl Status {
+    pub fn is_human(&self, name: &AgentName) -> bool {
+        *name == AgentName::ADMIN || self.agents.iter().any(|agent| agent.human && agent.name == *name)
+    }
+
+    /// `None` unless `name` is a subagent.
+    pub fn parent_of(&self, name: &AgentName) -> Option<&AgentName> {
+        self.agents.iter().find(|agent| agent.name == *name)?.parent.as_ref()
+    }
+
     /// Refuses what the agent would do outside the medium, if a halt or a quarantine stops it.
     pub fn check_not_stopped(&self) -> Result<(), Refusal> {
         self.stopped_by.map_or(Ok(()), |seq| {

@@ -90,8 +90,7 @@ impl<'a> Work<'a> {
     /// A subagent's edits may be under its parent's holds, so those don't count.
     pub(crate) fn others_hold(&self, file: &str) -> bool {
         let you = &self.status.you;
-        let parent =
-            self.status.agents.iter().find(|agent| agent.name == *you).and_then(|it| it.parent.as_ref());
+        let parent = self.status.parent_of(you);
         let mut intents = self.status.intents.iter().map(|intent| &intent.event);
         intents.any(|intent| {
             intent.from != *you
@@ -294,6 +293,5 @@ pub(crate) fn before(time: Timestamp) -> String {
 }
 
 pub(crate) fn is_human(status: &Status) -> bool {
-    status.you == osmos_model::AgentName::ADMIN
-        || status.agents.iter().any(|agent| agent.human && agent.name == status.you)
+    status.is_human(&status.you)
 }

@@ -200,12 +200,7 @@ impl Guard<'_> {
     /// Whether the agent may edit under a hold that it has, or that a subagent has taken in its own name.
     fn holds(&self, target: &Target<'_>) -> bool {
         let you = &self.status.you;
-        let is_subagents = |intent: &Event| {
-            self.status
-                .agents
-                .iter()
-                .any(|agent| agent.name == intent.from && agent.parent.as_ref() == Some(you))
-        };
+        let is_subagents = |intent: &Event| self.status.parent_of(&intent.from) == Some(you);
         // One that ends with the turn won't do for a task's edit, which must outlast the turn.
         let is_own = |intent: &Event| intent.from == *you && !(self.task().is_some() && is_for_turn(intent));
         let mut exclusive = self.held().filter(|intent| intent.text("mode") != Some("shared"));

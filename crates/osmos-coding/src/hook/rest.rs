@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use osmos_model::{
-    AgentName, Event, Kind, Seq,
+    Event, Kind, Seq,
     api::{Brief, BriefRequest, Presence, Status},
     body, limits, line,
     medium::Notice,
@@ -125,9 +125,6 @@ impl Hook {
         }
         let client = &self.link.client;
         let status = client.status().await?;
-        let is_human = |name: &AgentName| {
-            *name == AgentName::ADMIN || status.agents.iter().any(|agent| agent.human && agent.name == *name)
-        };
         let mut has_news = brief.events.is_empty();
         let mut has_resume = false;
         for seq in &brief.events {
@@ -136,7 +133,7 @@ impl Hook {
             if matches!(event.kind(), Kind::Halt | Kind::Resume) || is_met_by_resting(&event, &status) {
                 continue;
             }
-            if is_human(&event.from) {
+            if status.is_human(&event.from) {
                 return Ok(true);
             }
             has_news = true;

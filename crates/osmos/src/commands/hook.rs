@@ -88,7 +88,7 @@ async fn guard() -> Result {
         .output()?;
     let hosted = if own.is_none() { unknown_clients_agents(&project) } else { Vec::new() };
     let is_ours = |name: &AgentName| {
-        let parent = status.agents.iter().find(|agent| agent.name == *name).and_then(|it| it.parent.as_ref());
+        let parent = status.parent_of(name);
         [Some(name), parent].into_iter().flatten().any(|name| *name == status.you || hosted.contains(name))
     };
     let held =

@@ -4,6 +4,7 @@
 
 mod follow;
 mod history;
+mod leases;
 mod transport;
 
 use osmos_model::{
@@ -29,6 +30,7 @@ use self::transport::{read, receive, send};
 pub use self::{
     follow::Follow,
     history::{History, TaskRecord, seqs_in},
+    leases::keep_leases,
     transport::{cause, http_client, is_loopback},
 };
 

@@ -234,6 +234,8 @@ impl Lift<'_> {
                     start: marks.start,
                     during: marks.during,
                     checkout: None,
+                    is_for_call: false,
+                    is_shadow: false,
                 }));
             }
             Kind::IntentBegin => facts.add(IntentFact::Begun(cited("intent"))),

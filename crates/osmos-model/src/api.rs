@@ -79,6 +79,10 @@ pub struct PostQuery {
     pub page_bytes: Option<usize>,
     /// Post nothing, and reply with an empty array if the drafts would pass. A refusal is as real as any.
     pub dry_run: Option<bool>,
+    /// A refusal asks no human, and tells no other agent.
+    pub quiet: Option<bool>,
+    /// If these drafts were last refused with claims to read, and that was with this flag too, acknowledge those.
+    pub ack_shown: Option<bool>,
 }
 
 /// What a post costs those who can read it.

@@ -177,6 +177,8 @@ pub struct Intent {
     pub during: Option<Seq>,
     /// The working copy in which you act. Intents in two different ones don't conflict.
     pub checkout: Option<String>,
+    /// Only try out the rules: it is in the way of no intent but another such.
+    pub shadow: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]

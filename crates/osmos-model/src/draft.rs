@@ -88,6 +88,13 @@ impl Drafts {
         Ok(())
     }
 
+    pub fn first_mut(&mut self) -> Option<&mut Draft> {
+        match self {
+            Self::One(draft) => Some(draft),
+            Self::Many(drafts) => drafts.first_mut(),
+        }
+    }
+
     pub fn as_slice(&self) -> &[Draft] {
         match self {
             Self::One(draft) => std::slice::from_ref(draft),

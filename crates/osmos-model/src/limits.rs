@@ -98,6 +98,18 @@ limits! {
     DEADLINE_S: u64 = HOUR;
     /// Seconds in which a human's approval of a refused draft can be used
     APPROVAL_S: u64 = HOUR;
+    /// Seconds for which a tool call that a human has refused is refused again, and not put to the humans
+    REFUSED_CALL_S: u64 = 10 * MINUTE;
+    /// Seconds within which the next try of a guarded call acknowledges the claims that the last was shown
+    SHOWN_S: u64 = 15 * MINUTE;
+    /// Seconds for which a guard's hold outlasts a call that is cut off, by default
+    GUARD_TTL_S: u64 = 30;
+    /// Processes of its server that a guard keeps for one agent
+    GUARD_PROCESSES: usize = 16;
+    /// Seconds after which a guard that listens ends a process of its server that nobody uses
+    GUARD_IDLE_S: u64 = 30 * MINUTE;
+    /// Bytes in a message from a guarded server on stdio
+    GUARD_MESSAGE_BYTES: usize = 64 * MIB;
     /// Most seconds in any duration
     DURATION_S: u64 = 366 * DAY;
     /// Subagents of one agent that have not gone

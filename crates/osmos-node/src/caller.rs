@@ -52,6 +52,9 @@ impl Caller {
     }
 
     pub async fn post_with(&self, drafts: Drafts, query: PostQuery) -> Result<Posted, Refusal> {
+        if query.ack_shown == Some(true) {
+            return self.post_acknowledging(drafts, query).await;
+        }
         self.post_after(|_| Ok(()), drafts, query).await
     }
 
@@ -78,7 +81,7 @@ impl Caller {
         self.space.write(move |tx| attend(tx, &credential, ack.as_deref())).await
     }
 
-    async fn post_after(
+    pub(crate) async fn post_after(
         &self,
         first: impl Fn(&mut Transaction<'_>) -> Result<(), Stop> + Send + 'static,
         drafts: Drafts,

@@ -24,6 +24,7 @@ mod outbox;
 mod overview;
 mod pages;
 mod past;
+mod receipts;
 mod restore;
 mod runs;
 mod saved;

@@ -22,6 +22,7 @@ use crate::{
     job::{Job, Request},
     log::Log,
     meaning,
+    receipts::Receipts,
     waits::Waits,
     writer::Writer,
 };
@@ -33,6 +34,7 @@ pub(crate) struct Space {
     pub(crate) published: watch::Receiver<Arc<Kernel>>,
     /// The events of each agent's last brief.
     pub(crate) shown: Mutex<HashMap<AgentName, Vec<Seq>>>,
+    pub(crate) receipts: Mutex<Receipts>,
     pub(crate) waits: Arc<Waits>,
     /// Ends its waits and streams.
     pub(crate) closing: CancellationToken,
@@ -75,6 +77,7 @@ impl Space {
             log,
             published,
             shown: Mutex::default(),
+            receipts: Mutex::default(),
             waits,
             is_released: false.into(),
             used: Instant::now().into(),
@@ -109,6 +112,7 @@ impl Space {
             log: self.log.clone(),
             published: watch::channel(Arc::new(kernel)).1,
             shown: Mutex::default(),
+            receipts: Mutex::default(),
             waits: Arc::default(),
             is_released: false.into(),
             used: Instant::now().into(),

@@ -89,14 +89,20 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn of_team(team: &Team) -> Self {
-        let of_tools = team.tools.values().flat_map(|tool| tool.secrets.iter().chain(&tool.key_env));
-        let of_agents = team.agents.values().flat_map(|agent| agent.secrets.iter().chain(&agent.key_env));
-        Self::with(&of_agents.chain(of_tools).chain(&team.repo.secrets).cloned().collect::<Vec<_>>())
+        Self::with(&team.secret_variables())
     }
 
     /// Those that look secret, and those that are `named`.
     pub fn with(named: &[String]) -> Self {
         Self::among(std::env::vars_os(), named)
+    }
+
+    /// Only those that are `named`.
+    pub fn only(named: &[String]) -> Self {
+        Self::among(
+            std::env::vars_os().filter(|(name, _)| named.iter().any(|named| **named == **name)),
+            named,
+        )
     }
 
     fn among(variables: impl Iterator<Item = (OsString, OsString)>, named: &[String]) -> Self {

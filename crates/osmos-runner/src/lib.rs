@@ -17,7 +17,6 @@ mod folder;
 mod goal;
 mod headless;
 mod idle;
-mod leases;
 mod ledger;
 mod member;
 mod model;
@@ -28,7 +27,6 @@ mod prices;
 mod provider;
 mod remote;
 mod scheduler;
-mod secrets;
 mod tools;
 mod turn;
 mod worker;
@@ -49,7 +47,6 @@ pub use self::{
     folder::Folder,
     goal::{Asked, Goal, Input, open_goal},
     headless::check_clients,
-    leases::keep_leases,
     ledger::{Ledger, Spend},
     provider::{Answered, Endpoint, Models},
     worker::work,

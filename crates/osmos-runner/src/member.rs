@@ -6,7 +6,8 @@ use std::{
     time::Duration,
 };
 
-use osmos_client::{Client, Holder, Result};
+use osmos_client::{Client, Holder, Result, keep_leases};
+use osmos_guard::calls::Secrets;
 use osmos_model::{
     AgentName, Code, Draft, Event, Kind, Seq,
     api::{Brief, BriefRequest, Lease, Presence, TaskStage, TaskStatus},
@@ -20,7 +21,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{Endpoint, Ledger, Plan, Progress, desk::Desk, keep_leases, owed::Owed, secrets::Secrets};
+use crate::{Endpoint, Ledger, Plan, Progress, desk::Desk, owed::Owed};
 
 const BRIEFS_IN_A_CONTEXT: u32 = 8;
 
@@ -214,7 +215,7 @@ impl Member {
 
     /// Whether one of its tools runs under an intent.
     pub(crate) fn has_tied_tool(&self) -> bool {
-        let is_tied = |name| self.run.plan.team.tools.get(name).is_some_and(|tool| !tool.about.is_empty());
+        let is_tied = |name| self.run.plan.team.tools.get(name).is_some_and(|tool| tool.about.holds_any());
         self.agent.tools.iter().any(is_tied)
     }
 

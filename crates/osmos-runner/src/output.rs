@@ -22,8 +22,7 @@ impl Output {
 
     /// `cause` completes "The call was cut off:".
     pub(crate) fn unknown(cause: &str) -> Self {
-        let advice = "It may or may not have had its effect, so find that out before you repeat it.";
-        Self::new(CallOutcome::Unknown, format!("The call was cut off, outcome unknown: {cause}. {advice}"))
+        Self::new(CallOutcome::Unknown, osmos_guard::calls::cut_off(cause))
     }
 }
 

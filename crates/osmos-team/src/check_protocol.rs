@@ -243,12 +243,16 @@ fn check_tool(name: &String, tool: &Tool) -> Result<(), Fault> {
     crate::fault::check_secrets(&tool.secrets, &[&"tools", name, &"secrets"])?;
     check_command(tool.command.as_ref().or(tool.mcp.as_ref()), &[&"tools", name])?;
     check_seconds([tool.timeout_s], &[&"tools", name, &"timeout_s"])?;
-    for resource in tool.about.iter().filter(|about| is_literal(about)) {
+    check_seconds([tool.ttl_s], &[&"tools", name, &"ttl_s"])?;
+    for resource in tool.about.templates().filter(|about| is_literal(about)) {
         resource.parse::<Resource>().map_err(|refusal| refused(&[&"tools", name], "about", refusal))?;
     }
     let (detail, hint) = match (&tool.command, &tool.mcp, &tool.url) {
         _ if name == Tool::FILES => ("the tool `files` is built in", "choose another name"),
-        (Some(_), None, None) if !tool.about.iter().all(|about| is_literal(about)) => {
+        (Some(_), None, None) if tool.named().any(|named| tool.about.0.contains_key(named)) => {
+            ("a command is one tool, so its `about` is no table", "write a resource, or a list of them")
+        }
+        (Some(_), None, None) if !tool.about.templates().all(|about| is_literal(about)) => {
             ("a command has no arguments for `about` to name", "name its resources in full")
         }
         (Some(_), None, None) | (None, Some(_), None) | (None, None, Some(_)) => return Ok(()),

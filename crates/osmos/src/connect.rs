@@ -11,11 +11,13 @@ use osmos_coding::{
     daemon::{self, Daemon},
 };
 use osmos_model::{Code, Refusal, text::listed};
+use osmos_store::Source;
 
 use crate::{
     data,
     failure::{Failure, Result},
     medium::{self, Medium},
+    team_file::TeamFile,
 };
 
 const SPACES_LISTED: usize = 12;
@@ -64,6 +66,43 @@ impl Connect {
             self.space = Some(name);
         }
         self
+    }
+
+    pub(crate) fn named_space(&self) -> Option<String> {
+        self.space.clone().filter(|space| !space.is_empty())
+    }
+
+    /// For a process that outlasts the server's restarts, and so asks it nothing now: where that server is, or will be.
+    /// A client starts such a process in any folder, so the data is also looked for `beside` the team file.
+    pub(crate) async fn address(&self, beside: &Path) -> Result<String> {
+        if let Some(url) = self.url.clone().filter(|url| !url.is_empty()) {
+            return Ok(url);
+        }
+        let project = Project::of(beside);
+        if self.data.is_none() && project.is_set_up() {
+            return Ok(Daemon::ensure(&project).await?.url);
+        }
+        Ok(data::served_at(&self.folder_near(beside)).unwrap_or(format!("http://{}", medium::ADDRESS)))
+    }
+
+    /// The team's space. If the local data has none of its name, that is the space which was last made or run.
+    pub(crate) fn space_of(&self, file: &TeamFile) -> String {
+        if let Some(space) = self.named_space() {
+            return space;
+        }
+        if Project::of(&file.folder).is_set_up() {
+            return SPACE.into();
+        }
+        let folder = self.folder_near(&file.folder);
+        let spaces = Source::data(&folder).and_then(|source| source.spaces()).unwrap_or_default();
+        let latest =
+            data::latest_space(&folder, &spaces).filter(|_| spaces.iter().all(|space| **space != *file.name));
+        latest.map_or(file.name.clone(), ToString::to_string)
+    }
+
+    fn folder_near(&self, beside: &Path) -> PathBuf {
+        let own = Some(beside.join(data::DATA)).filter(|folder| folder.is_dir() && self.data.is_none());
+        own.unwrap_or_else(|| self.folder())
     }
 
     pub(crate) async fn with<T>(

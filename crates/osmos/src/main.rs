@@ -115,6 +115,8 @@ enum Command {
     Webhook(webhook::Args),
     /// Run a command under an intent
     Hold(hold::Args),
+    /// Put an MCP server's tools under the team's rules
+    Guard(guard::Args),
     /// Say why an agent's brief shows an event, or doesn't
     Why(why::Args),
     #[command(flatten)]
@@ -158,7 +160,7 @@ enum Command {
 async fn main() -> ExitCode {
     let Cli { command, json } = Cli::parse();
     let out = output::Output { json };
-    let is_service = matches!(command, Command::Serve(_) | Command::Worker(_));
+    let is_service = matches!(command, Command::Serve(_) | Command::Worker(_) | Command::Guard(_));
     match logs::start() {
         Ok(()) => dispatch(command, out)
             .await
@@ -176,6 +178,7 @@ async fn dispatch(command: Command, out: output::Output) -> Result<ExitCode> {
         Command::Hook(args) => return hook::run(args).await,
         Command::Setup(args) => setup::run(args, out).await,
         Command::Mcp(args) => mcp::run(args).await,
+        Command::Guard(args) => guard::run(args).await,
         Command::Daemon(args) => daemon::run(args).await,
         Command::Import(args) => import::run(args, out).await,
         Command::Done(args) => done::run(args, out).await,

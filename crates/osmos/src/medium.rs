@@ -123,7 +123,7 @@ pub(crate) fn prepare_to_serve() {
     _ = setrlimit(Resource::Nofile, Rlimit { current: files.current.map(|now| now.max(wanted)), ..files });
 }
 
-async fn bind(listen: &str) -> Result<TcpListener> {
+pub(crate) async fn bind(listen: &str) -> Result<TcpListener> {
     let bound = TcpListener::bind(listen).await.and_then(|listener| {
         // With the usual queue of 128, a burst of agents would wait for seconds with no word.
         rustix::net::listen(&listener, 4_096)?;

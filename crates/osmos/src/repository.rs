@@ -29,7 +29,7 @@ pub(crate) async fn keeping_leases<T>(
 ) -> Result<T> {
     let renewing = async {
         loop {
-            osmos_runner::keep_leases(client, None, &tokio::sync::Notify::new()).await;
+            osmos_client::keep_leases(client, None, &tokio::sync::Notify::new()).await;
             // The work may take a lease later.
             tokio::time::sleep(std::time::Duration::from_millis(500)).await;
         }

@@ -237,7 +237,7 @@ impl Guard<'_> {
             Draft { about: about.to_vec(), ack: ack.clone().map(|(_, receipt)| receipt), ..draft }
         };
         let drafts = Drafts::Many(about.chunks(limits::ABOUT).map(intent).collect());
-        let query = PostQuery { page_bytes: Some(BRIEF_BYTES), dry_run: None };
+        let query = PostQuery { page_bytes: Some(BRIEF_BYTES), ..PostQuery::default() };
         let refusal = match self.link.client.post_with(&drafts, &query).await {
             Ok(posted) => return Ok(Ok(posted.events)),
             Err(Error::Refused(refusal))

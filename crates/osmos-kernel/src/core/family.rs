@@ -13,7 +13,7 @@
 
 use std::sync::Arc;
 
-use osmos_model::{AgentName, Draft, Event, Kind, Refusal, Room, Seq, Timestamp, medium::Ack};
+use osmos_model::{AgentName, Draft, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, medium::Ack};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
@@ -191,6 +191,11 @@ pub(crate) trait Family:
         Vec::new()
     }
 
+    /// Whether it has an incident open on any of these resources.
+    fn has_incident_on(state: &State, about: &[Resource]) -> bool {
+        false
+    }
+
     // Reading
 
     /// Changes any family's event as it passes the gate.
@@ -283,6 +288,7 @@ pub(crate) struct Hooks {
     pub(super) is_in_room: fn(&State, &AgentName, &Room) -> bool,
     pub(super) rooms_of: fn(&State, &AgentName) -> Vec<Room>,
     pub(super) leads_of: fn(&State, &Room) -> Vec<AgentName>,
+    pub(super) has_incident_on: fn(&State, &[Resource]) -> bool,
     pub(super) annotate: fn(&State, &mut Event),
     pub(super) brief_lines: fn(&Reader<'_>) -> String,
 }
@@ -340,6 +346,7 @@ impl Hooks {
             is_in_room: F::is_in_room,
             rooms_of: F::rooms_of,
             leads_of: F::leads_of,
+            has_incident_on: F::has_incident_on,
             annotate: F::annotate,
             brief_lines: F::brief_lines,
         }

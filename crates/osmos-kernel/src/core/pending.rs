@@ -1,7 +1,7 @@
 //! An event that has no seq yet.
 
 use osmos_model::{
-    AgentName, Body, EventType, Kind, Resource, Room, Seq, Thread,
+    AgentName, Body, EventType, Kind, Resource, Room, Seq, Thread, call,
     medium::Notice,
     record::{CoreFacts, Rank},
 };
@@ -111,6 +111,17 @@ impl PendingEvent {
 
     pub(crate) fn calls_a_human(&self) -> bool {
         self.needs_human && self.r#type.kind().is_report()
+    }
+
+    /// Whether it is a tool call, or the intent for one.
+    pub(crate) fn is_for_call(&self) -> bool {
+        let kind = self.r#type.kind();
+        kind == Kind::AgentCall || (kind == Kind::Intent && call::announced_in(&self.body).is_some())
+    }
+
+    /// Whether it records a call that a guard in shadow mode let through, against the rules.
+    pub(crate) fn is_shadow_record(&self) -> bool {
+        self.r#type.kind() == Kind::AgentCall && self.body.get("would_stop").is_some_and(Value::is_object)
     }
 
     pub(crate) fn derive_from(&mut self, parent: Seq) {

@@ -81,6 +81,7 @@ impl Transaction<'_> {
             self.record_ack(&sender, kept)?;
         }
         match sequel.0 {
+            _ if query.quiet == Some(true) => {}
             Some(sequel) => sequel(self, &mut refusal),
             None => {
                 for family in self.state().families {

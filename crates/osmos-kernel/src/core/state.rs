@@ -3,7 +3,7 @@
 use std::{ops::Deref, sync::Arc};
 
 use osmos_model::{
-    AgentName, Digest, Event, Kind, Refusal, Room, Seq, Timestamp, body,
+    AgentName, Digest, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, body,
     medium::{Acked, AgentJoined, AgentRemoved, TeamSet, TokenIssued, TokenRevoked},
     record::{CoreFacts, Damaged},
     team::{Evolved, ProtocolSet, Team},
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{BareEvent, Bookkeeping, Family, Hooks, Listed, Logged, Roster, Rules, mail::Mail, slots::Slots};
 
 /// Raise this with any change to a state's shape, to an `apply` or to the list of families. Older snapshots are then ignored.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/16");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/17");
 
 #[derive(Clone)]
 pub struct State {
@@ -85,6 +85,10 @@ impl State {
     }
 
     /// Who is in charge of a room that a family has made, the nearest first. Any other room has nobody.
+    pub(crate) fn is_in_incident(&self, about: &[Resource]) -> bool {
+        self.families.iter().any(|family| (family.has_incident_on)(self, about))
+    }
+
     pub(crate) fn leads_of(&self, room: &Room) -> Vec<AgentName> {
         self.families.iter().flat_map(|family| (family.leads_of)(self, room)).collect()
     }

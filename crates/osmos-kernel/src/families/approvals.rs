@@ -20,7 +20,7 @@ use crate::{
     },
     families::{
         constraints, immune,
-        intents::Intents,
+        intents::{self, Intents},
         questions::{QuestionFact, Questions},
         reviews,
     },
@@ -76,13 +76,17 @@ impl Act<'_> {
         Some(words.join(" "))
     }
 
+    fn is_exclusive(&self) -> bool {
+        self.body.get("mode").is_none_or(|mode| mode != "shared")
+    }
+
     /// Whether `rule` is for acts of this type. A call under an intent is judged once, as that intent, and what only
     /// reports an outcome is never held back.
     fn is_of_type_in(&self, rule: &Approval) -> bool {
         let has = |field: &str| self.body.get(field).is_some_and(|value| !value.is_null() && *value != false);
         match (self.r#type.kind(), rule.types.0.is_empty()) {
             (Kind::AgentResult, _) => false,
-            (Kind::AgentCall, _) if has("intent") => false,
+            (Kind::AgentCall, _) if has("intent") || has("held") => false,
             (Kind::AgentCall, true) => !has("built_in") && !rule.actions.is_empty(),
             (kind, true) => kind == Kind::Intent,
             (Kind::Intent, false) if has("args") && rule.types.cover(Kind::AgentCall.name()) => true,
@@ -121,7 +125,7 @@ pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result
         }
         () => return Ok(()),
     };
-    if state.roster.is_human(&new.from) {
+    if state.roster.is_human(&new.from) || new.is_shadow_record() {
         return Ok(());
     }
     let draft = Fingerprint::digest(
@@ -135,6 +139,9 @@ pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result
         return Ok(());
     }
 
+    if new.is_for_call() {
+        check_not_denied(cx, &new.from, &draft)?;
+    }
     let waiting = Vec::from_iter(state.get::<Questions>().unapproved(&new.from));
     let constraints = cx.events(crossed)?;
     let asked = waiting.iter().find(|(_, other)| **other == draft).map(|(seq, _)| *seq);
@@ -155,9 +162,13 @@ pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result
     let reader = cx.reader(&new.from)?;
     refusal.facts.claims =
         constraints.iter().filter_map(|constraint| reader.see(constraint)).map(Seen::into_event).collect();
+    if new.is_for_call() {
+        intents::show_unread(cx, new, &mut refusal)?;
+    }
     refusal.facts.event = asked;
     if asked.is_some() {
-        return Err(refusal.into());
+        // To ask again is how an agent with no mail learns the answer, so the immune layer doesn't count it.
+        return Err(if new.is_for_call() { Stop::with_sequel(refusal, |_, _| {}) } else { refusal.into() });
     }
     let mut copy =
         json!({"type": new.r#type, "room": new.room, "to": new.to, "about": new.about, "body": new.body});
@@ -176,6 +187,21 @@ pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result
     Err(Stop::with_sequel(refusal, move |tx, refusal| {
         refusal.facts.event = Some(ask_for_approval(tx, unapproved));
     }))
+}
+
+/// An agent behind a guard reads no mail, so it learns of a human's no from its next try.
+fn check_not_denied(cx: &Context<'_>, agent: &AgentName, draft: &Digest) -> Result<(), Stop> {
+    let Some((answer, until)) = cx.get::<Questions>().denial_of(agent, draft, cx.now) else { return Ok(()) };
+    let hint = "don't make it, and don't do the same in another way";
+    let mut refusal = Refusal::new(Code::Denied, "a human has refused this call", hint);
+    let reader = cx.reader(agent)?;
+    refusal
+        .facts
+        .claims
+        .extend(cx.event(answer)?.and_then(|answer| reader.see(&answer)).map(Seen::into_event));
+    refusal.facts.event = Some(answer);
+    refusal.facts.until = Some(cx.kernel().wall(until));
+    Err(refusal.into())
 }
 
 /// Constraints bind intents and informed events.
@@ -208,6 +234,7 @@ fn needs(cx: &Context<'_>, rule: &Approval, act: &Act<'_>) -> bool {
     act.is_of_type_in(rule)
         && (rule.actions.is_empty() || names_action(&rule.actions, &act.action().unwrap_or_default()))
         && (guarded.is_empty() || cx.rules().overlap(&guarded, act.about))
+        && (!rule.during_incidents || (act.is_exclusive() && cx.state().is_in_incident(act.about)))
 }
 
 /// Returns the escalation.

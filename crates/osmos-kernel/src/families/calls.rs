@@ -23,7 +23,7 @@ impl Family for Calls {
     type Fact = NoFact;
     type Soft = ();
 
-    const WORDS: &[&str] = &["args"];
+    const WORDS: &[&str] = &["args", "would_stop"];
 
     const RULES: &[Rule] =
         &[Rule::of(Kind::AgentCall, record_call), Rule::of(Kind::AgentResult, record_result)];
@@ -32,8 +32,11 @@ impl Family for Calls {
 fn record_call(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     check_wakes_nobody(&new)?;
     let call: Call = body::read(&new.body)?;
-    if let Some(intent) = call.intent {
+    let newest = || cx.get::<Intents>().newest_of(&new.from).unwrap_or_default();
+    if let Some(intent) = call.intent.or(call.held.then(newest)) {
         check_intent_covers(cx, intent, &call, &new)?;
+        new.body.shift_remove("held");
+        new.set("intent", intent);
         new.derive_from(intent);
     }
     if call.task.is_some() {
@@ -57,6 +60,7 @@ fn check_intent_covers(cx: &Context<'_>, intent: Seq, call: &Call, new: &Pending
     let is_same = announced.is_some_and(|it| {
         it.event.text("action") == Some(&call::action(&call.tool))
             && it.event.body.get("args").and_then(|args| args.as_object()) == Some(&call.args)
+            && it.event.text("seal") == call.seal.as_deref()
     });
     if is_same {
         return Ok(());

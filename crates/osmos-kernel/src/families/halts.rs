@@ -105,7 +105,7 @@ impl Family for Halts {
     }
 
     fn admit(tx: &mut Transaction<'_>, new: &mut PendingEvent) -> Result<(), Stop> {
-        if !new.calls_a_human() {
+        if !new.calls_a_human() && !new.is_shadow_record() {
             check_not_halted(tx, &new.from, new.r#type.kind(), [])?;
         }
         Ok(())
@@ -216,7 +216,7 @@ pub(crate) fn check_not_halted(
 
 /// For a draft whose room and task its rule has settled.
 fn check_place_not_halted(cx: &Context<'_>, new: &PendingEvent) -> Result<(), Refusal> {
-    if cx.get::<Halts>().open.len() == 0 || new.calls_a_human() {
+    if cx.get::<Halts>().open.len() == 0 || new.calls_a_human() || new.is_shadow_record() {
         return Ok(());
     }
     let field = if new.r#type.kind() == Kind::TaskTake { "task" } else { "during" };

@@ -47,6 +47,9 @@ pub struct Approval {
     pub about: Texts,
     /// `intent` by default.
     pub types: Patterns,
+    /// Only while an incident is open on one of its resources, and unless it takes a shared hold.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub during_incidents: bool,
 }
 
 /// Who is reminded of a question that has had no answer for so long.

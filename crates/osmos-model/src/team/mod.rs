@@ -14,7 +14,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{evolution::*, governance::*, model::*, protocol::*, tool::Tool};
+pub use self::{
+    evolution::*,
+    governance::*,
+    model::*,
+    protocol::*,
+    tool::{About, Tool},
+};
 use crate::{AgentName, EventType, Resource, Role, Room, SpaceName, draft::one_or_many};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -427,6 +433,13 @@ impl Team {
             ***other == *name || agent.copy_of.as_deref() == Some(name)
         };
         self.agents.iter().filter(is_one).map(|(other, _)| other)
+    }
+
+    /// The variables that it names as secrets or keys.
+    pub fn secret_variables(&self) -> Vec<String> {
+        let of_tools = self.tools.values().flat_map(|tool| tool.secrets.iter().chain(&tool.key_env));
+        let of_agents = self.agents.values().flat_map(|agent| agent.secrets.iter().chain(&agent.key_env));
+        of_agents.chain(of_tools).chain(&self.repo.secrets).cloned().collect()
     }
 
     /// The team as a server may know it: nothing that starts an agent is written.

@@ -1,12 +1,10 @@
 //! What a conversation is made of. Entries are only ever added.
 
+use osmos_guard::calls::Begun;
 use osmos_model::{Digest, Seq, Thread};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    provider::{Image, Reply, ToolSpec},
-    tools::Begun,
-};
+use crate::provider::{Image, Reply, ToolSpec};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

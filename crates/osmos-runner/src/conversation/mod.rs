@@ -21,6 +21,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use osmos_guard::calls::Begun;
 use osmos_model::{Refusal, Seq, limits};
 
 use self::journal::Journal;
@@ -29,10 +30,7 @@ pub(crate) use self::{
     entry::{Entry, News, Opening, Returned, Told, Wants},
     transcript::Transcript,
 };
-use crate::{
-    provider::{Call, Message, Reply},
-    tools::Begun,
-};
+use crate::provider::{Call, Message, Reply};
 
 /// The folder of a run that has a folder of conversations for each agent.
 const FOLDER: &str = "conversations";

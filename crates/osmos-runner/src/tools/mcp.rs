@@ -62,15 +62,11 @@ impl Server {
         let listed = listed.map_err(|_| failed("it doesn't list its tools".into()))?;
         let mut tools = listed.map_err(|error| failed(cause(&error)))?;
 
-        if let Some(missing) =
-            settings.only.iter().find(|wanted| !tools.iter().any(|tool| tool.name == **wanted))
-        {
+        if let Some(missing) = settings.named().find(|named| !tools.iter().any(|tool| tool.name == **named)) {
             let hint = suggest::hint(missing, "tools", tools.iter().map(|tool| &*tool.name));
             return Err(failed(format!("it has no tool {}; {hint}", quoted(missing))));
         }
-        tools.retain(|tool| {
-            settings.only.is_empty() || settings.only.iter().any(|wanted| tool.name == *wanted)
-        });
+        tools.retain(|tool| settings.offers(&tool.name));
         // The same order at every start keeps the prompt in the provider's cache.
         tools.sort_by(|one, other| one.name.cmp(&other.name));
         let instructions = link.service.peer_info().and_then(|info| info.instructions.clone());

@@ -2,25 +2,17 @@
 
 mod content;
 mod mcp;
-mod record;
 mod schema;
 
 use std::sync::Arc;
 
-use osmos_model::{
-    Body, Refusal,
-    call::CallOutcome,
-    limits,
-    team::{Piece, Tool, pieces},
-    text::grouped,
-};
+use osmos_guard::calls::Hold;
+use osmos_model::{Body, Refusal, call::CallOutcome, limits, team::Tool, text::grouped};
 use osmos_repo::Job;
 use serde_json::{Value, json};
 
 use self::mcp::Server;
 use crate::{member::Member, output::Output, provider::ToolSpec};
-
-pub(crate) use self::record::{Announcement, Begun};
 
 #[derive(Default)]
 pub(crate) struct Toolbox {
@@ -34,6 +26,7 @@ pub(crate) struct OutsideTool {
     pub(crate) name: String,
     pub(crate) spec: ToolSpec,
     settings: Tool,
+    is_marked_read_only: bool,
     /// Its server, and the server's own name for it. A command has none.
     server: Option<(Arc<Server>, String)>,
 }
@@ -57,13 +50,15 @@ impl Toolbox {
                 let description = tool.description.as_deref().or(settings.description.as_deref());
                 let server = Some((listing.server.clone(), tool.name.to_string()));
                 let full_name = format!("{name}.{}", tool.name);
-                toolbox.add(
+                let added = toolbox.add(
                     full_name,
                     description.unwrap_or_default(),
                     &json!(tool.input_schema),
                     settings,
                     server,
                 );
+                added.is_marked_read_only =
+                    tool.annotations.is_some_and(|hints| hints.read_only_hint == Some(true));
             }
         }
         Ok(toolbox)
@@ -76,7 +71,7 @@ impl Toolbox {
         schema: &Value,
         settings: &Tool,
         server: Option<(Arc<Server>, String)>,
-    ) {
+    ) -> &mut OutsideTool {
         let mut offered = ToolSpec::safe_name(&name);
         if self.find(&offered).is_some() {
             offered = ToolSpec::safe_name(&format!("t{}_{name}", self.tools.len()));
@@ -86,7 +81,14 @@ impl Toolbox {
             description: about.to_owned(),
             parameters: schema::of_arguments(schema),
         };
-        self.tools.push(OutsideTool { name, spec, settings: settings.clone(), server });
+        self.tools.push(OutsideTool {
+            name,
+            spec,
+            settings: settings.clone(),
+            is_marked_read_only: false,
+            server,
+        });
+        self.tools.last_mut().expect("it has just been added")
     }
 
     /// By the name under which it is offered.
@@ -96,9 +98,10 @@ impl Toolbox {
 }
 
 impl OutsideTool {
-    /// The resources that a call acts on.
-    pub(crate) fn about(&self, args: &Body) -> Result<Vec<String>, Refusal> {
-        self.settings.about.iter().map(|template| fill(template, args)).collect()
+    /// What is held during a call.
+    pub(crate) fn hold(&self, args: &Body) -> Result<Hold, Refusal> {
+        let name = self.server.as_ref().map_or(&self.name, |(_, name)| name);
+        Hold::for_call(&self.settings, name, self.is_marked_read_only, args)
     }
 
     /// Starts its server again if that has ended, so that a call which could not be made is not taken for one that was cut off.
@@ -142,21 +145,4 @@ impl OutsideTool {
         output.text += &format!("\n{printed}");
         output
     }
-}
-
-/// A call that lacks an argument which names its resource is refused, since it could be about any.
-fn fill(template: &str, args: &Body) -> Result<String, Refusal> {
-    let part = |piece| match piece {
-        Piece::Text(text) => Ok(text.to_owned()),
-        Piece::Field { path, is_optional } => match args.get(path) {
-            Some(Value::String(text)) => Ok(text.trim().to_owned()),
-            Some(Value::Number(number)) => Ok(number.to_string()),
-            None if is_optional => Ok(String::new()),
-            _ => Err(Refusal::invalid(
-                format!("this call needs `{path}`, as a text or a number"),
-                "it names the resource that the call acts on",
-            )),
-        },
-    };
-    pieces(template).into_iter().map(part).collect()
 }

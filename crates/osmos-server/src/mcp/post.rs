@@ -47,7 +47,7 @@ pub(super) async fn post(
     for (index, draft) in drafts.iter_mut().enumerate() {
         draft.key = Some(format!("{fingerprint}{}-{index}", head.0));
     }
-    let query = PostQuery { page_bytes: Some(OWN_PAGE.bytes - 512), dry_run: None };
+    let query = PostQuery { page_bytes: Some(OWN_PAGE.bytes - 512), ..PostQuery::default() };
     let posted = caller.attend_and_post(ack, Drafts::Many(drafts), query).await;
     match posted.map_err(|refusal| in_tool_words(refusal, "brief"))?.events.last() {
         Some(event) => describe(&medium, event, &status, OWN_PAGE).await.map(Written::Posted),

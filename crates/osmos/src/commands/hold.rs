@@ -6,10 +6,9 @@ use std::{
 };
 
 use anstream::eprintln;
-use osmos_client::{Client, Error};
+use osmos_client::{Client, Error, keep_leases};
 use osmos_model::{Code, Draft, Kind, Refusal, Seq, text::quoted};
 use osmos_node::Entropy;
-use osmos_runner::keep_leases;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use tokio::{

@@ -16,6 +16,7 @@ pub(crate) mod doctor;
 pub(crate) mod done;
 pub(crate) mod erase;
 pub(crate) mod groups;
+pub(crate) mod guard;
 pub(crate) mod hold;
 pub(crate) mod hook;
 pub(crate) mod import;

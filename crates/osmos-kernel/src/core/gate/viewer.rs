@@ -119,8 +119,9 @@ impl<'k> Viewer<'k> {
     }
 
     pub(crate) fn check_post(&self, r#type: &EventType) -> Result<(), Refusal> {
-        // Whoever may work on tasks records its tool calls, so that no call goes unlogged for lack of a rule.
-        let is_own_record = || r#type.kind().is_tool_call() && self.can_post(&Kind::TaskTake.into());
+        // Whoever may work on tasks or hold resources records its tool calls, so that none goes unlogged for lack of a rule.
+        let may_act = || [Kind::TaskTake, Kind::Intent].into_iter().any(|kind| self.can_post(&kind.into()));
+        let is_own_record = || r#type.kind().is_tool_call() && may_act();
         if self.can_post(r#type) || is_own_record() {
             return Ok(());
         }

@@ -4,7 +4,7 @@ mod post;
 
 use imbl::{OrdMap, OrdSet};
 use osmos_model::{
-    AgentName, Event, EventType, Kind, Refusal, Resource, Room, Seq, Timestamp,
+    AgentName, Event, EventType, Kind, Refusal, Resource, Room, Seq, Timestamp, limits,
     medium::{Ack, Notice},
     record::Rank,
 };
@@ -24,6 +24,7 @@ pub struct Claims {
     by_print: Index<Fingerprint>,
     by_expiry: OrdSet<(Timestamp, Seq)>,
     by_series: OrdMap<Series, Seq>,
+    by_group: Index<Seq>,
     readers: OrdMap<AgentName, Readings>,
     /// Who knows of each retraction, until the claim would have expired. A reader's ack may come after it.
     retracted: Table<OrdSet<AgentName>>,
@@ -38,7 +39,7 @@ struct Saved {
     retracted: Table<OrdSet<AgentName>>,
 }
 
-/// A claim, or a human's answer to one.
+/// A claim, a human's answer to one, or an alert of an open incident.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Claim {
     pub from: AgentName,
@@ -49,6 +50,8 @@ pub struct Claim {
     pub(crate) about: Box<[Resource]>,
     pub(crate) expires: Timestamp,
     series: Option<Box<Series>>,
+    /// The group that it was reported to, and ends with.
+    pub(crate) group: Option<Seq>,
     /// Who has read it, or a claim that it supersedes.
     pub readers: OrdSet<AgentName>,
 }
@@ -80,6 +83,10 @@ pub(crate) enum ClaimFact {
         #[serde(default, skip_serializing_if = "is_default")]
         topic: Option<String>,
     },
+    /// It is read like a claim for as long as this group lasts.
+    ReportedTo(Seq),
+    /// This group has ended, and so has what was reported to it.
+    SettledFor(Seq),
     /// It cites this claim to contradict it, and doesn't build on it.
     Disputed(Seq),
     /// This claim has served its purpose.
@@ -104,6 +111,16 @@ impl Family for Claims {
     fn apply(&mut self, fact: &ClaimFact, event: &BareEvent<'_>, _: &State) {
         match fact {
             ClaimFact::Made { ttl_s, topic } => self.add(event, *ttl_s, topic.as_deref()),
+            ClaimFact::ReportedTo(group) => {
+                self.add(event, limits::DURATION_S, None);
+                self.live.change(event.seq, |claim| claim.group = Some(*group));
+                self.by_group.insert(group, event.seq);
+            }
+            ClaimFact::SettledFor(group) => {
+                for claim in Vec::from_iter(self.by_group.get(group)) {
+                    self.end(claim, None);
+                }
+            }
             ClaimFact::Disputed(_) => {}
             ClaimFact::Settled(claim) => _ = self.end(*claim, None),
             ClaimFact::Retracted(claim) => self.retract(*claim),
@@ -111,7 +128,7 @@ impl Family for Claims {
     }
 
     fn read_words(&mut self, Logged { event, facts, .. }: &Logged, _: &State) -> Result<(), Refusal> {
-        if facts.of().any(|fact| matches!(fact, ClaimFact::Made { .. }))
+        if facts.of().any(|fact| matches!(fact, ClaimFact::Made { .. } | ClaimFact::ReportedTo(_)))
             && let Some(claim) = self.live.get_mut(event.seq)
         {
             claim.print = Fingerprint::of(event);
@@ -164,13 +181,13 @@ impl Claims {
         self.live.get(seq).filter(|claim| claim.expires > now)
     }
 
-    /// Oldest first.
+    /// Oldest first. This and [`Self::newest`] leave out what was reported to a group, which is listed with that.
     pub(crate) fn after(&self, seq: Seq, now: Timestamp) -> impl Iterator<Item = (Seq, &Claim)> {
-        self.live.after(seq).filter(move |(_, claim)| claim.expires > now)
+        self.live.after(seq).filter(move |(_, claim)| claim.expires > now && claim.group.is_none())
     }
 
     pub(crate) fn newest(&self, now: Timestamp) -> impl Iterator<Item = (Seq, &Claim)> {
-        self.live.iter().rev().filter(move |(_, claim)| claim.expires > now)
+        self.live.iter().rev().filter(move |(_, claim)| claim.expires > now && claim.group.is_none())
     }
 
     /// The live claims that overlap `reach`, oldest first.
@@ -183,6 +200,11 @@ impl Claims {
             .overlapping(reach)
             .into_iter()
             .filter_map(move |seq| Some((seq, self.get(seq, now)?)))
+    }
+
+    /// The groups to which something about `reach` has been reported.
+    pub(crate) fn groups_about(&self, reach: &[Resource]) -> OrdSet<Seq> {
+        self.live.rows(self.by_resource.overlapping(reach)).filter_map(|(_, claim)| claim.group).collect()
     }
 
     pub(crate) fn printed(&self, print: Fingerprint, now: Timestamp) -> impl Iterator<Item = (Seq, &Claim)> {
@@ -227,6 +249,7 @@ impl Claims {
             expires: event.time.plus_s(ttl_s),
             readers: superseded.map(|old| self.end(old, Some(event.seq))).unwrap_or_default(),
             series: series.map(Box::new),
+            group: None,
         };
         self.by_resource.insert_all(&claim.about, event.seq);
         self.by_expiry.insert((claim.expires, event.seq));
@@ -261,6 +284,9 @@ impl Claims {
         self.by_expiry.remove(&(claim.expires, seq));
         if let Some(series) = &claim.series {
             self.by_series.remove(&**series);
+        }
+        if let Some(group) = &claim.group {
+            self.by_group.remove(group, seq);
         }
         for agent in &claim.readers {
             if let Some(Readings { claims, .. }) = self.readers.get_mut(agent) {
@@ -331,6 +357,7 @@ impl From<Saved> for Claims {
             by_resource: ByResource::of(about),
             by_print: Index::of(live.iter().map(|(seq, claim)| (claim.print, seq)).collect()),
             by_series: live.iter().filter_map(|(seq, claim)| Some((*claim.series.clone()?, seq))).collect(),
+            by_group: Index::of(live.iter().filter_map(|(seq, claim)| Some((claim.group?, seq))).collect()),
             live,
             by_expiry,
             readers,

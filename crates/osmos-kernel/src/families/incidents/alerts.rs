@@ -13,6 +13,7 @@ use super::{Incident, IncidentFact, Incidents, Prints, labels::Labels};
 use crate::{
     core::{Context, Effects, PendingEvent, Stop, Transaction, Viewer},
     families::{
+        claims::{ClaimFact, Claims},
         groups::{self, Groups},
         routing,
     },
@@ -99,6 +100,12 @@ fn file_alert(
     if let Some((seq, group)) = incident.and_then(|seq| Some((seq, cx.get::<Groups>().get(seq)?))) {
         new.set("incident", seq);
         new.derive_from(seq);
+        // Whoever is about to act on its resources has to read it first. It stands even if it resolves.
+        let is_known = cx.get::<Incidents>().get(seq).is_some_and(|it| it.alerts.contains_key(&prints.alert));
+        let has_room = cx.get::<Claims>().len() < limits::LIVE_CLAIMS;
+        if is_firing && !is_known && has_room && !new.about.is_empty() {
+            new.facts.add(ClaimFact::ReportedTo(seq));
+        }
         new.facts.add(IncidentFact::Alerted { incident: seq, prints, is_firing });
         new.mail([group.lead.clone()], Rank::Addressed);
     }

@@ -9,8 +9,11 @@ use osmos_model::{AgentName, Digest, Kind, Resource, Seq, incident::Finding, lim
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    core::{BareEvent, Fact, Family, Rule, State, Table, is_default},
-    families::groups::GroupFact,
+    core::{BareEvent, Context, Fact, Family, PendingEvent, Rule, State, Table, is_default},
+    families::{
+        claims::{ClaimFact, Claims},
+        groups::GroupFact,
+    },
 };
 
 /// The open incidents, each by the seq of its group.
@@ -52,6 +55,8 @@ pub(crate) struct Prints {
 pub(crate) enum IncidentFact {
     /// The group that the event forms is an incident.
     Opened,
+    /// The group that the event ends was an incident. Logs before format 4 have only the group's own fact.
+    Ended(Seq),
     Alerted {
         incident: Seq,
         prints: Prints,
@@ -92,6 +97,21 @@ impl Family for Incidents {
         Rule::of(Kind::IncidentRunbook, inquiry::start_runbook),
     ];
 
+    fn has_incident_on(state: &State, about: &[Resource]) -> bool {
+        state.get::<Self>().on(state, about).next().is_some()
+    }
+
+    fn stamp(cx: &Context<'_>, new: &mut PendingEvent) {
+        let ended = new
+            .facts
+            .of()
+            .filter_map(|fact| if let GroupFact::Ended(group) = fact { Some(*group) } else { None });
+        for incident in Vec::from_iter(ended.filter(|group| cx.get::<Self>().get(*group).is_some())) {
+            new.facts.add(ClaimFact::SettledFor(incident));
+            new.facts.add(IncidentFact::Ended(incident));
+        }
+    }
+
     fn overhear(&mut self, event: &BareEvent<'_>, _: &State) {
         for fact in event.facts.of() {
             if let GroupFact::Ended(group) = fact {
@@ -105,6 +125,7 @@ impl Family for Incidents {
             IncidentFact::Opened => {
                 self.0.insert(event.seq, Incident { about: event.about.to_vec(), ..Incident::default() });
             }
+            IncidentFact::Ended(_) => {}
             IncidentFact::Alerted { incident, prints, is_firing } => {
                 if let Some(incident) = self.0.get_mut(*incident) {
                     incident.add_alert(event, prints, *is_firing);
@@ -139,6 +160,16 @@ impl Family for Incidents {
 impl Incidents {
     pub(crate) fn get(&self, group: Seq) -> Option<&Incident> {
         self.0.get(group)
+    }
+
+    /// The open incidents on any of these resources, oldest first.
+    pub(crate) fn on<'a>(&'a self, state: &'a State, about: &'a [Resource]) -> impl Iterator<Item = Seq> {
+        // An incident keeps only its first resources. Its alerts have them all.
+        let alerted = state.get::<Claims>().groups_about(&state.rules.reach(about));
+        let is_on = move |(seq, incident): &(Seq, &Incident)| {
+            alerted.contains(seq) || state.rules.overlap(about, &incident.about)
+        };
+        self.0.iter().filter(is_on).map(|(seq, _)| seq)
     }
 
     fn hypothesis_mut(&mut self, incident: Seq, hypothesis: Seq) -> Option<&mut Hypothesis> {

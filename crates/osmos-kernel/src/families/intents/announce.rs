@@ -22,7 +22,7 @@ use crate::{
 };
 
 pub(super) fn intend(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let body::Intent { mode, ttl_s, start, during, checkout, .. } = body::read(&new.body)?;
+    let body::Intent { mode, ttl_s, start, during, checkout, shadow, .. } = body::read(&new.body)?;
     require_about(&new)?;
     if checkout.as_ref().is_some_and(|checkout| checkout.len() > limits::LABEL_BYTES) {
         let hint = format!("use at most {} bytes", limits::LABEL_BYTES);
@@ -39,21 +39,29 @@ pub(super) fn intend(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects,
         return Err(Refusal::new(Code::Throttled, detail, "release some").into());
     }
     let mode = mode.unwrap_or_default();
+    let act = Act {
+        about: new.about.clone(),
+        mode,
+        checkout: checkout.clone(),
+        is_for_call: new.is_for_call(),
+        is_shadow: shadow == Some(true),
+        window: Window::new(start.unwrap_or(cx.wall_now()), ttl_s),
+        begins: None,
+        contests: new.needs_human,
+    };
+    if act.is_shadow && (act.contests || start.is_some()) {
+        let hint = "leave out `needs_human` and `start`";
+        return Err(Refusal::invalid("a `shadow` intent asks no human, and reserves nothing", hint).into());
+    }
     new.facts.add(IntentFact::Announced(Announcement {
         mode,
         ttl_s,
         start,
         during,
-        checkout: checkout.clone(),
-    }));
-    let act = Act {
-        about: new.about.clone(),
-        mode,
         checkout,
-        window: Window::new(start.unwrap_or(cx.wall_now()), ttl_s),
-        begins: None,
-        contests: new.needs_human,
-    };
+        is_for_call: act.is_for_call,
+        is_shadow: act.is_shadow,
+    }));
     look(cx, &mut new, &act)?;
 
     Ok(Effects::accept(new).then(end_streak).then(move |tx, intent| {
@@ -100,14 +108,8 @@ pub(super) fn begin(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
         }
     }
     new.facts.add(IntentFact::Begun(seq));
-    let act = Act {
-        about: intent.about.clone(),
-        mode: intent.mode,
-        checkout: intent.checkout.clone(),
-        window: Window::new(cx.wall_now(), intent.ttl_s),
-        begins: Some((intent.start, seq)),
-        contests: false,
-    };
+    let window = Window::new(cx.wall_now(), intent.ttl_s);
+    let act = Act { begins: Some((intent.start, seq)), ..Act::of(intent, window) };
     look(cx, &mut new, &act)?;
     Ok(Effects::accept(new).then(end_streak).then(move |tx, _| {
         tell_authors(tx, seq);
@@ -126,6 +128,8 @@ pub(super) fn declared(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effect
         about: new.about.clone(),
         mode: Mode::Exclusive,
         checkout: None,
+        is_for_call: false,
+        is_shadow: false,
         window,
         begins: None,
         contests: false,

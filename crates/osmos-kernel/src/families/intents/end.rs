@@ -25,7 +25,11 @@ use crate::{
 pub(super) fn release_intent(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     let (seq, intent) = follow_own_intent(cx, &mut new)?;
     let intent = intent.clone();
-    if intent.stage == IntentStage::Held && intent.mode == Mode::Exclusive && intent.holder == new.from {
+    if intent.stage == IntentStage::Held
+        && intent.mode == Mode::Exclusive
+        && !intent.is_shadow
+        && intent.holder == new.from
+    {
         for claim in unknown_outcomes_settled_by(cx, seq, &intent) {
             new.facts.add(ClaimFact::Settled(claim));
         }
@@ -80,7 +84,10 @@ fn announce_end(tx: &mut Transaction<'_>, seq: Seq, intent: &Intent, cause: Endi
     }
     tx.emit(ended.stating(IntentFact::Ended(seq)));
 
-    if intent.stage == IntentStage::Held && matches!(cause, Ending::Lapsed | Ending::HolderRemoved) {
+    if intent.stage == IntentStage::Held
+        && !intent.is_harmless()
+        && matches!(cause, Ending::Lapsed | Ending::HolderRemoved)
+    {
         let text =
             format!("{} never released its hold {seq} on this resource: outcome unknown.", intent.holder);
         let mut claim =

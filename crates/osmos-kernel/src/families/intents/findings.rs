@@ -65,7 +65,11 @@ fn tell_author(tx: &mut Transaction<'_>, author: AgentName, claim: Seq, seq: Seq
     else {
         return;
     };
-    if author == intent.holder || intent.told.contains(&author) || state.roster.get(&author).is_none() {
+    if intent.is_shadow
+        || author == intent.holder
+        || intent.told.contains(&author)
+        || state.roster.get(&author).is_none()
+    {
         return;
     }
     let agent = intent.holder.clone();

@@ -14,7 +14,11 @@ use crate::{
 impl Intents {
     /// Notes the guards that the intent at `seq` meets, if it is held.
     pub(super) fn pass_guards(&mut self, seq: Seq, tasks: &Tasks) {
-        let Some(intent) = self.get(seq).filter(|intent| intent.stage == IntentStage::Held) else { return };
+        let Some(intent) =
+            self.get(seq).filter(|intent| intent.stage == IntentStage::Held && !intent.is_shadow)
+        else {
+            return;
+        };
         let is_met = |task: &Task| {
             task.guard.is_some_and(|guard| intent.is_approved || guard == Guard::Intent)
                 && task.about.iter().all(|wanted| intent.about.iter().any(|held| held.covers(wanted)))

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use imbl::Vector;
 use osmos_model::{
-    AgentName, Code, Digest, Refusal, Resource, Seq, Timestamp,
+    AgentName, Code, Digest, Refusal, Resource, Room, Seq, Timestamp,
     api::IntentStage,
     body::Mode,
     limits, line,
@@ -26,6 +26,8 @@ pub(super) struct Act {
     pub(super) about: Vec<Resource>,
     pub(super) mode: Mode,
     pub(super) checkout: Option<String>,
+    pub(super) is_for_call: bool,
+    pub(super) is_shadow: bool,
     pub(super) window: Window,
     /// The reservation that it begins, and when that was to start.
     pub(super) begins: Option<(Timestamp, Seq)>,
@@ -38,6 +40,21 @@ pub(super) struct Act {
 pub(super) struct Window {
     pub(super) start: Timestamp,
     pub(super) end: Timestamp,
+}
+
+impl Act {
+    pub(super) fn of(intent: &Intent, window: Window) -> Self {
+        Self {
+            about: intent.about.clone(),
+            mode: intent.mode,
+            checkout: intent.checkout.clone(),
+            is_for_call: intent.is_for_call,
+            is_shadow: intent.is_shadow,
+            window,
+            begins: None,
+            contests: false,
+        }
+    }
 }
 
 impl Window {
@@ -89,7 +106,7 @@ fn check_view(
     let streak = cx.soft::<Intents>().get(&new.from).filter(|streak| streak.about == act.about);
     let unread = match streak.and_then(|streak| pages_left(cx, &new.from, streak)) {
         Some(unread) => unread,
-        None => unread_claims(cx, &reader, reach)?.into(),
+        None => unread_claims(cx, &reader, reach, act.is_for_call)?.into(),
     };
     let Some(oldest) = unread.front() else { return Ok(()) };
 
@@ -102,30 +119,49 @@ fn check_view(
         return Err(Obstacle::starvation(new, &act.about, draft).refuse(&new.from, starved()));
     }
 
-    let mut claims = Vec::new();
+    let detail =
+        format!("you have not read {} about {}", counted(unread.len(), "claim"), line::resources(&act.about));
+    let hint = "read them; if you still mean to act, try again with this `receipt` as `ack`";
+    let mut refusal = Refusal::new(Code::StaleView, detail, hint);
+    let shown = show_page(cx, &reader, &unread, &mut refusal)?;
+    if unread.len() > shown {
+        refusal.hint += &format!(". These are the first {shown}: narrow `about` to meet fewer");
+    }
+    let streak = Streak { about: act.about.clone(), head: cx.base_head(), retries, unread };
+    Err(Obstacle::Claims(streak).refuse(&new.from, refusal))
+}
+
+/// Adds what a tool call's sender has yet to read to another refusal of it, so that one result has all that is in its way.
+pub(crate) fn show_unread(cx: &Context<'_>, call: &PendingEvent, refusal: &mut Refusal) -> Result<(), Stop> {
+    let reader = cx.reader(&call.from)?;
+    let unread = unread_claims(cx, &reader, &cx.rules().reach(&call.about), true)?;
+    if !unread.is_empty() {
+        show_page(cx, &reader, &unread.into(), refusal)?;
+    }
+    Ok(())
+}
+
+/// Puts the first of the `unread` claims in a refusal, with their receipt. Returns how many they are.
+fn show_page(
+    cx: &Context<'_>,
+    reader: &Reader<'_>,
+    unread: &Vector<Seq>,
+    refusal: &mut Refusal,
+) -> Result<usize, Stop> {
+    let mut page = Vec::new();
     let mut bytes = 0;
     for claim in cx.events(unread.iter().copied().take(limits::STALE_PAGE_CLAIMS).collect())? {
         let Some(seen) = reader.accept(&claim) else { continue };
         bytes += json_bytes(&line::whole(&seen));
-        if bytes > cx.page_bytes && !claims.is_empty() {
+        if bytes > cx.page_bytes && !page.is_empty() {
             break;
         }
-        claims.push(seen.into_event());
+        page.push(seen.seq);
+        refusal.facts.claims.push(seen.into_event());
     }
-    let page: Vec<_> = claims.iter().map(|claim| claim.seq).collect();
-    let detail =
-        format!("you have not read {} about {}", counted(unread.len(), "claim"), line::resources(&act.about));
-    let mut hint = "read them; if you still mean to act, try again with this `receipt` as `ack`".to_owned();
-    if unread.len() > page.len() {
-        hint += &format!(". These are the first {}: narrow `about` to meet fewer", page.len());
-    }
-    let mut refusal = Refusal::new(Code::StaleView, detail, hint);
-    refusal.facts.claims = claims;
-    let head = cx.base_head();
-    refusal.facts.receipt =
-        Some(reader.receipt(&Ack { shown: page.clone(), read: page, head, ..Ack::default() }));
-    Err(Obstacle::Claims(Streak { about: act.about.clone(), head, retries, unread })
-        .refuse(&new.from, refusal))
+    let ack = Ack { shown: page.clone(), read: page, head: cx.base_head(), ..Ack::default() };
+    refusal.facts.receipt = Some(reader.receipt(&ack));
+    Ok(ack.read.len())
 }
 
 /// What is left of the claims that the last refusal found, while that is more than a page and its first page stands.
@@ -143,10 +179,20 @@ fn pages_left(cx: &Context<'_>, agent: &AgentName, streak: &Streak) -> Option<Ve
 }
 
 /// Others' live claims that the reader may read and has not, oldest first and without repeats.
-fn unread_claims(cx: &Context<'_>, reader: &Reader<'_>, reach: &[Resource]) -> Result<Vec<Seq>, Stop> {
+fn unread_claims(
+    cx: &Context<'_>,
+    reader: &Reader<'_>,
+    reach: &[Resource],
+    is_for_call: bool,
+) -> Result<Vec<Seq>, Stop> {
     let claims = cx.get::<Claims>();
     let me = reader.name();
-    let is_theirs = |claim: &Claim| claim.from != *me && reader.viewer.can_read(&claim.heading());
+    // A group's members have its findings in every brief, but an agent behind a guard may never read one.
+    let is_in_briefs = |claim: &Claim| {
+        !is_for_call && claim.group.is_some_and(|group| reader.viewer.is_in(&Room::of_group(group)))
+    };
+    let is_theirs =
+        |claim: &Claim| claim.from != *me && reader.viewer.can_read(&claim.heading()) && !is_in_briefs(claim);
     let readable: Vec<_> = claims.about(reach, cx.now).filter(|(_, claim)| is_theirs(claim)).collect();
     if readable.iter().all(|(seq, _)| claims.has_read(me, *seq)) {
         return Ok(Vec::new());
@@ -196,12 +242,19 @@ fn check_conflict(cx: &Context<'_>, agent: &AgentName, act: &Act, reach: &[Resou
             IntentStage::Held => false,
         };
         !yields
-            && other.excludes(agent, act.mode, act.checkout.as_ref())
+            && other.excludes(agent, act)
             && window_of(cx.kernel(), *seq, other, cx.now).overlaps(act.window)
     };
     let Some((seq, other)) = cx.get::<Intents>().about(reach).find(is_in_the_way) else { return Ok(()) };
     let holder = &other.holder;
     let until = window_of(cx.kernel(), seq, other, cx.now).end;
+    if holder == agent {
+        let detail = format!("an earlier call of yours holds an overlapping resource, under {seq}");
+        let mut refusal =
+            Refusal::new(Code::Conflict, detail, "wait until it has ended").held_by(holder, until);
+        refusal.facts.event = Some(seq);
+        return Err(Stop::with_sequel(refusal, |_, _| {}));
+    }
     let verb = if other.stage == IntentStage::Held { "holds" } else { "has reserved" };
     let detail = format!("{holder} {verb} an overlapping resource, under {seq}, until {}", until.to_second());
     let hint = "you are told when it ends; or reserve a later `start`, or set `needs_human` to contest it";
@@ -217,10 +270,12 @@ pub(crate) fn contested_by(kernel: &Kernel, seq: Seq, now: Timestamp) -> Vec<(Se
         return Vec::new();
     };
     let window = window_of(kernel, seq, own, now);
+    let act = Act::of(own, window);
     let rivals = state.get::<Intents>().about(&state.rules.reach(&own.about));
     rivals
         .filter(|(at, other)| {
-            other.excludes(&own.holder, own.mode, own.checkout.as_ref())
+            *at != seq
+                && other.excludes(&own.holder, &act)
                 && window_of(kernel, *at, other, now).overlaps(window)
         })
         .map(|(at, other)| (at, other.holder.clone()))
@@ -246,9 +301,12 @@ pub(super) fn end_streak(tx: &mut Transaction<'_>, act: &Arc<Logged>) -> Result<
 }
 
 impl Intent {
-    pub(super) fn excludes(&self, agent: &AgentName, mode: Mode, checkout: Option<&String>) -> bool {
-        let is_elsewhere = self.checkout.as_ref().zip(checkout).is_some_and(|(own, other)| own != other);
-        self.holder != *agent && !is_elsewhere && (self.mode, mode) != (Mode::Shared, Mode::Shared)
+    fn excludes(&self, agent: &AgentName, act: &Act) -> bool {
+        let is_rival = self.holder != *agent || (self.is_for_call && act.is_for_call);
+        let is_elsewhere =
+            self.checkout.as_ref().zip(act.checkout.as_ref()).is_some_and(|(own, other)| own != other);
+        let is_unnoticed = self.is_shadow && !act.is_shadow;
+        is_rival && !is_elsewhere && !is_unnoticed && (self.mode, act.mode) != (Mode::Shared, Mode::Shared)
     }
 }
 

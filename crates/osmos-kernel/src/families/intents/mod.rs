@@ -37,7 +37,7 @@ use crate::{
 pub use self::leases::{lapse, renew};
 pub(crate) use self::{
     end::{end_intent, overrule_contested, reopen_windows},
-    look::contested_by,
+    look::{contested_by, show_unread},
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -63,6 +63,8 @@ pub struct Intent {
     mode: Mode,
     during: Option<Seq>,
     checkout: Option<String>,
+    is_for_call: bool,
+    is_shadow: bool,
     /// When its window opens, or when it began, in wall time.
     start: Timestamp,
     /// Whether its sender gave that `start`.
@@ -125,6 +127,11 @@ pub(crate) struct Announcement {
     pub(crate) during: Option<Seq>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) checkout: Option<String>,
+    /// Whether it is for one tool call. Two of those conflict even if they have one holder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_for_call: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_shadow: bool,
 }
 
 impl Family for Intents {
@@ -249,6 +256,10 @@ impl Intents {
         self.open.rows(self.by_holder.get(agent))
     }
 
+    pub(crate) fn newest_of(&self, agent: &AgentName) -> Option<Seq> {
+        self.by_holder.get(agent).next_back()
+    }
+
     pub(crate) fn about(&self, reach: &[Resource]) -> impl Iterator<Item = (Seq, &Intent)> + use<'_> {
         self.open.rows(self.by_resource.overlapping(reach))
     }
@@ -277,6 +288,8 @@ impl Intents {
             mode: announced.mode,
             during: announced.during,
             checkout: announced.checkout.clone(),
+            is_for_call: announced.is_for_call,
+            is_shadow: announced.is_shadow,
             start,
             is_scheduled: announced.start.is_some(),
             since: event.time,
@@ -338,6 +351,11 @@ impl Intent {
             IntentStage::Reserved => Some(window(now)),
             IntentStage::Held => Some(Timer::new("hold", now.plus_s(self.ttl_s), lapse_intent).shown()),
         }
+    }
+
+    /// Whether nobody needs to hear of it, because it is for a call that only reads, or only tries out the rules.
+    fn is_harmless(&self) -> bool {
+        self.is_shadow || (self.is_for_call && self.mode == Mode::Shared)
     }
 
     /// A human has approved it for a stated time, so it can begin neither sooner nor later.

@@ -34,6 +34,8 @@ pub struct Questions {
     by_subject: OrdMap<Seq, Seq>,
     /// Approvals of refused drafts, by the seq of the escalation.
     passes: Table<Pass>,
+    /// The drafts that humans have lately said no to, by the seq of the answer.
+    denials: Table<Pass>,
     reminders: OrdSet<(Timestamp, Seq)>,
     /// The newest yes to an escalation, for the later families to read.
     approved: Option<(Seq, Escalation)>,
@@ -83,6 +85,9 @@ impl Family for Questions {
                 self.ask(event, Subject::Escalation(escalation.clone()), team);
             }
             QuestionFact::Answered { question, approves } => {
+                if !approves {
+                    self.note_denial(*question, event);
+                }
                 self.approved =
                     self.answer(*question, *approves, event.time).map(|escalation| (event.seq, escalation));
             }
@@ -223,8 +228,27 @@ impl Questions {
     }
 
     pub(crate) fn pass_for(&self, agent: &AgentName, draft: &Digest, now: Timestamp) -> Option<Seq> {
-        let fits = |pass: &Pass| pass.agent == *agent && pass.draft == *draft && pass.until > now;
-        self.passes.iter().find(|(_, pass)| fits(pass)).map(|(seq, _)| seq)
+        self.passes.iter().find(|(_, pass)| pass.covers(agent, draft, now)).map(|(seq, _)| seq)
+    }
+
+    /// A human's recent no to this very draft, and until when that stands.
+    pub(crate) fn denial_of(
+        &self,
+        agent: &AgentName,
+        draft: &Digest,
+        now: Timestamp,
+    ) -> Option<(Seq, Timestamp)> {
+        let (answer, denial) = self.denials.iter().find(|(_, denial)| denial.covers(agent, draft, now))?;
+        Some((answer, denial.until))
+    }
+
+    fn note_denial(&mut self, question: Seq, answer: &BareEvent<'_>) {
+        let subject = self.get(question).map(|question| question.subject.clone());
+        if let Some(Subject::Escalation(Escalation::Approval { agent, draft })) = subject {
+            let until = answer.time.plus_s(limits::REFUSED_CALL_S);
+            drop_lapsed(&mut self.denials, answer.time);
+            self.denials.insert(answer.seq, Pass { agent, draft, until });
+        }
     }
 
     fn forget_prints(&mut self) {
@@ -287,11 +311,7 @@ impl Questions {
         if let Escalation::Starved { agent, draft } | Escalation::Approval { agent, draft } =
             escalation.clone()
         {
-            let lapsed: Vec<_> =
-                self.passes.iter().filter(|(_, pass)| pass.until <= now).map(|(seq, _)| seq).collect();
-            for seq in lapsed {
-                self.passes.remove(seq);
-            }
+            drop_lapsed(&mut self.passes, now);
             self.passes.insert(seq, Pass { agent, draft, until: now.plus_s(limits::APPROVAL_S) });
         }
         Some(escalation)
@@ -319,6 +339,19 @@ impl Questions {
             }
             Subject::Intent | Subject::Other => {}
         }
+    }
+}
+
+impl Pass {
+    fn covers(&self, agent: &AgentName, draft: &Digest, now: Timestamp) -> bool {
+        self.agent == *agent && self.draft == *draft && self.until > now
+    }
+}
+
+fn drop_lapsed(passes: &mut Table<Pass>, now: Timestamp) {
+    let lapsed = passes.iter().filter(|(_, pass)| pass.until <= now);
+    for seq in Vec::from_iter(lapsed.map(|(seq, _)| seq)) {
+        passes.remove(seq);
     }
 }
 

@@ -69,7 +69,10 @@ impl Family for Retractions {
             match fact {
                 ClaimFact::Retracted(claim) => self.fall(*claim, event.seq),
                 ClaimFact::Disputed(claim) => disputed = Some(*claim),
-                ClaimFact::Made { .. } | ClaimFact::Settled(_) => {}
+                ClaimFact::Made { .. }
+                | ClaimFact::ReportedTo(_)
+                | ClaimFact::SettledFor(_)
+                | ClaimFact::Settled(_) => {}
             }
         }
         if event.parents.is_empty() || is_remark(event.kind()) {

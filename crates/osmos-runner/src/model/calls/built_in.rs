@@ -4,6 +4,7 @@
 //! in the log or in a file already, behind gates of its own.
 
 use osmos_client::{Error, Result};
+use osmos_guard::calls::Hold;
 use osmos_model::{
     AgentName, Body, Code, Draft, Event, Kind, Refusal,
     api::{SearchQuery, Status},
@@ -43,7 +44,7 @@ impl Work<'_> {
             });
         }
 
-        let begun = self.announce(name, args, Vec::new(), true).await?;
+        let begun = self.announce(name, args, Hold::default(), true).await?;
         let mut output = match self.run(name, args).await {
             Err(Error::Refused(refusal)) if refusal.code != Code::Unavailable => refusal.into(),
             output => output?,

@@ -3,8 +3,10 @@
 mod built_in;
 
 use osmos_client::{Client, Result};
+use osmos_guard::calls::{Announcement, Begun, Hold};
 use osmos_model::{
     AgentName, Body, Code, Refusal, Room, Seq,
+    api::PostQuery,
     call::{self, CallOutcome},
     limits, suggest,
     text::{grouped, quoted},
@@ -19,7 +21,7 @@ use crate::{
     conversation::{Conversation, Entry, Next, Returned, Told, Wants},
     output::Output,
     provider::Call,
-    tools::{Announcement, Begun, OutsideTool},
+    tools::OutsideTool,
 };
 
 /// Replies in a row with only futile calls, after which the model has to answer with what it has.
@@ -96,17 +98,17 @@ impl Work<'_> {
 
     async fn call_outside(&mut self, tool: &OutsideTool, args: &Body) -> Result<Attempt> {
         // Those claims count as read, so nothing else would stop a call that was decided without them.
-        let about = tool.about(args)?;
+        let hold = tool.hold(args)?;
         let has_unseen_claims =
             self.conversation().unseen().iter().filter_map(Entry::as_news).any(|news| news.has_claims);
-        if has_unseen_claims && !about.is_empty() {
+        if has_unseen_claims && !hold.about.is_empty() {
             return Ok(not_made(
                 "there are new claims, below. Read them, and call again if you still mean to.",
             ));
         }
         tool.prepare(self.member).await?;
 
-        let begun = self.announce(&tool.name, args, about, false).await?;
+        let begun = self.announce(&tool.name, args, hold, false).await?;
         let mut output = tool.run(self.member, args).await;
         output.text = self.member.secrets().blank(output.text);
         self.end(begun, output.outcome, Some(&output.text)).await?;
@@ -122,23 +124,17 @@ impl Work<'_> {
     }
 
     /// Logs the call, and notes that it is about to be made. From here on, a crash leaves its outcome unknown.
-    async fn announce(
-        &mut self,
-        tool: &str,
-        args: &Body,
-        about: Vec<String>,
-        built_in: bool,
-    ) -> Result<Begun> {
+    async fn announce(&mut self, tool: &str, args: &Body, hold: Hold, built_in: bool) -> Result<Begun> {
         let args = self.member.secrets().blank_args(args);
         let announcement = Announcement {
             call: call::Call {
                 tool: tool.to_owned(),
                 args,
                 task: self.subject.task(),
-                intent: None,
                 built_in,
+                ..call::Call::default()
             },
-            about,
+            hold,
             // A call for no task may carry the words of any room that the agent reads.
             room: self
                 .event
@@ -147,7 +143,7 @@ impl Work<'_> {
             receipts: self.conversation().receipts(),
             key: self.conversation().key(),
         };
-        let begun = announcement.post(&self.member.client).await?;
+        let begun = announcement.post(&self.member.client, &PostQuery::default()).await?;
         self.add([Entry::Started(begun)])?;
         Ok(begun)
     }

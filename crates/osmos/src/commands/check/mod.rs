@@ -142,7 +142,7 @@ fn warning(team: &Team, name: &str, agent: &Agent) -> Option<String> {
                 .tools
                 .iter()
                 .filter_map(|tool| team.tools.get(tool))
-                .any(|tool| !tool.about.is_empty()) =>
+                .any(|tool| tool.about.holds_any()) =>
         {
             "has a tool that is tied to a resource, but may not post `intent`"
         }

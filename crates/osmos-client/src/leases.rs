@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use osmos_client::Client;
 use osmos_model::{Code, Seq, api::Lease};
 use tokio::sync::Notify;
+
+use crate::Client;
 
 /// Renewals come at least this often, so that a lost lease is soon noticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);

@@ -22,18 +22,37 @@ const SECRET_ARGUMENTS: [&str; 11] = [
 ];
 
 /// The values that must reach neither the log nor a model.
-pub(crate) struct Secrets(pub(crate) Vec<String>);
+pub struct Secrets(pub Vec<String>);
 
 impl Secrets {
     /// A result is often JSON, so a secret is looked for as JSON spells it too.
-    pub(crate) fn blank(&self, mut text: String) -> String {
+    pub fn blank(&self, mut text: String) -> String {
         for secret in &self.0 {
             text = redact(redact(text, secret), &json_escaped(secret));
         }
         text
     }
 
-    pub(crate) fn blank_args(&self, args: &Body) -> Body {
+    /// As [`Self::blank`], in each text of some JSON, which stays JSON. One that has no secret stays as it was written.
+    pub fn blank_message(&self, json: String) -> String {
+        if self.0.is_empty() {
+            return json;
+        }
+        let Ok(value) = serde_json::from_str::<Value>(&json) else { return self.blank(json) };
+        let mut blanked = value.clone();
+        let mut parts = vec![&mut blanked];
+        while let Some(part) = parts.pop() {
+            match part {
+                Value::String(text) => *text = self.blank(std::mem::take(text)),
+                Value::Array(items) => parts.extend(items),
+                Value::Object(fields) => parts.extend(fields.values_mut()),
+                Value::Null | Value::Bool(_) | Value::Number(_) => {}
+            }
+        }
+        if blanked == value { json } else { blanked.to_string() }
+    }
+
+    pub fn blank_args(&self, args: &Body) -> Body {
         let blank = |(name, value): (&String, &Value)| {
             let folded = suggest::fold(name);
             let is_secret =

@@ -12,7 +12,7 @@ use osmos_model::{
     api::{
         Brief, BriefRequest, COST_HEADER, Cost, Delivery, Hits, JoinRequest, LeaseRequest, Leases, Page,
         PostQuery, Presence, RenewRequest, Revoked, SUBAGENT_HEADER, SearchQuery, Spaces, Status, TaskReport,
-        TaskStatus, Tasks, TeamApplied, Token, TokenRequest, Types, Why,
+        TaskStatus, Tasks, TeamApplied, Token, TokenRequest, Tokens, Types, Why,
     },
     artifact::{ArtifactQuery, Artifacts, UploadQuery},
     console::{Link, LinkRequest},
@@ -73,6 +73,7 @@ pub enum Holder<'a> {
     Agent(&'a str),
     /// Invitations to join under this role.
     Role(&'a str),
+    Metrics,
 }
 
 impl From<osmos_model::Malformed> for Error {
@@ -373,17 +374,26 @@ impl Client {
     }
 
     pub async fn issue(&self, holder: Holder<'_>, replace: bool) -> Result<Token> {
-        receive(self.tokens(Method::POST, holder).json(&TokenRequest { replace })).await
+        self.issue_with(holder, &TokenRequest { replace, ..TokenRequest::default() }).await
+    }
+
+    pub async fn issue_with(&self, holder: Holder<'_>, request: &TokenRequest) -> Result<Token> {
+        receive(self.tokens_of(Method::POST, holder).json(request)).await
+    }
+
+    pub async fn tokens(&self) -> Result<Tokens> {
+        receive(self.request(Method::GET, &["tokens"])).await
     }
 
     pub async fn revoke(&self, holder: Holder<'_>, id: Option<&str>) -> Result<Revoked> {
-        receive(self.tokens(Method::DELETE, holder).query(&[("id", id)])).await
+        receive(self.tokens_of(Method::DELETE, holder).query(&[("id", id)])).await
     }
 
-    fn tokens(&self, method: Method, holder: Holder<'_>) -> RequestBuilder {
+    fn tokens_of(&self, method: Method, holder: Holder<'_>) -> RequestBuilder {
         match holder {
             Holder::Agent(agent) => self.request(method, &["agents", agent, "tokens"]),
             Holder::Role(role) => self.request(method, &["roles", role, "invitations"]),
+            Holder::Metrics => self.request(method, &["metrics-tokens"]),
         }
     }
 

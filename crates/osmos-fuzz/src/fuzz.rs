@@ -38,7 +38,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for name in team.agents.keys().take(AGENTS) {
         let bearer = space.kernel.agent_bearer(name).unwrap();
         let hash = Digest::of(name.as_bytes());
-        space.decide(|tx| tx.issue(bearer.clone(), hash, false)).unwrap();
+        space.decide(|tx| tx.issue(bearer.clone(), hash, &Default::default())).unwrap();
         senders.push(Credential::Token(hash));
     }
     // A line's first byte chooses its sender. One that has no drafts lets time pass.

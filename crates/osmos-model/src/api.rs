@@ -381,6 +381,10 @@ pub struct Gauges {
     pub intents: usize,
     pub questions: usize,
     pub halts: usize,
+    pub incidents: usize,
+    pub firing_alerts: usize,
+    /// The age of the oldest open incident.
+    pub oldest_incident_s: usize,
 }
 
 /// The types that the caller may post, each with the JSON Schema of its body.
@@ -407,6 +411,41 @@ pub struct TeamApplied {
 pub struct TokenRequest {
     /// Revoke the earlier tokens, which fences any process that still uses one.
     pub replace: bool,
+    /// What it is for, such as `laptop`. The list of tokens shows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// How long it lasts. Until it is revoked, by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttl_s: Option<u64>,
+}
+
+/// The tokens that work, and the last that have expired. Oldest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tokens {
+    pub tokens: Vec<TokenStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TokenStatus {
+    pub id: String,
+    pub name: Option<String>,
+    pub scope: TokenScope,
+    /// The agent, or for an invitation the role.
+    pub holder: Option<String>,
+    pub issued: Timestamp,
+    pub expires: Option<Timestamp>,
+    pub has_expired: bool,
+    /// Null if no use is on record.
+    pub last_used: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TokenScope {
+    Agent,
+    Invitation,
+    /// It opens `/metrics`, and nothing else.
+    Metrics,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -28,6 +28,11 @@ impl Digest {
         std::array::from_fn(|index| self.0[index])
     }
 
+    /// How a token is named, by its hash, in lists and logs.
+    pub fn short(&self) -> String {
+        self.to_string()[..12].to_owned()
+    }
+
     /// Compares in constant time.
     pub fn matches(&self, other: &Self) -> bool {
         blake3::Hash::from_bytes(self.0) == blake3::Hash::from_bytes(other.0)

@@ -144,6 +144,7 @@ kinds! {
         AgentRemoved = "agent.removed",
         TokenIssued = "token.issued",
         TokenRevoked = "token.revoked",
+        TokenRefused = "token.refused",
     }
 }
 
@@ -165,6 +166,7 @@ impl Kind {
                 | AgentRemoved
                 | TokenIssued
                 | TokenRevoked
+                | TokenRefused
                 | SpaceRestored
                 | SpaceArchived
                 | WebhookSet

@@ -20,6 +20,7 @@ pub mod line;
 pub mod links;
 pub mod mcp;
 pub mod medium;
+pub mod plain;
 pub mod priority;
 pub mod record;
 pub mod registry;
@@ -40,7 +41,7 @@ mod refusal;
 mod resource;
 mod seq;
 mod shared_body;
-mod time;
+pub mod time;
 
 pub use self::shared_body::SharedBody;
 pub use digest::Digest;

@@ -44,6 +44,10 @@ limits! {
     ADMIN_TOKEN_CHARS: usize = 16;
     /// Live tokens of one agent, or invitations to one role
     TOKENS: usize = 1_000;
+    /// Newest tokens that have expired or been revoked, whose use is noted in the log
+    ENDED_TOKENS: usize = 1_000;
+    /// Seconds after such a note in which the same token gets no other
+    REFUSED_TOKEN_S: u64 = HOUR;
     /// Open tasks in a space
     OPEN_TASKS: usize = 20_000;
     /// Live claims in a space
@@ -174,6 +178,8 @@ limits! {
     GROUPS: usize = 1_000;
     /// Distinct alerts in an incident; further ones are logged at each repeat
     ALERTS: usize = 10_000;
+    /// Runbooks that the alerts of one incident start; its commander can start more
+    ALERT_RUNBOOKS: usize = 16;
     /// Hypotheses of an incident, pieces of evidence on one, and assignments in a plan
     HYPOTHESES: usize = 64;
     /// Classes of task in the registry, and classes that one agent declares

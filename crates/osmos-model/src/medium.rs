@@ -53,6 +53,8 @@ pub enum Notice {
     Recovered,
     /// An event could not be delivered to a webhook.
     Undelivered { event: Seq },
+    /// The runbook that an alert has started could make no tasks.
+    RunbookFailed { event: Seq },
     /// An escalation has had no reply, and is now yours to answer.
     Unanswered { event: Seq },
     /// For nobody: it records whether families of models agreed in this claim.
@@ -259,6 +261,19 @@ pub struct AgentRemoved {
 pub struct TokenIssued {
     pub bearer: Bearer,
     pub hash: Digest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Timestamp>,
+}
+
+/// Someone has tried a token that has expired or been revoked.
+#[derive(Serialize, Deserialize)]
+pub struct TokenRefused {
+    pub bearer: Bearer,
+    pub hash: Digest,
+    pub name: Option<String>,
+    pub has_expired: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -273,4 +288,6 @@ pub enum Bearer {
     Agent(AgentName),
     /// An invitation: it lets a new agent join under the role, and nothing else.
     Invited(Role),
+    /// It opens a node's metrics, and nothing else.
+    Metrics,
 }

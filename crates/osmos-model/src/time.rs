@@ -100,3 +100,13 @@ impl JsonSchema for Timestamp {
         json_schema!({"type": "string", "format": "date-time"})
     }
 }
+
+/// The seconds in a duration such as `90`, `3m` or `30d`.
+pub fn seconds_in(duration: &str) -> Option<u64> {
+    let (count, unit) =
+        duration.split_at(duration.find(|c: char| !c.is_ascii_digit()).unwrap_or(duration.len()));
+    let (_, seconds) = [("", 1), ("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)]
+        .into_iter()
+        .find(|(name, _)| *name == unit)?;
+    count.parse::<u64>().ok()?.checked_mul(seconds)
+}

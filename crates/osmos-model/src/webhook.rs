@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Body, Event, Seq, SpaceName};
+use crate::{Body, Event, Seq, SpaceName, incident::Headline};
 
 /// It has no `Debug`, since its address and its secret are credentials.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +36,12 @@ pub enum Topic {
     Halt,
     Immune,
     Dissent,
+    Incident,
+}
+
+impl Topic {
+    pub const ALL: [Self; 6] =
+        [Self::Question, Self::Reminder, Self::Halt, Self::Immune, Self::Dissent, Self::Incident];
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,8 +85,13 @@ pub struct Outgoing {
     pub event: Event,
     /// The question that a reminder or an answer is about.
     pub question: Option<Event>,
-    /// The questions and halts that it ends.
+    /// The questions, halts and incidents that it ends.
     pub ends: Vec<Seq>,
+    /// The incidents that it opens, ends or asks about.
+    pub incidents: Vec<Headline>,
+    /// For a question: the findings about its resources, and who else acts on those or asks to.
+    pub evidence: Vec<Event>,
+    pub others: Vec<Event>,
 }
 
 /// The part of a webhook's address that is no credential.

@@ -3,7 +3,7 @@
 use osmos_kernel::{Credential, Kernel};
 use osmos_model::{
     AgentName, Digest, Refusal,
-    api::{JoinRequest, RevokeQuery, Revoked, Token, TokenRequest},
+    api::{JoinRequest, RevokeQuery, Revoked, Token, TokenRequest, TokenScope, TokenStatus, Tokens},
     medium::Bearer,
 };
 
@@ -14,6 +14,7 @@ pub enum Holder {
     Agent(String),
     /// Invitations to join under this role.
     Role(String),
+    Metrics,
 }
 
 impl Holder {
@@ -21,6 +22,7 @@ impl Holder {
         match self {
             Self::Agent(name) => kernel.agent_bearer(name),
             Self::Role(role) => kernel.role_bearer(role),
+            Self::Metrics => Ok(Bearer::Metrics),
         }
     }
 }
@@ -45,31 +47,55 @@ impl Caller {
     }
 
     /// For the admin, in its own process. The hash that this issues is of no token, so nobody else can use it.
-    pub(crate) async fn acting_as(&self, agent: &str) -> Result<Self, Refusal> {
+    /// `way` names it in the list of tokens.
+    pub(crate) async fn acting_as(&self, agent: &str, way: &str) -> Result<Self, Refusal> {
         let kernel = self.space.kernel();
         let name = kernel.reader_for(&self.credential, agent)?.name().clone();
         if name == AgentName::ADMIN {
             return Ok(self.clone());
         }
-        let hash = kernel.sign(format!("embedded {name}").as_bytes());
+        let hash = kernel.sign(format!("{way} {name}").as_bytes());
         if !kernel.knows(&Credential::Token(hash)) {
-            self.space.write(move |tx| tx.issue(Bearer::Agent(name.clone()), hash, false)).await?;
+            let request = TokenRequest { name: Some(way.to_owned()), ..TokenRequest::default() };
+            self.space.write(move |tx| tx.issue(Bearer::Agent(name.clone()), hash, &request)).await?;
         }
         Self::new(self.space.clone(), Credential::Token(hash))
     }
 
-    pub async fn issue(
-        &self,
-        holder: Holder,
-        TokenRequest { replace }: TokenRequest,
-    ) -> Result<Token, Refusal> {
+    pub async fn issue(&self, holder: Holder, request: TokenRequest) -> Result<Token, Refusal> {
         self.credential.require_admin()?;
         let (token, hash) = self.new_token();
         let bearer = self.space.write(move |tx| {
             let bearer = holder.bearer(tx.kernel())?;
-            tx.issue(bearer.clone(), hash, replace).map(|()| bearer)
+            tx.issue(bearer.clone(), hash, &request).map(|()| bearer)
         });
         Ok(issued(token, &hash, if let Bearer::Agent(agent) = bearer.await? { Some(agent) } else { None }))
+    }
+
+    pub async fn tokens(&self) -> Result<Tokens, Refusal> {
+        self.credential.require_admin()?;
+        let last_uses = self.space.last_uses().await;
+        let kernel = self.space.kernel();
+        let mut tokens = Vec::new();
+        for (hash, token) in kernel.state.roster.tokens.listed() {
+            let (scope, holder) = match &token.bearer {
+                Bearer::Agent(agent) => (TokenScope::Agent, Some(agent.to_string())),
+                Bearer::Invited(role) => (TokenScope::Invitation, Some(role.to_string())),
+                Bearer::Metrics => (TokenScope::Metrics, None),
+            };
+            tokens.push(TokenStatus {
+                id: hash.short(),
+                name: token.name.clone(),
+                scope,
+                holder,
+                issued: token.issued,
+                expires: token.expires,
+                has_expired: token.has_expired(self.now()),
+                last_used: last_uses.get(hash).copied(),
+            });
+        }
+        tokens.sort_by_key(|token| token.issued);
+        Ok(Tokens { tokens })
     }
 
     pub async fn revoke(&self, holder: Holder, RevokeQuery { id }: RevokeQuery) -> Result<Revoked, Refusal> {
@@ -103,5 +129,5 @@ impl Caller {
 }
 
 fn issued(token: String, hash: &Digest, agent: Option<AgentName>) -> Token {
-    Token { token, id: hash.to_string()[..12].to_owned(), agent }
+    Token { token, id: hash.short(), agent }
 }

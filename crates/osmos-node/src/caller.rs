@@ -41,9 +41,7 @@ pub struct Posted {
 
 impl Caller {
     pub(crate) fn new(space: Arc<Space>, credential: Credential) -> Result<Self, Refusal> {
-        if !space.published.borrow().knows(&credential) {
-            return Err(Credential::unknown());
-        }
+        space.admit(&credential)?;
         Ok(Self { space, credential })
     }
 

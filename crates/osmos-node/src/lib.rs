@@ -15,6 +15,7 @@ pub mod embed;
 mod entropy;
 mod erase;
 mod erasure;
+mod incidents;
 mod index;
 mod job;
 mod log;
@@ -32,6 +33,7 @@ mod search;
 mod session;
 mod space;
 mod stored;
+mod token_use;
 mod waits;
 mod writer;
 
@@ -54,7 +56,7 @@ use tokio_util::sync::CancellationToken;
 use self::{cluster::Cluster, log::Log, meters::Meters, space::Space};
 
 #[doc(hidden)]
-pub use osmos_kernel::{Budget, Logged, Overview, Protocol, Stakes, TaskFact};
+pub use osmos_kernel::{Budget, Holding, Logged, Overview, Protocol, Stakes, TaskFact};
 #[doc(hidden)]
 pub use osmos_store::Peer;
 

@@ -6,13 +6,15 @@ use std::{
     time::Duration,
 };
 
-use osmos_kernel::Logged;
-use osmos_model::{Code, Kind, Refusal, Seq, SpaceName, api::Gauges, body, limits, spend::Spend};
+use osmos_kernel::{Credential, Logged};
+use osmos_model::{
+    Code, Digest, Kind, Refusal, Seq, SpaceName, api::Gauges, body, limits, medium::Bearer, spend::Spend,
+};
 use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
-use crate::{Node, log::Log};
+use crate::{Node, log::Log, space_named_by};
 
 /// The bounds of the buckets in each histogram of durations.
 pub const BUCKETS_S: [f64; 10] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 60.0];
@@ -57,12 +59,32 @@ impl Node {
         self.context.meters.commits.clone()
     }
 
-    /// For the admin: the totals, and the gauges of each space that is on this node.
-    pub fn readings(&self, token: &str) -> Result<(Totals, BTreeMap<SpaceName, Gauges>), Refusal> {
-        self.require_admin(token)?;
+    /// Refuses any token but the admin's, and one for metrics from a space that is on this node.
+    pub fn require_scraper(&self, token: &str) -> Result<(), Refusal> {
+        if self.is_admin(token) {
+            return Ok(());
+        }
+        let caller = self.caller(&space_named_by(token).ok_or_else(Credential::unknown)?, token)?;
+        let kernel = caller.space.kernel();
+        if kernel
+            .state
+            .roster
+            .tokens
+            .get(&Digest::of(token.as_bytes()))
+            .is_some_and(|it| it.bearer == Bearer::Metrics)
+        {
+            return Ok(());
+        }
+        let hint = "use the admin's token, or make one with `osmos token --metrics`";
+        Err(Refusal::new(Code::Denied, "this token doesn't open the metrics", hint))
+    }
+
+    /// The totals, and the gauges of each space that is on this node. They are for [`Self::require_scraper`] alone.
+    pub fn readings(&self) -> (Totals, BTreeMap<SpaceName, Gauges>) {
         let spaces = self.loaded().into_iter().filter(|space| space.exists());
-        let gauges = spaces.map(|space| (space.log.space.clone(), space.kernel().gauges())).collect();
-        Ok((self.context.meters.totals.lock().clone(), gauges))
+        let gauges =
+            spaces.map(|space| (space.log.space.clone(), space.kernel().gauges(space.now()))).collect();
+        (self.context.meters.totals.lock().clone(), gauges)
     }
 
     /// Every commit from now on, for one reader. If that falls behind, it misses some, and no writer waits.

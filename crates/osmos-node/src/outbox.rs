@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use osmos_kernel::{Credential, Stakes};
 use osmos_model::{
-    Refusal, SpaceName,
-    webhook::{Format, Outgoing, Webhook, WebhookSent, WebhookSet, Webhooks},
+    Kind, Refusal, SpaceName,
+    webhook::{Format, Outgoing, Topic, Webhook, WebhookSent, WebhookSet, Webhooks},
 };
 
 use crate::{Caller, Node, space::Space};
@@ -25,6 +26,9 @@ impl Caller {
     /// `None` removes it.
     pub async fn set_webhook(&self, name: &str, mut webhook: Option<Webhook>) -> Result<Webhooks, Refusal> {
         self.credential.require_admin()?;
+        if let Some(webhook) = webhook.as_mut().filter(|webhook| webhook.on.is_empty()) {
+            webhook.on = Topic::ALL.into();
+        }
         let mut made = None;
         if let Some(Webhook { secret: secret @ None, format: Format::Json, .. }) = &mut webhook {
             made = Some(format!("whsec_{}", BASE64.encode(self.space.context.entropy.draw().0)));
@@ -68,7 +72,33 @@ impl Outbox {
         if self.space.closing.is_cancelled() {
             return Ok(None);
         }
-        self.space.read(|kernel, history| kernel.outgoing(history, &self.name)).await
+        let next = self.space.read(|kernel, history| kernel.outgoing(history, &self.name)).await?;
+        let Some(mut outgoing) = next else { return Ok(None) };
+        self.add_background(&mut outgoing).await?;
+        Ok(Some(outgoing))
+    }
+
+    /// What a person needs to know besides the event, as it stands now.
+    async fn add_background(&self, outgoing: &mut Outgoing) -> Result<(), Refusal> {
+        let admin = Caller::new(self.space.clone(), Credential::Admin)?;
+        let event = &outgoing.event;
+        let incidents =
+            match (event.kind(), outgoing.question.as_ref().or(event.needs_human.then_some(event))) {
+                (Kind::IncidentOpen, _) => vec![event.seq],
+                (Kind::GroupDissolve | Kind::GroupEnded, _) => outgoing.ends.clone(),
+                (_, Some(question)) => {
+                    let Stakes { rivals, neighbours, also_asked, claims, incidents, .. } =
+                        admin.stakes(question).await?;
+                    outgoing.evidence = claims;
+                    outgoing.others = [rivals, also_asked, neighbours].concat();
+                    incidents
+                }
+                (_, None) => Vec::new(),
+            };
+        for incident in incidents {
+            outgoing.incidents.push(admin.headline(incident).await?);
+        }
+        Ok(())
     }
 
     /// Takes it off the queue, delivered or given up.

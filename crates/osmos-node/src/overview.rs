@@ -2,9 +2,10 @@
 
 use std::ops::{ControlFlow, Range};
 
-use osmos_kernel::{Logged, Overview, Protocol, Stakes};
-use osmos_model::{AgentName, Event, EventType, Refusal, Resource, Seq, Timestamp, limits};
+use osmos_kernel::{Logged, Overview, Protocol, Seen, Stakes};
+use osmos_model::{AgentName, Event, EventType, Kind, Refusal, Seq, Timestamp, api::PageQuery, limits};
 use osmos_store::End;
+use osmos_views::lineage;
 
 use crate::{Caller, unavailable};
 
@@ -31,12 +32,31 @@ impl Caller {
             .await
     }
 
-    pub async fn stakes(&self, question: Seq, about: &[Resource]) -> Result<Stakes, Refusal> {
+    pub async fn stakes(&self, question: &Event) -> Result<Stakes, Refusal> {
         self.space
             .read(|kernel, history| {
-                kernel.reader(&self.credential)?.stakes(history, question, about, self.space.now())
+                kernel.reader(&self.credential)?.stakes(history, question, self.space.now())
             })
             .await
+    }
+
+    /// Whether the event is in the caller's inbox.
+    pub async fn awaits_answer(&self, question: Seq) -> Result<bool, Refusal> {
+        let next = self.inbox(&PageQuery { after: Some(question.previous()), limit: Some(1) }).await?;
+        Ok(next.events.first().is_some_and(|event| event.seq == question))
+    }
+
+    /// The first page of the events of these kinds that derive from `parent`, however much later they came.
+    pub async fn children(&self, parent: Seq, kinds: &[Kind]) -> Result<Vec<Event>, Refusal> {
+        let log = &self.space.log;
+        let kernel = self.space.kernel();
+        let reader = kernel.reader(&self.credential)?;
+        let answer =
+            log.look_up_terms(kernel.head(), None, &lineage::terms(parent)).await.map_err(unavailable)?;
+        let mut seqs = lineage::children(&reader, &log.catalog, &answer.found, parent, kinds);
+        seqs.truncate(limits::PAGE_EVENTS);
+        let fetched = log.fetch(&seqs).await.map_err(unavailable)?;
+        Ok(fetched.iter().filter_map(|logged| reader.see(logged)).map(Seen::into_event).collect())
     }
 
     pub async fn protocol(&self) -> Result<Option<Protocol>, Refusal> {

@@ -30,6 +30,8 @@ pub(crate) enum Page {
     /// The list of the snapshots that are kept for stepping back.
     PastStates,
     PastState(Seq),
+    /// When each token was last used.
+    TokenUses,
     Vectors {
         place: u32,
     },
@@ -44,6 +46,7 @@ impl Page {
         let (sort, volume, place): (u64, u64, u32) = match self {
             Self::Catalog => (0, 0, 0),
             Self::PastStates => (0, 0, 1),
+            Self::TokenUses => (0, 0, 2),
             Self::PastState(seq) => (1, seq.0, 0),
             Self::Segments => (2, 0, 0),
             Self::Sizes { segment } => (3, segment.into(), 0),

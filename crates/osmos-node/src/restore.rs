@@ -2,10 +2,10 @@
 
 use osmos_kernel::{Kernel, Logged};
 use osmos_model::{
-    Seq, SpaceName,
+    Digest, Seq, SpaceName,
     record::{Damaged, Record},
 };
-use osmos_store::{End, Error, Item, Loader, Postgres, Result, Store};
+use osmos_store::{End, Error, Item, Postgres, Result, Store};
 
 use crate::{Clock, Entropy};
 
@@ -21,32 +21,34 @@ impl Replay {
     }
 }
 
-/// One space on its way into a [`Loader`].
-pub struct Restoration<'a> {
-    loader: &'a mut Loader,
+/// One space on its way back.
+pub struct Restoration {
     space: SpaceName,
     kernel: Kernel,
 }
 
-impl<'a> Restoration<'a> {
-    pub fn begin(loader: &'a mut Loader, space: &SpaceName) -> Result<Self> {
-        loader.begin(space)?;
-        Ok(Self { loader, space: space.clone(), kernel: Kernel::new(space.clone()) })
+impl Restoration {
+    pub fn begin(space: &SpaceName) -> Self {
+        Self { space: space.clone(), kernel: Kernel::new(space.clone()) }
     }
 
-    pub fn add(&mut self, item: Item) -> Result<()> {
+    /// Checks that the next item leads to a state, and gives it back.
+    pub fn follow(&mut self, item: Item) -> Result<Item> {
         if let Item::Record(record) = &item {
             let replayed = Logged::open(record).and_then(|logged| self.kernel.apply(&logged));
             replayed.map_err(|damage| Error::Damaged { space: self.space.clone(), damage })?;
         }
-        self.loader.add(item)
+        Ok(item)
     }
 
-    /// Skips ahead, and voids what the lost end of the log may have ended. Returns the new head.
-    pub fn finish(self, clock: Clock, entropy: &Entropy) -> Result<Seq> {
-        let entries = self.kernel.restored(entropy.draw(), clock.read());
-        let head = entries.last().map(|last| last.record.seq).unwrap_or_default();
-        entries.into_iter().try_for_each(|entry| self.loader.add(Item::Record(entry.record))).map(|()| head)
+    /// Gives `add` the records that skip ahead, and void what the lost end of the log may have ended. Returns the new head and its id.
+    pub fn finish(self, entropy: &Entropy, mut add: impl FnMut(Item) -> Result<()>) -> Result<(Seq, Digest)> {
+        let mut head = Default::default();
+        for entry in self.kernel.restored(entropy.draw(), Clock::System.read()) {
+            head = (entry.record.seq, entry.record.id);
+            add(Item::Record(entry.record))?;
+        }
+        Ok(head)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Sign-ins to the console. A session is all in its signed cookie, so it outlives a restart. It ends with its
 //! token, or when it signs out, which the store records.
 
+use std::sync::Arc;
+
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 use osmos_kernel::Credential;
 use osmos_model::{Code, Digest, Refusal, SpaceName, Timestamp, limits};
 use serde::{Deserialize, Serialize};
 
-use crate::{Caller, Node, unavailable};
+use crate::{Caller, Node, space::Space, unavailable};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Session {
@@ -54,6 +56,24 @@ impl Node {
             Credential::Admin => Ok(self.session(None, &Credential::Admin, is_read_only)),
             _ => self.session_in(&self.spaces(token).await?.spaces[0], token, is_read_only),
         }
+    }
+
+    /// For a colleague whom a trusted proxy vouches for. It lasts one request, so it follows each change to the team file.
+    pub async fn sign_in_colleague(&self, space: &str, colleague: &str) -> Result<Option<Session>, Refusal> {
+        let Ok(admin) = self.caller_with(space, Credential::Admin) else { return Ok(None) };
+        let kernel = admin.space.kernel();
+        let Some(human) = kernel.state.rules.team.human_for(colleague) else { return Ok(None) };
+        let caller = admin.acting_as(human, "proxy sign-in").await?;
+        Ok(Some(self.session(Some(caller.space.log.space.clone()), &caller.credential, false)))
+    }
+
+    /// Of the spaces that are loaded here, those in which a colleague is a human. Oldest first.
+    pub async fn spaces_of_colleague(&self, colleague: &str) -> Result<Vec<SpaceName>, Refusal> {
+        let mut all = self.store().spaces().await.map_err(unavailable)?;
+        let loaded = self.spaces.read();
+        let knows = |space: &Arc<Space>| space.kernel().state.rules.team.human_for(colleague).is_some();
+        all.retain(|name| loaded.get(name).is_some_and(knows));
+        Ok(all)
     }
 
     /// The secret part of a link that signs in as the bearer of `token`, once.

@@ -23,6 +23,7 @@ use crate::{
     log::Log,
     meaning,
     receipts::Receipts,
+    token_use::TokenUses,
     waits::Waits,
     writer::Writer,
 };
@@ -35,6 +36,7 @@ pub(crate) struct Space {
     /// The events of each agent's last brief.
     pub(crate) shown: Mutex<HashMap<AgentName, Vec<Seq>>>,
     pub(crate) receipts: Mutex<Receipts>,
+    pub(crate) token_uses: Mutex<TokenUses>,
     pub(crate) waits: Arc<Waits>,
     /// Ends its waits and streams.
     pub(crate) closing: CancellationToken,
@@ -78,6 +80,7 @@ impl Space {
             published,
             shown: Mutex::default(),
             receipts: Mutex::default(),
+            token_uses: Mutex::default(),
             waits,
             is_released: false.into(),
             used: Instant::now().into(),
@@ -113,6 +116,7 @@ impl Space {
             published: watch::channel(Arc::new(kernel)).1,
             shown: Mutex::default(),
             receipts: Mutex::default(),
+            token_uses: Mutex::default(),
             waits: Arc::default(),
             is_released: false.into(),
             used: Instant::now().into(),
@@ -206,6 +210,7 @@ impl Space {
         for chore in chores {
             _ = chore.await;
         }
+        self.save_token_uses().await;
     }
 }
 

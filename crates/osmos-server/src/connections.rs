@@ -1,13 +1,13 @@
 //! Accepting connections, up to a limit, and ending them.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
     Router,
-    http::{Uri, header},
+    http::{Request, Uri, header},
     response::{IntoResponse, Response},
 };
-use hyper::{server::conn::http1, service::service_fn};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use osmos_model::{Refusal, limits};
 use parking_lot::Mutex;
@@ -33,9 +33,9 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, closing: Cancel
     let accept = async {
         while let Ok(place) = places.clone().acquire_owned().await {
             match listener.accept().await {
-                Ok((stream, _)) => {
+                Ok((stream, sender)) => {
                     let router = if places.available_permits() < REFUSED { &refusing } else { &router };
-                    let talk = talk(stream, router.clone(), closing.child_token());
+                    let talk = talk(stream, sender, router.clone(), closing.child_token());
                     tokio::spawn(async { (talk.await, place) });
                 }
                 Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
@@ -51,15 +51,18 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, closing: Cancel
     _ = places.acquire_many(PLACES as u32).await;
 }
 
-async fn talk(stream: TcpStream, router: Router, closing: CancellationToken) {
+async fn talk(stream: TcpStream, sender: SocketAddr, router: Router, closing: CancellationToken) {
     _ = stream.set_nodelay(true);
     let router = Mutex::new(router);
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(Duration::from_secs(limits::IDLE_S))
         .max_buf_size(BUFFER_BYTES);
-    let connection =
-        http.serve_connection(TokioIo::new(stream), service_fn(|request| router.lock().call(request)));
+    let answer = |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(sender);
+        router.lock().call(request)
+    };
+    let connection = http.serve_connection(TokioIo::new(stream), service_fn(answer));
     tokio::pin!(connection);
     if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();

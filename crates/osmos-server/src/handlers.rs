@@ -110,6 +110,18 @@ pub(crate) async fn uninvite(
     ok(&caller.revoke(Holder::Role(role), query).await?)
 }
 
+pub(crate) async fn tokens(Bearer(caller): Bearer) -> Reply {
+    ok(&caller.tokens().await?)
+}
+
+pub(crate) async fn issue_for_metrics(Bearer(caller): Bearer, Json(request): Json<TokenRequest>) -> Reply {
+    Ok(json(StatusCode::CREATED, &caller.issue(Holder::Metrics, request).await?))
+}
+
+pub(crate) async fn revoke_for_metrics(Bearer(caller): Bearer, Query(query): Query<RevokeQuery>) -> Reply {
+    ok(&caller.revoke(Holder::Metrics, query).await?)
+}
+
 pub(crate) async fn post(
     Bearer(caller): Bearer,
     Query(query): Query<PostQuery>,

@@ -13,6 +13,7 @@ mod handlers;
 mod mcp;
 mod openapi;
 mod routes;
+mod settings;
 mod stream;
 mod telemetry;
 mod webhooks;
@@ -21,39 +22,16 @@ mod wire;
 use std::{sync::Arc, time::Duration};
 
 use axum::{Router, middleware, routing::get};
-use osmos_client::variable;
-use osmos_model::Refusal;
 use osmos_node::Node;
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-pub use self::{embeddings::Embeddings, openapi::document as openapi};
-use self::{
-    gateway::Gateway,
-    telemetry::{Collector, Traffic},
-};
+pub use self::{embeddings::Embeddings, openapi::document as openapi, settings::Settings};
+use self::{gateway::Gateway, telemetry::Traffic};
 
 /// How long requests in flight get to finish, and then the last spans to be sent.
 const GRACE: Duration = Duration::from_secs(5);
 const FLUSH: Duration = Duration::from_secs(2);
-
-#[derive(Default)]
-pub struct Settings {
-    /// The names, besides addresses and `localhost`, under which the console answers.
-    hosts: Vec<String>,
-    collector: Option<Collector>,
-}
-
-impl Settings {
-    pub fn from_env() -> Result<Self, Refusal> {
-        let hosts = variable("OSMOS_CONSOLE_HOSTS")
-            .unwrap_or_default()
-            .split([',', ' '])
-            .map(str::to_lowercase)
-            .collect();
-        Ok(Self { hosts, collector: Collector::from_env()? })
-    }
-}
 
 /// Serves `node` until `stop`, then stops the node too.
 pub async fn serve(
@@ -64,13 +42,13 @@ pub async fn serve(
 ) -> std::io::Result<()> {
     let traffic = Arc::new(Traffic::new().map_err(std::io::Error::other)?);
     let stopped = CancellationToken::new();
+    let courier = tokio::spawn(webhooks::deliver(node.clone(), settings.console_url(listener.local_addr()?)));
     let exporter = settings
         .collector
         .map(|collector| tokio::spawn(collector.run(node.tap(), traffic.clone(), stopped.clone())));
-    let courier = tokio::spawn(webhooks::deliver(node.clone()));
 
     let closing = CancellationToken::new();
-    let serving = connections::serve(listener, router(&node, settings.hosts, traffic)?, closing.clone());
+    let serving = connections::serve(listener, router(&node, settings.entry, traffic)?, closing.clone());
     let grace = async {
         stop.cancelled().await;
         node.leave().await;
@@ -92,14 +70,14 @@ pub async fn serve(
     Ok(())
 }
 
-fn router(node: &Arc<Node>, hosts: Vec<String>, traffic: Arc<Traffic>) -> std::io::Result<Router> {
+fn router(node: &Arc<Node>, entry: console::Entry, traffic: Arc<Traffic>) -> std::io::Result<Router> {
     let router = routes::all()
         .into_iter()
         .fold(Router::new(), |router, route| router.route(&route.pattern(), route.handler));
     // A 404 would tell an MCP client that its session has ended. It must get a 405.
     let router = router.route(mcp::PATH, get(mcp::serve).delete(mcp::serve));
     let router = router
-        .merge(console::router(hosts))
+        .merge(console::router(entry))
         .fallback(handlers::no_route)
         .method_not_allowed_fallback(handlers::no_route);
     let router = match node.is_one_of_many() {

@@ -50,6 +50,8 @@ pub(crate) struct Route {
 pub(crate) enum Purpose {
     /// It names no space, and is for that of its token.
     ForToken,
+    /// It is for this node, and only its token is for a space.
+    Metrics,
     SetTeam,
     Post,
     /// It streams to a client that asks for that.
@@ -77,7 +79,7 @@ pub(crate) fn all() -> Vec<Route> {
         route::<Value, _>("health", "get", "/healthz", h::health, "Whether the server is up").open(),
         route::<Value, _>("ready", "get", "/readyz", h::ready, "Whether it reaches its store, and is not stopping").open(),
         route::<Value, _>("get_openapi", "get", "/v1/openapi.json", h::openapi, "The OpenAPI document").open(),
-        route::<String, _>("get_metrics", "get", "/metrics", telemetry::metrics, "Admin: the node's metrics, for Prometheus").gives(telemetry::METRICS_TYPE).serving(Purpose::ForToken),
+        route::<String, _>("get_metrics", "get", "/metrics", telemetry::metrics, "The node's metrics, for the admin or a token for metrics").gives(telemetry::METRICS_TYPE).serving(Purpose::Metrics),
         route::<Spaces, _>("list_spaces", "get", "/v1/spaces", h::spaces, "The spaces that the token opens").serving(Purpose::ForToken),
         route::<TeamApplied, _>("set_team", "put", "/v1/spaces/{space}", h::set_team,
             "Admin: create or update the space from a team file").takes_toml().replies(&[200, 201]).serving(Purpose::SetTeam),
@@ -144,6 +146,11 @@ pub(crate) fn all() -> Vec<Route> {
             "Admin: make an invitation").takes::<TokenRequest>().replies(&[201]),
         route::<Revoked, _>("revoke_invitations", "delete", "/v1/spaces/{space}/roles/{role}/invitations", h::uninvite,
             "Admin: revoke a role's invitations").asks::<RevokeQuery>(),
+        route::<Tokens, _>("list_tokens", "get", "/v1/spaces/{space}/tokens", h::tokens, "Admin: the tokens and invitations"),
+        route::<Token, _>("issue_metrics_token", "post", "/v1/spaces/{space}/metrics-tokens", h::issue_for_metrics,
+            "Admin: make a token that opens only /metrics").takes::<TokenRequest>().replies(&[201]),
+        route::<Revoked, _>("revoke_metrics_tokens", "delete", "/v1/spaces/{space}/metrics-tokens", h::revoke_for_metrics,
+            "Admin: revoke those").asks::<RevokeQuery>(),
         route::<Link, _>("make_console_link", "post", "/v1/spaces/{space}/console-links", h::console_link,
             "Make a link that signs in to the console as you, once").takes::<LinkRequest>().replies(&[201]),
         route::<Webhooks, _>("list_webhooks", "get", "/v1/spaces/{space}/webhooks", h::webhooks, "Admin: the webhooks"),

@@ -22,6 +22,7 @@ pub(crate) type Reply = Result<Response, Problem>;
 pub(crate) struct Problem(Refusal);
 
 /// The token in `Authorization`.
+#[derive(Clone)]
 pub(crate) struct Token(pub(crate) String);
 
 /// The admin's token. Like [`Bearer`], it is checked before a body is read, so that a stranger's takes no room.
@@ -120,7 +121,11 @@ impl<S: Sync> FromRequestParts<S> for Token {
 
 impl Token {
     pub(crate) fn among(headers: &HeaderMap) -> Option<Self> {
-        let (scheme, token) = header_text(headers, header::AUTHORIZATION).split_once(' ')?;
+        Self::of_header(headers.get(header::AUTHORIZATION)?)
+    }
+
+    pub(crate) fn of_header(authorization: &HeaderValue) -> Option<Self> {
+        let (scheme, token) = authorization.to_str().ok()?.split_once(' ')?;
         scheme.eq_ignore_ascii_case("bearer").then(|| Self(token.trim().to_owned()))
     }
 }

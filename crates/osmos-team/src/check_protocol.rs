@@ -59,6 +59,7 @@ pub(crate) fn resolve(team: &mut Team, known: &Known) -> Result<(), Fault> {
     }
 
     check_governance(team, known)?;
+    check_colleagues(team)?;
     team.tools.iter().try_for_each(|(name, tool)| check_tool(name, tool))?;
     let tools: BTreeSet<_> =
         team.tools.keys().cloned().chain([Tool::FILES, Tool::INPUTS].map(str::to_owned)).collect();
@@ -236,6 +237,26 @@ fn check_path(field: &str, has_item: bool, path: Path<'_>) -> Result<(), Fault> 
         None => return Ok(()),
     };
     Err(fault(path, format!("{} {detail}", quoted(field)), hint))
+}
+
+fn check_colleagues(team: &Team) -> Result<(), Fault> {
+    let mut listed = BTreeSet::new();
+    for (name, agent) in &team.agents {
+        for colleague in agent.colleagues.iter().map(|entry| entry.trim().to_ascii_lowercase()) {
+            let (detail, hint) = match () {
+                () if !agent.human => ("only a human has `colleagues`", "add `human = true`"),
+                () if colleague.is_empty() || colleague.trim_start_matches("*@").contains('*') => {
+                    ("this names no colleague", "write an address, or *@ and a domain")
+                }
+                () if !listed.insert(colleague) => {
+                    ("a colleague is listed twice", "list each under one human")
+                }
+                () => continue,
+            };
+            return Err(fault(&[&"agents", name, &"colleagues"], detail, hint));
+        }
+    }
+    Ok(())
 }
 
 fn check_tool(name: &String, tool: &Tool) -> Result<(), Fault> {

@@ -7,7 +7,9 @@
 
 mod brief;
 mod followers;
+pub mod incidents;
 pub mod index;
+pub mod lineage;
 mod matching;
 mod passage;
 mod scope;

@@ -68,6 +68,10 @@ impl Connect {
         self
     }
 
+    pub(crate) fn named_folder(&self) -> Option<PathBuf> {
+        self.data.clone()
+    }
+
     pub(crate) fn named_space(&self) -> Option<String> {
         self.space.clone().filter(|space| !space.is_empty())
     }

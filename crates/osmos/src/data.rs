@@ -33,8 +33,7 @@ impl Folder {
     /// A folder that was left behind by a migration must not pass for the log.
     pub(crate) fn in_use(&self) -> Result<PathBuf> {
         if self.data.is_none() && variable("OSMOS_STORE").is_some_and(|store| store != "sqlite") {
-            let hint =
-                "give --data if you mean a folder; for the database, use `osmos verify --store` or pg_dump";
+            let hint = "give --data if you mean a folder; for the database, use `osmos verify --store`, `osmos export` or pg_dump";
             return Err(Failure::invalid("OSMOS_STORE is set, so the log is not in a data folder", hint));
         }
         Ok(self.path())

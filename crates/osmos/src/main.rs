@@ -52,7 +52,7 @@ enum Command {
     Worker(worker::Args),
     /// Create or update a space from a team file
     Apply(apply::Args),
-    /// Make or revoke an agent's token, or an invitation to a role
+    /// List, make or revoke tokens and invitations
     Token(token::Args),
     /// Join a space as a new agent, and print its token
     Join(join::Args),

@@ -2,16 +2,18 @@
 
 use osmos_model::{
     AgentName, Code, Digest, Kind, Refusal, Role,
-    api::{JoinRequest, Revoked, TeamApplied},
+    api::{JoinRequest, Revoked, TeamApplied, TokenRequest},
     limits,
-    medium::{AgentJoined, AgentRemoved, Bearer, Joining, TeamSet, TokenIssued, TokenRevoked},
+    medium::{AgentJoined, AgentRemoved, Bearer, Joining, TeamSet, TokenIssued, TokenRefused, TokenRevoked},
     suggest,
     team::Team,
-    text::quoted,
+    text::{one_line, quoted},
 };
 use serde_json::json;
 
 use super::{Credential, Kernel, PendingEvent, Stop, Transaction, check_team};
+
+const TOKEN_YEARS: u64 = 10;
 
 impl Kernel {
     pub fn knows(&self, credential: &Credential) -> bool {
@@ -122,7 +124,7 @@ impl Transaction<'_> {
             Kind::AgentJoined,
             &AgentJoined { agent: name.clone(), through: Joining::Role(role) },
         ));
-        self.issue(Bearer::Agent(name.clone()), hash, false)?;
+        self.issue(Bearer::Agent(name.clone()), hash, &TokenRequest::default())?;
         Ok(name)
     }
 
@@ -134,6 +136,7 @@ impl Transaction<'_> {
                 "leave out `role`",
             )),
             (Bearer::Invited(role), _) => self.kernel.offered(role),
+            (Bearer::Metrics, _) => Err(Credential::only_for_metrics()),
             (Bearer::Agent(_), asked) => {
                 credential.require_admin()?;
                 let offered = &self.state().rules.team.join;
@@ -162,7 +165,7 @@ impl Transaction<'_> {
 
     /// Removes the agent that `typed` means.
     pub fn dismiss(&mut self, typed: &str) -> Result<(AgentName, Revoked), Stop> {
-        let revoked = self.state().roster.tokens_of(&self.kernel.agent_bearer(typed)?).len();
+        let revoked = self.state().roster.tokens.of(&self.kernel.agent_bearer(typed)?).len();
         let agent = self.state().roster.resolve(typed)?.clone();
         self.remove(agent.clone(), false);
         Ok((agent, Revoked { revoked }))
@@ -181,21 +184,42 @@ impl Transaction<'_> {
         self.emit(PendingEvent::by_medium(Kind::AgentRemoved, &AgentRemoved { agent, had_gone }));
     }
 
-    /// With `replace`, the bearer's earlier tokens stop working.
-    pub fn issue(&mut self, bearer: Bearer, hash: Digest, replace: bool) -> Result<(), Stop> {
-        if replace {
+    pub fn issue(&mut self, bearer: Bearer, hash: Digest, request: &TokenRequest) -> Result<(), Stop> {
+        let name = request.name.as_deref().map(check_token_name).transpose()?;
+        if request.ttl_s.is_some_and(|ttl_s| !(1..=TOKEN_YEARS * limits::DURATION_S).contains(&ttl_s)) {
+            let hint = format!("give it from 1 second to {TOKEN_YEARS} years, or no end");
+            return Err(Refusal::invalid("a token can't last for that time", hint).into());
+        }
+        let expires = request.ttl_s.map(|ttl_s| self.wall_now().plus_s(ttl_s));
+        if request.replace {
             self.revoke(&bearer, None);
-        } else if self.state().roster.tokens_of(&bearer).len() >= limits::TOKENS {
+        } else if self.state().roster.tokens.of(&bearer).len() >= limits::TOKENS {
             let detail = format!("there are {} tokens for it already", limits::TOKENS);
             return Err(Refusal::new(Code::Throttled, detail, "revoke some, or ask with `replace`").into());
         }
-        self.emit(PendingEvent::by_medium(Kind::TokenIssued, &TokenIssued { bearer, hash }));
+        self.emit(PendingEvent::by_medium(Kind::TokenIssued, &TokenIssued { bearer, hash, name, expires }));
         Ok(())
+    }
+
+    /// Logs that a token which has ended was tried, unless the log has lately said so.
+    pub fn note_refused(&mut self, hash: Digest) {
+        let now = self.wall_now();
+        let Some(token) = self.state().roster.tokens.ended(&hash, now).filter(|it| it.is_refusal_news(now))
+        else {
+            return;
+        };
+        let refused = TokenRefused {
+            bearer: token.bearer.clone(),
+            hash,
+            name: token.name.clone(),
+            has_expired: !token.is_revoked,
+        };
+        self.emit(PendingEvent::by_medium(Kind::TokenRefused, &refused));
     }
 
     /// Revokes the bearer's tokens: all, or the one whose hash starts with `id`.
     pub fn revoke(&mut self, bearer: &Bearer, id: Option<&str>) -> Revoked {
-        let mut hashes = self.state().roster.tokens_of(bearer);
+        let mut hashes = self.state().roster.tokens.of(bearer);
         hashes.retain(|hash| id.is_none_or(|id| !id.is_empty() && hash.to_string().starts_with(id)));
         let revoked = hashes.len();
         if revoked > 0 {
@@ -203,4 +227,13 @@ impl Transaction<'_> {
         }
         Revoked { revoked }
     }
+}
+
+fn check_token_name(typed: &str) -> Result<String, Refusal> {
+    let name = typed.trim();
+    if name.is_empty() || name.chars().count() > limits::NAME_CHARS || one_line(name) != name {
+        let hint = format!("use up to {} printable characters", limits::NAME_CHARS);
+        return Err(Refusal::invalid(format!("{} is no name for a token", quoted(typed)), hint));
+    }
+    Ok(name.to_owned())
 }

@@ -40,6 +40,7 @@ pub(crate) fn suits_an_archive(logged: &Logged) -> bool {
         logged.event.kind(),
         Kind::TokenIssued
             | Kind::TokenRevoked
+            | Kind::TokenRefused
             | Kind::Erase
             | Kind::SpaceRestored
             | Kind::WebhookSet

@@ -30,6 +30,7 @@ mod state;
 mod subagent;
 mod table;
 mod timer;
+pub mod tokens;
 mod transaction;
 pub(crate) mod wording;
 mod working_copy;

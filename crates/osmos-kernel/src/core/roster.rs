@@ -12,6 +12,8 @@ use osmos_model::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::tokens::Tokens;
+
 /// Who is asking. The node knows the admin's token; every other is looked up by its hash.
 #[derive(Clone, Debug)]
 pub enum Credential {
@@ -28,8 +30,7 @@ pub struct Roster {
     retired: OrdMap<AgentName, Option<AgentName>>,
     /// The agents, grouped by the [[allow]] rules that they are under and the declared rooms that they are in.
     audiences: OrdMap<(Vec<usize>, Vec<Room>), OrdSet<AgentName>>,
-    bearers: OrdMap<Digest, Bearer>,
-    tokens: OrdMap<Bearer, OrdSet<Digest>>,
+    pub tokens: Tokens,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -117,7 +118,7 @@ impl Roster {
         match credential {
             Credential::Admin => Ok(&ADMIN),
             Credential::Token(hash) | Credential::Subagent(hash, _) => {
-                self.bearers.get(hash).ok_or_else(Credential::unknown)
+                self.tokens.get(hash).map(|token| &token.bearer).ok_or_else(Credential::unknown)
             }
         }
     }
@@ -132,11 +133,8 @@ impl Roster {
                 let hint = "join with it first, and use the token that you get";
                 Err(Refusal::new(Code::Denied, "this token is an invitation", hint))
             }
+            (Bearer::Metrics, _) => Err(Credential::only_for_metrics()),
         }
-    }
-
-    pub(crate) fn tokens_of(&self, bearer: &Bearer) -> Vec<Digest> {
-        self.tokens.get(bearer).into_iter().flatten().copied().collect()
     }
 
     pub(crate) fn set_team(&mut self, team: &Team, seq: Seq) {
@@ -183,31 +181,13 @@ impl Roster {
         self.seat(name, Agent { roles, parent, joined: true, since: seq, ..Agent::default() }, team);
     }
 
-    pub(crate) fn remove(&mut self, name: &AgentName, had_gone: bool) {
-        self.revoke(&self.tokens_of(&Bearer::Agent(name.clone())));
+    pub(crate) fn remove(&mut self, name: &AgentName, had_gone: bool, at: Seq) {
+        self.tokens.revoke(&self.tokens.of(&Bearer::Agent(name.clone())), at);
         let agent = self.agents.remove(name).unwrap_or_default();
         if let Some(audience) = self.audiences.get_mut(&agent.audience()) {
             audience.remove(name);
         }
         self.retired.insert(name.clone(), agent.parent.clone().filter(|_| had_gone));
-    }
-
-    pub(crate) fn issue(&mut self, bearer: Bearer, hash: Digest) {
-        self.tokens.entry(bearer.clone()).or_default().insert(hash);
-        self.bearers.insert(hash, bearer);
-    }
-
-    pub(crate) fn revoke_all(&mut self) {
-        self.bearers.clear();
-        self.tokens.clear();
-    }
-
-    pub(crate) fn revoke(&mut self, hashes: &[Digest]) {
-        for hash in hashes {
-            if let Some(tokens) = self.bearers.remove(hash).and_then(|bearer| self.tokens.get_mut(&bearer)) {
-                tokens.remove(hash);
-            }
-        }
     }
 }
 
@@ -233,6 +213,10 @@ impl Agent {
 }
 
 impl Credential {
+    pub fn only_for_metrics() -> Refusal {
+        Refusal::new(Code::Denied, "this token is only for metrics", "use it for GET /metrics")
+    }
+
     /// The refusal for a token that opens nothing. It doesn't say whether the space exists.
     pub fn unknown() -> Refusal {
         let hint = "it may be revoked, or for another space; the admin makes one with `osmos token AGENT`";

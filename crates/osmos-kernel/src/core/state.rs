@@ -4,7 +4,7 @@ use std::{ops::Deref, sync::Arc};
 
 use osmos_model::{
     AgentName, Digest, Event, Kind, Refusal, Resource, Room, Seq, Timestamp, body,
-    medium::{Acked, AgentJoined, AgentRemoved, TeamSet, TokenIssued, TokenRevoked},
+    medium::{Acked, AgentJoined, AgentRemoved, TeamSet, TokenRefused, TokenRevoked},
     record::{CoreFacts, Damaged},
     team::{Evolved, ProtocolSet, Team},
 };
@@ -104,6 +104,7 @@ impl State {
         self.books.head = event.seq;
         self.books.head_id = event.id;
         self.books.time = event.time.shifted(self.skew_ms);
+        self.books.roster.tokens.expire(event.time, event.seq);
         let applied = if event.kind().is_bookkeeping() {
             self.keep_books(&Event { time: self.time, ..event.clone() }, &logged.core)
         } else {
@@ -130,6 +131,7 @@ impl State {
 
     /// `event` is in steady time.
     fn keep_books(&mut self, event: &Event, core: &CoreFacts) -> Result<(), Refusal> {
+        let wall = event.time.shifted(-self.skew_ms);
         let books = &mut self.books;
         match event.kind() {
             Kind::Ack => {
@@ -139,13 +141,13 @@ impl State {
             }
             Kind::AgentRemoved => {
                 let AgentRemoved { agent, had_gone } = body::read(&event.body)?;
-                books.roster.remove(&agent, had_gone);
+                books.roster.remove(&agent, had_gone, event.seq);
                 books.mail.remove(&agent);
                 return self.tell_families(event, &Bookkeeping::AgentRemoved(&agent));
             }
             Kind::SpaceRestored => {
                 books.receipt_key = core.secret.unwrap_or_default();
-                books.roster.revoke_all();
+                books.roster.tokens.revoke_all(event.seq);
                 return self.tell_families(event, &Bookkeeping::Restored);
             }
             Kind::TeamSet => {
@@ -169,11 +171,13 @@ impl State {
                 let AgentJoined { agent, through } = body::read(&event.body)?;
                 books.roster.join(agent, through, &books.rules.team, event.seq);
             }
-            Kind::TokenIssued => {
-                let TokenIssued { bearer, hash } = body::read(&event.body)?;
-                books.roster.issue(bearer, hash);
+            Kind::TokenIssued => books.roster.tokens.issue(body::read(&event.body)?, wall),
+            Kind::TokenRevoked => {
+                books.roster.tokens.revoke(&body::read::<TokenRevoked>(&event.body)?.hashes, event.seq)
             }
-            Kind::TokenRevoked => books.roster.revoke(&body::read::<TokenRevoked>(&event.body)?.hashes),
+            Kind::TokenRefused => {
+                books.roster.tokens.note_refusal(&body::read::<TokenRefused>(&event.body)?.hash, wall)
+            }
             // The core can't list the rest, since they are the families'.
             _ => {}
         }

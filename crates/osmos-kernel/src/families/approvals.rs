@@ -118,7 +118,11 @@ pub(crate) fn check_approval(cx: &Context<'_>, new: &mut PendingEvent) -> Result
             && !was_approved
             && state.rules.team.approve.iter().any(|rule| needs(cx, rule, &act)) =>
         {
-            "the team's rules ask for that".to_owned()
+            let is_usual = |rule: &Approval| !rule.during_incidents && needs(cx, rule, &act);
+            match state.rules.team.approve.iter().any(is_usual) {
+                true => "the team's rules ask for that".to_owned(),
+                false => "an incident is open on its resource".to_owned(),
+            }
         }
         () if !is_asking && !crossed.is_empty() => {
             format!("it crosses the constraint {}", listed(&crossed))

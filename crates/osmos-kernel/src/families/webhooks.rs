@@ -16,6 +16,7 @@ use crate::{
     },
     families::{
         halts::HaltFact,
+        incidents::IncidentFact,
         questions::{QuestionFact, Questions},
     },
 };
@@ -42,9 +43,7 @@ impl Family for Outbox {
         if topics.is_empty() {
             return;
         }
-        let is_wanted = |hook: &&mut Hook| {
-            hook.webhook.on.is_empty() || topics.iter().any(|topic| hook.webhook.on.contains(topic))
-        };
+        let is_wanted = |hook: &&mut Hook| topics.iter().any(|topic| hook.topics().contains(topic));
         for name in Vec::from_iter(self.0.keys().cloned()) {
             match self.0.get_mut(&name).filter(is_wanted) {
                 Some(hook) if hook.waiting.len() < limits::WEBHOOK_QUEUE => hook.waiting.push_back(event.seq),
@@ -85,8 +84,17 @@ fn topics_of(event: &BareEvent<'_>) -> &'static [Topic] {
         &[Topic::Immune]
     } else if kind == Kind::Dissent {
         &[Topic::Dissent]
+    } else if event.facts.of().any(|fact| matches!(fact, IncidentFact::Opened | IncidentFact::Ended(_))) {
+        &[Topic::Incident]
     } else {
         &[]
+    }
+}
+
+impl Hook {
+    /// Before format 4, an empty list stood for the topics that there were then. A replay must queue no more than was sent.
+    fn topics(&self) -> &[Topic] {
+        if self.webhook.on.is_empty() { &Topic::ALL[..5] } else { &self.webhook.on }
     }
 }
 
@@ -108,7 +116,8 @@ impl Outbox {
 impl Kernel {
     pub fn webhooks(&self) -> Webhooks {
         let status = |(name, hook): (&SpaceName, &Hook)| {
-            let Webhook { url, format, on, .. } = hook.webhook.clone();
+            let Webhook { url, format, .. } = hook.webhook.clone();
+            let on = if hook.topics() == Topic::ALL { Vec::new() } else { hook.topics().to_vec() };
             let host = host_of(&url).to_owned();
             WebhookStatus {
                 name: name.clone(),
@@ -151,12 +160,18 @@ impl Kernel {
         if logged.event.kind() == Kind::Resume {
             ends = HaltFact::ended_in(&logged.facts);
         }
+        if matches!(logged.event.kind(), Kind::GroupDissolve | Kind::GroupEnded) {
+            ends.extend(logged.event.cites("group"));
+        }
         Ok(see(&logged).map(|event| Outgoing {
             space: self.space.clone(),
             webhook: hook.webhook.clone(),
             event,
             question,
             ends,
+            incidents: Vec::new(),
+            evidence: Vec::new(),
+            others: Vec::new(),
         }))
     }
 }

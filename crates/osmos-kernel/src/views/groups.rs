@@ -1,9 +1,11 @@
 //! Groups, as one reader may see them.
 
 use osmos_model::{
-    Event, Kind, Room, Seq,
+    AgentName, Event, Kind, Resource, Room, Seq, Timestamp,
+    api::IntentStage,
     group::{GroupStatus, Groups},
-    incident::{Finding, HypothesisStatus, IncidentStatus},
+    incident::{Finding, Headline, HypothesisStatus, IncidentStatus},
+    limits,
 };
 
 use crate::{
@@ -11,9 +13,18 @@ use crate::{
     families::{
         groups::{self, Group},
         incidents::{Hypothesis, Incidents},
+        intents::{Intent, Intents},
         talk::Talk,
     },
 };
+
+pub struct Holding {
+    pub holder: AgentName,
+    pub stage: IntentStage,
+    pub until: Option<Timestamp>,
+    /// The intent, unless the reader's gates hide it.
+    pub event: Option<Event>,
+}
 
 impl Reader<'_> {
     /// The open groups whose rooms the reader is in.
@@ -38,7 +49,12 @@ impl Reader<'_> {
                     incident.alerts.values().filter(|_| self.viewer.reads(Kind::IncidentAlert, &Room::MAIN))
                 };
                 let firing = alerts().filter(|(_, is_firing)| *is_firing).count();
+                let first_alert = incident.first_alert.and_then(event);
+                let headline = event(seq).map(|opening| Headline::of(&opening, first_alert.as_ref()));
                 IncidentStatus {
+                    title: headline.as_ref().map_or(format!("The incident {seq}"), |it| it.title.clone()),
+                    severity: headline.as_ref().and_then(|it| it.severity.clone()),
+                    summary: headline.and_then(|it| it.summary),
                     firing,
                     resolved: alerts().count() - firing,
                     hypotheses: incident.hypotheses.keys().filter_map(describe).collect(),
@@ -57,6 +73,26 @@ impl Reader<'_> {
             }
         };
         Ok(Groups { groups: open.into_iter().map(status).collect() })
+    }
+
+    /// Who holds these resources, or has reserved them. A guarded call's intent is in a private room, so a human learns of
+    /// that what a refusal would tell any agent.
+    pub fn holders(&self, history: &History, about: &[Resource]) -> Result<Vec<Holding>, Stop> {
+        let state = &self.kernel.state;
+        let intents =
+            Vec::from_iter(state.get::<Intents>().about(&state.rules.reach(about)).take(limits::PAGE_EVENTS));
+        history.require_events(intents.iter().map(|(seq, _)| *seq))?;
+        let holding = |(seq, intent): (Seq, &Intent)| {
+            let event =
+                history.events.get(&seq)?.as_ref().and_then(|logged| self.see(logged)).map(Seen::into_event);
+            (event.is_some() || self.viewer.agent.human).then(|| Holding {
+                holder: intent.holder.clone(),
+                stage: intent.stage,
+                until: self.kernel.until(seq),
+                event,
+            })
+        };
+        Ok(intents.into_iter().filter_map(holding).collect())
     }
 
     /// What each member should have in mind, the most needed first.

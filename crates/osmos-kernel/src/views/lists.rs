@@ -18,8 +18,16 @@ use crate::{
         Agent, Credential, Fingerprint, Heading, History, Kernel, Logged, Reader, Seen, Stop, View, Viewer,
     },
     families::{
-        claims::Claims, erasures::Erasures, halts::Halts, immune::Immune, intents::Intents,
-        questions::Questions, talk::Talk, tasks, votes::Votes,
+        claims::Claims,
+        erasures::Erasures,
+        halts::Halts,
+        immune::Immune,
+        incidents::{Incident, Incidents},
+        intents::Intents,
+        questions::Questions,
+        talk::Talk,
+        tasks,
+        votes::Votes,
     },
 };
 
@@ -28,8 +36,9 @@ const FIRST_LOOKUP: usize = 64;
 
 impl Kernel {
     /// For the admin's metrics.
-    pub fn gauges(&self) -> Gauges {
+    pub fn gauges(&self, now: Timestamp) -> Gauges {
         let state = &self.state;
+        let incidents = || state.get::<Incidents>().iter().map(|(_, incident)| incident);
         Gauges {
             head: state.head,
             agents: state.roster.len().saturating_sub(1),
@@ -38,6 +47,11 @@ impl Kernel {
             intents: state.get::<Intents>().seqs().count(),
             questions: state.get::<Questions>().seqs().count(),
             halts: state.get::<Halts>().statuses(self).len(),
+            incidents: incidents().count(),
+            firing_alerts: incidents().map(Incident::firing).sum(),
+            oldest_incident_s: incidents()
+                .next()
+                .map_or(0, |oldest| now.ms_since(oldest.opened) as usize / 1_000),
         }
     }
 
@@ -47,6 +61,7 @@ impl Kernel {
         let mut newcomer = Agent::default();
         let viewer = match self.state.roster.bearer(credential)? {
             Bearer::Agent(_) => self.reader(credential)?.viewer,
+            Bearer::Metrics => return Err(Credential::only_for_metrics()),
             Bearer::Invited(role) => {
                 newcomer.roles.push(role.clone());
                 newcomer.follow_rules("", team);

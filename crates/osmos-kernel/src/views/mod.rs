@@ -6,4 +6,7 @@ mod groups;
 mod lists;
 mod overview;
 
-pub use self::overview::{Overview, Protocol, Stakes};
+pub use self::{
+    groups::Holding,
+    overview::{Overview, Protocol, Stakes},
+};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use osmos_model::{
-    AgentName, Digest, Event, EventType, Kind, Resource, Room, Seq, Timestamp, spend::Spend, team::Team,
+    AgentName, Digest, Event, EventType, Kind, Room, Seq, Timestamp, plain, spend::Spend, team::Team,
 };
 
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
         immune::Immune,
         incidents::Incidents,
         intents::{self, Intents},
+        questions::Questions,
         routing::Registry,
         talk::Talk,
         tasks::{Budget, Tasks},
@@ -45,6 +46,10 @@ pub struct Stakes {
     /// The other intents on its resources, and the newest live claims about them.
     pub neighbours: Vec<Event>,
     pub claims: Vec<Event>,
+    /// Other agents' drafts on its resources that wait for approval too.
+    pub also_asked: Vec<Event>,
+    /// The open incidents on its resources, or in whose room it is asked.
+    pub incidents: Vec<Seq>,
 }
 
 pub struct Protocol {
@@ -56,6 +61,8 @@ pub struct Protocol {
 
 /// Entries in each of its lists.
 const LISTED: usize = 12;
+/// The newest drafts that wait for approval, among which those on the same resource are looked for.
+const APPROVALS_COMPARED: usize = 64;
 
 impl Kernel {
     /// This earlier state under the gates of `present`, so that a right which was taken away opens no past.
@@ -126,14 +133,10 @@ impl Reader<'_> {
         })
     }
 
-    pub fn stakes(
-        &self,
-        history: &History,
-        question: Seq,
-        about: &[Resource],
-        now: Timestamp,
-    ) -> Result<Stakes, Stop> {
+    pub fn stakes(&self, history: &History, asked: &Event, now: Timestamp) -> Result<Stakes, Stop> {
         let state = &self.kernel.state;
+        let question = asked.seq;
+        let about = &plain::stake(asked);
         let r#type = Kind::Intent.into();
         let fetch = |seqs: Vec<Seq>| self.events(history, &seqs, usize::MAX, |_| true);
         let reach = state.rules.reach(about);
@@ -154,8 +157,17 @@ impl Reader<'_> {
             .about(&reach, now)
             .rev()
             .filter(|(seq, claim)| *seq != question && self.viewer.can_read(&claim.heading()));
+        let unapproved = state.get::<Questions>().newest_unapproved().filter(|seq| *seq != question);
+        let unapproved =
+            Vec::from_iter(unapproved.take(if about.is_empty() { 0 } else { APPROVALS_COMPARED }));
+        let is_on_the_same = |other: &Event| state.rules.overlap(about, &plain::stake(other));
+        let own_incident =
+            asked.room.as_group().filter(|group| state.get::<Incidents>().get(*group).is_some());
+        let incidents = BTreeSet::from_iter(state.get::<Incidents>().on(state, about).chain(own_incident));
         let rivals = intents(true)?;
         Ok(Stakes {
+            also_asked: self.events(history, &unapproved, LISTED, is_on_the_same)?,
+            incidents: incidents.into_iter().take(LISTED).collect(),
             unseen: contested.len() - rivals.len(),
             rivals,
             neighbours: intents(false)?,

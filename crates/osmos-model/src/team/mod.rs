@@ -70,6 +70,9 @@ pub struct Team {
 pub struct Agent {
     pub roles: Vec<Role>,
     pub human: bool,
+    /// For a human: who signs in as it through a trusted proxy. Each is an address, or `*@` and a domain.
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many")]
+    pub colleagues: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -433,6 +436,17 @@ impl Team {
             ***other == *name || agent.copy_of.as_deref() == Some(name)
         };
         self.agents.iter().filter(is_one).map(|(other, _)| other)
+    }
+
+    /// The human that a colleague signs in as. An address of its own comes before its domain.
+    pub fn human_for(&self, colleague: &str) -> Option<&AgentName> {
+        let listing = |wanted: &str| {
+            let lists = |agent: &Agent| {
+                agent.colleagues.iter().any(|entry| entry.trim().eq_ignore_ascii_case(wanted))
+            };
+            self.agents.iter().find(|(_, agent)| agent.human && lists(agent)).map(|(name, _)| name)
+        };
+        listing(colleague).or_else(|| listing(&format!("*@{}", colleague.rsplit_once('@')?.1)))
     }
 
     /// The variables that it names as secrets or keys.

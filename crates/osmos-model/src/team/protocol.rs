@@ -102,7 +102,7 @@ pub struct Review {
     pub check: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Incidents {
     pub commander: Who,
@@ -117,6 +117,12 @@ pub struct Incidents {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Runbook {
+    /// What a commander is told of when to use it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// An alert that has all these labels starts it. A label may have a list of values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub on_alert: BTreeMap<String, Texts>,
     pub steps: Vec<Template>,
 }
 
@@ -138,6 +144,14 @@ pub enum Piece<'a> {
 
 /// How a value in `where` may be compared with a number.
 pub const COMPARISONS: [&str; 4] = ["<", "<=", ">", ">="];
+
+impl Default for Incidents {
+    fn default() -> Self {
+        let usual = [("instance", "host"), ("host", "host"), ("node", "host"), ("service", "service")];
+        let labels = usual.map(|(label, kind)| (label.to_owned(), kind.parse().expect("it is a resource")));
+        Self { commander: Who::default(), staff: Who::default(), group_by: Vec::new(), labels: labels.into() }
+    }
+}
 
 impl Reaction {
     /// A join is about its goal as a whole. Any other is about the resources of its cause.

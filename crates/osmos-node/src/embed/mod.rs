@@ -78,7 +78,7 @@ impl Space {
     /// Acts as an agent of the team.
     pub async fn agent(&self, name: &str) -> Result<Agent, Refusal> {
         let Agent(admin, node) = &self.0;
-        Ok(Agent(admin.acting_as(name).await?, node.clone()))
+        Ok(Agent(admin.acting_as(name, "embedded").await?, node.clone()))
     }
 
     /// Acts as the human `admin`, who reads everything.

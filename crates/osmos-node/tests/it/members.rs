@@ -69,7 +69,7 @@ fn a_new_process_takes_over_a_name_explicitly_and_the_old_one_is_fenced() {
     let job = team.post("bo", task("migrate"));
     let old_lease = team.post("ana", take(job));
     let old = team.caller("ana");
-    let replace = TokenRequest { replace: true };
+    let replace = TokenRequest { replace: true, ..TokenRequest::default() };
     let token = team.run(team.caller("admin").issue(Holder::Agent("ana".into()), replace)).unwrap().token;
     team.tokens.insert("ana".into(), token);
     assert_eq!(team.run(old.status()).unwrap_err().code, Code::Unauthenticated);

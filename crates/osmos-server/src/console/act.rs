@@ -36,7 +36,7 @@ pub(super) async fn act(
     for (name, typed) in form {
         let value = match &*name {
             "approve" => Value::Bool(typed == "yes"),
-            "event" | "task" | "intent" | "proposal" | "version" | "restore" => typed
+            "event" | "task" | "group" | "intent" | "proposal" | "version" | "restore" => typed
                 .parse::<Seq>()
                 .map_err(|hint| Refusal::invalid(format!("`{name}` names no event"), hint))?
                 .into(),
@@ -44,6 +44,9 @@ pub(super) async fn act(
         };
         draft.body.insert(if name == "text" && kind == Kind::Task { "title".into() } else { name }, value);
     }
+    // Several people may be one human.
+    draft.body.shift_remove("colleague");
+    draft.body.extend(visit.colleague.clone().map(|colleague| ("colleague".to_owned(), colleague.into())));
     visit.caller.post(draft.into()).await?;
     Ok(Redirect::to(&visit.path("now")))
 }

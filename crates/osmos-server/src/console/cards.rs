@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 use osmos_model::{
-    Event, Kind, Refusal, Resource, Seq,
+    Body, Event, Kind, Refusal, Seq,
+    plain::{self, Copied},
     text::{listed, one_line},
 };
 use osmos_node::Stakes;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     change,
-    parts::{act, fields, gist, heading, seq, tag},
+    parts::{act, fields, gist, heading, resources, seq, tag, time},
     visit::Visit,
 };
 
@@ -21,23 +21,23 @@ use super::{
 const CLAIMS: usize = 4;
 
 pub(super) async fn question(visit: &Visit, event: &Event, dissent: &[Event]) -> Result<Markup, Refusal> {
-    let copied = event.body.get("copy").and_then(|copy| Vec::<Resource>::deserialize(&copy["about"]).ok());
-    let about = copied.filter(|_| event.kind() == Kind::Escalation).unwrap_or(event.about.clone());
-    let Stakes { rivals, unseen, neighbours, claims } = visit.caller.stakes(event.seq, &about).await?;
+    let about = plain::stake(event);
+    let Stakes { rivals, unseen, neighbours, claims, also_asked, incidents } =
+        visit.caller.stakes(event).await?;
+    let mut headlines = Vec::new();
+    for incident in incidents {
+        // One that the viewer's gates hide is left out.
+        headlines.extend(visit.caller.headline(incident).await.ok());
+    }
     let is_contest = !rivals.is_empty() || unseen > 0;
-    let title = match event.kind() {
-        _ if !rivals.is_empty() => format!(
+    let title = match (is_contest, &rivals[..]) {
+        (false, _) => plain::question_title(event),
+        (true, []) => format!("{} contests another agent", event.from),
+        (true, _) => format!(
             "{} contests {}",
             event.from,
             listed(BTreeSet::from_iter(rivals.iter().map(|it| &it.from)))
         ),
-        _ if is_contest => format!("{} contests another agent", event.from),
-        Kind::Intent => format!("{} asks to act", event.from),
-        Kind::TaskSubmit => format!("{} hands in its work", event.from),
-        Kind::Escalation => "The medium asks".into(),
-        Kind::Proposal => format!("{} calls a vote", event.from),
-        Kind::ProtocolPropose => format!("{} would change the protocol", event.from),
-        _ => format!("{} asks", event.from),
     };
     let bears_on_it = |it: &&Event| it.about.iter().any(|one| about.iter().any(|other| one.overlaps(other)));
     let is_shown = |seq: &Seq| *seq == event.seq || claims.iter().take(CLAIMS).any(|claim| claim.seq == *seq);
@@ -45,10 +45,16 @@ pub(super) async fn question(visit: &Visit, event: &Event, dissent: &[Event]) ->
     Ok(html! {
         article.question id={ "question-" (event.seq.0) } {
             h3 { (title) }
+            @for headline in &headlines {
+                p.words { (tag("bad", "incident")) " " a href=(visit.link_to_incident(headline.incident)) { (headline) } }
+            }
             div.sides {
                 (side(visit, if is_contest { "If you approve" } else { "" }, event))
                 @for rival in &rivals { (side(visit, "If you refuse", rival)) }
                 @for other in neighbours.iter().take(CLAIMS) { (side(visit, "On the same resource", other)) }
+                @for other in also_asked.iter().take(CLAIMS) {
+                    div.side { h4 { "Also waits for approval" } p.words { a href=(visit.link(&format!("questions/{}", other.seq.0), &[])) { (gist(other)) } } }
+                }
             }
             @if let Some(change) = change { (change) }
             @if unseen > 0 { p { (tag("warn", "Take care")) " Intents that approving would end, and that are not shown to you here: " strong { (unseen) } } }
@@ -82,11 +88,55 @@ pub(super) fn dispute(visit: &Visit, dissent: &Event) -> Markup {
     html! { p { (gist(dissent)) @for parent in &dissent.parents { " " (seq(visit, *parent)) } } }
 }
 
+/// A question that has been answered, or that is for others.
+pub(super) fn settled(visit: &Visit, event: &Event) -> Markup {
+    html! { div.pad { h3 { (plain::question_title(event)) } (side(visit, "", event)) } }
+}
+
 fn side(visit: &Visit, label: &str, event: &Event) -> Markup {
-    let mut body = osmos_model::Body::clone(&event.body);
-    // The hash of a draft says nothing to a person, who has its copy.
-    body.retain(|name, _| event.kind() != Kind::Escalation || !["kind", "draft"].contains(&name.as_str()));
-    html! { div.side { @if !label.is_empty() { h4 { (label) } } (heading(visit, event)) (fields(&body)) } }
+    let content = match Copied::in_question(event) {
+        Some(draft) => html! {
+            div.head { (seq(visit, event.seq)) " " strong { (plain::asker(event)) } (resources(visit, &draft.about)) " " (time(event.time)) }
+            (deed(&draft.r#type, &draft.body))
+            @for constraint in &draft.crosses { p { (tag("warn", "It crosses a constraint")) } (fields(constraint)) }
+            p.quiet { (event.text("text").unwrap_or_default().trim_start_matches(|c| c != '?').trim_start_matches("? ")) }
+        },
+        None if event.kind() == Kind::IncidentAlert => {
+            html! { (heading(visit, event)) p.words { (gist(event)) } }
+        }
+        None if event.kind() == Kind::Intent && event.body.contains_key("args") => {
+            html! { (heading(visit, event)) (deed(&event.r#type, &event.body)) }
+        }
+        None => {
+            let mut body = Body::clone(&event.body);
+            // The hash of a draft says nothing to a person, who has its copy.
+            body.retain(|name, _| {
+                event.kind() != Kind::Escalation || !["kind", "draft"].contains(&name.as_str())
+            });
+            html! { (heading(visit, event)) (fields(&body)) }
+        }
+    };
+    html! { div.side { @if !label.is_empty() { h4 { (label) } } (content) } }
+}
+
+/// What a draft would do: its action, and then each argument and every other field that a human could care about.
+fn deed(r#type: &str, body: &Body) -> Markup {
+    let mut rest = body.clone();
+    let is_act = [Kind::Intent, Kind::AgentCall].iter().any(|kind| kind.name() == r#type);
+    let named =
+        ["action", "tool"].into_iter().find(|field| is_act && body.get(*field).is_some_and(Value::is_string));
+    let Some(action) = named.and_then(|field| rest.shift_remove(field)) else {
+        return html! { p { strong { "post " (r#type) } } (fields(body)) };
+    };
+    let args = body.get("args").and_then(Value::as_object);
+    if args.is_some() {
+        rest.retain(|name, _| !["args", "seal", "ttl_s"].contains(&name.as_str()));
+    }
+    html! {
+        p.words { strong { (one_line(action.as_str().unwrap_or_default())) } }
+        @if let Some(args) = args { (fields(args)) }
+        @if !rest.is_empty() { (fields(&rest)) }
+    }
 }
 
 fn answers(visit: &Visit, event: &Event) -> Markup {

@@ -10,7 +10,7 @@ use axum::{
 };
 use osmos_model::{Code, Refusal};
 
-use super::layout::Refused;
+use super::{layout::Refused, proxy::TrustedProxy};
 use crate::wire::header_text;
 
 const HEADERS: [(&str, &str); 6] = [
@@ -27,8 +27,19 @@ const HEADERS: [(&str, &str); 6] = [
     ("cache-control", "no-store"),
 ];
 
-pub(super) async fn guard(State(hosts): State<Arc<Vec<String>>>, request: Request, next: Next) -> Response {
-    let mut response = match check(&hosts, request.method(), request.headers()) {
+/// The ways in to the console.
+#[derive(Default)]
+pub(crate) struct Entry {
+    /// The names, besides addresses and `localhost`, under which it answers.
+    pub(crate) hosts: Vec<String>,
+    pub(crate) proxy: Option<TrustedProxy>,
+}
+
+pub(super) async fn guard(State(entry): State<Arc<Entry>>, mut request: Request, next: Next) -> Response {
+    if let Some(colleague) = entry.proxy.as_ref().and_then(|proxy| proxy.colleague(request.headers())) {
+        request.extensions_mut().insert(colleague);
+    }
+    let mut response = match check(&entry.hosts, request.method(), request.headers()) {
         Ok(()) => next.run(request).await,
         Err(refusal) => Refused(refusal).into_response(),
     };

@@ -13,9 +13,10 @@ use super::{
     visit::{QUESTIONS, Visit},
 };
 
-const TABS: [(&str, &str); 6] = [
+const TABS: [(&str, &str); 7] = [
     ("now", "Now"),
     ("inbox", "Inbox"),
+    ("incidents", "Incidents"),
     ("timeline", "Timeline"),
     ("work", "Work"),
     ("agents", "Agents"),
@@ -80,7 +81,7 @@ impl Visit {
                     header.bar {
                         (self.space_menu())
                         nav aria-label="Pages" {
-                            @for (page, name) in TABS {
+                            @for (page, name) in TABS.into_iter().filter(|(page, _)| *page != "incidents" || !self.incidents.is_empty()) {
                                 a href=(self.link(page, &[])) aria-current=[(page == tab).then_some("page")] {
                                     (name)
                                     @if page == "inbox" && !self.inbox.is_empty() { " " span.count { (waiting) } }
@@ -91,7 +92,11 @@ impl Visit {
                             @if self.may(Kind::Halt) && self.status.halts.iter().all(|it| it.scope != Scope::Space) { (self.halt_menu()) }
                             details.menu #you {
                                 summary { (self.status.you) @if self.is_read_only { span.quiet { " reading" } } }
-                                form method="post" action="/sign-out" { button { "Sign out" } }
+                                @if let Some(colleague) = &self.colleague {
+                                    p { "Your proxy has signed you in, as " (colleague) "." }
+                                } @else {
+                                    form method="post" action="/sign-out" { button { "Sign out" } }
+                                }
                             }
                         }
                     }

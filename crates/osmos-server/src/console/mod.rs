@@ -8,6 +8,7 @@ mod guard;
 mod layout;
 mod pages;
 mod parts;
+mod proxy;
 mod sign_in;
 mod visit;
 
@@ -27,7 +28,11 @@ use futures_util::stream;
 use osmos_model::{Code, Refusal, Seq};
 use osmos_node::Node;
 
-pub(crate) use self::sign_in::{home_space, session};
+pub(crate) use self::{
+    guard::Entry,
+    proxy::TrustedProxy,
+    sign_in::{home_space, session},
+};
 use self::{layout::Refused, visit::Visit};
 
 /// The routes that name no space.
@@ -39,11 +44,14 @@ pub(crate) const SIGN_OUT: &str = "/sign-out";
 /// The least time between two beats of a pulse, so that a busy space doesn't keep a page redrawing.
 const BEAT: Duration = Duration::from_millis(400);
 
-pub(crate) fn router(hosts: Vec<String>) -> Router<Arc<Node>> {
+pub(crate) fn router(entry: Entry) -> Router<Arc<Node>> {
     let file = |r#type, content: &'static str| get(async move || ([(header::CONTENT_TYPE, r#type)], content));
     let of_space = Router::new()
         .route("/now", get(pages::now))
         .route("/inbox", get(pages::inbox))
+        .route("/questions/{seq}", get(pages::question))
+        .route("/incidents", get(pages::incidents))
+        .route("/incidents/{seq}", get(pages::incident))
         .route("/timeline", get(pages::timeline))
         .route("/events/{seq}", get(pages::event))
         .route("/work", get(pages::work))
@@ -67,7 +75,7 @@ pub(crate) fn router(hosts: Vec<String>) -> Router<Arc<Node>> {
         .route("/console.js", file("text/javascript", include_str!("assets/console.js")))
         .route("/console.svg", file("image/svg+xml", include_str!("assets/console.svg")))
         .nest("/console/{space}", of_space)
-        .layer(middleware::from_fn_with_state(Arc::new(hosts), guard::guard))
+        .layer(middleware::from_fn_with_state(Arc::new(entry), guard::guard))
 }
 
 /// Beats at once, and then whenever the log has grown. The page then asks for itself again, so it can miss nothing.

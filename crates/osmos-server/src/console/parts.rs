@@ -9,10 +9,7 @@ use serde_json::Value;
 
 use super::visit::Visit;
 
-/// The fields that say most about an event, the first of them first.
-const GIST: [&str; 10] =
-    ["title", "action", "question", "conclusion", "artifact", "doc", "text", "result", "reason", "evidence"];
-const GIST_CHARS: usize = 220;
+pub(super) use osmos_model::plain::gist;
 
 pub(super) fn panel(title: &str, content: &Markup) -> Markup {
     html! { section.panel id=(title.to_lowercase().replace(' ', "-")) { h2 { (title) } (content) } }
@@ -100,36 +97,6 @@ pub(super) fn row(visit: &Visit, event: &Event) -> Markup {
     html! { li.event id={ "event-" (event.seq.0) } { (heading(visit, event)) p.words { (gist(event)) } } }
 }
 
-/// An event's body in a line.
-pub(super) fn gist(event: &Event) -> String {
-    if event.kind() == Kind::Dissent {
-        return match event.text("kind") {
-            Some("vote") => "A minority voted against a decision.",
-            Some("split") => "Two families of models keep differing.",
-            _ => "Two live claims contradict each other.",
-        }
-        .into();
-    }
-    let led = GIST.iter().filter_map(|name| event.text(name)).take(2).map(|text| clip(text, GIST_CHARS));
-    let mut led = Vec::from_iter(led);
-    // A title often names what the next field would.
-    led.dedup_by(|second, first| first.contains(second.as_str()));
-    let line = Some(led).filter(|parts| !parts.is_empty()).map(|parts| parts.join(" — "));
-    let rest = || {
-        event
-            .body
-            .iter()
-            .take(8)
-            .map(|(name, value)| match value.as_u64().filter(|_| osmos_model::links::is_link(name)) {
-                Some(seq) => format!("{name} {}", Seq(seq)),
-                None => format!("{name}: {}", clip(&text_of(value), GIST_CHARS)),
-            })
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    one_line(&clip(&line.unwrap_or_else(rest).replace('\n', " "), GIST_CHARS))
-}
-
 /// All of a body, since a human must see exactly what it approves.
 pub(super) fn fields(body: &osmos_model::Body) -> Markup {
     html! {
@@ -170,8 +137,4 @@ pub(super) fn whole_diff(diff: &str) -> Markup {
             }
         }
     }
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), |text| clip(text, GIST_CHARS))
 }

@@ -3,28 +3,41 @@
 use std::{collections::HashMap, sync::Arc};
 
 use axum::{
-    Form,
+    Extension, Form,
     extract::{Path, State, rejection::FormRejection},
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, StatusCode, header, request::Parts},
     response::{Html, IntoResponse, Redirect, Response},
 };
 use maud::html;
-use osmos_model::{Refusal, SpaceName, limits};
+use osmos_model::{Code, Refusal, SpaceName, limits, text::quoted};
 use osmos_node::{Node, Session};
 
 use super::{
     layout::{Refused, plain, refusal_note},
     pages,
+    proxy::Colleague,
     visit::Visit,
 };
-use crate::wire::{header_text, is_tls};
+use crate::wire::{Token, header_text, is_tls};
 
 /// The field in which the script sends the secret that a sign-in is bound to.
 pub(super) const PROOF: &str = "proof";
 
 /// The newest space, or the way in.
-pub(super) async fn home(State(node): State<Arc<Node>>, headers: HeaderMap) -> Result<Response, Refused> {
-    let Some(session) = session(&node, &headers).await? else { return Ok(page(None).into_response()) };
+pub(super) async fn home(
+    State(node): State<Arc<Node>>,
+    colleague: Option<Extension<Colleague>>,
+    headers: HeaderMap,
+) -> Result<Response, Refused> {
+    let session = match (session(&node, &headers).await?, colleague) {
+        (Some(session), _) => session,
+        (None, Some(Extension(Colleague(colleague)))) => {
+            let space =
+                node.spaces_of_colleague(&colleague).await?.pop().ok_or_else(|| no_human(&colleague))?;
+            return Ok(Redirect::to(&format!("/console/{space}/now")).into_response());
+        }
+        (None, None) => return Ok(page(None).into_response()),
+    };
     let Some(space) = node.spaces_of(&session).await?.pop() else {
         let start = html! { p { "Make one with " code { "osmos apply" } ", or run a team with " code { "osmos run" } "." } };
         return Ok(plain("There is no space yet", &start).into_response());
@@ -40,7 +53,9 @@ pub(super) async fn with_token(
     Form(form): Form<HashMap<String, String>>,
 ) -> Response {
     let token = form.get("token").map_or("", |token| token.trim());
-    admit(&node, &headers, node.sign_in(token, form.contains_key("read_only")).await, form.get(PROOF))
+    let session = node.sign_in(token, form.contains_key("read_only")).await;
+    // The server's log names a token that is refused.
+    (Extension(Token(token.to_owned())), admit(&node, &headers, session, form.get(PROOF))).into_response()
 }
 
 /// A chat or a mail scanner fetches every link that it sees, and some run the page's scripts. So only a click uses one up.
@@ -70,6 +85,34 @@ pub(super) async fn sign_out(State(node): State<Arc<Node>>, headers: HeaderMap) 
         node.sign_out(&session).await?;
     }
     Ok(set_cookie(&headers, "", 0))
+}
+
+/// Who is looking at `space`. A sign-in of the browser's own comes first, so that a colleague can still be the admin.
+pub(super) async fn visitor(
+    node: &Node,
+    space: &str,
+    parts: &Parts,
+) -> Result<(Session, Option<String>), Refusal> {
+    let own = session(node, &parts.headers).await?;
+    let Some(Colleague(colleague)) = parts.extensions.get::<Colleague>() else {
+        let hint = "a sign-in lasts a day, and ends with its token";
+        return Ok((own.ok_or(Refusal::new(Code::Unauthenticated, "you are not signed in", hint))?, None));
+    };
+    if let Some(own) = own.filter(|own| node.visit(own, space).is_ok()) {
+        return Ok((own, None));
+    }
+    let session = node.sign_in_colleague(space, colleague).await?;
+    Ok((session.ok_or_else(|| no_human(colleague))?, Some(colleague.clone())))
+}
+
+fn no_human(colleague: &str) -> Refusal {
+    let hint =
+        "open a link to your space, or have the admin add you to a human's `colleagues` in its team file";
+    Refusal::new(
+        Code::Unauthenticated,
+        format!("no human here has {} among its colleagues", quoted(colleague)),
+        hint,
+    )
 }
 
 pub(crate) async fn session(node: &Node, headers: &HeaderMap) -> Result<Option<Session>, Refusal> {

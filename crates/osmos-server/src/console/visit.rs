@@ -28,8 +28,12 @@ pub(super) struct Visit {
     pub(super) past: Option<(Seq, Seq)>,
     pub(super) is_read_only: bool,
     pub(super) session: Session,
+    /// Who the viewer is to a trusted proxy, if that has signed them in.
+    pub(super) colleague: Option<String>,
     /// What waits for the viewer, and one more if there are more.
     pub(super) inbox: Vec<Event>,
+    /// Every incident, open or ended, newest first.
+    pub(super) incidents: Vec<Seq>,
     postable: Vec<EventType>,
 }
 
@@ -37,12 +41,6 @@ impl FromRequestParts<Arc<Node>> for Visit {
     type Rejection = Refused;
 
     async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self, Refused> {
-        let unknown = Refusal::new(
-            osmos_model::Code::Unauthenticated,
-            "you are not signed in",
-            "a sign-in lasts a day, and ends with its token",
-        );
-        let session = sign_in::session(node, &parts.headers).await?.ok_or(unknown)?;
         let odd = || Refusal::invalid("this address can't be read", "follow a link in the console");
         let Path(path) =
             Path::<BTreeMap<String, String>>::from_request_parts(parts, node).await.map_err(|_| odd())?;
@@ -51,7 +49,9 @@ impl FromRequestParts<Arc<Node>> for Visit {
         query.retain(|_, value| !value.trim().is_empty());
         let space = path.get("space").cloned().unwrap_or_default();
         query.extend(path);
+        let (session, colleague) = sign_in::visitor(node, &space, parts).await?;
         Ok(Self {
+            colleague,
             page: parts.uri.path().trim_start_matches('/').into(),
             ..Self::open(node, &session, &space, query).await?
         })
@@ -76,8 +76,10 @@ impl Visit {
         let may_act = !session.is_read_only && past.is_none() && !status.archived;
         Ok(Self {
             session: session.clone(),
+            colleague: None,
             postable: if may_act { caller.postable()? } else { Vec::new() },
             inbox: caller.inbox(&PageQuery { after: None, limit: Some(QUESTIONS + 1) }).await?.events,
+            incidents: caller.incidents()?,
             spaces: node.spaces_of(session).await?,
             is_read_only: session.is_read_only,
             page: "now".into(),
@@ -133,6 +135,10 @@ impl Visit {
             }
             link
         })
+    }
+
+    pub(super) fn link_to_incident(&self, incident: Seq) -> String {
+        self.link(&format!("incidents/{}", incident.0), &[])
     }
 
     pub(super) fn link_to(&self, seq: Seq) -> String {

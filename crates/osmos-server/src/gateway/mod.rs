@@ -4,10 +4,11 @@
 mod buffered;
 mod forward;
 mod resume;
+mod scrape;
 mod sender;
 mod target;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use axum::{
     extract::{MatchedPath, Request, State},
@@ -15,7 +16,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use osmos_model::{Code, Refusal, SpaceName, limits};
+use osmos_model::{Code, Digest, Refusal, SpaceName, limits};
 use osmos_node::{Node, Place, Seeking, Stay};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
@@ -42,6 +43,8 @@ pub(crate) struct Gateway {
     purposes: Arc<[(&'static str, String, Purpose)]>,
     /// When it last said that a node can't be reached.
     warned: Arc<Mutex<Option<Instant>>>,
+    /// The hashes of the tokens for metrics that were good when they were last checked.
+    scrapers: Arc<Mutex<HashSet<Digest>>>,
 }
 
 /// One request on its way.
@@ -72,6 +75,7 @@ impl Gateway {
                 .map(|route| (route.method, route.pattern(), route.purpose))
                 .collect(),
             warned: Arc::default(),
+            scrapers: Arc::default(),
             http: osmos_client::http_client("http://localhost").map_err(std::io::Error::other)?,
         })
     }
@@ -113,6 +117,9 @@ pub(crate) async fn route(State(gateway): State<Gateway>, request: Request, next
     }
     let forwarding =
         Forwarding { request: BufferedRequest::read(request, purpose).await?, gateway, space, seeking, next };
+    if purpose == Purpose::Metrics && !seeking.is_forwarded {
+        return Ok(forwarding.scrape().await);
+    }
     let response = forwarding.deliver().await;
     Ok(if purpose == Purpose::Stream && !seeking.is_forwarded {
         forwarding.resuming(response)

@@ -25,7 +25,7 @@ pub(super) async fn space_of(
     let param = |wanted| params.iter().flatten().find(|(name, _)| *name == wanted).map(|(_, value)| value);
     let of_token = |token: &str| space_named_by(token).filter(|_| !node.is_admin(token));
     let space = match request.extensions().get::<MatchedPath>().map(MatchedPath::as_str) {
-        _ if purpose == Purpose::ForToken => {
+        _ if matches!(purpose, Purpose::ForToken | Purpose::Metrics) => {
             Token::among(request.headers()).and_then(|Token(token)| of_token(&token))
         }
         Some(console::HOME | console::SIGN_OUT) => console::home_space(node, request.headers()).await,

@@ -12,9 +12,13 @@ use crate::wire::{Reply, Token};
 
 pub(crate) const METRICS_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
+/// Marks a request whose token its space's node has accepted. No header can.
+#[derive(Clone)]
+pub(crate) struct Vouched;
+
 type Gauge = (&'static str, &'static str, fn(&Gauges) -> usize);
 
-const GAUGES: [Gauge; 7] = [
+const GAUGES: [Gauge; 10] = [
     ("space_head", "The seq of the newest event.", |it| it.head.0 as usize),
     ("space_agents", "Agents in the space.", |it| it.agents),
     ("space_open_tasks", "Tasks that have not ended.", |it| it.tasks),
@@ -22,14 +26,21 @@ const GAUGES: [Gauge; 7] = [
     ("space_intents", "Intents that have not ended.", |it| it.intents),
     ("space_questions", "Events that wait for a human.", |it| it.questions),
     ("space_halts", "Halts that stand.", |it| it.halts),
+    ("space_open_incidents", "Incidents that have not ended.", |it| it.incidents),
+    ("space_firing_alerts", "Alerts of those incidents that have not resolved.", |it| it.firing_alerts),
+    ("space_oldest_incident_seconds", "The age of the oldest of them, or 0.", |it| it.oldest_incident_s),
 ];
 
 pub(crate) async fn metrics(
     State(node): State<Arc<Node>>,
     Extension(traffic): Extension<Arc<Traffic>>,
+    vouched: Option<Extension<Vouched>>,
     Token(token): Token,
 ) -> Reply {
-    let (totals, spaces) = node.readings(&token)?;
+    if vouched.is_none() {
+        node.require_scraper(&token)?;
+    }
+    let (totals, spaces) = node.readings();
     let text = render(&node, &traffic, &totals, &spaces)
         .map_err(|error| Refusal::new(Code::Unavailable, error.to_string(), "report this as a bug"))?;
     Ok(([(header::CONTENT_TYPE, METRICS_TYPE)], text).into_response())

@@ -3,12 +3,12 @@
 mod export;
 mod metrics;
 mod names;
-
+mod refused_tokens;
 mod requests;
 mod spans;
 
 pub(crate) use self::{
     export::Collector,
-    metrics::{METRICS_TYPE, metrics},
+    metrics::{METRICS_TYPE, Vouched, metrics},
     requests::{Traffic, observe},
 };

@@ -1,5 +1,6 @@
 //! Delivers each webhook's queue, in order and at least once.
 
+mod notice;
 mod payload;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
@@ -29,14 +30,15 @@ struct Failure {
     pause_s: Option<u64>,
 }
 
-/// Each webhook has its own task, so one that is down holds up no other.
-pub(crate) async fn deliver(node: Arc<Node>) {
+/// Each webhook has its own task, so one that is down holds up no other. Links lead to the `console`.
+pub(crate) async fn deliver(node: Arc<Node>, console: String) {
     let mut busy = BTreeSet::new();
     let mut couriers = JoinSet::new();
     loop {
         for outbox in node.outboxes().into_iter().filter(|outbox| busy.insert(outbox.id())) {
+            let console = console.clone();
             couriers.spawn(async move {
-                if !matches!(deliver_next(&outbox).await, Ok(true)) {
+                if !matches!(deliver_next(&outbox, &console).await, Ok(true)) {
                     sleep(Duration::from_secs(1)).await;
                 }
                 outbox.id()
@@ -50,11 +52,11 @@ pub(crate) async fn deliver(node: Arc<Node>) {
 }
 
 /// Returns whether there was anything to deliver.
-async fn deliver_next(outbox: &Outbox) -> Result<bool, Refusal> {
+async fn deliver_next(outbox: &Outbox, console: &str) -> Result<bool, Refusal> {
     let mut pauses = RETRIES.build();
     // Asked for at each attempt, since the admin may have mended the address, or erased the text.
     while let Some(outgoing) = outbox.next().await? {
-        let failure = send(&outgoing).await.err();
+        let failure = send(&outgoing, console).await.err();
         let asked = failure.as_ref().and_then(|failure| failure.pause_s).map(Duration::from_secs);
         let Some((asked, usual)) = asked.zip(pauses.next()) else {
             return outbox.settle(&outgoing, failure.map(|failure| failure.cause)).await.map(|()| true);
@@ -64,14 +66,14 @@ async fn deliver_next(outbox: &Outbox) -> Result<bool, Refusal> {
     Ok(false)
 }
 
-async fn send(outgoing: &Outgoing) -> Result<(), Failure> {
+async fn send(outgoing: &Outgoing, console: &str) -> Result<(), Failure> {
     let Outgoing { webhook, event, .. } = outgoing;
     // Without the address, whose path may be a credential.
     let unreachable = |error: reqwest::Error| Failure {
         pause_s: (!error.is_builder()).then_some(0),
         cause: cause(&error.without_url()),
     };
-    for (index, body) in payload::bodies(outgoing).iter().map(ToString::to_string).enumerate() {
+    for (index, body) in payload::bodies(outgoing, console).iter().map(ToString::to_string).enumerate() {
         let id = format!("{}-{index}", event.id);
         let time = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let mut request = http_client(&webhook.url).map_err(unreachable)?.post(&webhook.url).timeout(TIMEOUT);

@@ -1,6 +1,6 @@
 //! A `postgres://` URL, as libpq reads one. It may hold a password, so no error repeats it.
 
-use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
+use std::{fmt, str::FromStr, time::Duration};
 
 use tokio_postgres::{
     Config,
@@ -8,13 +8,14 @@ use tokio_postgres::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::tls::{self, Check};
+use super::{
+    options::Options,
+    tls::{self, Check},
+};
 use crate::{Error, Result};
 
 /// How long a server may take to accept a connection, or to acknowledge what it is sent.
 pub(super) const SILENCE: Duration = Duration::from_secs(10);
-/// The parameters that the driver doesn't read. Each also has a variable, such as `PGSSLMODE`.
-const TLS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
 
 #[derive(Clone)]
 pub struct Address {
@@ -36,38 +37,18 @@ impl FromStr for Address {
         let (base, query) = url[query_at..]
             .find('?')
             .map_or((url, ""), |at| (&url[..query_at + at], &url[query_at + at + 1..]));
-        let mut ours = BTreeMap::new();
-        let mut rest = Vec::new();
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            match pair.split_once('=').filter(|(name, _)| TLS.contains(name)) {
-                Some((name, value)) => {
-                    _ = ours.insert(name, percent_encoding::percent_decode_str(value).decode_utf8_lossy());
-                }
-                None if pair == "gssencmode=disable" => {}
-                // The driver would take an `@` here for the end of a password.
-                None => {
-                    rest.push(pair.replace('@', "%40").replace("keepalives_count=", "keepalives_retries="));
-                }
-            }
-        }
-        for name in TLS {
-            if let Some(value) =
-                std::env::var(format!("PG{}", name.to_uppercase())).ok().filter(|it| !it.is_empty())
-            {
-                ours.entry(name).or_insert(value.into());
-            }
-        }
+        let Options { ours, for_driver } = Options::read(query)?;
         // With a bare `/` in a password, a part of that would pass for a host's or a database's name, and be shown.
         if base[authority.len().min(base.len())..].contains('@') {
             return Err(Error::BadAddress("it has an @ after a /; write a / in a password as %2F".into()));
         }
-        let parsed = format!("{base}?{}", rest.join("&")).parse();
+        let parsed = format!("{base}?{}", for_driver.join("&")).parse();
         let mut config: Config = parsed.map_err(|error| Error::BadAddress(super::cause(&error)))?;
         if config.get_hosts().is_empty() {
             return Err(Error::BadAddress("it names no host".into()));
         }
 
-        let file = |name| ours.get(name).map(AsRef::as_ref);
+        let file = |name| ours.get(name).map(String::as_str);
         let unless_rooted = if file("sslrootcert").is_some() { Check::Issuer } else { Check::Nothing };
         let (mode, check) = match file("sslmode").map(str::to_lowercase).as_deref() {
             _ if config.get_hosts().iter().all(|host| matches!(host, Host::Unix(_))) => {

@@ -6,6 +6,7 @@ mod database;
 mod erase;
 mod lease;
 mod log;
+mod options;
 mod ownership;
 mod pages;
 mod schema;

@@ -1,11 +1,13 @@
-//! Whole spaces: into the database as they are, and checked where they lie.
+//! Whole spaces: into the database as they are, and out of it.
+
+use std::collections::HashSet;
 
 use deadpool_postgres::GenericClient;
 use osmos_model::{
     Digest, Seq, SpaceName,
     record::{Chain, Damaged},
 };
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_postgres::IsolationLevel;
 
 use super::{
@@ -32,17 +34,32 @@ impl Database {
 
     /// Checks every hash of a space, as of one moment. Nodes may be running.
     pub async fn verify(&self, space: &SpaceName, check: Check<'_>) -> Result<Verified> {
-        let mut db = self.connection().await?;
-        let moment = db.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?;
-        verify(&moment, space, check).await
+        let visit = |item| match item {
+            Item::Record(record) => {
+                check(space, &record).map_err(|damage| Error::Damaged { space: space.clone(), damage })
+            }
+            Item::Blob(_) => Ok(()),
+        };
+        self.read(space, visit).await
     }
 
-    /// Adds a space, and reads it back. It commits only if its hashes lead to `head`.
+    /// Shows `visit` a space as of one moment, and checks its hashes on the way. Nodes may be running.
+    pub async fn read<E: From<Error>>(
+        &self,
+        space: &SpaceName,
+        mut visit: impl FnMut(Item) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Verified, E> {
+        let mut db = self.connection().await?;
+        let moment = db.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await;
+        read(&moment.map_err(Error::from)?, space, &mut visit).await
+    }
+
+    /// Adds a space, and reads it back. It commits only if its hashes lead to `head`, which is sent after its last item.
     pub async fn load(
         &self,
         space: &SpaceName,
         mut items: mpsc::Receiver<Item>,
-        head: Digest,
+        head: oneshot::Receiver<Digest>,
     ) -> Result<Verified> {
         let mut db = self.connection().await?;
         let transaction = db.transaction().await?;
@@ -75,7 +92,8 @@ impl Database {
                 break;
             }
         }
-        let verified = verify(&transaction, space, &mut |_, _| Ok(())).await?;
+        let head = head.await.map_err(|_| Error::Failed("the space was not read to its end".into()))?;
+        let verified = read(&transaction, space, &mut |_| Ok::<_, Error>(())).await?;
         if verified.head != head {
             return Err(Error::Damaged {
                 space: space.clone(),
@@ -94,30 +112,33 @@ impl Database {
     }
 }
 
-async fn verify(db: &impl GenericClient, space: &SpaceName, check: Check<'_>) -> Result<Verified> {
+async fn read<E: From<Error>>(
+    db: &impl GenericClient,
+    space: &SpaceName,
+    visit: &mut impl FnMut(Item) -> std::result::Result<(), E>,
+) -> std::result::Result<Verified, E> {
     let mut chain = Chain::default();
+    let mut blobs = HashSet::new();
     let damaged = |damage| Error::Damaged { space: space.clone(), damage };
     loop {
         let records = log::read(db, space, chain.seq.next()..Seq::MAX, End::Oldest, STEP).await?;
-        for record in &records {
-            chain.follow(record).and_then(|()| check(space, record)).map_err(damaged)?;
-            if let Some(hash) = record.blob()
-                && log::blob(db, space, hash).await?.is_none()
-            {
-                return Err(damaged(Damaged {
-                    seq: record.seq,
-                    cause: "its blob is missing or changed".into(),
-                }));
-            }
-        }
         if records.is_empty() {
             break;
+        }
+        for record in records {
+            chain.follow(&record).map_err(damaged)?;
+            if let Some(hash) = record.blob().filter(|hash| blobs.insert(*hash)) {
+                let lost =
+                    || damaged(Damaged { seq: record.seq, cause: "its blob is missing or changed".into() });
+                visit(Item::Blob(log::blob(db, space, hash).await?.ok_or_else(lost)?))?;
+            }
+            visit(Item::Record(record))?;
         }
     }
     chain.finish().map_err(damaged)?;
     let rows = query(db, "SELECT head FROM osmos.spaces WHERE name = $1", &[&&**space]).await?;
     if rows.first().map(|row| log::seq_in(row, 0)) != Some(chain.seq) {
-        return Err(damaged(Damaged { seq: chain.seq.next(), cause: "it is missing".into() }));
+        return Err(damaged(Damaged { seq: chain.seq.next(), cause: "it is missing".into() }).into());
     }
     Ok(Verified { space: space.clone(), events: chain.events, seq: chain.seq, head: chain.head })
 }

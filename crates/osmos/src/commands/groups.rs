@@ -37,6 +37,7 @@ fn describe(
     rows.extend(under.map(|under| ("under", under.to_string())));
     rows.extend(plan.as_ref().map(|plan| ("plan", said(plan))));
     if let Some(incident) = incident {
+        rows.extend(incident.summary.clone().map(|summary| ("summary", summary)));
         rows.push(("alerts", format!("{} firing, {} resolved", incident.firing, incident.resolved)));
         rows.extend(incident.hypotheses.iter().map(|it| {
             let status = word(&it.status);
@@ -52,8 +53,14 @@ fn describe(
             )
         }));
     }
-    let head =
-        event.as_ref().map_or(group.to_string(), |event| format!("{}: {}", line::head(event), said(event)));
+    let head = match (event, incident) {
+        (Some(event), Some(incident)) => {
+            let severity = incident.severity.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+            format!("{}: {}{severity}", line::head(event), incident.title)
+        }
+        (Some(event), None) => format!("{}: {}", line::head(event), said(event)),
+        (None, _) => group.to_string(),
+    };
     format!(
         "{BOLD}{head}{BOLD:#}\n{}",
         rows.iter().map(|(label, text)| format!("  {label:8}{text}\n")).collect::<String>()

@@ -1,4 +1,5 @@
 use std::{
+    borrow::Cow,
     ffi::OsString,
     os::unix::process::ExitStatusExt,
     process::{ExitCode, ExitStatus},
@@ -7,7 +8,7 @@ use std::{
 
 use anstream::eprintln;
 use osmos_client::{Client, Error, keep_leases};
-use osmos_model::{Code, Draft, Kind, Refusal, Seq, text::quoted};
+use osmos_model::{Code, Digest, Draft, Kind, Refusal, Seq, plain, text::quoted};
 use osmos_node::Entropy;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -19,7 +20,7 @@ use tokio::{
 
 use crate::{
     connect::{Connect, Needs},
-    failure::{Failure, Result},
+    failure::{Failure, Result, exit},
     signals,
 };
 
@@ -44,6 +45,9 @@ pub(crate) struct Args {
     /// Wait for other holders and for humans. Unread claims still stop it
     #[arg(long)]
     wait: bool,
+    /// Show the humans the whole command, and run it only after a yes
+    #[arg(long)]
+    ask: bool,
     /// The receipt of the claims that you have read
     #[arg(long, value_name = "RECEIPT")]
     ack: Option<String>,
@@ -60,22 +64,30 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
 
 async fn hold(client: &Client, args: &Args) -> Result<ExitCode> {
     let program = args.command[0].to_string_lossy();
-    // The arguments stay out of the log, since they may hold secrets.
-    let action = args.action.clone().unwrap_or(format!("run {program}"));
-    let mode = if args.shared { "shared" } else { "exclusive" };
-    let mut intent = Draft::new(Kind::Intent, json!({"action": action, "mode": mode, "ttl_s": args.ttl_s}));
     let key = Entropy::from_system()?.token().replace("osm_", "hold-");
-    intent.about = args.about.clone();
-    intent.ack = args.ack.clone();
-    intent.key = Some(key.clone());
-    let intent = announce(client, intent, args.wait).await?;
+    let stop = signals::interruption(true)?;
+    let draft = Draft { key: Some(key.clone()), ..intent_for(client, args)? };
+    let Some(intent) = stop.run_until_cancelled(announce(client, draft, args.wait)).await else {
+        return Ok(ExitCode::from(exit::INTERRUPTED));
+    };
+    let intent = intent?;
 
     let release = async |exit: Option<i32>| {
         let mut release = Draft::new(Kind::IntentRelease, json!({"intent": intent, "exit": exit}));
         release.key = Some(format!("{key}-release"));
         client.post_one(release).await
     };
-    let stop = signals::interruption(true)?;
+    if args.ask {
+        eprintln!("Waiting for a human to answer {intent}.");
+        let Some(begun) = stop.run_until_cancelled(begin_after_yes(client, intent, args)).await else {
+            release(None).await?;
+            return Ok(ExitCode::from(exit::INTERRUPTED));
+        };
+        if begun.is_err() {
+            _ = release(None).await;
+        }
+        begun?;
+    }
     let mut child = match Command::new(&args.command[0]).args(&args.command[1..]).spawn() {
         Ok(child) => child,
         Err(error) => {
@@ -102,6 +114,57 @@ async fn hold(client: &Client, args: &Args) -> Result<ExitCode> {
         None => _ = client.lapse(Some(vec![intent])).await?,
     }
     Ok(ExitCode::from(status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u8))
+}
+
+fn intent_for(client: &Client, args: &Args) -> Result<Draft> {
+    let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
+    let folder = std::env::current_dir()?;
+    let action = args.action.clone().unwrap_or(format!("run {}", words[0]));
+    let mode = if args.shared { "shared" } else { "exclusive" };
+    // The arguments may hold secrets, so unless a human is to read them the log has only their hash. Under an
+    // [[approve]] rule, that keeps a yes to one command from covering another.
+    let exact: Vec<_> = args.command.iter().flat_map(|word| [word.as_encoded_bytes(), b"\0"]).collect();
+    let seal = Digest::of(client.token().as_bytes()).keyed(&exact).short();
+    let mut intent =
+        Draft::new(Kind::Intent, json!({"action": action, "mode": mode, "ttl_s": args.ttl_s, "seal": seal}));
+    if args.ask {
+        let command = osmos_repo::Secrets::with(&[]).redact(shell_words(&words));
+        intent.body.insert("args".into(), json!({"command": command, "folder": folder.to_string_lossy()}));
+    }
+    intent.needs_human = args.ask;
+    intent.about = args.about.clone();
+    intent.ack = args.ack.clone();
+    Ok(intent)
+}
+
+/// The command as a shell would take it, so that a human sees where each argument ends.
+fn shell_words(words: &[Cow<'_, str>]) -> String {
+    let is_plain = |word: &str| {
+        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,@+".contains(c))
+    };
+    let quote = |word: &Cow<'_, str>| {
+        if is_plain(word) { word.to_string() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+async fn begin_after_yes(client: &Client, intent: Seq, args: &Args) -> Result {
+    let mut log = client.follow(intent);
+    loop {
+        let event = log.next().await?;
+        if ![event.cites("event"), event.cites("intent")].contains(&Some(intent)) {
+            continue;
+        }
+        match event.kind() {
+            Kind::Answer if event.body.get("approve") == Some(&true.into()) => break,
+            Kind::Answer | Kind::IntentEnded => {
+                let detail = format!("the command was not run. {}: {}", event.from, plain::gist(&event));
+                return Err(Refusal::new(Code::NotHolder, detail, "don't run it in another way").into());
+            }
+            _ => {}
+        }
+    }
+    announce(client, Draft::new(Kind::IntentBegin, json!({"intent": intent})), args.wait).await.map(drop)
 }
 
 async fn announce(client: &Client, intent: Draft, waits: bool) -> Result<Seq> {

@@ -1,15 +1,15 @@
 use osmos_store::{Database, Error, Source};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
-use super::{transfer::report, verify::spinner};
+use super::{
+    transfer::{AHEAD, report},
+    verify::spinner,
+};
 use crate::{
     data::{self, Folder},
     failure::{Failure, Result},
     output::Output,
 };
-
-/// Events and blobs that are read ahead.
-const AHEAD: usize = 16;
 
 #[derive(clap::Args)]
 #[command(
@@ -61,7 +61,9 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
                 items.blocking_send(item).map_err(|_| Failure::Reported)
             })
         });
-        database.load(&space.space, arriving, space.head).await?;
+        let (head, expected) = oneshot::channel();
+        _ = head.send(space.head);
+        database.load(&space.space, arriving, expected).await?;
         reading.await.map_err(std::io::Error::other)??;
     }
     progress.finish_and_clear();

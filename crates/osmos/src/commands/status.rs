@@ -2,6 +2,7 @@ use osmos_coding::{Activity, Project, activities};
 use osmos_model::{
     Event,
     api::{IntentStatus, Member, Presence, Status, TaskStatus, word},
+    group::GroupStatus,
     line,
     text::{counted, grouped, listed, one_line},
 };
@@ -29,9 +30,9 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         let mut at_work = activities(&project, client).await?;
         at_work.retain(|activity| status.agents.iter().any(|agent| agent.name == activity.agent));
         at_work.sort_by(|one, other| one.agent.cmp(&other.agent));
-        Ok((status, client.tasks().await?, client.inbox().await?, at_work))
+        Ok((status, client.tasks().await?, client.inbox().await?, client.groups().await?.groups, at_work))
     };
-    let (status, tasks, inbox, at_work) = args.connect.with(Needs::Space, work).await?;
+    let (status, tasks, inbox, groups, at_work) = args.connect.with(Needs::Space, work).await?;
     let agent = |agent @ Member { name, roles, human, unread, .. }: &Member| {
         let held = tasks.iter().filter(|task| task.holder.as_ref() == Some(name)).map(|task| task.event.seq);
         let roles = listed(human.then_some("human").into_iter().chain(roles.iter().map(AsRef::as_ref)));
@@ -56,6 +57,17 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         let is_history = agent.presence == Some(Presence::Gone) && agent.unread.unwrap_or(0) == 0;
         !is_history || spare.checked_sub(1).map(|left| spare = left).is_some()
     };
+    let incident = |group: &GroupStatus| {
+        let incident = group.incident.as_ref()?;
+        let severity = incident.severity.clone().unwrap_or_default();
+        Some([
+            group.group.to_string(),
+            severity,
+            group.lead.to_string(),
+            incident.firing.to_string(),
+            incident.title.clone(),
+        ])
+    };
     let mut data = json!(status);
     if !at_work.is_empty() {
         data["at_work"] = json!(at_work);
@@ -77,6 +89,10 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
                         it.until.map_or("a human resumes it".into(), |until| until.clock()),
                     ]
                 }),
+            ),
+            table(
+                ["INCIDENT", "SEVERITY", "COMMANDER", "FIRING", "TITLE"],
+                groups.iter().filter_map(incident),
             ),
             table(
                 ["AGENT", "ROLES", "STATE", "UNREAD", "TASKS"],

@@ -1,21 +1,45 @@
-use osmos_client::Holder;
-use osmos_model::text::counted;
+use anstream::eprintln;
+use osmos_client::{Client, Holder};
+use osmos_model::{
+    Code, Refusal, Timestamp,
+    api::{TokenRequest, TokenScope, TokenStatus, word},
+    text::{counted, one_line, quoted},
+    time::seconds_in,
+};
 
 use crate::{
     connect::{Connect, Needs},
-    failure::Result,
-    output::Output,
+    failure::{Failure, Result},
+    output::{Output, table},
 };
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  osmos token                                   # lists them
+  osmos token ana --name laptop --expires 90d
+  osmos token --metrics --name prometheus
+  osmos token --revoke=3f9a1c0b77de")]
 pub(crate) struct Args {
-    /// The agent, or with --role the role
-    name: String,
+    /// The agent, or with --role the role. With none, the tokens are listed
+    #[arg(value_name = "NAME", group = "whose")]
+    holder: Option<String>,
     /// Make an invitation, with which new agents can `osmos join` under this role
-    #[arg(long)]
+    #[arg(long, requires = "holder")]
     role: bool,
+    /// Make a token that opens only /metrics
+    #[arg(long, group = "whose")]
+    metrics: bool,
+    /// List the tokens, or those of NAME
+    #[arg(long, conflicts_with_all = ["name", "expires", "replace", "revoke"])]
+    list: bool,
+    /// What it is for, as the list shows it
+    #[arg(long, value_name = "TEXT", requires = "whose", conflicts_with = "revoke")]
+    name: Option<String>,
+    /// How long it lasts, such as 12h or 90d [default: until it is revoked]
+    #[arg(long, value_name = "TIME", requires = "whose", conflicts_with = "revoke", value_parser = duration)]
+    expires: Option<u64>,
     /// Revoke the earlier ones, which fences any process that still uses one
-    #[arg(long, conflicts_with = "revoke")]
+    #[arg(long, requires = "whose", conflicts_with = "revoke")]
     replace: bool,
     /// Make none, and revoke them all, or the one with this id
     #[arg(long, value_name = "ID", num_args = 0..=1, require_equals = true)]
@@ -24,17 +48,83 @@ pub(crate) struct Args {
     connect: Connect,
 }
 
+fn duration(typed: &str) -> std::result::Result<u64, &'static str> {
+    seconds_in(&typed.trim().to_lowercase()).ok_or("write a number and s, m, h or d, such as 90d")
+}
+
 pub(crate) async fn run(args: Args, out: Output) -> Result {
-    let holder = if args.role { Holder::Role(&args.name) } else { Holder::Agent(&args.name) };
-    let work = async |client: &osmos_client::Client| match &args.revoke {
-        Some(id) => {
-            let revoked = client.revoke(holder, id.as_deref()).await?;
-            out.print(&revoked, || format!("Revoked {}.", counted(revoked.revoked, "token")))
+    let holder = match &args.holder {
+        Some(role) if args.role => Some(Holder::Role(role)),
+        Some(agent) => Some(Holder::Agent(agent)),
+        None => args.metrics.then_some(Holder::Metrics),
+    };
+    let work = async |client: &Client| match (holder.filter(|_| !args.list), &args.revoke) {
+        (None, None) => list(client, &args, out).await,
+        (None, Some(None)) => {
+            Err(Failure::invalid("this names no token to revoke", "give an agent, or --revoke=ID"))
         }
-        None => {
-            let token = client.issue(holder, args.replace).await?;
+        (None, Some(Some(id))) => revoke(client, holder_of(&find(client, id).await?), Some(id), out).await,
+        (Some(holder), Some(id)) => revoke(client, holder, id.as_deref(), out).await,
+        (Some(holder), None) => {
+            let request =
+                TokenRequest { replace: args.replace, name: args.name.clone(), ttl_s: args.expires };
+            let token = client.issue_with(holder, &request).await?;
             out.print(&token, || token.token.clone())
         }
     };
     args.connect.with(Needs::Space, work).await
+}
+
+async fn list(client: &Client, args: &Args, out: Output) -> Result {
+    let mut all = client.tokens().await?;
+    all.tokens.retain(|token| match (&args.holder, &token.holder) {
+        (Some(wanted), Some(own)) => wanted.eq_ignore_ascii_case(own),
+        (Some(_), None) => false,
+        (None, _) => !args.metrics || token.scope == TokenScope::Metrics,
+    });
+    if all.tokens.is_empty() {
+        eprintln!("There are no tokens. `osmos token AGENT` makes one.");
+    }
+    let row = |token: &TokenStatus| {
+        let time =
+            |time: Option<Timestamp>, otherwise: &str| time.map_or(otherwise.into(), Timestamp::to_second);
+        [
+            token.id.clone(),
+            word(&token.scope),
+            token.holder.clone().unwrap_or_default(),
+            one_line(token.name.as_deref().unwrap_or_default()),
+            token.issued.to_second(),
+            time(token.expires, "never") + if token.has_expired { " (expired)" } else { "" },
+            time(token.last_used, "-"),
+        ]
+    };
+    out.print(&all, || {
+        table(["ID", "SCOPE", "HOLDER", "NAME", "ISSUED", "EXPIRES", "LAST USED"], all.tokens.iter().map(row))
+    })
+}
+
+async fn revoke(client: &Client, holder: Holder<'_>, id: Option<&str>, out: Output) -> Result {
+    let revoked = client.revoke(holder, id).await?;
+    out.print(&revoked, || format!("Revoked {}.", counted(revoked.revoked, "token")))
+}
+
+async fn find(client: &Client, id: &str) -> Result<TokenStatus> {
+    let found = client.tokens().await?.tokens.into_iter().find(|token| token.id == id);
+    let missing = || {
+        Refusal::new(
+            Code::NotFound,
+            format!("no token has the id {}", quoted(id)),
+            "`osmos token` lists them",
+        )
+    };
+    Ok(found.ok_or_else(missing)?)
+}
+
+fn holder_of(token: &TokenStatus) -> Holder<'_> {
+    let name = token.holder.as_deref().unwrap_or_default();
+    match token.scope {
+        TokenScope::Agent => Holder::Agent(name),
+        TokenScope::Invitation => Holder::Role(name),
+        TokenScope::Metrics => Holder::Metrics,
+    }
 }

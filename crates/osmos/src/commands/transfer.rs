@@ -8,19 +8,27 @@ use std::{
     time::Duration,
 };
 
+use osmos_client::variable;
 use osmos_model::{
     Seq, SpaceName, limits, suggest,
     text::{counted, quoted},
 };
-use osmos_node::{Clock, Entropy, Restoration, mark_restored};
-use osmos_store::{Database, Export, FORMAT, Postgres, Source, Verified};
+use osmos_node::{Entropy, Restoration, mark_restored};
+use osmos_store::{Database, Error, Export, FORMAT, Item, Postgres, Source, Verified};
 use serde_json::json;
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::block_in_place,
+};
 
 use crate::{
     data::{self, Folder},
     failure::{Failure, Result},
     output::Output,
 };
+
+/// Events and blobs that are read ahead of a database.
+pub(super) const AHEAD: usize = 16;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -49,6 +57,9 @@ pub(crate) enum Command {
         /// The space [default: the one that was last made or run]
         #[arg(long, env = "OSMOS_SPACE", hide_env_values = true)]
         space: Option<String>,
+        /// The database that has it, and not a data folder [default: OSMOS_STORE, unless there is a --data]
+        #[arg(long, value_name = "URL")]
+        store: Option<String>,
         #[command(flatten)]
         folder: Folder,
     },
@@ -62,19 +73,49 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
         }
         Command::Restore { from: Some(from), folder, .. } => restore(&from, &folder.path(), out),
         Command::Restore { store, .. } => restore_database(&store.unwrap_or_default(), out).await,
-        Command::Export { file, space, folder } => {
-            export(&folder.in_use()?, space.as_deref(), file.as_deref(), out)
+        Command::Export { file, space, store, folder } => {
+            export(&Place::of(store, folder.data), space.as_deref(), file.as_deref(), out).await
         }
     }
 }
 
-fn export(data: &Path, typed: Option<&str>, path: Option<&Path>, out: Output) -> Result {
-    let source = Source::data(data)?;
-    let spaces = source.spaces()?;
+/// Where a log is.
+pub(crate) enum Place {
+    Folder(PathBuf),
+    /// By its URL.
+    Database(String),
+}
+
+impl Place {
+    pub(crate) fn of(store: Option<String>, data: Option<PathBuf>) -> Self {
+        let url = store.or(variable("OSMOS_STORE").filter(|_| data.is_none())).filter(|url| url != "sqlite");
+        url.map_or_else(|| Self::Folder(Folder { data }.path()), Self::Database)
+    }
+}
+
+enum Origin {
+    Folder(Source),
+    Database(Database),
+}
+
+async fn export(place: &Place, typed: Option<&str>, path: Option<&Path>, out: Output) -> Result {
+    let (origin, spaces) = match place {
+        Place::Folder(data) => {
+            let source = Source::data(data)?;
+            let spaces = source.spaces()?;
+            (Origin::Folder(source), spaces)
+        }
+        Place::Database(url) => {
+            let database = Database::existing(&url.parse()?).await?;
+            let spaces = database.spaces().await?;
+            (Origin::Database(database), spaces)
+        }
+    };
     let typed = typed.filter(|typed| !typed.is_empty());
-    let space = match typed {
-        Some(typed) => spaces.iter().find(|space| typed.eq_ignore_ascii_case(space)),
-        None => data::latest_space(data, &spaces),
+    let space = match (typed, place) {
+        (Some(typed), _) => spaces.iter().find(|space| typed.eq_ignore_ascii_case(space)),
+        (None, Place::Folder(data)) => data::latest_space(data, &spaces),
+        (None, Place::Database(_)) => spaces.last(),
     };
     let space = space.ok_or_else(|| {
         let typed = typed.unwrap_or_default();
@@ -98,7 +139,11 @@ fn export(data: &Path, typed: Option<&str>, path: Option<&Path>, out: Output) ->
         None => Box::new(std::io::stdout().lock()),
     };
     let mut export = Export::begin(BufWriter::new(writer), space)?;
-    let exported = source.read(space, |item| Ok::<_, Failure>(export.add(&item)?))?;
+    let add = |item| Ok::<_, Failure>(export.add(&item)?);
+    let exported = match origin {
+        Origin::Folder(source) => source.read(space, add)?,
+        Origin::Database(database) => database.read(space, add).await?,
+    };
     export.end(&exported)?;
     file.map_or(Ok(()), |file| {
         file.sync_all().map_err(Failure::from).and_then(|()| report("exported", FORMAT, &[exported], out))
@@ -111,9 +156,11 @@ fn restore(backup: &Path, data: &Path, out: Output) -> Result {
     let mut loader = data::loader(data)?;
     let mut heads = Vec::new();
     for space in source.spaces()? {
-        let mut restoration = Restoration::begin(&mut loader, &space)?;
-        source.read(&space, |item| restoration.add(item))?;
-        heads.push((space, restoration.finish(Clock::System, &entropy)?));
+        loader.begin(&space)?;
+        let mut restoration = Restoration::begin(&space);
+        source.read(&space, |item| loader.add(restoration.follow(item)?))?;
+        let (head, _) = restoration.finish(&entropy, |item| loader.add(item))?;
+        heads.push((space, head));
     }
     loader.commit()?;
     conclude(&heads, out)
@@ -140,13 +187,42 @@ async fn restore_database(url: &str, out: Output) -> Result {
     conclude(&heads, out)
 }
 
-pub(crate) fn import(export: impl BufRead, data: &Path, out: Output) -> Result {
-    let (space, mut items) = osmos_store::read_export(export)?;
-    let mut loader = data::loader(data)?;
-    let mut restoration = Restoration::begin(&mut loader, &space)?;
-    items.try_for_each(|item| restoration.add(item?))?;
-    let head = restoration.finish(Clock::System, &Entropy::from_system()?)?;
-    loader.commit()?;
+pub(crate) async fn import(export: impl BufRead, place: &Place, out: Output) -> Result {
+    let (space, items) = osmos_store::read_export(export)?;
+    let entropy = Entropy::from_system()?;
+    let restore = |add: &mut dyn FnMut(Item) -> osmos_store::Result<()>| {
+        let mut restoration = Restoration::begin(&space);
+        for item in items {
+            add(restoration.follow(item?)?)?;
+        }
+        restoration.finish(&entropy, add)
+    };
+    let head = match place {
+        Place::Folder(data) => {
+            let mut loader = data::loader(data)?;
+            loader.begin(&space)?;
+            let (head, _) = restore(&mut |item| loader.add(item))?;
+            loader.commit()?;
+            head
+        }
+        Place::Database(url) => {
+            let database = Database::open(&url.parse()?).await?;
+            let (items, arriving) = mpsc::channel(AHEAD);
+            let (last_id, expected) = oneshot::channel();
+            let name = space.clone();
+            let loading = tokio::spawn(async move { database.load(&name, arriving, expected).await });
+            // If the database gives up, its own error says why.
+            let restored = block_in_place(|| {
+                restore(&mut |item| items.blocking_send(item).map_err(|_| Error::Malformed))
+            });
+            let has_given_up = items.is_closed();
+            drop(items);
+            if !has_given_up {
+                _ = last_id.send(restored?.1);
+            }
+            loading.await.map_err(std::io::Error::other)??.seq
+        }
+    };
     conclude(&[(space, head)], out)
 }
 

@@ -1,22 +1,16 @@
-//! Finding an incident's cause, and working through a runbook.
+//! Finding an incident's cause.
 
 use osmos_model::{
     Code, Refusal, Room, Seq, body,
-    incident::{self, Evidence, Finding, Runbook, Verdict},
+    incident::{self, Evidence, Finding, Verdict},
     limits,
     record::Rank,
-    suggest,
-    text::quoted,
 };
 
 use super::{Hypothesis, Incident, IncidentFact, Incidents};
 use crate::{
     core::{Context, Effects, PendingEvent, Stop},
-    families::{
-        groups::{self, Groups},
-        reactions::Scope,
-        tasks,
-    },
+    families::groups::{self, Groups},
 };
 
 pub(super) fn hypothesise(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
@@ -110,42 +104,7 @@ fn follow_hypothesis<'a>(
     Ok((group, found.ok_or_else(missing)?))
 }
 
-/// Each step becomes a task that comes after the one before it.
-pub(super) fn start_runbook(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
-    let (seq, _) = groups::follow_command(cx, &mut new)?;
-    let Runbook { runbook: typed, .. } = body::read(&new.body)?;
-    let rules = cx.rules().clone();
-    let names = || rules.team.runbooks.keys().map(String::as_str);
-    let name = names()
-        .find(|name| *name == typed)
-        .or_else(|| suggest::only_match(&typed, names()))
-        .ok_or_else(|| {
-            Refusal::invalid(
-                format!("no runbook is called {}", quoted(&typed)),
-                suggest::hint(&typed, "runbooks", names()),
-            )
-        })?;
-    if new.about.is_empty() {
-        new.about.clone_from(&incident_of(cx, seq)?.about);
-    }
-    new.set("runbook", name);
-
-    let steps = rules.team.runbooks[name].steps.clone();
-    Ok(Effects::accept(new).then(move |tx, started| {
-        let mut last: Option<Seq> = None;
-        for step in &steps {
-            let mut task = Scope::new(tx, started).task(step)?;
-            task.derive_from(started.event.seq);
-            if let Some(last) = last {
-                task.set("after", [last]);
-            }
-            last = Some(tx.carry_out(tasks::offer_task(tx, task)?)?.event.seq);
-        }
-        Ok(())
-    }))
-}
-
-fn incident_of<'a>(cx: &'a Context<'_>, seq: Seq) -> Result<&'a Incident, Refusal> {
+pub(super) fn incident_of<'a>(cx: &'a Context<'_>, seq: Seq) -> Result<&'a Incident, Refusal> {
     cx.get::<Incidents>().get(seq).ok_or_else(|| {
         Refusal::invalid(
             format!("the group {seq} is not an incident"),

@@ -3,13 +3,17 @@
 mod alerts;
 mod inquiry;
 mod labels;
+mod runbooks;
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{AgentName, Digest, Kind, Resource, Seq, incident::Finding, limits};
+use osmos_model::{AgentName, Digest, Kind, Resource, Seq, Timestamp, incident::Finding, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    core::{BareEvent, Context, Fact, Family, PendingEvent, Rule, State, Table, is_default},
+    core::{
+        BareEvent, Cause, Context, Fact, Family, PendingEvent, Reader, Rule, State, Stop, Table, Transaction,
+        is_default,
+    },
     families::{
         claims::{ClaimFact, Claims},
         groups::GroupFact,
@@ -23,6 +27,9 @@ pub(crate) struct Incidents(Table<Incident>);
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Incident {
     about: Vec<Resource>,
+    pub(crate) opened: Timestamp,
+    /// The runbooks that its alerts have started, each with the resources that it was for.
+    started: Vec<(String, Vec<Resource>)>,
     /// Each distinct alert's newest event, and whether it is firing.
     pub(crate) alerts: OrdMap<Digest, (Seq, bool)>,
     folds: OrdSet<Digest>,
@@ -62,6 +69,11 @@ pub(crate) enum IncidentFact {
         prints: Prints,
         is_firing: bool,
     },
+    /// An alert has started this runbook, on the event's resources.
+    RunbookStarted {
+        incident: Seq,
+        runbook: String,
+    },
     Hypothesised {
         incident: Seq,
         owner: AgentName,
@@ -94,8 +106,16 @@ impl Family for Incidents {
         Rule::of(Kind::IncidentHypothesis, inquiry::hypothesise),
         Rule::of(Kind::IncidentEvidence, inquiry::give_evidence),
         Rule::of(Kind::IncidentVerdict, inquiry::weigh_evidence),
-        Rule::of(Kind::IncidentRunbook, inquiry::start_runbook),
+        Rule::of(Kind::IncidentRunbook, runbooks::start),
     ];
+
+    fn react(tx: &mut Transaction<'_>, cause: &Cause) -> Result<(), Stop> {
+        runbooks::start_for_alert(tx, &cause.logged)
+    }
+
+    fn brief_lines(reader: &Reader<'_>) -> String {
+        runbooks::for_commander(reader)
+    }
 
     fn has_incident_on(state: &State, about: &[Resource]) -> bool {
         state.get::<Self>().on(state, about).next().is_some()
@@ -123,7 +143,14 @@ impl Family for Incidents {
     fn apply(&mut self, fact: &IncidentFact, event: &BareEvent<'_>, _: &State) {
         match fact {
             IncidentFact::Opened => {
-                self.0.insert(event.seq, Incident { about: event.about.to_vec(), ..Incident::default() });
+                let incident =
+                    Incident { about: event.about.to_vec(), opened: event.time, ..Incident::default() };
+                self.0.insert(event.seq, incident);
+            }
+            IncidentFact::RunbookStarted { incident, runbook } => {
+                self.0.change(*incident, |incident| {
+                    incident.started.push((runbook.clone(), event.about.to_vec()))
+                });
             }
             IncidentFact::Ended(_) => {}
             IncidentFact::Alerted { incident, prints, is_firing } => {
@@ -162,6 +189,11 @@ impl Incidents {
         self.0.get(group)
     }
 
+    /// Oldest first.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Seq, &Incident)> {
+        self.0.iter()
+    }
+
     /// The open incidents on any of these resources, oldest first.
     pub(crate) fn on<'a>(&'a self, state: &'a State, about: &'a [Resource]) -> impl Iterator<Item = Seq> {
         // An incident keeps only its first resources. Its alerts have them all.
@@ -178,6 +210,10 @@ impl Incidents {
 }
 
 impl Incident {
+    pub(crate) fn firing(&self) -> usize {
+        self.alerts.values().filter(|(_, is_firing)| *is_firing).count()
+    }
+
     fn add_alert(&mut self, event: &BareEvent<'_>, prints: &Prints, is_firing: bool) {
         if self.alerts.len() >= limits::ALERTS && !self.alerts.contains_key(&prints.alert) {
             return;

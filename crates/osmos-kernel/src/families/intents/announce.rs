@@ -7,6 +7,7 @@ use osmos_model::{
     limits,
     medium::Notice,
     record::Rank,
+    time::seconds_in,
 };
 use serde_json::Value;
 
@@ -185,13 +186,7 @@ fn require_about(new: &PendingEvent) -> Result<(), Refusal> {
 
 /// A start that has just passed means now, since clocks differ. A window that is over is a mistake.
 fn read_start(start: &Value, now: Timestamp, ttl_s: u64) -> Result<Timestamp, Refusal> {
-    let delay = |text: &str| {
-        let (count, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-        let (_, seconds) = [("", 1), ("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)]
-            .into_iter()
-            .find(|(name, _)| *name == unit)?;
-        Some(now.plus_s(count.parse::<u64>().ok()?.checked_mul(seconds)?))
-    };
+    let delay = |text: &str| seconds_in(text).map(|seconds| now.plus_s(seconds));
     let read = match start {
         Value::String(text) => text.strip_prefix('+').map_or_else(|| text.parse().ok(), delay),
         _ => start.as_f64().map(|seconds| Timestamp::from_millis((seconds * 1000.0) as i64)),

@@ -209,6 +209,14 @@ impl Questions {
         })
     }
 
+    /// The escalations for drafts that wait for approval, newest first.
+    pub(crate) fn newest_unapproved(&self) -> impl Iterator<Item = Seq> {
+        let is_approval = |question: &Question| {
+            matches!(question.subject, Subject::Escalation(Escalation::Approval { .. }))
+        };
+        self.open.iter().rev().filter(move |(_, question)| is_approval(question)).map(|(seq, _)| seq)
+    }
+
     fn cancel_reminder(&mut self, seq: Seq) {
         if let Some(due) = self.open.get_mut(seq).and_then(|question| question.due.take()) {
             self.reminders.remove(&(due, seq));

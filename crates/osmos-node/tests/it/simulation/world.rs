@@ -255,7 +255,9 @@ impl World {
     async fn replace_token(&self, agent: &'static str) {
         let admin = self.node().unwrap().0.caller(SPACE, ADMIN).unwrap();
         let token = loop {
-            if let Ok(issued) = admin.issue(Holder::Agent(agent.into()), TokenRequest { replace: true }).await
+            if let Ok(issued) = admin
+                .issue(Holder::Agent(agent.into()), TokenRequest { replace: true, ..TokenRequest::default() })
+                .await
             {
                 break issued.token;
             }

@@ -5,8 +5,10 @@ mod event;
 mod files;
 mod holds;
 mod inbox;
+mod incident;
 mod now;
 mod protocol;
+mod question;
 mod timeline;
 mod work;
 
@@ -15,8 +17,10 @@ pub(super) use self::{
     event::event,
     files::{artifact, document, download},
     inbox::inbox,
+    incident::{incident, incidents},
     now::now,
     protocol::protocol,
+    question::question,
     timeline::timeline,
     work::work,
 };

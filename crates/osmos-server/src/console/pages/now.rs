@@ -29,6 +29,7 @@ pub(in crate::console) async fn now(visit: Visit) -> Page {
     for event in visit.inbox.iter().take(QUESTIONS) {
         questions.push(cards::question(&visit, event, &dissent).await?);
     }
+    let incidents = super::incident::open_rows(&visit, &caller.groups().await?.groups);
     let contests = status.intents.iter().filter(|it| it.stage == IntentStage::AwaitingHuman).count();
     let stops: Vec<_> =
         overview.halts.iter().chain(overview.steps.iter().filter(|step| !step.to.is_empty())).collect();
@@ -47,6 +48,7 @@ pub(in crate::console) async fn now(visit: Visit) -> Page {
             (tile(stops.len(), "halted or restrained", "agents", "bad"))
             (tile(tasks.len(), if tasks.len() < 1_000 { "open tasks" } else { "or more open tasks" }, "work", ""))
         }
+        @if !incidents.is_empty() { (panel("Open incidents", &list(incidents, ""))) }
         div.columns {
             div {
                 (panel("Waiting for you", &html! {

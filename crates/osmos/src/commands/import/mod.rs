@@ -16,6 +16,7 @@ use osmos_model::{
 use serde_json::json;
 
 use self::sync::Synced;
+use super::transfer::{self, Place};
 use crate::{
     connect::{Connect, Needs},
     failure::{Failure, Result},
@@ -36,6 +37,9 @@ pub(crate) struct Args {
     /// Print the tasks, and post none
     #[arg(long)]
     dry_run: bool,
+    /// For an export: the database to put it in, and not a data folder [default: OSMOS_STORE, unless there is a --data]
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
     #[command(flatten)]
     connect: Connect,
 }
@@ -46,7 +50,13 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         if args.dry_run {
             return Err(Failure::invalid("an export has no dry run", "import it into a scratch --data"));
         }
-        return super::transfer::import(source, &args.connect.folder(), out);
+        return transfer::import(source, &Place::of(args.store, args.connect.named_folder()), out).await;
+    }
+    if args.store.is_some() {
+        return Err(Failure::invalid(
+            "this is no export, and only an export goes into a --store",
+            "for tasks, give a node's --url",
+        ));
     }
     let text = input::text_from(source, &args.file, limits::IMPORT_BYTES)?;
     let name = name_of(&args.file);

@@ -33,7 +33,7 @@ use self::{
 };
 use crate::{
     failure::{Failure, Result, exit},
-    input,
+    input, medium,
     output::{ALERT, BAD, BOLD, GOOD, Output, table},
     signals,
     team_file::TeamFile,
@@ -93,7 +93,7 @@ pub(crate) struct Args {
     /// The data folder [default: .osmos, or for the team of a repository that is set up, its daemon's]
     #[arg(long, env = "OSMOS_DATA", hide_env_values = true, value_name = "DIR")]
     data: Option<PathBuf>,
-    /// The address for agents that join from outside [default: a free port on loopback]
+    /// The address for agents that join from outside [default: a free port on loopback, or 127.0.0.1:7447 to watch for alerts]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
 }
@@ -203,6 +203,9 @@ async fn play(args: &Args, prepared: Prepared, target: &Target) -> Result<(Strin
     let link =
         if plan.is_attended || !target.is_shared() { Some(admin.console_link(false).await?) } else { None };
     introduce(&plan, &admin, link);
+    if target.takes_alerts {
+        tell_where_alerts_go(&admin, args.listen.is_some());
+    }
     let human = if is_at_terminal { Some(Human::seat(&admin, &plan.team).await?) } else { None };
     let out = args.out.clone().map(|path| out::Out {
         path,
@@ -268,6 +271,18 @@ fn introduce(plan: &Plan, admin: &Client, link: Option<String>) {
     }
     if !plan.team.guards.look_before_acting {
         eprintln!("{ALERT}Unguarded:{ALERT:#} intents are not checked against claims, humans or each other.");
+    }
+    eprintln!();
+}
+
+fn tell_where_alerts_go(admin: &Client, is_address_chosen: bool) {
+    let [(_, url), ..] = admin.environment();
+    eprintln!("{BOLD}Alerts:{BOLD:#} Alertmanager's webhook is {url}/v1/spaces/{}/alerts", admin.space());
+    if !is_address_chosen && !url.ends_with(medium::ADDRESS) {
+        eprintln!(
+            "{ALERT}Another process has {}, so alerts that are sent there miss this team.{ALERT:#}",
+            medium::ADDRESS
+        );
     }
     eprintln!();
 }

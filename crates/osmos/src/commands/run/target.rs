@@ -7,7 +7,10 @@ use osmos_coding::{
     Project, SPACE, agent_above,
     daemon::{self, Daemon},
 };
-use osmos_model::Seq;
+use osmos_model::{
+    Kind, Seq,
+    team::{Allow, Team},
+};
 use osmos_runner::{Asked, open_goal};
 
 use super::Args;
@@ -22,6 +25,8 @@ pub(super) struct Target {
     pub(super) data: PathBuf,
     admin: Client,
     host: Host,
+    /// Whether the run waits for alerts. Their sender has one address and one token, so the space has no number.
+    pub(super) takes_alerts: bool,
 }
 
 enum Host {
@@ -64,11 +69,14 @@ impl Target {
             let pin = daemon::pin(&project).await?;
             let url = Daemon::ensure(&project).await?.url;
             let admin = Client::new(&url, SPACE, &data::saved_token(&project.data)?.unwrap_or_default())?;
-            return Ok(Self { data: project.data, admin, host: Host::Daemon(pin) });
+            return Ok(Self { data: project.data, admin, host: Host::Daemon(pin), takes_alerts: false });
         }
         let data = args.data.clone().unwrap_or(data::DATA.into());
-        let medium = Medium::open(&data, Some(args.listen.as_deref().unwrap_or(medium::ANY_PORT))).await?;
-        Ok(Self { data, admin: Client::new(&medium.url, "", &medium.admin_token)?, host: Host::Own(medium) })
+        let takes_alerts = args.watch && has_alert_sender(&file.team);
+        let usual = if takes_alerts && is_free(medium::ADDRESS) { medium::ADDRESS } else { medium::ANY_PORT };
+        let medium = Medium::open(&data, Some(args.listen.as_deref().unwrap_or(usual))).await?;
+        let admin = Client::new(&medium.url, "", &medium.admin_token)?;
+        Ok(Self { data, admin, host: Host::Own(medium), takes_alerts })
     }
 
     pub(super) fn is_shared(&self) -> bool {
@@ -86,6 +94,10 @@ impl Target {
             let since = resumed.unwrap_or(admin.status().await?.head);
             let has_board = !admin.tasks().await?.is_empty();
             return Ok(Entrance { admin, resumed, since, has_board });
+        }
+
+        if self.takes_alerts && start != Start::Afresh {
+            return self.enter_own_space(name, asked).await;
         }
 
         // Each run has a space of its own, so that nothing from a stopped one passes as work in the next.
@@ -115,6 +127,29 @@ impl Target {
         let admin = in_space(last.unwrap_or(0).saturating_add(1));
         Ok(Entrance { admin, resumed: None, since: Seq(0), has_board: false })
     }
+
+    /// The space that `osmos apply` makes for the team, with whatever incidents are open in it.
+    async fn enter_own_space(&self, name: &str, asked: Asked<'_>) -> Result<Entrance> {
+        let admin = self.admin.in_space(name);
+        let spaces = self.admin.spaces().await?.spaces;
+        let Some(newest) = spaces.last().filter(|_| spaces.iter().any(|space| **space == *name)) else {
+            return Ok(Entrance { admin, resumed: None, since: Seq(0), has_board: false });
+        };
+        data::note_resumed(&self.data, name, newest)?;
+        let resumed = open_goal(&admin, asked).await?;
+        let since = resumed.map_or(admin.status().await?.head, Seq::previous);
+        Ok(Entrance { admin, resumed, since, has_board: false })
+    }
+}
+
+/// Whether the team has an agent for Alertmanager: one of that name, or one that a rule lets post nothing but alerts.
+fn has_alert_sender(team: &Team) -> bool {
+    let is_for_alerts = |rule: &Allow| rule.post.0 == [Kind::IncidentAlert.name()];
+    team.agents.contains_key("alertmanager") || team.allow.iter().any(is_for_alerts)
+}
+
+fn is_free(address: &str) -> bool {
+    std::net::TcpListener::bind(address).is_ok()
 }
 
 /// The way into the last run's space, if this run belongs there. Each goal in a space has caps of its own.

@@ -1,17 +1,22 @@
 //! Incidents: groups that form around alerts, and keep hypotheses.
 
+mod story;
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::story::{Headline, Inquiry, RunbookRun, Story};
 use crate::{AgentName, Event, Refusal, Seq};
 
 /// Declare an incident about the resources in `about`. It gets a commander and a room.
 #[derive(Deserialize, JsonSchema)]
 pub struct Open {
     pub title: String,
+    pub severity: Option<String>,
+    pub summary: Option<String>,
 }
 
 /// Report an alert. It joins the open incident that it belongs to, or opens one.
@@ -109,6 +114,10 @@ pub struct Alerted {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IncidentStatus {
+    /// Its first alert's name, or the title that it was opened with.
+    pub title: String,
+    pub severity: Option<String>,
+    pub summary: Option<String>,
     /// How many distinct alerts are firing, and how many have resolved.
     pub firing: usize,
     pub resolved: usize,

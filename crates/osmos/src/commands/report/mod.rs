@@ -1,13 +1,21 @@
+//! What a space has done, decided, disputed and spent.
+
+mod incident;
+mod markdown;
+
 use std::collections::BTreeMap;
 
 use osmos_model::{
-    Event, Kind, Seq, body, line,
-    text::{clip, grouped, one_line},
+    Event, Kind, Seq, body,
+    incident::Story,
+    line, plain,
+    text::{clip, grouped},
 };
 use osmos_runner::{Ledger, Spend};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use self::markdown::escape;
 use super::tail::each_event;
 use crate::{
     connect::{Connect, Needs},
@@ -19,6 +27,9 @@ const QUOTED_CHARS: usize = 600;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// Write the timeline of this incident, for its post-mortem
+    #[arg(long, value_name = "SEQ")]
+    incident: Option<Seq>,
     #[command(flatten)]
     connect: Connect,
 }
@@ -29,6 +40,13 @@ struct Report {
     unfinished: Vec<Entry>,
     decided: Vec<Entry>,
     disputed: Vec<Entry>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    incidents: Vec<Entry>,
+    /// The calls that a guard in shadow mode let through.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    would_stop: Vec<Entry>,
+    #[serde(skip)]
+    stories: BTreeMap<Seq, Story>,
     /// The words of the open tasks, questions and claims, until something cites them.
     #[serde(skip)]
     tasks: BTreeMap<Seq, String>,
@@ -46,6 +64,11 @@ struct Entry {
 }
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
+    if let Some(seq) = args.incident {
+        let report =
+            args.connect.with(Needs::Space, async |client| incident::read(client, seq).await).await?;
+        return out.print(&report, || report.to_markdown());
+    }
     let mut report = Report::default();
     let work = async |client: &osmos_client::Client| {
         let add = |event| {
@@ -64,6 +87,8 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     report.unfinished.extend(open.iter().map(|task| entry(&task.event, "still open")));
     report.unfinished.extend(waiting.iter().map(|question| entry(question, "has no answer yet")));
 
+    report.incidents = report.stories.values().map(incident_entry).collect();
+
     let mut data = json!(report);
     data["space"] = json!(space);
     data["spent"] = json!(report.ledger.agents);
@@ -73,6 +98,7 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
 impl Report {
     fn add(&mut self, event: &Event) {
         self.ledger.add(event);
+        self.follow_incidents(event);
         let from = &event.from;
         let task = event.cites("task").unwrap_or_default();
         let with = |verdict: String, field: &str| {
@@ -118,6 +144,14 @@ impl Report {
                     outcome,
                 });
             }
+            (Kind::AgentCall, _) => {
+                let stopped = event.body.get("would_stop").map(|why| Entry {
+                    seq: event.seq,
+                    subject: format!("{from}: {}", plain::gist_within(event, QUOTED_CHARS)),
+                    outcome: format!("{}: {}", quote(&why["code"]), quote(&why["detail"])),
+                });
+                self.would_stop.extend(stopped);
+            }
             (Kind::Decision, _) => self.add_decision(event),
             (Kind::ArtifactApproved, _) => {
                 self.decided.push(own(with(format!("{from} approved"), "artifact")));
@@ -156,12 +190,20 @@ impl Report {
             _ => {}
         }
         if event.needs_human || matches!(event.kind(), Kind::Request | Kind::Proposal) {
-            let about = if event.about.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", line::resources(&event.about))
-            };
-            self.questions.insert(event.seq, format!("{from}: {}{about}", words(event)));
+            let stake = plain::stake(event);
+            let about =
+                if stake.is_empty() { String::new() } else { format!(" ({})", line::resources(&stake)) };
+            self.questions.insert(event.seq, format!("{}: {}{about}", plain::asker(event), words(event)));
+        }
+    }
+
+    fn follow_incidents(&mut self, event: &Event) {
+        if event.kind() == Kind::IncidentOpen {
+            self.stories.insert(event.seq, Story::begin(event));
+        } else if let Some(incident) = event.cites("incident").or(event.cites("group"))
+            && let Some(story) = self.stories.get_mut(&incident)
+        {
+            story.add(event);
         }
     }
 
@@ -220,7 +262,12 @@ impl Report {
                 "| Agent | Turns | Brief tokens | Model tokens | Cost |\n| --- | ---: | ---: | ---: | ---: |\n{rows}"
             ),
         };
+        let if_any = |heading, entries: &[Entry]| {
+            if entries.is_empty() { String::new() } else { list(heading, entries) }
+        };
         let lists = [
+            if_any("Incidents", &self.incidents),
+            if_any("Calls that a guard would have stopped", &self.would_stop),
             list("Done", &self.done),
             list("Not done", &self.unfinished),
             list("Decided", &self.decided),
@@ -230,26 +277,22 @@ impl Report {
     }
 }
 
+fn incident_entry(Story { headline, end, .. }: &Story) -> Entry {
+    let standing =
+        end.as_ref().map_or("still open".into(), |end| format!("ended at {}", end.time.to_second()));
+    let seq = headline.incident;
+    let outcome = format!("opened at {}, and {standing}", headline.opened.to_second());
+    Entry { seq, subject: headline.to_string(), outcome }
+}
+
 fn words(event: &Event) -> String {
+    if event.body.contains_key("args") || plain::Copied::in_question(event).is_some() {
+        return plain::gist_within(event, QUOTED_CHARS);
+    }
     let lead = ["title", "action", "question", "text"].into_iter().find_map(|field| event.text(field));
     lead.map_or_else(|| clip(&line::body(event), QUOTED_CHARS), |text| clip(text, QUOTED_CHARS))
 }
 
 fn quote(value: &Value) -> String {
     clip(&body::text_of(value), QUOTED_CHARS)
-}
-
-/// An agent's words must not become a link, a mention, an image, HTML or a table cell.
-fn escape(text: &str) -> String {
-    text.split_whitespace().map(|word| escape_word(&one_line(word))).collect::<Vec<_>>().join(" ")
-}
-
-fn escape_word(word: &str) -> String {
-    // GitHub links these after it has read the backslashes, so only a code span keeps them as text.
-    let is_reference = word.split('#').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    let lower = word.to_lowercase();
-    if is_reference || ["@", "://", "www.", "gh-"].iter().any(|mark| lower.contains(mark)) {
-        return format!("`{}`", word.replace('`', "'"));
-    }
-    word.chars().flat_map(|c| ["\\`*_[]<>|&~$".contains(c).then_some('\\'), Some(c)]).flatten().collect()
 }

@@ -1,0 +1,163 @@
+//! Events in words for a person, for the console, chat and reports. [`crate::line`] is the same for a model.
+//!
+//! Each text is on one line and has agents' words in it, so whoever shows it must escape it.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    AgentName, Body, Event, Kind, Resource, Seq, call,
+    incident::{Headline, Story},
+    links,
+    text::{clip, one_line},
+};
+
+/// The fields that say most about an event, the first of them first.
+const GIST: [&str; 11] = [
+    "title",
+    "action",
+    "question",
+    "conclusion",
+    "artifact",
+    "doc",
+    "text",
+    "result",
+    "reason",
+    "summary",
+    "evidence",
+];
+const GIST_CHARS: usize = 220;
+
+/// The draft that an escalation asks a human to approve.
+#[derive(Deserialize)]
+pub struct Copied {
+    pub r#type: String,
+    #[serde(default)]
+    pub about: Vec<Resource>,
+    pub body: Body,
+    /// The constraints that it crosses, each with its `agent` and `text`.
+    #[serde(default)]
+    pub crosses: Vec<Body>,
+}
+
+impl Copied {
+    pub fn in_question(question: &Event) -> Option<Self> {
+        Self::deserialize(question.body.get("copy").filter(|_| question.kind() == Kind::Escalation)?).ok()
+    }
+
+    /// What it would do, with all its arguments.
+    pub fn action(&self) -> String {
+        let is_act = [Kind::Intent, Kind::AgentCall].iter().any(|kind| kind.name() == self.r#type);
+        let act = action(&self.body).filter(|_| is_act);
+        act.unwrap_or_else(|| one_line(&format!("post {} {}", self.r#type, Value::from(self.body.clone()))))
+    }
+}
+
+/// Who wants the answer to a question. The medium asks for the approval of other agents' drafts.
+pub fn asker(question: &Event) -> &str {
+    question.text("agent").filter(|_| question.kind() == Kind::Escalation).unwrap_or(&question.from)
+}
+
+/// The resources that a question is about.
+pub fn stake(question: &Event) -> Vec<Resource> {
+    Copied::in_question(question).map_or(question.about.clone(), |draft| draft.about)
+}
+
+/// Who asks for what kind of answer.
+pub fn question_title(question: &Event) -> String {
+    let asker = asker(question);
+    match question.kind() {
+        Kind::Escalation if question.text("kind") == Some("approval") => format!("{asker} asks for approval"),
+        Kind::Escalation => "The medium asks".into(),
+        Kind::Intent => format!("{asker} asks to act"),
+        Kind::TaskSubmit => format!("{asker} hands in its work"),
+        Kind::Proposal => format!("{asker} calls a vote"),
+        Kind::ProtocolPropose => format!("{asker} would change the protocol"),
+        _ => format!("{asker} asks"),
+    }
+}
+
+/// What the body of an intent or of a call would do, such as `call ops.restart with host="db-7"`. Nothing is cut.
+pub fn action(body: &Body) -> Option<String> {
+    let text = |field: &str| body.get(field).and_then(Value::as_str);
+    let named = text("action").map(str::to_owned).or(text("tool").map(call::action))?;
+    let args = body.get("args").and_then(Value::as_object).into_iter().flatten();
+    let args: Vec<_> = args.map(|(name, value)| format!("{}={value}", bare_if_plain(name))).collect();
+    Some(one_line(&if args.is_empty() { named } else { format!("{named} with {}", args.join(", ")) }))
+}
+
+/// An event's body in a short line.
+pub fn gist(event: &Event) -> String {
+    gist_within(event, GIST_CHARS)
+}
+
+pub fn gist_within(event: &Event, chars: usize) -> String {
+    let words = particular_gist(event).unwrap_or_else(|| general_gist(event, chars));
+    one_line(&clip(&words.replace('\n', " "), chars))
+}
+
+fn particular_gist(event: &Event) -> Option<String> {
+    let said = |verdict: &str, field: &str| match event.text(field) {
+        Some(text) => format!("{verdict}: {text}"),
+        None => verdict.to_owned(),
+    };
+    let cited = |field: &str| event.cites(field).map(|seq| seq.to_string());
+    Some(match event.kind() {
+        Kind::Dissent => match event.text("kind") {
+            Some("vote") => "A minority voted against a decision.".into(),
+            Some("split") => "Two families of models keep differing.".into(),
+            _ => "Two live claims contradict each other.".into(),
+        },
+        Kind::IncidentAlert if Story::is_firing(event) => Headline::of_alert(event).to_string(),
+        Kind::IncidentAlert => format!("Resolved: {}", Headline::of_alert(event).title),
+        Kind::IncidentOpen if event.from != AgentName::OSMOS => Headline::of(event, None).to_string(),
+        Kind::IncidentRunbook => format!("Starts the runbook {}", event.text("runbook")?),
+        Kind::IncidentEvidence => {
+            let side = if *event.body.get("supports")? == true { "For" } else { "Against" };
+            said(&format!("{side} {}", cited("hypothesis")?), "text")
+        }
+        Kind::IncidentVerdict => {
+            said(&format!("{} is {}", cited("hypothesis")?, event.text("status")?), "reason")
+        }
+        Kind::GroupPlan => {
+            let objectives = event.body.get("objectives")?.as_array()?.iter().filter_map(Value::as_str);
+            objectives.collect::<Vec<_>>().join("; ")
+        }
+        Kind::Intent | Kind::AgentCall if event.body.contains_key("args") => action(&event.body)?,
+        Kind::AgentResult => {
+            said(&format!("{} ended as {}", cited("event")?, event.text("outcome")?), "text")
+        }
+        Kind::Escalation => format!("May {} {}?", asker(event), Copied::in_question(event)?.action()),
+        Kind::Answer => {
+            let verb = match event.body.get("approve").and_then(Value::as_bool) {
+                Some(true) => "Approves",
+                Some(false) => "Refuses",
+                None => "Answers",
+            };
+            let field = if event.body.contains_key("option") { "option" } else { "text" };
+            said(&format!("{verb} {}", cited("event")?), field)
+        }
+        _ => return None,
+    })
+}
+
+fn general_gist(event: &Event, chars: usize) -> String {
+    let led = GIST.iter().filter_map(|name| event.text(name)).take(2).map(|text| clip(text, chars));
+    let mut led = Vec::from_iter(led);
+    // A title often names what the next field would.
+    led.dedup_by(|second, first| first.contains(second.as_str()));
+    if !led.is_empty() {
+        return led.join(" — ");
+    }
+    let field = |(name, value): (&String, &Value)| match value.as_u64().filter(|_| links::is_link(name)) {
+        Some(seq) => format!("{name} {}", Seq(seq)),
+        None => format!("{name}: {}", clip(&crate::body::text_of(value), chars)),
+    };
+    event.body.iter().take(8).map(field).collect::<Vec<_>>().join(", ")
+}
+
+/// A name that could pass for several arguments is quoted.
+fn bare_if_plain(name: &str) -> String {
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+    if is_plain { name.to_owned() } else { Value::from(name).to_string() }
+}

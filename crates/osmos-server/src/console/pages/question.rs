@@ -1,0 +1,33 @@
+//! One question and nothing else, for a link from a chat or a pager.
+
+use maud::html;
+use osmos_model::Kind;
+
+use crate::console::{
+    cards,
+    layout::Page,
+    parts::{list, panel, row},
+    visit::Visit,
+};
+
+pub(in crate::console) async fn question(visit: Visit) -> Page {
+    let caller = &visit.caller;
+    let event = caller.event(visit.seq("seq")?.unwrap_or_default()).await?;
+    let content = if caller.awaits_answer(event.seq).await? {
+        let card = cards::question(&visit, &event, &caller.dissent().await?.events).await?;
+        html! {
+            (panel("Waiting for you", &card))
+            @if !visit.may(Kind::Answer) && event.needs_human { p.empty { "You are signed in as one who may not answer this." } }
+        }
+    } else {
+        let replies = caller
+            .children(event.seq, &[Kind::Answer, Kind::Reply, Kind::IntentEnded, Kind::IntentRelease])
+            .await?;
+        let none = "It doesn't wait for you. It may have been withdrawn, or settled by an answer that you may not read.";
+        html! {
+            (panel("What came of it", &list(replies.iter().map(|reply| row(&visit, reply)), none)))
+            (panel("The question", &cards::settled(&visit, &event)))
+        }
+    };
+    Ok(visit.page("inbox", &format!("Question {}", event.seq), &html! { div.narrow { (content) } }))
+}

@@ -1,0 +1,33 @@
+//! Which events tell of incidents. The node fetches them, and each then passes the gate.
+
+use osmos_kernel::Reader;
+use osmos_model::{Kind, Room, Seq, incident::Story};
+
+use crate::{
+    index::{Catalog, Found, Sight, seqs},
+    lineage,
+};
+
+/// The events that opened incidents, newest first.
+pub fn openings(reader: &Reader<'_>, catalog: &Catalog) -> Vec<Seq> {
+    let all = catalog.of_kinds(&[Kind::IncidentOpen], &(0..=reader.kernel.head().0));
+    if all.is_empty() {
+        return Vec::new();
+    }
+    let sight = Sight::of(reader, catalog, Seq(0), |class| class.r#type.kind() == Kind::IncidentOpen);
+    seqs::newest(&sight.readable).collect()
+}
+
+/// The first alert after `opening`. If an alert opened that incident, this is the one.
+pub fn next_alert(reader: &Reader<'_>, catalog: &Catalog, opening: Seq) -> Option<Seq> {
+    catalog.of_kinds(&[Kind::IncidentAlert], &(opening.0..=reader.kernel.head().0)).min().map(Seq)
+}
+
+/// Those that its [`Story`] is made of, oldest first. `found` is for its [`lineage::terms`].
+pub fn events(reader: &Reader<'_>, catalog: &Catalog, found: &Found, incident: Seq) -> Vec<Seq> {
+    let room = Room::of_group(incident);
+    let sight = Sight::of(reader, catalog, incident, |class| Story::KINDS.contains(&class.r#type.kind()));
+    let own = sight.select(|class| class.room == room)
+        | sight.having(found, &lineage::terms(incident), &sight.readable);
+    own.iter().map(Seq).collect()
+}

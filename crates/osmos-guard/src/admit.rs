@@ -38,7 +38,13 @@ pub(crate) struct Agent {
     /// It is locked while one is announced, so that a call which conflicts with that finds it here.
     holding: tokio::sync::Mutex<HashMap<Seq, CancellationToken>>,
     /// Its calls whose server has asked the client for input, by what they call.
-    pub(crate) parked: Mutex<HashMap<Digest, oneshot::Sender<Round>>>,
+    pub(crate) parked: Mutex<HashMap<Digest, Parked>>,
+}
+
+/// Dropping it gives the call up.
+pub(crate) struct Parked {
+    pub(crate) intent: Option<Seq>,
+    pub(crate) next_round: oneshot::Sender<Round>,
 }
 
 /// A call as the guard judges it.
@@ -53,8 +59,18 @@ impl Agent {
         Self { client, name: OnceCell::new(), holding: Default::default(), parked: Mutex::default() }
     }
 
-    pub(crate) async fn name(&self) -> osmos_client::Result<&AgentName> {
-        self.name.get_or_try_init(async || Ok(self.client.status().await?.you)).await
+    async fn name(&self) -> osmos_client::Result<&AgentName> {
+        let ask = async || {
+            let status = self.client.status().await?;
+            if status.is_human(&status.you) {
+                tracing::warn!(
+                    "{} is a human, so its calls need no approval, and no halt stops them",
+                    status.you
+                );
+            }
+            Ok(status.you)
+        };
+        self.name.get_or_try_init(ask).await
     }
 
     /// The secrets that its calls' records leave out.
@@ -89,6 +105,8 @@ impl Agent {
             let own_call = refusal.facts.event.and_then(|intent| holding.get(&intent)).cloned();
             drop(holding);
             let Some(own_call) = own_call else { return Err(refusal) };
+            // A user who declines to give input tells nobody, so the agent's next call shows that.
+            self.parked.lock().retain(|_, parked| parked.intent != refusal.facts.event);
             tokio::select! {
                 () = own_call.cancelled() => {}
                 () = &mut gone => return Err(refusal),

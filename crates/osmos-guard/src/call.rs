@@ -11,7 +11,7 @@ use std::{future::pending, sync::Arc, time::Duration};
 use backon::{ConstantBuilder, Retryable};
 use futures_util::StreamExt;
 use osmos_client::keep_leases;
-use osmos_model::{Body, Code, Digest, call::CallOutcome, limits, text::quoted};
+use osmos_model::{Body, Code, Digest, Seq, call::CallOutcome, limits, text::quoted};
 use serde_json::{Value, json};
 use tokio::{
     sync::{Notify, oneshot},
@@ -19,7 +19,7 @@ use tokio::{
 };
 
 use crate::{
-    admit::{Agent, Attempt, ttl_s},
+    admit::{Agent, Attempt, Parked, ttl_s},
     calls::Begun,
     catalog::{add_argument_headers, is_marked_read_only},
     exchange::{self, Reply, Request},
@@ -35,6 +35,8 @@ use crate::{
 const LOG_WAIT: Duration = Duration::from_secs(3);
 /// For about ten minutes, with each attempt's own retries.
 const LOG_RETRIES: ConstantBuilder = ConstantBuilder::new().with_max_times(80);
+/// How long a call keeps its hold while its client's user is asked for input. Later input starts a new call.
+const INPUT_WAIT: Duration = Duration::from_secs(120);
 const TASK_POLL: Duration = Duration::from_millis(500);
 
 struct Call {
@@ -66,7 +68,7 @@ pub(crate) async fn run(proxy: Arc<Proxy>, agent: Arc<Agent>, mut round: Round) 
     if let Some(parked) =
         parked.filter(|_| ["inputResponses", "requestState"].iter().any(|name| !params[name].is_null()))
     {
-        let Err(unclaimed) = parked.send(round) else { return };
+        let Err(unclaimed) = parked.next_round.send(round) else { return };
         round = unclaimed;
     }
 
@@ -98,7 +100,7 @@ impl Call {
             }
         };
         let made = tokio::select! {
-            made = self.make() => made,
+            made = self.make(begun.and_then(|begun| begun.intent)) => made,
             () = timed_out => Err(format!("it gave no answer in {limit_s} s")),
             () = keep_hold(&proxy, &agent, begun) => Err("its hold was ended".into()),
             () = proxy.stopping.cancelled() => Err("the guard was stopped".into()),
@@ -122,7 +124,7 @@ impl Call {
     }
 
     /// The error is why it was given up while the server had it.
-    async fn make(&mut self) -> Result<Ending, String> {
+    async fn make(&mut self, intent: Option<Seq>) -> Result<Ending, String> {
         if self.round.is_given_up() {
             return Ok(Ending::failed("It was cancelled before it was made."));
         }
@@ -135,11 +137,13 @@ impl Call {
                     return Ok(self.await_task().await);
                 }
                 Progress::NeedsInput => {
-                    let (parked, next) = oneshot::channel();
-                    self.agent.parked.lock().insert(self.digest, parked);
+                    let (next_round, next) = oneshot::channel();
+                    self.agent.parked.lock().insert(self.digest, Parked { intent, next_round });
                     self.hand_over_response().await;
-                    match timeout(Duration::from_secs(limits::TOOL_S / 2), next).await {
-                        Ok(Ok(round)) => self.round = round,
+                    let next = self.proxy.closing.run_until_cancelled(timeout(INPUT_WAIT, next)).await;
+                    self.agent.parked.lock().retain(|_, parked| !parked.next_round.is_closed());
+                    match next {
+                        Some(Ok(Ok(round))) => self.round = round,
                         _ => {
                             return Ok(Ending::failed(
                                 "Its server asked the client for input, and got none.",

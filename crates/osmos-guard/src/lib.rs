@@ -23,6 +23,7 @@ mod exchange;
 mod message;
 mod outcome;
 mod proxy;
+mod replay;
 mod round;
 mod upstream;
 mod wording;

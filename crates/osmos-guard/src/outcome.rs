@@ -47,7 +47,11 @@ impl Ending {
         let said = task["error"]["message"].as_str().or(task["statusMessage"].as_str()).unwrap_or_default();
         match task["status"].as_str() {
             Some("working" | "input_required") => None,
-            Some("completed") => Some(Self::of_result(&task["result"])),
+            Some("completed") if task["result"].is_object() => Some(Self::of_result(&task["result"])),
+            // In MCP 2025-11-25 a server may forget a task once its result is fetched, so that is left to the client.
+            Some("completed") => {
+                Some(Self { outcome: CallOutcome::Done, text: "Its task has completed.".into() })
+            }
             Some("failed") => Some(Self::failed(said)),
             _ => Some(Self::unknown("its task was cancelled")),
         }

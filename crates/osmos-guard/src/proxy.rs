@@ -16,6 +16,7 @@ use crate::{
     catalog::Catalog,
     exchange::{Body, Reply, Request},
     message::{CALL, INTERNAL_ERROR, Message},
+    replay::Replays,
     round::Round,
     upstream::{Clients, Upstream},
 };
@@ -44,7 +45,10 @@ pub(crate) struct Proxy {
     pub(crate) secrets: Secrets,
     /// What cancels each call that is under way. The call then tells the server itself.
     cancellers: Mutex<HashMap<CallId, CancellationToken>>,
+    replays: Replays,
     pub(crate) calls: TaskTracker,
+    /// Gives up the calls that wait for their clients.
+    pub(crate) closing: CancellationToken,
     /// Cuts off every call.
     pub(crate) stopping: CancellationToken,
 }
@@ -60,7 +64,9 @@ impl Proxy {
             catalog: Catalog::new(),
             secrets: Secrets(osmos_repo::Secrets::only(&own).values().to_vec()),
             cancellers: Mutex::default(),
+            replays: Replays::default(),
             calls: TaskTracker::new(),
+            closing: CancellationToken::new(),
             stopping: CancellationToken::new(),
             settings,
         }))
@@ -90,28 +96,46 @@ impl Proxy {
             let mut cancellers = self.cancellers.lock();
             cancellers.retain(|_, canceller| !canceller.is_cancelled());
             cancellers.extend(call.id().map(|id| (id_of(id), cancelled.clone())));
+            let may_resume = !request.is_from_stdio() && !self.upstream.is_local();
+            let place = request
+                .session()
+                .filter(|_| may_resume)
+                .map(|session| (request.agent.clone(), session.to_owned()));
             let (round, reply) = Round::new(request, call, cancelled);
             // It has a task of its own, so that it is seen through even if its client hangs up.
             self.calls.spawn(call::run(self.clone(), agent.clone(), round));
-            return async move {
-                proxy.screen(reply.await.unwrap_or_else(|_| Reply::events(stream::empty().boxed())))
-            }
-            .boxed();
+            let reply = async move {
+                let reply =
+                    proxy.screen(reply.await.unwrap_or_else(|_| Reply::events(stream::empty().boxed())));
+                match place {
+                    Some((agent, session)) => proxy.replays.record(agent, session, reply),
+                    None => reply,
+                }
+            };
+            return reply.boxed();
+        }
+        if let Some(rest) = self.replays.resume(&request) {
+            return async { rest }.boxed();
         }
         async move { proxy.screen(proxy.pass_on(request).await) }.boxed()
     }
 
+    /// Returns when the server is at work on no call.
+    pub(crate) async fn wind_down(&self) {
+        self.closing.cancel();
+        self.calls.close();
+        self.calls.wait().await;
+    }
+
     /// Gives the calls that are under way a moment, and then cuts them off.
     pub(crate) async fn stop(&self) {
-        self.calls.close();
-        _ = timeout(GRACE, self.calls.wait()).await;
+        _ = timeout(GRACE, self.wind_down()).await;
         self.stop_now().await;
     }
 
     pub(crate) async fn stop_now(&self) {
-        self.calls.close();
         self.stopping.cancel();
-        _ = timeout(GRACE, self.calls.wait()).await;
+        _ = timeout(GRACE, self.wind_down()).await;
         self.upstream.close().await;
     }
 

@@ -50,7 +50,11 @@ pub(crate) async fn explain(mut refusal: Refusal, client: &Client) -> String {
             "Osmos, which checks each call against the work of other agents, can't be reached".to_owned(),
             "Try again later, and tell whoever you work for if it lasts.".to_owned(),
         ),
-        _ => (detail.clone(), format!("Hint: {hint}.")),
+        (Code::TooLarge, ..) if detail.starts_with("the body") => (
+            detail.replacen("the body", "the record of its arguments", 1),
+            "Split it into smaller calls.".to_owned(),
+        ),
+        _ => (detail.replace("drafts", "calls"), format!("Hint: {hint}.")),
     };
     let mut text = format!("The call was not made ({code}): {cause}.\n");
     if !facts.claims.is_empty() {

@@ -10,16 +10,16 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    sync::mpsc,
+    sync::{mpsc, oneshot},
     task::{AbortHandle, JoinSet},
     time::{sleep, timeout},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     Settings,
     admit::Agent,
-    exchange::{BACKLOG, Reply, Request, SESSION, VERSION, Verb, header_value},
+    exchange::{BACKLOG, Body, Reply, Request, SESSION, VERSION, Verb, header_value},
     message::{INITIALIZE, INITIALIZED, INTERNAL_ERROR, INVALID_REQUEST, Message},
     proxy::Proxy,
     upstream::Clients,
@@ -36,6 +36,8 @@ struct Door {
     session: Mutex<Request>,
     /// The client's `initialize`. It is locked while a session is opened.
     handshake: tokio::sync::Mutex<Option<Message>>,
+    /// What passes on the messages that the server sends by itself.
+    listening: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
 /// Serves until the input ends and the calls under way have ended, or until `stop`.
@@ -48,15 +50,21 @@ pub async fn serve_stdio(settings: Settings, client: Client, stop: CancellationT
     let (output, lines) = mpsc::channel(BACKLOG);
     let writing = tokio::spawn(write_output(lines));
     let agent = Arc::new(Agent::new(client));
-    let door =
-        Arc::new(Door { proxy, agent, output, session: session.into(), handshake: Default::default() });
-    let listening = tokio::spawn(door.clone().listen());
+    let door = Arc::new(Door {
+        proxy,
+        agent,
+        output,
+        session: session.into(),
+        handshake: Default::default(),
+        listening: Mutex::default(),
+    });
+    if door.proxy.upstream.is_local() {
+        door.start_listening().await;
+    }
     let mut requests = JoinSet::new();
     let serving = async {
         door.read_input(&mut requests).await;
-        door.agent.parked.lock().clear();
-        door.proxy.calls.close();
-        door.proxy.calls.wait().await;
+        door.proxy.wind_down().await;
         _ = timeout(GRACE, async { while requests.join_next().await.is_some() {} }).await;
     };
     stop.run_until_cancelled(serving).await;
@@ -66,7 +74,7 @@ pub async fn serve_stdio(settings: Settings, client: Client, stop: CancellationT
     if session.session().is_some() {
         _ = timeout(Duration::from_secs(1), door.proxy.upstream.send(session)).await;
     }
-    listening.abort();
+    door.listening.lock().take();
     drop((requests, door));
     _ = timeout(GRACE, writing).await;
     Ok(())
@@ -122,7 +130,7 @@ impl Door {
         let sending = self.send(request.clone());
         async move {
             let mut reply = sending.await;
-            if reply.status == StatusCode::NOT_FOUND && session.is_some() {
+            if session.is_some() && has_forgotten_session(&reply) {
                 self.renew_session(session.as_deref()).await;
                 reply = self.send(request.clone()).await;
             }
@@ -132,19 +140,22 @@ impl Door {
     }
 
     /// Returns the server's response.
-    async fn open_session(&self, handshake: Message) -> Message {
+    async fn open_session(self: &Arc<Self>, handshake: Message) -> Message {
         self.session.lock().headers.clear();
         let reply = self.send(handshake.clone()).await;
         let id = reply.headers.get(SESSION).cloned();
         let response = self.relay(reply, &handshake).await;
         let version = response.json["result"]["protocolVersion"].as_str().map(header_value);
-        let mut session = self.session.lock();
-        session.headers.extend(id.map(|id| (SESSION, id)));
-        session.headers.extend(version.map(|version| (VERSION, version)));
+        let headers =
+            [(SESSION, id), (VERSION, version)].into_iter().filter_map(|(name, value)| Some((name, value?)));
+        self.session.lock().headers.extend(headers);
+        if !self.proxy.upstream.is_local() && response.json.get("result").is_some() {
+            self.start_listening().await;
+        }
         response
     }
 
-    async fn renew_session(&self, ended: Option<&str>) {
+    async fn renew_session(self: &Arc<Self>, ended: Option<&str>) {
         let handshake = self.handshake.lock().await;
         let is_renewed = self.session.lock().session() != ended;
         if let Some(handshake) = handshake.as_ref().filter(|_| !is_renewed) {
@@ -172,15 +183,20 @@ impl Door {
         Message::error(request.id(), INTERNAL_ERROR, &cause)
     }
 
-    /// Passes on what the server sends by itself. One on HTTP does so only in a session.
-    async fn listen(self: Arc<Self>) {
+    /// A server may speak as soon as the handshake is over, so this waits a moment for the stream to open.
+    async fn start_listening(self: &Arc<Self>) {
+        let (opened, opening) = oneshot::channel();
+        let listening = tokio::spawn(self.clone().listen(opened));
+        *self.listening.lock() = Some(AbortOnDropHandle::new(listening));
+        _ = timeout(Duration::from_millis(300), opening).await;
+    }
+
+    async fn listen(self: Arc<Self>, opened: oneshot::Sender<()>) {
+        let mut opened = Some(opened);
         loop {
             let request = self.session.lock().bare(Verb::Listen);
-            if !self.proxy.upstream.is_local() && !request.headers.contains_key(VERSION) {
-                sleep(Duration::from_millis(50)).await;
-                continue;
-            }
             let reply = self.proxy.handle(&self.agent, request).await;
+            drop(opened.take());
             if reply.status == StatusCode::METHOD_NOT_ALLOWED {
                 return;
             }
@@ -198,6 +214,12 @@ impl Door {
     async fn write(&self, message: Message) {
         _ = self.output.send(message.text).await;
     }
+}
+
+/// The specification has 404 for that, and the reference server has 400.
+fn has_forgotten_session(reply: &Reply) -> bool {
+    let names_it = matches!(&reply.body, Body::Whole(text) if text.to_lowercase().contains("session"));
+    reply.status == StatusCode::NOT_FOUND || (reply.status == StatusCode::BAD_REQUEST && names_it)
 }
 
 /// The next line that isn't blank. One that is too long is an error, with no id.

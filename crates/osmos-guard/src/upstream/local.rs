@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::http::StatusCode;
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use futures_util::{StreamExt, stream};
 use osmos_model::limits;
 use parking_lot::Mutex;
@@ -17,13 +17,13 @@ use super::{Clients, Failure, process::Process};
 use crate::{
     Settings,
     exchange::{BACKLOG, Reply, Request, SESSION, Verb, header_value},
-    message::{INITIALIZE, INITIALIZED, INVALID_REQUEST, Message},
+    message::{INITIALIZE, INITIALIZED, INVALID_PARAMS, INVALID_REQUEST, Message},
 };
 
 pub(crate) struct Local {
     settings: Settings,
     clients: Clients,
-    /// By agent and session. An agent's requests that name no session share one.
+    /// By agent and session. An agent's stateless requests share one, which has no id.
     sessions: Arc<Mutex<HashMap<Key, Session>>>,
 }
 
@@ -66,12 +66,11 @@ impl Local {
         let opens_session = self.clients == Clients::Many
             && request.message().is_some_and(|it| it.method() == Some(INITIALIZE));
         let id = if opens_session { Some(crate::unique()) } else { request.session().map(str::to_owned) };
-        if id.is_some()
+        if self.clients == Clients::Many
             && !opens_session
-            && !self.sessions.lock().contains_key(&(request.agent.clone(), id.clone()))
+            && let Some(refusal) = self.check(&request)
         {
-            let ended = Message::error(None, INVALID_REQUEST, "this session has ended; initialize a new one");
-            return Ok(Reply::message(StatusCode::NOT_FOUND, ended));
+            return Ok(refusal);
         }
         let key = (request.agent, id);
         match request.verb {
@@ -93,6 +92,34 @@ impl Local {
                 Ok(Reply::empty(StatusCode::ACCEPTED))
             }
         }
+    }
+
+    /// The refusal that a server on HTTP would give for a request's session or its headers.
+    fn check(&self, request: &Request) -> Option<Reply> {
+        const HEADER_MISMATCH: i64 = -32_020;
+        let id = request.message().and_then(Message::id);
+        let refuse = |status, code, text: &str| Some(Reply::message(status, Message::error(id, code, text)));
+        if let Some(session) = request.session() {
+            let is_known =
+                self.sessions.lock().contains_key(&(request.agent.clone(), Some(session.to_owned())));
+            return refuse(StatusCode::NOT_FOUND, INVALID_REQUEST, "this session has ended")
+                .filter(|_| !is_known);
+        }
+        let message = request.message().filter(|message| message.is_request())?;
+        if !message.is_stateless() {
+            let text = "send `initialize` first, and then its Mcp-Session-Id; or give the protocol's version in `_meta`";
+            return refuse(StatusCode::BAD_REQUEST, INVALID_PARAMS, text);
+        }
+        let due = request.with(message.clone()).headers;
+        let is_wrong = |(name, value): &(&HeaderName, &HeaderValue)| {
+            name.as_str().starts_with("mcp-") && request.headers.get(*name) != Some(value)
+        };
+        let (name, _) = due.iter().find(is_wrong)?;
+        refuse(
+            StatusCode::BAD_REQUEST,
+            HEADER_MISMATCH,
+            &format!("the header {name} must repeat what the body says"),
+        )
     }
 
     fn listen(&self, key: Key) -> Reply {

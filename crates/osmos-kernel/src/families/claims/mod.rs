@@ -113,7 +113,14 @@ impl Family for Claims {
             ClaimFact::Made { ttl_s, topic } => self.add(event, *ttl_s, topic.as_deref()),
             ClaimFact::ReportedTo(group) => {
                 self.add(event, limits::DURATION_S, None);
-                self.live.change(event.seq, |claim| claim.group = Some(*group));
+                // Whoever reports it has left out the repeats, so it is like no other.
+                let print =
+                    Fingerprint::of_content(&[], false, &Map::from_iter([(String::new(), event.seq.into())]));
+                self.by_print.insert(&print, event.seq);
+                self.live.change(event.seq, |claim| {
+                    claim.group = Some(*group);
+                    claim.print = print;
+                });
                 self.by_group.insert(group, event.seq);
             }
             ClaimFact::SettledFor(group) => {
@@ -128,7 +135,7 @@ impl Family for Claims {
     }
 
     fn read_words(&mut self, Logged { event, facts, .. }: &Logged, _: &State) -> Result<(), Refusal> {
-        if facts.of().any(|fact| matches!(fact, ClaimFact::Made { .. } | ClaimFact::ReportedTo(_)))
+        if facts.of().any(|fact| matches!(fact, ClaimFact::Made { .. }))
             && let Some(claim) = self.live.get_mut(event.seq)
         {
             claim.print = Fingerprint::of(event);

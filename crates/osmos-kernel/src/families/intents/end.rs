@@ -84,12 +84,16 @@ fn announce_end(tx: &mut Transaction<'_>, seq: Seq, intent: &Intent, cause: Endi
     }
     tx.emit(ended.stating(IntentFact::Ended(seq)));
 
-    if intent.stage == IntentStage::Held
-        && !intent.is_harmless()
-        && matches!(cause, Ending::Lapsed | Ending::HolderRemoved)
-    {
-        let text =
-            format!("{} never released its hold {seq} on this resource: outcome unknown.", intent.holder);
+    // A call goes on for a while whoever has ended its hold.
+    let was_cut_off = intent.is_for_call || matches!(cause, Ending::Lapsed | Ending::HolderRemoved);
+    if intent.stage == IntentStage::Held && was_cut_off && !intent.is_harmless() {
+        let holder = &intent.holder;
+        let text = match intent.is_for_call {
+            true => {
+                format!("A tool call of {holder} on this resource was cut off, under {seq}: outcome unknown.")
+            }
+            false => format!("{holder} never released its hold {seq} on this resource: outcome unknown."),
+        };
         let mut claim =
             PendingEvent::by_medium(Kind::Claim, &json!({"outcome": "unknown", "intent": seq})).saying(text);
         claim.about.clone_from(&intent.about);

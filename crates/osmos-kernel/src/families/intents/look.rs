@@ -77,22 +77,22 @@ pub(super) fn look(cx: &Context<'_>, new: &mut PendingEvent, act: &Act) -> Resul
     if let Some(escalation) = cx.get::<Questions>().pass_for(&new.from, &draft, cx.now) {
         new.facts.add(QuestionFact::PassedUnread(escalation));
     } else {
-        check_not_starved(cx, &new.from, &reach)?;
+        // An agent behind a guard hears of no answer, so its call passes whenever it has caught up.
+        if is_starved(cx, &new.from, &reach) && !act.is_for_call {
+            return Err(starved().into());
+        }
         check_view(cx, new, act, &reach, draft)?;
     }
     if !act.contests {
-        check_answered(cx, &new.from, &reach)?;
+        check_answered(cx, &new.from, act, &reach)?;
         check_conflict(cx, &new.from, act, &reach)?;
     }
 
     Ok(())
 }
 
-fn check_not_starved(cx: &Context<'_>, agent: &AgentName, reach: &[Resource]) -> Result<(), Refusal> {
-    match cx.get::<Questions>().blocking(agent, reach).find(|(_, question)| question.is_starvation()) {
-        Some(_) => Err(starved()),
-        None => Ok(()),
-    }
+fn is_starved(cx: &Context<'_>, agent: &AgentName, reach: &[Resource]) -> bool {
+    cx.get::<Questions>().blocking(agent, reach).any(|(_, question)| question.is_starvation())
 }
 
 fn check_view(
@@ -115,7 +115,7 @@ fn check_view(
         Some(streak) => streak.retries + u32::from(*oldest > streak.head),
         None => 0,
     };
-    if retries >= limits::STALE_RETRIES {
+    if retries >= limits::STALE_RETRIES && !is_starved(cx, &new.from, reach) {
         return Err(Obstacle::starvation(new, &act.about, draft).refuse(&new.from, starved()));
     }
 
@@ -225,8 +225,11 @@ fn unread_claims(
     Ok(unread)
 }
 
-fn check_answered(cx: &Context<'_>, agent: &AgentName, reach: &[Resource]) -> Result<(), Stop> {
-    let Some((seq, _)) = cx.get::<Questions>().blocking(agent, reach).next() else { return Ok(()) };
+fn check_answered(cx: &Context<'_>, agent: &AgentName, act: &Act, reach: &[Resource]) -> Result<(), Stop> {
+    let mut blocking = cx.get::<Questions>().blocking(agent, reach);
+    let Some((seq, _)) = blocking.find(|(_, it)| !(act.is_for_call && it.is_starvation())) else {
+        return Ok(());
+    };
 
     let detail = format!("{seq} is about the same resource, and waits for a human");
     let hint = "don't act; you are told when a human has answered";
@@ -256,7 +259,14 @@ fn check_conflict(cx: &Context<'_>, agent: &AgentName, act: &Act, reach: &[Resou
         return Err(Stop::with_sequel(refusal, |_, _| {}));
     }
     let verb = if other.stage == IntentStage::Held { "holds" } else { "has reserved" };
-    let detail = format!("{holder} {verb} an overlapping resource, under {seq}, until {}", until.to_second());
+    // A call's sender may not know which of its arguments name resources.
+    let is_contested = |own: &&Resource| cx.rules().overlap(std::slice::from_ref(*own), &other.about);
+    let contested = Vec::from_iter(act.about.iter().filter(is_contested).cloned());
+    let what = match act.is_for_call && !contested.is_empty() {
+        true => line::resources(&contested),
+        false => "an overlapping resource".into(),
+    };
+    let detail = format!("{holder} {verb} {what}, under {seq}, until {}", until.to_second());
     let hint = "you are told when it ends; or reserve a later `start`, or set `needs_human` to contest it";
     let refusal = Refusal::new(Code::Conflict, detail, hint).held_by(holder, until);
     Err(Obstacle::Intent(seq).refuse(agent, refusal))

@@ -38,10 +38,13 @@ impl Obstacle {
 
 /// Each notice records its waiter, so the same refusal again writes nothing.
 fn record_obstacle(tx: &mut Transaction<'_>, agent: &AgentName, obstacle: Obstacle) {
+    // Any other obstacle comes after the claims, so the agent has caught up with those.
+    if !matches!(obstacle, Obstacle::Claims(_)) && tx.soft::<Intents>().contains_key(agent) {
+        tx.soft_mut::<Intents>().remove(agent);
+    }
     match obstacle {
         Obstacle::Claims(streak) => _ = tx.soft_mut::<Intents>().insert(agent.clone(), streak),
         Obstacle::Starvation { r#type, room, about, copy, draft } => {
-            tx.soft_mut::<Intents>().remove(agent);
             let text = format!(
                 "{agent} meets newer claims each time it retries this {type}. May it act without reading them?"
             );
@@ -52,7 +55,7 @@ fn record_obstacle(tx: &mut Transaction<'_>, agent: &AgentName, obstacle: Obstac
             new.about = about;
             new.body.insert("copy".into(), copy);
             // The copy is the agent's own words, so it goes only to those who could have read them.
-            let original = Heading::new(agent, &r#type, &room);
+            let original = Heading { needs_human: true, ..Heading::new(agent, &r#type, &room) };
             let reads_it = |human: &AgentName| {
                 Viewer::of(tx.state(), human)
                     .is_some_and(|viewer| matches!(viewer.view(&original), View::Whole(_)))

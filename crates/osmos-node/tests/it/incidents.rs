@@ -191,3 +191,86 @@ fn no_name_for_an_environment_no_exporters_service_and_no_wildcard_joins_two_inc
         assert_ne!(incident(&pair[0]), incident(&pair[1]), "{pair:?}");
     }
 }
+
+const ON_ALERT: &str = r#"
+    [runbooks.clean]
+    description = "For a disk that fills up."
+    on_alert = { alertname = "DiskFull", severity = ["critical", "page"] }
+    [[runbooks.clean.steps]]
+    title = "Clean {event.labels.mount} on {@about}"
+    takers = "role:operations""#;
+
+fn disk_full(host: &str, severity: &str, status: &str) -> Value {
+    let labels = json!({"alertname": "DiskFull", "instance": host, "severity": severity, "mount": "/var"});
+    alert("", "", status)
+        .and("labels", labels)
+        .and("annotations", json!({"summary": format!("{host} is\nfull")}))
+}
+
+#[test]
+fn an_alert_starts_its_runbook_once_for_each_resource() {
+    let team = Team::from_file(&format!("{FILE}{ON_ALERT}"));
+    for alert in [
+        disk_full("db-1", "warning", "firing"),
+        disk_full("db-2", "critical", "firing"),
+        disk_full("db-2", "critical", "resolved"),
+        disk_full("db-2", "critical", "firing"),
+        disk_full("db-3", "page", "firing"),
+    ] {
+        team.post("alertmanager", alert);
+    }
+    assert_eq!(team.titles("ops"), ["Clean /var on host/db-2", "Clean /var on host/db-3"]);
+}
+
+#[test]
+fn a_runbook_that_cannot_start_costs_no_alert_and_its_commander_is_told() {
+    let team = Team::from_file(&format!("{FILE}{ON_ALERT}"));
+    let no_mount = json!({"alertname": "DiskFull", "severity": "critical"});
+    team.post("alertmanager", alert("", "", "firing").and("labels", no_mount));
+    assert_eq!((team.groups().len(), team.open_tasks().len()), (1, 0));
+    assert_says(&team.brief("ic-1", json!({})).text, "The runbook clean made no tasks");
+}
+
+#[test]
+fn only_a_commanders_brief_lists_the_runbooks() {
+    let team = Team::from_file(&format!("{FILE}{ON_ALERT}"));
+    team.post("alertmanager", disk_full("db-1", "warning", "firing"));
+    let brief = |agent| team.brief(agent, json!({"fresh": true})).text;
+    assert_says(&brief("ic-1"), "runbook=clean. For a disk that fills up.");
+    assert_says(&brief("ic-1"), "runbook=failover. Its steps: Drain {@about}; Promote the replica.");
+    assert!(!brief("ops").contains("runbook="));
+}
+
+#[test]
+fn an_incident_has_its_first_alerts_name_and_its_story_outlasts_it() {
+    let team = Team::from_file(FILE);
+    let incident =
+        team.event("alertmanager", disk_full("db-1", "critical", "firing")).cites("incident").unwrap();
+    team.post("alertmanager", alert("CertExpiring", "web-1", "firing"));
+    team.post("alertmanager", disk_full("db-2", "warning", "firing"));
+    team.post("alertmanager", disk_full("db-1", "critical", "resolved"));
+    let status = team.groups().remove(0).incident.unwrap();
+    assert_eq!(
+        json!([status.title, status.severity, status.summary]),
+        json!(["DiskFull", "critical", "db-1 is full"])
+    );
+
+    let cause = team.post("ic-1", draft("incident.hypothesis").and("text", "The logs don't rotate"));
+    team.post(
+        "ic-1",
+        draft("incident.evidence").and("hypothesis", cause).and("supports", true).and("text", "80 GB"),
+    );
+    team.post("ic-1", draft("incident.verdict").and("hypothesis", cause).and("status", "supported"));
+    let end = team.post("ic-1", draft("group.dissolve").and("summary", "They rotate now"));
+
+    let story = team.run(team.caller("oncall").story(incident)).unwrap();
+    assert_eq!(story.headline.to_string(), "DiskFull (critical): db-1 is full");
+    assert_eq!(json!(story.headline.about), json!(["host/db-1", "host/db-2"]));
+    assert_eq!(
+        Vec::from_iter(story.alerts.iter().map(|it| it.text("status").unwrap())),
+        ["resolved", "firing"]
+    );
+    assert_eq!((story.hypotheses[0].status(), story.hypotheses[0].evidence.len()), ("supported", 1));
+    assert_eq!(story.end.unwrap().seq, end);
+    assert!(team.run(team.caller("money").story(incident)).unwrap().hypotheses.is_empty());
+}

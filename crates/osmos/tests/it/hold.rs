@@ -1,4 +1,5 @@
 use rustix::process::Signal;
+use serde_json::Value;
 
 use crate::{scratch::*, server::Server};
 
@@ -58,4 +59,41 @@ fn a_command_that_is_killed_leaves_its_outcome_unknown() {
     holder.signal(Signal::TERM);
     holder.wait().exits(143);
     server.run("bo", &["hold", "host/db-7", "--", "true"]).exits(6).says("outcome unknown");
+}
+
+fn question(server: &Server) -> Value {
+    let inbox = || server.run("oncall", &["inbox", "--json"]).json()["events"].take();
+    until("a human is asked", || !inbox()[0].is_null());
+    inbox()[0].take()
+}
+
+#[test]
+fn with_ask_a_human_sees_the_exact_command_and_it_runs_only_after_a_yes() {
+    let server = Server::of(&["ana"]);
+    let words = ["hold", "host/db-7", "--ask", "--", "sh", "-c", "echo $0 >> ran", "it's"];
+    for (answer, exit, ran) in [("--no", 6, ""), ("--yes", 0, "it's\n")] {
+        let asking = server.spawn("ana", &words);
+        let question = question(&server);
+        assert_eq!(question["body"]["args"]["command"], r"sh -c 'echo $0 >> ran' 'it'\''s'");
+        assert_eq!(server.scratch.read("ran"), "");
+        server.run("oncall", &["answer", &question["seq"].to_string(), answer]).ok();
+        asking.wait().exits(exit);
+        assert_eq!(server.scratch.read("ran"), ran);
+    }
+}
+
+#[test]
+fn a_yes_under_a_rule_covers_no_other_arguments() {
+    let server = Server::of(&["ana"]);
+    server
+        .scratch
+        .write("team.toml", &(server.scratch.read("team.toml") + "\n[[approve]]\nabout = ['host']"));
+    server.scratch.run(&["apply", "--admin"]).ok();
+    let hold = |file| server.run("ana", &["hold", "host/db-7", "--", "touch", file]);
+    hold("asked").exits(6);
+    server.run("oncall", &["answer", &question(&server)["seq"].to_string(), "--yes"]).ok();
+
+    hold("other").exits(6);
+    hold("asked").ok();
+    assert!(server.scratch.path("asked").exists() && !server.scratch.path("other").exists());
 }

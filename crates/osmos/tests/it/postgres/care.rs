@@ -1,5 +1,6 @@
 //! Getting into a database, and looking after it.
 
+use osmos_client::Holder;
 use osmos_model::{Code, Draft, Kind, limits};
 use serde_json::json;
 
@@ -189,4 +190,57 @@ async fn an_erasure_says_what_only_the_operator_can_remove() {
     let erase = Draft::new(Kind::Erase, json!({"event": leak.seq, "secret": "s3cret-word"}));
     let erasure = admin.post_one(erase).await.unwrap();
     assert!(erasure.text("remains").unwrap().contains("VACUUM FULL"), "{}", json!(erasure));
+}
+
+#[tokio::test]
+#[ignore = "it needs PostgreSQL"]
+async fn a_space_goes_out_of_a_database_and_into_another_beside_running_nodes() {
+    let (origin, target) = (Cluster::new(&[]), Cluster::new(&[]));
+    let [token] = origin.space("team", ["ana"]).await;
+    let ana = origin.client(0, "team", &token);
+    let claim = ana.post_one(Draft::new(Kind::Claim, json!({"text": "nul \0, größe"}))).await.unwrap();
+    ana.upload("a.bin", &Default::default(), vec![0, 255]).await.unwrap();
+    let scratch = &origin.scratch;
+    let from = format!("{}?target_session_attrs=primary", origin.database.url());
+    scratch.run(&["export", "team.jsonl", "--store", &from]).ok();
+
+    let whole = scratch.read("team.jsonl");
+    scratch.write("cut.jsonl", &whole[..whole.len() - 200]);
+    let import = |file| {
+        scratch.start(scratch.osmos(&["import", file]).env("OSMOS_STORE", target.database.url())).wait()
+    };
+    import("cut.jsonl").exits(1).says("this export can't be read");
+    assert_eq!(target.database.sql("SELECT count(*) FROM osmos.spaces"), "0");
+    import("team.jsonl").ok();
+    import("team.jsonl").exits(1).says("another space called team");
+    assert!(!scratch.path(".osmos").exists());
+
+    let admin = target.client(1, "team", ADMIN);
+    assert_eq!(admin.event(claim.seq).await.unwrap().id, claim.id);
+    assert_eq!(admin.artifact("a.bin", &Default::default()).await.unwrap(), [0, 255]);
+    assert_eq!(target.client(2, "team", &token).status().await.unwrap_err().code(), Code::Unauthenticated);
+    scratch.run(&["import", "team.jsonl", "--data", "folder"]).ok();
+}
+
+#[tokio::test]
+#[ignore = "it needs PostgreSQL"]
+async fn one_token_for_metrics_gets_each_nodes_own_until_it_is_revoked() {
+    let cluster = Cluster::new(&[]);
+    let [agents] = cluster.space("team", ["ana"]).await;
+    let admin = cluster.client(0, "team", ADMIN);
+    let token = admin.issue(Holder::Metrics, false).await.unwrap().token;
+    let scrape = async |index: usize, token: &str| {
+        let url = format!("{}/metrics", cluster.nodes[index].url);
+        let reply =
+            osmos_client::http_client(&url).unwrap().get(url).bearer_auth(token).send().await.unwrap();
+        (reply.status().as_u16(), reply.text().await.unwrap().contains("space=\"team\""))
+    };
+    for index in 0..3 {
+        assert_eq!(scrape(index, &token).await, (200, cluster.writer("team") == Some(index)));
+        assert_eq!(scrape(index, &agents).await, (403, false));
+    }
+    admin.revoke(Holder::Metrics, None).await.unwrap();
+    for index in 0..3 {
+        assert_eq!(scrape(index, &token).await, (401, false));
+    }
 }

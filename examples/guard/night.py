@@ -40,8 +40,12 @@ def with_guard(stack: Stack, oncall: Callable[[Stack, str], Minutes]) -> dict[st
 
 def alertmanager(stack: Stack, webhook: str) -> Minutes:
     stack.fire_alert(ALERT, webhook, stack.osmos("token", "alertmanager"))
-    wait_until(lambda: json.loads(stack.osmos("groups", "--json"))["groups"])
+    wait_until(lambda: incidents(stack))
     yield f"{ALERT['alertname']} fires for db-7, which opens an incident."
+
+
+def incidents(stack: Stack) -> Any:
+    return json.loads(stack.osmos("groups", "--json"))["groups"]
 
 
 def inbox(stack: Stack, token: str) -> Any:
@@ -85,9 +89,8 @@ def play(cast: dict[str, Minutes]) -> None:
 
 def say(margin: str, headline: str, rest: list[str]) -> None:
     """Of a refusal it prints the cause and the findings, and leaves out the advice to the model."""
-    lines = textwrap.wrap(headline, 90)
-    lines += [f"{line[:87]}..." if len(line) > 90 else line for line in rest if line.startswith("#")]
-    lines += [line for line in rest if line.startswith("http://")]
+    shown = [headline, *(line for line in rest if line.startswith(("#", "http://")))]
+    lines = [line for text in shown for line in textwrap.wrap(text, 95, break_on_hyphens=False)]
     print(margin + ("\n" + " " * len(margin)).join(lines), flush=True)
 
 
@@ -122,7 +125,11 @@ def main() -> int:
         else:
             print("Behind the guard. The agents and the on-call human are scripted.\n")
             play(with_guard(stack, scripted_human))
-        return 0 if inspect_host(stack.folder) else 5
+        is_safe = inspect_host(stack.folder)
+        if not args.unguarded:
+            [incident] = incidents(stack)
+            print("\n" + stack.osmos("report", "--incident", str(incident["group"])))
+    return 0 if is_safe else 5
 
 
 if __name__ == "__main__":

@@ -18,10 +18,10 @@ def state_of_db_7(sandbox):
 
 
 def is_in_readme(output):
-    """The numbers of events may differ, and so may where a line breaks or is cut short."""
+    """The numbers of events may differ, and so may where a line breaks."""
 
     def gist(text):
-        return " ".join(re.sub(r"#\d+|(?<=: )\{.*", "", text).split())
+        return " ".join(re.sub(r'(#|"event":)\d+', "", text).split())
 
     return gist(output) in gist((EXAMPLE / "README.md").read_text())
 
@@ -48,7 +48,9 @@ def test_behind_the_guard_the_host_is_isolated_and_the_maintenance_never_runs(sa
     verdicts = [(askers.pop(answer["event"]), answer["approve"]) for answer in answers]
     assert verdicts == [("maintenance", False), ("detector", True)]
     assert not askers, "the retries have asked nothing more of the human"
-    assert is_in_readme(night.stdout), night.stdout
+    story, report = night.stdout.split("# Incident")
+    assert is_in_readme(story), story
+    assert "db-7 is off the network" in report
 
 
 def test_a_person_who_refuses_the_isolation_and_allows_the_maintenance_loses_the_data(sandbox):

@@ -29,7 +29,7 @@ TEAM = f"""\
 name = "ops"
 preset = "open"
 agents.oncall.human = true
-incidents.labels = {{ instance = "host" }}
+resources."service/shop".aliases = ["service/store"]
 
 [[approve]]
 actions = ["isolate"]
@@ -204,6 +204,17 @@ def test_a_token_that_is_no_agents_reaches_nothing(site, host, token):
         assert site.received(message["method"], host) == []
 
 
+def test_on_stdio_a_wrong_token_makes_no_call(site, host):
+    with site.on_stdio(Agent("stranger", "osm_wrong"), "hosts") as client:
+        assert (client.call("restart", host=host).code, site.made(host)) == ("unauthenticated", [])
+
+
+def test_a_humans_calls_need_no_approval(site, host):
+    oncall = site.guard("hosts").connect(Agent("oncall", site.sandbox.admin("token", "oncall")))
+
+    assert (oncall.call("isolate", host=host).code, site.made(host)) == ("done", ["isolate"])
+
+
 def test_a_revoked_token_makes_no_further_call(site, ana, host):
     assert ana.call("restart", host=host).code == "done"
     site.sandbox.admin("token", ana.agent.name, "--revoke")
@@ -354,6 +365,13 @@ def test_a_tool_that_the_table_leaves_out_is_refused_unless_it_only_reads(site, 
     assert site.made(host) == ["status"]
 
 
+def test_a_declared_alias_names_the_same_resource(site, ana, bo):
+    with site.during(ana, "deploy", target={"name": "shop"}):
+        assert bo.call("deploy", target={"name": "store"}).code == "conflict"
+
+    assert site.made("store") == []
+
+
 def test_reads_share_a_resource_and_keep_a_change_out(site, ana, bo, host):
     with site.during(ana, "status", host=host):
         assert bo.call("status", host=host).code == "done"
@@ -430,6 +448,16 @@ def test_a_finding_that_comes_between_two_tries_stops_the_second(site, ana, bo, 
 
     assert (refusal.code, site.made(host)) == ("stale_view", [])
     assert "A root shell is open" in refusal.text
+
+
+def test_a_call_that_keeps_meeting_new_findings_asks_a_human_and_can_still_catch_up(site, ana, bo, host):
+    codes = []
+    for sign in ["A port is open", "A user is new", "A disk is full", "A log is gone"]:
+        report_finding(site, bo.agent, host, sign)
+        codes.append(ana.call("restart", host=host).code)
+    assert (codes, site.made(host)) == (["stale_view"] * 3 + ["awaiting_human"], [])
+
+    assert "done" in [ana.call("restart", host=host).code for _ in range(2)]
 
 
 def test_only_the_call_that_was_shown_a_finding_passes_it(site, ana, bo, host):
@@ -554,6 +582,16 @@ def test_an_approval_covers_the_rest_of_a_call_that_asks_for_input(site, ana, ho
     assert Outcome.of(ana.send(request("tools/call", rest))).code == "done"
     assert Outcome.of(ana.send(request("tools/call", rest))).code == "awaiting_human"
     assert (site.made(host), site.outcomes(ana.agent)) == (["isolate", "isolate"], ["done"])
+
+
+def test_an_agent_that_varies_its_call_cannot_flood_the_human(own_site, host):
+    site = own_site
+    ana = site.guard("hosts").connect(site.join("ana"))
+
+    codes = [ana.call("isolate", host=host, attempt=attempt).code for attempt in range(18)]
+
+    assert codes == ["awaiting_human"] * 16 + ["throttled"] * 2
+    assert (len(site.questions(ana.agent)), site.made(host)) == (16, [])
 
 
 def test_after_a_no_the_agent_is_told_why_and_the_human_is_not_asked_again(site, ana, host):
@@ -775,9 +813,9 @@ def test_a_human_who_ends_the_hold_cuts_the_call_off(site, bo, host):
         [hold] = site.holds(ana.agent)
         site.sandbox.admin("veto", str(hold["seq"]))
         assert call.outcome().code == "unknown"
-        bo.call("restart", host=host)
 
-    assert (site.outcomes(ana.agent), site.made(host)) == (["unknown"], ["restart"])
+    assert (site.outcomes(ana.agent), site.holds(ana.agent)) == (["unknown"], [])
+    assert_is_told_of_unknown_outcome(site, bo, host)
 
 
 def test_a_long_call_keeps_its_hold_and_that_of_a_killed_guard_lapses(site, ana, bo, host):

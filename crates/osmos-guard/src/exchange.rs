@@ -62,7 +62,7 @@ impl Request {
             headers.insert("mcp-method", header_value(method));
             let subject = match method {
                 "tools/call" | "prompts/get" => "name",
-                _ if method.starts_with("tasks/") => "taskId",
+                "tasks/get" | "tasks/update" | "tasks/cancel" => "taskId",
                 _ => "uri",
             };
             if let Some(subject) = message.params()[subject].as_str() {

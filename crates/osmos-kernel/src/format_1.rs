@@ -300,6 +300,7 @@ impl Lift<'_> {
                 if let (Some(incident), Some(prints)) = (marks.group, marks.prints.take()) {
                     let Alert { status, .. } = read(event)?;
                     facts.add(IncidentFact::Alerted {
+                        severity: Default::default(),
                         incident,
                         prints,
                         is_firing: status != Some(AlertStatus::Resolved),

@@ -19,6 +19,8 @@ pub enum Notice {
     Blocked { event: Seq, agent: AgentName },
     /// What you were refused for is out of the way.
     Freed { event: Seq },
+    /// Another human has answered this question, in a room that you are not in.
+    Answered { event: Seq },
     /// Your intent is contested by `by`, and a human decides between them.
     Contested { intent: Seq, by: Seq },
     /// There is an intent on what your claim is about.

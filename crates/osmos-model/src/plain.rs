@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     AgentName, Body, Event, Kind, Resource, Seq, call,
     incident::{Headline, Story},
-    links,
+    line, links,
     text::{clip, one_line},
 };
 
@@ -58,6 +58,14 @@ pub fn asker(question: &Event) -> &str {
     question.text("agent").filter(|_| question.kind() == Kind::Escalation).unwrap_or(&question.from)
 }
 
+/// With the colleague, if a trusted proxy had signed in the human who answered.
+pub fn sender(event: &Event) -> String {
+    match event.text("colleague").filter(|_| event.kind() == Kind::Answer) {
+        Some(colleague) => format!("{} ({})", event.from, one_line(colleague)),
+        None => asker(event).to_owned(),
+    }
+}
+
 /// The resources that a question is about.
 pub fn stake(question: &Event) -> Vec<Resource> {
     Copied::in_question(question).map_or(question.about.clone(), |draft| draft.about)
@@ -84,6 +92,31 @@ pub fn action(body: &Body) -> Option<String> {
     let args = body.get("args").and_then(Value::as_object).into_iter().flatten();
     let args: Vec<_> = args.map(|(name, value)| format!("{}={value}", bare_if_plain(name))).collect();
     Some(one_line(&if args.is_empty() { named } else { format!("{named} with {}", args.join(", ")) }))
+}
+
+/// A question with all that a yes would approve. An action is in words, and anything else is as a model reads it.
+pub fn in_full(question: &Event) -> String {
+    let Some(draft) = Copied::in_question(question).filter(|draft| draft.body.contains_key("args")) else {
+        return line::whole(question);
+    };
+    let mut text = format!("{}: May {} {}?", line::head(question), asker(question), draft.action());
+    if !draft.about.is_empty() {
+        let about = Vec::from_iter(draft.about.iter().map(|resource| one_line(resource)));
+        text += &format!(" On: {}.", about.join(", "));
+    }
+    let is_told = |name: &str| ["action", "tool", "args", "seal", "ttl_s"].contains(&name);
+    for (name, value) in draft.body.iter().filter(|(name, _)| !is_told(name)) {
+        text += &one_line(&format!(" With {}={value}.", bare_if_plain(name)));
+    }
+    for constraint in draft.crosses {
+        text += &one_line(&format!(" It crosses the constraint {}.", Value::from(constraint)));
+    }
+    format!("{text} {}", why_asked(question))
+}
+
+/// The medium's reason for asking, without the question that comes before it.
+pub fn why_asked(escalation: &Event) -> &str {
+    escalation.text("text").unwrap_or_default().split_once("? ").map_or("", |(_, reason)| reason)
 }
 
 /// An event's body in a short line.

@@ -43,7 +43,7 @@ impl Caller {
             let credential = credential.clone();
             self.space.write(move |tx| tx.adopt(&credential)).await?;
         }
-        Ok(Self { space: self.space.clone(), credential })
+        Ok(Self { credential, ..self.clone() })
     }
 
     /// For the admin, in its own process. The hash that this issues is of no token, so nobody else can use it.

@@ -4,7 +4,7 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use osmos_kernel::{Credential, Logged, Lookup, Reader, Seen, Stop, Transaction};
 use osmos_model::{
-    Drafts, Event, Kind, Refusal, Seq,
+    Code, Draft, Drafts, Event, Kind, Refusal, Seq,
     api::{
         BriefRequest, Cost, Course, Delivery, LeaseRequest, Leases, Page, PageQuery, PostQuery, Presence,
         RenewRequest, Status, TaskReport, Tasks, Types,
@@ -30,6 +30,8 @@ const LAST_POST_EVENTS: u64 = 4_096;
 pub struct Caller {
     pub(crate) space: Arc<Space>,
     pub(crate) credential: Credential,
+    /// Who the caller is to a trusted proxy. Several people may be one human.
+    pub(crate) colleague: Option<String>,
 }
 
 pub struct Posted {
@@ -42,7 +44,16 @@ pub struct Posted {
 impl Caller {
     pub(crate) fn new(space: Arc<Space>, credential: Credential) -> Result<Self, Refusal> {
         space.admit(&credential)?;
-        Ok(Self { space, credential })
+        Ok(Self { space, credential, colleague: None })
+    }
+
+    pub fn as_colleague(self, colleague: Option<String>) -> Self {
+        Self { colleague, ..self }
+    }
+
+    /// Refuses a token that is no agent's, as one for metrics is.
+    pub fn require_agent(&self) -> Result<(), Refusal> {
+        self.space.kernel().reader(&self.credential).map(|_| ())
     }
 
     pub async fn post(&self, drafts: Drafts) -> Result<Posted, Refusal> {
@@ -88,6 +99,15 @@ impl Caller {
         let credential = self.credential.clone();
         let before = self.space.kernel();
         let reader = before.reader(&credential)?;
+        let is_forged = |draft: &Draft| {
+            let named = draft.body.get("colleague").and_then(|named| named.as_str());
+            named.is_some() && named != self.colleague.as_deref()
+        };
+        if reader.viewer.agent.human && drafts.as_slice().iter().any(is_forged) {
+            let detail =
+                "`colleague` says whom a trusted proxy has signed in, and only the console fills it in";
+            return Err(Refusal::new(Code::Denied, detail, "leave it out, or give the field another name"));
+        }
         let posted = match drafts.as_slice() {
             [draft] if draft.r#type.kind() == Kind::Erase && query.dry_run == Some(true) => {
                 return Err(Refusal::invalid(

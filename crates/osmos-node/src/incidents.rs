@@ -2,7 +2,7 @@
 
 use osmos_kernel::{Holding, Seen};
 use osmos_model::{
-    AgentName, Code, Event, Kind, Refusal, Resource, Seq,
+    Code, Event, Kind, Refusal, Resource, Seq,
     incident::{Headline, Story},
 };
 use osmos_views::{incidents, lineage};
@@ -20,15 +20,12 @@ impl Caller {
     }
 
     pub async fn headline(&self, incident: Seq) -> Result<Headline, Refusal> {
-        let opening = self.opening(incident).await?;
-        let kernel = self.space.kernel();
-        let next =
-            incidents::next_alert(&kernel.reader(&self.credential)?, &self.space.log.catalog, incident);
-        let first_alert = match next.filter(|_| opening.from == AgentName::OSMOS) {
-            Some(alert) => self.event(alert).await.ok(),
-            None => None,
-        };
-        Ok(Headline::of(&opening, first_alert.as_ref()))
+        let open =
+            self.space.read(|kernel, history| kernel.reader(&self.credential)?.headline(history, incident));
+        match open.await? {
+            Some(headline) => Ok(headline),
+            None => Ok(self.story(incident).await?.headline),
+        }
     }
 
     pub async fn story(&self, incident: Seq) -> Result<Story, Refusal> {

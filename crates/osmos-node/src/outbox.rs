@@ -85,6 +85,7 @@ impl Outbox {
         let incidents =
             match (event.kind(), outgoing.question.as_ref().or(event.needs_human.then_some(event))) {
                 (Kind::IncidentOpen, _) => vec![event.seq],
+                (Kind::IncidentAlert, _) => Vec::from_iter(event.cites("incident")),
                 (Kind::GroupDissolve | Kind::GroupEnded, _) => outgoing.ends.clone(),
                 (_, Some(question)) => {
                     let Stakes { rivals, neighbours, also_asked, claims, incidents, .. } =

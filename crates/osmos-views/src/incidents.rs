@@ -18,11 +18,6 @@ pub fn openings(reader: &Reader<'_>, catalog: &Catalog) -> Vec<Seq> {
     seqs::newest(&sight.readable).collect()
 }
 
-/// The first alert after `opening`. If an alert opened that incident, this is the one.
-pub fn next_alert(reader: &Reader<'_>, catalog: &Catalog, opening: Seq) -> Option<Seq> {
-    catalog.of_kinds(&[Kind::IncidentAlert], &(opening.0..=reader.kernel.head().0)).min().map(Seq)
-}
-
 /// Those that its [`Story`] is made of, oldest first. `found` is for its [`lineage::terms`].
 pub fn events(reader: &Reader<'_>, catalog: &Catalog, found: &Found, incident: Seq) -> Vec<Seq> {
     let room = Room::of_group(incident);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use osmos_model::{
-    Kind, Refusal, Room, Seq,
+    AgentName, Kind, Refusal, Room, Seq,
     api::Outcome,
     body, limits,
     medium::{Ending, Escalation, Notice, Reopening},
@@ -12,7 +12,7 @@ use osmos_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    core::{Context, Effects, Family, NoFact, PendingEvent, Rule, Stop, Transaction},
+    core::{Context, Effects, Family, Logged, NoFact, PendingEvent, Rule, Stop, Transaction},
     families::{
         approvals,
         artifacts::{self, Artifacts},
@@ -90,7 +90,8 @@ fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
 
     let settled = cx.get::<Questions>().with_copies(seq);
     let waiters: BTreeSet<_> = settled.flat_map(|(_, question)| &question.waiters).cloned().collect();
-    Ok(Effects::accept_checked(new).then(move |tx, _| {
+    Ok(Effects::accept_checked(new).then(move |tx, answer| {
+        tell_the_others_asked(tx, &cited, answer, approve);
         act_on_answer(tx, seq, &subject, approves)?;
         if let Some(task) = in_review {
             reviews::conclude(tx, task);
@@ -101,6 +102,32 @@ fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
         tx.notify(waiters, Rank::Addressed, &Notice::Freed { event: seq }, text);
         Ok(())
     }))
+}
+
+/// The answer may be in a private room, and the question would then just vanish for them.
+fn tell_the_others_asked(
+    tx: &mut Transaction<'_>,
+    question: &Logged,
+    answer: &Logged,
+    approve: Option<bool>,
+) {
+    let misses_it = |human: &&AgentName| {
+        tx.roster().is_human(human) && tx.reader(human).is_ok_and(|reader| reader.see(answer).is_none())
+    };
+    let others = Vec::from_iter(question.event.to.iter().filter(misses_it).cloned());
+    if others.is_empty() {
+        return;
+    }
+    let verb = match approve {
+        Some(true) => "approved",
+        Some(false) => "refused",
+        None => "answered",
+    };
+    let seq = question.event.seq;
+    let text = format!("{} has {verb} {seq}.", answer.event.from);
+    let mut notice = PendingEvent::notice(&Notice::Answered { event: seq }, text).telling(others, Rank::News);
+    notice.derive_from(seq);
+    tx.emit(notice);
 }
 
 /// An escalation is in no room of its own, so its answer goes to that of the task or intent.

@@ -84,7 +84,11 @@ fn topics_of(event: &BareEvent<'_>) -> &'static [Topic] {
         &[Topic::Immune]
     } else if kind == Kind::Dissent {
         &[Topic::Dissent]
-    } else if event.facts.of().any(|fact| matches!(fact, IncidentFact::Opened | IncidentFact::Ended(_))) {
+    } else if event
+        .facts
+        .of()
+        .any(|fact| matches!(fact, IncidentFact::Opened | IncidentFact::Worsened | IncidentFact::Ended(_)))
+    {
         &[Topic::Incident]
     } else {
         &[]

@@ -49,12 +49,12 @@ impl Reader<'_> {
                     incident.alerts.values().filter(|_| self.viewer.reads(Kind::IncidentAlert, &Room::MAIN))
                 };
                 let firing = alerts().filter(|(_, is_firing)| *is_firing).count();
-                let first_alert = incident.first_alert.and_then(event);
-                let headline = event(seq).map(|opening| Headline::of(&opening, first_alert.as_ref()));
+                let headline = self.headline(history, seq).ok().flatten();
                 IncidentStatus {
                     title: headline.as_ref().map_or(format!("The incident {seq}"), |it| it.title.clone()),
                     severity: headline.as_ref().and_then(|it| it.severity.clone()),
-                    summary: headline.and_then(|it| it.summary),
+                    summary: headline.as_ref().and_then(|it| it.summary.clone()),
+                    about: headline.map(|it| it.about).unwrap_or_default(),
                     firing,
                     resolved: alerts().count() - firing,
                     hypotheses: incident.hypotheses.keys().filter_map(describe).collect(),
@@ -73,6 +73,20 @@ impl Reader<'_> {
             }
         };
         Ok(Groups { groups: open.into_iter().map(status).collect() })
+    }
+
+    /// `None` if the incident has ended, or the reader's gates hide its opening.
+    pub fn headline(&self, history: &History, seq: Seq) -> Result<Option<Headline>, Stop> {
+        let Some(incident) = self.kernel.state.get::<Incidents>().get(seq) else { return Ok(None) };
+        history.require_events([seq].into_iter().chain(incident.worst_alert))?;
+        let event = |seq: Seq| self.see(history.events.get(&seq)?.as_ref()?).map(Seen::into_event);
+        let alert = incident.worst_alert.and_then(event);
+        let mut headline = event(seq).map(|opening| Headline::of(&opening, alert.as_ref()));
+        // The alerts' resources are as hidden as the alerts.
+        if let (Some(headline), Some(_)) = (&mut headline, alert) {
+            headline.about.clone_from(&incident.about);
+        }
+        Ok(headline)
     }
 
     /// Who holds these resources, or has reserved them. A guarded call's intent is in a private room, so a human learns of
@@ -102,7 +116,7 @@ impl Reader<'_> {
             group.plan.filter(|_| group.lead == *self.name() || self.viewer.reads(Kind::GroupPlan, &room));
         let mut pinned = Vec::from_iter(plan.into_iter().chain([seq]));
         if let Some(incident) = self.kernel.state.get::<Incidents>().get(seq) {
-            pinned.extend(incident.first_alert);
+            pinned.extend(incident.worst_alert);
             pinned.extend(
                 incident
                     .hypotheses

@@ -1,5 +1,6 @@
 //! Incidents: groups that form around alerts, and keep hypotheses.
 
+mod severity;
 mod story;
 
 use std::collections::BTreeMap;
@@ -8,8 +9,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::story::{Headline, Inquiry, RunbookRun, Story};
-use crate::{AgentName, Event, Refusal, Seq};
+pub use self::{
+    severity::Severity,
+    story::{Headline, Inquiry, RunbookRun, Story},
+};
+use crate::{AgentName, Event, Refusal, Resource, Seq};
 
 /// Declare an incident about the resources in `about`. It gets a commander and a room.
 #[derive(Deserialize, JsonSchema)]
@@ -26,6 +30,12 @@ pub struct Alert {
     pub status: Option<AlertStatus>,
     /// Names the group that the sender has put it in. The alerts of one group join one incident.
     pub group_key: Option<String>,
+}
+
+impl Alert {
+    pub fn severity(&self) -> Severity {
+        Severity::of(Severity::LABELS.iter().find_map(|label| self.labels.get(*label)).map(String::as_str))
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -114,10 +124,13 @@ pub struct Alerted {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IncidentStatus {
-    /// Its first alert's name, or the title that it was opened with.
+    /// Its worst alert's name, or the title that it was opened with.
     pub title: String,
     pub severity: Option<String>,
     pub summary: Option<String>,
+    /// Its first resources, from all its alerts.
+    #[serde(default)]
+    pub about: Vec<Resource>,
     /// How many distinct alerts are firing, and how many have resolved.
     pub firing: usize,
     pub resolved: usize,

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::Severity;
 use crate::{
     AgentName, Event, Kind, Resource, Room, Seq, Timestamp,
     text::{clip, one_line},
@@ -38,6 +39,8 @@ pub struct Story {
     pub end: Option<Event>,
     #[serde(skip)]
     opening: Event,
+    #[serde(skip)]
+    worst: Option<Severity>,
     /// Each alert's place in `alerts`, by its sender and labels.
     #[serde(skip)]
     places: BTreeMap<String, usize>,
@@ -58,10 +61,10 @@ pub struct RunbookRun {
 }
 
 impl Headline {
-    /// What an agent opened it with comes before what its first alert says.
-    pub fn of(opening: &Event, first_alert: Option<&Event>) -> Self {
+    /// What an agent opened it with comes before what its worst alert says.
+    pub fn of(opening: &Event, worst_alert: Option<&Event>) -> Self {
         let text = |field: &str, of_alert: &[&str], chars: usize| {
-            let alerted = || of_alert.iter().find_map(|path| text_at(first_alert?, path));
+            let alerted = || of_alert.iter().find_map(|path| text_at(worst_alert?, path));
             let text = text_at(opening, field).or_else(alerted)?;
             Some(one_line(&clip(&text.replace('\n', " "), chars)))
         };
@@ -81,6 +84,10 @@ impl Headline {
     /// What one alert says of itself.
     pub fn of_alert(alert: &Event) -> Self {
         Self::of(alert, Some(alert))
+    }
+
+    pub fn level(&self) -> Severity {
+        Severity::of(self.severity.as_deref())
     }
 }
 
@@ -109,6 +116,7 @@ impl Story {
             runbooks: Vec::new(),
             end: None,
             opening: opening.clone(),
+            worst: None,
             places: BTreeMap::new(),
         }
     }
@@ -183,8 +191,11 @@ impl Story {
     }
 
     fn add_alert(&mut self, alert: &Event) {
-        if self.alerts.is_empty() {
-            self.headline = Headline::of(&self.opening, Some(alert));
+        let level = Some(Headline::of_alert(alert).level());
+        if level > self.worst && Self::is_firing(alert) {
+            self.worst = level;
+            let about = std::mem::take(&mut self.headline.about);
+            self.headline = Headline { about, ..Headline::of(&self.opening, Some(alert)) };
         }
         let mut identity = serde_json::json!([alert.from, alert.body.get("labels")]);
         identity.sort_all_objects();

@@ -242,7 +242,7 @@ fn only_a_commanders_brief_lists_the_runbooks() {
 }
 
 #[test]
-fn an_incident_has_its_first_alerts_name_and_its_story_outlasts_it() {
+fn an_incident_has_its_alerts_name_and_its_story_outlasts_it() {
     let team = Team::from_file(FILE);
     let incident =
         team.event("alertmanager", disk_full("db-1", "critical", "firing")).cites("incident").unwrap();
@@ -273,4 +273,22 @@ fn an_incident_has_its_first_alerts_name_and_its_story_outlasts_it() {
     assert_eq!((story.hypotheses[0].status(), story.hypotheses[0].evidence.len()), ("supported", 1));
     assert_eq!(story.end.unwrap().seq, end);
     assert!(team.run(team.caller("money").story(incident)).unwrap().hypotheses.is_empty());
+}
+
+#[test]
+fn an_incident_is_as_bad_as_its_worst_alert_while_it_is_open_and_after() {
+    let team = Team::from_file(FILE);
+    let incident =
+        team.event("alertmanager", disk_full("db-1", "warning", "firing")).cites("incident").unwrap();
+    team.post("alertmanager", disk_full("db-2", "critical", "firing"));
+    team.post("alertmanager", disk_full("db-3", "info", "firing"));
+    let headline = || {
+        let headline = team.run(team.caller("oncall").headline(incident)).unwrap();
+        (headline.to_string(), headline.about.len())
+    };
+    let worst = ("DiskFull (critical): db-2 is full".to_owned(), 3);
+
+    assert_eq!(headline(), worst);
+    team.post("ic-1", draft("group.dissolve").and("summary", "They rotate now"));
+    assert_eq!(headline(), worst);
 }

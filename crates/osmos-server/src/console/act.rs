@@ -47,6 +47,6 @@ pub(super) async fn act(
     // Several people may be one human.
     draft.body.shift_remove("colleague");
     draft.body.extend(visit.colleague.clone().map(|colleague| ("colleague".to_owned(), colleague.into())));
-    visit.caller.post(draft.into()).await?;
+    visit.caller.clone().as_colleague(visit.colleague.clone()).post(draft.into()).await?;
     Ok(Redirect::to(&visit.path("now")))
 }

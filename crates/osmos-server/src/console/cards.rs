@@ -99,7 +99,7 @@ fn side(visit: &Visit, label: &str, event: &Event) -> Markup {
             div.head { (seq(visit, event.seq)) " " strong { (plain::asker(event)) } (resources(visit, &draft.about)) " " (time(event.time)) }
             (deed(&draft.r#type, &draft.body))
             @for constraint in &draft.crosses { p { (tag("warn", "It crosses a constraint")) } (fields(constraint)) }
-            p.quiet { (event.text("text").unwrap_or_default().trim_start_matches(|c| c != '?').trim_start_matches("? ")) }
+            p.quiet { (plain::why_asked(event)) }
         },
         None if event.kind() == Kind::IncidentAlert => {
             html! { (heading(visit, event)) p.words { (gist(event)) } }

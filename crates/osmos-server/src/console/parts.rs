@@ -82,7 +82,7 @@ pub(super) fn heading(visit: &Visit, event: &Event) -> Markup {
     };
     html! {
         div.head {
-            (seq(visit, event.seq)) " " strong.medium[event.from == AgentName::OSMOS] { (event.from) } " " (tag(tone, &*event.r#type))
+            (seq(visit, event.seq)) " " strong.medium[event.from == AgentName::OSMOS] { @if event.kind() == Kind::Answer { (osmos_model::plain::sender(event)) } @else { (event.from) } } " " (tag(tone, &*event.r#type))
             @if !event.to.is_empty() { span.quiet { " to " (osmos_model::text::listed(event.to.iter().take(4))) @if event.to.len() > 4 { " and " (event.to.len() - 4) " more" } } }
             @if event.room != Room::MAIN && event.room.as_pair().is_none() { span.quiet { " in " (event.room) } }
             (resources(visit, &event.about))

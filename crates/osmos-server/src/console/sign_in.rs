@@ -22,6 +22,7 @@ use crate::wire::{Token, header_text, is_tls};
 
 /// The field in which the script sends the secret that a sign-in is bound to.
 pub(super) const PROOF: &str = "proof";
+const SIGNED_OUT: &str = "you are not signed in";
 
 /// The newest space, or the way in.
 pub(super) async fn home(
@@ -96,7 +97,7 @@ pub(super) async fn visitor(
     let own = session(node, &parts.headers).await?;
     let Some(Colleague(colleague)) = parts.extensions.get::<Colleague>() else {
         let hint = "a sign-in lasts a day, and ends with its token";
-        return Ok((own.ok_or(Refusal::new(Code::Unauthenticated, "you are not signed in", hint))?, None));
+        return Ok((own.ok_or(Refusal::new(Code::Unauthenticated, SIGNED_OUT, hint))?, None));
     };
     if let Some(own) = own.filter(|own| node.visit(own, space).is_ok()) {
         return Ok((own, None));
@@ -142,8 +143,12 @@ fn cookies(headers: &HeaderMap) -> impl Iterator<Item = &str> {
 
 pub(super) fn page(refusal: Option<&Refusal>) -> Html<String> {
     let form = html! {
-        @if let Some(refusal) = refusal { (refusal_note(refusal)) }
-        p { "Run " code { "osmos console" } " and open the link that it prints, or give a token." }
+        @match refusal {
+            Some(refusal) if refusal.detail == SIGNED_OUT => p { "Sign in to see this page. A sign-in lasts a day." },
+            Some(refusal) => (refusal_note(refusal)),
+            None => {},
+        }
+        p { "Give your token, or run " code { "osmos console" } " and open the link that it prints." }
         form.stack method="post" action="/sign-in" {
             label { "Token" input type="password" name="token" required autofocus autocomplete="current-password"; }
             label.check { input type="checkbox" name="read_only"; "Only to read" }

@@ -12,7 +12,7 @@ use axum::{
     extract::Request,
     http::request::Parts,
     http::{HeaderValue, header},
-    response::Response,
+    response::{IntoResponse, Response},
 };
 use osmos_model::{
     limits,
@@ -31,7 +31,10 @@ use rmcp::{
     },
 };
 
-use crate::{body::Bytes, wire::Bearer};
+use crate::{
+    body::Bytes,
+    wire::{Bearer, Problem},
+};
 
 pub(crate) const PATH: &str = "/v1/spaces/{space}/mcp";
 
@@ -42,6 +45,9 @@ pub(crate) fn only_reads(tool: &str) -> bool {
 }
 
 pub(crate) async fn serve(Bearer(caller): Bearer, parts: Parts, Bytes(mut body): Bytes) -> Response {
+    if let Err(refusal) = caller.require_agent() {
+        return Problem::from(refusal).into_response();
+    }
     let mut request = Request::from_parts(parts, Body::from(body.take()));
     // Every reply is JSON, so a client that leaves streams out of `Accept` is served too.
     request

@@ -28,13 +28,14 @@ impl Notice {
         };
         let mut lines = Vec::new();
         let (title, link) = match (event.kind(), question, incidents.first()) {
-            (Kind::IncidentOpen, _, Some(incident)) => {
+            (kind @ (Kind::IncidentOpen | Kind::IncidentAlert), _, Some(incident)) => {
+                let change = if kind == Kind::IncidentOpen { "has opened" } else { "is worse" };
                 lines.extend(incident.summary.clone());
                 lines.extend(about_line(&incident.about));
                 lines.extend(event.text("lead").map(|lead| format!("Commander: {lead}")));
                 let severity = incident.severity.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
                 let title =
-                    format!("The incident {} has opened: {}{severity}", incident.incident, incident.title);
+                    format!("The incident {} {change}: {}{severity}", incident.incident, incident.title);
                 (title, ("See the incident", page("incidents", incident.incident)))
             }
             (Kind::GroupDissolve | Kind::GroupEnded, _, Some(incident)) => {
@@ -47,7 +48,7 @@ impl Notice {
             (Kind::Answer, Some(question), _) => {
                 lines.push(words(event));
                 lines.push(format!("The question was: {}", words(question)));
-                let who = event.text("colleague").unwrap_or(&event.from);
+                let who = plain::sender(event);
                 (format!("{who} has answered {}", question.seq), ("See it", page("questions", question.seq)))
             }
             (_, Some(question), _) => {

@@ -2,6 +2,7 @@
 
 use osmos_model::{
     Kind, Seq,
+    incident::{Headline, Severity},
     text::clip,
     webhook::{Format, Outgoing},
 };
@@ -37,21 +38,37 @@ pub(super) fn bodies(outgoing: &Outgoing, console: &str) -> Vec<Value> {
 
 /// An agent's words must not become a mention or a link. `text` is for notifications, and for chats that have no blocks.
 fn for_slack(mut notice: Notice) -> Value {
-    let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let as_text = |text: String| json!({"type": "plain_text", "text": text, "emoji": false});
     notice.lines = vec![clip(&notice.lines.join("\n"), SECTION_CHARS)];
     let (purpose, address) = &notice.link;
     json!({
-        "text": escape(&notice.text()),
+        "text": escaped(&notice.text(), usize::MAX),
         "blocks": [
-            {"type": "header", "text": as_text(clip(&escape(&notice.title), HEADING_CHARS))},
-            {"type": "section", "text": as_text(clip(&escape(&notice.lines[0]), SECTION_CHARS))},
+            {"type": "header", "text": as_text(escaped(&notice.title, HEADING_CHARS))},
+            {"type": "section", "text": as_text(escaped(&notice.lines[0], SECTION_CHARS))},
             {"type": "section", "text": {"type": "mrkdwn", "text": format!("*<{address}|{purpose}>*")}},
         ],
         "mrkdwn": false,
         "unfurl_links": false,
         "unfurl_media": false,
     })
+}
+
+/// As much of `text` as fits `room` once it is escaped. An emoji may count twice, so the count is in UTF-16.
+fn escaped(text: &str, mut room: usize) -> String {
+    let mut fitted = String::new();
+    for c in text.chars() {
+        let piece = match c {
+            '&' => "&amp;".into(),
+            '<' => "&lt;".into(),
+            '>' => "&gt;".into(),
+            plain => plain.to_string(),
+        };
+        let Some(left) = room.checked_sub(piece.encode_utf16().count()) else { return fitted + "…" };
+        room = left;
+        fitted += &piece;
+    }
+    fitted
 }
 
 fn for_pager(
@@ -62,18 +79,22 @@ fn for_pager(
     if matches!(event.kind(), Kind::Answer | Kind::Resume | Kind::GroupDissolve | Kind::GroupEnded) {
         return ends.iter().map(|ended| action("resolve", ended)).collect();
     }
-    let of_incident =
-        incidents.first().and_then(|incident| incident.severity.as_deref()).map(str::to_lowercase);
-    let severity = match of_incident.as_deref().filter(|_| event.kind() == Kind::IncidentOpen) {
-        Some(known @ ("critical" | "error" | "warning" | "info")) => known,
-        _ if matches!(event.kind(), Kind::Halt | Kind::IncidentOpen) => "critical",
-        _ => "warning",
+    // A question holds up the work on its incident, so it is as urgent as that.
+    let of_incidents = incidents.iter().map(Headline::level).max();
+    let severity = match event.kind() {
+        Kind::Halt => Severity::Critical,
+        Kind::IncidentOpen | Kind::IncidentAlert => of_incidents.unwrap_or(Severity::Critical),
+        _ => of_incidents.unwrap_or_default().max(Severity::Warning),
+    };
+    let subject = match incidents.first().filter(|_| event.kind() == Kind::IncidentAlert) {
+        Some(incident) => incident.incident,
+        None => question.as_ref().unwrap_or(event).seq,
     };
     let (purpose, address) = &notice.link;
-    let mut trigger = action("trigger", &question.as_ref().unwrap_or(event).seq);
+    let mut trigger = action("trigger", &subject);
     trigger["links"] = json!([{"href": address, "text": purpose}]);
     trigger["payload"] = json!({
-        "summary": clip(&format!("{}. {}", notice.title, notice.lines.join(" ")), SUMMARY_CHARS),
+        "summary": clip(&format!("{}. {}", notice.title, notice.lines.join("; ").replace(":; ", ": ")), SUMMARY_CHARS),
         "source": format!("osmos/{space}"),
         "severity": severity,
         "timestamp": event.time,

@@ -1,5 +1,5 @@
 use anstream::eprintln;
-use osmos_model::line;
+use osmos_model::plain;
 use serde_json::json;
 
 use crate::{
@@ -24,6 +24,6 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     }
     // Whole, because a person must see all that they approve.
     out.print(&json!({"events": events, "dissent": dissent}), || {
-        events.iter().chain(&dissent).map(|event| line::whole(event) + "\n").collect()
+        events.iter().chain(&dissent).map(|event| plain::in_full(event) + "\n").collect()
     })
 }

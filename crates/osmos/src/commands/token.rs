@@ -83,7 +83,10 @@ async fn list(client: &Client, args: &Args, out: Output) -> Result {
         (None, _) => !args.metrics || token.scope == TokenScope::Metrics,
     });
     if all.tokens.is_empty() {
-        eprintln!("There are no tokens. `osmos token AGENT` makes one.");
+        match &args.holder {
+            Some(holder) => eprintln!("No token is for {}. `osmos token` lists them all.", quoted(holder)),
+            None => eprintln!("There are no tokens. `osmos token AGENT` makes one."),
+        }
     }
     let row = |token: &TokenStatus| {
         let time =

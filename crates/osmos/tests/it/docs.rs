@@ -11,7 +11,7 @@ pub(crate) fn page(name: &str) -> String {
 }
 
 const EVENTS: &str = "docs/events.md docs/reactions.md docs/artifacts.md docs/votes.md docs/groups.md docs/routing.md \
-    docs/governance.md docs/immune.md docs/storage.md docs/evolution.md docs/tools.md";
+    docs/governance.md docs/immune.md docs/storage.md docs/evolution.md docs/tools.md docs/intents.md";
 const TEAM: &str = "docs/team-file.md docs/reactions.md docs/artifacts.md docs/groups.md docs/tools.md \
     docs/governance.md docs/immune.md docs/evolution.md docs/documents.md docs/models.md";
 

@@ -312,7 +312,8 @@ fn wind_up(tx: &mut Transaction<'_>, seq: Seq) {
     for part in parts {
         end_group(tx, part, None);
     }
-    for task in tasks {
+    // The latest first, or a task would fail for coming after one that is cancelled.
+    for task in tasks.into_iter().rev() {
         tasks::close_task(tx, task, Outcome::Cancelled, &format!("its group {seq} has ended"));
     }
 }

@@ -66,7 +66,7 @@ pub(super) fn alert(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, 
 
     let is_related = |incident: &Incident| {
         let is_about = |resources: &[Resource]| cx.rules().overlap(resources, &incident.about);
-        match incident.first_alert {
+        match incident.worst_alert {
             _ if incident.folds.contains(&prints.fold) => true,
             Some(_) => incident.scope == prints.scope && is_about(&shared),
             // An agent or a human has opened it on a resource.
@@ -106,7 +106,12 @@ fn file_alert(
         if is_firing && !is_known && has_room && !new.about.is_empty() {
             new.facts.add(ClaimFact::ReportedTo(seq));
         }
-        new.facts.add(IncidentFact::Alerted { incident: seq, prints, is_firing });
+        let severity = body::read::<Alert>(&new.body)?.severity();
+        let is_milder = |it: &Incident| it.worst_alert.is_some() && it.severity < severity;
+        if is_firing && cx.get::<Incidents>().get(seq).is_some_and(is_milder) {
+            new.facts.add(IncidentFact::Worsened);
+        }
+        new.facts.add(IncidentFact::Alerted { incident: seq, prints, is_firing, severity });
         new.mail([group.lead.clone()], Rank::Addressed);
     }
     new.room = Room::MAIN;

@@ -6,7 +6,11 @@ mod labels;
 mod runbooks;
 
 use imbl::{OrdMap, OrdSet};
-use osmos_model::{AgentName, Digest, Kind, Resource, Seq, Timestamp, incident::Finding, limits};
+use osmos_model::{
+    AgentName, Digest, Kind, Resource, Seq, Timestamp,
+    incident::{Finding, Severity},
+    limits,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -26,7 +30,7 @@ pub(crate) struct Incidents(Table<Incident>);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Incident {
-    about: Vec<Resource>,
+    pub(crate) about: Vec<Resource>,
     pub(crate) opened: Timestamp,
     /// The runbooks that its alerts have started, each with the resources that it was for.
     started: Vec<(String, Vec<Resource>)>,
@@ -35,7 +39,9 @@ pub(crate) struct Incident {
     folds: OrdSet<Digest>,
     /// The environment of its first alert.
     scope: Option<Digest>,
-    pub(crate) first_alert: Option<Seq>,
+    /// The first of its most severe alerts, which gives it its name.
+    pub(crate) worst_alert: Option<Seq>,
+    severity: Severity,
     pub(crate) hypotheses: OrdMap<Seq, Hypothesis>,
 }
 
@@ -68,7 +74,11 @@ pub(crate) enum IncidentFact {
         incident: Seq,
         prints: Prints,
         is_firing: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        severity: Severity,
     },
+    /// The event is an alert that is more severe than its incident was.
+    Worsened,
     /// An alert has started this runbook, on the event's resources.
     RunbookStarted {
         incident: Seq,
@@ -152,10 +162,10 @@ impl Family for Incidents {
                     incident.started.push((runbook.clone(), event.about.to_vec()))
                 });
             }
-            IncidentFact::Ended(_) => {}
-            IncidentFact::Alerted { incident, prints, is_firing } => {
+            IncidentFact::Ended(_) | IncidentFact::Worsened => {}
+            IncidentFact::Alerted { incident, prints, is_firing, severity } => {
                 if let Some(incident) = self.0.get_mut(*incident) {
-                    incident.add_alert(event, prints, *is_firing);
+                    incident.add_alert(event, prints, *is_firing, *severity);
                 }
             }
             IncidentFact::Hypothesised { incident, owner } => {
@@ -214,15 +224,18 @@ impl Incident {
         self.alerts.values().filter(|(_, is_firing)| *is_firing).count()
     }
 
-    fn add_alert(&mut self, event: &BareEvent<'_>, prints: &Prints, is_firing: bool) {
+    fn add_alert(&mut self, event: &BareEvent<'_>, prints: &Prints, is_firing: bool, severity: Severity) {
         if self.alerts.len() >= limits::ALERTS && !self.alerts.contains_key(&prints.alert) {
             return;
         }
         self.alerts.insert(prints.alert, (event.seq, is_firing));
         self.folds.insert(prints.fold);
-        if self.first_alert.is_none() {
-            self.first_alert = Some(event.seq);
+        if self.worst_alert.is_none() {
             self.scope = prints.scope;
+        }
+        if self.worst_alert.is_none() || (is_firing && severity > self.severity) {
+            self.worst_alert = Some(event.seq);
+            self.severity = severity;
         }
         for resource in event.about {
             if self.about.len() < limits::ABOUT && !self.about.contains(resource) {

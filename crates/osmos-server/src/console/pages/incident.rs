@@ -5,9 +5,9 @@ use osmos_model::{
     Event, Kind, Refusal, Room, Seq,
     api::{IntentStage, Outcome, TaskReport, word},
     group::GroupStatus,
-    incident::{Headline, Inquiry, RunbookRun, Story},
+    incident::{Headline, Inquiry, RunbookRun, Severity, Story},
     plain,
-    text::{counted, grouped, listed, one_line},
+    text::{clip, counted, grouped, listed, one_line, printable},
 };
 use osmos_node::Holding;
 use serde_json::Value;
@@ -43,7 +43,7 @@ pub(in crate::console) async fn incidents(visit: Visit) -> Page {
     Ok(visit.page("incidents", "Incidents", &content))
 }
 
-/// A row for each incident among the open groups, newest first.
+/// A row for each incident among the open groups: the worst first, and then the newest.
 pub(super) fn open_rows(visit: &Visit, groups: &[GroupStatus]) -> Vec<Markup> {
     let row = |group: &GroupStatus| {
         let status = group.incident.as_ref()?;
@@ -52,6 +52,7 @@ pub(super) fn open_rows(visit: &Visit, groups: &[GroupStatus]) -> Vec<Markup> {
             title: status.title.clone(),
             severity: status.severity.clone(),
             summary: status.summary.clone(),
+            about: status.about.clone(),
             ..Headline::of(opening, None)
         };
         Some(html! {
@@ -64,7 +65,9 @@ pub(super) fn open_rows(visit: &Visit, groups: &[GroupStatus]) -> Vec<Markup> {
             }
         })
     };
-    groups.iter().rev().filter_map(row).collect()
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|group| group.incident.as_ref().map(|it| Severity::of(it.severity.as_deref())));
+    groups.into_iter().rev().filter_map(row).collect()
 }
 
 fn headline(visit: &Visit, headline: &Headline) -> Markup {
@@ -78,12 +81,12 @@ fn headline(visit: &Visit, headline: &Headline) -> Markup {
 }
 
 fn severity(headline: &Headline) -> Markup {
-    let tone = |severity: &str| match severity.to_lowercase().as_str() {
-        "info" | "none" | "low" => "note",
-        "warning" | "warn" | "medium" => "warn",
-        _ => "bad",
+    let tone = match headline.level() {
+        Severity::Info => "note",
+        Severity::Warning => "warn",
+        Severity::Error | Severity::Critical => "bad",
     };
-    html! { @if let Some(severity) = &headline.severity { (tag(tone(severity), severity)) } }
+    html! { @if let Some(severity) = &headline.severity { (tag(tone, severity)) } }
 }
 
 pub(in crate::console) async fn incident(visit: Visit) -> Page {
@@ -161,6 +164,7 @@ fn alerts(visit: &Visit, story: &Story) -> Markup {
                     " " (severity(&named)) (resources(visit, &alert.about)) " " (time(alert.time))
                 }
                 @if let Some(summary) = &named.summary { p.words { (summary) } }
+                (leads(alert, &named))
             }
         }
     };
@@ -170,6 +174,21 @@ fn alerts(visit: &Visit, story: &Story) -> Markup {
         (list(alerts.iter().skip(skipped).take(PAGE).map(row), "It has no alert that you may read."))
         @if next < alerts.len() {
             p.pad { a href=(visit.link(&page, &[("alerts", &next.to_string())])) { (grouped((alerts.len() - next) as u64)) " more" } }
+        }
+    }
+}
+
+/// What whoever is on call opens first. An address is shown in full, since the alert's sender chose it.
+fn leads(alert: &Event, named: &Headline) -> Markup {
+    let annotation = |name: &str| alert.body.get("annotations")?.get(name)?.as_str();
+    let description = annotation("description").filter(|it| named.summary.as_deref() != Some(it.trim()));
+    let is_web = |address: &&str| address.starts_with("https://") || address.starts_with("http://");
+    html! {
+        @if let Some(description) = description { p.words.quiet { (printable(description)) } }
+        @for (label, address) in [("Runbook", annotation("runbook_url")), ("Source", alert.text("url"))] {
+            @if let Some(address) = address.filter(is_web) {
+                p.words.quiet { (label) ": " a href=(address) rel="noreferrer" { (one_line(&clip(address, 100))) } }
+            }
         }
     }
 }
@@ -185,7 +204,7 @@ fn hypothesis(visit: &Visit, inquiry: &Inquiry) -> Markup {
         li {
             div.head {
                 (seq(visit, hypothesis.seq)) " " (tag(tone, one_line(inquiry.status()))) " "
-                span.quiet { "tested by " (hypothesis.text("owner").unwrap_or(&hypothesis.from)) }
+                span.quiet { "owned by " (hypothesis.text("owner").unwrap_or(&hypothesis.from)) }
             }
             p.words { strong { (gist(hypothesis)) } }
             @for said in evidence.iter().chain(verdict) { p.words { (seq(visit, said.seq)) " " (said.from) ": " (gist(said)) } }

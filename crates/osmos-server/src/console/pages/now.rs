@@ -30,7 +30,11 @@ pub(in crate::console) async fn now(visit: Visit) -> Page {
         questions.push(cards::question(&visit, event, &dissent).await?);
     }
     let incidents = super::incident::open_rows(&visit, &caller.groups().await?.groups);
-    let contests = status.intents.iter().filter(|it| it.stage == IntentStage::AwaitingHuman).count();
+    let mut contests = 0;
+    for intent in status.intents.iter().filter(|it| it.stage == IntentStage::AwaitingHuman) {
+        let stakes = caller.stakes(&intent.event).await?;
+        contests += usize::from(!stakes.rivals.is_empty() || stakes.unseen > 0);
+    }
     let stops: Vec<_> =
         overview.halts.iter().chain(overview.steps.iter().filter(|step| !step.to.is_empty())).collect();
     let tile = |count: usize, label: &str, page: &str, tone: &str| {

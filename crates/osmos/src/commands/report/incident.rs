@@ -10,10 +10,10 @@ use std::{
 
 use osmos_client::Client;
 use osmos_model::{
-    Event, Kind, Resource, Seq, Timestamp,
+    AgentName, Event, Kind, Resource, Seq, Timestamp,
     incident::{Headline, Story},
     line, plain,
-    text::{counted, listed},
+    text::listed,
 };
 use serde::Serialize;
 
@@ -31,6 +31,8 @@ pub(super) struct IncidentReport {
     #[serde(flatten)]
     story: Story,
     timeline: Vec<Event>,
+    /// Only the admin reads every room.
+    is_whole: bool,
 }
 
 pub(super) async fn read(client: &Client, incident: Seq) -> Result<IncidentReport> {
@@ -76,7 +78,8 @@ pub(super) async fn read(client: &Client, incident: Seq) -> Result<IncidentRepor
         Kind::IntentRelease => event.cites("intent").is_none_or(|intent| !for_calls.contains(&intent)),
         _ => !for_calls.contains(&event.seq),
     });
-    Ok(IncidentReport { space: client.space().to_owned(), story, timeline })
+    let is_whole = client.status().await?.you == AgentName::ADMIN;
+    Ok(IncidentReport { space: client.space().to_owned(), story, timeline, is_whole })
 }
 
 /// Of the medium's notices, only those say something of their own which show that an agent was stopped, or kept waiting.
@@ -118,7 +121,11 @@ impl IncidentReport {
         if let Some(plan) = plan {
             _ = write!(text, "\n## The last plan\n\n{}\n", words(plan));
         }
-        text += "\n## Timeline\n\n| Time | From the start | Event | Who | What |\n| --- | ---: | --- | --- | --- |\n";
+        text += "\n## Timeline\n\n";
+        if !self.is_whole {
+            text += "It leaves out what your gates hide, such as guarded calls and their outcomes. The admin's report has those.\n\n";
+        }
+        text += "| Time | From the start | Event | Who | What |\n| --- | ---: | --- | --- | --- |\n";
         for event in &self.timeline {
             let stake = plain::stake(event);
             let on = if stake.is_empty() {
@@ -126,9 +133,6 @@ impl IncidentReport {
             } else {
                 format!(" ({})", escape(&line::resources(&stake)))
             };
-            let who = event.text("colleague").filter(|_| event.kind() == Kind::Answer);
-            let who = who
-                .map_or(plain::asker(event).to_owned(), |colleague| format!("{} ({colleague})", event.from));
             _ = writeln!(
                 text,
                 "| {} | {} | \\{} {} | {} | {}{on} |",
@@ -136,7 +140,7 @@ impl IncidentReport {
                 since(headline.opened, event.time),
                 event.seq,
                 escape(&event.r#type),
-                escape(&who),
+                escape(&plain::sender(event)),
                 words(event)
             );
         }
@@ -158,10 +162,7 @@ impl IncidentReport {
             ("Ended", ended.or(Some("not yet".into()))),
             ("Commander", lead.as_ref().map(ToString::to_string)),
             ("Members", Some(listed(members))),
-            (
-                "Alerts",
-                Some(format!("{}, of which {firing} had not resolved", counted(alerts.len(), "alert"))),
-            ),
+            ("Alerts", Some(format!("{firing} firing, {} resolved", alerts.len() - firing))),
             ("Outcome", end.as_ref().map(|end| plain::gist_within(end, 4 * QUOTED_CHARS))),
         ];
         facts.into_iter().filter_map(|(label, fact)| Some((label, fact?))).collect()

@@ -12,7 +12,8 @@ fn escape_word(word: &str) -> String {
     let is_reference = word.split('#').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     let lower = word.to_lowercase();
     if is_reference || ["@", "://", "www.", "gh-"].iter().any(|mark| lower.contains(mark)) {
-        return format!("`{}`", word.replace('`', "'"));
+        let name = word.trim_end_matches([',', ':', ';', '.']);
+        return format!("`{}`{}", name.replace('`', "'"), &word[name.len()..]);
     }
     word.chars().flat_map(|c| ["\\`*_[]<>|&~$".contains(c).then_some('\\'), Some(c)]).flatten().collect()
 }

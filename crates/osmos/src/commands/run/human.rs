@@ -2,7 +2,7 @@
 
 use anstream::eprintln;
 use osmos_client::{Client, Holder};
-use osmos_model::{AgentName, Event, Kind, line, team::Team, text::printable};
+use osmos_model::{AgentName, Event, Kind, plain, team::Team, text::printable};
 use tokio::sync::mpsc;
 
 use crate::{
@@ -67,7 +67,7 @@ impl Human {
             _ if question.body.contains_key("options") => "Type one of its options:",
             _ => "Type your answer:",
         };
-        Some(format!("\n{ALERT}For you:{ALERT:#} {}\n{ALERT}{how}{ALERT:#}", line::whole(question)))
+        Some(format!("\n{ALERT}For you:{ALERT:#} {}\n{ALERT}{how}{ALERT:#}", plain::in_full(question)))
     }
 
     /// What is typed before a question is on the screen answers nothing.

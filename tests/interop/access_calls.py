@@ -12,6 +12,8 @@ class Call:
     # What is added to the row's path, or stands in its place.
     query: str = ""
     path: str | None = None
+    # Which of the caller's seqs fills `{seq}` in the row's path.
+    seq: str = "message"
     # A success has this text in its reply, or logs an event of this type.
     shows: str | None = None
     logs: str | None = None
@@ -64,7 +66,7 @@ def routes(scene, caller):
         "POST …/renew": Call(shows=f'"task":{seqs["held"]}'),
         "POST …/lapse": Call(logs="task.reopened"),
         "GET …/tasks": read,
-        "GET …/tasks/{seq}": Call(path=f"{scene.path}/tasks/{seqs['task']}", shows=SECRET),
+        "GET …/tasks/{seq}": Call(seq="task", shows=SECRET),
         "GET …/claims": read,
         "GET …/inbox": read,
         "GET …/dissent": Call(shows='"events"'),
@@ -98,6 +100,9 @@ def routes(scene, caller):
         "DELETE …/archive": Call(shows='"archived":false', prepare=first("PUT", "/archive")),
         "POST …/agents": Call({"json": {"role": "guest"}}, logs="agent.joined"),
         "DELETE …/agents/{agent}": Call(logs="agent.removed"),
+        "GET …/tokens": Call(shows='"holder":"peer"'),
+        "POST …/metrics-tokens": Call(logs="token.issued"),
+        "DELETE …/metrics-tokens": Call(logs="token.revoked", prepare=first("POST", "/metrics-tokens")),
         "POST …/agents/{agent}/tokens": Call(logs="token.issued"),
         "DELETE …/agents/{agent}/tokens": Call(logs="token.revoked"),
         "POST …/roles/{role}/invitations": Call(logs="token.issued"),
@@ -127,6 +132,9 @@ def pages(scene, caller):
         "GET /console.svg": Call(shows="<svg"),
         "GET ~/now": read,
         "GET ~/inbox": read,
+        "GET ~/questions/{seq}": Call(seq="question", shows=SECRET),
+        "GET ~/incidents": read,
+        "GET ~/incidents/{seq}": Call(seq="incident", shows=SECRET),
         "GET ~/timeline": read,
         "GET ~/events/{seq}": read,
         "GET ~/work": read,
@@ -142,6 +150,7 @@ def pages(scene, caller):
         "POST ~/act (answer)": form("answer", event=seqs["question"], text="yes"),
         "POST ~/act (halt)": form("halt", reason=caller.name),
         "POST ~/act (resume)": form("resume", halting(scene)),
+        "POST ~/act (end of an incident)": form("group.dissolve", group=seqs["incident"], summary="over"),
         "POST ~/act (another's hold)": form("intent.release", intent=seqs["peers_intent"]),
     }
 

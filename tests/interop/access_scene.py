@@ -25,8 +25,8 @@ class Caller:
     name: str
     token: str | None = None
     cookie: str | None = None
-    # Seqs: its own message, task and held task; then the peer's question, task and intent that are set aside
-    # for it, so that one caller's success takes nothing from the next.
+    # Seqs: its own message, task and held task; then the peer's question, task, intent and incident that are
+    # set aside for it, so that one caller's success takes nothing from the next.
     seqs: dict[str, int] = field(default_factory=dict)
 
 
@@ -65,6 +65,7 @@ class Scene:
             draft("task", title=f"{SECRET} is held by {name}"),
             draft("request", text=SECRET) | {"to": [name]},
         )
+        [seqs["incident"]] = self.post(self.peer, draft("incident.open", [f"service/{name}"], title=SECRET))
         seqs["message"], seqs["task"], _ = self.post(
             token,
             draft("message", text=SECRET),
@@ -110,7 +111,8 @@ class Scene:
         return reply.headers["set-cookie"].split(";")[0]
 
     def log(self):
-        """None once the space is deleted."""
+        """None once the space is deleted. It leaves out the medium's record of tokens that it has refused."""
         if self.space not in self.ask(self.admin_token, "GET", "/v1/spaces")["spaces"]:
             return None
-        return self.admin("GET", "/events?limit=1000")["events"]
+        events = self.admin("GET", "/events?limit=1000")["events"]
+        return [event for event in events if event["type"] != "token.refused"]

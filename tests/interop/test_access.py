@@ -11,7 +11,7 @@ import pytest
 
 from access_calls import calls, rpc
 from access_scene import CALLERS, MEMBERS, NARROW, SECRET, Caller, Scene
-from sandbox import CHECKOUT, TIMEOUT_S, Sandbox
+from sandbox import CHECKOUT, TIMEOUT_S, Sandbox, wait_until
 
 SPACE, CONSOLE = "/v1/spaces/{space}", "/console/{space}"
 STATUSES = {"unauthenticated": "401", "denied": "403", "not_holder": "409"}
@@ -62,7 +62,7 @@ def send(scene, caller, row, call):
     """The reply and its text. Of a stream, that is the first frame with data."""
     method, path = target(row)
     names = {"doc": "notes", "artifact": "report", "webhook": "pager", "agent": "peer", "role": "guest"}
-    path = call.path or path.format(space=scene.space, seq=caller.seqs["message"], **names) + call.query
+    path = call.path or path.format(space=scene.space, seq=caller.seqs[call.seq], **names) + call.query
     request = dict(call.request)
     headers = {"Origin": scene.url} | request.pop("headers", {})
     if path.startswith(("/v1/", "/metrics")):
@@ -85,6 +85,7 @@ def refusal(row, reply, text):
     if target(row)[1].endswith(("/mcp", "/a2a")):
         message = json.loads(text.removeprefix("data:"))
         if "error" in message:
+            assert "data" in message["error"], f"{row} let the caller in, and only then refused: {text}"
             return STATUSES.get(message["error"]["data"][0]["reason"].lower(), text)
         if message["result"].get("isError"):
             return STATUSES.get(message["result"]["structuredContent"]["code"], text)
@@ -212,3 +213,34 @@ def test_an_invitation_only_joins_and_tells_what_its_role_could_do(scene):
     }
     scene.admin("DELETE", "/archive")
     assert scene.ask(token, "POST", f"{scene.path}/agents", json={"name": "newcomer"})["agent"] == "newcomer"
+
+
+def outcomes_at_the_routes(scene, token):
+    """What a token gets that belongs to no caller of the table."""
+    caller = Caller("outsider", token, seqs=scene.callers["none"].seqs)
+    inputs = calls(scene, scene.callers["none"])
+    return {row: outcome(scene, caller, row, inputs[row]) for row in guarded_routes()}
+
+
+def signs_in(scene, token):
+    reply = scene.http.post("/sign-in", data={"token": token}, headers={"Origin": scene.url})
+    return "set-cookie" in reply.headers
+
+
+def test_a_token_for_metrics_reads_and_changes_nothing_in_a_space(scene):
+    token = scene.admin("POST", "/metrics-tokens")["token"]
+    assert not signs_in(scene, token)
+    outcomes = outcomes_at_the_routes(scene, token)
+    assert {row: it for row, it in outcomes.items() if it not in ("401", "403")} == {
+        "GET /metrics": "ok",
+        # It learns the name of its space, which the metrics have too.
+        "GET /v1/spaces": "ok",
+    }
+
+
+@pytest.mark.parametrize("route", ["/agents/human/tokens", "/roles/guest/invitations", "/metrics-tokens"])
+def test_a_token_of_any_kind_opens_nothing_once_it_has_expired(scene, route):
+    token = scene.admin("POST", route, json={"ttl_s": 1})["token"]
+    wait_until(lambda: any(it["has_expired"] for it in scene.admin("GET", "/tokens")["tokens"]), "it expires")
+    assert not signs_in(scene, token)
+    assert outcomes_at_the_routes(scene, token) == dict.fromkeys(guarded_routes(), "401")

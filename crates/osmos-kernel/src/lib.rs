@@ -29,7 +29,7 @@ pub use self::{
         tasks::{Budget, TaskFact, check_result_schema},
         webhooks::{record_sent, set_webhook},
     },
-    views::{Holding, Overview, Protocol, Stakes},
+    views::{Card, Holding, Overview, Protocol, Stakes},
 };
 
 impl Kernel {

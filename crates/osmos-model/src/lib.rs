@@ -28,6 +28,7 @@ pub mod spend;
 pub mod suggest;
 pub mod team;
 pub mod text;
+pub mod transcript;
 pub mod webhook;
 
 mod core_facts;

@@ -49,7 +49,7 @@ impl Copied {
     pub fn action(&self) -> String {
         let is_act = [Kind::Intent, Kind::AgentCall].iter().any(|kind| kind.name() == self.r#type);
         let act = action(&self.body).filter(|_| is_act);
-        act.unwrap_or_else(|| one_line(&format!("post {} {}", self.r#type, Value::from(self.body.clone()))))
+        act.unwrap_or_else(|| with_arguments(format!("post {}", self.r#type), &self.body))
     }
 }
 
@@ -89,9 +89,12 @@ pub fn question_title(question: &Event) -> String {
 pub fn action(body: &Body) -> Option<String> {
     let text = |field: &str| body.get(field).and_then(Value::as_str);
     let named = text("action").map(str::to_owned).or(text("tool").map(call::action))?;
-    let args = body.get("args").and_then(Value::as_object).into_iter().flatten();
-    let args: Vec<_> = args.map(|(name, value)| format!("{}={value}", bare_if_plain(name))).collect();
-    Some(one_line(&if args.is_empty() { named } else { format!("{named} with {}", args.join(", ")) }))
+    Some(with_arguments(named, body.get("args").and_then(Value::as_object).unwrap_or(&Body::new())))
+}
+
+fn with_arguments(action: String, args: &Body) -> String {
+    let args = Vec::from_iter(args.iter().map(|(name, value)| format!("{}={value}", bare_if_plain(name))));
+    one_line(&if args.is_empty() { action } else { format!("{action} with {}", args.join(", ")) })
 }
 
 /// A question with all that a yes would approve. An action is in words, and anything else is as a model reads it.

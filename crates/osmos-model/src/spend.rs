@@ -28,3 +28,14 @@ impl Spend {
         tokens.or_else(|| cost.filter(|most| self.cost > *most).map(|most| format!("a cost of {most}")))
     }
 }
+
+/// With two decimals, or as many more as show two of its digits: `12.50`, `0.0040`.
+pub fn money(cost: f64) -> String {
+    let decimals = if cost > 0.0 { (1.0 - cost.log10().floor()).clamp(2.0, 12.0) } else { 2.0 };
+    format!("{cost:.*}", decimals as usize)
+}
+
+#[test]
+fn a_small_cost_does_not_read_as_nothing() {
+    assert_eq!([0.0, 0.004, 0.031, 0.31, 1250.0].map(money), ["0.00", "0.0040", "0.031", "0.31", "1250.00"]);
+}

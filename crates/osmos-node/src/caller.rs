@@ -12,6 +12,7 @@ use osmos_model::{
     doc::{DocQuery, Document, Documents, HistoryQuery},
     group::Groups,
     limits,
+    medium::Bearer,
     registry::Ranking,
 };
 use osmos_store::End;
@@ -47,13 +48,15 @@ impl Caller {
         Ok(Self { space, credential, colleague: None })
     }
 
-    pub fn as_colleague(self, colleague: Option<String>) -> Self {
-        Self { colleague, ..self }
+    pub fn as_colleague(&self, colleague: Option<String>) -> Self {
+        Self { colleague, ..self.clone() }
     }
 
-    /// Refuses a token that is no agent's, as one for metrics is.
-    pub fn require_agent(&self) -> Result<(), Refusal> {
-        self.space.kernel().reader(&self.credential).map(|_| ())
+    pub fn refuse_if_for_metrics(&self) -> Result<(), Refusal> {
+        match self.space.kernel().state.roster.bearer(&self.credential)? {
+            Bearer::Metrics => Err(Credential::only_for_metrics()),
+            Bearer::Agent(_) | Bearer::Invited(_) => Ok(()),
+        }
     }
 
     pub async fn post(&self, drafts: Drafts) -> Result<Posted, Refusal> {

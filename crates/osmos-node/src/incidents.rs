@@ -5,7 +5,7 @@ use osmos_model::{
     Code, Event, Kind, Refusal, Resource, Seq,
     incident::{Headline, Story},
 };
-use osmos_views::{incidents, lineage};
+use osmos_views::incidents;
 
 use crate::{Caller, unavailable};
 
@@ -34,7 +34,7 @@ impl Caller {
         let kernel = self.space.kernel();
         let reader = kernel.reader(&self.credential)?;
         let answer =
-            log.look_up_terms(kernel.head(), None, &lineage::terms(incident)).await.map_err(unavailable)?;
+            log.look_up_terms(kernel.head(), None, &incidents::terms(incident)).await.map_err(unavailable)?;
         for seqs in incidents::events(&reader, &log.catalog, &answer.found, incident).chunks(STEP) {
             let fetched = log.fetch(seqs).await.map_err(unavailable)?;
             for event in fetched.iter().filter_map(|logged| reader.see(logged)).map(Seen::into_event) {

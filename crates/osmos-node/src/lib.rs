@@ -18,6 +18,7 @@ mod erasure;
 mod incidents;
 mod index;
 mod job;
+mod listing;
 mod log;
 mod meaning;
 mod meters;
@@ -56,9 +57,11 @@ use tokio_util::sync::CancellationToken;
 use self::{cluster::Cluster, log::Log, meters::Meters, space::Space};
 
 #[doc(hidden)]
-pub use osmos_kernel::{Budget, Holding, Logged, Overview, Protocol, Stakes, TaskFact};
+pub use osmos_kernel::{Budget, Card, Holding, Logged, Overview, Protocol, Stakes, TaskFact, core::Class};
 #[doc(hidden)]
 pub use osmos_store::Peer;
+#[doc(hidden)]
+pub use osmos_views::selection::{Party, Selection};
 
 #[doc(hidden)]
 pub use self::{
@@ -67,9 +70,11 @@ pub use self::{
     clock::Clock,
     cluster::{Membership, Place, Seeking, Stay},
     entropy::Entropy,
+    listing::{Ending, Expense, Listing},
     meaning::Embedder,
     meters::{BUCKETS_S, Commit, Totals},
     outbox::Outbox,
+    overview::Consequences,
     restore::{Replay, Restoration, mark_restored},
     session::Session,
 };

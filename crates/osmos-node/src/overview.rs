@@ -2,12 +2,24 @@
 
 use std::ops::{ControlFlow, Range};
 
-use osmos_kernel::{Logged, Overview, Protocol, Seen, Stakes};
-use osmos_model::{AgentName, Event, EventType, Kind, Refusal, Seq, Timestamp, api::PageQuery, limits};
+use osmos_kernel::{Card, History, Kernel, Logged, Overview, Protocol, Seen, Stakes, TaskFact, Transaction};
+use osmos_model::{
+    AgentName, Draft, Event, EventType, Refusal, Seq, Timestamp,
+    api::{Outcome, PageQuery, PostQuery},
+    limits,
+};
 use osmos_store::End;
-use osmos_views::lineage;
 
 use crate::{Caller, unavailable};
+
+#[derive(Default)]
+pub struct Consequences {
+    /// The tasks that would end, and how many more the caller's gates hide.
+    pub tasks: Vec<(Seq, Outcome)>,
+    pub hidden_tasks: usize,
+    /// What else the medium would say.
+    pub notices: Vec<Event>,
+}
 
 impl Caller {
     pub fn now(&self) -> Timestamp {
@@ -46,17 +58,62 @@ impl Caller {
         Ok(next.events.first().is_some_and(|event| event.seq == question))
     }
 
-    /// The first page of the events of these kinds that derive from `parent`, however much later they came.
-    pub async fn children(&self, parent: Seq, kinds: &[Kind]) -> Result<Vec<Event>, Refusal> {
-        let log = &self.space.log;
-        let kernel = self.space.kernel();
-        let reader = kernel.reader(&self.credential)?;
-        let answer =
-            log.look_up_terms(kernel.head(), None, &lineage::terms(parent)).await.map_err(unavailable)?;
-        let mut seqs = lineage::children(&reader, &log.catalog, &answer.found, parent, kinds);
-        seqs.truncate(limits::PAGE_EVENTS);
-        let fetched = log.fetch(&seqs).await.map_err(unavailable)?;
-        Ok(fetched.iter().filter_map(|logged| reader.see(logged)).map(Seen::into_event).collect())
+    /// All that waits for the caller, oldest first.
+    pub async fn whole_inbox(&self) -> Result<Vec<Event>, Refusal> {
+        let mut waiting: Vec<Event> = Vec::new();
+        loop {
+            let query =
+                PageQuery { after: waiting.last().map(|last| last.seq), limit: Some(limits::PAGE_EVENTS) };
+            match self.inbox(&query).await?.events {
+                page if page.is_empty() => return Ok(waiting),
+                page => waiting.extend(page),
+            }
+        }
+    }
+
+    /// Every open task that the caller may read, oldest first.
+    pub fn board(&self) -> Result<Vec<Card>, Refusal> {
+        Ok(self.space.kernel().reader(&self.credential)?.board())
+    }
+
+    /// Whether a claim is live: not superseded, retracted or run out.
+    pub fn stands(&self, claim: &Event) -> bool {
+        self.space.kernel().is_live(claim.seq, self.space.now())
+    }
+
+    /// What posting `draft` now would bring about. Nothing changes.
+    pub async fn consequences(&self, draft: Draft) -> Result<Consequences, Refusal> {
+        let drafts = draft.into();
+        let post = |tx: &mut Transaction<'_>| tx.post(&self.credential, &drafts, &PostQuery::default());
+        let foresee = |kernel: &Kernel, history: &History| {
+            let reader = kernel.reader(&self.credential)?;
+            let mut all = Consequences::default();
+            for logged in kernel.rehearse(self.space.now(), history, post)? {
+                match (TaskFact::closed_in(&logged.facts), reader.see(&logged).map(Seen::into_event)) {
+                    (Some(ended), Some(_)) => all.tasks.push(ended),
+                    (Some(_), None) => all.hidden_tasks += 1,
+                    (None, Some(event)) if event.from == AgentName::OSMOS => all.notices.push(event),
+                    (None, _) => {}
+                }
+            }
+            Ok(all)
+        };
+        self.space.read(foresee).await
+    }
+
+    /// The newest event that was there at `time`, or else the first. It halves the log until it has that.
+    pub async fn seq_at(&self, time: Timestamp) -> Result<Seq, Refusal> {
+        let (mut low, mut high) = (1, self.head().0);
+        while low < high {
+            let middle = (low + high).div_ceil(2);
+            let fetched = self.space.log.fetch(&[Seq(middle)]).await.map_err(unavailable)?;
+            if fetched.iter().all(|logged| logged.event.time <= time) {
+                low = middle;
+            } else {
+                high = middle - 1;
+            }
+        }
+        Ok(Seq(low))
     }
 
     pub async fn protocol(&self) -> Result<Option<Protocol>, Refusal> {

@@ -6,10 +6,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use osmos_model::{Digest, SpaceName, limits};
+use osmos_model::{
+    AgentName, Digest, Refusal, SpaceName, limits,
+    transcript::{ENDING, Exchange},
+};
 use osmos_text::mask::Mask;
 
-use crate::{Context, Node};
+use crate::{Caller, Context, Node};
 
 const RUNS: &str = "runs";
 /// The folder, in a run's, in which models' conversations are kept.
@@ -32,6 +35,27 @@ impl Node {
     pub fn with_runs_in(self, data: &Path) -> Self {
         _ = self.context.runs.set(data.join(RUNS));
         self
+    }
+}
+
+impl Caller {
+    /// The newest conversation of an agent's model, if it ran beside this node. It holds all that the agent has read,
+    /// and so is for the admin alone.
+    pub async fn conversation(&self, agent: &AgentName) -> Result<Vec<Exchange>, Refusal> {
+        self.credential.require_admin()?;
+        let Some(work) = self.space.context.work_folder(&self.space.log.space) else { return Ok(Vec::new()) };
+        let folder = work.join(CONVERSATIONS).join(&**agent);
+        let read = move || {
+            let files = fs::read_dir(folder).ok()?.flatten();
+            let files = files.filter(|file| file.file_name().to_string_lossy().ends_with(ENDING));
+            let files = files.filter_map(|file| {
+                Some((file.metadata().ok().filter(Metadata::is_file)?.modified().ok()?, file.path()))
+            });
+            let bytes = fs::read(files.max()?.1).ok()?;
+            // Its last line may be half written.
+            Some(serde_json::Deserializer::from_slice(&bytes).into_iter().map_while(Result::ok).collect())
+        };
+        Ok(tokio::task::spawn_blocking(read).await.ok().flatten().unwrap_or_default())
     }
 }
 

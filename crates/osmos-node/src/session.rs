@@ -36,6 +36,11 @@ impl Session {
         self.proof.is_none_or(|hash| hash.matches(&Digest::of(proof.unwrap_or_default().as_bytes())))
     }
 
+    /// With none it opens every space.
+    pub fn space(&self) -> Option<&SpaceName> {
+        self.space.as_ref()
+    }
+
     fn id(&self) -> Digest {
         Digest::of(&serde_json::to_vec(self).unwrap_or_default())
     }
@@ -78,7 +83,11 @@ impl Node {
 
     /// The secret part of a link that signs in as the bearer of `token`, once.
     pub fn make_link(&self, space: &str, token: &str, is_read_only: bool) -> Result<String, Refusal> {
-        let session = self.session_in(space, token, is_read_only)?;
+        let mut session = self.session_in(space, token, is_read_only)?;
+        // One that only reads is for handing to others, so it stays in its space.
+        if session.token.is_none() && !is_read_only {
+            session.space = None;
+        }
         let now = self.context.clock.wall();
         let code = format!("{}.{space}", BASE64.encode(self.context.entropy.draw().prefix::<18>()));
         let mut links = self.links.lock();
@@ -134,6 +143,11 @@ impl Node {
         let is_live = session.until > self.context.clock.wall()
             && session.space.iter().all(|space| self.visit(&session, space).is_ok());
         (is_ours && is_live).then_some(session)
+    }
+
+    /// Whether a space may be on another node.
+    pub fn is_elsewhere(&self, space: &SpaceName) -> bool {
+        self.is_one_of_many() && !self.spaces.read().contains_key(space)
     }
 
     /// Oldest first.

@@ -42,7 +42,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    conversation::{Exchange, exchanges},
+    conversation::exchanges,
     files::{INPUT_TEXTS, INPUTS, is_image, is_pdf, text_of_file},
     folder::Folder,
     goal::{Asked, Goal, Input, open_goal},

@@ -35,8 +35,14 @@ impl Settings {
             hosts.extend(url.host_str().map(str::to_owned));
             public_url = Some(url.origin().ascii_serialization());
         }
-        let entry = Entry { hosts, proxy: TrustedProxy::from_env()? };
+        let entry = Entry { hosts, proxy: TrustedProxy::from_env()?, is_for_one_run: false };
         Ok(Self { entry, public_url, collector: Collector::from_env()? })
+    }
+
+    /// The server stops when a run ends, and leaves its result on the console's open pages.
+    pub fn for_one_run(mut self) -> Self {
+        self.entry.is_for_one_run = true;
+        self
     }
 
     pub(crate) fn console_url(&self, mut listening: SocketAddr) -> String {

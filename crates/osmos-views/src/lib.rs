@@ -9,11 +9,11 @@ mod brief;
 mod followers;
 pub mod incidents;
 pub mod index;
-pub mod lineage;
 mod matching;
 mod passage;
 mod scope;
 mod search;
+pub mod selection;
 
 pub use self::{
     brief::{Briefing, Sleepers, budget},

@@ -11,6 +11,7 @@ use osmos_coding::{
     daemon::{self, Daemon},
 };
 use osmos_model::{Code, Refusal, text::listed};
+use osmos_server::Settings;
 use osmos_store::Source;
 
 use crate::{
@@ -205,7 +206,9 @@ async fn server(data: &Path, needs: Needs, has_own_token: bool) -> Result<(Strin
         data::check_not_migrated(data)?;
         return match needs {
             _ if has_own_token || variable("OSMOS_ADMIN_TOKEN").is_some() => Ok((usual, None)),
-            Needs::Nothing => Medium::open(data, None).await.map(|medium| (medium.url.clone(), Some(medium))),
+            Needs::Nothing => Medium::open(data, None, Settings::from_env()?)
+                .await
+                .map(|medium| (medium.url.clone(), Some(medium))),
             _ => Err(Failure::invalid(
                 format!("there is no data in {folder}"),
                 "give --data or --url, or start with `osmos run` or `osmos setup`",
@@ -218,8 +221,8 @@ async fn server(data: &Path, needs: Needs, has_own_token: bool) -> Result<(Strin
             format!("no server is running on {folder}"),
             "start `osmos serve`, or give --url",
         )),
-        (store, _) => {
-            Medium::start(store?, data, None).await.map(|medium| (medium.url.clone(), Some(medium)))
-        }
+        (store, _) => Medium::start(store?, data, None, Settings::default())
+            .await
+            .map(|medium| (medium.url.clone(), Some(medium))),
     }
 }

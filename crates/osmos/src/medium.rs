@@ -40,19 +40,23 @@ pub(crate) struct Joining<'a> {
 
 impl Medium {
     /// With an address, it is a server that others can find. With none, it is this command's own.
-    pub(crate) async fn open(data: &Path, listen: Option<&str>) -> Result<Self> {
+    pub(crate) async fn open(data: &Path, listen: Option<&str>, settings: Settings) -> Result<Self> {
         let is_new = !data.exists();
         let store = lock(data).await?;
         hide_from_git(data, is_new)?;
-        Self::start(store, data, listen).await
+        Self::start(store, data, listen, settings).await
     }
 
-    pub(crate) async fn start(store: Sqlite, data: &Path, listen: Option<&str>) -> Result<Self> {
+    pub(crate) async fn start(
+        store: Sqlite,
+        data: &Path,
+        listen: Option<&str>,
+        settings: Settings,
+    ) -> Result<Self> {
         check_not_migrated(data)?;
         let url_file = data.join(URL_FILE);
         _ = fs::remove_file(&url_file);
         let listener = bind(listen.unwrap_or(ANY_PORT)).await?;
-        let settings = Settings::from_env()?;
         let entropy = Entropy::from_system()?;
         let admin_token = server_token(data, &entropy)?;
         let url = publish(&listener, listen.and(Some(&url_file)))?;

@@ -113,7 +113,7 @@ impl Roster {
         Refusal::new(Code::UnknownAgent, format!("no agent is called {}", quoted(typed)), hint)
     }
 
-    pub(crate) fn bearer(&self, credential: &Credential) -> Result<&Bearer, Refusal> {
+    pub fn bearer(&self, credential: &Credential) -> Result<&Bearer, Refusal> {
         static ADMIN: Bearer = Bearer::Agent(AgentName::ADMIN);
         match credential {
             Credential::Admin => Ok(&ADMIN),

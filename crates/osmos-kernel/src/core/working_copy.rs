@@ -102,14 +102,17 @@ impl WorkingCopy {
 }
 
 impl Kernel {
-    /// Whether a request would be refused. Nothing changes.
+    /// The events that a request would add, or its refusal. Nothing changes.
     pub fn rehearse<T>(
         &self,
         now: Timestamp,
         history: &History,
         request: impl FnOnce(&mut Transaction<'_>) -> Result<T, Stop>,
-    ) -> Result<(), Stop> {
-        request(&mut Transaction::new(&mut self.clone(), &mut Undo::to(self), now, history)).map(drop)
+    ) -> Result<Vec<Arc<Logged>>, Stop> {
+        let (mut copy, mut undo) = (self.clone(), Undo::to(self));
+        let mut tx = Transaction::new(&mut copy, &mut undo, now, history);
+        request(&mut tx)?;
+        Ok(tx.finish().into_iter().map(|entry| entry.cause.logged).collect())
     }
 }
 

@@ -1,8 +1,8 @@
 //! The open tasks as they stand, edits included.
 
 use osmos_model::{
-    Event, Kind, Seq,
-    api::{Course, TaskReport, TaskStatus, Tasks},
+    AgentName, Event, Kind, Seq,
+    api::{Course, TaskReport, TaskStage, TaskStatus, Tasks},
     board::Edit,
 };
 
@@ -15,7 +15,31 @@ use crate::{
     },
 };
 
+/// What the state alone knows of an open task. A board counts and filters these, and reads only the events that it shows.
+pub struct Card {
+    pub task: Seq,
+    pub stage: TaskStage,
+    /// Its holder, or else whom it is for.
+    pub agent: Option<AgentName>,
+    pub priority: u8,
+    pub under: Option<Seq>,
+    pub waits_for: Vec<Seq>,
+}
+
 impl Reader<'_> {
+    pub fn board(&self) -> Vec<Card> {
+        let open = self.kernel.state.get::<tasks::Tasks>().after(Seq(0));
+        let card = |(seq, task): (Seq, &Task)| Card {
+            task: seq,
+            stage: task.stage.shown(),
+            agent: task.holder().or(task.assignee.as_ref()).cloned(),
+            priority: task.priority.0,
+            under: task.under,
+            waits_for: blockers_of(task),
+        };
+        open.filter(|(_, task)| self.viewer.can_read(&task.heading())).map(card).collect()
+    }
+
     /// A page of the open tasks.
     pub fn tasks(&self, history: &History, after: Seq, limit: usize) -> Result<Tasks, Stop> {
         let open = self.kernel.state.get::<tasks::Tasks>().after(after);
@@ -52,8 +76,6 @@ impl Reader<'_> {
 
     fn status_of(&self, task: &Task, event: Event) -> TaskStatus {
         let state = &self.kernel.state;
-        let waits_for =
-            if let Stage::Blocked { on } = &task.stage { on.iter().copied().collect() } else { Vec::new() };
         TaskStatus {
             stage: task.stage.shown(),
             holder: task.holder().cloned(),
@@ -65,10 +87,14 @@ impl Reader<'_> {
             first_call: task.first_call,
             priority: task.priority.0,
             under: task.under,
-            waits_for,
+            waits_for: blockers_of(task),
             until: self.kernel.until(event.seq),
             review: state.get::<Reviews>().status_of(event.seq),
             event,
         }
     }
+}
+
+fn blockers_of(task: &Task) -> Vec<Seq> {
+    if let Stage::Blocked { on } = &task.stage { on.iter().copied().collect() } else { Vec::new() }
 }

@@ -108,7 +108,10 @@ impl Reader<'_> {
                 unread: (name == me || *me == AgentName::ADMIN).then(|| state.mail.unread_count(name)),
                 presence: self.kernel.presence(name, now),
                 parent: agent.parent.clone(),
-                immune: state.get::<Immune>().step_of(name).filter(|_| name == me || self.viewer.agent.human),
+                immune: state
+                    .get::<Immune>()
+                    .in_force_on(name)
+                    .filter(|_| name == me || self.viewer.agent.human),
             });
         let awaiting: BTreeSet<_> =
             state.get::<Talk>().asked().get(me).chain(state.get::<Questions>().asked().get(me)).collect();

@@ -7,6 +7,7 @@ mod lists;
 mod overview;
 
 pub use self::{
+    board::Card,
     groups::Holding,
     overview::{Overview, Protocol, Stakes},
 };

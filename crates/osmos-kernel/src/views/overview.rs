@@ -12,7 +12,6 @@ use crate::{
         claims::Claims,
         evolution::Evolution,
         groups::Groups,
-        halts::Halts,
         immune::Immune,
         incidents::Incidents,
         intents::{self, Intents},
@@ -27,9 +26,10 @@ use crate::{
 pub struct Overview {
     /// The newest live claims.
     pub beliefs: Vec<Event>,
+    /// How many there are in all.
+    pub claims: usize,
     pub summaries: Vec<Event>,
-    /// The halts and the immune steps that stand.
-    pub halts: Vec<Event>,
+    /// The immune steps that stand.
     pub steps: Vec<Event>,
     pub phases: Vec<String>,
     pub classes: Vec<String>,
@@ -59,7 +59,11 @@ pub struct Protocol {
     pub on_trial: Option<Seq>,
 }
 
-/// Entries in each of its lists.
+impl Stakes {
+    /// The most entries in each of its lists.
+    pub const LISTED: usize = LISTED;
+}
+
 const LISTED: usize = 12;
 /// The newest drafts that wait for approval, among which those on the same resource are looked for.
 const APPROVALS_COMPARED: usize = 64;
@@ -71,6 +75,10 @@ impl Kernel {
         self.state.get_mut::<Groups>().clone_from(present.state.get());
         self.state.get_mut::<Incidents>().clone_from(present.state.get());
         self
+    }
+
+    pub fn is_live(&self, claim: Seq, now: Timestamp) -> bool {
+        self.state.get::<Claims>().get(claim, now).is_some()
     }
 
     /// The wall time of the newest event.
@@ -94,6 +102,7 @@ impl Reader<'_> {
         let viewer = &self.viewer;
         let fetch = |seqs: Vec<Seq>| self.events(history, &seqs, usize::MAX, |_| true);
         let claims = state.get::<Claims>().newest(now).filter(|(_, claim)| viewer.can_read(&claim.heading()));
+        let claims = Vec::from_iter(claims.map(|(seq, _)| seq));
         let is_admin = *self.name() == AgentName::ADMIN;
         let usage = Kind::Usage.into();
         // A sum shows something of each of its parts.
@@ -108,16 +117,11 @@ impl Reader<'_> {
             .budgets(&state.rules.team.limits)
             .filter(|(task, _)| viewer.can_read(&task.heading()));
         Ok(Overview {
-            beliefs: fetch(claims.map(|(seq, _)| seq).take(LISTED).collect())?,
+            beliefs: fetch(claims.iter().copied().take(LISTED).collect())?,
+            claims: claims.len(),
             summaries: fetch(
-                viewer
-                    .rooms()
-                    .iter()
-                    .filter_map(|room| state.get::<Talk>().summary(room))
-                    .take(LISTED)
-                    .collect(),
+                viewer.rooms().iter().filter_map(|room| state.get::<Talk>().summary(room)).collect(),
             )?,
-            halts: fetch(state.get::<Halts>().statuses(self.kernel).iter().map(|it| it.halt).collect())?,
             steps: fetch(state.get::<Immune>().seqs().collect())?,
             phases: state.rules.team.phases.iter().filter(|_| viewer.agent.human).cloned().collect(),
             // A class is named by a task, which may be hidden.
@@ -129,7 +133,7 @@ impl Reader<'_> {
                 .filter(|_| sees_spend)
                 .map(|(agent, spend)| (agent.clone(), *spend))
                 .collect(),
-            budgets: budgets.take(if sees_spend { LISTED } else { 0 }).map(|(_, budget)| budget).collect(),
+            budgets: budgets.filter(|_| sees_spend).map(|(_, budget)| budget).collect(),
         })
     }
 

@@ -25,7 +25,7 @@ use osmos_guard::calls::Begun;
 use osmos_model::{Refusal, Seq, limits};
 
 use self::journal::Journal;
-pub use self::transcript::{Exchange, exchanges};
+pub use self::transcript::exchanges;
 pub(crate) use self::{
     entry::{Entry, News, Opening, Returned, Told, Wants},
     transcript::Transcript,

@@ -5,29 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use osmos_model::{Refusal, Seq};
-use serde::{Deserialize, Serialize};
+use osmos_model::{
+    Refusal,
+    transcript::{ENDING, Exchange, messages_field},
+};
 use serde_json::Value;
 
 use super::{FOLDER, Subject, journal::Journal};
-
-const ENDING: &str = ".calls.jsonl";
-
-/// One request to a model's server.
-#[derive(Serialize, Deserialize)]
-pub struct Exchange {
-    /// When it ended, in RFC 3339.
-    pub time: String,
-    pub agent: String,
-    /// The task or the request that it was for.
-    pub event: Option<Seq>,
-    pub model: String,
-    /// How many messages at its start are those of the last request in the same conversation. The file leaves them out.
-    pub repeated: usize,
-    pub request: Value,
-    pub reply: Option<Value>,
-    pub error: Option<String>,
-}
 
 pub(crate) struct Transcript {
     journal: Journal,
@@ -67,12 +51,6 @@ impl Transcript {
     }
 }
 
-impl Exchange {
-    pub fn messages(&self) -> &[Value] {
-        self.request[messages_field(&self.request)].as_array().map_or(&[], Vec::as_slice)
-    }
-}
-
 /// The exchanges of the run in the folder `work`, oldest first, each with its whole request.
 pub fn exchanges(work: &Path, is_wanted: impl Fn(&Exchange) -> bool) -> Result<Vec<Exchange>, Refusal> {
     let files = listing(&work.join(FOLDER)).into_iter().flat_map(|agent| listing(&agent));
@@ -93,10 +71,6 @@ pub fn exchanges(work: &Path, is_wanted: impl Fn(&Exchange) -> bool) -> Result<V
     }
     all.sort_by(|one, other| one.time.cmp(&other.time));
     Ok(all)
-}
-
-fn messages_field(request: &Value) -> &'static str {
-    if request["input"].is_array() { "input" } else { "messages" }
 }
 
 fn listing(folder: &Path) -> Vec<PathBuf> {

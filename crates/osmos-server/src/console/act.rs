@@ -1,17 +1,30 @@
-//! Turns a form into a draft.
+//! Turns a form into a draft, posts that, and says what came of it.
 
 use std::collections::BTreeMap;
 
-use axum::{Form, response::Redirect};
-use osmos_model::{Code, Draft, EventType, Kind, Refusal, Seq};
+use axum::{
+    Form,
+    response::{Html, IntoResponse, Redirect, Response},
+};
+use maud::html;
+use osmos_model::{
+    AgentName, Code, Draft, Drafts, Event, EventType, Kind, Refusal, Seq, links, plain,
+    text::{counted, listed},
+};
+use osmos_node::Selection;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{layout::Refused, sign_in::PROOF, visit::Visit};
+use super::{layout::Refused, parts::linked, retry::retry, shown, sign_in::PROOF, visit::Visit};
 
-pub(super) async fn act(
-    visit: Visit,
-    Form(mut form): Form<BTreeMap<String, String>>,
-) -> Result<Redirect, Refused> {
+/// The one action that is no type of event.
+pub(super) const RETRY: &str = "retry";
+/// The script sends this field, and shows the reply on the page that it is on.
+const IN_PLACE: &str = "in_place";
+
+type Fields = BTreeMap<String, String>;
+
+pub(super) async fn act(mut visit: Visit, Form(mut form): Form<Fields>) -> Result<Response, Refused> {
     if visit.is_read_only || visit.past.is_some() {
         return Err(
             Refusal::new(Code::Denied, "this view is only for reading", "sign in again, to act").into()
@@ -22,31 +35,175 @@ pub(super) async fn act(
             Refusal::new(Code::Denied, "this is not the browser that signed in", "sign in again").into()
         );
     }
-    let r#type: EventType = form.remove("type").unwrap_or_default().parse()?;
-    let kind = r#type.kind();
-    let mut draft = Draft::new(r#type, json!({}));
-    let list = |typed: &str| {
-        typed.split(',').map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned).collect()
+    visit.caller = visit.caller.as_colleague(visit.colleague.clone());
+    let is_in_place = form.remove(IN_PLACE).is_some();
+    let posted = match form.remove("type").unwrap_or_default().as_str() {
+        RETRY => retry(&visit.caller, seq_in("task", form.get("task").map_or("", String::as_str))?).await?,
+        r#type => post(&visit, r#type.parse()?, form).await?,
     };
-    form.retain(|_, typed| !typed.trim().is_empty());
-    [draft.to, draft.about] =
-        ["to", "about"].map(|name| form.remove(name).as_deref().map(list).unwrap_or_default());
-    draft.room = form.remove("room");
-    draft.key = form.remove("key");
-    for (name, typed) in form {
-        let value = match &*name {
-            "approve" => Value::Bool(typed == "yes"),
-            "event" | "task" | "group" | "intent" | "proposal" | "version" | "restore" => typed
-                .parse::<Seq>()
-                .map_err(|hint| Refusal::invalid(format!("`{name}` names no event"), hint))?
-                .into(),
-            _ => typed.replace("\r\n", "\n").into(),
-        };
-        draft.body.insert(if name == "text" && kind == Kind::Task { "title".into() } else { name }, value);
+    let Some(first) = posted.first() else { return Ok(Redirect::to(&visit.path("now")).into_response()) };
+    if !is_in_place {
+        return Ok(Redirect::to(&visit.link_to(first.seq)).into_response());
     }
+    visit.status.head = visit.caller.head();
+    let done = html! { p.done role="status" { (linked(&visit, &confirmation(first, posted.len()))) } };
+    Ok(Html(done.into_string()).into_response())
+}
+
+async fn post(visit: &Visit, r#type: EventType, mut form: Fields) -> Result<Vec<Event>, Refusal> {
+    let was_shown = form.remove(shown::FIELD);
+    let mut draft = draft_of(r#type, form)?;
     // Several people may be one human.
     draft.body.shift_remove("colleague");
     draft.body.extend(visit.colleague.clone().map(|colleague| ("colleague".to_owned(), colleague.into())));
-    visit.caller.clone().as_colleague(visit.colleague.clone()).post(draft.into()).await?;
-    Ok(Redirect::to(&visit.path("now")))
+
+    let attempt = async {
+        if was_shown.is_some() && was_shown != shown::now(visit, &draft).await? {
+            let hint = "look at how it stands now, and then try again";
+            return Err(Refusal::new(Code::Conflict, "this has changed since the page showed it", hint));
+        }
+        let answer = answer_with_vote(visit, &draft).await;
+        visit.caller.post(Drafts::Many([draft.clone()].into_iter().chain(answer).collect())).await
+    };
+    match attempt.await {
+        Ok(posted) => Ok(posted.events),
+        Err(refusal) => Err(overtaken(visit, &draft, &refusal).await.unwrap_or(refusal)),
+    }
+}
+
+fn draft_of(r#type: EventType, mut form: Fields) -> Result<Draft, Refusal> {
+    let kind = r#type.kind();
+    let mut draft = Draft::new(r#type, json!({}));
+    // An edit may take a task's text away.
+    form.retain(|name, typed| !typed.trim().is_empty() || (kind == Kind::TaskEdit && name == "text"));
+    let mut list = |name: &str| {
+        let typed = form.remove(name).unwrap_or_default();
+        Vec::from_iter(typed.split(',').map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned))
+    };
+    draft.to = list("to");
+    draft.about = list("about");
+    draft.room = form.remove("room");
+    draft.key = form.remove("key");
+    for (name, typed) in form {
+        let value = match name.as_str() {
+            "approve" => Value::Bool(typed == "yes"),
+            "priority" => typed.parse::<u8>().map_or(typed.into(), Value::from),
+            name if links::is_link(name) || name == "restore" => seq_in(name, &typed)?.into(),
+            _ => typed.replace("\r\n", "\n").into(),
+        };
+        draft.body.insert(name, value);
+    }
+    if kind == Kind::Task {
+        shape_task(&mut draft)?;
+    }
+    Ok(draft)
+}
+
+/// The first line of what was typed is a task's title. Only those that it is sent to may take it.
+fn shape_task(task: &mut Draft) -> Result<(), Refusal> {
+    let typed = task.body.shift_remove("text").unwrap_or_default();
+    let typed = typed.as_str().unwrap_or_default().trim();
+    let (title, text) = typed.split_once('\n').unwrap_or((typed, ""));
+    task.body.entry("title").or_insert(title.into());
+    if !text.trim().is_empty() {
+        task.body.insert("text".into(), text.trim().into());
+    }
+    match task.to.len() {
+        0 => {}
+        1 => task.r#type = Kind::Delegate.name().parse()?,
+        _ => _ = task.body.insert("takers".into(), json!(task.to)),
+    }
+    Ok(())
+}
+
+fn seq_in(name: &str, typed: &str) -> Result<Seq, Refusal> {
+    typed.parse().map_err(|hint| Refusal::invalid(format!("`{name}` names no event"), hint))
+}
+
+/// A proposal that asks for a human is a question too, which would go on waiting after the human's vote.
+async fn answer_with_vote(visit: &Visit, vote: &Draft) -> Option<Draft> {
+    let proposal = vote.body.get("proposal").filter(|_| vote.r#type.kind() == Kind::Vote)?;
+    // It doesn't name the option, since the vote may be sealed.
+    let mut answer = Draft::new(Kind::Answer, json!({"event": proposal, "text": "I have voted."}));
+    answer.key = vote.key.as_ref().map(|key| format!("{key}-answer"));
+    visit.caller.consequences(answer.clone()).await.is_ok().then_some(answer)
+}
+
+/// If the draft was refused because its subject is settled or has changed, a refusal that says who did that.
+async fn overtaken(visit: &Visit, draft: &Draft, refusal: &Refusal) -> Option<Refusal> {
+    use Kind::*;
+    let kind = draft.r#type.kind();
+    let settling: &[Kind] = match kind {
+        Answer | Reply => &[Answer, Reply, TaskReview, IntentEnded, IntentRelease, Notice],
+        Vote => &[Decision, ProposalRound],
+        Resume => &[Resume],
+        IntentRelease => &[IntentRelease, IntentEnded],
+        ArtifactApproved | ArtifactRejected => &[ArtifactApproved, ArtifactRejected],
+        GroupDissolve => &[GroupDissolve, GroupEnded],
+        TaskEdit => &[TaskEdit, TaskDone, TaskFail, TaskCancel, TaskClosed],
+        TaskReassign => {
+            &[TaskReassign, TaskTake, TaskReopened, TaskRelease, TaskDone, TaskFail, TaskCancel, TaskClosed]
+        }
+        Veto | TaskCancel => {
+            &[Veto, Retract, TaskDone, TaskFail, TaskCancel, TaskClosed, IntentRelease, Decision]
+        }
+        _ => return None,
+    };
+    let subject = draft.body.iter().find(|(name, _)| links::is_link(name))?;
+    let subject = Seq::deserialize(subject.1).ok()?;
+    let is_about_the_form =
+        matches!(refusal.code, Code::Denied | Code::TooLarge | Code::Throttled | Code::Unavailable);
+    if is_about_the_form
+        || (matches!(kind, Answer | Reply) && visit.caller.awaits_answer(subject).await.ok()?)
+    {
+        return None;
+    }
+    let settles = |event: &Event| event.kind() != Notice || event.text("kind") == Some("answered");
+    let selection = Selection::of(settling).children_of(subject);
+    let first = visit.caller.list_where(&selection, Seq::MAX, 1, settles).await.ok()?.items.pop()?;
+    let who = if first.from == AgentName::OSMOS { "something else".into() } else { plain::sender(&first) };
+    let detail =
+        format!("this was not posted, because {who} got there first: {} {}", first.seq, plain::gist(&first));
+    Some(Refusal::new(Code::Conflict, detail, "look at how it stands now"))
+}
+
+/// `count` is how many events were posted, of which `event` is the first.
+fn confirmation(event: &Event, count: usize) -> String {
+    let cited = |field: &str| event.cites(field).unwrap_or_default();
+    let done = match event.kind() {
+        Kind::Answer => match event.body.get("approve").and_then(Value::as_bool) {
+            Some(true) => format!("You have approved {}", cited("event")),
+            Some(false) => format!("You have refused {}", cited("event")),
+            None => format!("You have answered {}", cited("event")),
+        },
+        Kind::Reply => format!("You have replied to {}", cited("event")),
+        Kind::Vote if event.body.contains_key("late") => {
+            "Your vote came after the decision, and is only kept".into()
+        }
+        Kind::Vote => format!("Your vote on {} is counted", cited("proposal")),
+        Kind::Halt => "You have halted it".into(),
+        Kind::Resume => "You have resumed it".into(),
+        Kind::Veto => format!("You have vetoed {}", cited("event")),
+        Kind::IntentRelease => format!("You have released {}", cited("intent")),
+        Kind::ImmuneClear => {
+            format!("You have lifted the restraint on {}", event.text("agent").unwrap_or_default())
+        }
+        Kind::TaskEdit => format!("You have edited {}", cited("task")),
+        Kind::TaskCancel => format!("You have cancelled {}", cited("task")),
+        Kind::TaskReassign => {
+            format!("You have given {} to {}", cited("task"), event.text("agent").unwrap_or("anyone"))
+        }
+        Kind::ArtifactApproved => format!("You have approved {}", cited("version")),
+        Kind::ArtifactRejected => format!("You have rejected {}", cited("version")),
+        Kind::GroupDissolve => format!("You have ended {}", cited("group")),
+        Kind::Task | Kind::Delegate if event.body.contains_key("retry_of") && count > 1 => {
+            format!("It is tried again, with {} that ended with it", counted(count - 1, "task"))
+        }
+        Kind::Task | Kind::Delegate if event.body.contains_key("retry_of") => "It is tried again".into(),
+        Kind::Task | Kind::Delegate if !event.to.is_empty() => {
+            format!("You have posted a task for {}", listed(&event.to))
+        }
+        _ => format!("You have posted your {}", event.r#type),
+    };
+    format!("{done}. See {}.", event.seq)
 }

@@ -1,6 +1,6 @@
 //! A directed graph as SVG, in columns from causes to effects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 use osmos_model::text::{clip, one_line};
@@ -17,7 +17,7 @@ const NODES: usize = 60;
 pub(super) struct Graph {
     nodes: Vec<Node>,
     edges: Vec<Edge>,
-    left_out: usize,
+    left_out: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl Graph {
     pub(super) fn add(&mut self, node: Node) {
         match self.place(&node.id) {
             None if self.nodes.len() < NODES => self.nodes.push(node),
-            None => self.left_out += 1,
+            None => _ = self.left_out.insert(node.id),
             Some(_) => {}
         }
     }
@@ -93,7 +93,7 @@ impl Graph {
                 }
             }
         };
-        html! { (scroller(label, &picture)) @if self.left_out > 0 { p.empty { (self.left_out) " more are left out." } } }
+        html! { (scroller(label, &picture)) @if !self.left_out.is_empty() { p.empty { (self.left_out.len()) " more are left out." } } }
     }
 
     fn place(&self, id: &str) -> Option<usize> {
@@ -102,6 +102,7 @@ impl Graph {
 
     /// Each node's longest way from a start. An edge that would close a cycle doesn't count.
     fn columns(&self) -> Vec<usize> {
+        // For each node, a bit for every node that it leads to.
         let mut reaches: Vec<u64> = (0..self.nodes.len()).map(|node| 1 << node).collect();
         let mut forward = Vec::new();
         for &Edge { ends: [from, to], .. } in &self.edges {

@@ -33,11 +33,19 @@ pub(crate) struct Entry {
     /// The names, besides addresses and `localhost`, under which it answers.
     pub(crate) hosts: Vec<String>,
     pub(crate) proxy: Option<TrustedProxy>,
+    pub(crate) is_for_one_run: bool,
 }
+
+/// Marks each request to a server that stops when its run ends.
+#[derive(Clone)]
+pub(super) struct ForOneRun;
 
 pub(super) async fn guard(State(entry): State<Arc<Entry>>, mut request: Request, next: Next) -> Response {
     if let Some(colleague) = entry.proxy.as_ref().and_then(|proxy| proxy.colleague(request.headers())) {
         request.extensions_mut().insert(colleague);
+    }
+    if entry.is_for_one_run {
+        request.extensions_mut().insert(ForOneRun);
     }
     let mut response = match check(&entry.hosts, request.method(), request.headers()) {
         Ok(()) => next.run(request).await,

@@ -5,13 +5,21 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use maud::{DOCTYPE, Markup, html};
-use osmos_model::{Code, Kind, Refusal, Seq, governance::Scope};
+use osmos_model::{
+    Code, Event, Kind, Refusal, Seq,
+    governance::{HaltStatus, Scope},
+    text::{counted, grouped},
+};
 
 use super::{
-    parts::{act, time},
+    parts::{act, agent_choice, gist, linked, seq, time},
     sign_in,
-    visit::{QUESTIONS, Visit},
+    visit::{BANNERS, Server, Visit},
+    wording,
 };
+
+/// The newest spaces that the menu has.
+const SPACES: usize = 10;
 
 const TABS: [(&str, &str); 7] = [
     ("now", "Now"),
@@ -45,16 +53,12 @@ impl IntoResponse for Refused {
             Code::Unauthenticated => sign_in::page(Some(&self.0)),
             _ => plain(
                 "That didn't work",
-                &html! { (refusal_note(&self.0)) p { a href="/" { "Back to the console" } } },
+                &html! { (wording::refusal(&self.0)) p { a href="/" { "Back to the console" } } },
             ),
         };
         (StatusCode::from_u16(self.0.code.http_status()).unwrap_or(StatusCode::BAD_REQUEST), page)
             .into_response()
     }
-}
-
-pub(super) fn refusal_note(refusal: &Refusal) -> Markup {
-    html! { p.refusal role="alert" { strong { (refusal.detail) "." } " Hint: " (refusal.hint) "." } }
 }
 
 /// For one who is not in a space.
@@ -67,48 +71,75 @@ pub(super) fn plain(title: &str, content: &Markup) -> Html<String> {
     )
 }
 
+/// A page that the script keeps up to date, when `pulse` beats or else every few seconds.
+pub(super) fn live(title: &str, pulse: Option<String>, page: &Markup) -> Html<String> {
+    let body = html! {
+        body data-live=(pulse.unwrap_or_default()) {
+            a.skip href="#main" { "Skip to the content" }
+            div #lost role="alert" hidden { "The connection is lost. This page may be out of date, and is trying again." }
+            div #kept {}
+            div #page { (page) }
+        }
+    };
+    document(title, &body)
+}
+
+pub(super) fn sign_out() -> Markup {
+    html! { form method="post" action="/sign-out" { button { "Sign out" } } }
+}
+
 impl Visit {
     pub(super) fn page(&self, tab: &str, title: &str, content: &Markup) -> Html<String> {
-        let waiting =
-            if self.inbox.len() > QUESTIONS { format!("{QUESTIONS}+") } else { self.inbox.len().to_string() };
-        let count = if self.inbox.is_empty() { String::new() } else { format!("({waiting}) ") };
-        let body = html! {
-            body data-pulse=[self.past.is_none().then(|| self.path("pulse"))] {
-                a.skip href="#main" { "Skip to the content" }
-                div #lost role="alert" hidden { "The connection is lost. This page may be out of date, and is trying again." }
-                div #kept {}
-                div #page {
-                    header.bar {
-                        (self.space_menu())
-                        nav aria-label="Pages" {
-                            @for (page, name) in TABS.into_iter().filter(|(page, _)| *page != "incidents" || !self.incidents.is_empty()) {
-                                a href=(self.link(page, &[])) aria-current=[(page == tab).then_some("page")] {
-                                    (name)
-                                    @if page == "inbox" && !self.inbox.is_empty() { " " span.count { (waiting) } }
-                                }
-                            }
-                        }
-                        div.tools {
-                            @if self.may(Kind::Halt) && self.status.halts.iter().all(|it| it.scope != Scope::Space) { (self.halt_menu()) }
-                            details.menu #you {
-                                summary { (self.status.you) @if self.is_read_only { span.quiet { " reading" } } }
-                                @if let Some(colleague) = &self.colleague {
-                                    p { "Your proxy has signed you in, as " (colleague) "." }
-                                } @else {
-                                    form method="post" action="/sign-out" { button { "Sign out" } }
-                                }
-                            }
-                        }
-                    }
-                    main #main tabindex="-1" {
-                        (self.banners(tab))
-                        h1 .unseen[TABS.iter().any(|(_, name)| *name == title)] { (title) }
-                        (content)
+        let page = html! {
+            header.bar { (self.space_menu()) (self.tabs(tab)) (self.tools()) }
+            // A hidden tab stops listening, unless it would then miss the end of the run.
+            main #main tabindex="-1" data-listens-hidden[self.server == Server::ForOneRun && tab == "now"] {
+                (self.banners(tab))
+                h1 .unseen[TABS.iter().any(|(_, name)| *name == title)] { (title) }
+                (content)
+            }
+        };
+        let count = if self.inbox.is_empty() { String::new() } else { format!("({}) ", self.inbox.len()) };
+        let title = format!("{count}{title} · {}", self.status.space);
+        match self.past {
+            None => live(&title, Some(self.path("pulse")), &page),
+            Some(_) => document(&title, &html! { body { (page) } }),
+        }
+    }
+
+    fn tabs(&self, current: &str) -> Markup {
+        let tabs = TABS.into_iter().filter(|(page, _)| *page != "incidents" || !self.incidents.is_empty());
+        html! {
+            nav aria-label="Pages" {
+                @for (page, name) in tabs.filter(|_| self.server != Server::Stopping) {
+                    a href=(self.link(page, &[])) aria-current=[(page == current).then_some("page")] {
+                        (name)
+                        @if page == "inbox" && !self.inbox.is_empty() { " " span.count { (grouped(self.inbox.len() as u64)) } }
                     }
                 }
             }
+        }
+    }
+
+    fn tools(&self) -> Markup {
+        let can_halt = self.may(Kind::Halt) && self.status.halts.iter().all(|it| it.scope != Scope::Space);
+        let halt = html! {
+            label { "What" (agent_choice(self, "", "The whole space")) }
+            label { "Why" input name="reason" placeholder="Everyone reads this"; }
+            button.danger { "Halt now" }
         };
-        document(&format!("{count}{title} · {}", self.status.space), &body)
+        html! {
+            div.tools {
+                @if can_halt { details.menu #halt { summary.danger { "Halt" } (act(self, Kind::Halt, &[], &halt)) } }
+                details.menu #you {
+                    summary { (self.status.you) @if self.is_read_only { span.quiet { " reading" } } }
+                    @match &self.colleague {
+                        Some(colleague) => p { "Your proxy has signed you in, as " (colleague) "." },
+                        None => (sign_out()),
+                    }
+                }
+            }
+        }
     }
 
     fn space_menu(&self) -> Markup {
@@ -117,31 +148,32 @@ impl Visit {
             @if self.spaces.len() > 1 {
                 details.menu.space #spaces {
                     summary { (name) }
-                    ul { @for space in self.spaces.iter().rev().take(100) { li { a href={ "/console/" (space) "/now" } { (space) } } } }
+                    ul {
+                        @for space in self.spaces.iter().rev().take(SPACES) { li { a href=(sign_in::first_page(space)) { (space) } } }
+                        li { a href="/" { strong { "All " (counted(self.spaces.len(), "space")) } } }
+                    }
                 }
             } @else { div.space { (name) } }
         }
     }
 
-    fn halt_menu(&self) -> Markup {
-        let form = html! {
-            label { "What" select name="agent" {
-                option value="" { "The whole space" }
-                @for agent in self.status.agents.iter().filter(|it| !it.human).take(500) { option { (agent.name) } }
-            } }
-            label { "Why" input name="reason" placeholder="Everyone reads this"; }
-            button.danger { "Halt now" }
-        };
-        html! { details.menu #halt { summary.danger { "Halt" } (act(self, Kind::Halt, &[], &form)) } }
-    }
-
     fn banners(&self, tab: &str) -> Markup {
-        let kept = self.query.iter().map(|(name, value)| (&**name, &**value));
-        let kept = Vec::from_iter(kept.filter(|(name, _)| !["at", "space", "seq"].contains(name)));
-        // An event has no page before it happened.
-        let page = if self.get("seq").is_some() { tab } else { &self.page };
-        let step = |seq: Seq| self.link(page, &[&kept[..], &[("at", &seq.0.to_string())]].concat());
+        let step = |to: Seq| {
+            let to = to.0.to_string();
+            let at = [("at", to.as_str())];
+            // An event has no page before it happened.
+            if self.get("seq").is_some() { self.link(tab, &at) } else { self.link_here(&at) }
+        };
+        let more_halts = self.status.halts.len().saturating_sub(BANNERS);
         html! {
+            @if self.server == Server::Stopping {
+                div.banner.past #ended role="status" {
+                    p {
+                        strong { "The run has ended," } " and its server with it. To look through it again, run "
+                        code { "osmos serve" } " and then " code { "osmos console" } "."
+                    }
+                }
+            }
             @if let Some((at, head)) = self.past {
                 div.banner.past #past {
                     p { "The space as it was at " strong { (at) } ", " (time(self.caller.now())) "." }
@@ -151,14 +183,24 @@ impl Visit {
                 }
             }
             @if self.status.archived { div.banner.past { p { "This space is archived, and can only be read." } } }
-            @for halt in self.status.halts.iter().take(10) {
-                div.banner.halted id={ "halt-" (halt.halt.0) } {
-                    p {
-                        strong { "Halted: " (halt.scope) } ", by " a href=(self.link_to(halt.halt)) { (halt.halt) } ". "
-                        @if let Some(until) = halt.until { "A breaker tries it again at " (time(until)) "." } @else { "Only a human can resume it." }
+            @for (halt, event) in self.status.halts.iter().zip(&self.halts) { (self.halt_banner(halt, event)) }
+            @if more_halts > 0 { p { a href={ (self.link("agents", &[])) "#more-halts" } { (counted(more_halts, "more halt")) } } }
+        }
+    }
+
+    pub(super) fn halt_banner(&self, halt: &HaltStatus, event: &Event) -> Markup {
+        let has_reason = ["reason", "text"].iter().any(|field| event.text(field).is_some());
+        html! {
+            div.banner.halted id={ "halt-" (halt.halt.0) } {
+                p.words {
+                    strong { "Halted: " (halt.scope) } ", by " (event.from) " in " (seq(self, halt.halt))
+                    @if has_reason { ": " (linked(self, gist(event).trim_end_matches('.'))) ". " } @else { ", with no reason given. " }
+                    @match halt.until {
+                        Some(until) => { "A breaker tries it again at " (time(until)) "." },
+                        None => "Only a human can resume it.",
                     }
-                    (act(self, Kind::Resume, &[("event", &halt.halt.0)], &html! { button { "Resume" } }))
                 }
+                (act(self, Kind::Resume, &[("event", &halt.halt.0)], &html! { button { "Resume" } }))
             }
         }
     }

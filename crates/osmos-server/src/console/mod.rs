@@ -3,14 +3,22 @@
 mod act;
 mod cards;
 mod change;
+mod dependencies;
 mod graph;
 mod guard;
 mod layout;
+mod lineage;
 mod pages;
+mod paging;
 mod parts;
 mod proxy;
+mod reading;
+mod retry;
+mod shown;
 mod sign_in;
+mod spend;
 mod visit;
+mod wording;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -33,7 +41,10 @@ pub(crate) use self::{
     proxy::TrustedProxy,
     sign_in::{home_space, session},
 };
-use self::{layout::Refused, visit::Visit};
+use self::{
+    layout::Refused,
+    visit::{Server, Visit},
+};
 
 /// The routes that name no space.
 pub(crate) const HOME: &str = "/";
@@ -48,17 +59,21 @@ pub(crate) fn router(entry: Entry) -> Router<Arc<Node>> {
     let file = |r#type, content: &'static str| get(async move || ([(header::CONTENT_TYPE, r#type)], content));
     let of_space = Router::new()
         .route("/now", get(pages::now))
+        .route("/glance", get(pages::glance))
+        .route("/claims", get(pages::claims))
         .route("/inbox", get(pages::inbox))
         .route("/questions/{seq}", get(pages::question))
         .route("/incidents", get(pages::incidents))
         .route("/incidents/{seq}", get(pages::incident))
         .route("/timeline", get(pages::timeline))
         .route("/events/{seq}", get(pages::event))
+        .route("/confirm", get(pages::confirm))
         .route("/work", get(pages::work))
         .route("/document", get(pages::document))
         .route("/artifact", get(pages::artifact))
         .route("/download", get(pages::download))
         .route("/agents", get(pages::agents))
+        .route("/agent", get(pages::agent))
         .route("/see-as", get(pages::see_as))
         .route("/protocol", get(pages::protocol))
         .route("/pulse", get(pulse))
@@ -67,7 +82,7 @@ pub(crate) fn router(entry: Entry) -> Router<Arc<Node>> {
             Refused(Refusal::new(Code::NotFound, "there is no such page", "follow a link in the console"))
         });
     Router::new()
-        .route(HOME, get(sign_in::home))
+        .route(HOME, get(pages::home))
         .route(SIGN_IN, post(sign_in::with_token))
         .route(LINK, get(sign_in::link_page).post(sign_in::with_link))
         .route(SIGN_OUT, post(sign_in::sign_out))
@@ -79,11 +94,22 @@ pub(crate) fn router(entry: Entry) -> Router<Arc<Node>> {
 }
 
 /// Beats at once, and then whenever the log has grown. The page then asks for itself again, so it can miss nothing.
+/// A run's own server can't be asked once the run has ended, so its last word is the page Now.
 async fn pulse(visit: Visit) -> impl IntoResponse {
-    let beats = stream::unfold((visit.caller, Seq(0)), async |(caller, last)| {
+    let beats = stream::unfold(Some((visit, Seq(0))), async |state| {
+        let (visit, last) = state?;
         tokio::time::sleep(if last.0 == 0 { Duration::ZERO } else { BEAT }).await;
-        let head = caller.grown_past(last).await?;
-        Some((Ok::<_, Infallible>(Event::default().data(head.0.to_string())), (caller, head)))
+        if let Some(head) = visit.caller.grown_past(last).await {
+            return Some((
+                Ok::<_, Infallible>(Event::default().data(head.0.to_string())),
+                Some((visit, head)),
+            ));
+        }
+        if visit.server != Server::ForOneRun {
+            return None;
+        }
+        let page = pages::now(visit.last().await.ok()?).await.ok()?;
+        Some((Ok(Event::default().event("end").data(serde_json::Value::from(page.0).to_string())), None))
     });
     Sse::new(beats).keep_alive(KeepAlive::default())
 }

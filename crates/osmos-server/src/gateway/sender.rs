@@ -25,7 +25,7 @@ impl Gateway {
             let is_known = match self.node.locate(space, seeking).await {
                 Ok(Place::Here(_stay)) => match &token {
                     Some(token) => Some(self.node.caller(space, token).is_ok()),
-                    None => Some(console::session(&self.node, headers).await?.is_some()),
+                    None => Some(console::session(&self.node, headers, space).await?.is_some()),
                 },
                 Ok(Place::At(peer) | Place::Due(peer)) => self.ask(&peer, space, headers).await,
                 Ok(Place::Nowhere) => Some(false),

@@ -28,7 +28,7 @@ pub(super) async fn space_of(
         _ if matches!(purpose, Purpose::ForToken | Purpose::Metrics) => {
             Token::among(request.headers()).and_then(|Token(token)| of_token(&token))
         }
-        Some(console::HOME | console::SIGN_OUT) => console::home_space(node, request.headers()).await,
+        Some(console::HOME | console::SIGN_OUT) => console::home_space(request.headers()),
         Some(console::LINK) => param("code").and_then(space_named_by),
         Some(console::SIGN_IN) if !is_small(&request) => {
             return Err(Refusal::new(Code::TooLarge, "this form is too large", "send only a token").into());

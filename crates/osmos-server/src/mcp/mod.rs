@@ -45,7 +45,7 @@ pub(crate) fn only_reads(tool: &str) -> bool {
 }
 
 pub(crate) async fn serve(Bearer(caller): Bearer, parts: Parts, Bytes(mut body): Bytes) -> Response {
-    if let Err(refusal) = caller.require_agent() {
+    if let Err(refusal) = caller.refuse_if_for_metrics() {
         return Problem::from(refusal).into_response();
     }
     let mut request = Request::from_parts(parts, Body::from(body.take()));

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use osmos_client::Client;
 use osmos_coding::{Project, SPACE, daemon::Daemon};
+use osmos_server::Settings;
 
 use crate::{
     failure::Result,
@@ -26,7 +27,12 @@ pub(crate) async fn run(Args { dir }: Args) -> Result {
     let last = Daemon::last(&project).map(|last| last.url.trim_start_matches("http://").to_owned());
     let address = last.filter(|address| std::net::TcpListener::bind(address).is_ok());
 
-    let medium = Medium::open(&project.data, Some(address.as_deref().unwrap_or(medium::ANY_PORT))).await?;
+    let medium = Medium::open(
+        &project.data,
+        Some(address.as_deref().unwrap_or(medium::ANY_PORT)),
+        Settings::from_env()?,
+    )
+    .await?;
     let admin = Client::new(&medium.url, SPACE, &medium.admin_token)?;
     let announced = Daemon::announce(&project, &medium.url, &admin).await;
     let unpinned = match announced {

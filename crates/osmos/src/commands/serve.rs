@@ -3,6 +3,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use osmos_client::variable;
 use osmos_model::limits;
 use osmos_server::Embeddings;
+use osmos_server::Settings;
 
 use crate::{
     data,
@@ -56,7 +57,10 @@ pub(crate) async fn run(args: Args) -> Result {
     let named = args.embeddings.as_ref().zip(args.embeddings_model.as_ref());
     let embeddings = named.map(|(address, model)| Embeddings::new(address, model, key)).transpose()?;
     let (medium, store) = if args.store == "sqlite" {
-        (Medium::open(&args.data, Some(&args.listen)).await?, args.data.display().to_string())
+        (
+            Medium::open(&args.data, Some(&args.listen), Settings::from_env()?).await?,
+            args.data.display().to_string(),
+        )
     } else {
         let address = args.store.parse()?;
         let unload_after = Duration::from_secs(args.unload_after_s);

@@ -6,9 +6,8 @@ use osmos_client::Client;
 use osmos_model::{
     AgentName, Code, Refusal, Seq, suggest,
     text::{counted, one_line, printable},
+    transcript::{Exchange, text_of},
 };
-use osmos_runner::Exchange;
-use serde_json::Value;
 
 use crate::{
     connect::{Connect, Needs},
@@ -66,7 +65,7 @@ pub(crate) async fn run(Args { task, agent, connect }: Args, out: Output) -> Res
 
 /// A request repeats the one before it, so only what it adds is shown.
 fn show(exchange: &Exchange, number: usize) -> String {
-    let Exchange { time, agent, event, model, repeated, request, reply, error } = exchange;
+    let Exchange { time, agent, event, model, repeated, request, .. } = exchange;
     let subject = event.map_or("its mail".to_owned(), |event| event.to_string());
     let mut text = format!(
         "{BOLD}Call {number}: {agent}, for {subject}{BOLD:#} {DIM}{}, {time}{DIM:#}\n",
@@ -80,15 +79,10 @@ fn show(exchange: &Exchange, number: usize) -> String {
     } else {
         _ = writeln!(text, "{DIM}After the {} of its last call:{DIM:#}", counted(*repeated, "message"));
     }
-    for message in &exchange.messages()[*repeated..] {
-        let role = message["role"].as_str().or(message["type"].as_str()).unwrap_or_default();
-        text += &part(role, &content_of(message));
+    for (role, content) in exchange.turns(&exchange.messages()[*repeated..]) {
+        text += &part(&role, &content);
     }
-    if let Some(reply) = reply {
-        let places = [&reply["choices"][0]["message"], &reply["message"], &reply["output"], reply];
-        text += &part("reply", &content_of(places.into_iter().find(|it| !it.is_null()).unwrap_or(reply)));
-    }
-    text + &error.as_deref().map(|error| part("error", error)).unwrap_or_default() + "\n"
+    text + "\n"
 }
 
 /// Its lines are indented, so that no text can pass for the start of another part.
@@ -96,25 +90,4 @@ fn part(name: &str, text: &str) -> String {
     let text = printable(text).replace('\n', "\n    ");
     let gap = if text.contains('\n') { "\n    " } else { " " };
     format!("  {BOLD}{}:{BOLD:#}{gap}{text}\n", one_line(name))
-}
-
-/// The text of a message, and then its other fields, such as its calls.
-fn content_of(message: &Value) -> String {
-    let Some(fields) = message.as_object() else { return text_of(message) };
-    let line = |(name, value): (&String, &Value)| match name.as_str() {
-        "role" | "type" => None,
-        _ if value.is_null() || *value == "" => None,
-        "content" => Some(text_of(value)),
-        _ => Some(format!("{name}: {value}")),
-    };
-    fields.iter().filter_map(line).collect::<Vec<_>>().join("\n")
-}
-
-fn text_of(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(text_of).collect::<Vec<_>>().join("\n"),
-        _ if value["type"] == "text" => text_of(&value["text"]),
-        other => other.to_string(),
-    }
 }

@@ -164,6 +164,11 @@ impl Immune {
         self.of(agent).map(|(_, response)| response.step)
     }
 
+    /// In observe mode, every step only watches.
+    pub(crate) fn in_force_on(&self, agent: &AgentName) -> Option<Step> {
+        self.of(agent).map(|(_, it)| if it.is_observed { it.step.min(Step::Watch) } else { it.step })
+    }
+
     /// The step that narrows the gates of `agent`, if any does.
     pub fn enforced_on(&self, agent: &AgentName) -> Option<(Seq, Step)> {
         self.of(agent)

@@ -227,6 +227,11 @@ impl TaskFact {
         facts.of().find_map(|fact| if let Self::Spent(charge) = fact { Some(&**charge) } else { None })
     }
 
+    /// The task that a `usage` counts for.
+    pub fn charged_in(facts: &Facts) -> Option<Seq> {
+        Self::charge_in(facts).and_then(|charge| charge.held.or(charge.under))
+    }
+
     pub(crate) fn attempt_in(facts: &Facts) -> Option<&Work> {
         facts.of().find_map(|fact| if let Self::Attempted(work) = fact { Some(&**work) } else { None })
     }

@@ -1,112 +1,81 @@
 //! One event, with its lineage.
 
-use std::collections::{BTreeMap, BTreeSet};
+use maud::{Markup, html};
+use osmos_model::{Body, Event, Kind, Seq, api::word, text::listed};
 
-use maud::html;
-use osmos_model::{Event, Kind, Refusal, Seq, api::word};
-
+use super::task;
 use crate::console::{
     cards, change,
-    graph::{Graph, Node},
     layout::Page,
-    parts::{act, diff, fields, gist, heading, panel},
+    lineage,
+    parts::{all_resources, fields, heading, panel},
+    reading,
     visit::Visit,
 };
 
-/// Causes, and effects, that are drawn.
-const KIN: usize = 24;
+const MAY_BE_VETOED: [Kind; 5] =
+    [Kind::Intent, Kind::Claim, Kind::Constraint, Kind::Proposal, Kind::Decision];
+/// The types whose `text` or `result` is written to be read.
+const PROSE: [Kind; 6] =
+    [Kind::Message, Kind::Reply, Kind::Note, Kind::Summary, Kind::TaskNote, Kind::TaskDone];
 
 pub(in crate::console) async fn event(visit: Visit) -> Page {
-    let mut event = visit.caller.event(visit.seq("seq")?.unwrap_or_default()).await?;
+    let event = visit.caller.event(visit.seq("seq")?.unwrap_or_default()).await?;
     if matches!(event.kind(), Kind::Task | Kind::Delegate) {
-        event = visit.caller.task(event.seq).await?.event;
+        return task::task(visit, event.seq).await;
     }
-    let at = event.seq.0;
-    let mut body = osmos_model::Body::clone(&event.body);
-    let changes = (event.kind() == Kind::DocEdit).then(|| body.shift_remove("diff")).flatten();
-    if event.kind() == Kind::TaskChange {
-        body.shift_remove("diff");
-    }
-    let question = match visit.inbox.iter().find(|it| it.seq == event.seq) {
-        Some(question) => Some(cards::question(&visit, question, &[]).await?),
-        None => None,
-    };
+    let asked = Vec::from_iter(visit.awaits(event.seq).then_some(&event));
+    let question = cards::questions(&visit, &asked).await?;
     // A question's card has it already.
-    let change = if question.is_none() { change::of(&visit, &event).await? } else { None };
-    let delivery = visit.caller.delivery(event.seq).await.map(|it| it.to).unwrap_or_default();
-    let may_be_vetoed = matches!(
-        event.kind(),
-        Kind::Task
-            | Kind::Delegate
-            | Kind::Intent
-            | Kind::Claim
-            | Kind::Constraint
-            | Kind::Proposal
-            | Kind::Decision
-    );
-    let lineage = lineage(&visit, &event)
-        .await?
-        .draw("Lineage", "It derives from nothing that you may read, and nothing has followed from it.");
+    let change = if asked.is_empty() { change::of(&visit, &event).await? } else { None };
+    let whole = whole(&visit, &event).await;
+    let picture = lineage::picture(&visit, &event).await?;
+    let causes = lineage::causes(&visit, &event).await;
+    let effects = lineage::effects(&visit, event.seq, "What followed").await?;
     let content = html! {
-        @if let Some(question) = question { (panel("Waiting for you", &question)) }
-        (panel("The event", &html! {
-            div.pad {
-                (heading(&visit, &event))
-                (fields(&body))
-                @if let Some(changes) = changes.as_ref().and_then(|it| it.as_str()) { (diff(changes)) }
-                @if !delivery.is_empty() { p.quiet { @for (agent, progress) in &delivery { (agent) ": " (word(progress)) ". " } } }
-                p.quiet.words { "In the room " (event.room) ", with the id " code { (event.id) } }
-                div.line {
-                    a.button href=(visit.link("now", &[("at", &at.to_string())])) { "See the space as it was then" }
-                    @if may_be_vetoed { (act(&visit, Kind::Veto, &[("event", &at)], &html! { button.danger { "Veto" } })) }
-                }
-            }
-        }))
+        @if !asked.is_empty() { (panel("Waiting for you", &question)) }
+        (panel("The event", &whole))
         @if let Some(change) = change { (panel("What it changes", &html! { div.pad { (change) } })) }
-        (panel("Lineage", &lineage))
+        (picture)
+        (causes)
+        (effects)
     };
     Ok(visit.page("timeline", &format!("{} {}", event.r#type, event.seq), &content))
 }
 
-async fn lineage(visit: &Visit, event: &Event) -> Result<Graph, Refusal> {
-    let mut kin = BTreeMap::from([(event.seq, event.clone())]);
-    let mut wanted = BTreeSet::from_iter(event.parents.iter().copied());
-    for _ in 0..KIN {
-        let Some(seq) = wanted.pop_last() else { break };
-        // One that is hidden is left out, as one that is missing would be.
-        if let Ok(cause) = visit.caller.event(seq).await {
-            wanted.extend(&cause.parents);
-            kin.insert(seq, cause);
+pub(super) async fn whole(visit: &Visit, event: &Event) -> Markup {
+    let kind = event.kind();
+    let mut body = Body::clone(&event.body);
+    let diff = matches!(kind, Kind::DocEdit | Kind::TaskChange).then(|| body.shift_remove("diff")).flatten();
+    let prose = PROSE
+        .contains(&kind)
+        .then(|| body.shift_remove("result").or_else(|| body.shift_remove("text")))
+        .flatten();
+    let delivery = visit.caller.delivery(event.seq).await.map(|it| it.to).unwrap_or_default();
+    let is_void = kind == Kind::Claim && !visit.caller.stands(event);
+    html! {
+        div.pad {
+            (heading(visit, event))
+            @if let Some(prose) = &prose { (reading::result(prose)) }
+            @if !body.is_empty() { (fields(visit, Some(kind), &body)) }
+            @if let (Kind::DocEdit, Some(diff)) = (kind, &diff) { (reading::diff(diff.as_str().unwrap_or_default())) }
+            (all_resources(visit, &event.about))
+            @if !delivery.is_empty() {
+                p.quiet.words { @for (agent, progress) in &delivery { (agent) ": " (word(progress)) ". " } }
+            } @else if !event.to.is_empty() {
+                p.quiet.words { "To " (listed(&event.to)) "." }
+            }
+            p.quiet.words { "In the room " (event.room) ", with the id " code { (event.id) } }
+            div.line {
+                a.button href=(visit.link("now", &[("at", &event.seq.0.to_string())])) { "See the space as it was then" }
+                @if MAY_BE_VETOED.contains(&kind) && !is_void { (confirm_link(visit, Kind::Veto, event.seq, "Veto")) }
+            }
         }
     }
-    let mut reached = BTreeSet::from([event.seq]);
-    let follows = |later: &Event| {
-        later.parents.iter().any(|parent| reached.contains(parent)) && reached.insert(later.seq)
-    };
-    kin.extend(
-        visit.caller.after(event.seq, KIN, follows).await?.into_iter().map(|effect| (effect.seq, effect)),
-    );
+}
 
-    let mut graph = Graph::default();
-    let id = Seq::to_string;
-    for (seq, it) in &kin {
-        let tone = if *seq == event.seq {
-            "own"
-        } else if it.suspect {
-            "bad"
-        } else {
-            ""
-        };
-        graph.add(Node {
-            id: id(seq),
-            title: format!("{seq} {}", it.r#type),
-            detail: format!("{}: {}", it.from, gist(it)),
-            link: Some(visit.link_to(*seq)),
-            tone,
-        });
-        for parent in &it.parents {
-            graph.connect(&id(parent), &id(seq));
-        }
-    }
-    Ok(graph)
+/// It leads to a page with the consequences, and posts nothing itself.
+pub(super) fn confirm_link(visit: &Visit, kind: Kind, subject: Seq, label: &str) -> Markup {
+    let address = visit.link("confirm", &[("type", kind.name()), ("subject", &subject.0.to_string())]);
+    html! { @if visit.may(kind) { a.button.danger href=(address) { (label) "…" } } }
 }

@@ -2,52 +2,55 @@
 
 use maud::{Markup, html};
 use osmos_model::{
-    Event, Kind, Refusal, Room, Seq,
-    api::{IntentStage, Outcome, TaskReport, word},
+    Event, Kind, Room, Seq,
+    api::IntentStage,
     group::GroupStatus,
-    incident::{Headline, Inquiry, RunbookRun, Severity, Story},
+    incident::{Headline, IncidentStatus, Inquiry, RunbookRun, Severity, Story},
     plain,
-    text::{clip, counted, grouped, listed, one_line, printable},
+    text::{counted, grouped, listed, one_line, printable},
 };
 use osmos_node::Holding;
 use serde_json::Value;
 
+use super::task;
 use crate::console::{
     cards,
     layout::Page,
-    parts::{act, gist, list, panel, resources, seq, tag, time},
+    paging::Paged,
+    parts::{act, gist, label, list, panel, resources, seq, tag, time, title},
+    reading,
     visit::Visit,
 };
 
-/// Ended incidents on one page, and alerts.
-const PAGE: usize = 50;
+const ROWS: usize = 20;
 
 pub(in crate::console) async fn incidents(visit: Visit) -> Page {
     let open = visit.caller.groups().await?.groups;
-    let before = visit.seq("before")?.unwrap_or(Seq::MAX);
-    let is_ended = |seq: &&Seq| **seq < before && open.iter().all(|group| group.group != **seq);
-    let ended: Vec<_> = visit.incidents.iter().filter(is_ended).collect();
+    let is_ended = |seq: &&Seq| open.iter().all(|group| group.group != **seq);
+    let ended = Paged::of(&visit, "Earlier", visit.incidents.iter().filter(is_ended), ROWS);
     let mut rows = Vec::new();
-    for incident in ended.iter().take(PAGE) {
+    for incident in &ended.items {
         rows.push(html! { li { (headline(&visit, &visit.caller.headline(**incident).await?)) } });
     }
     let content = html! {
-        (panel("Open", &list(open_rows(&visit, &open), "No incident is open.")))
-        (panel("Earlier", &html! {
-            (list(rows, "None has ended."))
-            @if ended.len() > PAGE {
-                p.pad { a href=(visit.link("incidents", &[("before", &ended[PAGE - 1].0.to_string())])) { (grouped((ended.len() - PAGE) as u64)) " older" } }
-            }
-        }))
+        (open_panel(&visit, "Open", &open, Some("No incident is open.")))
+        (ended.list(rows, "None has ended."))
     };
     Ok(visit.page("incidents", "Incidents", &content))
 }
 
-/// A row for each incident among the open groups: the worst first, and then the newest.
-pub(super) fn open_rows(visit: &Visit, groups: &[GroupStatus]) -> Vec<Markup> {
-    let row = |group: &GroupStatus| {
-        let status = group.incident.as_ref()?;
-        let opening = group.event.as_ref()?;
+/// The incidents among the open groups: the worst first, and then the newest. With no text for `empty`, none is no panel.
+pub(super) fn open_panel(
+    visit: &Visit,
+    title: &'static str,
+    groups: &[GroupStatus],
+    empty: Option<&str>,
+) -> Markup {
+    let mut incidents =
+        Vec::from_iter(groups.iter().filter_map(|it| Some((it, it.incident.as_ref()?, it.event.as_ref()?))));
+    incidents.sort_by_key(|(_, status, _)| Severity::of(status.severity.as_deref()));
+    let page = Paged::of(visit, title, incidents.into_iter().rev(), ROWS / 2);
+    let row = |(group, status, opening): &(&GroupStatus, &IncidentStatus, &Event)| {
         let named = Headline {
             title: status.title.clone(),
             severity: status.severity.clone(),
@@ -55,7 +58,7 @@ pub(super) fn open_rows(visit: &Visit, groups: &[GroupStatus]) -> Vec<Markup> {
             about: status.about.clone(),
             ..Headline::of(opening, None)
         };
-        Some(html! {
+        html! {
             li id={ "incident-" (group.group.0) } {
                 (headline(visit, &named))
                 p.quiet {
@@ -63,11 +66,12 @@ pub(super) fn open_rows(visit: &Visit, groups: &[GroupStatus]) -> Vec<Markup> {
                     @if status.resolved > 0 { ", " (grouped(status.resolved as u64)) " resolved" } "."
                 }
             }
-        })
+        }
     };
-    let mut groups = Vec::from_iter(groups);
-    groups.sort_by_key(|group| group.incident.as_ref().map(|it| Severity::of(it.severity.as_deref())));
-    groups.into_iter().rev().filter_map(row).collect()
+    match empty {
+        Some(empty) => page.rows(row, empty),
+        None => page.rows_if_any(row),
+    }
 }
 
 fn headline(visit: &Visit, headline: &Headline) -> Markup {
@@ -95,21 +99,20 @@ pub(in crate::console) async fn incident(visit: Visit) -> Page {
     let named = &story.headline;
     let is_open = story.end.is_none();
     let holds = if is_open { caller.holders(&named.about).await? } else { Vec::new() };
-    let mut questions = Vec::new();
-    for question in visit.inbox.iter().filter(|question| is_open && concerns(&story, question)) {
-        questions.push(cards::question(&visit, question, &[]).await?);
-    }
+    let asked = Vec::from_iter(visit.inbox.iter().filter(|question| is_open && concerns(&story, question)));
+    let asked = Paged::of(&visit, "Waiting for you", asked, ROWS);
+    let questions = cards::questions(&visit, &asked.items).await?;
     let mut runbooks = Vec::new();
     for run in &story.runbooks {
-        runbooks.push(runbook(&visit, run).await?);
+        runbooks.push(runbook(&visit, run).await);
     }
 
     let content = html! {
         (panel("The incident", &summary(&visit, &story)))
         div.columns {
             div {
-                @if !questions.is_empty() { (panel("Waiting for you", &html! { @for question in &questions { (question) } })) }
-                (panel("Alerts", &alerts(&visit, &story)))
+                @if !asked.is_empty() { (asked.panel(&questions)) }
+                (alerts(&visit, &story))
                 (panel("Hypotheses", &list(story.hypotheses.iter().map(|it| hypothesis(&visit, it)), "Nobody has proposed a cause.")))
                 (panel("Runbooks", &list(runbooks, "No runbook has been started.")))
             }
@@ -153,7 +156,6 @@ fn summary(visit: &Visit, Story { headline, end, .. }: &Story) -> Markup {
 fn alerts(visit: &Visit, story: &Story) -> Markup {
     let mut alerts: Vec<_> = story.alerts.iter().collect();
     alerts.sort_by_key(|alert| !Story::is_firing(alert));
-    let skipped = visit.get("alerts").and_then(|count| count.parse().ok()).unwrap_or(0).min(alerts.len());
     let row = |alert: &&Event| {
         let named = Headline::of_alert(alert);
         html! {
@@ -168,26 +170,18 @@ fn alerts(visit: &Visit, story: &Story) -> Markup {
             }
         }
     };
-    let page = format!("incidents/{}", story.headline.incident.0);
-    let next = skipped + PAGE;
-    html! {
-        (list(alerts.iter().skip(skipped).take(PAGE).map(row), "It has no alert that you may read."))
-        @if next < alerts.len() {
-            p.pad { a href=(visit.link(&page, &[("alerts", &next.to_string())])) { (grouped((alerts.len() - next) as u64)) " more" } }
-        }
-    }
+    Paged::of(visit, "Alerts", alerts, ROWS).rows(row, "It has no alert that you may read.")
 }
 
 /// What whoever is on call opens first. An address is shown in full, since the alert's sender chose it.
 fn leads(alert: &Event, named: &Headline) -> Markup {
     let annotation = |name: &str| alert.body.get("annotations")?.get(name)?.as_str();
     let description = annotation("description").filter(|it| named.summary.as_deref() != Some(it.trim()));
-    let is_web = |address: &&str| address.starts_with("https://") || address.starts_with("http://");
     html! {
         @if let Some(description) = description { p.words.quiet { (printable(description)) } }
         @for (label, address) in [("Runbook", annotation("runbook_url")), ("Source", alert.text("url"))] {
-            @if let Some(address) = address.filter(is_web) {
-                p.words.quiet { (label) ": " a href=(address) rel="noreferrer" { (one_line(&clip(address, 100))) } }
+            @if let Some(address) = address {
+                p.words.quiet { (label) ": " (reading::web_link(address)) }
             }
         }
     }
@@ -212,28 +206,22 @@ fn hypothesis(visit: &Visit, inquiry: &Inquiry) -> Markup {
     }
 }
 
-async fn runbook(visit: &Visit, RunbookRun { start, steps }: &RunbookRun) -> Result<Markup, Refusal> {
-    let mut reports = Vec::new();
+async fn runbook(visit: &Visit, RunbookRun { start, steps }: &RunbookRun) -> Markup {
+    let mut rows = Vec::new();
     for step in steps {
-        reports.push(visit.caller.task(step.seq).await?);
+        let standing = task::standing_of(visit, step.seq).await;
+        rows.push(html! { li { a href=(visit.link_to(step.seq)) { (title(step)) } " " (standing) } });
     }
-    let standing = |report: &TaskReport| match (&report.open, report.outcome) {
-        (Some(open), _) => {
-            html! { (tag("note", word(&open.stage))) @if let Some(holder) = &open.holder { " " span.quiet { (holder) } } }
-        }
-        (None, Some(outcome)) => tag(if outcome == Outcome::Done { "good" } else { "bad" }, word(&outcome)),
-        (None, None) => tag("", "ended"),
-    };
-    Ok(html! {
+    html! {
         li {
             div.head {
                 (seq(visit, start.seq)) " " strong { (one_line(start.text("runbook").unwrap_or_default())) } " "
                 span.quiet { @if let Some(alert) = start.cites("event") { "started by the alert " (seq(visit, alert)) } @else { "started by " (start.from) } }
                 (resources(visit, &start.about)) " " (time(start.time))
             }
-            ol.steps { @for report in &reports { li { a href=(visit.link_to(report.event.seq)) { (gist(&report.event)) } " " (standing(report)) } } }
+            ol.steps { @for row in rows { (row) } }
         }
-    })
+    }
 }
 
 fn command(visit: &Visit, story: &Story) -> Markup {
@@ -271,7 +259,7 @@ fn hold(visit: &Visit, Holding { holder, stage, until, event }: &Holding) -> Mar
     html! {
         li {
             div.head {
-                strong { (holder) } " " (tag(if *stage == IntentStage::Held { "note" } else { "warn" }, word(stage)))
+                strong { (holder) } " " (tag(if *stage == IntentStage::Held { "note" } else { "warn" }, label(stage)))
                 @if let Some(event) = event { (resources(visit, &event.about)) }
                 @if let Some(until) = until { span.end.quiet { "until " (time(*until)) } }
             }

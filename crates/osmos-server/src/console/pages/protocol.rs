@@ -6,18 +6,22 @@ use maud::{Markup, html};
 use osmos_model::{
     AgentName, Event, Kind, Refusal, Seq,
     api::word,
-    body,
+    body, limits,
     medium::Acked,
     team::{Breaker, ProtocolSet, Team},
     text::{grouped, listed},
 };
-use osmos_node::Protocol;
+use osmos_node::{Protocol, Selection};
 use osmos_team::flow::Flow;
+use serde_json::json;
 
+use super::document;
 use crate::console::{
     graph::{Graph, Node},
     layout::Page,
+    paging::Paged,
     parts::{act, list, panel, seq, table, tag, time},
+    reading, shown,
     visit::Visit,
 };
 
@@ -31,17 +35,23 @@ type Edge = ((AgentName, AgentName), (u64, u64));
 pub(in crate::console) async fn protocol(visit: Visit) -> Page {
     let protocol = visit.caller.protocol().await?;
     let (edges, since) = traffic(&visit).await?;
+    let comparison = match &protocol {
+        Some(_) => comparison(&visit).await?,
+        None => html! {},
+    };
+    let listed = Paged::of(&visit, "As it runs", &edges, EDGES);
     let edge = |((from, to), (events, tokens)): &Edge| html! { tr { td { (from) } td { (to) } td { (grouped(*events)) } td { (grouped(*tokens)) } } };
     let content = html! {
         (panel("As it is written", &match &protocol {
             Some(Protocol { team, .. }) => flow(team).draw("The protocol", "It has no reactions or subscriptions: agents hear what is addressed to them, and what bears on their work."),
             None => html! { p.empty { "Only the admin reads the team's rules." } },
         }))
+        (comparison)
         div.columns.even {
-            div { (panel("As it runs", &html! {
-                (picture(&edges).draw("The traffic", "No agent has been sent or shown another's event."))
-                (table("Tokens along each edge", &["From", "To", "Events", "Tokens"], edges.iter().map(edge), ""))
-                p.empty { "The busiest edges since " (since) ", at four bytes a token. An event counts for its addressees and, for the admin, for each brief that showed it." }
+            div { (listed.panel(&html! {
+                (picture(&edges[..edges.len().min(EDGES)]).draw("The traffic", "No agent has been sent or shown another's event."))
+                (table("Tokens along each edge", &["From", "To", "Events", "Tokens"], listed.items.iter().copied().map(edge), ""))
+                p.empty { "The traffic since " (since) ", with the busiest edges drawn, at four bytes a token. An event counts for its addressees and, for the admin, for each brief that showed it." }
             })) }
             div { @if let Some(protocol) = &protocol {
                 (panel("Versions", &versions(&visit, protocol)))
@@ -50,6 +60,21 @@ pub(in crate::console) async fn protocol(visit: Visit) -> Page {
         }
     };
     Ok(visit.page("protocol", "Protocol", &content))
+}
+
+/// Each team file that was applied is a version, and so is each change by agents.
+async fn comparison(visit: &Visit) -> Result<Markup, Refusal> {
+    let changes = Selection::of(&[Kind::TeamSet, Kind::ProtocolSet]);
+    let versions = visit.caller.list(&changes, Seq::MAX, limits::PAGE_EVENTS).await?.items;
+    let version = visit.seq("version")?.or(versions.first().map(|newest| newest.seq)).unwrap_or_default();
+    let form = document::comparison(visit, &versions, version);
+    let Some(from) = visit.seq("from")? else { return Ok(form) };
+    let text_at = async |version: Seq| {
+        let protocol = visit.caller.as_of(version).await?.protocol().await?;
+        Ok::<_, Refusal>(format!("{:#}", json!(protocol.map(|protocol| protocol.team))))
+    };
+    let difference = reading::difference(&text_at(from).await?, &text_at(version).await?);
+    Ok(html! { (form) (document::changes(from, version, &difference)) })
 }
 
 fn flow(team: &Team) -> Graph {
@@ -115,7 +140,6 @@ async fn traffic(visit: &Visit) -> Result<(Vec<Edge>, Seq), Refusal> {
     }
     let mut edges = Vec::from_iter(edges);
     edges.sort_by_key(|(_, (_, tokens))| std::cmp::Reverse(*tokens));
-    edges.truncate(EDGES);
     Ok((edges, since))
 }
 
@@ -148,12 +172,12 @@ fn picture(edges: &[Edge]) -> Graph {
     graph
 }
 
-fn versions(visit: &Visit, Protocol { versions, on_trial, .. }: &Protocol) -> Markup {
+fn versions(visit: &Visit, protocol @ Protocol { versions, on_trial, .. }: &Protocol) -> Markup {
     let restore = |version: u64| {
         act(
             visit,
             Kind::ProtocolPropose,
-            &[("restore", &version)],
+            &[("restore", &version), (shown::FIELD, &shown::version(protocol))],
             &html! { button.small aria-label={ "Restore version " (version) } { "Restore" } },
         )
     };

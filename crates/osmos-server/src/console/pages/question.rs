@@ -16,8 +16,8 @@ const ASKING: [Kind; 4] = [Kind::Request, Kind::Proposal, Kind::ProtocolPropose,
 pub(in crate::console) async fn question(visit: Visit) -> Page {
     let caller = &visit.caller;
     let event = caller.event(visit.seq("seq")?.unwrap_or_default()).await?;
-    let content = if caller.awaits_answer(event.seq).await? {
-        let card = cards::question(&visit, &event, &caller.dissent().await?.events).await?;
+    let content = if visit.awaits(event.seq) {
+        let card = cards::questions(&visit, &[&event]).await?;
         html! {
             (panel("Waiting for you", &card))
             @if !visit.may(Kind::Answer) && event.needs_human { p.empty { "You are signed in as one who may not answer this." } }
@@ -30,7 +30,16 @@ pub(in crate::console) async fn question(visit: Visit) -> Page {
         )
         .into());
     } else {
-        let kinds = [Kind::Answer, Kind::Reply, Kind::IntentEnded, Kind::IntentRelease, Kind::Notice];
+        let kinds = [
+            Kind::Answer,
+            Kind::Reply,
+            Kind::Vote,
+            Kind::Decision,
+            Kind::TaskReview,
+            Kind::IntentEnded,
+            Kind::IntentRelease,
+            Kind::Notice,
+        ];
         let mut replies = caller.children(event.seq, &kinds).await?;
         replies.retain(|reply| reply.kind() != Kind::Notice || reply.text("kind") == Some("answered"));
         let none = "It doesn't wait for you. It may have been withdrawn, or settled by an answer that you may not read.";

@@ -1,25 +1,37 @@
 //! The board, and the team's resources, artifacts and documents.
 
+use std::collections::BTreeSet;
+
 use maud::{Markup, html};
 use osmos_model::{
-    Event, Kind, Seq,
-    api::{PageQuery, TaskStage, TaskStatus, word},
-    artifact::{ArtifactStage, ArtifactStatus},
+    Kind, Refusal, Seq,
+    api::{PageQuery, TaskStage, TaskStatus},
+    artifact::ArtifactStatus,
     doc::Listing,
-    text::grouped,
+    limits,
+    text::{counted, grouped, one_line},
 };
+use osmos_node::Card;
 
-use super::holds;
+use super::{artifact, holds, task};
 use crate::console::{
-    graph::{Graph, Node},
+    dependencies::Dependencies,
     layout::Page,
-    parts::{act, gist, list, panel, resources, row, seq, table, tag},
+    paging::{self, Paged},
+    parts::{
+        act, agent, agent_choice, choice, filters, gist, named, outcome, panel, resources, seq, table, tag,
+        time, title,
+    },
+    shown,
     visit::Visit,
 };
 
-const TASKS: usize = 1_000;
-/// Entries in a column of the board, and in a table.
-const LISTED: (usize, usize) = (25, 200);
+const CARDS: usize = 15;
+const ROWS: usize = 15;
+/// Tasks in the graph.
+const DRAWN: usize = 16;
+/// Blockers that a card names.
+const BLOCKERS: usize = 5;
 const COLUMNS: [(&str, &[TaskStage], &str); 4] = [
     ("Blocked", &[TaskStage::Blocked], "Nothing waits for other work."),
     ("Ready", &[TaskStage::Ready, TaskStage::Routing], "Nothing is ready to take."),
@@ -33,116 +45,190 @@ const COLUMNS: [(&str, &[TaskStage], &str); 4] = [
 
 pub(in crate::console) async fn work(visit: Visit) -> Page {
     let caller = &visit.caller;
-    let page = caller.tasks(&PageQuery { after: visit.seq("after")?, limit: Some(TASKS) }).await?;
-    let mut tasks = page.tasks;
-    let mut endings = 0;
-    tasks.sort_by_key(|task| task.priority);
-    let is_ending = |event: &Event| {
-        matches!(event.kind(), Kind::TaskDone | Kind::TaskFail | Kind::TaskClosed | Kind::TaskCancel)
-    };
-    let keeps = |event: &Event| {
-        event.r#type.starts_with("intent") || (is_ending(event) && (endings += 1, endings <= 8).1)
-    };
-    let (recent, _) = caller.before(Seq::MAX, holds::EVENTS, keeps).await?;
-    let artifacts = caller.artifacts()?.artifacts;
-    let documents = caller.documents()?.docs;
+    let board = caller.board()?;
+    let mut cards = matching(&visit, &board).await?;
+    cards.sort_by_key(|card| card.priority);
+    let is_filtered = ["q", "agent", "priority"].iter().any(|name| visit.get(name).is_some());
+    let mut columns = Vec::new();
+    for (title, stages, empty) in COLUMNS {
+        let page = Paged::of(&visit, title, cards.iter().filter(|card| stages.contains(&card.stage)), CARDS);
+        let mut rows = Vec::new();
+        for it in &page.items {
+            // One that has ended just now is left out.
+            rows.extend(caller.task(it.task).await?.open.map(|task| card(&visit, &task)));
+        }
+        columns.push(page.list(rows, if is_filtered { "None here matches." } else { empty }));
+    }
+    let artifacts = Paged::of(&visit, "Artifacts", caller.artifacts()?.artifacts, ROWS);
+    let documents = Paged::of(&visit, "Documents", caller.documents()?.docs, ROWS);
+    let artifact_rows = artifacts.items.iter().map(|it| artifact_row(&visit, it));
+    let document_rows = documents.items.iter().map(|it| document_row(&visit, it));
+    let (dependencies, holders, ended) =
+        (dependencies(&visit, &board, &cards).await, holds::chart(&visit).await?, ended(&visit).await?);
 
     let content = html! {
-        div.board {
-            @for (title, stages, empty) in COLUMNS {
-                @let own = Vec::from_iter(tasks.iter().filter(|task| stages.contains(&task.stage)));
-                (panel(title, &html! {
-                    (list(own.iter().take(LISTED.0).map(|task| card(&visit, task)), empty))
-                    @if own.len() > LISTED.0 { p.empty { "And " (own.len() - LISTED.0) " more." } }
-                }))
+        (form(&visit))
+        @if is_filtered {
+            p #matches role="status" {
+                (grouped(cards.len() as u64)) " of " (counted(board.len(), "open task")) " match. "
+                a href=(visit.link("work", &[])) { "Show all" }
+                @if let Some(words) = visit.get("q") { " · " a href=(visit.link("timeline", &[("q", words)])) { "Search the whole log" } }
             }
         }
-        @if tasks.len() == TASKS { p { a.button href=(visit.link("work", &[("after", &page.next.0.to_string())])) { "Later tasks" } } }
-        (panel("Dependencies", &dependencies(&visit, &tasks).draw("Dependencies", "No open task waits for another, or is part of one.")))
-        (panel("Resources and their holders", &holds::chart(&visit, &recent)))
+        div.board { @for column in columns { (column) } }
+        (dependencies)
+        (holders)
         div.columns.even {
             div {
-                (panel("Artifacts", &table("Artifacts", &["Name", "Stage", "Author", "Repairs", "Bytes"], artifacts.iter().take(LISTED.1).map(|it| artifact(&visit, it)), "No file has been submitted for review.")))
-                (panel("Documents", &table("Documents", &["Name", "Room", "Version", "Bytes"], documents.iter().take(LISTED.1).map(|it| document(&visit, it)), "There is no shared document.")))
+                (artifacts.panel(&table("Artifacts", &["Name", "Stage", "Author", "Repairs", "Bytes"], artifact_rows, "No file has been submitted for review.")))
+                (documents.panel(&table("Documents", &["Name", "Room", "Version", "Bytes"], document_rows, "There is no shared document.")))
             }
-            div { (panel("Lately ended", &list(recent.iter().filter(|it| is_ending(it)).map(|it| row(&visit, it)), "No task has ended lately."))) }
+            div { (ended) }
         }
     };
     Ok(visit.page("work", "Work", &content))
 }
 
+fn form(visit: &Visit) -> Markup {
+    let any = (String::new(), "Any".to_owned());
+    let priority = choice(
+        "priority",
+        visit.get("priority").unwrap_or_default(),
+        [any].into_iter().chain(task::priorities()),
+    );
+    let fields = html! {
+        label.wide { "Search" input type="search" name="q" value=[visit.get("q")] placeholder="Words, a resource, or #12"; }
+        label { "Held by, or for" (agent_choice(visit, visit.get("agent").unwrap_or_default(), "Anyone")) }
+        label { "Priority" (priority) }
+        button { "Filter" }
+    };
+    filters(visit, &["at"], &fields)
+}
+
+async fn matching<'a>(visit: &Visit, board: &'a [Card]) -> Result<Vec<&'a Card>, Refusal> {
+    let found = match visit.get("q") {
+        Some(words) => Some(search(visit, words).await?),
+        None => None,
+    };
+    let matches = |card: &&Card| {
+        found.as_ref().is_none_or(|found| found.contains(&card.task))
+            && visit
+                .get("agent")
+                .is_none_or(|name| card.agent.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name)))
+            && visit.get("priority").is_none_or(|wanted| wanted == card.priority.to_string())
+    };
+    Ok(board.iter().filter(matches).collect())
+}
+
+/// The open tasks that have every word, as they read after their edits.
+async fn search(visit: &Visit, words: &str) -> Result<BTreeSet<Seq>, Refusal> {
+    let words = words.to_lowercase();
+    let has_words = |TaskStatus { event, .. }: &&TaskStatus| {
+        let texts = ["title", "text", "class"].iter().filter_map(|field| event.text(field));
+        let text = Vec::from_iter(texts.chain(event.about.iter().map(|resource| &**resource)))
+            .join(" ")
+            .to_lowercase();
+        words.parse() == Ok(event.seq) || words.split_whitespace().all(|word| text.contains(word))
+    };
+    let mut found = BTreeSet::new();
+    let mut query = PageQuery { after: None, limit: Some(limits::PAGE_EVENTS) };
+    loop {
+        let page = visit.caller.tasks(&query).await?;
+        if page.tasks.is_empty() {
+            return Ok(found);
+        }
+        found.extend(page.tasks.iter().filter(has_words).map(|task| task.event.seq));
+        query.after = Some(page.next);
+    }
+}
+
 fn card(visit: &Visit, task: &TaskStatus) -> Markup {
     let event = &task.event;
-    let free = html! { button.small aria-label={ "Reopen " (task.event.seq) } { "Reopen" } };
+    let reopen = html! { button.small aria-label={ "Reopen " (event.seq) } { "Reopen" } };
     html! {
         li id={ "task-" (event.seq.0) } {
-            p.words { (seq(visit, event.seq)) " " (gist(event)) }
+            p.words { (seq(visit, event.seq)) " " a.plain href=(visit.link_to(event.seq)) { (title(event)) } }
             div.line {
                 div.head {
-                    @if let Some(holder) = &task.holder { strong { (holder) } } @else if let Some(assignee) = &task.assignee { span.quiet { "for " (assignee) } }
-                    @if task.priority < 2 { " " (tag("warn", if task.priority == 0 { "critical" } else { "high" })) }
+                    @match (&task.holder, &task.assignee) {
+                        (Some(holder), _) => (agent(visit, holder)),
+                        (None, Some(assignee)) => span.quiet { "for " (assignee) },
+                        (None, None) => {},
+                    }
+                    @if task.priority < 2 { " " (tag("warn", task::PRIORITIES[task.priority as usize])) }
                     @if let Some(phase) = &task.phase { " " (tag("note", phase)) }
                     @if task.stage == TaskStage::AwaitingHuman { " " (tag("warn", "asks a human")) }
-                    @if task.stage == TaskStage::Accepted { " " (tag("note", "accepted")) span.quiet { " It waits for an agent, or " code { "osmos merge --accepted" } } }
-                    @if !task.waits_for.is_empty() { span.quiet { " after" } @for first in task.waits_for.iter().take(5) { " " (seq(visit, *first)) } }
+                    @if task.stage == TaskStage::Accepted {
+                        " " (tag("note", "accepted")) span.quiet { " It waits for an agent, or " code { "osmos merge --accepted" } }
+                    }
+                    @if !task.waits_for.is_empty() { span.quiet { " after" } }
+                    @for first in task.waits_for.iter().take(BLOCKERS) { " " (seq(visit, *first)) }
+                    @if task.waits_for.len() > BLOCKERS { " " a href=(visit.link_to(event.seq)) { "and " (task.waits_for.len() - BLOCKERS) " more" } }
                     (resources(visit, &event.about))
                 }
-                @if task.holder.is_some() { (act(visit, Kind::TaskReassign, &[("task", &event.seq.0)], &free)) }
+                @if task.stage == TaskStage::Held && task.phase.is_none() {
+                    (act(visit, Kind::TaskReassign, &[("task", &event.seq.0), (shown::FIELD, &shown::holder(task))], &reopen))
+                }
             }
         }
     }
 }
 
-fn dependencies(visit: &Visit, tasks: &[TaskStatus]) -> Graph {
-    let links = |task: &TaskStatus| {
-        let own = task.event.seq;
-        Vec::from_iter(
-            task.waits_for.iter().map(|first| (*first, own)).chain(task.under.map(|whole| (own, whole))),
-        )
+/// The graph around the first tasks that have a link. Each task's own page has the graph around that one.
+async fn dependencies(visit: &Visit, board: &[Card], shown: &[&Card]) -> Markup {
+    let dependencies = Dependencies::of(board);
+    let linked =
+        Vec::from_iter(shown.iter().map(|card| card.task).filter(|task| dependencies.has_links(*task)));
+    let drawn = dependencies.around(&linked, DRAWN);
+    let left_out = linked.iter().filter(|task| !drawn.contains(task)).count();
+    let is_blocked = shown.iter().any(|card| card.stage == TaskStage::Blocked);
+    let empty = match is_blocked {
+        true => "The blocked tasks wait for work that you may not read.",
+        false => "None of these tasks waits for another, or is part of one.",
     };
-    let mut graph = Graph::default();
-    let links = Vec::from_iter(tasks.iter().flat_map(links));
-    let linked: std::collections::BTreeSet<_> = links.iter().flat_map(|(from, to)| [*from, *to]).collect();
-    for TaskStatus { event, stage, holder, .. } in
-        tasks.iter().filter(|task| linked.contains(&task.event.seq))
-    {
-        let title =
-            format!("{} {}", event.seq, holder.as_ref().map_or_else(|| word(stage), ToString::to_string));
-        graph.add(Node {
-            id: event.seq.to_string(),
-            title,
-            detail: gist(event),
-            link: Some(visit.link_to(event.seq)),
-            tone: if holder.is_some() { "own" } else { "" },
+    let content = html! {
+        (dependencies.graph(visit, &drawn, None).await.draw("Dependencies", empty))
+        @if left_out > 0 { p.pages { (counted(left_out, "more task")) " with links are not drawn. Each task's page has the graph around it." } }
+    };
+    panel("Dependencies", &content)
+}
+
+async fn ended(visit: &Visit) -> Result<Markup, Refusal> {
+    let title = "Lately ended";
+    let page =
+        Paged::of_listing(visit, title, visit.caller.endings(paging::before(visit, title)?, ROWS).await?);
+    let mut rows = Vec::new();
+    for ending in &page.items {
+        let task = named(visit, ending.task).await;
+        rows.push(html! {
+            li id={ "ended-" (ending.task.0) } {
+                div.head { span.words { (task) } " " (outcome(ending.outcome)) " " (time(ending.event.time)) }
+                p.words.quiet { (ending.event.from) ": " (gist(&ending.event)) }
+            }
         });
     }
-    for (from, to) in links.iter().take(TASKS) {
-        graph.connect(&from.to_string(), &to.to_string());
+    Ok(page.list(rows, "No task has ended."))
+}
+
+fn artifact_row(visit: &Visit, it: &ArtifactStatus) -> Markup {
+    html! {
+        tr {
+            td { a href=(visit.link("artifact", &[("name", &it.artifact), ("room", &it.room)])) { (one_line(&it.artifact)) } }
+            td { (artifact::stage(it.stage)) }
+            td { (it.author) }
+            td { (it.repairs) }
+            td { (grouped(it.bytes)) }
+        }
     }
-    graph
 }
 
-pub(super) fn stage(stage: ArtifactStage) -> Markup {
-    tag(
-        match stage {
-            ArtifactStage::Approved => "good",
-            ArtifactStage::Rejected => "bad",
-            ArtifactStage::Submitted => "warn",
-        },
-        word(&stage),
-    )
-}
-
-fn artifact(visit: &Visit, it: &ArtifactStatus) -> Markup {
-    html! { tr {
-        td { a href=(visit.link("artifact", &[("name", &it.artifact), ("room", &it.room)])) { (osmos_model::text::one_line(&it.artifact)) } }
-        td { (stage(it.stage)) } td { (it.author) } td { (it.repairs) } td { (grouped(it.bytes)) }
-    } }
-}
-
-fn document(visit: &Visit, it: &Listing) -> Markup {
-    html! { tr {
-        td { a href=(visit.link("document", &[("name", &it.doc), ("room", &it.room)])) { (it.doc) } }
-        td { (it.room) } td { (seq(visit, it.version)) } td { (grouped(it.bytes as u64)) }
-    } }
+fn document_row(visit: &Visit, it: &Listing) -> Markup {
+    html! {
+        tr {
+            td { a href=(visit.link("document", &[("name", &it.doc), ("room", &it.room)])) { (it.doc) } }
+            td { (it.room) }
+            td { (seq(visit, it.version)) }
+            td { (grouped(it.bytes as u64)) }
+        }
+    }
 }

@@ -40,6 +40,8 @@ struct Report {
     unfinished: Vec<Entry>,
     decided: Vec<Entry>,
     disputed: Vec<Entry>,
+    /// What held work up, though nobody disagreed.
+    setbacks: Vec<Entry>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     incidents: Vec<Entry>,
     /// The calls that a guard in shadow mode let through.
@@ -124,7 +126,7 @@ impl Report {
                 let agent = event.text("agent").unwrap_or(from);
                 self.unfinished
                     .extend(event.text("cut_off").map(|cap| own(format!("{agent} was cut off: {cap}"))));
-                self.disputed.extend(
+                self.setbacks.extend(
                     event.text("failure").map(|cause| own(format!("a turn of {agent} failed: {cause}"))),
                 );
             }
@@ -174,8 +176,9 @@ impl Report {
                     "reason",
                 )));
             }
-            (Kind::Notice, Some("conflict" | "contested" | "blocked")) => {
-                self.disputed.push(own(format!("to {}: {}", osmos_model::text::listed(&event.to), said())));
+            (Kind::Notice, Some(kind @ ("conflict" | "contested" | "blocked"))) => {
+                let list = if kind == "contested" { &mut self.disputed } else { &mut self.setbacks };
+                list.push(own(format!("to {}: {}", osmos_model::text::listed(&event.to), said())));
             }
             (Kind::Dissent, Some("claims" | "split")) => {
                 self.disputed.push(own(with("these disagree".into(), "sides")));
@@ -185,7 +188,7 @@ impl Report {
             }
             (Kind::ImmuneStep, _) if event.to.is_empty() => {}
             (Kind::IntentEnded | Kind::TaskReopened | Kind::Halt | Kind::ImmuneStep, _) => {
-                self.disputed.push(own(said()));
+                self.setbacks.push(own(said()));
             }
             _ => {}
         }
@@ -272,6 +275,7 @@ impl Report {
             list("Not done", &self.unfinished),
             list("Decided", &self.decided),
             list("Disputed", &self.disputed),
+            list("Setbacks", &self.setbacks),
         ];
         format!("# Report on {}\n\n{}## Spent\n\n{spent}", escape(space), lists.concat())
     }

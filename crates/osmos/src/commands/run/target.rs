@@ -12,6 +12,7 @@ use osmos_model::{
     team::{Allow, Team},
 };
 use osmos_runner::{Asked, open_goal};
+use osmos_server::Settings;
 
 use super::Args;
 use crate::{
@@ -74,7 +75,12 @@ impl Target {
         let data = args.data.clone().unwrap_or(data::DATA.into());
         let takes_alerts = args.watch && has_alert_sender(&file.team);
         let usual = if takes_alerts && is_free(medium::ADDRESS) { medium::ADDRESS } else { medium::ANY_PORT };
-        let medium = Medium::open(&data, Some(args.listen.as_deref().unwrap_or(usual))).await?;
+        let medium = Medium::open(
+            &data,
+            Some(args.listen.as_deref().unwrap_or(usual)),
+            Settings::from_env()?.for_one_run(),
+        )
+        .await?;
         let admin = Client::new(&medium.url, "", &medium.admin_token)?;
         Ok(Self { data, admin, host: Host::Own(medium), takes_alerts })
     }

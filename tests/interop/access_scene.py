@@ -25,8 +25,8 @@ class Caller:
     name: str
     token: str | None = None
     cookie: str | None = None
-    # Seqs: its own message, task and held task; then the peer's question, task, intent and incident that are
-    # set aside for it, so that one caller's success takes nothing from the next.
+    # Seqs: its own message, task, held task and cancelled task; then the peer's question, task, intent and
+    # incident that are set aside for it, so that one caller's success takes nothing from the next.
     seqs: dict[str, int] = field(default_factory=dict)
 
 
@@ -72,6 +72,8 @@ class Scene:
             draft("task", title=f"{SECRET} is made by {name}"),
             draft("task.take", task=seqs["held"]),
         )
+        [seqs["cancelled"]] = self.post(token, draft("task", title=f"{SECRET} is cancelled by {name}"))
+        self.post(token, draft("task.cancel", task=seqs["cancelled"]))
         return Caller(name, token, self.sign_in(token), seqs)
 
     def add_outsiders(self):

@@ -90,6 +90,10 @@ class Space:
             "see-as?agent=bo",
             "protocol",
             f"now?at={claim}",
+            f"events/{first}",
+            f"confirm?type=veto&subject={first}",
+            "agent?name=bo",
+            "claims",
         ]
         return [f"{self.url}/{page}" for page in pages]
 

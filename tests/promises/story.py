@@ -66,6 +66,8 @@ class Story:
             invited = self.admin.with_token(self.tokens["invitation"])
             self.tokens[name] = invited.call("POST", "agents", {"name": name})["token"]
         self.admin.call("DELETE", "agents/removed")
+        self.admin.call("POST", "agents/dee/tokens", {"name": "laptop", "ttl_s": 30 * DAY_S})
+        self.admin.call("POST", "metrics-tokens", {"name": "prometheus"})
 
     def talk(self) -> None:
         ana, bo, cy, seqs = self.ana, self.bo, self.cy, self.seqs
@@ -240,7 +242,10 @@ class Story:
     def incident(self) -> None:
         ana, bo = self.ana, self.bo
         self.seqs["incident"] = ana.post("incident.open", {"title": "Search is slow"}, about=["index/search"])
-        self.agent("alertmanager").post("incident.alert", {"labels": {"alertname": "Full", "host": "web"}})
+        alertmanager = self.agent("alertmanager")
+        for severity in ["warning", "critical"]:
+            labels = {"alertname": "Full", "host": "web", "severity": severity}
+            alertmanager.post("incident.alert", {"labels": labels})
         idea = ana.post("incident.hypothesis", {"group": self.seqs["incident"], "text": "A cold cache"})
         bo.post("incident.evidence", {"hypothesis": idea, "supports": True, "text": "It was emptied at two"})
         ana.post("incident.verdict", {"hypothesis": idea, "status": "supported"})

@@ -163,6 +163,27 @@ fn particular_gist(event: &Event) -> Option<String> {
         Kind::AgentResult => {
             said(&format!("{} ended as {}", cited("event")?, event.text("outcome")?), "text")
         }
+        Kind::Decision => match (event.text("outcome"), cited("veto")) {
+            (Some(outcome), _) => format!("The vote on {} is decided: {outcome}", cited("proposal")?),
+            (None, Some(_)) => format!("The vote on {} is vetoed", cited("proposal")?),
+            (None, None) => format!("The vote on {} has ended undecided", cited("proposal")?),
+        },
+        Kind::ProposalRound => {
+            format!("The vote on {} goes to round {}", cited("proposal")?, event.body.get("round")?)
+        }
+        Kind::Vote => {
+            said(&format!("Votes for {} on {}", event.text("option")?, cited("proposal")?), "reason")
+        }
+        Kind::TaskTake => format!("Takes {}", cited("task")?),
+        Kind::TaskReassign => {
+            format!("Gives {} to {}", cited("task")?, event.text("agent").unwrap_or("anyone"))
+        }
+        Kind::IntentRelease => format!("Releases {}", cited("intent")?),
+        Kind::Halt if event.from != AgentName::OSMOS => {
+            let named = event.text("agent").or(event.text("room")).map(str::to_owned).or(cited("task"));
+            said(&format!("Halts {}", named.as_deref().unwrap_or("the whole space")), "reason")
+        }
+        Kind::Resume if event.from != AgentName::OSMOS => format!("Ends the halt {}", cited("event")?),
         Kind::Escalation => format!("May {} {}?", asker(event), Copied::in_question(event)?.action()),
         Kind::Answer => {
             let verb = match event.body.get("approve").and_then(Value::as_bool) {

@@ -22,6 +22,13 @@ async fn main() {
         Arc::new(Node::open(store, "admin", Clock::System, Entropy::from_system().unwrap()).await.unwrap());
     let head = fill(&node, events).await.0;
 
+    let admin = node.caller("bench", "admin").unwrap();
+    let mut tasks = Vec::new();
+    for run in 0..=RUNS as u64 {
+        let ended = admin.endings(Seq(head - run * (head / 22)), 1).await.unwrap();
+        tasks.push(ended.items[0].task.0);
+    }
+
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     let cookie =
@@ -33,14 +40,19 @@ async fn main() {
         "now",
         "inbox",
         "timeline",
-        "timeline?before=SEQ",
+        "timeline?page-events=SEQ",
         "timeline?from=nobody",
+        "timeline?about=shard/7",
         "timeline?q=replica+lag",
         "events/SEQ",
+        "events/TASK",
+        "claims",
         "work",
+        "work?q=shard+7",
         "document?name=plan",
         "artifact?name=report.md",
         "agents",
+        "agent?name=agent-1",
         "see-as?agent=agent-1",
         "see-as?agent=agent-1&fresh=1",
         "protocol",
@@ -53,6 +65,7 @@ async fn main() {
             let url = format!(
                 "http://{address}/console/bench/{}",
                 page.replace("SEQ", &(head - run * (head / 21 - 1)).to_string())
+                    .replace("TASK", &tasks[run as usize].to_string())
             );
             let start = Instant::now();
             http.get(url)

@@ -1,4 +1,4 @@
-//! Turns a form into a draft, posts that, and says what came of it.
+//! Turns a form into a draft, and posts that.
 
 use std::collections::BTreeMap;
 
@@ -7,15 +7,18 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use maud::html;
-use osmos_model::{
-    AgentName, Code, Draft, Drafts, Event, EventType, Kind, Refusal, Seq, links, plain,
-    text::{counted, listed},
-};
-use osmos_node::Selection;
-use serde::Deserialize;
+use osmos_model::{Code, Draft, Drafts, Event, EventType, Kind, Refusal, Seq, links};
 use serde_json::{Value, json};
 
-use super::{layout::Refused, parts::linked, retry::retry, shown, sign_in::PROOF, visit::Visit};
+use super::{
+    layout::Refused,
+    outcome::{confirmation, overtaken},
+    parts::linked,
+    retry::retry,
+    shown,
+    sign_in::PROOF,
+    visit::Visit,
+};
 
 /// The one action that is no type of event.
 pub(super) const RETRY: &str = "retry";
@@ -58,7 +61,10 @@ async fn post(visit: &Visit, r#type: EventType, mut form: Fields) -> Result<Vec<
     draft.body.extend(visit.colleague.clone().map(|colleague| ("colleague".to_owned(), colleague.into())));
 
     let attempt = async {
-        if was_shown.is_some() && was_shown != shown::now(visit, &draft).await? {
+        let resumed = draft.body.get("event").filter(|_| draft.r#type.kind() == Kind::Resume);
+        let has_ended =
+            resumed.is_some_and(|resumed| visit.status.halts.iter().all(|it| *resumed != it.halt.0));
+        if has_ended || (was_shown.is_some() && was_shown != shown::now(visit, &draft).await?) {
             let hint = "look at how it stands now, and then try again";
             return Err(Refusal::new(Code::Conflict, "this has changed since the page showed it", hint));
         }
@@ -74,6 +80,18 @@ async fn post(visit: &Visit, r#type: EventType, mut form: Fields) -> Result<Vec<
 fn draft_of(r#type: EventType, mut form: Fields) -> Result<Draft, Refusal> {
     let kind = r#type.kind();
     let mut draft = Draft::new(r#type, json!({}));
+    let needed = match kind {
+        Kind::Message | Kind::Request | Kind::Reply | Kind::Claim | Kind::Summary | Kind::Task => {
+            Some("text")
+        }
+        Kind::ArtifactRejected => Some("reason"),
+        Kind::GroupDissolve => Some("summary"),
+        Kind::TaskEdit => Some("title"),
+        _ => None,
+    };
+    if needed.and_then(|field| form.get(field)).is_some_and(|typed| typed.trim().is_empty()) {
+        return Err(Refusal::invalid("this is empty", "write something first"));
+    }
     // An edit may take a task's text away.
     form.retain(|name, typed| !typed.trim().is_empty() || (kind == Kind::TaskEdit && name == "text"));
     let mut list = |name: &str| {
@@ -127,83 +145,4 @@ async fn answer_with_vote(visit: &Visit, vote: &Draft) -> Option<Draft> {
     let mut answer = Draft::new(Kind::Answer, json!({"event": proposal, "text": "I have voted."}));
     answer.key = vote.key.as_ref().map(|key| format!("{key}-answer"));
     visit.caller.consequences(answer.clone()).await.is_ok().then_some(answer)
-}
-
-/// If the draft was refused because its subject is settled or has changed, a refusal that says who did that.
-async fn overtaken(visit: &Visit, draft: &Draft, refusal: &Refusal) -> Option<Refusal> {
-    use Kind::*;
-    let kind = draft.r#type.kind();
-    let settling: &[Kind] = match kind {
-        Answer | Reply => &[Answer, Reply, TaskReview, IntentEnded, IntentRelease, Notice],
-        Vote => &[Decision, ProposalRound],
-        Resume => &[Resume],
-        IntentRelease => &[IntentRelease, IntentEnded],
-        ArtifactApproved | ArtifactRejected => &[ArtifactApproved, ArtifactRejected],
-        GroupDissolve => &[GroupDissolve, GroupEnded],
-        TaskEdit => &[TaskEdit, TaskDone, TaskFail, TaskCancel, TaskClosed],
-        TaskReassign => {
-            &[TaskReassign, TaskTake, TaskReopened, TaskRelease, TaskDone, TaskFail, TaskCancel, TaskClosed]
-        }
-        Veto | TaskCancel => {
-            &[Veto, Retract, TaskDone, TaskFail, TaskCancel, TaskClosed, IntentRelease, Decision]
-        }
-        _ => return None,
-    };
-    let subject = draft.body.iter().find(|(name, _)| links::is_link(name))?;
-    let subject = Seq::deserialize(subject.1).ok()?;
-    let is_about_the_form =
-        matches!(refusal.code, Code::Denied | Code::TooLarge | Code::Throttled | Code::Unavailable);
-    if is_about_the_form
-        || (matches!(kind, Answer | Reply) && visit.caller.awaits_answer(subject).await.ok()?)
-    {
-        return None;
-    }
-    let settles = |event: &Event| event.kind() != Notice || event.text("kind") == Some("answered");
-    let selection = Selection::of(settling).children_of(subject);
-    let first = visit.caller.list_where(&selection, Seq::MAX, 1, settles).await.ok()?.items.pop()?;
-    let who = if first.from == AgentName::OSMOS { "something else".into() } else { plain::sender(&first) };
-    let detail =
-        format!("this was not posted, because {who} got there first: {} {}", first.seq, plain::gist(&first));
-    Some(Refusal::new(Code::Conflict, detail, "look at how it stands now"))
-}
-
-/// `count` is how many events were posted, of which `event` is the first.
-fn confirmation(event: &Event, count: usize) -> String {
-    let cited = |field: &str| event.cites(field).unwrap_or_default();
-    let done = match event.kind() {
-        Kind::Answer => match event.body.get("approve").and_then(Value::as_bool) {
-            Some(true) => format!("You have approved {}", cited("event")),
-            Some(false) => format!("You have refused {}", cited("event")),
-            None => format!("You have answered {}", cited("event")),
-        },
-        Kind::Reply => format!("You have replied to {}", cited("event")),
-        Kind::Vote if event.body.contains_key("late") => {
-            "Your vote came after the decision, and is only kept".into()
-        }
-        Kind::Vote => format!("Your vote on {} is counted", cited("proposal")),
-        Kind::Halt => "You have halted it".into(),
-        Kind::Resume => "You have resumed it".into(),
-        Kind::Veto => format!("You have vetoed {}", cited("event")),
-        Kind::IntentRelease => format!("You have released {}", cited("intent")),
-        Kind::ImmuneClear => {
-            format!("You have lifted the restraint on {}", event.text("agent").unwrap_or_default())
-        }
-        Kind::TaskEdit => format!("You have edited {}", cited("task")),
-        Kind::TaskCancel => format!("You have cancelled {}", cited("task")),
-        Kind::TaskReassign => {
-            format!("You have given {} to {}", cited("task"), event.text("agent").unwrap_or("anyone"))
-        }
-        Kind::ArtifactApproved => format!("You have approved {}", cited("version")),
-        Kind::ArtifactRejected => format!("You have rejected {}", cited("version")),
-        Kind::GroupDissolve => format!("You have ended {}", cited("group")),
-        Kind::Task | Kind::Delegate if event.body.contains_key("retry_of") && count > 1 => {
-            format!("It is tried again, with {} that ended with it", counted(count - 1, "task"))
-        }
-        Kind::Task | Kind::Delegate if event.body.contains_key("retry_of") => "It is tried again".into(),
-        Kind::Task | Kind::Delegate if !event.to.is_empty() => {
-            format!("You have posted a task for {}", listed(&event.to))
-        }
-        _ => format!("You have posted your {}", event.r#type),
-    };
-    format!("{done}. See {}.", event.seq)
 }

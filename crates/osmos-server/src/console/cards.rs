@@ -7,7 +7,7 @@ use osmos_model::{
     Body, Draft, Event, EventType, Kind, Refusal, Seq, body, links,
     medium::Escalation,
     plain::{self, Copied},
-    text::{counted, listed, one_line},
+    text::{counted, listed, one_line, printable},
 };
 use osmos_node::Stakes;
 use serde_json::{Value, json};
@@ -144,7 +144,18 @@ fn side(visit: &Visit, label: &str, event: &Event) -> Markup {
             body.retain(|name, _| {
                 kind != Kind::TaskSubmit || !["task", "lease", "commit"].contains(&name.as_str())
             });
-            html! { (heading(visit, event)) (fields(visit, Some(kind), &body)) }
+            // Its buttons have the options.
+            let has_choices = matches!(kind, Kind::Request | Kind::Proposal)
+                && visit.awaits(event.seq)
+                && visit.may(Kind::Answer);
+            body.retain(|name, _| name != "options" || !has_choices);
+            let lead = ["action", "question", "text"].into_iter().find(|field| event.text(field).is_some());
+            let lead = lead.and_then(|field| body.shift_remove(field));
+            html! {
+                (heading(visit, event))
+                @if let Some(Value::String(lead)) = lead { p.words { (linked(visit, &printable(&lead))) } }
+                @if !body.is_empty() { (fields(visit, Some(kind), &body)) }
+            }
         }
     };
     html! { div.side { @if !label.is_empty() { h4 { (label) } } (content) (all_resources(visit, &plain::stake(event))) } }

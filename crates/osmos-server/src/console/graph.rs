@@ -118,6 +118,11 @@ impl Graph {
         for &(from, to) in forward.iter().cycle().take(forward.len() * self.nodes.len()) {
             columns[to] = columns[to].max(columns[from] + 1);
         }
+        // A start moves up to its nearest effect, or its arrow would run behind other nodes.
+        for start in (0..self.nodes.len()).filter(|node| forward.iter().all(|(_, to)| to != node)) {
+            let effects = forward.iter().filter(|(from, _)| *from == start).map(|(_, to)| columns[*to]);
+            columns[start] = effects.min().map_or(0, |nearest| nearest - 1);
+        }
         columns
     }
 }

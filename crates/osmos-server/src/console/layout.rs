@@ -8,11 +8,11 @@ use maud::{DOCTYPE, Markup, html};
 use osmos_model::{
     Code, Event, Kind, Refusal, Seq,
     governance::{HaltStatus, Scope},
-    text::{counted, grouped},
+    text::{clip, counted, grouped, one_line},
 };
 
 use super::{
-    parts::{act, agent_choice, gist, linked, seq, time},
+    parts::{act, agent_choice, linked, seq, time},
     sign_in,
     visit::{BANNERS, Server, Visit},
     wording,
@@ -189,12 +189,15 @@ impl Visit {
     }
 
     pub(super) fn halt_banner(&self, halt: &HaltStatus, event: &Event) -> Markup {
-        let has_reason = ["reason", "text"].iter().any(|field| event.text(field).is_some());
+        let reason = event.text("reason").or(event.text("text")).map(|reason| one_line(&clip(reason, 300)));
         html! {
             div.banner.halted id={ "halt-" (halt.halt.0) } {
                 p.words {
                     strong { "Halted: " (halt.scope) } ", by " (event.from) " in " (seq(self, halt.halt))
-                    @if has_reason { ": " (linked(self, gist(event).trim_end_matches('.'))) ". " } @else { ", with no reason given. " }
+                    @match &reason {
+                        Some(reason) => { ": " (linked(self, reason.trim_end_matches('.'))) ". " },
+                        None => ", with no reason given. ",
+                    }
                     @match halt.until {
                         Some(until) => { "A breaker tries it again at " (time(until)) "." },
                         None => "Only a human can resume it.",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use osmos_model::{Event, Refusal, Seq};
+use osmos_model::{Event, Kind, Refusal, Seq};
 use osmos_node::Selection;
 
 use super::{
@@ -26,8 +26,15 @@ pub(super) async fn causes(visit: &Visit, event: &Event) -> Markup {
     html! { @if !page.is_empty() { (page.list(rows, "")) } }
 }
 
-pub(super) async fn effects(visit: &Visit, cause: Seq, title: &'static str) -> Result<Markup, Refusal> {
-    let page = Paged::of_log(visit, title, &Selection::by(|_| true).children_of(cause), ROWS).await?;
+/// `elsewhere` are the kinds that the page lists in other panels.
+pub(super) async fn effects(
+    visit: &Visit,
+    cause: Seq,
+    title: &'static str,
+    elsewhere: &[Kind],
+) -> Result<Markup, Refusal> {
+    let effects = Selection::by(|class| !elsewhere.contains(&class.r#type.kind())).children_of(cause);
+    let page = Paged::of_log(visit, title, &effects, ROWS).await?;
     Ok(page.rows_if_any(|effect| row(visit, effect)))
 }
 

@@ -8,6 +8,7 @@ mod graph;
 mod guard;
 mod layout;
 mod lineage;
+mod outcome;
 mod pages;
 mod paging;
 mod parts;

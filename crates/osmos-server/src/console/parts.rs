@@ -34,6 +34,11 @@ pub(super) fn counted_panel(title: &str, total: Option<u64>, content: &Markup) -
     }
 }
 
+/// Links to panels further down, for a narrow screen.
+pub(super) fn jumps(titles: &[&str]) -> Markup {
+    html! { nav.chips.jumps aria-label="On this page" { @for title in titles { a href={ "#" (id_of(title)) } { (title) } } } }
+}
+
 /// A list, or what it means that there is none.
 pub(super) fn list(items: impl IntoIterator<Item = Markup>, empty: &str) -> Markup {
     let items = Vec::from_iter(items);

@@ -3,12 +3,19 @@
 use std::collections::BTreeMap;
 
 use osmos_client::{History, TaskRecord, seqs_in};
-use osmos_model::{Event, Kind, Refusal, Seq, board::Edit, limits};
+use osmos_model::{Code, Event, Kind, Refusal, Seq, board::Edit, limits};
 use osmos_node::Caller;
 
 /// Returns the new tasks.
 pub(super) async fn retry(caller: &Caller, task: Seq) -> Result<Vec<Event>, Refusal> {
     let mut history = history_around(caller, task).await?;
+    if let Some(retry) = history.0.get(&task).and_then(|record| record.retried_as) {
+        let detail = format!(
+            "this was not posted, because {} has tried it again already, as {retry}",
+            caller.event(retry).await?.from
+        );
+        return Err(Refusal::new(Code::Conflict, detail, "look at how that one stands"));
+    }
     let mut retries = Vec::new();
     for old in history.to_retry(task)? {
         let Some(draft) = history.retry_draft(old) else { continue };

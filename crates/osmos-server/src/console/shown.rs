@@ -32,6 +32,10 @@ pub(super) fn consequences(all: &Consequences) -> String {
     digest(&(&all.tasks, all.hidden_tasks))
 }
 
+pub(super) fn step(step: Seq) -> String {
+    digest(&step)
+}
+
 /// The newest event that has begun a round of a vote, which is the proposal for its first.
 pub(super) fn round(began: Seq) -> String {
     digest(&began)
@@ -48,6 +52,10 @@ pub(super) async fn now(visit: &Visit, draft: &Draft) -> Result<Option<String>, 
         Kind::ArtifactApproved | Kind::ArtifactRejected => {
             let mut artifacts = caller.artifacts()?.artifacts.into_iter();
             artifacts.find(|it| it.version == cited("version")).map(|it| verdict(it.stage))
+        }
+        Kind::ImmuneClear => {
+            let steps = caller.overview().await?.steps;
+            steps.iter().find(|it| it.body.get("agent") == draft.body.get("agent")).map(|it| step(it.seq))
         }
         Kind::ProtocolPropose => caller.protocol().await?.as_ref().map(version),
         Kind::Veto | Kind::TaskCancel => Some(consequences(&caller.consequences(draft.clone()).await?)),

@@ -10,7 +10,7 @@ use osmos_node::{Budget, Expense};
 
 use super::{
     paging::{self, Paged},
-    parts::{seq, time},
+    parts::{named, time},
     visit::Visit,
 };
 
@@ -34,7 +34,11 @@ pub(super) fn in_words(spend: Spend) -> Markup {
     }
 }
 
-pub(super) fn budget(visit: &Visit, Budget { task, spent, tokens, cost }: &Budget) -> Markup {
+pub(super) fn share_used(Budget { spent, tokens, cost, .. }: &Budget) -> f64 {
+    (spent.tokens as f64 / *tokens as f64).max(cost.map_or(0.0, |cost| spent.cost / cost))
+}
+
+pub(super) async fn budget(visit: &Visit, Budget { task, spent, tokens, cost }: &Budget) -> Markup {
     let meter = |spent: f64, most: f64, label: String| {
         html! {
             label.meter {
@@ -43,9 +47,10 @@ pub(super) fn budget(visit: &Visit, Budget { task, spent, tokens, cost }: &Budge
             }
         }
     };
+    let task = named(visit, *task).await;
     html! {
         li {
-            div.head { "Under " (seq(visit, *task)) }
+            p.words { (task) }
             (meter(spent.tokens as f64, *tokens as f64, format!("{} of {} tokens", grouped(spent.tokens), grouped(*tokens))))
             @if let Some(cost) = cost { (meter(spent.cost, *cost, format!("{} of {} in money", money(spent.cost), money(*cost)))) }
         }

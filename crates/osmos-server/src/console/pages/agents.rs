@@ -3,12 +3,12 @@
 use maud::{Markup, html};
 use osmos_model::{
     Event, Kind, Seq,
-    api::{Member, Presence},
+    api::{Member, Presence, TaskStage},
     governance::Scope,
     immune::Step,
     registry::{Ranking, Standing},
     spend::money,
-    text::{grouped, listed, one_line},
+    text::{counted, grouped, listed, one_line},
 };
 use osmos_node::Overview;
 use serde::Deserialize;
@@ -16,8 +16,8 @@ use serde::Deserialize;
 use crate::console::{
     layout::Page,
     paging::Paged,
-    parts::{act, agent, filters, gist, heading, label, linked, seq, table, tag},
-    spend,
+    parts::{act, agent, filters, gist, heading, label, seq, table, tag},
+    shown, spend,
     visit::{BANNERS, Server, Visit},
 };
 
@@ -26,8 +26,14 @@ const ROWS: usize = 15;
 
 pub(in crate::console) async fn agents(visit: Visit) -> Page {
     let overview = visit.caller.overview().await?;
-    let team = Paged::of(&visit, "The team", &visit.status.agents, AGENTS);
-    let members = team.items.iter().map(|agent| member(&visit, agent, &overview));
+    let mut team = Vec::from_iter(&visit.status.agents);
+    team.sort_by_key(|agent| !is_stopped(&visit, agent));
+    let team = Paged::of(&visit, "The team", team, AGENTS);
+    let board = visit.caller.board()?;
+    let held = |name| {
+        board.iter().filter(|card| card.stage == TaskStage::Held && card.agent.as_ref() == Some(name)).count()
+    };
+    let members = team.items.iter().map(|agent| member(&visit, agent, held(&agent.name), &overview));
     let halts = Paged::of(&visit, "More halts", visit.status.halts.iter().skip(BANNERS), ROWS);
     let mut banners = Vec::new();
     for halt in &halts.items {
@@ -100,14 +106,14 @@ pub(super) async fn steps(visit: &Visit, title: &'static str, steps: &[Event], e
         rows.push(html! {
             li id={ "step-" (step.seq.0) } {
                 (heading(visit, step))
-                p.words { (linked(visit, &gist(step))) }
+                p.words { (gist(step)) }
                 @if is_only_observed { p { (tag("note", "only observed")) " Nothing restrains this agent." } }
                 div.line {
                     p.quiet {
                         "Evidence:" @for event in readable { " " (seq(visit, event)) }
                         @if hidden > 0 { " (" (hidden) " in a room that you are not in, or closed to you by the team's rules)" }
                     }
-                    (act(visit, Kind::ImmuneClear, &[("agent", &step.text("agent").unwrap_or_default())], &lift))
+                    (act(visit, Kind::ImmuneClear, &[("agent", &step.text("agent").unwrap_or_default()), (shown::FIELD, &shown::step(step.seq))], &lift))
                 }
             }
         });
@@ -115,12 +121,12 @@ pub(super) async fn steps(visit: &Visit, title: &'static str, steps: &[Event], e
     page.list(rows, empty)
 }
 
-fn member(visit: &Visit, member: &Member, overview: &Overview) -> Markup {
+fn member(visit: &Visit, member: &Member, held: usize, overview: &Overview) -> Markup {
     let spend = overview.spend.get(&member.name);
     html! {
         tr id={ "agent-" (member.name) } {
-            td { (agent(visit, &member.name)) @if let Some(description) = &member.description { p.quiet.words { (one_line(description)) } } }
-            td { (presence(visit, member)) }
+            td.name { (agent(visit, &member.name)) @if let Some(description) = &member.description { p.quiet.words { (one_line(description)) } } }
+            td { (presence(visit, member)) @if held > 0 { " holds " (counted(held, "task")) } }
             td { (listed(&member.roles)) }
             td { @if let Some(unread) = member.unread { (unread) } }
             td { @if let Some(spend) = spend { (grouped(spend.tokens)) } }
@@ -153,8 +159,8 @@ fn record(class: &str, it: &Standing) -> Markup {
     let chance = format!("{:.0}% ± {:.0}", 100.0 * it.estimate, 100.0 * it.uncertainty);
     html! {
         tr {
-            td { (one_line(class)) }
-            td { (it.agent) }
+            td.name { (one_line(class)) }
+            td.name { (it.agent) }
             td { label.meter { span { (chance) } meter value=(it.estimate) {} } }
             td { (it.successes) }
             td { (it.failures) }

@@ -40,7 +40,8 @@ pub(in crate::console) async fn artifact(visit: Visit) -> Page {
         Selection { about: Some(resource.clone()), ..by_class }
     };
     let is_its = |event: &Event| event.about.contains(&resource);
-    let reviews = Paged::of_log_where(&visit, "Reviews", &of_types("artifact."), ROWS, is_its).await?;
+    let reviews =
+        Paged::of_log_where(&visit, "Versions and verdicts", &of_types("artifact."), ROWS, is_its).await?;
     let submissions = of_types(Kind::ArtifactSubmitted.name());
     let versions = visit.caller.list_where(&submissions, Seq::MAX, limits::PAGE_EVENTS, is_its).await?.items;
 

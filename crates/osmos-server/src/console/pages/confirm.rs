@@ -1,14 +1,14 @@
 //! What a veto or a cancellation would bring about, before it is posted.
 
 use maud::html;
-use osmos_model::{Draft, Kind, Refusal, text::counted};
+use osmos_model::{Draft, Kind, Refusal, api::Outcome, text::counted};
 use serde_json::json;
 
 use crate::console::{
     cards::remark,
     layout::Page,
     paging::Paged,
-    parts::{act, gist, linked, named, outcome, panel},
+    parts::{act, gist, linked, named, panel, tag},
     shown,
     visit::Visit,
     wording,
@@ -39,7 +39,7 @@ pub(in crate::console) async fn confirm(visit: Visit) -> Page {
             );
             let mut rows = Vec::new();
             for (task, ended) in &others.items {
-                rows.push(html! { li.words { (named(&visit, *task).await) " " (outcome(*ended)) } });
+                rows.push(html! { li.words { (named(&visit, *task).await) " " (tag("bad", if *ended == Outcome::Cancelled { "would be cancelled" } else { "would fail" })) } });
             }
             let dragged = all.tasks.iter().filter(|(task, _)| *task != subject).count() + all.hidden_tasks;
             let notices = all.notices.iter().filter(|notice| notice.kind() != Kind::TaskClosed);

@@ -61,7 +61,7 @@ pub(in crate::console) async fn document(visit: Visit) -> Page {
             div { (panel("Text", &text)) }
             div {
                 (Paged::of(&visit, "History", &edits, EDITS).rows(edit, "Its edits are too old to list."))
-                p.quiet { "A long history keeps its newest versions. " a href=(all_edits) { "The timeline has every edit." } }
+                p.quiet { a href=(all_edits) { "See every edit in the timeline" } }
             }
         }
     };
@@ -93,7 +93,8 @@ pub(super) fn source_link(visit: &Visit) -> Markup {
 
 /// A form that chooses two of `versions`, which are newest first, as `from` and `version`.
 pub(super) fn comparison(visit: &Visit, versions: &[Event], shown: Seq) -> Markup {
-    let options = || versions.iter().map(|it| (it.seq.0.to_string(), format!("{} by {}", it.seq, it.from)));
+    let options =
+        || versions.iter().map(|it| (it.seq.0.to_string(), format!("{}, {}", it.seq, it.time.to_second())));
     let previous =
         versions.iter().find(|it| it.seq < shown).map(|it| it.seq.0.to_string()).unwrap_or_default();
     let fields = html! {

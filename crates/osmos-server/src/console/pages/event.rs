@@ -31,7 +31,7 @@ pub(in crate::console) async fn event(visit: Visit) -> Page {
     let whole = whole(&visit, &event).await;
     let picture = lineage::picture(&visit, &event).await?;
     let causes = lineage::causes(&visit, &event).await;
-    let effects = lineage::effects(&visit, event.seq, "What followed").await?;
+    let effects = lineage::effects(&visit, event.seq, "What followed", &[]).await?;
     let content = html! {
         @if !asked.is_empty() { (panel("Waiting for you", &question)) }
         (panel("The event", &whole))

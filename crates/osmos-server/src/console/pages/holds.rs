@@ -26,22 +26,30 @@ struct Span<'a> {
     from: Timestamp,
     to: Timestamp,
     is_held: bool,
-    stands: bool,
+    /// That of its intent, if that has not ended.
+    stage: Option<IntentStage>,
 }
 
 /// A lane for each holder of each resource. Those that are still held come first.
 pub(super) async fn chart(visit: &Visit) -> Result<Markup, Refusal> {
     let recent = visit.caller.list(&Selection::of(&KINDS), Seq::MAX, EVENTS).await?;
+    let now = visit.caller.now();
     let standing = visit.status.intents.iter().map(|it| &it.event);
     let intents = recent.items.iter().filter(|it| it.kind() == Kind::Intent).chain(standing);
     let mut lanes = BTreeMap::<(&Resource, &AgentName), Vec<Span<'_>>>::new();
     for intent in BTreeMap::from_iter(intents.map(|it| (it.seq, it))).into_values() {
         for resource in &intent.about {
-            lanes.entry((resource, &intent.from)).or_default().extend(spans(visit, intent, &recent.items));
+            lanes.entry((resource, &intent.from)).or_default().extend(spans(
+                visit,
+                intent,
+                &recent.items,
+                now,
+            ));
         }
     }
     let mut lanes = Vec::from_iter(lanes.into_iter().filter(|(_, spans)| !spans.is_empty()));
-    lanes.sort_by_key(|(_, spans)| std::cmp::Reverse(spans.iter().map(|span| (span.stands, span.to)).max()));
+    let urgency = |span: &Span<'_>| (span.stage == Some(IntentStage::Held), span.stage.is_some(), span.to);
+    lanes.sort_by_key(|(_, spans)| std::cmp::Reverse(spans.iter().map(urgency).max()));
     let page = Paged::of(visit, "Resources and their holders", lanes, LANES);
 
     let spans = || page.items.iter().flat_map(|(_, spans)| spans);
@@ -56,7 +64,7 @@ pub(super) async fn chart(visit: &Visit) -> Result<Markup, Refusal> {
         let (x, width) = (percent(start, *from), percent(*from, *to).max(0.8));
         html! {
             a href=(visit.link_to(intent.seq)) {
-                title { (intent.seq) " " (if *is_held { "held" } else { "reserved" }) ": " (gist(intent)) }
+                title { (intent.seq) " " (if *is_held { "held" } else { "not yet held" }) ": " (gist(intent)) }
                 rect.held[*is_held] x=(format!("{x:.1}%")) y="4" width=(format!("{width:.1}%")) height="16" rx="3" {}
             }
         }
@@ -69,7 +77,7 @@ pub(super) async fn chart(visit: &Visit) -> Result<Markup, Refusal> {
                 }
                 svg height="24" width="100%" { @for span in spans { (bar(span)) } }
             }
-            span.quiet { "Filled is held, and outlined is reserved." }
+            span.quiet { "Filled is held, and outlined is reserved or asks a human." }
             div.line.quiet { (time(start)) (time(end)) }
         }
         @if let Some(since) = recent.older { p.empty { "It has what is held now, and what has been held since " (seq(visit, since)) "." } }
@@ -77,20 +85,19 @@ pub(super) async fn chart(visit: &Visit) -> Result<Markup, Refusal> {
 }
 
 /// The time for which an intent was reserved, and that for which it was held.
-fn spans<'a>(visit: &Visit, intent: &'a Event, recent: &[Event]) -> Vec<Span<'a>> {
+fn spans<'a>(visit: &Visit, intent: &'a Event, recent: &[Event], now: Timestamp) -> Vec<Span<'a>> {
     let when = |kinds: &[Kind]| {
         let is_its = |it: &&Event| kinds.contains(&it.kind()) && it.cites("intent") == Some(intent.seq);
         recent.iter().find(is_its).map(|it| it.time)
     };
     let stage = visit.status.intents.iter().find(|it| it.event.seq == intent.seq).map(|it| it.stage);
-    let Some(end) = when(&[Kind::IntentRelease, Kind::IntentEnded]).or(stage.map(|_| visit.caller.now()))
-    else {
+    let Some(end) = when(&[Kind::IntentRelease, Kind::IntentEnded]).or(stage.map(|_| now)) else {
         return Vec::new();
     };
     let is_at_once = !intent.needs_human && !intent.body.contains_key("start");
     let began = when(&[Kind::IntentBegin])
         .or((is_at_once || stage == Some(IntentStage::Held)).then_some(intent.time));
-    let span = |from, to, is_held| Span { intent, from, to, is_held, stands: stage.is_some() };
+    let span = |from, to, is_held| Span { intent, from, to, is_held, stage };
     let reserved = (!is_at_once).then(|| span(intent.time, began.unwrap_or(end), false));
     reserved.into_iter().chain(began.map(|from| span(from, end, true))).collect()
 }

@@ -1,7 +1,7 @@
 //! What waits for the viewer's answer, and all else that was sent to them.
 
 use maud::{Markup, html};
-use osmos_model::{Event, Kind, Refusal, plain, text::printable};
+use osmos_model::{AgentName, Event, Kind, Refusal, text::clip};
 use osmos_node::{Party, Selection};
 
 use super::agents;
@@ -9,7 +9,8 @@ use crate::console::{
     cards,
     layout::Page,
     paging::Paged,
-    parts::{heading, linked, named, panel},
+    parts::{gist, heading, jumps, linked, named, panel},
+    reading,
     visit::Visit,
 };
 
@@ -29,6 +30,7 @@ pub(in crate::console) async fn inbox(visit: Visit) -> Page {
         agents::steps(&visit, "Restrained agents", &steps, "The immune layer restrains nobody.").await;
     let mail = mail(&visit).await?;
     let content = html! {
+        (jumps(&["Waiting for you", "Dissent", "Messages and results", "Restrained agents"]))
         div.columns {
             div {
                 (waiting.panel(&html! {
@@ -63,7 +65,13 @@ async fn mail(visit: &Visit) -> Result<Markup, Refusal> {
             li id={ "mail-" (event.seq.0) } {
                 (heading(visit, event))
                 @if let Some(subject) = subject { p.words.quiet { "On " (subject) } }
-                p.words { (linked(visit, &printable(&plain::gist_within(event, CHARS)))) }
+                @match ["result", "text"].iter().find_map(|field| event.text(field)).filter(|_| event.from != AgentName::OSMOS) {
+                    Some(text) => {
+                        (reading::markdown(&clip(text, CHARS)))
+                        @if text.chars().count() > CHARS { p { a href=(visit.link_to(event.seq)) { "Read all of it" } } }
+                    },
+                    None => p.words { (linked(visit, &gist(event))) },
+                }
             }
         });
     }

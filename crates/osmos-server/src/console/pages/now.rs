@@ -38,11 +38,14 @@ pub(in crate::console) async fn now(visit: Visit) -> Page {
     let incidents =
         super::incident::open_panel(&visit, "Open incidents", &caller.groups().await?.groups, None);
     let disputes = contests(&visit).await? + dissent.len();
+    let disputed_at = if dissent.is_empty() || visit.past.is_some() { "inbox" } else { "inbox#dissent" };
     let stopped = visit.status.agents.iter().filter(|agent| is_stopped(&visit, agent)).count();
     let dissent = Paged::of(&visit, "Dissent", dissent.iter().rev(), ROWS / 2);
     let summaries = Paged::of(&visit, "Summaries", &overview.summaries, ROWS / 2);
     let (goals, waiting, agents) =
         (goals(&visit, &overview).await?, waiting(&visit).await?, agents(&visit, &board).await);
+
+    let spend = spend(&visit, &overview).await;
 
     let tile = |count: usize, label: &str, page: &str, tone: &str| {
         html! {
@@ -52,9 +55,9 @@ pub(in crate::console) async fn now(visit: Visit) -> Page {
     let content = html! {
         div.tiles {
             (tile(visit.inbox.len(), "waiting for you", "inbox", "warn"))
-            (tile(disputes, "in dispute", "inbox", "warn"))
-            (tile(stopped, "agents halted or restrained", "agents", "bad"))
-            (tile(board.len(), "open tasks", "work", ""))
+            (tile(disputes, "in dispute", disputed_at, "warn"))
+            (tile(stopped, "halted or restrained", "agents", "bad"))
+            (tile(board.len(), if board.len() == 1 { "open task" } else { "open tasks" }, "work", ""))
         }
         (incidents)
         div.columns {
@@ -68,7 +71,7 @@ pub(in crate::console) async fn now(visit: Visit) -> Page {
                 (dissent.rows_if_any(|it| html! { li { (heading(&visit, it)) (cards::dispute(&visit, it)) } }))
                 (holds(&visit))
                 (agents)
-                (spend(&visit, &overview))
+                (spend)
             }
         }
     };
@@ -179,11 +182,12 @@ fn phases(all: &[String], current: &str) -> Markup {
 }
 
 fn holds(visit: &Visit) -> Markup {
-    let intents = &visit.status.intents;
+    let mut intents = Vec::from_iter(&visit.status.intents);
+    intents.sort_by_key(|it| it.stage != IntentStage::Held);
     let page = Paged::of(visit, "Who holds what", intents, ROWS);
     html! {
         (page.rows(|intent| hold(visit, intent), "No resource is held or reserved."))
-        @if intents.len() == limits::PAGE_EVENTS {
+        @if visit.status.intents.len() == limits::PAGE_EVENTS {
             p.quiet { "These are the oldest. " a href=(visit.link("timeline", &[("type", "intent")])) { "The timeline has all." } }
         }
     }
@@ -212,7 +216,7 @@ fn hold(visit: &Visit, IntentStatus { event, stage, until }: &IntentStatus) -> M
     }
 }
 
-/// Those at work come first.
+/// Those that are stopped come first, and then those at work.
 async fn agents(visit: &Visit, board: &[Card]) -> Markup {
     let held = Vec::from_iter(board.iter().filter(|card| card.stage == TaskStage::Held));
     let held_by = |member: &Member| {
@@ -222,7 +226,7 @@ async fn agents(visit: &Visit, board: &[Card]) -> Markup {
     };
     let mut members =
         Vec::from_iter(visit.status.agents.iter().filter(|it| !it.human).map(|it| (it, held_by(it))));
-    members.sort_by_key(|(_, tasks)| tasks.is_empty());
+    members.sort_by_key(|(member, tasks)| (!is_stopped(visit, member), tasks.is_empty()));
     let page = Paged::of(visit, "Who is doing what", members, ROWS);
     let mut rows = Vec::new();
     for (member, tasks) in &page.items {
@@ -241,7 +245,7 @@ async fn agents(visit: &Visit, board: &[Card]) -> Markup {
     page.list(rows, "No agent has joined.")
 }
 
-fn spend(visit: &Visit, Overview { spend, budgets, .. }: &Overview) -> Markup {
+async fn spend(visit: &Visit, Overview { spend, budgets, .. }: &Overview) -> Markup {
     let total = spend::sum(spend.values().copied());
     let content = html! {
         @if total.tokens > 0 || total.cost > 0.0 {
@@ -250,8 +254,12 @@ fn spend(visit: &Visit, Overview { spend, budgets, .. }: &Overview) -> Markup {
             p.empty { "No spend that you may read has been reported." }
         }
     };
-    html! {
-        (panel("Spend", &content))
-        (Paged::of(visit, "Budgets", budgets, ROWS / 2).rows_if_any(|budget| spend::budget(visit, budget)))
+    let mut budgets = Vec::from_iter(budgets);
+    budgets.sort_by(|one, other| spend::share_used(other).total_cmp(&spend::share_used(one)));
+    let budgets = Paged::of(visit, "Budgets", budgets, ROWS / 2);
+    let mut rows = Vec::new();
+    for budget in &budgets.items {
+        rows.push(spend::budget(visit, budget).await);
     }
+    html! { (panel("Spend", &content)) @if !budgets.is_empty() { (budgets.list(rows, "")) } }
 }

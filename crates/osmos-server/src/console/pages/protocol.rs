@@ -27,7 +27,7 @@ use crate::console::{
 
 /// The newest events that the traffic is taken from, and the busiest edges that are shown.
 const EVENTS: usize = 4_000;
-const EDGES: usize = 24;
+const EDGES: usize = 15;
 
 /// From a sender to a reader: events, and their tokens.
 type Edge = ((AgentName, AgentName), (u64, u64));
@@ -40,7 +40,7 @@ pub(in crate::console) async fn protocol(visit: Visit) -> Page {
         None => html! {},
     };
     let listed = Paged::of(&visit, "As it runs", &edges, EDGES);
-    let edge = |((from, to), (events, tokens)): &Edge| html! { tr { td { (from) } td { (to) } td { (grouped(*events)) } td { (grouped(*tokens)) } } };
+    let edge = |((from, to), (events, tokens)): &Edge| html! { tr { td.name { (from) } td.name { (to) } td { (grouped(*events)) } td { (grouped(*tokens)) } } };
     let content = html! {
         (panel("As it is written", &match &protocol {
             Some(Protocol { team, .. }) => flow(team).draw("The protocol", "It has no reactions or subscriptions: agents hear what is addressed to them, and what bears on their work."),

@@ -88,7 +88,7 @@ fn explained(visit: &Visit, event: &Event, Why { readable, gate, shown, verdict,
                     (true, false) => { (tag("", "left out")) " because " (in_words(verdict)) "." },
                 }
             }
-            @if *readable && !reasons.is_empty() { p.quiet { "For it: " (reasons) "." } }
+            @if *readable && !reasons.is_empty() { p.quiet { "It is of interest because " (reasons) "." } }
         }
     }
 }

@@ -8,7 +8,7 @@ use osmos_model::{
     AgentName, Event, Kind, Refusal, Seq,
     api::{Outcome, TaskStage, TaskStatus},
     plain,
-    text::counted,
+    text::{counted, printable},
 };
 use osmos_node::{Card, Selection};
 
@@ -19,10 +19,10 @@ use crate::console::{
     dependencies::Dependencies,
     layout::Page,
     lineage,
-    paging::Paged,
+    paging::{self, Paged},
     parts::{
-        act, agent, agent_choice, all_resources, choice, form, gist, heading, label, linked, named, outcome,
-        panel, resources, row, seq, tag, time, title,
+        act, agent, agent_choice, all_resources, choice, form, gist, heading, label, named, outcome, panel,
+        resources, row, seq, tag, time, title,
     },
     reading, retry, shown, spend,
     visit::Visit,
@@ -63,7 +63,8 @@ pub(super) async fn task(visit: Visit, task: Seq) -> Page {
     let calls = calls(&visit, task, effort.as_ref()).await?;
     let relatives = relatives(&visit, &record.event, open.as_ref(), &board).await?;
     let graph = graph(&visit, task, &board).await;
-    let history = lineage::effects(&visit, task, "History").await?;
+    let history = lineage::effects(&visit, task, "History", &[Kind::TaskNote]).await?;
+    let posted = event::whole(&visit, &record.posted).await;
     let causes = lineage::causes(&visit, &record.posted).await;
 
     let content = html! {
@@ -77,10 +78,10 @@ pub(super) async fn task(visit: Visit, task: Seq) -> Page {
                 (calls)
                 (history)
             }
-            div { (actions(&visit, &record, open.as_ref())) (relatives) (causes) }
+            div { (actions(&visit, &record, open.as_ref())) (relatives) }
         }
         (graph)
-        details.panel { summary.pad { "The event, as it was posted" } (event::whole(&visit, &record.posted).await) }
+        details.panel { summary.pad { "The event, as it was posted" } (posted) div.pad { (causes) } }
     };
     Ok(visit.page("work", &format!("{task} {}", title(&record.event)), &content))
 }
@@ -125,6 +126,7 @@ async fn standing(
             @if let Some(TaskStatus { holder: None, assignee: Some(assignee), .. }) = open { p { "Only " (agent(visit, assignee)) " may take it." } }
             @if let Some(retry) = retried_as { p { "It has been tried again, as " (seq(visit, *retry)) "." } }
             @if let Some(first) = event.cites("retry_of") { p { "It tries " (seq(visit, first)) " again." } }
+            @if let Some(whole) = event.text("title").filter(|whole| **whole != title(event)) { p.words { (printable(whole)) } }
             @if let Some(text) = event.text("text") { (reading::markdown(text)) }
             (all_resources(visit, &event.about))
             p.quiet { "Posted by " (event.from) " in " (event.room) ", " (time(event.time)) "." }
@@ -171,7 +173,7 @@ async fn calls(visit: &Visit, task: Seq, effort: Option<&Effort>) -> Result<Mark
         ..Selection::by(move |class| class.r#type.kind() == kind && holders.contains(&class.from))
     };
     let title = "Tool calls";
-    let before = crate::console::paging::before(visit, title)?.min(*end);
+    let before = paging::before(visit, title)?.min(*end);
     let is_its = |call: &Event| call.cites("task") == Some(task);
     let listing =
         visit.caller.list_where(&of_holders(Kind::AgentCall, *first_take), before, ROWS, is_its).await?;
@@ -188,7 +190,7 @@ async fn calls(visit: &Visit, task: Seq, effort: Option<&Effort>) -> Result<Mark
                 (heading(visit, call))
                 p.words { code { (gist(call)) } }
                 @match result {
-                    Some(result) => p.words.quiet { (seq(visit, result.seq)) " " (linked(visit, &gist(result))) },
+                    Some(result) => p.words.quiet { (seq(visit, result.seq)) " It" (gist(result).trim_start_matches(|c| c != ' ')) },
                     None if results.older.is_none() => p.quiet { "It has no result that you may read." },
                     None => {},
                 }

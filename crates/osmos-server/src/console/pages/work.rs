@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use osmos_model::{
     Kind, Refusal, Seq,
     api::{PageQuery, TaskStage, TaskStatus},
-    artifact::ArtifactStatus,
+    artifact::{ArtifactStage, ArtifactStatus},
     doc::Listing,
     limits,
     text::{counted, grouped, one_line},
@@ -19,15 +19,15 @@ use crate::console::{
     layout::Page,
     paging::{self, Paged},
     parts::{
-        act, agent, agent_choice, choice, filters, gist, named, outcome, panel, resources, seq, table, tag,
-        time, title,
+        act, agent, agent_choice, choice, filters, gist, jumps, named, outcome, panel, resources, seq, table,
+        tag, time, title,
     },
     shown,
     visit::Visit,
 };
 
 const CARDS: usize = 15;
-const ROWS: usize = 15;
+const ROWS: usize = 10;
 /// Tasks in the graph.
 const DRAWN: usize = 16;
 /// Blockers that a card names.
@@ -39,7 +39,7 @@ const COLUMNS: [(&str, &[TaskStage], &str); 4] = [
     (
         "In review",
         &[TaskStage::InReview, TaskStage::Accepted, TaskStage::AwaitingHuman],
-        "Nothing waits for a verdict.",
+        "No task waits for a verdict.",
     ),
 ];
 
@@ -59,7 +59,9 @@ pub(in crate::console) async fn work(visit: Visit) -> Page {
         }
         columns.push(page.list(rows, if is_filtered { "None here matches." } else { empty }));
     }
-    let artifacts = Paged::of(&visit, "Artifacts", caller.artifacts()?.artifacts, ROWS);
+    let mut artifacts = caller.artifacts()?.artifacts;
+    artifacts.sort_by_key(|it| it.stage != ArtifactStage::Submitted);
+    let artifacts = Paged::of(&visit, "Artifacts", artifacts, ROWS);
     let documents = Paged::of(&visit, "Documents", caller.documents()?.docs, ROWS);
     let artifact_rows = artifacts.items.iter().map(|it| artifact_row(&visit, it));
     let document_rows = documents.items.iter().map(|it| document_row(&visit, it));
@@ -75,6 +77,7 @@ pub(in crate::console) async fn work(visit: Visit) -> Page {
                 @if let Some(words) = visit.get("q") { " · " a href=(visit.link("timeline", &[("q", words)])) { "Search the whole log" } }
             }
         }
+        (jumps(&["Blocked", "Ready", "Held", "In review", "Artifacts", "Documents", "Lately ended"]))
         div.board { @for column in columns { (column) } }
         (dependencies)
         (holders)
@@ -213,9 +216,9 @@ async fn ended(visit: &Visit) -> Result<Markup, Refusal> {
 fn artifact_row(visit: &Visit, it: &ArtifactStatus) -> Markup {
     html! {
         tr {
-            td { a href=(visit.link("artifact", &[("name", &it.artifact), ("room", &it.room)])) { (one_line(&it.artifact)) } }
+            td.name { a href=(visit.link("artifact", &[("name", &it.artifact), ("room", &it.room)])) { (one_line(&it.artifact)) } }
             td { (artifact::stage(it.stage)) }
-            td { (it.author) }
+            td.name { (it.author) }
             td { (it.repairs) }
             td { (grouped(it.bytes)) }
         }
@@ -225,8 +228,8 @@ fn artifact_row(visit: &Visit, it: &ArtifactStatus) -> Markup {
 fn document_row(visit: &Visit, it: &Listing) -> Markup {
     html! {
         tr {
-            td { a href=(visit.link("document", &[("name", &it.doc), ("room", &it.room)])) { (it.doc) } }
-            td { (it.room) }
+            td.name { a href=(visit.link("document", &[("name", &it.doc), ("room", &it.room)])) { (it.doc) } }
+            td.name { (it.room) }
             td { (seq(visit, it.version)) }
             td { (grouped(it.bytes as u64)) }
         }

@@ -249,7 +249,7 @@ async fn ballot(visit: &Visit, proposal: &Event, choices: &Markup) -> Result<Mar
 async fn meanings(visit: &Visit, question: &Event) -> Markup {
     let (yes, no) = match body::read(&question.body) {
         Ok(Escalation::OutcomeUnknown { .. } | Escalation::KeepsLapsing { .. }) => {
-            ("tries the task again", "fails it for good")
+            ("tries the task again", "fails it")
         }
         Ok(Escalation::LongHold { .. } | Escalation::Deadlock { .. }) => {
             ("lets its holder go on", "takes it from its holder")

@@ -93,7 +93,7 @@ impl Visit {
         let page = html! {
             header.bar { (self.space_menu()) (self.tabs(tab)) (self.tools()) }
             // A hidden tab stops listening, unless it would then miss the end of the run.
-            main #main tabindex="-1" data-listens-hidden[self.server == Server::ForOneRun && tab == "now"] {
+            main #main tabindex="-1" data-head=(self.status.head.0) data-listens-hidden[self.server == Server::ForOneRun && tab == "now"] {
                 (self.banners(tab))
                 h1 .unseen[TABS.iter().any(|(_, name)| *name == title)] { (title) }
                 (content)

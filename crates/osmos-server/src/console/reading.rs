@@ -4,19 +4,35 @@ use std::ops::Range;
 
 use maud::{Markup, PreEscaped, html};
 use osmos_model::text::{changes, printable};
-use pulldown_cmark::{Alignment, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Alignment, Event, HeadingLevel, Options, Parser, Tag, TagEnd, TextMergeStream};
 use serde_json::Value;
+
+use super::{parts::linked, visit::Visit};
 
 /// Unchanged lines on each side of a change.
 const CONTEXT: usize = 3;
 
+pub(super) fn markdown(visit: &Visit, text: &str) -> Markup {
+    render(text, |words| linked(visit, words))
+}
+
 /// HTML stays text, and an image is not loaded. A link shows its address, so that its words can't disguise it.
-pub(super) fn markdown(text: &str) -> Markup {
+/// `words` draws the text that is outside links and code.
+fn render(text: &str, words: impl Fn(&str) -> Markup) -> Markup {
     let text = printable(text);
     let mut events = Vec::new();
     let mut open_links = Vec::new();
-    for event in Parser::new_ext(&text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
+    let mut is_in_code = false;
+    for event in
+        TextMergeStream::new(Parser::new_ext(&text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH))
+    {
+        if let Event::Start(Tag::CodeBlock(_)) | Event::End(TagEnd::CodeBlock) = event {
+            is_in_code = !is_in_code;
+        }
         match event {
+            Event::Text(text) if !is_in_code && open_links.is_empty() => {
+                events.push(Event::InlineHtml(words(&text).into_string().into()));
+            }
             Event::Html(tags) | Event::InlineHtml(tags) => events.push(Event::Text(tags)),
             Event::Start(Tag::HtmlBlock) => events.push(Event::Start(Tag::Paragraph)),
             Event::End(TagEnd::HtmlBlock) => events.push(Event::End(TagEnd::Paragraph)),
@@ -53,9 +69,9 @@ pub(super) fn markdown(text: &str) -> Markup {
 }
 
 /// A task's result, which is text or any JSON.
-pub(super) fn result(result: &Value) -> Markup {
+pub(super) fn result(visit: &Visit, result: &Value) -> Markup {
     match result {
-        Value::String(text) => markdown(text),
+        Value::String(text) => markdown(visit, text),
         other => html! { pre.words { (printable(&format!("{other:#}"))) } },
     }
 }
@@ -131,7 +147,7 @@ mod tests {
     fn markdown_loads_and_runs_nothing_and_a_link_shows_its_address() {
         let text =
             "# Hi\n<script>x</script>\n\n![a](https://a.example/i.png) [bank](javascript:alert(1)) <b>c</b>";
-        let page = markdown(text).into_string();
+        let page = render(text, |words| html! { (words) }).into_string();
         assert!(page.contains("<h3>Hi</h3>"), "{page}");
         assert!(page.contains("bank (javascript:alert(1))"), "{page}");
         assert!(page.contains(r#"rel="noreferrer">https://a.example/i.png</a>"#), "{page}");

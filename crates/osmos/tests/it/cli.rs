@@ -138,7 +138,7 @@ fn an_agents_words_stay_text_in_a_terminal_and_in_a_report() {
     let report = server.run("oncall", &["report"]).ok();
     for as_text in [
         "`<script>![x](http://x/y)|`",
-        r"\<b\>Mail\</b\> `@ana,` `www.example.com` or `a@example.com` on `#12`",
+        r"\<b\>Mail\</b\> `@ana`, `www.example.com` or `a@example.com` on `#12`",
     ] {
         assert!(report.contains(as_text), "{report}");
     }

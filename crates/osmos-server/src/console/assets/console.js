@@ -174,7 +174,7 @@ function listen() {
   stream?.close();
   if (!pulse || hasEnded || (document.hidden && !staysOn)) return;
   stream = new EventSource(pulse);
-  stream.onmessage = refresh;
+  stream.onmessage = ({ data }) => (data === document.querySelector("main")?.dataset.head ? showLost(false) : refresh());
   stream.addEventListener("end", (event) => {
     hasEnded = true;
     stream?.close();

@@ -85,7 +85,7 @@ async fn output(visit: &Visit, name: &AgentName) -> Result<Markup, Refusal> {
         Some(event) => html! {
             div.pad {
                 (heading(visit, &event))
-                @match event.text("text") { Some(text) => (reading::markdown(text)), None => (ending(visit, &event)) }
+                @match event.text("text") { Some(text) => (reading::markdown(visit, text)), None => (ending(visit, &event)) }
             }
         },
         None => html! { p.empty { "It has said nothing that you may read." } },

@@ -75,7 +75,7 @@ pub(in crate::console) async fn artifact(visit: Visit) -> Page {
         div.columns.even {
             div {
                 (panel("Content", &match &text {
-                    Some(text) if is_markdown && visit.get("source").is_none() => html! { div.pad { (reading::markdown(text)) } },
+                    Some(text) if is_markdown && visit.get("source").is_none() => html! { div.pad { (reading::markdown(&visit, text)) } },
                     Some(text) => scroller("Content", &html! { pre.pad { (printable(text)) } }),
                     None => html! { p.empty { "It is not text, or is too large to show. Download it." } },
                 }))

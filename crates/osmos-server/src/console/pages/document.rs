@@ -42,7 +42,7 @@ pub(in crate::console) async fn document(visit: Visit) -> Page {
         }
     };
     let text = match (&document.value, visit.get("source")) {
-        (None, None) => html! { div.pad { (reading::markdown(&document.text)) } },
+        (None, None) => html! { div.pad { (reading::markdown(&visit, &document.text)) } },
         _ => html! { pre.pad.words { (printable(&document.text)) } },
     };
     let all_edits = visit.link(

@@ -56,7 +56,7 @@ pub(super) async fn whole(visit: &Visit, event: &Event) -> Markup {
     html! {
         div.pad {
             (heading(visit, event))
-            @if let Some(prose) = &prose { (reading::result(prose)) }
+            @if let Some(prose) = &prose { (reading::result(visit, prose)) }
             @if !body.is_empty() { (fields(visit, Some(kind), &body)) }
             @if let (Kind::DocEdit, Some(diff)) = (kind, &diff) { (reading::diff(diff.as_str().unwrap_or_default())) }
             (all_resources(visit, &event.about))

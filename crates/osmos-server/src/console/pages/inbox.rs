@@ -67,7 +67,7 @@ async fn mail(visit: &Visit) -> Result<Markup, Refusal> {
                 @if let Some(subject) = subject { p.words.quiet { "On " (subject) } }
                 @match ["result", "text"].iter().find_map(|field| event.text(field)).filter(|_| event.from != AgentName::OSMOS) {
                     Some(text) => {
-                        (reading::markdown(&clip(text, CHARS)))
+                        (reading::markdown(visit, &clip(text, CHARS)))
                         @if text.chars().count() > CHARS { p { a href=(visit.link_to(event.seq)) { "Read all of it" } } }
                     },
                     None => p.words { (linked(visit, &gist(event))) },

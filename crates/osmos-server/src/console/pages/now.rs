@@ -162,7 +162,7 @@ pub(super) fn ending(visit: &Visit, end: &Event) -> Markup {
     let said = ["reason", "text"].iter().find_map(|field| end.text(field));
     html! {
         @match (end.body.get("result"), said) {
-            (Some(result), _) => (reading::result(result)),
+            (Some(result), _) => (reading::result(visit, result)),
             (None, Some(said)) => p.words { (linked(visit, &osmos_model::text::printable(said))) },
             (None, None) => p.quiet { "Nothing more was said." },
         }

@@ -127,7 +127,7 @@ async fn standing(
             @if let Some(retry) = retried_as { p { "It has been tried again, as " (seq(visit, *retry)) "." } }
             @if let Some(first) = event.cites("retry_of") { p { "It tries " (seq(visit, first)) " again." } }
             @if let Some(whole) = event.text("title").filter(|whole| **whole != title(event)) { p.words { (printable(whole)) } }
-            @if let Some(text) = event.text("text") { (reading::markdown(text)) }
+            @if let Some(text) = event.text("text") { (reading::markdown(visit, text)) }
             (all_resources(visit, &event.about))
             p.quiet { "Posted by " (event.from) " in " (event.room) ", " (time(event.time)) "." }
             (spent)
@@ -162,7 +162,7 @@ async fn spent(visit: &Visit, task: Seq, effort: &Effort) -> Result<Markup, Refu
 async fn notes(visit: &Visit, task: Seq) -> Result<Markup, Refusal> {
     let notes =
         Paged::of_log(visit, "Notes", &Selection::of(&[Kind::TaskNote]).children_of(task), ROWS).await?;
-    let note = |note: &Event| html! { li { (heading(visit, note)) (reading::markdown(note.text("text").unwrap_or_default())) } };
+    let note = |note: &Event| html! { li { (heading(visit, note)) (reading::markdown(visit, note.text("text").unwrap_or_default())) } };
     Ok(notes.rows_if_any(note))
 }
 

@@ -181,7 +181,13 @@ impl Report {
                 list.push(own(format!("to {}: {}", osmos_model::text::listed(&event.to), said())));
             }
             (Kind::Dissent, Some("claims" | "split")) => {
-                self.disputed.push(own(with("these disagree".into(), "sides")));
+                let sides = event.body.get("sides").and_then(Value::as_array).into_iter().flatten();
+                let side = |side: &Value| match (side["agent"].as_str(), side.get("conclusion")) {
+                    (Some(agent), Some(conclusion)) => format!("{agent} says {}", quote(conclusion)),
+                    _ => quote(side),
+                };
+                self.disputed
+                    .push(own(format!("these disagree: {}", osmos_model::text::listed(sides.map(side)))));
             }
             (Kind::Halt | Kind::Veto, _) if *from != osmos_model::AgentName::OSMOS => {
                 self.decided.push(own(with(format!("{} by {from}", event.r#type), "reason")));

@@ -399,8 +399,9 @@ ACTIONS = {
         selector="#post-form",
     ),
 }
-# One human's post takes nothing from another's.
-CONTESTED = [name for name in ACTIONS if not name.startswith("post")]
+# One human's post takes nothing from another's, and a halt must never fail.
+UNCONTESTED = ["halt", "halt-agent", "post", "post-task"]
+CONTESTED = [name for name in ACTIONS if name not in UNCONTESTED]
 
 
 def open_at_two_subjects(page, space, action):
@@ -498,6 +499,21 @@ def test_a_human_who_comes_second_is_refused_told_who_was_first_and_changes_noth
         expect(action.form(page, subject).locator(f'[name="{control}"]')).to_have_value(value)
 
 
+@pytest.mark.parametrize("name", UNCONTESTED)
+def test_a_halt_or_a_post_that_comes_second_stands_beside_the_first(space, page, name):
+    action = ACTIONS[name]
+    freeze(page)
+    action.visit(page, space, None, "ana")
+    button = action.fill(page, None)
+    since = space.head()
+    space.submit_as_manager(fields_of(button))
+
+    button.click()
+
+    expect(page.locator("#kept .done")).to_be_visible()
+    assert [it["from"] for it in space.log(since) if it["type"] == action.type] == ["manager", "oncall"]
+
+
 def test_a_refusal_and_what_was_typed_outlive_the_redraw_that_removes_their_form(space, page):
     refuse = ACTIONS["refuse"]
     question = approval(space, "ana")
@@ -565,7 +581,10 @@ def test_a_veto_first_shows_the_tasks_that_it_would_fail_and_a_retry_brings_them
     page.goto(f"{space.console}/events/{first}")
     page.locator("#actions").get_by_role("link", name="Veto").click()
     expect(page.locator("main")).to_contain_text("This also ends 2 other tasks")
-    dependants = [re.compile("Check the work of ana failed"), re.compile("Ship the work of ana failed")]
+    dependants = [
+        re.compile("Check the work of ana would fail"),
+        re.compile("Ship the work of ana would fail"),
+    ]
     expect(page.locator("#tasks-that-end-with-it li")).to_have_text(dependants)
     assert space.posted_by("oncall") == []
 

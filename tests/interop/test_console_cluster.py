@@ -82,7 +82,8 @@ class Cluster:
         spaces = []
         while not all(self.loaded()):
             assert len(spaces) < 30, "one node gets every space"
-            spaces.append(Api(self.nodes[len(spaces) % 2], f"team-{len(spaces)}", SMALL_TEAM))
+            # The later node has known of both from its start, so it puts each space where that will stay.
+            spaces.append(Api(self.nodes[-1], f"team-{len(spaces)}", SMALL_TEAM))
         return spaces
 
 

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use osmos_model::{
-    Event, Refusal, Seq,
+    Event, Kind, Refusal, Seq,
     doc::{DocQuery, HistoryQuery},
     limits,
     text::printable,
@@ -93,8 +93,12 @@ pub(super) fn source_link(visit: &Visit) -> Markup {
 
 /// A form that chooses two of `versions`, which are newest first, as `from` and `version`.
 pub(super) fn comparison(visit: &Visit, versions: &[Event], shown: Seq) -> Markup {
-    let options =
-        || versions.iter().map(|it| (it.seq.0.to_string(), format!("{}, {}", it.seq, it.time.to_second())));
+    let name = |it: &Event| match it.kind() {
+        Kind::TeamSet => format!("{}, a team file", it.seq),
+        Kind::ProtocolSet => format!("{}, a change to it", it.seq),
+        _ => format!("{} by {}", it.seq, it.from),
+    };
+    let options = || versions.iter().map(|it| (it.seq.0.to_string(), name(it)));
     let previous =
         versions.iter().find(|it| it.seq < shown).map(|it| it.seq.0.to_string()).unwrap_or_default();
     let fields = html! {

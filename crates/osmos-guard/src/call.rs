@@ -259,7 +259,7 @@ async fn keep_hold(proxy: &Proxy, agent: &Agent, begun: Option<Begun>) {
     sleep(Duration::from_secs(ttl_s(proxy)) / 3).await;
     keep_leases(&agent.client, Some(intent), &Notify::new()).await;
     if proxy.settings.is_shadow {
-        pending().await
+        pending::<()>().await;
     }
 }
 

@@ -82,7 +82,7 @@ impl Round {
                 _ = reply.send(Reply { status, headers, body: Body::Whole(text) });
             }
             (Client::Streaming(events), Response::Whole { text, .. }) => {
-                _ = events.send(event_of(text)).await
+                _ = events.send(event_of(text)).await;
             }
             (Client::Streaming(events), Response::Event(event)) => _ = events.send(event).await,
             (Client::Waiting(_), Response::Event(_)) | (Client::Answered, _) => {}

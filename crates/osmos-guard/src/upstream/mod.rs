@@ -23,7 +23,7 @@ const ASIDE: Duration = Duration::from_secs(120);
 
 pub(crate) enum Upstream {
     Local(Local),
-    Remote(Remote),
+    Remote(Box<Remote>),
 }
 
 /// Whether one client has the guard to itself.
@@ -45,7 +45,9 @@ impl Upstream {
     pub(crate) fn new(settings: &Settings, clients: Clients) -> Result<Self, Refusal> {
         match (&settings.tool.mcp, &settings.tool.url) {
             (Some(_), _) => Ok(Self::Local(Local::new(settings.clone(), clients))),
-            (None, Some(url)) => Remote::new(url, settings.tool.key_env.as_deref()).map(Self::Remote),
+            (None, Some(url)) => {
+                Remote::new(url, settings.tool.key_env.as_deref()).map(Box::new).map(Self::Remote)
+            }
             (None, None) => Err(Refusal::invalid(
                 format!("the tool {} is a command, and no MCP server", settings.name),
                 "run a command under `osmos hold`",

@@ -173,10 +173,10 @@ impl State {
             }
             Kind::TokenIssued => books.roster.tokens.issue(body::read(&event.body)?, wall),
             Kind::TokenRevoked => {
-                books.roster.tokens.revoke(&body::read::<TokenRevoked>(&event.body)?.hashes, event.seq)
+                books.roster.tokens.revoke(&body::read::<TokenRevoked>(&event.body)?.hashes, event.seq);
             }
             Kind::TokenRefused => {
-                books.roster.tokens.note_refusal(&body::read::<TokenRefused>(&event.body)?.hash, wall)
+                books.roster.tokens.note_refusal(&body::read::<TokenRefused>(&event.body)?.hash, wall);
             }
             // The core can't list the rest, since they are the families'.
             _ => {}

@@ -163,7 +163,7 @@ impl Story {
             }
             Kind::IncidentEvidence | Kind::IncidentVerdict => self.weigh(event),
             Kind::IncidentRunbook => {
-                self.runbooks.push(RunbookRun { start: event.clone(), steps: Vec::new() })
+                self.runbooks.push(RunbookRun { start: event.clone(), steps: Vec::new() });
             }
             Kind::Task => {
                 if let Some(run) = self.runbooks.iter_mut().find(|run| event.parents.contains(&run.start.seq))
@@ -172,7 +172,7 @@ impl Story {
                 }
             }
             Kind::GroupJoined => {
-                self.join(agent_in(event, "agent"), event.body.get("lead") == Some(&true.into()))
+                self.join(agent_in(event, "agent"), event.body.get("lead") == Some(&true.into()));
             }
             Kind::GroupAccept => self.join(Some(event.from.clone()), true),
             Kind::GroupRelease => {

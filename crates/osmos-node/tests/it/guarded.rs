@@ -14,7 +14,7 @@ fn call(tool: &str) -> [Value; 2] {
 }
 
 fn post(team: &Team, agent: &str, drafts: [Value; 2], query: PostQuery) -> Result<Vec<Event>, Refusal> {
-    let drafts = Drafts::parse(json!(drafts).to_string().as_bytes()).unwrap();
+    let drafts = Drafts::parse(Value::from(Vec::from(drafts)).to_string().as_bytes()).unwrap();
     team.run(team.caller(agent).post_with(drafts, query)).map(|posted| posted.events)
 }
 

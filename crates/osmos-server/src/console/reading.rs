@@ -37,7 +37,7 @@ fn render(text: &str, words: impl Fn(&str) -> Markup) -> Markup {
             Event::Start(Tag::HtmlBlock) => events.push(Event::Start(Tag::Paragraph)),
             Event::End(TagEnd::HtmlBlock) => events.push(Event::End(TagEnd::Paragraph)),
             Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                open_links.push(dest_url)
+                open_links.push(dest_url);
             }
             Event::End(TagEnd::Link | TagEnd::Image) => {
                 let address = open_links.pop().unwrap_or("".into());

@@ -57,7 +57,7 @@ pub(super) async fn with_link(
     {
         return Ok(Redirect::to(&first_page(space)).into_response());
     }
-    Ok(admit(&node, &headers, signed, form.unwrap_or_default().get(PROOF), space))
+    Ok(admit(&node, &headers, signed, form.unwrap_or_default().get(PROOF), space.as_ref()))
 }
 
 pub(super) async fn sign_out(State(node): State<Arc<Node>>, headers: HeaderMap) -> Result<Response, Refused> {
@@ -178,7 +178,7 @@ fn admit(
     headers: &HeaderMap,
     session: Result<Session, Refusal>,
     proof: Option<&String>,
-    space: Option<SpaceName>,
+    space: Option<&SpaceName>,
 ) -> Response {
     let session = match session {
         Ok(session) => session.bound_to(proof.map(String::as_str)),
@@ -191,7 +191,7 @@ fn admit(
     // The form for a token stands in for the page that was asked for.
     let asked = header_text(headers, header::REFERER).strip_prefix(header_text(headers, header::ORIGIN));
     let asked = asked.filter(|path| path.starts_with("/console/")).map(str::to_owned);
-    let own = space.as_ref().or(session.space()).map(|space| first_page(space));
+    let own = space.or(session.space()).map(|space| first_page(space));
     (AppendHeaders(cookies), Redirect::to(&asked.or(own).unwrap_or("/".into()))).into_response()
 }
 

@@ -159,7 +159,7 @@ impl Family for Incidents {
             }
             IncidentFact::RunbookStarted { incident, runbook } => {
                 self.0.change(*incident, |incident| {
-                    incident.started.push((runbook.clone(), event.about.to_vec()))
+                    incident.started.push((runbook.clone(), event.about.to_vec()));
                 });
             }
             IncidentFact::Ended(_) | IncidentFact::Worsened => {}

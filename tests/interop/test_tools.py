@@ -52,7 +52,7 @@ def test_a_call_is_held_back_while_another_agent_holds_its_resource(sandbox, pro
         sandbox.admin("post", "delegate", "Restart db-7", "--to", "ana")
         wait_until(lambda: len(provider.prompts) >= 2, "the model is refused")
         assert "Restarts a host." in str(provider.prompts[0].body["tools"])
-        assert "bo holds an overlapping resource" in provider.prompts[1].results[-1]
+        assert "bo holds host/db-7" in provider.prompts[1].results[-1]
         assert not restarted.exists()
 
         released = bo.post("intent.release", str(hold))

@@ -221,7 +221,7 @@ async fn server(data: &Path, needs: Needs, has_own_token: bool) -> Result<(Strin
             format!("no server is running on {folder}"),
             "start `osmos serve`, or give --url",
         )),
-        (store, _) => Medium::start(store?, data, None, Settings::default())
+        (store, _) => Medium::start(store?, data, None, Settings::from_env()?)
             .await
             .map(|medium| (medium.url.clone(), Some(medium))),
     }

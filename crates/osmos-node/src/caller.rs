@@ -1,6 +1,9 @@
 //! What the bearer of a token can do in its space. Every door calls this, and nothing beneath it.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{
+    ops::ControlFlow,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use osmos_kernel::{Credential, Logged, Lookup, Reader, Seen, Stop, Transaction};
 use osmos_model::{
@@ -33,6 +36,8 @@ pub struct Caller {
     pub(crate) credential: Credential,
     /// Who the caller is to a trusted proxy. Several people may be one human.
     pub(crate) colleague: Option<String>,
+    /// Set for one that won't wait long for the index of words: whether that has been too slow.
+    pub(crate) index_was_late: Option<Arc<AtomicBool>>,
 }
 
 pub struct Posted {
@@ -45,7 +50,7 @@ pub struct Posted {
 impl Caller {
     pub(crate) fn new(space: Arc<Space>, credential: Credential) -> Result<Self, Refusal> {
         space.admit(&credential)?;
-        Ok(Self { space, credential, colleague: None })
+        Ok(Self { space, credential, colleague: None, index_was_late: None })
     }
 
     pub fn as_colleague(&self, colleague: Option<String>) -> Self {

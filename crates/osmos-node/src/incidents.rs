@@ -33,9 +33,8 @@ impl Caller {
         let log = &self.space.log;
         let kernel = self.space.kernel();
         let reader = kernel.reader(&self.credential)?;
-        let answer =
-            log.look_up_terms(kernel.head(), None, &incidents::terms(incident)).await.map_err(unavailable)?;
-        for seqs in incidents::events(&reader, &log.catalog, &answer.found, incident).chunks(STEP) {
+        let found = self.look_up(kernel.head(), &incidents::terms(incident)).await?;
+        for seqs in incidents::events(&reader, &log.catalog, &found, incident).chunks(STEP) {
             let fetched = log.fetch(seqs).await.map_err(unavailable)?;
             for event in fetched.iter().filter_map(|logged| reader.see(logged)).map(Seen::into_event) {
                 story.add(&event);

@@ -1,15 +1,20 @@
 //! Pages of the events that a [`Selection`] chooses, newest first.
 
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+
 use osmos_kernel::{Logged, TaskFact};
 use osmos_model::{
     AgentName, Event, Kind, Refusal, Seq, Timestamp, api::Outcome, body, limits, spend::Spend,
 };
+use osmos_text::terms::Term;
 use osmos_views::{index::Found, selection::Selection};
 
 use crate::{Caller, unavailable};
 
 /// The most events that are fetched at one time.
 const STEP: usize = 1_024;
+/// How long an impatient caller waits for the index of words, once.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 pub struct Listing<T = Event> {
     pub items: Vec<T>,
@@ -33,6 +38,27 @@ pub struct Expense {
 }
 
 impl Caller {
+    /// While the index of words is being built, it does without some of that. [`Self::index_was_late`] then says so.
+    pub fn impatient(self) -> Self {
+        Self { index_was_late: Some(Default::default()), ..self }
+    }
+
+    pub fn index_was_late(&self) -> bool {
+        self.index_was_late.as_ref().is_some_and(|was_late| was_late.load(Relaxed))
+    }
+
+    pub(crate) async fn look_up(&self, head: Seq, terms: &[Term]) -> Result<Found, Refusal> {
+        if self.index_was_late() {
+            return Ok(Found::default());
+        }
+        let patience = self.index_was_late.is_some().then_some(PATIENCE);
+        let answer = self.space.log.look_up_terms(head, patience, terms).await.map_err(unavailable)?;
+        if let Some(was_late) = &self.index_was_late {
+            was_late.fetch_or(!answer.is_complete, Relaxed);
+        }
+        Ok(answer.found)
+    }
+
     pub async fn list(
         &self,
         selection: &Selection<'_>,
@@ -112,7 +138,7 @@ impl Caller {
         let reader = kernel.reader(&self.credential)?;
         let found = match &selection.terms()[..] {
             [] => Found::default(),
-            terms => log.look_up_terms(kernel.head(), None, terms).await.map_err(unavailable)?.found,
+            terms => self.look_up(kernel.head(), terms).await?,
         };
         let selected = selection.select(&reader, &log.catalog, &found, before);
         let mut listing = Listing { items: Vec::new(), total: Some(selected.total), older: None };

@@ -7,7 +7,7 @@ use osmos_model::{
 };
 use osmos_views::{Search, index::Found};
 
-use crate::{Caller, blocking::aside_if, caller::bounds, unavailable};
+use crate::{Caller, blocking::aside_if, caller::bounds};
 
 /// Hits for a search that gives no `limit`.
 const HITS: usize = 10;
@@ -19,9 +19,9 @@ impl Caller {
         let kernel = self.space.kernel();
         let mut search = Search::new(kernel.reader(&self.credential)?, &log.catalog, query)?;
         let terms = &search.terms();
-        let (answer, similar) =
-            tokio::join!(log.look_up_terms(kernel.head(), None, terms), self.space.like_query(&query.q));
-        let found = Found { similar, ..answer.map_err(unavailable)?.found };
+        let (found, similar) =
+            tokio::join!(self.look_up(kernel.head(), terms), self.space.like_query(&query.q));
+        let found = Found { similar, ..found? };
         aside_if(found.is_large(), || search.rank(&found, limit.min(limits::SEARCH_HITS)));
         log.view(&kernel, |_, history| aside_if(search.is_large(history), || search.finish(history))).await
     }

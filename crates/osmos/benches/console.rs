@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 const AGENTS: usize = 20;
 const RUNS: usize = 20;
+const INDEXING: &str = r#"id="indexing""#;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -67,18 +68,20 @@ async fn main() {
                 page.replace("SEQ", &(head - run * (head / 21 - 1)).to_string())
                     .replace("TASK", &tasks[run as usize].to_string())
             );
+            let fetch = async || {
+                let response = http.get(&url).header("cookie", &cookie).send().await.unwrap();
+                response.error_for_status().unwrap().text().await.unwrap()
+            };
             let start = Instant::now();
-            http.get(url)
-                .header("cookie", &cookie)
-                .send()
-                .await
-                .unwrap()
-                .error_for_status()
-                .unwrap()
-                .text()
-                .await
-                .unwrap();
+            let mut text = fetch().await;
             times.push(start.elapsed().as_millis());
+            // The space is filled faster than it is indexed. A page that says so must not pass for a whole one.
+            if text.contains(INDEXING) {
+                while text.contains(INDEXING) {
+                    text = fetch().await;
+                }
+                println!("| `{page}`, until it is whole | {} ms | | |", start.elapsed().as_millis());
+            }
         }
         times[1..].sort_unstable();
         println!("| `{page}` | {} ms | {} ms | {} ms |", times[0], times[RUNS / 2], times[RUNS]);

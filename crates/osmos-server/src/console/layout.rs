@@ -182,6 +182,11 @@ impl Visit {
                     a.button.primary href=(self.path(tab)) { "Back to now" }
                 }
             }
+            @if self.caller.index_was_late() {
+                div.banner.past #indexing role="status" {
+                    p { "The log is still being indexed, so searches and lists of related events may be incomplete. Look again in a moment." }
+                }
+            }
             @if self.status.archived { div.banner.past { p { "This space is archived, and can only be read." } } }
             @for (halt, event) in self.status.halts.iter().zip(&self.halts) { (self.halt_banner(halt, event)) }
             @if more_halts > 0 { p { a href={ (self.link("agents", &[])) "#more-halts" } { (counted(more_halts, "more halt")) } } }

@@ -81,6 +81,10 @@ impl Visit {
             past = Some((at, caller.head()));
             caller = caller.as_of(at).await?;
         }
+        // A page can say that it lacks something, but an action must rest on all that there is.
+        if parts.method.is_safe() {
+            caller = caller.impatient();
+        }
         let is_for_one_run = parts.extensions.get::<ForOneRun>().is_some();
         let visit = Self {
             status: caller.status().await?,

@@ -13,7 +13,8 @@ use crate::{Caller, unavailable};
 
 /// The most events that are fetched at one time.
 const STEP: usize = 1_024;
-/// How long an impatient caller waits for the index of words, once.
+/// An impatient caller waits only so long for an index of words that lacks more than so many events.
+const FAR_BEHIND: u64 = 20_000;
 const PATIENCE: Duration = Duration::from_millis(100);
 
 pub struct Listing<T = Event> {
@@ -51,7 +52,8 @@ impl Caller {
         if self.index_was_late() {
             return Ok(Found::default());
         }
-        let patience = self.index_was_late.is_some().then_some(PATIENCE);
+        let is_far_behind = self.space.log.index.reached().0 + FAR_BEHIND < head.0;
+        let patience = (self.index_was_late.is_some() && is_far_behind).then_some(PATIENCE);
         let answer = self.space.log.look_up_terms(head, patience, terms).await.map_err(unavailable)?;
         if let Some(was_late) = &self.index_was_late {
             was_late.fetch_or(!answer.is_complete, Relaxed);

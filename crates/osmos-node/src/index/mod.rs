@@ -64,7 +64,7 @@ impl Index {
         Paused(open)
     }
 
-    fn reached(&self) -> Seq {
+    pub(crate) fn reached(&self) -> Seq {
         Seq(self.reached.load(Ordering::Relaxed))
     }
 }

@@ -284,6 +284,7 @@ document.addEventListener("keydown", (event) => {
 });
 document.addEventListener("visibilitychange", listen);
 if (pulse !== undefined) setInterval(() => document.hidden || refresh(), pulse ? IDLE_MS : POLL_MS);
+setInterval(() => document.getElementById("indexing") && pulse && refresh(), RETRY_MS);
 if (document.querySelector("[data-from]")) refresh();
 localise(document);
 showSubjects();

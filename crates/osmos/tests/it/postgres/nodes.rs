@@ -101,10 +101,10 @@ async fn the_console_signs_in_through_any_node() {
         for sign_in in [http.post(link).header("origin", other), form(&token), form(ADMIN)] {
             let signed = sign_in.send().await.unwrap();
             let cookie = signed.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
-            for page in ["", "console/team/agents"] {
-                let page = http.get(format!("{other}/{page}")).header("cookie", cookie).send().await.unwrap();
-                assert!(page.text().await.unwrap().contains("/console/team/timeline"));
-            }
+            let get = |page: &str| http.get(format!("{other}/{page}")).header("cookie", cookie).send();
+            assert_eq!(get("").await.unwrap().headers()["location"], "/console/team/now");
+            let page = get("console/team/agents").await.unwrap();
+            assert!(page.text().await.unwrap().contains("/console/team/timeline"));
         }
     }
 }

@@ -22,7 +22,7 @@ use crate::{
 const ASIDE: Duration = Duration::from_secs(120);
 
 pub(crate) enum Upstream {
-    Local(Local),
+    Local(Box<Local>),
     Remote(Box<Remote>),
 }
 
@@ -44,7 +44,7 @@ pub(crate) enum Failure {
 impl Upstream {
     pub(crate) fn new(settings: &Settings, clients: Clients) -> Result<Self, Refusal> {
         match (&settings.tool.mcp, &settings.tool.url) {
-            (Some(_), _) => Ok(Self::Local(Local::new(settings.clone(), clients))),
+            (Some(_), _) => Ok(Self::Local(Box::new(Local::new(settings.clone(), clients)))),
             (None, Some(url)) => {
                 Remote::new(url, settings.tool.key_env.as_deref()).map(Box::new).map(Self::Remote)
             }

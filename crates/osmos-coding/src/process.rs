@@ -22,6 +22,18 @@ struct Facts {
     words: Vec<String>,
 }
 
+impl Facts {
+    /// A hook that outlives its client gets the system's first process as its parent. That is above the user's own
+    /// shells too, which must not pass for an agent's. In a container, though, the first may be the client.
+    fn only_adopts(&self) -> bool {
+        let names =
+            |names: &[&str]| self.words.iter().any(|word| names.iter().any(|name| word.contains(name)));
+        let is_first =
+            self.process.id == 1 || self.words.first().is_some_and(|program| program.ends_with("/systemd"));
+        is_first && !names(&["claude", "codex", "cursor", "gemini", "opencode", "node"])
+    }
+}
+
 impl Process {
     pub(crate) fn own() -> Self {
         Self::with_id(std::process::id()).unwrap_or_default()
@@ -42,7 +54,11 @@ impl Process {
             }
             _ => false,
         };
-        lineage().find(|facts| !is_wrapper(facts)).map(|facts| facts.process).unwrap_or_default()
+        lineage()
+            .find(|facts| !is_wrapper(facts))
+            .filter(|facts| !facts.only_adopts())
+            .map(|facts| facts.process)
+            .unwrap_or_default()
     }
 
     /// The nearest first.
@@ -114,6 +130,16 @@ mod tests {
     use std::process::Command;
 
     use super::*;
+
+    #[test]
+    fn the_process_that_adopts_an_orphan_is_no_client() {
+        let adopts = |id, program: &str| {
+            let process = Process { id, ..Process::default() };
+            Facts { process, parent: 0, words: vec![program.into()] }.only_adopts()
+        };
+        assert!(adopts(1, "/sbin/init") && adopts(900, "/usr/lib/systemd/systemd"));
+        assert!(!adopts(1, "claude") && !adopts(900, "/usr/bin/python3"));
+    }
 
     #[test]
     fn both_sources_know_a_child_until_it_ends() {

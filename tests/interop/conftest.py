@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from browser import chromium
 from clients import GOAL, Claude, Codex, Gemini, OpenCode
 from sandbox import OSMOS, Sandbox, on_loopback
 
@@ -13,6 +14,12 @@ class Door:
     sandbox: Sandbox
     url: str
     token: str
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from browser import PHONE, WIDE, chromium, follow, incident, open_page, serious_findings
+from browser import PHONE, WIDE, follow, incident, open_page, serious_findings
 from sandbox import OSMOS, Teammate, free_port, is_listening, on_loopback, wait_until
 
 expect.set_options(timeout=20_000)
@@ -96,12 +96,6 @@ class Space:
             "claims",
         ]
         return [f"{self.url}/{page}" for page in pages]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from browser import WIDE, chromium, follow, incident, open_page
+from browser import WIDE, follow, incident, open_page
 from sandbox import TIMEOUT_S, Sandbox
 
 expect.set_options(timeout=20_000)
@@ -98,12 +98,6 @@ def server(tmp_path_factory):
         httpx.Client(base_url=url, timeout=TIMEOUT_S, trust_env=False) as http,
     ):
         yield http, (sandbox.repo / ".osmos/admin.token").read_text().strip()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

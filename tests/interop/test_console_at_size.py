@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
-from browser import PHONE, WIDE, chromium, open_page, serious_findings
+from browser import PHONE, WIDE, open_page, serious_findings
 from console_scene import (
     AGENTS,
     LONG_ADDRESS,
@@ -45,12 +45,6 @@ def scene(tmp_path_factory):
     """Tests only read the space `big`. One that posts does so in `quiet`."""
     with full_server(Sandbox(tmp_path_factory.mktemp("scene").resolve())) as scene:
         yield scene
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from browser import PHONE, WIDE, chromium, open_page, serious_findings
+from browser import PHONE, WIDE, open_page, serious_findings
 from sandbox import OSMOS, TIMEOUT_S, free_port, is_listening, on_loopback, sample, wait_until
 
 expect.set_options(timeout=20_000)
@@ -111,12 +111,6 @@ class Ops:
 def ops(sandbox):
     with sandbox.serve(TEAM, "ops") as url:
         yield Ops(sandbox, url)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

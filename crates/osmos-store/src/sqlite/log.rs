@@ -9,7 +9,7 @@ use osmos_model::{
 use rusqlite::{Connection, OptionalExtension, Row, params, types::ValueRef};
 
 use super::failed;
-use crate::{End, Result, columns, page};
+use crate::{End, Error, Result, columns, page};
 
 const SEQ_BITS: u32 = 40;
 const LAST_SEQ: u64 = (1 << SEQ_BITS) - 1;
@@ -94,8 +94,21 @@ pub(super) fn read(
         End::Oldest => "SELECT * FROM events WHERE place >= ? AND place < ? ORDER BY place",
         End::Newest => "SELECT * FROM events WHERE place >= ? AND place < ? ORDER BY place DESC",
     })?;
-    let rows = select.query_map([space.place(range.start), space.place(range.end)], record)?;
-    page(rows.map(|row| Ok(row?)), limit)
+    let mut unread = space.place(range.start)..space.place(range.end);
+    let rows = select.query_and_then([unread.start, unread.end], |row| {
+        // SQLite trusts the order of its rows. In a damaged file it gives rows that were not asked for,
+        // and a reader that goes on from the last one would never end.
+        let place = row.get(0)?;
+        if !unread.contains(&place) {
+            return Err(Error::Malformed);
+        }
+        match from {
+            End::Oldest => unread.start = place + 1,
+            End::Newest => unread.end = place,
+        }
+        Ok(record(row)?)
+    })?;
+    page(rows, limit)
 }
 
 pub(super) fn fetch(db: &Connection, space: SpaceId, seqs: &[Seq]) -> Result<Vec<Record>> {

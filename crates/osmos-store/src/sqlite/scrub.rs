@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 
 use super::folder::EVENT_COLUMNS;
-use crate::Result;
+use crate::{Error, Result};
 
 /// What one step copies or deletes.
 const STEP_BYTES: i64 = 512 << 10;
@@ -107,7 +107,12 @@ fn end_of_step(db: &Connection, table: &str, after: i64) -> Result<Option<i64>> 
     while bytes < STEP_BYTES
         && let Some(row) = rows.next()?
     {
-        last = Some(row.get(0)?);
+        let place = row.get(0)?;
+        // Only a damaged file has rows out of order. Steps that went back would never end.
+        if place <= last.unwrap_or(after) {
+            return Err(Error::Malformed);
+        }
+        last = Some(place);
         bytes += row.get::<_, i64>(1)?;
     }
     Ok(last)

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use osmos_model::Seq;
-use osmos_store::{Error, FORMAT, Sqlite, Store, Verified};
+use osmos_store::{End, Error, FORMAT, Sqlite, Store, Verified};
 use rusqlite::Connection;
 
 use crate::records::*;
@@ -107,5 +107,33 @@ async fn verify_names_the_first_event_that_was_tampered_with() {
         execute(folder.path(), tampering);
         let error = verify(folder.path()).err().unwrap().to_string();
         assert!(error.contains(said), "{tampering}: {error}");
+    }
+}
+
+/// Moves one row out of order, as a changed byte of its id does. SQLite doesn't notice that.
+fn misplace(folder: &Path, seq: u8) {
+    let path = folder.join("log.db");
+    execute(folder, "PRAGMA wal_checkpoint(TRUNCATE)");
+    let mut bytes = fs::read(&path).unwrap();
+    let row_id = [0xA0, 0x80, 0x80, 0x80, 0x80, seq];
+    let start = bytes.windows(row_id.len()).position(|window| window == row_id).unwrap();
+    bytes[start] = 0xFF;
+    fs::write(path, bytes).unwrap();
+}
+
+#[tokio::test]
+async fn a_row_out_of_order_is_damage_and_sends_no_reader_round_in_circles() {
+    for seq in 1..=7 {
+        let folder = filled(7).await;
+        misplace(folder.path(), seq);
+        assert!(verify(folder.path()).is_err(), "row {seq}");
+
+        let store = Sqlite::open(folder.path()).unwrap();
+        for first in 1..=9 {
+            match store.read(&space("a"), Seq(first)..Seq::MAX, End::Oldest, 10).await {
+                Ok(records) => assert!(records.iter().all(|record| record.seq >= Seq(first)), "row {seq}"),
+                Err(error) => assert!(matches!(error, Error::Malformed), "row {seq}: {error}"),
+            }
+        }
     }
 }

@@ -22,6 +22,7 @@ use crate::{
         reviews::{self, Reviews},
         talk::{Talk, TalkFact},
         tasks::{self, Tasks},
+        votes,
     },
 };
 
@@ -58,6 +59,7 @@ fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
     }
     if let Some(option) = option {
         let option = questions::check_option(cx, &new.from, seq, option)?;
+        votes::count_answer(cx, &mut new, seq, &option)?;
         new.body.insert("option".into(), option.into());
     }
     new.body.insert("event".into(), seq.into());
@@ -96,6 +98,7 @@ fn answer(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, Stop> {
         if let Some(task) = in_review {
             reviews::conclude(tx, task);
         }
+        votes::close_if_settled(tx, seq)?;
         intents::reopen_windows(tx, &cited.event.about);
         let text = format!("A human has answered {seq}. You may try again.");
         let waiters = waiters.into_iter().filter(|agent| *agent != asker).collect();

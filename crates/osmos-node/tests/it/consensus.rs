@@ -140,3 +140,19 @@ fn reasons_reach_the_proposer_and_those_who_may_read_votes_and_no_others() {
         assert_eq!(team.code("d", proposal().and(field, value)), Code::Invalid, "{field}");
     }
 }
+
+#[test]
+fn a_voters_answer_with_an_option_is_its_vote_unless_that_would_break_a_seal() {
+    let team = Team::of(FIVE);
+    let for_a_human = || proposal().and("voters", ["a", "oncall"]).with("needs_human", true);
+    let answer = |seq: Seq| draft("answer").and("event", seq).and("option", "yes");
+
+    let open = team.post("d", for_a_human());
+    team.post("a", vote(open, "yes"));
+    team.post("oncall", answer(open));
+    assert_eq!(team.last("decision").body["tally"]["yes"], 2);
+    assert!(team.inbox("oncall").is_empty());
+
+    let sealed = team.post("d", for_a_human().and("sealed", true));
+    assert_says(&team.refusal("oncall", answer(sealed)).detail, "sealed");
+}

@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 use self::decide::close_round;
 use crate::core::{BareEvent, Fact, Facts, Family, Index, Rule, State, Table, Timer};
 
-pub(crate) use self::{decide::strike_proposal, vote::propose};
+pub(crate) use self::{
+    decide::strike_proposal,
+    vote::{close_if_settled, count_answer, propose},
+};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Votes {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use osmos_model::{
-    AgentName, Code, Kind, Refusal, Room, body,
+    AgentName, Code, Kind, Refusal, Room, Seq, body,
     consensus::{Proposal, Rule, Vote},
     limits,
     record::Rank,
@@ -13,7 +13,7 @@ use osmos_model::{
 
 use super::{Ballot, VoteFact, Votes, decide::close_round};
 use crate::{
-    core::{Context, Effects, PendingEvent, Stop, Viewer, span_s},
+    core::{Context, Effects, PendingEvent, Stop, Transaction, Viewer, span_s},
     families::questions,
 };
 
@@ -96,18 +96,7 @@ pub(super) fn vote(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, S
     let option = questions::check_option(cx, &new.from, seq, option)?;
     let proposal = cx.event(seq)?;
     let is_sealed = proposal.as_ref().is_some_and(|it| it.event.body.get("sealed") == Some(&true.into()));
-    let seen = proposal.and_then(|proposal| cx.reader(&new.from).ok()?.see(&proposal));
-    let options = seen.and_then(|seen| seen.body.get("options")?.as_array().cloned());
-    let hidden = || {
-        Refusal::new(
-            Code::Denied,
-            format!("you can't read the options of {seq}"),
-            "ask the admin to widen your `fields`",
-        )
-    };
-    let choice =
-        options.and_then(|options| options.iter().position(|other| *other == *option)).ok_or_else(hidden)?;
-    new.facts.add(VoteFact::Cast { proposal: seq, choice });
+    cast(cx, &mut new, seq, &option)?;
     new.set("proposal", seq);
     new.set("option", option);
     new.derive_from(seq);
@@ -122,12 +111,47 @@ pub(super) fn vote(cx: &Context<'_>, mut new: PendingEvent) -> Result<Effects, S
         new.set("late", true);
         new.mail([cited.event.from.clone()], Rank::Addressed);
     }
-    Ok(Effects::accept(new).then(move |tx, _| {
-        if tx.get::<Votes>().get(seq).is_some_and(super::Proposal::is_settled) {
-            close_round(tx, seq)?;
+    Ok(Effects::accept(new).then(move |tx, _| close_if_settled(tx, seq)))
+}
+
+/// A voter who answers a proposal with one of its options has voted for that.
+pub(crate) fn count_answer(
+    cx: &Context<'_>,
+    answer: &mut PendingEvent,
+    seq: Seq,
+    option: &str,
+) -> Result<(), Stop> {
+    match cx.get::<Votes>().get(seq).filter(|open| open.ballot.voters.contains(&answer.from)) {
+        Some(open) if open.is_sealed => {
+            let detail = format!("the votes on {seq} are sealed, and others could read an answer");
+            Err(Refusal::invalid(detail, "post a `vote`, and then answer with no option").into())
         }
-        Ok(())
-    }))
+        Some(_) => cast(cx, answer, seq, option),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn close_if_settled(tx: &mut Transaction<'_>, seq: Seq) -> Result<(), Stop> {
+    if tx.get::<Votes>().get(seq).is_some_and(super::Proposal::is_settled) {
+        close_round(tx, seq)?;
+    }
+    Ok(())
+}
+
+fn cast(cx: &Context<'_>, new: &mut PendingEvent, seq: Seq, option: &str) -> Result<(), Stop> {
+    let seen = cx.event(seq)?.and_then(|proposal| cx.reader(&new.from).ok()?.see(&proposal));
+    let options = seen.and_then(|seen| seen.body.get("options")?.as_array().cloned());
+    let hidden = || {
+        Refusal::new(
+            Code::Denied,
+            format!("you can't read the options of {seq}"),
+            "ask the admin to widen your `fields`",
+        )
+    };
+    let choice =
+        options.and_then(|options| options.iter().position(|other| *other == *option)).ok_or_else(hidden)?;
+    new.facts.add(VoteFact::Cast { proposal: seq, choice });
+    Ok(())
 }
 
 fn check_terms(Proposal { options, rounds, .. }: &Proposal) -> Result<(), Refusal> {

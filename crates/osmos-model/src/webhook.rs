@@ -1,10 +1,10 @@
-//! Addresses to which the medium sends what needs a human. Only the admin sets them.
+//! Addresses to which the medium sends what needs a human, and the ends of tasks. Only the admin sets them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Body, Event, Seq, SpaceName, incident::Headline};
+use crate::{Body, Event, Seq, SpaceName, api::TaskReport, incident::Headline};
 
 /// It has no `Debug`, since its address and its secret are credentials.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -12,7 +12,7 @@ use crate::{Body, Event, Seq, SpaceName, incident::Headline};
 pub struct Webhook {
     pub url: String,
     pub format: Format,
-    /// All topics by default.
+    /// By default, all but `task`.
     pub on: Vec<Topic>,
     /// Signs each delivery, and is made for you if you give none. For PagerDuty, it is the routing key.
     pub secret: Option<String>,
@@ -37,10 +37,13 @@ pub enum Topic {
     Immune,
     Dissent,
     Incident,
+    /// A task has ended, in any way.
+    Task,
 }
 
 impl Topic {
-    pub const ALL: [Self; 6] =
+    /// Those of a webhook that names none: all that may need a human.
+    pub const USUAL: [Self; 6] =
         [Self::Question, Self::Reminder, Self::Halt, Self::Immune, Self::Dissent, Self::Incident];
 }
 
@@ -85,6 +88,8 @@ pub struct Outgoing {
     pub event: Event,
     /// The question that a reminder or an answer is about.
     pub question: Option<Event>,
+    /// The task that it ends, for a webhook on tasks.
+    pub task: Option<TaskReport>,
     /// The questions, halts and incidents that it ends.
     pub ends: Vec<Seq>,
     /// The incidents that it opens, ends or asks about.

@@ -27,7 +27,7 @@ impl Caller {
     pub async fn set_webhook(&self, name: &str, mut webhook: Option<Webhook>) -> Result<Webhooks, Refusal> {
         self.credential.require_admin()?;
         if let Some(webhook) = webhook.as_mut().filter(|webhook| webhook.on.is_empty()) {
-            webhook.on = Topic::ALL.into();
+            webhook.on = Topic::USUAL.into();
         }
         let mut made = None;
         if let Some(Webhook { secret: secret @ None, format: Format::Json, .. }) = &mut webhook {

@@ -18,6 +18,7 @@ use crate::{
         halts::HaltFact,
         incidents::IncidentFact,
         questions::{QuestionFact, Questions},
+        tasks::TaskFact,
     },
 };
 
@@ -39,7 +40,8 @@ impl Family for Outbox {
         if self.0.is_empty() || earlier.get::<Questions>().is_copy(event.seq) {
             return;
         }
-        let topics = topics_of(event);
+        let mut topics = topics_of(event).to_vec();
+        topics.extend(TaskFact::closed_in(event.facts).map(|_| Topic::Task));
         if topics.is_empty() {
             return;
         }
@@ -98,7 +100,7 @@ fn topics_of(event: &BareEvent<'_>) -> &'static [Topic] {
 impl Hook {
     /// Before format 4, an empty list stood for the topics that there were then. A replay must queue no more than was sent.
     fn topics(&self) -> &[Topic] {
-        if self.webhook.on.is_empty() { &Topic::ALL[..5] } else { &self.webhook.on }
+        if self.webhook.on.is_empty() { &Topic::USUAL[..5] } else { &self.webhook.on }
     }
 }
 
@@ -121,7 +123,7 @@ impl Kernel {
     pub fn webhooks(&self) -> Webhooks {
         let status = |(name, hook): (&SpaceName, &Hook)| {
             let Webhook { url, format, .. } = hook.webhook.clone();
-            let on = if hook.topics() == Topic::ALL { Vec::new() } else { hook.topics().to_vec() };
+            let on = if hook.topics() == Topic::USUAL { Vec::new() } else { hook.topics().to_vec() };
             let host = host_of(&url).to_owned();
             WebhookStatus {
                 name: name.clone(),
@@ -157,6 +159,8 @@ impl Kernel {
             .filter(|_| matches!(logged.event.kind(), Kind::Answer | Kind::Notice));
         let question =
             asked.map(|asked| history.event(asked)).transpose()?.flatten().and_then(|asked| see(&asked));
+        let closed = TaskFact::closed_in(&logged.facts).filter(|_| hook.topics().contains(&Topic::Task));
+        let task = closed.map(|(task, _)| admin.task(history, task)).transpose()?;
         let mut ends = Vec::new();
         if logged.event.kind() == Kind::Answer {
             ends.extend(asked);
@@ -172,6 +176,7 @@ impl Kernel {
             webhook: hook.webhook.clone(),
             event,
             question,
+            task,
             ends,
             incidents: Vec::new(),
             evidence: Vec::new(),
@@ -198,6 +203,10 @@ pub fn set_webhook(tx: &mut Transaction<'_>, set: &WebhookSet) -> Result<(), Sto
         Some(Webhook { format: Format::PagerDuty, secret: None, .. }) => {
             Refusal::invalid("PagerDuty needs its routing key", "give it as the secret")
         }
+        Some(Webhook { format: Format::PagerDuty, on, .. }) if on.contains(&Topic::Task) => Refusal::invalid(
+            "a task that has ended is no alert for PagerDuty",
+            "send the topic `task` to a webhook in the format json or slack",
+        ),
         Some(_) if hooks.len() >= limits::WEBHOOKS && !hooks.contains_key(&set.name) => Refusal::new(
             Code::Throttled,
             format!("the space has {} webhooks", limits::WEBHOOKS),

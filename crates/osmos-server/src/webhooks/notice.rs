@@ -1,7 +1,9 @@
 //! What a person is told of an event: enough to decide on, and a link to where that is done.
 
 use osmos_model::{
-    Event, Kind, line,
+    Event, Kind,
+    api::{Outcome, TaskReport},
+    line,
     plain::{self, Copied},
     text::{clip, counted, grouped},
     webhook::Outgoing,
@@ -22,12 +24,24 @@ pub(super) struct Notice {
 impl Notice {
     /// `console` is the address at which people reach the server.
     pub(super) fn of(outgoing: &Outgoing, console: &str) -> Self {
-        let Outgoing { space, event, question, incidents, .. } = outgoing;
+        let Outgoing { space, event, question, task, incidents, .. } = outgoing;
         let page = |section: &str, event: osmos_model::Seq| {
             format!("{console}/console/{space}/{section}/{}", event.0)
         };
         let mut lines = Vec::new();
         let (title, link) = match (event.kind(), question, incidents.first()) {
+            _ if let Some(TaskReport { event: task, outcome, .. }) = task => {
+                lines.push(words(task));
+                lines.push(format!("{}: {}", plain::sender(event), words(event)));
+                let ending = match outcome {
+                    Some(Outcome::Done) => "is done",
+                    Some(Outcome::Failed) => "has failed",
+                    Some(Outcome::Cancelled) => "was cancelled",
+                    Some(Outcome::CutOff) => "was cut off",
+                    None => "has ended",
+                };
+                (format!("The task {} {ending}", task.seq), ("See the task", page("events", task.seq)))
+            }
             (kind @ (Kind::IncidentOpen | Kind::IncidentAlert), _, Some(incident)) => {
                 let change = if kind == Kind::IncidentOpen { "has opened" } else { "is worse" };
                 lines.extend(incident.summary.clone());

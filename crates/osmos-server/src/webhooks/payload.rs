@@ -19,11 +19,13 @@ pub(super) fn bodies(outgoing: &Outgoing, console: &str) -> Vec<Value> {
     let notice = Notice::of(outgoing, console);
     match outgoing.webhook.format {
         Format::Json => {
-            let Outgoing { space, event, question, incidents, evidence, .. } = outgoing;
+            let Outgoing { space, event, question, task, incidents, evidence, .. } = outgoing;
             let data = json!({
                 "space": space,
                 "event": event,
                 "question": question,
+                "task": task.as_ref().map(|task| &task.event),
+                "outcome": task.as_ref().and_then(|task| task.outcome),
                 "text": notice.text(),
                 "url": notice.link.1,
                 "incidents": incidents,

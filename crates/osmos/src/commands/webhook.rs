@@ -31,7 +31,7 @@ pub(crate) struct Args {
     /// json, slack or pagerduty
     #[arg(long, default_value = "json", value_parser = named::<Format>)]
     format: Format,
-    /// Some of question, reminder, halt, immune, dissent and incident [default: all]
+    /// Some of question, reminder, halt, immune, dissent, incident and task [default: all but task]
     #[arg(long, value_name = "TOPIC", value_delimiter = ',', value_parser = named::<Topic>)]
     on: Vec<Topic>,
     /// The variable that has the signing secret, or PagerDuty's routing key
@@ -57,7 +57,7 @@ pub(crate) async fn run(
         eprintln!("There are no webhooks.");
     }
     let row = |WebhookStatus { name, host, format, on, waiting, failed, .. }: &WebhookStatus| {
-        let on = if on.is_empty() { "all".into() } else { listed(on.iter().map(word)) };
+        let on = if on.is_empty() { "all but task".into() } else { listed(on.iter().map(word)) };
         [name.to_string(), one_line(host), word(format), on, waiting.to_string(), failed.to_string()]
     };
     let secret = all

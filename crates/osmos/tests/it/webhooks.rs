@@ -77,3 +77,30 @@ fn a_delivery_is_tried_again_under_one_id_across_a_kill_and_one_that_is_refused_
     assert!(halts.iter().all(|call| call.headers["webhook-id"] == halts[0].headers["webhook-id"]));
     assert_eq!((halts.len() >= 3, &resume.body["type"]), (true, &json!("resume")));
 }
+
+#[test]
+fn a_webhook_that_asks_for_tasks_gets_each_end_with_its_task_and_no_other_does() {
+    let server = Server::of(&["ana"]);
+    let receiver = Scripted::answering("", |_| Reply::Json(json!({})));
+    let url = |path: &str| format!("{}/{path}", receiver.url);
+    server.run("admin", &["webhook", "tasks", &url("tasks"), "--on", "task"]).ok();
+    server.run("admin", &["webhook", "usual", &url("usual")]).ok();
+
+    server.run("oncall", &["post", "task", "Count the rows"]).ok();
+    server.run("ana", &["post", "task.take"]).ok();
+    server.run("ana", &["post", "task.done", "result=41"]).ok();
+    let second = server.run("oncall", &["post", "task", "Count them again"]).ok();
+    server.run("oncall", &["post", "task.cancel", &format!("task={}", second.trim())]).ok();
+    server.run("oncall", &["halt"]).ok();
+    until("all is delivered", || {
+        bodies(&receiver, "/tasks").len() == 2 && !bodies(&receiver, "/usual").is_empty()
+    });
+
+    let [done, cancelled] = &bodies(&receiver, "/tasks")[..] else { panic!("two tasks have ended") };
+    assert_eq!(done["data"]["task"]["body"]["title"], "Count the rows");
+    assert_eq!(done["data"]["outcome"], "done");
+    assert_eq!(done["data"]["event"]["type"], "task.done");
+    assert_eq!(cancelled["data"]["outcome"], "cancelled");
+    assert!(cancelled["data"]["text"].as_str().unwrap().contains("was cancelled"));
+    assert_eq!(bodies(&receiver, "/usual")[0]["type"], "halt");
+}

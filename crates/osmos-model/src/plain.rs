@@ -97,6 +97,9 @@ fn with_arguments(action: String, args: &Body) -> String {
     one_line(&if args.is_empty() { action } else { format!("{action} with {}", args.join(", ")) })
 }
 
+/// The fields of a guarded call that mean nothing to the human who judges it.
+pub const CALL_PLUMBING: [&str; 2] = ["seal", "ttl_s"];
+
 /// A question with all that a yes would approve. An action is in words, and anything else is as a model reads it.
 pub fn in_full(question: &Event) -> String {
     let Some(draft) = Copied::in_question(question).filter(|draft| draft.body.contains_key("args")) else {
@@ -107,7 +110,7 @@ pub fn in_full(question: &Event) -> String {
         let about = Vec::from_iter(draft.about.iter().map(|resource| one_line(resource)));
         text += &format!(" On: {}.", about.join(", "));
     }
-    let is_told = |name: &str| ["action", "tool", "args", "seal", "ttl_s"].contains(&name);
+    let is_told = |name: &str| ["action", "tool", "args"].contains(&name) || CALL_PLUMBING.contains(&name);
     for (name, value) in draft.body.iter().filter(|(name, _)| !is_told(name)) {
         text += &one_line(&format!(" With {}={value}.", bare_if_plain(name)));
     }

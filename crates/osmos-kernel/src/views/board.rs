@@ -26,6 +26,12 @@ pub struct Card {
     pub waits_for: Vec<Seq>,
 }
 
+impl Card {
+    pub fn holder(&self) -> Option<&AgentName> {
+        self.agent.as_ref().filter(|_| self.stage == TaskStage::Held)
+    }
+}
+
 impl Reader<'_> {
     pub fn board(&self) -> Vec<Card> {
         let open = self.kernel.state.get::<tasks::Tasks>().after(Seq(0));

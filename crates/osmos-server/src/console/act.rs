@@ -61,10 +61,7 @@ async fn post(visit: &Visit, r#type: EventType, mut form: Fields) -> Result<Vec<
     draft.body.extend(visit.colleague.clone().map(|colleague| ("colleague".to_owned(), colleague.into())));
 
     let attempt = async {
-        let resumed = draft.body.get("event").filter(|_| draft.r#type.kind() == Kind::Resume);
-        let has_ended =
-            resumed.is_some_and(|resumed| visit.status.halts.iter().all(|it| *resumed != it.halt.0));
-        if has_ended || (was_shown.is_some() && was_shown != shown::now(visit, &draft).await?) {
+        if was_shown.is_some() && was_shown != shown::now(visit, &draft).await? {
             let hint = "look at how it stands now, and then try again";
             return Err(Refusal::new(Code::Conflict, "this has changed since the page showed it", hint));
         }

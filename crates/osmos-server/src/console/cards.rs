@@ -177,7 +177,7 @@ fn deed(visit: &Visit, r#type: &str, body: &Body) -> Markup {
     };
     let args = body.get("args").and_then(Value::as_object).filter(|_| is_act);
     if args.is_some() {
-        rest.retain(|name, _| !["args", "seal", "ttl_s"].contains(&name.as_str()));
+        rest.retain(|name, _| name != "args" && !plain::CALL_PLUMBING.contains(&name.as_str()));
     }
     html! {
         p.words { strong { (action) } }

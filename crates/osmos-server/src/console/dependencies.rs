@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use osmos_model::{Seq, api::TaskStage};
+use osmos_model::Seq;
 use osmos_node::Card;
 
 use super::{
@@ -52,11 +52,10 @@ impl<'a> Dependencies<'a> {
     pub(super) async fn graph(&self, visit: &Visit, tasks: &BTreeSet<Seq>, own: Option<Seq>) -> Graph {
         let cards = Vec::from_iter(self.board.iter().filter(|card| tasks.contains(&card.task)));
         let mut graph = Graph::default();
-        for Card { task, stage, agent, .. } in &cards {
-            let holder = agent.as_ref().filter(|_| *stage == TaskStage::Held);
+        for card @ Card { task, stage, .. } in &cards {
             graph.add(Node {
                 id: task.to_string(),
-                title: format!("{task} {}", holder.map_or_else(|| label(stage), ToString::to_string)),
+                title: format!("{task} {}", card.holder().map_or_else(|| label(stage), ToString::to_string)),
                 detail: visit.caller.task(*task).await.map(|report| title(&report.event)).unwrap_or_default(),
                 link: Some(visit.link_to(*task)),
                 tone: if own == Some(*task) { "own subject" } else { "" },

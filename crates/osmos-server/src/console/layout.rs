@@ -13,7 +13,7 @@ use osmos_model::{
 
 use super::{
     parts::{act, agent_choice, linked, seq, time},
-    sign_in,
+    shown, sign_in,
     visit::{BANNERS, Server, Visit},
     wording,
 };
@@ -208,7 +208,7 @@ impl Visit {
                         None => "Only a human can resume it.",
                     }
                 }
-                (act(self, Kind::Resume, &[("event", &halt.halt.0)], &html! { button { "Resume" } }))
+                (act(self, Kind::Resume, &[("event", &halt.halt.0), (shown::FIELD, &shown::standing(halt.halt))], &html! { button { "Resume" } }))
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use osmos_client::{History, TaskRecord, seqs_in};
-use osmos_model::{Code, Event, Kind, Refusal, Seq, board::Edit, limits};
+use osmos_model::{Code, Event, Kind, Refusal, Seq, api::TaskReport, board::Edit, limits};
 use osmos_node::Caller;
 
 /// Returns the new tasks.
@@ -34,7 +34,7 @@ async fn history_around(caller: &Caller, task: Seq) -> Result<History, Refusal> 
     if let Some(end) = caller.task(task).await?.end {
         // What a task drags down ends in the same commit, and so at the same time.
         let is_dragged = |later: &Event| later.kind() == Kind::TaskClosed && later.time == end.time;
-        let dragged = caller.after(end.seq, limits::CONSOLE_EVENTS as usize, is_dragged).await?;
+        let dragged = caller.after(end.seq, limits::SCANNED_EVENTS as usize, is_dragged).await?;
         wanted.extend(dragged.iter().filter_map(|closed| closed.cites("task")));
     }
     while let Some(seq) = wanted.pop() {
@@ -42,7 +42,8 @@ async fn history_around(caller: &Caller, task: Seq) -> Result<History, Refusal> 
             continue;
         }
         // One that is hidden is left out, as it would be from the log.
-        let Ok(record) = record_of(caller, seq).await else { continue };
+        let Ok(report) = caller.task(seq).await else { continue };
+        let record = record_of(caller, report).await?;
         wanted.extend(record.retried_as.into_iter().chain(record.event.cites("repairs")));
         if record.outcome.is_some() {
             wanted.extend(["after", "parts"].iter().flat_map(|field| seqs_in(&record.event, field)));
@@ -53,8 +54,8 @@ async fn history_around(caller: &Caller, task: Seq) -> Result<History, Refusal> 
 }
 
 /// A task as it was last edited, though it has ended.
-pub(super) async fn record_of(caller: &Caller, task: Seq) -> Result<TaskRecord, Refusal> {
-    let report = caller.task(task).await?;
+pub(super) async fn record_of(caller: &Caller, report: TaskReport) -> Result<TaskRecord, Refusal> {
+    let task = report.event.seq;
     let mut event = report.event.clone();
     let mut edits = Vec::new();
     let mut retried_as = None;

@@ -32,8 +32,9 @@ pub(super) fn consequences(all: &Consequences) -> String {
     digest(&(&all.tasks, all.hidden_tasks))
 }
 
-pub(super) fn step(step: Seq) -> String {
-    digest(&step)
+/// A halt or an immune step that is in force.
+pub(super) fn standing(event: Seq) -> String {
+    digest(&event)
 }
 
 /// The newest event that has begun a round of a vote, which is the proposal for its first.
@@ -55,7 +56,10 @@ pub(super) async fn now(visit: &Visit, draft: &Draft) -> Result<Option<String>, 
         }
         Kind::ImmuneClear => {
             let steps = caller.overview().await?.steps;
-            steps.iter().find(|it| it.body.get("agent") == draft.body.get("agent")).map(|it| step(it.seq))
+            steps.iter().find(|it| it.body.get("agent") == draft.body.get("agent")).map(|it| standing(it.seq))
+        }
+        Kind::Resume => {
+            visit.status.halts.iter().find(|it| it.halt == cited("event")).map(|it| standing(it.halt))
         }
         Kind::ProtocolPropose => caller.protocol().await?.as_ref().map(version),
         Kind::Veto | Kind::TaskCancel => Some(consequences(&caller.consequences(draft.clone()).await?)),

@@ -36,7 +36,10 @@ impl<'k> Reader<'k> {
 
     pub fn artifact(&self, history: &History, typed: &str, query: &ArtifactQuery) -> Result<Content, Stop> {
         let missing = || {
-            let hint = suggest::hint(typed, "artifacts", self.readable_artifacts().map(|(_, it)| &*it.name));
+            let hint = match self.readable_artifacts().find(|(_, it)| it.name.eq_ignore_ascii_case(typed)) {
+                Some((newest, it)) => format!("its newest version in {} is {newest}", it.room),
+                None => suggest::hint(typed, "artifacts", self.readable_artifacts().map(|(_, it)| &*it.name)),
+            };
             Refusal::new(
                 Code::NotFound,
                 format!("there is no such version of an artifact {} that you can read", quoted(typed)),

@@ -3,7 +3,6 @@
 use maud::{Markup, html};
 use osmos_model::{
     AgentName, Code, Event, Kind, Refusal, Seq,
-    api::TaskStage,
     text::{grouped, listed, one_line, printable, quoted},
 };
 use osmos_node::{Party, Selection};
@@ -70,7 +69,7 @@ pub(in crate::console) async fn agent(visit: Visit) -> Page {
 
 async fn tasks(visit: &Visit, name: &AgentName) -> Result<Markup, Refusal> {
     let mut held = visit.caller.board()?;
-    held.retain(|card| card.stage == TaskStage::Held && card.agent.as_ref() == Some(name));
+    held.retain(|card| card.holder() == Some(name));
     let page = Paged::of(visit, "It holds", held, ROWS);
     let mut rows = Vec::new();
     for card in &page.items {

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use osmos_model::{
     Event, Kind, Seq,
-    api::{Member, Presence, TaskStage},
+    api::{Member, Presence},
     governance::Scope,
     immune::Step,
     registry::{Ranking, Standing},
@@ -30,9 +30,7 @@ pub(in crate::console) async fn agents(visit: Visit) -> Page {
     team.sort_by_key(|agent| !is_stopped(&visit, agent));
     let team = Paged::of(&visit, "The team", team, AGENTS);
     let board = visit.caller.board()?;
-    let held = |name| {
-        board.iter().filter(|card| card.stage == TaskStage::Held && card.agent.as_ref() == Some(name)).count()
-    };
+    let held = |name| board.iter().filter(|card| card.holder() == Some(name)).count();
     let members = team.items.iter().map(|agent| member(&visit, agent, held(&agent.name), &overview));
     let halts = Paged::of(&visit, "More halts", visit.status.halts.iter().skip(BANNERS), ROWS);
     let mut banners = Vec::new();
@@ -113,7 +111,7 @@ pub(super) async fn steps(visit: &Visit, title: &'static str, steps: &[Event], e
                         "Evidence:" @for event in readable { " " (seq(visit, event)) }
                         @if hidden > 0 { " (" (hidden) " in a room that you are not in, or closed to you by the team's rules)" }
                     }
-                    (act(visit, Kind::ImmuneClear, &[("agent", &step.text("agent").unwrap_or_default()), (shown::FIELD, &shown::step(step.seq))], &lift))
+                    (act(visit, Kind::ImmuneClear, &[("agent", &step.text("agent").unwrap_or_default()), (shown::FIELD, &shown::standing(step.seq))], &lift))
                 }
             }
         });

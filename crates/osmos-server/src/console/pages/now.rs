@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use osmos_model::{
     Event, Kind, Refusal, Seq,
-    api::{IntentStage, IntentStatus, Member, PageQuery, TaskReport, TaskStage},
+    api::{IntentStage, IntentStatus, Member, PageQuery, TaskReport},
     artifact::ArtifactStage,
     limits,
     text::{grouped, one_line},
@@ -218,11 +218,8 @@ fn hold(visit: &Visit, IntentStatus { event, stage, until }: &IntentStatus) -> M
 
 /// Those that are stopped come first, and then those at work.
 async fn agents(visit: &Visit, board: &[Card]) -> Markup {
-    let held = Vec::from_iter(board.iter().filter(|card| card.stage == TaskStage::Held));
     let held_by = |member: &Member| {
-        Vec::from_iter(
-            held.iter().filter(|card| card.agent.as_ref() == Some(&member.name)).map(|card| card.task),
-        )
+        Vec::from_iter(board.iter().filter(|card| card.holder() == Some(&member.name)).map(|card| card.task))
     };
     let mut members =
         Vec::from_iter(visit.status.agents.iter().filter(|it| !it.human).map(|it| (it, held_by(it))));

@@ -50,8 +50,9 @@ pub(super) fn priorities() -> impl Iterator<Item = (String, String)> {
 
 pub(super) async fn task(visit: Visit, task: Seq) -> Page {
     let caller = &visit.caller;
-    let record = retry::record_of(caller, task).await?;
-    let open = caller.task(task).await?.open;
+    let mut report = caller.task(task).await?;
+    let open = report.open.take();
+    let record = retry::record_of(caller, report).await?;
     let board = caller.board()?;
     let effort = effort(&visit, &record).await?;
     let asked = Vec::from_iter(visit.inbox.iter().filter(|question| is_about(question, task)));

@@ -37,7 +37,7 @@ const COLUMNS: [(&str, &[TaskStage], &str); 4] = [
     ("Ready", &[TaskStage::Ready, TaskStage::Routing], "Nothing is ready to take."),
     ("Held", &[TaskStage::Held], "Nobody holds a task."),
     (
-        "In review",
+        "Awaiting a verdict",
         &[TaskStage::InReview, TaskStage::Accepted, TaskStage::AwaitingHuman],
         "No task waits for a verdict.",
     ),
@@ -77,7 +77,7 @@ pub(in crate::console) async fn work(visit: Visit) -> Page {
                 @if let Some(words) = visit.get("q") { " · " a href=(visit.link("timeline", &[("q", words)])) { "Search the whole log" } }
             }
         }
-        (jumps(&["Blocked", "Ready", "Held", "In review", "Artifacts", "Documents", "Lately ended"]))
+        (jumps(&["Blocked", "Ready", "Held", "Awaiting a verdict", "Artifacts", "Documents", "Lately ended"]))
         div.board { @for column in columns { (column) } }
         (dependencies)
         (holders)

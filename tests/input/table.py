@@ -251,7 +251,7 @@ NOT_IN_TABLE = {
     "it is a default or a step in a rule": "BUDGET_DEFAULT REPAIRS STALE_RETRIES MANDATE_AGENTS",
     "it bounds what is remembered or looked through, and refuses no post": """
         BRIEF_WINDOW BRIEF_PASSED BRIEF_WORDS SUBJECTS LINEAGE DOC_HISTORY_BYTES DERIVED STANCES MEMORIES
-        CONSOLE_EVENTS TASK_NOTES QUOTE_CHARS VECTOR_EVENTS ENDED_TOKENS ALERT_RUNBOOKS""",
+        SCANNED_EVENTS TASK_NOTES QUOTE_CHARS VECTOR_EVENTS ENDED_TOKENS ALERT_RUNBOOKS""",
     "it bounds work, so no size of input is its edge; the costly cases go past it": """
         DOC_COMPARED TEMPLATE_BYTES PATTERN_BYTES""",
     "it needs a guard and its server": "GUARD_PROCESSES GUARD_MESSAGE_BYTES",

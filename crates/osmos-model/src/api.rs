@@ -58,11 +58,27 @@ pub struct Brief {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct PageQuery {
     /// Start after this seq.
     pub after: Option<Seq>,
     pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct EventsQuery {
+    /// Start after this seq.
+    pub after: Option<Seq>,
+    pub limit: Option<usize>,
+    /// Only events of these types, separated by commas. `task*` is any that starts so.
+    pub r#type: Option<String>,
+    /// Only events from this agent.
+    pub from: Option<String>,
+    /// Only events in this room.
+    pub room: Option<Room>,
+    /// Only events about this resource, or one above or beneath it.
+    pub about: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,7 +89,7 @@ pub struct Page {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct PostQuery {
     /// A `stale_view` carries no more claims than fit in this, but always one.
     pub page_bytes: Option<usize>,
@@ -495,7 +511,7 @@ pub struct SearchQuery {
     pub limit: Option<usize>,
     /// The `next` of the page before.
     pub offset: Option<usize>,
-    /// Only events of this type. `task*` is any that starts so.
+    /// Only events of these types, separated by commas. `task*` is any that starts so.
     pub r#type: Option<String>,
     /// Only events from this agent.
     pub from: Option<String>,

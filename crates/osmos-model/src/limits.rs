@@ -246,8 +246,8 @@ limits! {
     CONSOLE_LINKS: usize = 1_000;
     /// Seconds that a sign-in to the console lasts
     SESSION_S: u64 = 86_400;
-    /// Events that one page of the console looks through
-    CONSOLE_EVENTS: u64 = 10_000;
+    /// Events that one page of the console, or of a filtered log, looks through
+    SCANNED_EVENTS: u64 = 10_000;
     /// Webhooks of a space
     WEBHOOKS: usize = 16;
     /// Events that wait for one webhook; later ones are counted as failed

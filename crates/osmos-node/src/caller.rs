@@ -24,8 +24,6 @@ use crate::{space::Space, unavailable};
 
 /// Entries in a page for which no `limit` is given.
 const PAGE_DEFAULT: usize = 100;
-/// After so many hidden events in a row, a page asks the catalog for the next that is not.
-const HIDDEN_RUN: usize = 48;
 /// How far back the caller's last post is looked for.
 const LAST_POST_EVENTS: u64 = 4_096;
 
@@ -155,57 +153,6 @@ impl Caller {
     pub async fn lapse(&self, LeaseRequest { leases }: LeaseRequest) -> Result<Leases, Refusal> {
         let credential = self.credential.clone();
         self.space.write(move |tx| osmos_kernel::lapse(tx, &credential, leases.as_deref())).await
-    }
-
-    /// A page of the log, oldest first.
-    pub async fn events(&self, query: &PageQuery) -> Result<Page, Refusal> {
-        let kernel = self.space.kernel();
-        let (after, limit) = bounds(query)?;
-        let reader = kernel.reader(&self.credential)?;
-        let mut page = Page { events: Vec::new(), next: after };
-        let mut bytes = 0;
-        let mut is_full = false;
-        while !is_full && page.next < kernel.head() {
-            let range = page.next.next()..kernel.head().next();
-            let mut hidden = 0;
-            let add = |logged: &Logged| {
-                page.next = logged.event.seq;
-                hidden += 1;
-                if let Some(seen) = reader.see(logged) {
-                    hidden = 0;
-                    bytes += seen.body.bytes();
-                    page.events.push(seen.into_event());
-                }
-                is_full = page.events.len() == limit || bytes >= limits::PAGE_BYTES;
-                if is_full || hidden == HIDDEN_RUN {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            };
-            self.space.log.scan(range, End::Oldest, add).await.map_err(unavailable)?;
-            if hidden < HIDDEN_RUN {
-                break;
-            }
-            let next = self.space.log.catalog.next_readable(&reader, page.next);
-            page.next = next.map_or(Seq::MAX, Seq::previous).min(kernel.head());
-        }
-        Ok(page)
-    }
-
-    /// The next page that has any events, however long that takes. `None` when the node is stopping.
-    pub async fn follow(&self, mut after: Seq) -> Result<Option<Page>, Refusal> {
-        let space = &self.space;
-        while !space.closing.is_cancelled() {
-            let page =
-                self.events(&PageQuery { after: Some(after), limit: Some(limits::PAGE_EVENTS) }).await?;
-            if !page.events.is_empty() {
-                return Ok(Some(page));
-            }
-            let grown = space.waits.follow(&space.published, &self.credential, page.next);
-            after = space.closing.run_until_cancelled(grown).await.transpose()?.unwrap_or(after);
-        }
-        Ok(None)
     }
 
     pub async fn event(&self, seq: Seq) -> Result<Event, Refusal> {

@@ -15,6 +15,7 @@ pub mod embed;
 mod entropy;
 mod erase;
 mod erasure;
+mod events;
 mod incidents;
 mod index;
 mod job;
@@ -61,7 +62,10 @@ pub use osmos_kernel::{Budget, Card, Holding, Logged, Overview, Protocol, Stakes
 #[doc(hidden)]
 pub use osmos_store::Peer;
 #[doc(hidden)]
-pub use osmos_views::selection::{Party, Selection};
+pub use osmos_views::{
+    Filter,
+    selection::{Party, Selection},
+};
 
 #[doc(hidden)]
 pub use self::{

@@ -173,7 +173,7 @@ impl Caller {
                 events.push(seen.into_event());
             }
             let is_full =
-                events.len() >= limit || looked >= limits::CONSOLE_EVENTS || bytes >= limits::PAGE_BYTES;
+                events.len() >= limit || looked >= limits::SCANNED_EVENTS || bytes >= limits::PAGE_BYTES;
             if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let range = range.start..range.end.min(kernel.head().next());

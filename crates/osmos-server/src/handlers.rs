@@ -10,8 +10,8 @@ use axum::{
 use osmos_model::{
     Code, Drafts, Refusal,
     api::{
-        BriefRequest, COST_HEADER, JoinRequest, LeaseRequest, PageQuery, PostQuery, RenewRequest,
-        RevokeQuery, SearchQuery, TokenRequest, WhyQuery,
+        BriefRequest, COST_HEADER, EventsQuery, JoinRequest, LeaseRequest, PageQuery, PostQuery,
+        RenewRequest, RevokeQuery, SearchQuery, TokenRequest, WhyQuery,
     },
     artifact::{ArtifactQuery, UploadQuery},
     console::{Link, LinkRequest},
@@ -142,17 +142,19 @@ pub(crate) async fn post(
 pub(crate) async fn events(
     Bearer(caller): Bearer,
     headers: HeaderMap,
-    Query(query): Query<PageQuery>,
+    Query(query): Query<EventsQuery>,
 ) -> Reply {
+    let filter = caller.filter(&query)?;
     if !wants_stream(&headers) {
-        return ok(&caller.events(&query).await?);
+        let page = PageQuery { after: query.after, limit: query.limit };
+        return ok(&caller.filtered_events(&page, &filter).await?);
     }
     // A browser that reconnects sends its first URL again, so the header has to win.
     let after = match header_text(&headers, "last-event-id") {
         "" => query.after,
         id => Some(id.parse().map_err(|hint| Refusal::invalid("`Last-Event-ID` is not a seq", hint))?),
     };
-    stream::open(caller, after).await
+    stream::open(caller, after, filter).await
 }
 
 pub(crate) async fn event(Bearer(caller): Bearer, named: Named) -> Reply {

@@ -90,7 +90,7 @@ pub(crate) fn all() -> Vec<Route> {
             "Post a draft, or an array that commits together").asks::<PostQuery>()
             .takes::<Drafts>().replies(&[200, 201]).serving(Purpose::Post),
         route::<Page, _>("list_events", "get", "/v1/spaces/{space}/events", h::events,
-            "A page of the log, or a stream of it").asks::<PageQuery>().serving(Purpose::Stream),
+            "A page of the log, or a stream of it").asks::<EventsQuery>().serving(Purpose::Stream),
         route::<Event, _>("get_event", "get", "/v1/spaces/{space}/events/{seq}", h::event, "One event"),
         route::<Delivery, _>("get_delivery", "get", "/v1/spaces/{space}/events/{seq}/delivery", h::delivery,
             "What your event costs, and how far it has got"),

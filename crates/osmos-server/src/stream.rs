@@ -11,7 +11,7 @@ use osmos_model::{
     Code, Seq,
     api::{Page, PageQuery},
 };
-use osmos_node::Caller;
+use osmos_node::{Caller, Filter};
 use serde::Serialize;
 
 use crate::wire::Reply;
@@ -19,13 +19,13 @@ use crate::wire::Reply;
 /// The name of the frame that ends a stream.
 pub(crate) const REFUSAL: &str = "refusal";
 
-pub(crate) async fn open(caller: Caller, after: Option<Seq>) -> Reply {
+pub(crate) async fn open(caller: Caller, after: Option<Seq>, filter: Filter) -> Reply {
     // The first page is read here, so that a refusal is still an HTTP status.
-    let first = caller.events(&PageQuery { after, limit: None }).await?;
-    let later = stream::unfold(Some((caller, first.next)), async |following| {
-        let (caller, after) = following?;
-        match caller.follow(after).await {
-            Ok(page) => page.map(|page| (frames(&page), Some((caller, page.next)))),
+    let first = caller.filtered_events(&PageQuery { after, limit: None }, &filter).await?;
+    let later = stream::unfold(Some((caller, filter, first.next)), async |following| {
+        let (caller, filter, after) = following?;
+        match caller.follow(after, &filter).await {
+            Ok(page) => page.map(|page| (frames(&page), Some((caller, filter, page.next)))),
             // With no last frame, the client comes back with its cursor.
             Err(refusal) if refusal.code == Code::Unavailable => None,
             Err(refusal) => Some((vec![data(Event::default().event(REFUSAL), &refusal)], None)),

@@ -6,6 +6,7 @@
 //! This crate is internal. Its Rust API may change in any release.
 
 mod brief;
+mod filter;
 mod followers;
 pub mod incidents;
 pub mod index;
@@ -17,6 +18,7 @@ pub mod selection;
 
 pub use self::{
     brief::{Briefing, Sleepers, budget},
+    filter::{Filter, TypedFilter},
     followers::Followers,
     search::Search,
 };

@@ -8,7 +8,7 @@ use osmos_kernel::{
     families::{documents::Document, tasks::Tasks},
 };
 use osmos_model::{
-    AgentName, Code, Kind, Refusal, Resource, Seq,
+    AgentName, Code, Kind, Refusal, Seq,
     api::{Hit, Hits, SearchQuery},
     limits,
     record::Key,
@@ -20,6 +20,7 @@ use osmos_text::{
 };
 
 use crate::{
+    filter::{Filter, TypedFilter},
     index::{Catalog, Found, Seqs, Sight, overlapping, seqs::newest},
     matching::{self, Matches},
     passage::Sought,
@@ -34,8 +35,7 @@ const KNOWLEDGE: [Kind; 5] = [Kind::Claim, Kind::DocEdit, Kind::TaskDone, Kind::
 pub struct Search<'k> {
     reader: Reader<'k>,
     query: &'k SearchQuery,
-    from: Option<AgentName>,
-    about: Vec<Resource>,
+    filter: Filter,
     scope: Scope,
     sight: Sight<'k>,
     words: Vec<Word>,
@@ -50,8 +50,12 @@ pub struct Search<'k> {
 impl<'k> Search<'k> {
     pub fn new(reader: Reader<'k>, catalog: &'k Catalog, query: &'k SearchQuery) -> Result<Self, Refusal> {
         check_words(&query.q)?;
-        let state = &reader.kernel.state;
-        let about = Vec::from_iter(query.about.clone());
+        let typed = TypedFilter {
+            types: query.r#type.as_deref(),
+            from: query.from.as_deref(),
+            room: query.room.as_ref(),
+            about: query.about.as_deref(),
+        };
         let is_searched = |class: &Class| {
             let kind = class.r#type.kind();
             class.from != AgentName::OSMOS && !kind.is_record() && !kind.is_bookkeeping()
@@ -60,8 +64,7 @@ impl<'k> Search<'k> {
         Ok(Self {
             reader,
             query,
-            from: query.from.as_ref().map(|typed| sender(&reader, &sight, typed)).transpose()?,
-            about: state.rules.reach(&state.rules.resolve_all(&about)?),
+            filter: Filter::new(&reader, catalog, &typed)?,
             scope: scope_of(&reader, query),
             sight,
             words: Vec::new(),
@@ -77,7 +80,7 @@ impl<'k> Search<'k> {
         self.words = words_of(&self.query.q).collect();
         let mut terms = self.scope.terms();
         terms.extend(matching::terms_of(&self.words));
-        terms.extend(self.about.iter().flat_map(overlapping));
+        terms.extend(self.filter.about.iter().flat_map(overlapping));
         terms
     }
 
@@ -135,15 +138,9 @@ impl<'k> Search<'k> {
 
     /// The events that pass the query's filters.
     fn pool(&self, found: &Found) -> Seqs {
-        let r#type = self.query.r#type.as_deref().map(str::to_ascii_lowercase);
-        let room = &self.query.room;
-        let mut pool = self.sight.select(|class| {
-            r#type.as_ref().is_none_or(|wanted| is_of_type(&class.r#type, wanted))
-                && room.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(&class.room))
-                && self.from.as_ref().is_none_or(|wanted| *wanted == class.from)
-        });
-        if !self.about.is_empty() {
-            pool &= found.having_any(&Vec::from_iter(self.about.iter().flat_map(overlapping)));
+        let mut pool = self.sight.select(|class| self.filter.admits_class(class));
+        if !self.filter.about.is_empty() {
+            pool &= found.having_any(&Vec::from_iter(self.filter.about.iter().flat_map(overlapping)));
         }
         pool - self.scope.barred(&self.sight, found, &Seqs::new())
     }
@@ -180,8 +177,7 @@ impl<'k> Search<'k> {
 
     /// The index takes a glob for all that is under its plain start.
     fn is_about_what_was_asked(&self, seen: &Seen) -> bool {
-        self.about.is_empty()
-            || self.about.iter().any(|asked| seen.about.iter().any(|own| asked.overlaps(own)))
+        self.filter.admits(seen)
     }
 
     fn excerpt(&self, text: &str) -> String {
@@ -210,14 +206,6 @@ fn check_words(query: &str) -> Result<(), Refusal> {
     }
 }
 
-/// An agent of the team, or one that has left and whose events the reader may see.
-fn sender(reader: &Reader<'_>, sight: &Sight<'_>, typed: &str) -> Result<AgentName, Refusal> {
-    match typed.parse() {
-        Ok(name) if !sight.select(|class| class.from == name).is_empty() => Ok(name),
-        _ => reader.kernel.state.roster.resolve(typed).cloned(),
-    }
-}
-
 /// An agent at work searches no thread but its work's. In a thread, it finds nothing that is private to a task outside.
 fn scope_of(reader: &Reader<'_>, query: &SearchQuery) -> Scope {
     let tasks: Vec<Seq> = match (query.task, &query.thread) {
@@ -233,8 +221,4 @@ fn scope_of(reader: &Reader<'_>, query: &SearchQuery) -> Scope {
     let mut scope = Scope::of_work(reader, &tasks, query.thread.as_ref());
     scope.bars_other_tasks = !scope.threads.is_empty();
     scope
-}
-
-fn is_of_type(own: &str, wanted: &str) -> bool {
-    wanted.strip_suffix('*').map_or(own == wanted, |start| own.starts_with(start))
 }

@@ -38,7 +38,7 @@ impl<'a> Selection<'a> {
             parent: None,
             about: None,
             party: None,
-            reach: limits::CONSOLE_EVENTS as usize,
+            reach: limits::SCANNED_EVENTS as usize,
         }
     }
 

@@ -63,14 +63,20 @@ impl Serialize for Rules {
 }
 
 impl Rules {
+    pub fn unknown_type(&self, r#type: &EventType) -> Refusal {
+        let known =
+            Kind::POSTED.iter().map(|kind| kind.name()).chain(self.team.types.keys().map(AsRef::as_ref));
+        Refusal::invalid(
+            format!("no type is called {}", quoted(r#type)),
+            suggest::hint(r#type, "types", known),
+        )
+    }
+
     /// Checks the body of a type that is not built in.
     pub(crate) fn check_declared(&self, r#type: &EventType, body: &Body) -> Result<&DeclaredType, Refusal> {
         let (Some(declared), Some(validator)) = (self.team.types.get(r#type), self.validators.get(r#type))
         else {
-            let known =
-                Kind::POSTED.iter().map(|kind| kind.name()).chain(self.team.types.keys().map(AsRef::as_ref));
-            let hint = suggest::hint(r#type, "types", known);
-            return Err(Refusal::invalid(format!("no type is called {}", quoted(r#type)), hint));
+            return Err(self.unknown_type(r#type));
         };
         validator.validate(&Value::Object(body.clone())).map_err(|error| {
             let detail = format!("body{}: {}", error.instance_path().to_string().replace('/', "."), error);

@@ -137,7 +137,7 @@ impl Agent {
     pub async fn wait_for_page(&self, after: u64) -> Result<Vec<Event>, Refusal> {
         Ok(self
             .0
-            .follow(Seq(after))
+            .follow(Seq(after), &Default::default())
             .await?
             .into_iter()
             .flat_map(|page| page.events)

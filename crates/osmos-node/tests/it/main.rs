@@ -18,6 +18,7 @@ mod erasure;
 mod erasure_stories;
 mod evolution;
 mod faults;
+mod filters;
 mod gates;
 mod groups;
 mod guarded;

@@ -190,7 +190,12 @@ fn play(rules: &Rules, steps: &[Step], world: usize) -> Vec<Value> {
             reader.dissent().await
         ]));
         replies.push(json!(
-            tokio::time::timeout(std::time::Duration::from_secs(1), reader.follow(Seq(0))).await.ok()
+            tokio::time::timeout(
+                std::time::Duration::from_secs(1),
+                reader.follow(Seq(0), &Default::default())
+            )
+            .await
+            .ok()
         ));
         for word in WORDS {
             let query = SearchQuery { q: format!("{word} disk"), ..Default::default() };

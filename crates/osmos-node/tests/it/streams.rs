@@ -17,7 +17,7 @@ fn a_stream_wakes_for_its_rooms_and_its_mail_however_many_like_it_wait() {
         let head = team.head();
         let mut streams = ["bo", "cy", "dee"].map(|agent| {
             let caller = team.caller(agent);
-            (agent, Box::pin(async move { caller.follow(head).await }))
+            (agent, Box::pin(async move { caller.follow(head, &Default::default()).await }))
         });
         team.run(async {
             for (_, stream) in &mut streams {

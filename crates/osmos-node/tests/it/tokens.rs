@@ -37,7 +37,10 @@ fn a_token_stops_at_its_expiry_and_ends_the_stream_that_it_has_open() {
     team.advance(60);
     assert_says(&try_token(&team, &token).unwrap(), "expired");
     team.post("bo", message("Only for those who are still here"));
-    assert_eq!(team.run(streaming.follow(seen)).unwrap_err().code, Code::Unauthenticated);
+    assert_eq!(
+        team.run(streaming.follow(seen, &Default::default())).unwrap_err().code,
+        Code::Unauthenticated
+    );
     assert!(listed(&team, &token).unwrap().has_expired);
 }
 

@@ -101,11 +101,18 @@ impl Catalog {
         }
     }
 
-    /// The first event after `seq` that the reader may read. It may be past the reader's own state.
-    pub fn next_readable(&self, reader: &Reader<'_>, seq: Seq) -> Option<Seq> {
+    /// The first event after `seq` that the reader may read, and whose class `is_wanted`.
+    /// It may be past the reader's own state.
+    pub fn next_readable(
+        &self,
+        reader: &Reader<'_>,
+        seq: Seq,
+        is_wanted: impl Fn(&Class) -> bool,
+    ) -> Option<Seq> {
         let filed = self.0.read();
         let classes = filed.by_newest.range(seq.next().0..).map(|(_, place)| &filed.classes[*place]);
-        let readable = classes.filter(|(class, _)| reader.viewer.can_read(&class.heading()));
+        let readable =
+            classes.filter(|(class, _)| is_wanted(class) && reader.viewer.can_read(&class.heading()));
         readable.filter_map(|(_, seqs)| after(seqs, seq).next()).min()
     }
 

@@ -10,7 +10,7 @@ export default defineConfig({ ignores: ["dist"] }, js.configs.recommended, {
     // Node's runner awaits its tests itself.
     "@typescript-eslint/no-floating-promises": [
       "error",
-      { allowForKnownSafeCalls: [{ from: "package", package: "node:test", name: "test" }] },
+      { allowForKnownSafeCalls: [{ from: "package", package: "node:test", name: ["describe", "test"] }] },
     ],
   },
 });

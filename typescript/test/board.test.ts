@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { test, type TestContext } from "node:test";
+import { describe, test, type TestContext } from "node:test";
 
 import { newTeam, refused, setting, type Team } from "./team.ts";
 
@@ -53,10 +53,7 @@ async function assertEachDoneOnce(team: Team, results: Map<number, Language>): P
   assert.deepEqual(new Map(done), results);
 }
 
-for (const [victim, survivor] of [
-  ["typescript", "python"],
-  ["python", "typescript"],
-] as const) {
+function defineTests(victim: Language, survivor: Language): void {
   test(`a ${victim} worker is killed, and a ${survivor} one does its task`, async (t) => {
     const { team, stalled, bo, startingAna, results } = await shareBoard(t, victim, survivor);
     assert.equal((await team.admin.task(stalled)).open?.holder, "bo");
@@ -91,3 +88,9 @@ for (const [victim, survivor] of [
     await assertEachDoneOnce(team, results.set(later, victim));
   });
 }
+
+// Each test waits for a lease to lapse, so they run at once.
+describe("a shared board", { concurrency: true }, () => {
+  defineTests("typescript", "python");
+  defineTests("python", "typescript");
+});

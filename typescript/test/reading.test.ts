@@ -159,3 +159,12 @@ test("a quiet loop starts with its fresh brief, and then waits through talk for 
   assert.ok(brief.events.includes(mail));
   assert.doesNotMatch(brief.text, /You are bo/);
 });
+
+test("a loop over briefs ends in an archived space, which would repeat its last brief", async () => {
+  const team = await newTeam();
+  await say(team.ana, "Goodbye", ["bo"]);
+  await team.admin.request("PUT", "archive");
+  const briefs = team.bo.briefs();
+  assert.match((await next(briefs)).text, /Goodbye/);
+  await refused("halted", briefs.next());
+});

@@ -88,7 +88,7 @@ pub(crate) fn transcripts() -> BTreeMap<String, osmos_lab::Transcript> {
     let read = |file: std::fs::DirEntry| {
         (
             file.file_name().into_string().unwrap(),
-            osmos_lab::Transcript::parse(&std::fs::read_to_string(file.path()).unwrap()).unwrap(),
+            osmos_lab::Transcript::parse(&std::fs::read_to_string(file.path()).unwrap(), None).unwrap(),
         )
     };
     files.map(Result::unwrap).map(read).collect()

@@ -17,7 +17,7 @@ pub use self::{
     blame::{Blame, Category, Fault, Suspect},
     dice::Dice,
     log::Log,
-    transcript::{Message, Transcript},
+    transcript::{Audience, Call, Message, Role, Transcript},
 };
 
 /// The last object of this shape in what a model wrote.

@@ -99,7 +99,7 @@ fn real() {
         let blame = transcript.blame().unwrap();
         let label = &labels[&file];
         let (family, _) = file.split_once('-').unwrap();
-        let guess = if family == "magentic" { "WebSurfer" } else { &transcript.0[0].speaker };
+        let guess = if family == "magentic" { "WebSurfer" } else { &transcript.messages[0].speaker };
         let half = if rows.get(family).map_or(0, Vec::len).is_multiple_of(2) {
             "the half that it was designed on"
         } else {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use osmos_lab::Message;
+use osmos_lab::{Audience, Message};
 use osmos_model::{Code, Seq, Timestamp};
 use osmos_text::words;
 use serde_json::json;
@@ -44,10 +44,10 @@ pub(crate) async fn report() {
         let said = |(it, step): (&Message, u32)| Said {
             at_s: f64::from(5 * step),
             from: name(&it.speaker),
-            to: it.note.strip_prefix("-> ").map(name),
+            to: if let Audience::Agent(agent) = &it.audience { Some(name(agent)) } else { None },
             text: it.text.clone(),
         };
-        let run: Vec<_> = transcript.0.iter().zip(0..).map(said).collect();
+        let run: Vec<_> = transcript.messages.iter().zip(0..).map(said).collect();
         let agents = BTreeSet::from_iter(run.iter().flat_map(|it| it.to.iter().chain([&it.from]).cloned()));
         let row = if has_loop(&run) { "Transcripts with a loop" } else { "Transcripts with no loop" };
         tallies.entry(row).or_default().replay(&file, &Vec::from_iter(agents), &run).await;

@@ -8,7 +8,7 @@ use osmos_model::{
 use osmos_text::words;
 
 use super::{Run, Said, Traffic};
-use crate::Transcript;
+use crate::{Audience, Role, Transcript};
 
 /// The words that stand for a text when it is compared with another.
 const WORDS: usize = 400;
@@ -17,8 +17,9 @@ impl TryFrom<&Transcript> for Traffic {
     type Error = Refusal;
 
     /// Each speaker is taken to read the whole transcript at each of its turns.
-    fn try_from(Transcript(messages): &Transcript) -> Result<Self, Refusal> {
-        let roster = messages.iter().filter(|it| !it.is_human).map(|it| it.speaker.clone()).collect();
+    fn try_from(Transcript { messages, .. }: &Transcript) -> Result<Self, Refusal> {
+        let roster =
+            messages.iter().filter(|it| it.role == Role::Agent).map(|it| it.speaker.clone()).collect();
         let mut run = Run { roster, ..Run::default() };
         let mut tokens = 0;
         let mut read = BTreeMap::new();
@@ -28,19 +29,27 @@ impl TryFrom<&Transcript> for Traffic {
                 format!("give one with 1 to {}", limits::LAB_AGENTS),
             ));
         }
+        // A thought and what follows it are one turn.
+        let mut thinker = None;
         for message in messages {
-            if !message.is_human {
+            let is_agent = message.role == Role::Agent;
+            if is_agent && thinker != Some(&message.speaker) {
                 run.reread_tokens += read.insert(&message.speaker, tokens).unwrap_or(0);
             }
-            tokens += osmos_tokens::count(&message.text) as u64;
-            let to = Vec::from_iter(message.note.strip_prefix("-> ").map(str::to_owned));
-            // A thought is its speaker's own.
-            if !message.is_human && (message.note.is_empty() || !to.is_empty()) {
-                let others = || run.roster.iter().filter(|name| **name != message.speaker).cloned().collect();
-                let readers = if to.is_empty() { others() } else { to.iter().cloned().collect() };
-                let content = Some((words::split(&message.text).take(WORDS).collect(), readers));
-                run.said.push(Said { from: message.speaker.clone(), to, room: "main".into(), content });
-            }
+            thinker = (message.audience == Audience::Itself).then_some(&message.speaker);
+            tokens += osmos_tokens::count(&message.in_full()) as u64;
+
+            let others = run.roster.iter().filter(|name| **name != message.speaker);
+            let (to, readers) = match &message.audience {
+                Audience::Agent(agent) if is_agent => (vec![agent.clone()], [agent.clone()].into()),
+                Audience::Everyone if is_agent && !message.text.is_empty() => {
+                    (Vec::new(), others.cloned().collect())
+                }
+                // A prompt, a thought or a bare call is no traffic between agents.
+                Audience::Agent(_) | Audience::Everyone | Audience::Itself => continue,
+            };
+            let content = Some((words::split(&message.text).take(WORDS).collect(), readers));
+            run.said.push(Said { from: message.speaker.clone(), to, room: "main".into(), content });
         }
         Ok(Self(vec![run]))
     }

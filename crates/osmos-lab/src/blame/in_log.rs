@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use osmos_model::{AgentName, Event, Kind, Refusal, Resource, Seq, line, text::listed};
 
 use super::{
-    Blame, Category, Suspect,
+    Blame, Category, Step, Suspect,
     faults::{Finding, Search, terms},
 };
 use crate::Log;
@@ -72,11 +72,13 @@ impl Log {
             .collect();
 
         let shown = events.iter().filter(|event| is_in_line(&event.seq) || event.from != AgentName::OSMOS);
-        Blame::of(
-            suspects,
-            Some(failure.seq),
-            shown.map(|event| (event.seq.0, event.from.to_string(), line::whole(event))).collect(),
-        )
+        let steps = shown.map(|event| Step {
+            step: event.seq.0,
+            agent: event.from.to_string(),
+            text: line::whole(event),
+            is_agents: event.from != AgentName::OSMOS,
+        });
+        Blame::of(suspects, Some(failure.seq), steps.collect())
     }
 }
 
@@ -109,12 +111,9 @@ fn by_role(event: &Event, failure: &Event) -> Option<Suspect> {
 
 fn suspect(event: &Event, kind: Category, score: u32, reason: &str) -> Suspect {
     Suspect {
-        agent: event.from.to_string(),
-        step: event.seq.0,
-        kind,
-        fault: None,
         score,
         reasons: vec![reason.into()],
+        ..Suspect::new(&event.from, event.seq.0, &line::whole(event), kind)
     }
 }
 

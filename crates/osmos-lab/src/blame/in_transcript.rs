@@ -1,11 +1,11 @@
 //! A transcript has no types or lineage, so this goes by its shape and a few phrases. Names are only compared.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use osmos_model::Refusal;
 
-use super::{Blame, Category, Fault, Suspect};
-use crate::Transcript;
+use super::{Blame, Category, Fault, Step, Suspect};
+use crate::{Audience, Message, Role, Transcript};
 
 const GUESSES: [&str; 8] =
     ["assum", "hypothetical", "simulat", "placeholder", "synthetic", "sample data", "mock ", "roughly"];
@@ -28,40 +28,44 @@ const ANSWER: &str = "final answer:";
 
 impl Transcript {
     pub fn blame(&self) -> Result<Blame, Refusal> {
-        let messages = &self.0;
-        let texts = Vec::from_iter(self.0.iter().map(|it| it.text.trim().to_lowercase()));
+        let messages = &self.messages;
+        let texts = Vec::from_iter(messages.iter().map(|it| it.text.trim().to_lowercase()));
         // One that only ever reports the output of code is a tool.
         let thinkers: BTreeSet<_> = messages
             .iter()
             .zip(&texts)
-            .filter(|(it, text)| !it.is_human && !is_output(text))
+            .filter(|(it, text)| it.role == Role::Agent && !is_output(text))
             .map(|(it, _)| &it.speaker)
             .collect();
-        let able: Vec<_> =
-            (0..texts.len()).filter(|step| thinkers.contains(&messages[*step].speaker)).collect();
-        let is_work = |step: &usize| {
-            (*step > 0 || has(&texts[0], &CODE))
-                && messages[*step].note.is_empty()
-                && texts[*step] != "terminate"
+        let is_able = |message: &Message| message.role == Role::Agent && thinkers.contains(&message.speaker);
+        let able = Vec::from_iter((0..texts.len()).filter(|place| is_able(&messages[*place])));
+        let handovers = handovers(messages);
+        let is_work = |place: &usize| {
+            let message = &messages[*place];
+            let is_task = *place == 0
+                && self.may_open_with_its_task()
+                && message.calls.is_empty()
+                && !has(&texts[0], &CODE);
+            !is_task
+                && message.audience != Audience::Itself
+                && !handovers.contains(place)
+                && texts[*place] != "terminate"
         };
         let work: Vec<_> = able.iter().copied().filter(is_work).collect();
-        let signs = signs(&texts, &work);
+        let signs = signs(messages, &texts, &work);
 
-        let suspect = |step: usize| {
-            let mut suspect = Suspect {
-                agent: messages[step].speaker.clone(),
-                step: step as u64,
-                kind: Category::SystemDesign,
-                fault: None,
-                score: 0,
-                reasons: Vec::new(),
-            };
-            if let Ok(place) = work.binary_search(&step) {
-                suspect.score = 30 + 5 * 10_usize.saturating_sub(place) as u32;
-                let sequel = if step + 1 < messages.len() { ", and later ones build on it" } else { "" };
-                suspect.reasons.push(format!("It is step {} of those that did work{sequel}.", place + 1));
+        let suspect = |place: usize| {
+            let message = &messages[place];
+            let mut suspect =
+                Suspect::new(&message.speaker, message.step, &message.in_full(), Category::SystemDesign);
+            if let Ok(rank) = work.binary_search(&place) {
+                // An agent with tools looks around first, so an early call is no likelier to be wrong than a late one.
+                let earliness = if message.calls.is_empty() { 10_usize.saturating_sub(rank) } else { 0 };
+                suspect.score = 30 + 5 * earliness as u32;
+                let sequel = if place + 1 < messages.len() { ", and later ones build on it" } else { "" };
+                suspect.reasons.push(format!("It is step {} of those that did work{sequel}.", rank + 1));
             }
-            for sign in signs.iter().filter(|sign| sign.step == Some(step)) {
+            for sign in signs.iter().filter(|sign| sign.step == Some(place)) {
                 suspect.score += sign.score;
                 suspect.kind = sign.kind;
                 suspect.fault = (sign.kind == Category::Misalignment).then_some(Fault::WrongAssumption);
@@ -69,9 +73,49 @@ impl Transcript {
             }
             suspect
         };
-        let steps = messages.iter().zip(0..).map(|(it, step)| (step, it.speaker.clone(), it.text.clone()));
-        Blame::of(able.into_iter().map(suspect).collect(), None, steps.collect())
+        let steps = messages.iter().map(|it| Step {
+            step: it.step,
+            agent: it.speaker.clone(),
+            text: it.in_full(),
+            is_agents: is_able(it),
+        });
+        let mut suspects = Vec::from_iter(able.into_iter().map(suspect));
+        if suspects.iter().any(|it| it.score > 0) {
+            suspects.retain(|it| it.score > 0);
+        }
+        Blame::of(suspects, None, steps.collect())
     }
+}
+
+/// The messages that give work to another agent. One that goes back to the agent that gave the work is a report.
+fn handovers(messages: &[Message]) -> BTreeSet<usize> {
+    let mut gave_work = BTreeSet::new();
+    let mut handovers = BTreeSet::new();
+    for (place, message) in messages.iter().enumerate() {
+        if let Audience::Agent(addressee) = &message.audience
+            && !gave_work.contains(&(addressee, &message.speaker))
+        {
+            gave_work.insert((&message.speaker, addressee));
+            handovers.insert(place);
+        }
+    }
+    handovers
+}
+
+/// The first of the calls to a tool that have all failed, from there to the end. Of several tools, the one that was given up last.
+fn unmended_failure(messages: &[Message]) -> Option<usize> {
+    // For each tool, the first and the last of its newest run of failures.
+    let mut failing = BTreeMap::new();
+    for (place, message) in messages.iter().enumerate() {
+        for call in message.calls.iter().filter(|call| call.result.is_some()) {
+            if call.has_failed {
+                failing.entry(&call.tool).or_insert((place, place)).1 = place;
+            } else {
+                failing.remove(&call.tool);
+            }
+        }
+    }
+    failing.into_values().max_by_key(|(_, last)| *last).map(|(first, _)| first)
 }
 
 struct Sign {
@@ -83,7 +127,7 @@ struct Sign {
 }
 
 /// The last that a step shows gives it its kind.
-fn signs(texts: &[String], work: &[usize]) -> [Sign; 4] {
+fn signs(messages: &[Message], texts: &[String], work: &[usize]) -> [Sign; 5] {
     let first = |shows: &dyn Fn(usize) -> bool| work.iter().copied().find(|step| shows(*step));
     let answer = answer(texts, work);
     let has_answer = |step: usize| {
@@ -99,7 +143,9 @@ fn signs(texts: &[String], work: &[usize]) -> [Sign; 4] {
         let ran_well = texts[..step]
             .last()
             .is_some_and(|text| text.contains("execution succeeded") && !has(text, &ERRORS));
-        has(&texts[step], &CHECKS) && !has(&texts[step], &CODE) && !ran_well
+        let mut last_calls = messages[..step].last().into_iter().flat_map(|last| &last.calls);
+        let called_well = last_calls.any(|call| call.result.is_some() && !call.has_failed);
+        has(&texts[step], &CHECKS) && !has(&texts[step], &CODE) && !ran_well && !called_well
     };
     let sign = |step, score, kind, reason| Sign { step, score, kind, reason };
     [
@@ -114,6 +160,12 @@ fn signs(texts: &[String], work: &[usize]) -> [Sign; 4] {
             10,
             Category::SystemDesign,
             "Its code is the first to fail, or to give nothing.",
+        ),
+        sign(
+            unmended_failure(messages),
+            80,
+            Category::SystemDesign,
+            "Its call of a tool failed, and no later call of that tool worked.",
         ),
         sign(
             first(&is_unbacked),

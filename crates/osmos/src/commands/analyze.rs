@@ -46,9 +46,9 @@ pub(crate) async fn run(Args { file, lead, correctness_first, svg, connect }: Ar
         .await?;
         Ok(Traffic::from(traffic))
     };
-    let mut traffic = match file.map(|file| input::text(&file, limits::IMPORT_BYTES)).transpose()? {
+    let mut traffic = match file.as_ref().map(|file| input::text(file, limits::IMPORT_BYTES)).transpose()? {
         Some(text) if text.trim_start().starts_with(['[', '{']) => {
-            Traffic::try_from(&Transcript::parse(&text)?)?
+            Traffic::try_from(&Transcript::parse(&text, file.as_deref().and_then(input::file_at))?)?
         }
         Some(text) => Traffic::from_csv(&text)?,
         None => connect.with(Needs::Space, read_space).await?,

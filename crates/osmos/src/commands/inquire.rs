@@ -81,7 +81,9 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
                 .and_then(|typed| typed.parse().ok());
             let mut blame = match subject.filter(|_| seq.is_none()) {
                 Some(file) => {
-                    Transcript::parse(&input::text(Path::new(&file), limits::IMPORT_BYTES)?)?.blame()?
+                    let path = Path::new(&file);
+                    Transcript::parse(&input::text(path, limits::IMPORT_BYTES)?, input::file_at(path))?
+                        .blame()?
                 }
                 None => connect.with(Needs::Space, read_whole).await?.blame(seq)?,
             };
@@ -135,8 +137,12 @@ fn lines(events: &[&Event]) -> String {
     if events.is_empty() { "  Nothing.\n".into() } else { events.iter().map(line).collect() }
 }
 
-fn describe((Suspect { agent, step, kind, fault, reasons, .. }, rank): (&Suspect, usize)) -> String {
+fn describe((Suspect { agent, step, excerpt, kind, fault, reasons, .. }, rank): (&Suspect, usize)) -> String {
     let kinds = fault.iter().map(word).chain([word(kind)]).collect::<Vec<_>>().join("; ").replace('_', " ");
     let reasons: String = reasons.iter().map(|reason| format!("   {}\n", one_line(reason))).collect();
-    format!("{rank}. {BOLD}{}, step {step}{BOLD:#} ({kinds})\n{reasons}", one_line(agent))
+    format!(
+        "{rank}. {BOLD}{}, step {step}{BOLD:#} ({kinds})\n   > {}\n{reasons}",
+        one_line(agent),
+        one_line(excerpt)
+    )
 }

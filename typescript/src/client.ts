@@ -5,7 +5,7 @@ import { checkAmount, type Query } from "./encoding.js";
 import type { Draft, DraftType, Event, EventType, TaskReport } from "./events.js";
 import type { Brief, Status } from "./generated.js";
 import * as intents from "./intents.js";
-import { follow, type LogOptions, readPages } from "./log.js";
+import { follow, type LogOptions, type Matching, readPages, type TypeFilter } from "./log.js";
 import { outcome } from "./outcomes.js";
 import { waiting } from "./waits.js";
 import { type Handler, work, type WorkOptions } from "./worker.js";
@@ -56,13 +56,13 @@ export class Client {
   }
 
   /** The log so far, oldest first. */
-  events<T extends EventType = EventType>(options: LogOptions<T> = {}): AsyncGenerator<Event<T>, void> {
-    return readPages(this.#connection, options) as AsyncGenerator<Event<T>, void>;
+  events<T extends TypeFilter = EventType>(options: LogOptions<T> = {}): AsyncGenerator<Matching<T>, void> {
+    return readPages(this.#connection, options) as AsyncGenerator<Matching<T>, void>;
   }
 
   /** The log, and then each event as it comes. It goes on across a restart of the medium. */
-  follow<T extends EventType = EventType>(options: LogOptions<T> = {}): AsyncGenerator<Event<T>, void> {
-    return follow(this.#connection, options) as AsyncGenerator<Event<T>, void>;
+  follow<T extends TypeFilter = EventType>(options: LogOptions<T> = {}): AsyncGenerator<Matching<T>, void> {
+    return follow(this.#connection, options) as AsyncGenerator<Matching<T>, void>;
   }
 
   /** The agents, the intents, your leases, and the seq of the newest event. */

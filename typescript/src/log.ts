@@ -13,15 +13,23 @@ const PAGE_EVENTS = 1000;
 /** A stream carries something every 15 seconds, so a longer silence is a dead connection. */
 const SILENCE_S = 45;
 
+/** A type, or a prefix such as `task*`. */
+export type TypeFilter = EventType | `${string}*`;
+
+/** The events that pass a filter. */
+export type Matching<T extends TypeFilter> = Event<
+  T extends `${infer Prefix}*` ? Extract<EventType, `${Prefix}${string}`> : T
+>;
+
 /** Which events to read. An event must pass every filter that is given. */
-export interface LogOptions<T extends EventType = EventType> extends Stoppable {
+export interface LogOptions<T extends TypeFilter = TypeFilter> extends Stoppable {
   /** Start after this seq. By default, at the start of the log. */
   after?: number | undefined;
   type?: T | readonly T[] | undefined;
   /** The sender. */
   from?: string | undefined;
   room?: string | undefined;
-  /** A resource, such as `host/db-7`. */
+  /** A resource, such as `host/db-7`, with what is above and beneath it. */
   about?: string | undefined;
 }
 

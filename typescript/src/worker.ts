@@ -3,7 +3,7 @@
 import { inspect } from "node:util";
 
 import type { Connection } from "./connection.js";
-import { checkAmount } from "./encoding.js";
+import { checkAmount, encodeJson } from "./encoding.js";
 import type { Event } from "./events.js";
 import { withoutToken } from "./http.js";
 import { ignoringRefusal, Lease } from "./lease.js";
@@ -17,7 +17,7 @@ import { taskInHand, type Wait, waiting } from "./waits.js";
 const LOOK_AGAIN_S = 3;
 const REASON_CHARS = 2000;
 
-/** What it returns is the task's result, and what it throws fails the task. */
+/** It returns the task's result, or the artifact that the task asks for. What it throws fails the task. */
 export type Handler = (task: Task) => unknown;
 
 export interface WorkOptions {
@@ -123,12 +123,22 @@ class Job {
     // A submission or a verdict has ended the hold already.
     if (lease.isOver) return;
 
-    // A handler that was told to stop may have returned half a result, so `endBy` throws then.
     try {
-      await lease.endBy(() => this.#connection.post({ type: "task.done", body: { ...this.#held, result } }));
+      await this.#deliver(task, result);
     } catch (error) {
       if (!isRefusal(error) || isRefusal(error, "not_holder", "unavailable")) throw error;
       await this.#fail(error);
+    }
+  }
+
+  /** A handler that was told to stop may have returned half a result, so this throws then. */
+  async #deliver(task: Task, result: unknown): Promise<void> {
+    if (task.body.artifact && result !== undefined && result !== null) {
+      const isContent = typeof result === "string" || result instanceof Uint8Array;
+      await task.submit(isContent ? result : encodeJson(result));
+    } else {
+      const body = { ...this.#held, result };
+      await this.#lease.endBy(() => this.#connection.post({ type: "task.done", body }));
     }
   }
 

@@ -98,6 +98,7 @@ test("filters choose the events of a page and of a stream", async (t) => {
   const cases: [LogOptions, number[]][] = [
     [{ type: "claim" }, [claim]],
     [{ type: ["message", "task"] }, [greeting, task, aside]],
+    [{ type: "cl*" }, [claim]],
     [{ type: "message", after: greeting }, [aside]],
     [{ from: "bo" }, [claim, aside]],
     [{ from: "bo", type: "message" }, [aside]],
@@ -115,6 +116,7 @@ test("filters choose the events of a page and of a stream", async (t) => {
     await stream.return();
   }
   await refused("invalid", team.ana.events({ type: [] }).next());
+  await refused("unknown_agent", team.ana.follow({ from: "boo" }).next());
 });
 
 test("a brief comes again until its reader has returned", async () => {

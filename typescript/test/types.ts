@@ -54,6 +54,9 @@ export async function events(client: Client, event: Event): Promise<void> {
   for await (const found of client.follow({ type: ["vote", "decision"] })) {
     hasType<"vote" | "decision">()(found.type);
   }
+  for await (const found of client.events({ type: ["intent.*", "vote"] })) {
+    hasType<"intent.begin" | "intent.release" | "intent.ended" | "vote">()(found.type);
+  }
   // @ts-expect-error: there is no such type.
   client.events({ type: "votes" });
 }

@@ -169,7 +169,7 @@ test("an artifact is delivered, rejected, repaired and approved", async () => {
   const steps: [Client, Handler][] = [
     [team.bo, (task) => task.submit("not a picture")],
     [team.ana, (review) => review.reject("It is text")],
-    [team.bo, (repair) => repair.submit(repaired)],
+    [team.bo, () => repaired],
     [team.ana, (review) => review.approve()],
   ];
   for (const [client, handler] of steps) assert.deepEqual(await workOnce(client, handler), []);
@@ -180,10 +180,18 @@ test("an artifact is delivered, rejected, repaired and approved", async () => {
   assert.equal(Buffer.from(await team.ana.artifact("out/logo.png", { version })).toString(), "not a picture");
 });
 
+test("an artifact that is neither text nor bytes is delivered as JSON", async () => {
+  const team = await newTeam();
+  const seq = await team.addTask({ artifact: "plan.json" });
+  assert.deepEqual(await workOnce(team.bo, () => ({ steps: 2 })), []);
+  assert.equal((await team.ana.task(seq)).open?.stage, "in_review");
+  assert.equal(Buffer.from(await team.ana.artifact("plan.json")).toString(), '{"steps":2}');
+});
+
 test("a task that owes an artifact fails without one, and any other may add one to its result", async () => {
   const team = await newTeam();
   const owing = await team.addTask({ artifact: "notes.md" });
-  await workOnce(team.bo, () => "I wrote it");
+  await workOnce(team.bo, () => {});
   assert.equal((await team.ana.task(owing)).outcome, "failed");
 
   const plain = await team.addTask();

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Plays the night. It installs each framework under target/tools, and builds Osmos if none is at hand.
+# Plays the night. It installs the frameworks under target/tools, and builds Osmos if none is at hand.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 
@@ -9,8 +9,8 @@ if [ -z "${OSMOS_BINARY:-}" ] && ! OSMOS_BINARY=$(command -v osmos); then
 fi
 export OSMOS_BINARY
 
-for framework in langgraph crewai autogen; do
-  "$checkout/python/environment" "$framework" >/dev/null
+for environment in frameworks crewai; do
+  "$checkout/python/environment" "$environment" >/dev/null
 done
 core=$("$checkout/python/environment" core)
 exec "$core/bin/python" "$checkout/examples/frameworks/night.py"

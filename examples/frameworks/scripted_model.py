@@ -53,15 +53,15 @@ Reply = str | list[Call]
 
 
 @contextmanager
-def serve(script: Callable[[Chat], Reply], usage: dict[str, int] = USAGE) -> Iterator[dict[str, str]]:
+def serve(script: Callable[[Chat], Reply]) -> Iterator[dict[str, str]]:
     """Gives the variables that point OpenAI's clients at it."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            media_type, text = _completion(script(Chat(request)), request, usage)
+            text = json.dumps(_completion(script(Chat(request)), request))
             self.send_response(200)
-            self.send_header("Content-Type", media_type)
+            self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(text)))
             self.end_headers()
             self.wfile.write(text.encode())
@@ -77,7 +77,7 @@ def serve(script: Callable[[Chat], Reply], usage: dict[str, int] = USAGE) -> Ite
             server.shutdown()
 
 
-def _completion(reply: Reply, request: dict[str, Any], usage: dict[str, int]) -> tuple[str, str]:
+def _completion(reply: Reply, request: dict[str, Any]) -> dict[str, Any]:
     message: dict[str, Any] = {"role": "assistant", "content": reply if isinstance(reply, str) else None}
     if not isinstance(reply, str):
         functions = ({"name": call.tool, "arguments": json.dumps(call.arguments)} for call in reply)
@@ -87,12 +87,4 @@ def _completion(reply: Reply, request: dict[str, Any], usage: dict[str, int]) ->
         ]
     choice = {"index": 0, "finish_reason": "stop" if isinstance(reply, str) else "tool_calls"}
     head = {"id": uuid.uuid4().hex, "created": 0, "model": request["model"]}
-    if not request.get("stream"):
-        whole = {"object": "chat.completion", "choices": [choice | {"message": message}], "usage": usage}
-        return "application/json", json.dumps(head | whole)
-    parts: list[dict[str, Any]] = [
-        {"choices": [choice | {"delta": message}]},
-        {"choices": [], "usage": usage},
-    ]
-    frames = [json.dumps(head | {"object": "chat.completion.chunk"} | part) for part in parts]
-    return "text/event-stream", "".join(f"data: {frame}\n\n" for frame in [*frames, "[DONE]"])
+    return head | {"object": "chat.completion", "choices": [choice | {"message": message}], "usage": USAGE}

@@ -12,7 +12,7 @@ import osmos
 
 T = TypeVar("T")
 HERE = Path(__file__).parent
-FRAMEWORKS = {"detector": "langgraph", "maintenance": "crewai", "reviewer": "autogen"}
+ENVIRONMENTS = {"detector": "frameworks", "maintenance": "crewai", "reviewer": "frameworks"}
 
 
 class Alone(ExitStack):
@@ -20,7 +20,7 @@ class Alone(ExitStack):
 
     def __init__(self, env: Mapping[str, str]) -> None:
         super().__init__()
-        self.agents = {name: start(self, name, env) for name in FRAMEWORKS}
+        self.agents = {name: start(self, name, env) for name in ENVIRONMENTS}
 
     def assign(self, agent: str, job: str) -> None:
         print(job, file=self.agents[agent].stdin, flush=True)
@@ -45,7 +45,7 @@ class OnOsmos(ExitStack):
         super().__init__()
         self.medium = self.enter_context(osmos.LocalMedium(HERE / "team.toml"))
         self.oncall, self.tasks = self.medium.client("oncall"), dict[str, osmos.Event]()
-        self.agents = {name: start(self, name, {**env, **self.medium.env(name)}) for name in FRAMEWORKS}
+        self.agents = {name: start(self, name, {**env, **self.medium.env(name)}) for name in ENVIRONMENTS}
 
     def assign(self, agent: str, job: str) -> None:
         self.tasks[agent] = self.oncall.post("delegate", {"title": job}, to=agent)
@@ -80,8 +80,8 @@ class OnOsmos(ExitStack):
 
 
 def start(stack: ExitStack, agent: str, env: Mapping[str, str]) -> "subprocess.Popen[str]":
-    """Runs an agent in its framework's own environment, until `stack` closes."""
-    environment = HERE.parents[1] / "target/tools" / f"python-{FRAMEWORKS[agent]}"
+    """Runs an agent in an environment that has its framework, until `stack` closes."""
+    environment = HERE.parents[1] / "target/tools" / f"python-{ENVIRONMENTS[agent]}"
     words = [f"{environment}/bin/python", "-u", f"{HERE}/{agent}.py"]
     env = {"PATH": os.environ["PATH"], **env}
     process = subprocess.Popen(words, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)

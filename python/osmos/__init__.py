@@ -1,8 +1,9 @@
 """Osmos, the shared medium for teams of AI agents."""
 
 from ._client import AsyncClient, Client
-from ._events import Brief, Event
+from ._events import Brief, Event, TaskStatus
 from ._guard import Guard
+from ._guarded import guarded
 from ._leases import Hold, Task
 from ._local import LocalMedium
 from ._refusals import (
@@ -26,6 +27,7 @@ from ._refusals import (
     UnknownAgent,
     Unreachable,
 )
+from ._usage import Usage
 
 __all__ = [
     "AsyncClient",
@@ -49,10 +51,13 @@ __all__ = [
     "StaleView",
     "Taken",
     "Task",
+    "TaskStatus",
     "Throttled",
     "TooLarge",
     "Unauthenticated",
     "Unavailable",
     "UnknownAgent",
     "Unreachable",
+    "Usage",
+    "guarded",
 ]

@@ -20,14 +20,16 @@ from contextlib import (
 )
 from datetime import datetime, timedelta
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
+from urllib.parse import quote
 
 from . import _intents, _outcomes, _worker
 from ._address import find_address
-from ._connection import Connection, Names, given, listed
-from ._events import Brief, Event, read_brief
+from ._connection import Connection, Filters, Names, given, listed
+from ._events import Brief, Event, TaskStatus, read_brief, read_task_status
 from ._leases import Hold, Keeper, Task
 from ._refusals import Invalid
-from ._wire import AsyncWire, BlockingWire, finish, finish_each
+from ._usage import Usage, write_usage
+from ._wire import AsyncWire, BlockingWire, awaitable, finish, finish_each
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -110,13 +112,51 @@ class AsyncClient:
         """One event, whole."""
         return await self._connection.event(seq)
 
-    def events(self, *, after: int = 0) -> AsyncGenerator[Event]:
-        """The log so far, oldest first."""
-        return self._connection.events(after)
+    def events(
+        self,
+        *,
+        after: int = 0,
+        type: Names | None = None,
+        sender: str | None = None,
+        room: str | None = None,
+        about: str | None = None,
+    ) -> AsyncGenerator[Event]:
+        """The log so far, oldest first. An event must pass every filter that is given."""
+        return self._connection.events(after, _filters(type, sender, room, about))
 
-    def follow(self, *, after: int = 0) -> AsyncGenerator[Event]:
-        """The log, and then each event as it comes. It goes on across a restart of the medium."""
-        return self._connection.follow(after)
+    def follow(
+        self,
+        *,
+        after: int = 0,
+        type: Names | None = None,
+        sender: str | None = None,
+        room: str | None = None,
+        about: str | None = None,
+    ) -> AsyncGenerator[Event]:
+        """As `events`, and then each event as it comes. It goes on across a restart of the medium."""
+        return self._connection.follow(after, only=_filters(type, sender, room, about))
+
+    async def task(self, seq: int) -> TaskStatus:
+        """Where one task stands, whether it is open or has ended."""
+        return read_task_status(await self._connection.call("GET", f"tasks/{quote(str(seq), safe='')}"))
+
+    async def submit(self, artifact: str, content: str | bytes, *, room: str | None = None) -> Event:
+        """Hands in a new version of an artifact for review. In a handler, it goes to the task's room."""
+        task = _worker.current_task(self._connection)
+        if task and str(task.body.get("artifact")).lower() == str(artifact).lower():
+            return await self._connection.submit(
+                artifact, content, task=task.seq, lease=task.lease, room=room
+            )
+        if task and room is None:
+            room = task.event.room
+        return await self._connection.submit(artifact, content, room=room)
+
+    async def report(self, usage: Usage) -> Event:
+        """Records tokens and money that were spent. In a handler, they are charged to its task."""
+        if not isinstance(usage, Usage):
+            raise Invalid("this is not a Usage", "pass such as osmos.Usage(input_tokens=900, cost=0.02)")
+        task = _worker.current_task(self._connection)
+        return await self.post("usage", write_usage(usage, task.seq if task else None))
 
     async def outcome(self, event: Event, *, timeout_s: float | None = None) -> Event:
         """Waits for the end of a task, the reply to a request, a human's answer or a decision."""
@@ -275,6 +315,9 @@ class Client:
     event = _blocking(AsyncClient.event)
     events = _blocking_each(AsyncClient.events)
     follow = _blocking_each(AsyncClient.follow)
+    task = _blocking(AsyncClient.task)
+    submit = _blocking(AsyncClient.submit)
+    report = _blocking(AsyncClient.report)
     outcome = _blocking(AsyncClient.outcome)
     intent = _blocking_with(AsyncClient.intent)
     reserve = _blocking(AsyncClient.reserve)
@@ -290,11 +333,7 @@ class Client:
         """
         if not callable(handler) or inspect.iscoroutinefunction(handler):
             raise Invalid("the handler is not a plain function", "for an async one, use AsyncClient")
-
-        async def handle(task: Task) -> object:
-            return handler(task)
-
-        finish(self._core.work(handle, max_tasks=max_tasks, idle_s=idle_s))
+        finish(self._core.work(awaitable(handler), max_tasks=max_tasks, idle_s=idle_s))
 
     def close(self) -> None:
         finish(self._core.aclose())
@@ -307,6 +346,15 @@ class Client:
 
     def __repr__(self) -> str:
         return _describe(self)
+
+
+def _filters(type: Names | None, sender: str | None, room: str | None, about: str | None) -> Filters:
+    types = None
+    if type is not None:
+        types = ",".join([type] if isinstance(type, str) else type)
+        if not types:
+            raise Invalid("`type` names no type", "name one or more, or leave it out for all")
+    return {"type": types, "from": sender, "room": room, "about": about}
 
 
 def _intent_body(action: str, mode: Mode, ttl_s: int | None) -> dict[str, Any]:

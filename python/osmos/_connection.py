@@ -29,6 +29,8 @@ LATE_S = 0.5
 PAGE_EVENTS = 1000
 
 Names = str | Iterable[str]
+Filters = Mapping[str, str | None]
+NO_FILTERS: Filters = {}
 
 
 class Connection:
@@ -73,22 +75,36 @@ class Connection:
         posted = await self._post(sent, {"keys": [draft["key"] for draft in sent]})
         return [read_event(event) for event in posted]
 
-    async def events(self, after: int) -> AsyncGenerator[Event]:
+    async def submit(self, artifact: str, content: str | bytes, **place: object) -> Event:
+        if not isinstance(artifact, str) or not artifact.strip("./"):
+            raise Invalid(f"an artifact can't be called {artifact!r}", "give a path, such as src/parser.py")
+        if not isinstance(content, str | bytes):
+            raise Invalid(f"the content of {artifact} is a {type(content).__name__}", "give text or bytes")
+        try:
+            data = content.encode() if isinstance(content, str) else content
+        except UnicodeError as error:
+            raise Invalid(f"the text of {artifact} is not Unicode: {error}", "give bytes") from None
+        query = {"key": uuid.uuid4().hex, **place}
+        return read_event(await self.call("PUT", f"artifacts/{quote(artifact, safe='')}", data, query=query))
+
+    async def events(self, after: int, only: Filters = NO_FILTERS) -> AsyncGenerator[Event]:
         while True:
-            page = await self.call("GET", "events", query={"after": after, "limit": PAGE_EVENTS})
+            page = await self.call("GET", "events", query={"after": after, "limit": PAGE_EVENTS, **only})
             for event in page["events"]:
                 yield read_event(event)
             if page["next"] <= after:
                 return
             after = page["next"]
 
-    async def follow(self, after: int, deadline: float = math.inf) -> AsyncGenerator[Event]:
+    async def follow(
+        self, after: int, deadline: float = math.inf, only: Filters = NO_FILTERS
+    ) -> AsyncGenerator[Event]:
         """A stream that is cut resumes from the last whole event, so there is no gap and no repeat."""
         url, retries = await self._url("events"), Retries(self.address.url, self.retry_s)
         while (left_s := deadline - time.monotonic()) > 0:
             self._check_open()
             silence_s = min(SILENCE_S, left_s)
-            request = self._request("GET", url, None, {"after": after}, silence_s)
+            request = self._request("GET", url, None, {"after": after, **only}, silence_s)
             request.headers["Accept"] = "text/event-stream"
             try:
                 async with aclosing(self._lines(request, deadline - silence_s)) as lines:
@@ -159,7 +175,7 @@ class Connection:
         return self.wire.http.build_request(
             method,
             url,
-            content=body if body is None or isinstance(body, bytes) else _encode(body),
+            content=body if body is None or isinstance(body, bytes) else encode(body),
             headers=None if isinstance(body, bytes) else {"Content-Type": "application/json"},
             params=given(query) if query else None,
             timeout=httpx2.Timeout(timeout_s, connect=CONNECT_S),
@@ -196,7 +212,7 @@ def deadline_in(seconds: float | None) -> float:
     return math.inf if seconds is None else time.monotonic() + seconds
 
 
-def _encode(body: object) -> bytes:
+def encode(body: object) -> bytes:
     def plain(value: object) -> object:
         if isinstance(value, Mapping):
             return dict(value)

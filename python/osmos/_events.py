@@ -39,6 +39,20 @@ class Brief:
     receipt: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class TaskStatus:
+    """Where a task stands. An open one has a `stage`, and one that has ended has an `outcome`."""
+
+    event: Event
+    """The task. While it is open, it reads as it was last edited."""
+    stage: str | None
+    holder: str | None
+    waits_for: tuple[int, ...]
+    outcome: str | None
+    end: Event | None
+    """The event that ended it."""
+
+
 def read_event(sent: Mapping[str, Any]) -> Event:
     return Event(
         seq=sent["seq"],
@@ -55,6 +69,18 @@ def read_event(sent: Mapping[str, Any]) -> Event:
         id=sent["id"],
         key=sent.get("key"),
         thread=sent.get("thread"),
+    )
+
+
+def read_task_status(sent: Mapping[str, Any]) -> TaskStatus:
+    while_open = sent["open"] or {}
+    return TaskStatus(
+        event=read_event(sent["event"]),
+        stage=while_open.get("stage"),
+        holder=while_open.get("holder"),
+        waits_for=tuple(while_open.get("waits_for", ())),
+        outcome=sent["outcome"],
+        end=read_event(sent["end"]) if sent["end"] else None,
     )
 
 

@@ -6,29 +6,29 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ._client import AsyncClient
 from ._connection import given
 from ._events import Event
-from ._link import Link
 
 OPEN_QUESTION = re.compile(r"(^|[.:,!?]\s+)(what|which|who|whom|whose|when|where|why|how)\b", re.IGNORECASE)
 CLOSED_QUESTION = re.compile(r"\?|\b(approve|confirm|proceed)\b", re.IGNORECASE)
 
 
-async def answer_all(link: Link, interrupts: Mapping[str, Any]) -> dict[str, Any]:
+async def answer_all(client: AsyncClient, interrupts: Mapping[str, Any]) -> dict[str, Any]:
     """Every question is asked before any is awaited, so the humans may answer in any order."""
     asked = {
-        id: [await _ask(link, f"{id} {index}", body) for index, body in enumerate(_questions(value))]
+        id: [await _ask(client, f"{id} {index}", body) for index, body in enumerate(_questions(value))]
         for id, value in interrupts.items()
     }
     resumptions = {}
     for id, questions in asked.items():
-        answers = [await _answer(link, question) for question in questions]
+        answers = [await _answer(client, question) for question in questions]
         resumption = _resumption(interrupts[id], answers)
         # Any text is true to `if interrupt(…)`, "not now" too.
         while isinstance(resumption, str) and _wants_yes_or_no(interrupts[id]):
             again = {"text": f"Please answer with a yes or a no. {questions[0].body['text']}"}
-            question = await _ask(link, f"{id} after {json.dumps(answers)}", again)
-            answers.append(await _answer(link, question))
+            question = await _ask(client, f"{id} after {json.dumps(answers)}", again)
+            answers.append(await _answer(client, question))
             resumption = _resumption(interrupts[id], answers[-1:])
         resumptions[id] = resumption
     return resumptions
@@ -83,11 +83,11 @@ def _decision(answer: Mapping[str, Any]) -> dict[str, Any]:
     return given({"type": "reject", "message": answer.get("text")})
 
 
-async def _ask(link: Link, place: str, body: dict[str, Any]) -> Event:
+async def _ask(client: AsyncClient, place: str, body: dict[str, Any]) -> Event:
     """The key makes a graph that is resumed by a new process find its question, and any answer, again."""
     digest = hashlib.sha256(json.dumps([place, body], sort_keys=True).encode()).hexdigest()
-    return await link.client.post("message", body, needs_human=True, key=f"interrupt-{digest}")
+    return await client.post("message", body, needs_human=True, key=f"interrupt-{digest}")
 
 
-async def _answer(link: Link, question: Event) -> Mapping[str, Any]:
-    return (await link.client.outcome(question)).body
+async def _answer(client: AsyncClient, question: Event) -> Mapping[str, Any]:
+    return (await client.outcome(question)).body

@@ -3,6 +3,7 @@
 It is a thread even under asyncio, so work that blocks the event loop keeps its lease too.
 """
 
+import json
 import logging
 import threading
 import time
@@ -96,6 +97,26 @@ class Task(Lease):
     @property
     def body(self) -> dict[str, Any]:
         return self.event.body
+
+    @property
+    def prompt(self) -> str:
+        """The task as a model's first message."""
+        parts = [str(self.body[name]) for name in ("title", "text") if self.body.get(name)]
+        if supplied := {name: self.body[name] for name in ("data", "files") if name in self.body}:
+            parts.append(json.dumps(supplied, ensure_ascii=False))
+        artifact = self.body.get("artifact")
+        # The medium makes the tasks that review or repair a version of an artifact.
+        version = self.body.get("version") if self.event.sender == "osmos" else None
+        if version and artifact:
+            reason = json.dumps(self.body.get("reason"), ensure_ascii=False)
+            parts.append(f"The last version, which is event #{version}, was rejected: {reason}")
+        elif version:
+            parts.append(
+                f"Read event #{version}. Then post artifact.approved, or artifact.rejected with a reason."
+            )
+        if artifact:
+            parts.append(f"Your last message becomes the file {artifact}. Give all of it, and nothing else.")
+        return "\n\n".join(parts)
 
     @property
     def lease(self) -> int:

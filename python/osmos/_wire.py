@@ -7,7 +7,7 @@ suspend, so `finish` runs them on the caller's own thread, with no event loop.
 import asyncio
 import ssl
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, closing, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -100,6 +100,15 @@ def finish(work: Coroutine[Any, Any, T]) -> T:
         return result
     work.close()
     raise RuntimeError("blocking code has awaited something that needs an event loop")
+
+
+def awaitable(function: Callable[..., T]) -> Callable[..., Awaitable[T]]:
+    """A blocking function as one that the shared coroutines can await."""
+
+    async def call(*arguments: Any) -> T:
+        return function(*arguments)
+
+    return call
 
 
 def finish_each(items: AsyncGenerator[T]) -> Iterator[T]:

@@ -4,8 +4,9 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from typing import Any
 
-from ._connection import Connection, deadline_in
+from ._connection import Connection, deadline_in, encode
 from ._events import Event
 from ._leases import INTERRUPTED_RETRY_S, Keeper, Task, lapse, log
 from ._refusals import Halted, NothingReady, NotHolder, Refusal, Throttled, Unavailable
@@ -23,6 +24,14 @@ def current_task(connection: Connection) -> Task | None:
     """The task in whose handler this runs, if the same agent holds it."""
     holder, task = _current.get() or (connection, None)
     return task if holder.address.token == connection.address.token else None
+
+
+async def checked_status(connection: Connection) -> dict[str, Any]:
+    """It raises `NotHolder` if the task in hand has ended, so that no more is spent or done on it."""
+    status = await connection.status()
+    if task := current_task(connection):
+        task._check_among(status["leases"])
+    return status
 
 
 async def work(
@@ -88,7 +97,7 @@ class _Job:
                 _current.reset(outer)
         if failure is None:
             try:
-                return await self._end("task.done", result=result)
+                return await self._deliver(task, result)
             except (NotHolder, Unavailable):
                 raise
             except Refusal as refusal:
@@ -96,6 +105,14 @@ class _Job:
         log.error("The task #%d has failed", self._seq, exc_info=failure)
         reason = f"{type(failure).__name__}: {failure}"[:REASON_CHARS]
         await self._end("task.fail", reason=reason.encode(errors="replace").decode())
+
+    async def _deliver(self, task: Task, result: object) -> None:
+        artifact = task.body.get("artifact")
+        # If an artifact is owed and there is none, the medium's refusal of `task.done` says so.
+        if artifact is None or result is None:
+            return await self._end("task.done", result=result)
+        content = result if isinstance(result, str | bytes) else encode(result)
+        await self._connection.submit(artifact, content, task=self._seq, lease=self._lease)
 
     async def _end(self, type: str, **fields: object) -> None:
         await self._connection.post(type, {"task": self._seq, "lease": self._lease, **fields})

@@ -1,6 +1,6 @@
 """Osmos for Microsoft's Agent Framework."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from agent_framework import (
@@ -8,6 +8,8 @@ from agent_framework import (
     ChatContext,
     ChatMiddleware,
     ChatResponse,
+    ChatResponseUpdate,
+    Content,
     ContextProvider,
     FunctionInvocationContext,
     FunctionMiddleware,
@@ -20,9 +22,8 @@ from agent_framework import (
 )
 from pydantic import BaseModel
 
-from ._leases import Task
-from ._link import AnyClient, Guards, Link, Refused, Tool, prompt
-from ._refusals import Invalid
+from . import Invalid, Task, Usage
+from .adapter import NOTE, AnyClient, AsyncLink, Guards, MessageFormat, Refused, Tool, Turn
 
 __all__ = ["OsmosContextProvider", "work"]
 
@@ -35,7 +36,7 @@ class OsmosContextProvider(ContextProvider):
 
     def __init__(self, client: AnyClient, *, guard: Guards | None = None) -> None:
         super().__init__("osmos")
-        self._link = Link(client, guard)
+        self._link = AsyncLink(client, guard=guard)
 
     async def before_run(
         self,
@@ -50,8 +51,7 @@ class OsmosContextProvider(ContextProvider):
 
     def _offer(self, tool: Tool) -> FunctionTool:
         async def call(**arguments: Any) -> str:
-            text, _ = await self._link.call(tool.name, arguments)
-            return text
+            return await self._link.call_tool(tool.name, arguments)
 
         return FunctionTool(name=tool.name, description=tool.description, input_model=tool.schema, func=call)
 
@@ -70,51 +70,85 @@ async def work(
 
     async def handle(task: Task) -> object:
         own = agent if isinstance(agent, SupportsAgentRun) else agent()
-        response = await own.run(prompt(task), session=own.create_session())
+        response = await own.run(task.prompt, session=own.create_session())
         if response.user_input_requests:
             raise Invalid("the agent stopped to ask its user, and has none", "use Guard(needs_human=True)")
         if isinstance(response.value, BaseModel):
             return response.value.model_dump(mode="json")
         return next((message.text for message in reversed(response.messages) if message.text), None)
 
-    await Link(client).client.work(handle, max_tasks=max_tasks, idle_s=idle_s)
+    await AsyncLink(client).work(handle, max_tasks=max_tasks, idle_s=idle_s)
 
 
 class _Briefing(ChatMiddleware):
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: AsyncLink) -> None:
         self._link = link
 
     async def process(self, context: ChatContext, call_next: Callable[[], Awaitable[None]]) -> None:
         tools = (context.options or {}).get("tools") or []
         self._link.check_guards(tool.name for tool in tools if isinstance(tool, FunctionTool))
-        turn = await self._link.before_model(text for message in context.messages for text in _texts(message))
-        context.messages = [*context.messages, Message("user", [turn.brief])]
+        turn = await self._link.before_model(context.messages, _FORMAT)
+        context.messages = turn.messages
+        is_noted = False
+
+        def note_update(update: ChatResponseUpdate) -> ChatResponseUpdate:
+            nonlocal is_noted
+            is_noted = is_noted or _keep_note(turn, update.contents)
+            return update
 
         async def report(response: ChatResponse[Any]) -> None:
-            usage = response.usage_details or {}
-            spent = usage.get("input_token_count"), usage.get("output_token_count")
-            reply = [_texts(message) for message in response.messages]
-            await self._link.after_model(turn, spent, reply, response.model)
+            reply = [_content(message) for message in response.messages]
+            await self._link.after_model(turn, _usage(response), reply=reply)
 
         if context.stream:
+            context.stream_update_transforms.append(note_update)
             context.stream_result_transforms.append(report)
         await call_next()
         if isinstance(context.result, ChatResponse):
+            _keep_note(turn, (part for message in context.result.messages for part in message.contents))
             await report(context.result)
 
 
 class _Guarding(FunctionMiddleware):
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: AsyncLink) -> None:
         self._link = link
 
     async def process(
         self, context: FunctionInvocationContext, call_next: Callable[[], Awaitable[None]]
     ) -> None:
         try:
-            await self._link.guarded(context.function.name, dict(context.arguments), call_next)
+            await self._link.run_tool(context.function.name, dict(context.arguments), call_next)
         except Refused as refused:
             context.result = str(refused)
 
 
-def _texts(message: Message) -> list[str]:
+def _keep_note(turn: Turn[Message], reply: Iterable[Content]) -> bool:
+    """The note goes on the reply's first part, since a streamed message is rebuilt from its parts."""
+    for part in reply:
+        if part.type != "usage":
+            part.additional_properties = (part.additional_properties or {}) | {NOTE: turn.note}
+            return True
+    return False
+
+
+def _note(message: Message) -> Any:
+    notes = ((part.additional_properties or {}).get(NOTE) for part in message.contents)
+    return next(filter(None, notes), None)
+
+
+def _content(message: Message) -> list[str]:
     return [str(part.text or part.result or part.arguments or "") for part in message.contents]
+
+
+def _usage(response: ChatResponse[Any]) -> Usage:
+    details = response.usage_details or {}
+    return Usage(
+        input_tokens=details.get("input_token_count") or 0,
+        output_tokens=details.get("output_token_count") or 0,
+        cached_tokens=details.get("cache_read_input_token_count") or 0,
+        cache_write_tokens=details.get("cache_creation_input_token_count") or 0,
+        model=response.model,
+    )
+
+
+_FORMAT = MessageFormat(content=_content, from_user=lambda text: Message("user", [text]), note=_note)

@@ -1,6 +1,8 @@
 """Osmos for AutoGen AgentChat."""
 
 import asyncio
+import hashlib
+from collections import OrderedDict
 from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
@@ -8,6 +10,7 @@ from autogen_agentchat.base import ChatAgent, Team
 from autogen_agentchat.messages import BaseChatMessage, StructuredMessage
 from autogen_core import CancellationToken
 from autogen_core.models import (
+    AssistantMessage,
     ChatCompletionClient,
     CreateResult,
     FunctionExecutionResultMessage,
@@ -27,12 +30,15 @@ from autogen_core.tools import (
     Workbench,
 )
 
-from ._leases import Task
-from ._link import PREFIX, AnyClient, Guards, Link, Turn, prompt
+from . import Task, Usage
+from .adapter import AnyClient, AsyncLink, Guards, MessageFormat, Turn
 
 __all__ = ["OsmosModelClient", "OsmosWorkbench", "work"]
 
 _T = TypeVar("_T")
+
+# For one model client. A conversation whose briefs have been forgotten gets a fresh one.
+_KEPT_BRIEFS = 4096
 
 
 class OsmosModelClient(ChatCompletionClient):
@@ -42,21 +48,23 @@ class OsmosModelClient(ChatCompletionClient):
     """
 
     def __init__(self, client: AnyClient, model: ChatCompletionClient) -> None:
-        self._link, self._model = Link(client), model
+        self._link = AsyncLink(client)
+        self._model = model
+        self._briefs = _Briefs(self._link)
 
     async def create(self, messages: Sequence[LLMMessage], **options: Any) -> CreateResult:
-        turn, briefed = await self._brief(messages, options)
-        result = await self._model.create(briefed, **options)
-        await self._report(turn, result)
+        turn = await self._brief(messages, options)
+        result = await self._model.create(turn.messages, **options)
+        await self._report(messages, turn, result)
         return result
 
     async def create_stream(
         self, messages: Sequence[LLMMessage], **options: Any
     ) -> AsyncGenerator[str | CreateResult]:
-        turn, briefed = await self._brief(messages, options)
-        async for part in self._model.create_stream(briefed, **options):
+        turn = await self._brief(messages, options)
+        async for part in self._model.create_stream(turn.messages, **options):
             if isinstance(part, CreateResult):
-                await self._report(turn, part)
+                await self._report(messages, turn, part)
             yield part
 
     async def close(self) -> None:
@@ -82,16 +90,50 @@ class OsmosModelClient(ChatCompletionClient):
     def model_info(self) -> ModelInfo:
         return self._model.model_info
 
-    async def _brief(
-        self, messages: Sequence[LLMMessage], options: Mapping[str, Any]
-    ) -> tuple[Turn, list[LLMMessage]]:
-        before = self._link.before_model(text for message in messages for text in _texts(message))
-        turn = await _cancellable(before, options.get("cancellation_token"))
-        return turn, [*messages, UserMessage(content=turn.brief, source="osmos")]
+    async def _brief(self, messages: Sequence[LLMMessage], options: Mapping[str, Any]) -> Turn[LLMMessage]:
+        before = self._link.before_model(self._briefs.restore(messages), _FORMAT)
+        return await _cancellable(before, options.get("cancellation_token"))
 
-    async def _report(self, turn: Turn, result: CreateResult) -> None:
-        spent = result.usage.prompt_tokens, result.usage.completion_tokens
-        await self._link.after_model(turn, spent, result.content)
+    async def _report(
+        self, messages: Sequence[LLMMessage], turn: Turn[LLMMessage], result: CreateResult
+    ) -> None:
+        self._briefs.keep(messages, result, turn.brief)
+        usage = Usage(input_tokens=result.usage.prompt_tokens, output_tokens=result.usage.completion_tokens)
+        await self._link.after_model(turn, usage, reply=result.content)
+
+
+class _Briefs:
+    """AutoGen's messages have no place for a note, so this keeps each brief, by the history to its reply."""
+
+    def __init__(self, link: AsyncLink) -> None:
+        self._link = link
+        self._by_history: OrderedDict[bytes, str] = OrderedDict()
+
+    def restore(self, messages: Sequence[LLMMessage]) -> list[LLMMessage]:
+        restored = []
+        key = self._start()
+        for message in messages:
+            key = _extend(key, message.content)
+            if isinstance(message, AssistantMessage) and key in self._by_history:
+                self._by_history.move_to_end(key)
+                restored.append(_FORMAT.from_user(self._by_history[key]))
+            restored.append(message)
+        return restored
+
+    def keep(self, messages: Sequence[LLMMessage], reply: CreateResult, brief: str | None) -> None:
+        key = self._start()
+        for message in messages:
+            key = _extend(key, message.content)
+        key = _extend(key, reply.content)
+        self._by_history.pop(key, None)
+        if brief:
+            self._by_history[key] = brief
+        if len(self._by_history) > _KEPT_BRIEFS:
+            self._by_history.popitem(last=False)
+
+    def _start(self) -> bytes:
+        """Two tasks may have the same words, and must not get each other's briefs."""
+        return str(self._link._task()).encode()
 
 
 class OsmosWorkbench(Workbench):
@@ -107,7 +149,7 @@ class OsmosWorkbench(Workbench):
         *,
         guard: Guards | None = None,
     ) -> None:
-        self._link = Link(client, guard)
+        self._link = AsyncLink(client, guard=guard)
         self._own = tools if isinstance(tools, Workbench) else StaticWorkbench(list(map(_as_tool, tools)))
 
     async def list_tools(self) -> list[ToolSchema]:
@@ -126,9 +168,9 @@ class OsmosWorkbench(Workbench):
         call_id: str | None = None,
     ) -> ToolResult:
         async def call() -> ToolResult:
-            if name.startswith(PREFIX) and any(tool.name == name for tool in await self._link.tools()):
-                return _result(name, *await self._link.call(name, arguments or {}))
-            return await self._link.guarded(
+            if any(tool.name == name for tool in await self._link.tools()):
+                return _result(name, await self._link.call_tool(name, arguments or {}), False)
+            return await self._link.run_tool(
                 name,
                 arguments or {},
                 lambda: self._own.call_tool(name, arguments, cancellation_token, call_id),
@@ -168,7 +210,7 @@ async def work(
     async def handle(task: Task) -> object:
         token = CancellationToken()
         await (team.reset() if isinstance(team, Team) else team.on_reset(token))
-        run = asyncio.ensure_future(team.run(task=prompt(task), cancellation_token=token))
+        run = asyncio.ensure_future(team.run(task=task.prompt, cancellation_token=token))
         try:
             result = await asyncio.shield(run)
         except asyncio.CancelledError:
@@ -179,7 +221,7 @@ async def work(
         last = next(message for message in reversed(result.messages) if isinstance(message, BaseChatMessage))
         return last.content.model_dump(mode="json") if isinstance(last, StructuredMessage) else last.to_text()
 
-    await Link(client).client.work(handle, max_tasks=max_tasks, idle_s=idle_s)
+    await AsyncLink(client).work(handle, max_tasks=max_tasks, idle_s=idle_s)
 
 
 async def _cancellable(work: Coroutine[Any, Any, _T], token: CancellationToken | None) -> _T:
@@ -197,7 +239,17 @@ def _result(name: str, text: str, is_error: bool) -> ToolResult:
     return ToolResult(name=name, result=[TextResultContent(content=text)], is_error=is_error)
 
 
-def _texts(message: LLMMessage) -> list[str]:
+def _extend(key: bytes, content: object) -> bytes:
+    return hashlib.sha256(key + repr(content).encode()).digest()
+
+
+def _content(message: LLMMessage) -> object:
     if isinstance(message, FunctionExecutionResultMessage):
         return [result.content for result in message.content]
-    return [str(message.content)]
+    return message.content
+
+
+_FORMAT: MessageFormat[LLMMessage] = MessageFormat(
+    content=_content,
+    from_user=lambda text: UserMessage(content=text, source="osmos"),
+)

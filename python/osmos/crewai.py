@@ -19,13 +19,12 @@ from crewai.hooks import (
 )
 from crewai.tools import BaseTool
 from crewai.tools.tool_failure import ToolFailure
+from crewai.types.usage_metrics import UsageMetrics
 from crewai.utilities.pydantic_schema_utils import create_model_from_schema
 from pydantic import PrivateAttr
 
-from ._leases import Task
-from ._link import HEADING, AnyClient, Guards, Link, Refused, Tool, Turn, prompt
-from ._refusals import Invalid, Refusal
-from ._wire import finish
+from . import Invalid, Refusal, Task, Usage
+from .adapter import AnyClient, Guards, Link, Refused, Tool, Turn
 
 __all__ = ["attach", "work"]
 
@@ -39,13 +38,13 @@ def attach(client: AnyClient, crew: Crew, *, guard: Guards | None = None) -> Non
         raise Invalid("this is not a crew", "pass a Crew; a @CrewBase class gives one from `crew()`")
     if _seat_among(crew.agents):
         raise Invalid("this crew is attached already", "attach it once, with all its guards")
-    seat = _Seat(Link(client, guard, blocking=True))
+    seat = _Seat(Link(client, guard=guard))
     # A task that names tools of its own doesn't get its agent's.
     owners: list[Any] = [*crew.agents, *(task for task in crew.tasks if task.tools)]
     seat.link.check_guards(tool.name for owner in owners for tool in owner.tools or [])
-    offered = [_MediumTool.of(seat, tool) for tool in finish(seat.link.tools())]
+    offered = [_MediumTool.of(seat, tool) for tool in seat.link.tools()]
     for owner in owners:
-        own = [_GuardedTool.of(seat, it) if it.name in seat.link.guards else it for it in owner.tools or []]
+        own = [_GuardedTool.of(seat, it) if it.name in (guard or {}) else it for it in owner.tools or []]
         owner.tools = own + offered
 
     if _before_model not in get_before_llm_call_hooks():
@@ -63,17 +62,23 @@ def work(client: AnyClient, crew: Crew, *, max_tasks: int | None = None, idle_s:
     Its inputs are the fields of the task's body, and `task`, which is the title and the text.
     """
 
-    async def handle(task: Task) -> object:
-        output: Any = crew.copy().kickoff(inputs={"task": prompt(task), **task.body})
+    def handle(task: Task) -> object:
+        output: Any = crew.copy().kickoff(inputs={"task": task.prompt, **task.body})
         return output.pydantic.model_dump(mode="json") if output.pydantic else output.json_dict or output.raw
 
-    finish(Link(client, blocking=True).client.work(handle, max_tasks=max_tasks, idle_s=idle_s))
+    Link(client).work(handle, max_tasks=max_tasks, idle_s=idle_s)
 
 
 @dataclass
 class _Call:
-    turn: Turn
+    turn: Turn[Any]
     meter: "_Meter"
+    history: list[Any]
+    """The list that CrewAI sends, which it may still summarise after the brief has gone in."""
+
+    def turn_as_sent(self) -> Turn[Any]:
+        is_intact = self.history[: len(self.turn.messages)] == self.turn.messages
+        return self.turn if is_intact else self.turn.unshown()
 
 
 class _Meter:
@@ -92,11 +97,19 @@ class _Meter:
         with cls.lock:
             return cls.running.setdefault(id(llm), cls(llm))
 
-    def take(self) -> tuple[int, int]:
-        """The tokens in and out that no call has reported yet."""
+    def take(self) -> Usage:
+        """The tokens that no call has reported yet."""
         with self.lock:
-            before, self.counted = self.counted, _spent(self.llm)
-            return self.counted[0] - before[0], self.counted[1] - before[1]
+            before = self.counted
+            self.counted = _spent(self.llm)
+            spent = self.counted.delta_since(before)
+        return Usage(
+            input_tokens=spent.prompt_tokens,
+            output_tokens=spent.completion_tokens,
+            cached_tokens=spent.cached_prompt_tokens,
+            cache_write_tokens=spent.cache_creation_tokens,
+            model=getattr(self.llm, "model", None),
+        )
 
 
 @dataclass
@@ -123,8 +136,10 @@ class _MediumTool(_SeatedTool):
         return made
 
     def _run(self, **arguments: Any) -> Any:
-        text, is_refusal = finish(self._seat.link.call(self.name, arguments))
-        return ToolFailure(message=text) if is_refusal else text
+        try:
+            return self._seat.link.call_tool(self.name, arguments)
+        except Refused as refused:
+            return ToolFailure(message=str(refused))
 
 
 class _GuardedTool(_SeatedTool):
@@ -138,11 +153,8 @@ class _GuardedTool(_SeatedTool):
         return made
 
     def _run(self, **arguments: Any) -> Any:
-        async def run() -> Any:
-            return self._tool.run(**arguments)
-
         try:
-            result = finish(self._seat.link.guarded(self.name, arguments, run))
+            result = self._seat.link.run_tool(self.name, arguments, lambda: self._tool.run(**arguments))
         except Refused as refused:
             return ToolFailure(message=str(refused))
         return result if isinstance(result, ToolFailure) else self._tool.format_output_for_agent(result)
@@ -168,20 +180,21 @@ def _before_model(seat: _Seat, context: LLMCallHookContext) -> None:
     # CrewAI's own calls, such as for a summary, have no executor.
     if context.executor is None:
         return
-    # The list is the agent's history, so the last call's brief has to be taken out of it.
-    context.messages[:] = [it for it in context.messages if not str(it.get("content")).startswith(HEADING)]
-    turn = finish(seat.link.before_model(str(message.get("content") or "") for message in context.messages))
-    context.messages.append({"role": "user", "content": turn.brief})
-    seat.calls[id(context.agent)] = _Call(turn, _Meter.of(context.llm))
+    turn = seat.link.before_model(context.messages)
+    # The list is the agent's own history, so the brief stays in it.
+    context.messages[:] = turn.messages
+    seat.calls[id(context.agent)] = _Call(turn, _Meter.of(context.llm), context.messages)
 
 
 @_hook
 def _after_model(seat: _Seat, context: LLMCallHookContext | ToolCallHookContext) -> None:
     """No hook follows a reply that calls tools, so the first of those calls stands in."""
+    if isinstance(context, LLMCallHookContext) and context.executor is None:
+        # This is one of CrewAI's own calls, and the agent's is still to be answered.
+        return
     if call := seat.calls.pop(id(context.agent), None):
         reply = context.response if isinstance(context, LLMCallHookContext) else context.tool_input
-        model = getattr(call.meter.llm, "model", None)
-        finish(seat.link.after_model(call.turn, call.meter.take(), reply, model))
+        seat.link.after_model(call.turn_as_sent(), call.meter.take(), reply=reply)
 
 
 def _seat_among(agents: list[Any]) -> _Seat | None:
@@ -189,8 +202,5 @@ def _seat_among(agents: list[Any]) -> _Seat | None:
     return next((tool._seat for tool in tools if isinstance(tool, _SeatedTool)), None)
 
 
-def _spent(llm: object) -> tuple[int, int]:
-    if not isinstance(llm, BaseLLM):
-        return 0, 0
-    usage = llm.get_token_usage_summary()
-    return usage.prompt_tokens, usage.completion_tokens
+def _spent(llm: object) -> UsageMetrics:
+    return llm.get_token_usage_summary() if isinstance(llm, BaseLLM) else UsageMetrics()

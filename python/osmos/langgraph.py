@@ -1,6 +1,6 @@
 """Osmos for LangGraph, and for LangChain's agents, which run on it."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -14,16 +14,16 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command, Interrupt, StateSnapshot
 from pydantic_core import to_jsonable_python
 
-from . import _interrupts
-from ._leases import Task
-from ._link import AnyClient, Guards, Link, Refused, Tool, Turn, prompt
-from ._refusals import Invalid
-from ._wire import finish
+from . import Invalid, Task, Usage, _interrupts
+from ._link import BlockingCore
+from ._wire import awaitable, finish
+from .adapter import NOTE, AnyClient, AsyncLink, Guards, MessageFormat, Refused, Tool, Turn
 
 __all__ = ["OsmosMiddleware", "aresume", "awork", "resume", "work"]
 
 _Graph = Pregel[Any, Any, Any, Any]
 _Result = ToolMessage | Command[Any]
+_THINKING = ("thinking", "redacted_thinking")
 
 
 class OsmosMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -33,23 +33,22 @@ class OsmosMiddleware(AgentMiddleware[Any, Any, Any]):
     """
 
     def __init__(self, client: AnyClient, *, guard: Guards | None = None) -> None:
-        self._blocking, self._async = Link(client, guard, blocking=True), Link(client, guard)
+        self._blocking = BlockingCore(client, guard=guard)
+        self._async = AsyncLink(client, guard=guard)
         self.tools = [self._offer(tool) for tool in finish(self._blocking.tools())]
 
     def wrap_model(self, model: Runnable[LanguageModelInput, AIMessage]) -> Runnable[Any, AIMessage]:
         """For a graph of your own: `model`, with the brief and the report of usage."""
 
         def call(given: Any, config: RunnableConfig) -> AIMessage:
-            messages = _messages(given)
-            turn = finish(self._blocking.before_model(_texts(messages)))
-            reply = model.invoke([*messages, HumanMessage(turn.brief)], config)
+            turn = finish(self._blocking.before_model(_messages(given), _FORMAT))
+            reply = model.invoke(turn.messages, config)
             finish(_report(self._blocking, turn, [reply]))
             return reply
 
         async def acall(given: Any, config: RunnableConfig) -> AIMessage:
-            messages = _messages(given)
-            turn = await self._async.before_model(_texts(messages))
-            reply = await model.ainvoke([*messages, HumanMessage(turn.brief)], config)
+            turn = await self._async.before_model(_messages(given), _FORMAT)
+            reply = await model.ainvoke(turn.messages, config)
             await _report(self._async, turn, [reply])
             return reply
 
@@ -58,7 +57,7 @@ class OsmosMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return finish(_call_model(self._blocking, request, _awaitable(handler)))
+        return finish(_call_model(self._blocking, request, awaitable(handler)))
 
     async def awrap_model_call(
         self,
@@ -70,7 +69,7 @@ class OsmosMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
     ) -> _Result:
-        return finish(_call_tool(self._blocking, request, _awaitable(handler)))
+        return finish(_call_tool(self._blocking, request, awaitable(handler)))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
@@ -78,11 +77,11 @@ class OsmosMiddleware(AgentMiddleware[Any, Any, Any]):
         return await _call_tool(self._async, request, handler)
 
     def _offer(self, tool: Tool) -> BaseTool:
-        async def call(link: Link, arguments: dict[str, Any]) -> str:
-            text, is_refusal = await link.call(tool.name, arguments)
-            if is_refusal:
-                raise ToolException(text)
-            return text
+        async def call(link: AsyncLink, arguments: dict[str, Any]) -> str:
+            try:
+                return await link.call_tool(tool.name, arguments)
+            except Refused as refused:
+                raise ToolException(str(refused)) from refused
 
         return StructuredTool(
             name=tool.name,
@@ -107,9 +106,9 @@ def work(
 
     `input` makes the graph's input from a task, and `output` the task's result from the last state.
     """
-    link = Link(client, blocking=True)
-    handler = _handler(link, graph, input, output, _advance, _awaitable(_Graph.get_state))
-    finish(link.client.work(handler, max_tasks=max_tasks, idle_s=idle_s))
+    link = BlockingCore(client)
+    handler = _handler(link, graph, input, output, _advance, awaitable(_Graph.get_state))
+    finish(link.work(handler, max_tasks=max_tasks, idle_s=idle_s))
 
 
 async def awork(
@@ -122,28 +121,28 @@ async def awork(
     idle_s: float | None = None,
 ) -> None:
     """As `work`, for asyncio."""
-    link = Link(client)
+    link = AsyncLink(client)
     handler = _handler(link, graph, input, output, _aadvance, _Graph.aget_state)
-    await link.client.work(handler, max_tasks=max_tasks, idle_s=idle_s)
+    await link.work(handler, max_tasks=max_tasks, idle_s=idle_s)
 
 
 def resume(client: AnyClient, interrupts: Sequence[Interrupt]) -> Command[Any]:
     """Puts interrupts to the humans, and gives the command that goes on with their answers."""
-    return finish(_resume(Link(client, blocking=True), interrupts))
+    return finish(_resume(BlockingCore(client), interrupts))
 
 
 async def aresume(client: AnyClient, interrupts: Sequence[Interrupt]) -> Command[Any]:
     """As `resume`, for asyncio."""
-    return await _resume(Link(client), interrupts)
+    return await _resume(AsyncLink(client), interrupts)
 
 
-async def _resume(link: Link, interrupts: Sequence[Interrupt]) -> Command[Any]:
+async def _resume(link: AsyncLink, interrupts: Sequence[Interrupt]) -> Command[Any]:
     values = {each.id: to_jsonable_python(each.value, fallback=str) for each in interrupts}
-    return Command(resume=await _interrupts.answer_all(link, values))
+    return Command(resume=await _interrupts.answer_all(link._client, values))
 
 
 def _handler(
-    link: Link,
+    link: AsyncLink,
     graph: _Graph,
     input: Callable[[Task], Any] | None,
     output: Callable[[Any], object] | None,
@@ -154,7 +153,7 @@ def _handler(
         raise Invalid("this is not a compiled graph", "pass what `compile()` or `create_agent` returns")
 
     def usual_input(task: Task) -> Any:
-        return {"messages": [HumanMessage(prompt(task))]} if "messages" in graph.channels else task.body
+        return {"messages": [HumanMessage(task.prompt)]} if "messages" in graph.channels else task.body
 
     async def handle(task: Task) -> object:
         # An interrupt needs a checkpointer. With a lasting one, the next holder goes on from here.
@@ -196,46 +195,65 @@ def _usual_output(values: Any) -> object:
 
 
 async def _call_model(
-    link: Link,
+    link: AsyncLink,
     request: ModelRequest[Any],
     handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
 ) -> ModelResponse[Any]:
     link.check_guards(tool.name for tool in request.tools if isinstance(tool, BaseTool))
-    turn = await link.before_model(_texts(request.messages))
-    response = await handler(request.override(messages=[*request.messages, HumanMessage(turn.brief)]))
+    turn = await link.before_model(request.messages, _FORMAT)
+    response = await handler(request.override(messages=turn.messages))
     await _report(link, turn, response.result)
     return response
 
 
 async def _call_tool(
-    link: Link, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
+    link: AsyncLink, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
 ) -> _Result:
     call = request.tool_call
     link.check_guards(tool.name for tool in request.runtime.tools)
     try:
-        return await link.guarded(call["name"], call["args"], lambda: handler(request))
+        return await link.run_tool(call["name"], call["args"], lambda: handler(request))
     except Refused as refused:
         return ToolMessage(str(refused), name=call["name"], tool_call_id=call["id"], status="error")
 
 
-async def _report(link: Link, turn: Turn, messages: Sequence[BaseMessage]) -> None:
-    replies = [message for message in messages if isinstance(message, AIMessage)]
-    usages = [reply.usage_metadata for reply in replies if reply.usage_metadata]
-    spent = sum(usage["input_tokens"] for usage in usages), sum(usage["output_tokens"] for usage in usages)
-    model = replies[-1].response_metadata.get("model_name") if replies else None
-    await link.after_model(turn, spent, [(reply.content, reply.tool_calls) for reply in replies], model)
+async def _report(link: AsyncLink, turn: Turn[Any], messages: Sequence[BaseMessage]) -> None:
+    """The note makes the brief a part of the graph's state, and so of its checkpoints."""
+    reply = next((message for message in messages if isinstance(message, AIMessage)), None)
+    if reply is None:
+        return await link.after_model(turn, reply=messages)
+    reply.response_metadata = reply.response_metadata | {NOTE: turn.note}
+    await link.after_model(turn, _usage(reply), reply=[reply.content, reply.tool_calls])
+
+
+def _usage(reply: AIMessage) -> Usage:
+    model = reply.response_metadata.get("model_name")
+    if not reply.usage_metadata:
+        return Usage(model=model)
+    details = reply.usage_metadata.get("input_token_details", {})
+    return Usage(
+        input_tokens=reply.usage_metadata["input_tokens"],
+        output_tokens=reply.usage_metadata["output_tokens"],
+        cached_tokens=details.get("cache_read") or 0,
+        cache_write_tokens=details.get("cache_creation") or 0,
+        model=model,
+    )
 
 
 def _messages(given: Any) -> list[BaseMessage]:
     return convert_to_messages([given] if isinstance(given, str) else given)
 
 
-def _texts(messages: Iterable[BaseMessage]) -> list[str]:
-    return [message.text for message in messages]
+def _without_thinking(message: BaseMessage) -> BaseMessage:
+    if isinstance(message.content, str):
+        return message
+    kept = [it for it in message.content if isinstance(it, str) or it.get("type") not in _THINKING]
+    return message.model_copy(update={"content": kept})
 
 
-def _awaitable(function: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
-    async def call(*arguments: Any) -> Any:
-        return function(*arguments)
-
-    return call
+_FORMAT: MessageFormat[Any] = MessageFormat(
+    content=lambda message: message.content,
+    from_user=HumanMessage,
+    note=lambda message: message.response_metadata.get(NOTE),
+    without_thinking=_without_thinking,
+)

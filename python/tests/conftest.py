@@ -18,9 +18,10 @@ os.environ["HOME"] = HOME.name
 # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+import provider  # noqa: E402
 from scripted_model import NO_TELEMETRY  # noqa: E402
 
-os.environ.update(NO_TELEMETRY)
+os.environ.update(NO_TELEMETRY, OPENAI_AGENTS_DISABLE_TRACING="1")
 pytest.register_assert_rewrite("contract", "stage", "pages")
 
 
@@ -45,6 +46,15 @@ def nothing_calls_home():
 
 def pytest_unconfigure():
     HOME.cleanup()
+
+
+@pytest.fixture
+def script(monkeypatch):
+    script = provider.Script()
+    with provider.serve(script) as env:
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        yield script
 
 
 @pytest.fixture

@@ -1,12 +1,16 @@
-"""What every adapter must do, on the real framework and the real medium. Only the model is scripted."""
+"""What every adapter must do, on the real framework and the real medium. Only the model is scripted.
+
+Its server refuses any call in which something before an earlier reply has changed, so every test checks that.
+"""
 
 import json
+from unittest.mock import ANY
 
 import pytest
-from pydantic import BaseModel
 
 import osmos
 from pages import run_worker_sample
+from provider import FAILURE
 from scripted_model import Call
 from stage import TIMEOUT_S, answer, logged, meanwhile, wait_until
 
@@ -14,13 +18,32 @@ HOST = "host/db-7"
 RESTART = Call("restart", {"host": "db-7"})
 CLAIM = {"evidence": "40 GB outbound"}
 NO_USAGE_TEAM = 'agents.ana = {}\nallow = [{ who = "*", post = ["task*"], read = ["*"] }]'
+PRICED_TEAM = 'preset = "open"\nagents.ana.price = { input = 3, output = 15 }'
 
 
-class Report(BaseModel):
-    patched: int
+def idle() -> str:
+    """Does nothing."""
+    return "Done nothing."
+
+
+def ten_steps(bo):
+    """Nine calls of tools and an answer. Before every other reply, a teammate has sent some news."""
+
+    def step(number):
+        if number % 2:
+            bo.post("message", {"text": f"replica {number} is drained, and may be restarted"}, to="ana")
+        if number % 3 == 0:
+            return [Call("osmos_claim", {"text": f"db-{number} needs the new kernel"})]
+        return [Call("restart", {"host": f"db-{number}"})]
+
+    return [*(lambda number=number: step(number) for number in range(1, 10)), "All patched."]
 
 
 class Contract:
+    wire = "anthropic"
+    replays_thinking = True
+    knows_model_and_cache = True
+
     def work(self, client, tool, guard, **limits):
         """Builds an agent whose own tool is `tool`, and lets it take tasks."""
         raise NotImplementedError
@@ -55,17 +78,53 @@ class Contract:
         assert self.run("All patched.", text="Use the new kernel").body["result"] == "All patched."
         assert any("Patch db-7\n\nUse the new kernel" in it for it in self.script.chats[0].texts("user"))
 
-    def test_each_call_has_one_brief_which_is_new_and_then_acknowledged(self, bo):
-        mail = bo.post("message", {"text": "mind the replica"}, to="ana")
-        self.run(self.after(lambda: bo.post("message", {"text": "and the cache"}, to="ana"), [RESTART]))
+    def delivery(self, mail):
+        return self.admin.request("GET", f"events/{mail.seq}/delivery")["to"]["ana"]
 
-        first, second = (
-            [it for it in chat.texts("user") if "You are ana" in it] for chat in self.script.chats
-        )
-        assert (len(first), len(second)) == (1, 1)
-        assert "mind the replica" in first[0]
-        assert "and the cache" in second[0]
-        assert bo.request("GET", f"events/{mail.seq}/delivery")["to"] == {"ana": "acknowledged"}
+    def test_a_fresh_brief_comes_first_and_then_only_news(self, bo):
+        mail = bo.post("message", {"text": "mind the replica"}, to="ana")
+        more = self.after(lambda: bo.post("message", {"text": "and the cache"}, to="ana"), [RESTART])
+        self.run(more, [RESTART])
+
+        first, second, third = (chat.briefs for chat in self.script.chats)
+        [fresh] = first
+        assert "You are ana" in fresh
+        assert "mind the replica" in fresh
+        assert second[:-1] == [fresh]
+        assert "and the cache" in second[-1]
+        assert "mind the replica" not in second[-1]
+        assert third == second, "nothing was new"
+        assert self.delivery(mail) == "acknowledged"
+
+    def test_ten_steps_keep_their_prefix_and_most_of_their_tokens_are_cacheable(self, bo):
+        outcome = self.run(*ten_steps(bo))
+
+        chats = self.script.chats
+        print(f"\n{type(self).__module__} {type(self).__name__}: {self.script.cacheable():.1%} cacheable")
+        assert (outcome.body.get("result"), len(chats)) == ("All patched.", 10)
+        assert self.script.cacheable() >= 0.8
+        assert {chat.wire for chat in chats} == {self.wire}
+        assert chats[-1].thinking_blocks == (9 if self.replays_thinking else 0)
+        assert "".join(chats[-1].briefs).count("is drained") == 5
+
+    def test_mail_is_not_acknowledged_by_a_call_that_fails(self, bo):
+        mail = bo.post("message", {"text": "mind the replica"}, to="ana")
+        assert self.run(*[FAILURE] * 10).type == "task.fail"
+        assert "mind the replica" in self.script.chats[0].briefs[0]
+        assert self.delivery(mail) != "acknowledged"
+
+        self.run()
+        [brief] = self.script.chats[-1].briefs
+        assert "mind the replica" in brief
+        assert self.delivery(mail) == "acknowledged"
+
+    def test_its_last_words_are_the_artifact_that_its_task_asks_for(self):
+        task = self.admin.post("task", {"title": "Write the plan", "artifact": "plan.md"})
+        self.script.replies = ["Drain, then restart."]
+        self.work(self.ana, idle, {}, max_tasks=1)
+        assert self.admin.task(task.seq).stage == "in_review"
+        assert self.admin.request("GET", "artifacts/plan.md") == b"Drain, then restart."
+        assert any("becomes the file plan.md" in it for it in self.script.chats[0].texts("user"))
 
     def test_the_model_calls_the_mediums_tools_and_reads_their_refusals(self):
         claim = Call("osmos_claim", {"text": "the disk is full", "about": [HOST]})
@@ -75,7 +134,7 @@ class Contract:
         assert (posted.sender, posted.about, posted.body) == ("ana", (HOST,), {"text": "the disk is full"})
         assert "Refused (unknown_agent)" in self.results()[1]
         assert {"restart", "osmos_search", "osmos_add_task"} <= set(self.script.chats[0].tools)
-        assert '"ack"' not in json.dumps(self.script.chats[0].request["tools"])
+        assert '"ack"' not in json.dumps(self.script.chats[0].body["tools"])
 
     def test_a_guarded_tool_runs_under_an_intent(self):
         self.run([RESTART])
@@ -93,7 +152,7 @@ class Contract:
     def test_a_claim_in_the_brief_counts_as_read(self, bo):
         bo.post("claim", CLAIM, about=HOST)
         self.run([RESTART])
-        assert "40 GB outbound" in self.script.chats[0].texts("user")[-1]
+        assert "40 GB outbound" in self.script.chats[0].briefs[0]
         assert len(self.restarted) == 1
 
     def test_an_unread_claim_stops_every_call_until_the_model_has_seen_it(self, bo):
@@ -135,12 +194,19 @@ class Contract:
         assert self.script.chats == []
 
     def test_usage_is_charged_to_the_task_for_each_call(self):
+        usage = {"input_tokens": 100, "output_tokens": 7}
+        if self.knows_model_and_cache:
+            self.script.usage["cached"] = 60
+            usage |= {"cached_tokens": 60, "model": ANY}
         self.run([RESTART])
-        usage = {"input_tokens": 100, "output_tokens": 7, "task": self.task.seq}
-        bodies = [dict(event.body) for event in logged(self.admin, "usage")]
-        # AutoGen's clients don't say which model they call.
-        assert all(body.pop("model", None) for body in bodies) or "autogen" in type(self).__module__
-        assert bodies == [usage, usage]
+        bodies = [event.body for event in logged(self.admin, "usage")]
+        assert bodies == [usage | {"task": self.task.seq}] * 2
+
+    @pytest.mark.parametrize("osmos_team", [PRICED_TEAM], ids=["priced"])
+    def test_past_its_money_no_model_is_called(self):
+        assert self.run([RESTART], [RESTART], max_cost=0.0001).body["outcome"] == "cut_off"
+        assert len(self.script.chats) == 1
+        assert logged(self.admin, "usage")[0].body["cost"] == pytest.approx((100 * 3 + 7 * 15) / 1e6)
 
     def test_usage_that_the_provider_leaves_out_is_estimated(self):
         self.script.usage.update(dict.fromkeys(self.script.usage, 0))
@@ -156,7 +222,7 @@ class Contract:
         assert "osmos_claim" not in self.script.chats[0].tools
         assert (self.restarted, "Refused (denied)" in self.results()[0]) == ([], True)
         assert caplog.text.count("Usage is not reported") == 1
-        assert self.admin.request("GET", f"events/{mail.seq}/delivery")["to"] == {"ana": "acknowledged"}
+        assert self.delivery(mail) == "acknowledged"
 
     def test_past_its_budget_no_tool_or_model_is_called(self):
         outcome = self.run([RESTART], [RESTART], [RESTART], max_tokens=150)
@@ -205,14 +271,40 @@ class Contract:
     def test_a_task_starts_with_nothing_of_the_last_ones_history(self):
         self.script.replies = [[Call("osmos_status", {})], "One.", "Two."]
         tasks = [self.admin.post("task", {"title": title}) for title in ("First", "Second")]
-
-        def idle() -> str:
-            """Does nothing."""
-            return ""
-
         self.work(self.ana, idle, {}, idle_s=0)
         assert [self.admin.outcome(task).body["result"] for task in tasks] == ["One.", "Two."]
         assert self.results() == []
+
+
+class Conversations:
+    """What an adapter must also do if its framework saves a conversation and goes on with it later."""
+
+    def talk(self, client, tool, saved, text):
+        """Says `text` to a new agent that has the history `saved`, and returns its history as JSON."""
+        raise NotImplementedError
+
+    def test_a_saved_conversation_goes_on_and_catches_up_with_its_neighbour(self, bo):
+        bo.post("message", {"text": "mind the replica"}, to="ana")
+        self.script.replies = [[Call("idle", {})], "One."]
+        saved = self.talk(self.ana, idle, None, "First")
+        before = self.script.chats[-1]
+
+        bo.post("claim", CLAIM, about=HOST)
+        self.talk(self.ana, idle, None, "Another conversation")
+        [neighbours] = self.script.chats[-1].briefs
+        assert "You are ana" in neighbours
+        assert "40 GB outbound" in neighbours
+
+        saved = self.talk(self.ana, idle, saved, "Second")
+        resumed = self.script.chats[-1]
+        assert resumed.goes_on_from(before)
+        assert resumed.briefs[:-1] == before.briefs
+        assert "40 GB outbound" in resumed.briefs[-1]
+        assert "mind the replica" not in resumed.briefs[-1]
+
+        self.talk(self.ana, idle, saved, "Third")
+        assert self.script.chats[-1].goes_on_from(resumed)
+        assert self.script.chats[-1].briefs == resumed.briefs
 
 
 def check_sample(heading, script, medium, folder):
@@ -220,4 +312,4 @@ def check_sample(heading, script, medium, folder):
     script.replies = [[RESTART], "All patched."]
     assert run_worker_sample(heading, medium, folder).body["result"] == "All patched."
     assert [event.about for event in logged(medium.admin, "intent")] == [(HOST,)]
-    assert "You are ana" in script.chats[0].texts("user")[-1]
+    assert "You are ana" in script.chats[0].briefs[0]

@@ -34,7 +34,7 @@ class Relay(BaseHTTPRequestHandler):
         elif not self.server.is_cut:
             self.reply(*self.forward())
 
-    do_GET = do_POST = relay
+    do_GET = do_POST = do_PUT = relay
 
     def forward(self):
         upstream = HTTPConnection(self.server.upstream)

@@ -1,32 +1,49 @@
 import asyncio
+import json
 
 import pytest
-from agent_framework import Agent, WorkflowBuilder, tool
+from agent_framework import Agent, AgentSession, WorkflowBuilder, tool
+from agent_framework.anthropic import AnthropicClient
 from agent_framework.openai import OpenAIChatCompletionClient
+from report import Report
 
 import osmos
-from contract import RESTART, Contract, Report, check_sample
+from contract import RESTART, Contract, Conversations, check_sample
 from osmos.agent_framework import OsmosContextProvider, work
+from provider import CLAUDE
 
 
 def agent(client, own, guard=None):
     providers = [OsmosContextProvider(client, guard=guard)]
-    model = OpenAIChatCompletionClient(model="scripted")
+    model = AnthropicClient(model=CLAUDE)
     return Agent(client=model, name="operator", tools=[own], context_providers=providers)
 
 
-class TestAgent(Contract):
+def session_from(saved):
+    return AgentSession.from_dict(json.loads(saved)) if saved else AgentSession()
+
+
+class TestAgent(Contract, Conversations):
+    def talk(self, client, tool, saved, text):
+        session = session_from(saved)
+        asyncio.run(agent(client, tool).run(text, session=session))
+        return json.dumps(session.to_dict())
+
     def work(self, client, tool, guard, **limits):
         asyncio.run(work(client, agent(client, tool, guard), **limits))
 
 
-class TestStreaming(Contract):
+class TestStreaming(Contract, Conversations):
+    def talk(self, client, tool, saved, text):
+        session = session_from(saved)
+        asyncio.run(agent(client, tool).run(text, session=session, stream=True).get_final_response())
+        return json.dumps(session.to_dict())
+
     def work(self, client, tool, guard, **limits):
         streaming = agent(client, tool, guard)
 
         async def handle(task):
-            asked = "\n\n".join(task.body[name] for name in ("title", "text") if name in task.body)
-            return (await streaming.run(asked, stream=True).get_final_response()).text
+            return (await streaming.run(task.prompt, stream=True).get_final_response()).text
 
         async def serve():
             async with self.medium.async_client("ana") as ana:

@@ -3,15 +3,17 @@ from threading import Barrier, Event
 import pytest
 from crewai import LLM, Agent, Crew, Process, Task
 from crewai.tools import tool as as_tool
+from report import Report
 
 import osmos
-from contract import RESTART, Contract, Report, check_sample
+from contract import RESTART, Contract, check_sample
 from osmos.crewai import attach, work
+from provider import CLAUDE
 from stage import TIMEOUT_S, logged, meanwhile, wait_until
 
 
-def agent(role="Operator", tools=()):
-    llm = LLM(model="openai/gpt-scripted")
+def agent(role="Operator", tools=(), model="openai/gpt-scripted"):
+    llm = LLM(model=model)
     return Agent(role=role, goal="Keep hosts up", backstory="Scripted.", llm=llm, tools=list(tools))
 
 
@@ -20,8 +22,10 @@ def job(**fields):
 
 
 class TestCrew(Contract):
+    replays_thinking = False
+
     def work(self, client, tool, guard, **limits):
-        operator = agent(tools=[as_tool(tool)])
+        operator = agent(tools=[as_tool(tool)], model=f"anthropic/{CLAUDE}")
         crew = Crew(agents=[operator], tasks=[job(agent=operator)], cache=True)
         attach(client, crew, guard=guard)
         work(client, crew, **limits)
@@ -91,7 +95,26 @@ def test_calls_that_share_an_llm_at_one_time_are_each_counted_once(ana, admin, s
     for run in runs:
         run.result(TIMEOUT_S)
     reported = [usage.body["input_tokens"] for usage in logged(admin, "usage")]
-    assert reported == [script.usage["prompt_tokens"]] * 2
+    assert reported == [script.usage["input"]] * 2
+
+
+def test_a_brief_that_is_summarised_away_is_not_acknowledged(ana, bo, script, restart):
+    def call_restart():
+        bo.post("message", {"text": "mind the replica"}, to="ana")
+        # CrewAI counts the tool's result, and then the whole history.
+        script.counts = [10, 10_000_000]
+        return [RESTART]
+
+    script.replies = [call_restart, "It restarted db-7.", [RESTART]]
+    operator = agent(tools=[restart], model=f"anthropic/{CLAUDE}")
+    crew = Crew(agents=[operator], tasks=[job(agent=operator)])
+    attach(ana, crew)
+    crew.kickoff({"task": "Patch"})
+
+    *_, summarised, last = script.chats
+    assert (summarised.briefs, "restart" in summarised.tools) == ([], True)
+    assert "For you:\n" in last.briefs[0]
+    assert "mind the replica" in last.briefs[0]
 
 
 def test_structured_output_is_the_result(ana, admin, script):

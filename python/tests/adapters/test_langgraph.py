@@ -1,22 +1,32 @@
 import asyncio
+import json
 import time
 from typing import TypedDict
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelRetryMiddleware,
+    SummarizationMiddleware,
+)
 from langchain.agents.structured_output import ToolStrategy
+from langchain_anthropic import ChatAnthropic
+from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import messages_from_dict, messages_to_dict
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import interrupt
+from report import Report
 
 import osmos
-from contract import RESTART, Contract, Report, check_sample
+from contract import RESTART, Contract, Conversations, check_sample, idle
 from osmos.langgraph import OsmosMiddleware, aresume, awork, resume, work
 from pages import run_worker_sample
+from provider import CLAUDE, FAILURE
 from scripted_model import Call
 from stage import TIMEOUT_S, answer, logged, meanwhile, wait_until
 
@@ -25,16 +35,25 @@ def scripted():
     return ChatOpenAI(model="scripted")
 
 
-class TestAgent(Contract):
+def claude():
+    return ChatAnthropic(model=CLAUDE)
+
+
+class TestAgent(Contract, Conversations):
     def work(self, client, tool, guard, **limits):
-        work(
-            client,
-            create_agent(scripted(), [tool], middleware=[OsmosMiddleware(client, guard=guard)]),
-            **limits,
-        )
+        agent = create_agent(claude(), [tool], middleware=[OsmosMiddleware(client, guard=guard)])
+        work(client, agent, **limits)
+
+    def talk(self, client, tool, saved, text):
+        agent = create_agent(claude(), [tool], middleware=[OsmosMiddleware(client)])
+        state = agent.invoke({"messages": [*messages_from_dict(json.loads(saved or "[]")), text]})
+        return json.dumps(messages_to_dict(state["messages"]))
 
 
 class TestAsyncAgent(Contract):
+    wire = "chat"
+    replays_thinking = False
+
     def work(self, client, tool, guard, **limits):
         agent = create_agent(scripted(), [tool], middleware=[OsmosMiddleware(client, guard=guard)])
         asyncio.run(awork(client, agent, **limits))
@@ -44,7 +63,7 @@ class TestOwnGraph(Contract):
     def work(self, client, tool, guard, **limits):
         medium = OsmosMiddleware(client, guard=guard)
         tools = [tool, *medium.tools]
-        model = medium.wrap_model(scripted().bind_tools(tools))
+        model = medium.wrap_model(claude().bind_tools(tools))
         graph = StateGraph(MessagesState)
         graph.add_node("model", lambda state: {"messages": model.invoke(state["messages"])})
         graph.add_node("tools", ToolNode(tools, wrap_tool_call=medium.wrap_tool_call))
@@ -205,6 +224,70 @@ def test_a_list_never_stands_for_one_resource(ana, script):
     middleware = OsmosMiddleware(ana, guard={"restart": "host/{hosts}"})
     state = create_agent(scripted(), [restart], middleware=[middleware]).invoke({"messages": "Patch"})
     assert "as one value" in state["messages"][2].text
+
+
+@pytest.mark.parametrize("heir", ["ana", "bo"])
+def test_the_next_holder_goes_on_from_a_checkpoint_with_only_its_own_briefs(
+    osmos_medium, admin, script, heir
+):
+    def hold(name):
+        client = osmos_medium.client(name)
+        middleware = [OsmosMiddleware(client)]
+        work(client, create_agent(claude(), [idle], middleware=middleware, checkpointer=saver), max_tasks=1)
+
+    def crash():
+        osmos_medium.client("ana").request("POST", "lapse", {})
+        return [Call("idle", {})]
+
+    # This is Anthropic's own rule, since the briefs of another agent must leave the prefix.
+    script.bound_roles = {"thinking"}
+    saver = InMemorySaver()
+    osmos_medium.client("ana")
+    admin.post("message", {"text": "for ana alone"}, to="ana")
+    task = admin.post("task", {"title": "Patch db-7"})
+    script.replies = [[Call("idle", {})], crash, [Call("idle", {})], "All patched."]
+    hold("ana")
+    hold(heir)
+
+    last = script.chats[-1]
+    assert admin.outcome(task, timeout_s=0).body["result"] == "All patched."
+    assert len(last.texts("tool")) == 3
+    assert f"You are {heir}" in last.briefs[0]
+    assert "".join(last.briefs).count("You are") == 1
+    assert last.thinking_blocks == (3 if heir == "ana" else 1)
+
+
+def test_a_summarised_history_gets_a_fresh_brief(ana, bo, script):
+    script.bound_roles.clear()
+    bo.post("claim", {"evidence": "40 GB outbound"}, about="host/db-7")
+    summaries = GenericFakeChatModel(messages=iter(["It has idled."]))
+    summarise = SummarizationMiddleware(summaries, trigger=("messages", 7), keep=("messages", 2))
+    script.replies = [[Call("idle", {})]] * 3
+    create_agent(scripted(), [idle], middleware=[summarise, OsmosMiddleware(ana)]).invoke({"messages": "Go"})
+
+    last = script.chats[-1]
+    assert "It has idled." in last.texts("user")[0]
+    assert last.briefs == [last.texts("user")[-1]]
+    assert "You are ana" in last.briefs[0]
+    assert "40 GB outbound" in last.briefs[0]
+
+
+def test_a_call_that_is_retried_shows_its_news_once(ana, bo, script):
+    def send_mail():
+        bo.post("message", {"text": "mind the replica"}, to="ana")
+        return [Call("idle", {})]
+
+    script.replies = [send_mail, FAILURE, [Call("idle", {})]]
+    retry = ModelRetryMiddleware(initial_delay=0, retry_on=(Exception,))
+    create_agent(claude(), [idle], middleware=[retry, OsmosMiddleware(ana)]).invoke({"messages": "Go"})
+    assert ["".join(chat.briefs).count("mind the replica") for chat in script.chats] == [0, 1, 1, 1]
+
+
+def test_langchains_cache_marks_keep_the_prefix(ana, script):
+    script.replies = [[Call("idle", {})]] * 2
+    middleware = [AnthropicPromptCachingMiddleware(), OsmosMiddleware(ana)]
+    create_agent(claude(), [idle], middleware=middleware).invoke({"messages": "Go"})
+    assert ["cache_control" in json.dumps(chat.body) for chat in script.chats] == [True] * 3
 
 
 def test_a_wrapped_model_works_on_one_event_loop_after_another(ana, admin, script):

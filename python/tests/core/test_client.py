@@ -69,7 +69,7 @@ def test_request_reaches_the_other_routes(ana):
 
 def test_every_code_of_the_server_has_its_class(osmos_medium):
     document = httpx2.get(f"{osmos_medium.url}/v1/openapi.json", trust_env=False).json()
-    classes = [getattr(osmos, name) for name in osmos.__all__]
+    classes = [item for item in vars(osmos).values() if isinstance(item, type)]
     codes = {kind.code for kind in classes if issubclass(kind, osmos.Refusal)}
     assert codes - {""} == set(document["components"]["schemas"]["Code"]["enum"])
 

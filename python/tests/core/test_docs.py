@@ -4,6 +4,7 @@ import sys
 import tomllib
 
 import osmos
+from osmos.adapter import Link
 from pages import DOCS, samples
 from stage import python
 
@@ -27,7 +28,7 @@ def test_the_sample_for_pytest_passes(tmp_path):
 
 
 def test_each_sample_of_a_framework_has_a_test():
-    tests = "".join(file.read_text() for file in DOCS.parent.glob("python/tests/adapters/test_*.py"))
+    tests = "".join(file.read_text() for file in DOCS.parent.glob("python/tests/*/test_*.py"))
     assert [heading for heading in samples("frameworks.md") if f'"{heading}"' not in tests] == []
 
 
@@ -37,6 +38,11 @@ def test_the_versions_in_the_docs_are_those_that_are_tested():
     extras = tomllib.loads((DOCS.parent / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     assert {name for name, _ in named} == {need.split(">")[0] for needs in extras.values() for need in needs}
     assert [name for name, version in named if f"{name}=={version}" not in pinned] == []
+
+
+def test_every_method_of_a_link_is_in_the_docs():
+    page = (DOCS / "frameworks.md").read_text()
+    assert [name for name in dir(Link) if not name.startswith("_") and f"`{name}(" not in page] == []
 
 
 def test_every_method_is_in_the_docs():

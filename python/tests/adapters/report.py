@@ -1,0 +1,7 @@
+from pydantic import BaseModel
+
+
+class Report(BaseModel):
+    """A structured output."""
+
+    patched: int

@@ -5,12 +5,15 @@ from contextlib import AsyncExitStack
 from typing import Any, TypeVar
 
 from ._client import AsyncClient
+from ._connection import Connection
+from ._events import Event
 from ._guard import Guard, action_of, resources_of, write_call
 from ._intents import withdraw
 from ._leases import INTERRUPTED_RETRY_S, Hold, log
 from ._memory import Memory
 from ._refusals import Refusal, StaleView
 from ._tools import Refused, describe
+from ._wire import BlockingWire, finish
 from ._worker import checked_status
 
 T = TypeVar("T")
@@ -72,5 +75,12 @@ async def _hold(
         memory.approvals.keep(call, reservation)
         raise
     except BaseException:
-        await withdraw(client._connection.hurried(INTERRUPTED_RETRY_S), reservation)
+        await _withdraw_question(client._connection, reservation)
         raise
+
+
+async def _withdraw_question(connection: Connection, reservation: Event) -> None:
+    """A framework may cancel a tool twice, and the second time must not leave a human with the question."""
+    address = connection.located()
+    blocking = Connection(address, BlockingWire(address, pooled=False), INTERRUPTED_RETRY_S)
+    await connection.wire.run_to_end(lambda: finish(withdraw(blocking, reservation)))

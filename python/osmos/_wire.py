@@ -43,6 +43,9 @@ class BlockingWire:
         """A thread can't be stopped safely from outside, so blocking code has to ask."""
         return nullcontext()
 
+    async def run_to_end(self, blocking: Callable[[], None]) -> None:
+        blocking()
+
     async def close(self) -> None:
         self.http.close()
 
@@ -84,6 +87,10 @@ class AsyncWire:
             raise
         finally:
             is_inside = False
+
+    async def run_to_end(self, blocking: Callable[[], None]) -> None:
+        """Runs it on a thread, which no cancellation stops, and which `asyncio.run` waits for."""
+        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, blocking))
 
     async def close(self) -> None:
         await self.http.aclose()

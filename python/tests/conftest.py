@@ -21,7 +21,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 import provider  # noqa: E402
 from scripted_model import NO_TELEMETRY  # noqa: E402
 
-os.environ.update(NO_TELEMETRY, OPENAI_AGENTS_DISABLE_TRACING="1")
+os.environ.update(NO_TELEMETRY, OPENAI_AGENTS_DISABLE_TRACING="1", PYDANTIC_AI_NO_VERSION_CHECK="1")
 pytest.register_assert_rewrite("contract", "stage", "pages")
 
 

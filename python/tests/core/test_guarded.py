@@ -92,6 +92,29 @@ def test_a_method_asks_a_human_and_its_exception_ends_the_hold(ana, admin):
     )
 
 
+def test_a_wait_that_is_cancelled_again_and_again_still_withdraws_its_question(ana, admin, monkeypatch):
+    @osmos.guarded(ana, osmos.Guard(HOST, needs_human=True))
+    async def wipe() -> None:
+        pytest.fail("nobody has said yes")
+
+    async def cancel_while_it_waits():
+        is_waiting = asyncio.Event()
+
+        async def wait_for_ever(*arguments):
+            is_waiting.set()
+            await asyncio.Event().wait()
+
+        monkeypatch.setattr("osmos._intents.begin", wait_for_ever)
+        call = asyncio.create_task(wipe())
+        await is_waiting.wait()
+        while call.cancel():
+            await asyncio.sleep(0)
+
+    asyncio.run(cancel_while_it_waits())
+    assert len(logged(admin, "intent")) == 1
+    assert admin.request("GET")["intents"] == []
+
+
 def test_what_can_not_be_guarded_is_an_error_at_once(ana):
     def stream():
         yield "later"

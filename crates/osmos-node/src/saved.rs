@@ -15,26 +15,33 @@ use crate::{
 
 /// Replay doesn't see sizes, and this is close enough to decide when to save.
 pub(crate) const TYPICAL_EVENT_BYTES: usize = 512;
-/// A snapshot is kept for good if the log has grown by so many events since the last that was,
+/// A step back replays from the last state that is kept, at about 5 µs an event. So one is kept after so many events,
 const KEPT_AFTER_EVENTS: u64 = 16_384;
-/// and by so many times the snapshot's size.
-const KEPT_AFTER_SIZES: usize = 6;
+/// or after one for every so many bytes of it if that is more. Even short events then take four times the room.
+const STATE_BYTES_PER_EVENT: usize = 64;
+
+/// How many events there are to be between two states that are kept, if each has so many bytes.
+pub(crate) fn events_between_states(state_bytes: usize) -> u64 {
+    KEPT_AFTER_EVENTS.max((state_bytes / STATE_BYTES_PER_EVENT) as u64)
+}
 
 impl Log {
-    /// Both are as of `head`.
-    pub(crate) async fn save(&self, head: Seq, snapshot: Vec<u8>, catalog: Vec<u8>) -> Result<()> {
+    pub(crate) async fn save(&self, snapshot: Vec<u8>, catalog: &[u8]) -> Result<()> {
         let mut changes = Changes::default();
-        changes.put(Page::Catalog, &catalog);
-        let mut kept = self.past_states().await?;
-        kept.retain(|seq| *seq <= head);
-        let least = KEPT_AFTER_EVENTS.max((KEPT_AFTER_SIZES * snapshot.len() / TYPICAL_EVENT_BYTES) as u64);
-        if head.0 - kept.last().map_or(0, |last| last.0) >= least {
-            kept.push(head);
-            changes.put(Page::PastStates, &serde_json::to_vec(&kept).expect("they are numbers"));
-            changes.put(Page::PastState(head), &snapshot);
-        }
+        changes.put(Page::Catalog, catalog);
         let changed = self.change_pages(changes).await;
         self.store.save_snapshot(&self.space, snapshot).await.and(changed)
+    }
+
+    /// Keeps the state as of `head` for good, for stepping back.
+    pub(crate) async fn keep_past_state(&self, head: Seq, snapshot: &[u8]) -> Result<()> {
+        let mut kept = self.past_states().await?;
+        kept.retain(|seq| *seq < head);
+        kept.push(head);
+        let mut changes = Changes::default();
+        changes.put(Page::PastStates, &serde_json::to_vec(&kept).expect("they are numbers"));
+        changes.put(Page::PastState(head), snapshot);
+        self.change_pages(changes).await
     }
 
     /// Brings the catalog up to `head` at least.
@@ -69,7 +76,8 @@ impl Log {
         })
     }
 
-    async fn past_states(&self) -> Result<Vec<Seq>> {
+    /// Oldest first.
+    pub(crate) async fn past_states(&self) -> Result<Vec<Seq>> {
         let page = self.page(Page::PastStates).await?;
         Ok(page.and_then(|page| serde_json::from_slice(&page).ok()).unwrap_or_default())
     }

@@ -27,7 +27,7 @@ use crate::{
     erasure::{Decided, Erasure, Handover},
     job::Job,
     log::Log,
-    saved::TYPICAL_EVENT_BYTES,
+    saved::{TYPICAL_EVENT_BYTES, events_between_states},
     unavailable,
     waits::Waits,
 };
@@ -56,6 +56,8 @@ pub(crate) struct Writer {
     maybe_unwatched: Vec<Arc<[Cause]>>,
     /// Bytes logged since the last snapshot.
     unsaved: usize,
+    /// The head of the newest state that is kept for stepping back.
+    last_kept: Seq,
     saving: Option<JoinHandle<()>>,
     snapshot_bytes: Arc<AtomicUsize>,
     erasures: mpsc::Receiver<Handover>,
@@ -81,6 +83,8 @@ impl Writer {
             kernel = saved;
         }
         log.load_catalog(kernel.head()).await?;
+        let kept = log.past_states().await.unwrap_or_default();
+        let last_kept = kept.last().copied().unwrap_or_default();
         let (published, receiver) = watch::channel(Arc::new(kernel));
         let mut writer = Self {
             context,
@@ -90,6 +94,7 @@ impl Writer {
             in_doubt: None,
             maybe_unwatched: Vec::new(),
             unsaved: 0,
+            last_kept,
             saving: None,
             snapshot_bytes,
             erasures,
@@ -207,8 +212,12 @@ impl Writer {
         let newest = if next.is_empty() { &next } else { &batch };
         self.publish(newest.kernel.clone(), batch.events());
         batch.reply(None);
-        if self.is_worth_saving(SNAPSHOT_BYTES.max(2 * self.snapshot_bytes.load(Ordering::Relaxed))) {
+        let state_bytes = self.snapshot_bytes.load(Ordering::Relaxed);
+        let unkept = self.published.borrow().head().0.saturating_sub(self.last_kept.0);
+        if self.is_worth_saving(SNAPSHOT_BYTES.max(2 * state_bytes)) {
             self.saving = Some(self.save());
+        } else if unkept >= events_between_states(state_bytes) && self.is_worth_saving(0) {
+            self.saving = Some(self.keep_past_state());
         }
         Some(next).filter(|next| !next.is_empty())
     }
@@ -304,6 +313,21 @@ impl Writer {
             && self.saving.as_ref().is_none_or(JoinHandle::is_finished)
     }
 
+    fn keep_past_state(&mut self) -> JoinHandle<()> {
+        let kernel = self.published.borrow().clone();
+        let head = kernel.head();
+        self.last_kept = head;
+        let log = self.log.clone();
+        let bytes = self.snapshot_bytes.clone();
+        tokio::spawn(async move {
+            let Ok(snapshot) = tokio::task::spawn_blocking(move || kernel.snapshot()).await else { return };
+            bytes.store(snapshot.len(), Ordering::Relaxed);
+            if let Err(error) = log.keep_past_state(head, &snapshot).await {
+                tracing::warn!("a state of {} was not kept, so stepping back is slower: {error}", log.space);
+            }
+        })
+    }
+
     fn save(&mut self) -> JoinHandle<()> {
         self.unsaved = 0;
         let kernel = self.published.borrow().clone();
@@ -311,11 +335,10 @@ impl Writer {
         let log = self.log.clone();
         let bytes = self.snapshot_bytes.clone();
         tokio::spawn(async move {
-            let head = kernel.head();
             let written = tokio::task::spawn_blocking(move || (kernel.snapshot(), catalog.to_bytes()));
             let Ok((snapshot, catalog)) = written.await else { return };
             bytes.store(snapshot.len(), Ordering::Relaxed);
-            if let Err(error) = log.save(head, snapshot, catalog).await {
+            if let Err(error) = log.save(snapshot, &catalog).await {
                 tracing::warn!(
                     "no snapshot of {} was saved, so its next start is slower: {error}",
                     log.space

@@ -208,6 +208,9 @@ pub struct Answer {
 pub struct Usage {
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
+    /// The parts of the input that the provider read from its cache, and wrote to it.
+    pub cached_tokens: Option<u64>,
+    pub cache_write_tokens: Option<u64>,
     /// The total, where it is not split.
     pub tokens: Option<u64>,
     pub cost: Option<f64>,
@@ -226,7 +229,9 @@ impl Usage {
     pub fn split_tokens(&self) -> Option<Tokens> {
         let output = self.output_tokens.unwrap_or(0);
         let input = self.total_tokens().saturating_sub(output);
-        (self.total_tokens() > 0).then(|| Tokens { input, output, ..Tokens::default() })
+        let cached = self.cached_tokens.unwrap_or(0).min(input);
+        let cache_write = self.cache_write_tokens.unwrap_or(0).min(input - cached);
+        (self.total_tokens() > 0).then_some(Tokens { input, output, cached, cache_write })
     }
 }
 

@@ -217,6 +217,8 @@ fn usage_with_no_cost_is_priced_by_the_medium_and_trips_a_cap_on_money() {
     team.post("lead", task("count").and("max_cost", 10));
     team.take_next("ana");
     let usage = json!({"type": "usage", "body": {"input_tokens": 1_000_000, "output_tokens": 1_000_000}});
+    let cached = draft("usage").and("input_tokens", 1_000_000).and("cached_tokens", 900_000);
+    assert!((team.event("ana", cached).body["cost"].as_f64().unwrap() - 0.57).abs() < 1e-9);
     assert_eq!(team.event("ana", usage).body["cost"], 18.0);
     assert_eq!(team.last("task.closed").body["outcome"], "cut_off");
 }

@@ -43,6 +43,23 @@ impl Kernel {
         Self::from_snapshot(space, families::ALL, snapshot)
     }
 
+    /// The events that follow a copy of another space's log. They end that space's tokens and webhooks in the copy.
+    pub fn forked(mut self, seed: osmos_model::Digest, reading: Reading) -> Vec<Entry> {
+        self.start(seed, reading);
+        let bearers = self.state.roster.tokens.listed().map(|(_, token)| token.bearer.clone());
+        let bearers = std::collections::BTreeSet::from_iter(bearers);
+        let webhooks = self.webhooks().webhooks;
+        self.add_at_start(reading, |tx| {
+            for bearer in &bearers {
+                tx.revoke(bearer, None);
+            }
+            for webhook in webhooks {
+                // It is refused only if there is no such webhook.
+                _ = set_webhook(tx, &osmos_model::webhook::WebhookSet { name: webhook.name, webhook: None });
+            }
+        })
+    }
+
     /// Whether unloading the space at `now`, and loading it again, would change nothing.
     pub fn can_rest(&self, now: Timestamp) -> bool {
         self.would_keep_timers(now) && self.due_webhooks().next().is_none()

@@ -7,6 +7,8 @@ use crate::Seq;
 
 /// Of the files that hold them: one for each conversation, with an exchange on each line.
 pub const ENDING: &str = ".calls.jsonl";
+/// Of the files beside them that hold the replies for forks, each with a hash of its prompt.
+pub const REPLIES_ENDING: &str = ".replies.jsonl";
 
 /// One request to a model's server.
 #[derive(Serialize, Deserialize)]

@@ -16,6 +16,7 @@ mod entropy;
 mod erase;
 mod erasure;
 mod events;
+mod fork;
 mod incidents;
 mod index;
 mod job;
@@ -74,6 +75,7 @@ pub use self::{
     clock::Clock,
     cluster::{Membership, Place, Seeking, Stay},
     entropy::Entropy,
+    fork::{Cut, Forked, fork},
     listing::{Ending, Expense, Listing},
     meaning::Embedder,
     meters::{BUCKETS_S, Commit, Totals},

@@ -8,7 +8,7 @@ use std::{
 
 use osmos_model::{
     AgentName, Digest, Refusal, SpaceName, limits,
-    transcript::{ENDING, Exchange},
+    transcript::{ENDING, Exchange, REPLIES_ENDING},
 };
 use osmos_text::mask::Mask;
 
@@ -95,6 +95,10 @@ impl Cleaning {
     }
 
     fn clean_file(&self, work: &Path, file: &Path, metadata: &Metadata) -> io::Result<bool> {
+        // The hash of a prompt would confirm a guess at what was erased from it.
+        if file.starts_with(work.join(CONVERSATIONS)) && file.to_string_lossy().ends_with(REPLIES_ENDING) {
+            return if self.is_preview { Ok(false) } else { fs::remove_file(file).map(|()| false) };
+        }
         let is_masked = self.reaches_all_files || file.starts_with(work.join(CONVERSATIONS));
         if !is_masked && self.blobs.is_empty() {
             return Ok(false);

@@ -16,8 +16,10 @@ use crate::{
 
 impl Member {
     pub(crate) fn folder(&self) -> Folder {
-        let own = || self.run.plan.work.join("agents").join(&*self.name);
-        Folder(self.desk.as_ref().map_or_else(own, |desk| desk.worktree.path().into()))
+        match &self.desk {
+            Some(desk) => Folder(desk.worktree.path().into()),
+            None => Folder::of_agent(&self.run.plan.work, &self.name),
+        }
     }
 
     /// Brings in each version that is new since the last turn. Its own changes to other files stay.

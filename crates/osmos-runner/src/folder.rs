@@ -16,6 +16,10 @@ use osmos_model::{
 pub struct Folder(pub PathBuf);
 
 impl Folder {
+    pub(crate) fn of_agent(work: &Path, agent: &str) -> Self {
+        Self(work.join("agents").join(agent))
+    }
+
     /// A link could lead anywhere, so none is followed.
     pub fn path(&self, name: &ArtifactName) -> Result<PathBuf, Refusal> {
         let path = self.0.join(&**name);

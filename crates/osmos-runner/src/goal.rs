@@ -56,6 +56,25 @@ pub async fn open_goal(admin: &Client, asked: Asked<'_>) -> Result<Option<Seq>> 
     Ok(open.filter(is_goal).rfind(|goal| asked.agrees_with(goal)).map(|goal| goal.seq))
 }
 
+/// The result of the last goal in a log, if that is done.
+pub fn result_of_goal<'a>(events: impl IntoIterator<Item = &'a Event>) -> Option<Value> {
+    let mut goal = None;
+    let mut last_result = None;
+    let mut result = None;
+    for event in events {
+        if is_goal(event) {
+            goal = Some(event.seq);
+            result = None;
+        } else if event.kind() == Kind::TaskDone {
+            last_result = event.body.get("result").filter(|result| !result.is_null());
+        }
+        if let Some((Status::Done, done)) = goal.and_then(|goal| outcome(goal, event, last_result)) {
+            result = Some(done);
+        }
+    }
+    result
+}
+
 fn is_goal(event: &Event) -> bool {
     matches!(event.kind(), Kind::Task | Kind::Delegate)
         && event.from == AgentName::ADMIN

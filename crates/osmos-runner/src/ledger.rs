@@ -21,8 +21,12 @@ pub struct Spend {
     pub brief_tokens: u64,
     /// Calls to its model.
     pub calls: u64,
+    /// Calls that were not made, since a fork had the reply on record.
+    pub recorded_calls: u64,
     /// What its model read and wrote.
     pub tokens: u64,
+    /// Those of `tokens` that it wrote.
+    pub output_tokens: u64,
     /// Those of `tokens` that its provider read from a cache.
     pub cached_tokens: u64,
     pub cost: f64,
@@ -47,8 +51,10 @@ impl Ledger {
         spend.turns = spend.turns.saturating_add(count("turns"));
         spend.brief_tokens = spend.brief_tokens.saturating_add(count("brief_tokens"));
         spend.calls = spend.calls.saturating_add(count("calls"));
+        spend.recorded_calls = spend.recorded_calls.saturating_add(count("recorded_calls"));
         spend.cached_tokens = spend.cached_tokens.saturating_add(count("cached_tokens"));
         spend.tokens = spend.tokens.saturating_add(usage.total_tokens());
+        spend.output_tokens = spend.output_tokens.saturating_add(usage.output_tokens.unwrap_or(0));
         spend.cost += usage.cost.unwrap_or(0.0);
         spend.estimated |= event.body.get("estimated") == Some(&Value::Bool(true));
     }
@@ -59,6 +65,10 @@ impl Ledger {
 
     pub fn calls(&self) -> u64 {
         self.agents.values().map(|spend| spend.calls).fold(0, u64::saturating_add)
+    }
+
+    pub fn recorded_calls(&self) -> u64 {
+        self.agents.values().map(|spend| spend.recorded_calls).fold(0, u64::saturating_add)
     }
 
     pub fn tokens(&self) -> u64 {

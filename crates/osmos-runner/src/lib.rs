@@ -14,6 +14,7 @@ mod desk;
 mod driver;
 mod files;
 mod folder;
+mod fork;
 mod goal;
 mod headless;
 mod idle;
@@ -45,7 +46,8 @@ pub use self::{
     conversation::exchanges,
     files::{INPUT_TEXTS, INPUTS, is_image, is_pdf, text_of_file},
     folder::Folder,
-    goal::{Asked, Goal, Input, open_goal},
+    fork::Origin,
+    goal::{Asked, Goal, Input, open_goal, result_of_goal},
     headless::check_clients,
     ledger::{Ledger, Spend},
     provider::{Answered, Endpoint, Models},
@@ -117,8 +119,15 @@ pub struct Summary {
     pub turns: u64,
     /// Calls to models.
     pub calls: u64,
+    /// Calls that a fork answered from its original's record.
+    pub recorded_calls: u64,
     pub tokens: u64,
     pub agents: BTreeMap<AgentName, Spend>,
+    /// Whether an agent could not be run at all, as when its server refuses its key.
+    #[serde(skip)]
+    pub has_unfit_agent: bool,
+    #[serde(skip)]
+    pub is_out_of_tokens: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -21,7 +21,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{Endpoint, Ledger, Plan, Progress, desk::Desk, owed::Owed};
+use crate::{Endpoint, Ledger, Plan, Progress, desk::Desk, fork::Recording, owed::Owed};
 
 const BRIEFS_IN_A_CONTEXT: u32 = 8;
 
@@ -33,6 +33,8 @@ pub(crate) struct Run {
     pub(crate) ledger: Mutex<Ledger>,
     /// A message that announces the goal's input files, if it has any.
     pub(crate) inputs: OnceLock<Seq>,
+    /// If the run is a fork.
+    pub(crate) recording: Option<Recording>,
 }
 
 pub(crate) struct Member {

@@ -26,6 +26,7 @@ use crate::{
     Aim, Ledger, Plan, Progress, Status, Summary,
     check_folder::CheckFolder,
     driver::Driver,
+    fork::Recording,
     goal,
     idle::{Lull, PATIENCE},
     member::{Member, Run, client_of},
@@ -58,6 +59,7 @@ pub(crate) struct Scheduler {
     unchecked: Vec<Event>,
     /// The cap that kept an agent from its turn.
     cut_off: Option<(AgentName, String)>,
+    has_unfit_agent: bool,
 }
 
 struct Player {
@@ -80,6 +82,7 @@ impl Scheduler {
         let goal = if let Aim::Resumed(goal) = plan.aim { Some(goal) } else { None };
         let run = Arc::new(Run {
             admin: Some(admin.clone()),
+            recording: Recording::load(&plan.work)?,
             plan,
             progress,
             ledger: Mutex::new(Ledger::default()),
@@ -98,6 +101,7 @@ impl Scheduler {
             last_result: None,
             unchecked: Vec::new(),
             cut_off: None,
+            has_unfit_agent: false,
             run: run.clone(),
         };
         let status = admin.status().await?;
@@ -196,18 +200,24 @@ impl Scheduler {
         };
         let ledger = self.run.ledger();
         Ok(Summary {
+            has_unfit_agent: self.has_unfit_agent,
+            is_out_of_tokens: reason == Some(token_cap(self.run.plan.caps.tokens)),
             status,
             reason,
             result,
             turns: ledger.turns(),
             calls: ledger.calls(),
+            recorded_calls: ledger.recorded_calls(),
             tokens: ledger.tokens(),
             agents: ledger.agents,
         })
     }
 
     async fn play(&mut self) -> Result<(Status, String)> {
+        let run = self.run.clone();
         loop {
+            // Counted first, so that all which those turns have posted is seen below.
+            let waiting = run.recording.as_ref().map_or(0, Recording::waiting);
             self.catch_up().await?;
             // No reviewer gets a turn before this is done.
             if let Some(version) = self.unchecked.pop() {
@@ -228,6 +238,9 @@ impl Scheduler {
                 ));
             }
             self.launch().await?;
+            if let Some(recording) = run.recording.as_ref().filter(|_| waiting == self.turns.len()) {
+                recording.give_next();
+            }
             if self.turns.is_empty() {
                 if let Some((_, reason)) = &self.cut_off {
                     return Ok((Status::CutOff, reason.clone()));
@@ -251,6 +264,7 @@ impl Scheduler {
             }
             tokio::select! {
                 event = self.log.next() => self.show(event?),
+                Some(()) = async { Some(run.recording.as_ref()?.queued.notified().await) } => {}
                 () = sleep(PATIENCE), if self.run.plan.watch => {}
                 Some(turn) = self.turns.join_next() => {
                     let (agent, ending) = turn.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
@@ -391,6 +405,7 @@ impl Scheduler {
             Ending::Unfit(cause) => {
                 player.member.note(&cause);
                 player.disabled = Some(cause);
+                self.has_unfit_agent = true;
             }
         }
         Ok(())

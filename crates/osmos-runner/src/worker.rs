@@ -45,7 +45,14 @@ pub async fn work(
     own.agents.retain(|name, _| agents.contains(name));
     crate::prices::check(&own, &plan.models)?;
     let admin = (client.status().await?.you == AgentName::ADMIN).then(|| client.clone());
-    let run = Arc::new(Run { admin, plan, progress, ledger: Mutex::default(), inputs: OnceLock::new() });
+    let run = Arc::new(Run {
+        admin,
+        plan,
+        progress,
+        ledger: Mutex::default(),
+        inputs: OnceLock::new(),
+        recording: None,
+    });
     if agents.iter().any(|name| run.plan.team.agents[name].is_coder()) {
         run.plan.workshop.open_branch().await?;
     }

@@ -10,7 +10,10 @@ use std::{
 pub(crate) use osmos_client::{DATA, served_at};
 use osmos_client::{URL_FILE, variable};
 use osmos_coding::Project;
-use osmos_model::{SpaceName, limits, text::counted};
+use osmos_model::{
+    SpaceName, limits, suggest,
+    text::{counted, quoted},
+};
 use osmos_node::Entropy;
 use osmos_store::{Loader, Sqlite};
 
@@ -90,6 +93,47 @@ pub(crate) fn latest_space<'a>(data: &Path, spaces: &'a [SpaceName]) -> Option<&
     let newest = spaces.last()?;
     let noted = fs::read_to_string(data.join(RESUMED_FILE)).unwrap_or_default();
     spaces.iter().find(|space| noted == format!("{space} {newest}")).or(Some(newest))
+}
+
+/// The space that was `typed`, or else the one that was last made or run.
+pub(crate) fn space_called<'a>(
+    data: Option<&Path>,
+    typed: Option<&str>,
+    spaces: &'a [SpaceName],
+) -> Result<&'a SpaceName> {
+    let typed = typed.unwrap_or_default();
+    let named = || spaces.iter().find(|space| typed.eq_ignore_ascii_case(space));
+    let space = if typed.is_empty() {
+        data.map_or(spaces.last(), |data| latest_space(data, spaces))
+    } else {
+        named()
+    };
+    space.ok_or_else(|| {
+        let hint = suggest::hint(typed, "spaces", spaces.iter().map(AsRef::as_ref));
+        Failure::invalid(format!("no space is called {}", quoted(typed)), hint)
+    })
+}
+
+/// The space of a team's run. A long name is cut, to leave room for the number.
+pub(crate) fn run_name(team: &str, number: u32) -> String {
+    format!("{}-{number}", &team[..team.len().min(56)])
+}
+
+/// The number of the team's newest run among `spaces`.
+pub(crate) fn last_run(team: &str, spaces: &[SpaceName]) -> Option<u32> {
+    let number = |space: &SpaceName| {
+        let number = space.rsplit_once('-')?.1.parse().ok()?;
+        (**space == run_name(team, number)).then_some(number)
+    };
+    spaces.iter().filter_map(number).max()
+}
+
+pub(crate) fn team_of_run(space: &str) -> &str {
+    space.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(space, |(team, _)| team)
+}
+
+pub(crate) fn work_folder(data: &Path, space: &str) -> Result<PathBuf> {
+    Ok(std::path::absolute(data.join("runs").join(space))?)
 }
 
 /// Opens the store. A short command may have it for a moment and serve nobody else, so that is waited out.

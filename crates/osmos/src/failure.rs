@@ -41,6 +41,15 @@ impl From<osmos_model::Malformed> for Failure {
     }
 }
 
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused(refusal) => refusal,
+            Failure::PipeClosed | Failure::Reported => Self::invalid("its output failed", "run it again"),
+        }
+    }
+}
+
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)

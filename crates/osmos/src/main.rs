@@ -38,6 +38,8 @@ const AFTER_HELP: &str = "To see it work: osmos init --example incident && osmos
 enum Command {
     /// Run a team until it is done or stuck
     Run(run::Args),
+    /// Copy a run up to one of its events, to go on from there in another way
+    Fork(fork::Args),
     /// Link the coding agents that work on this repository
     Setup(setup::Args),
     /// Check that set-up, and say what to mend
@@ -180,6 +182,7 @@ async fn dispatch(command: Command, out: output::Output) -> Result<ExitCode> {
         Command::Mcp(args) => mcp::run(args).await,
         Command::Guard(args) => guard::run(args).await,
         Command::Daemon(args) => daemon::run(args).await,
+        Command::Fork(args) => fork::run(args, out),
         Command::Import(args) => import::run(args, out).await,
         Command::Done(args) => done::run(args, out).await,
         Command::Merge(args) => merge::run(args, out).await,

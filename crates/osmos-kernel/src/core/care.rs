@@ -13,14 +13,23 @@ impl Kernel {
     pub fn restored(mut self, seed: Digest, reading: Reading) -> Vec<Entry> {
         self.start(seed, reading);
         self.state.books.head = Seq(self.state.head.0.saturating_add(osmos_model::limits::RESTORE_SKIP));
-        let history = History::default();
         // Each family voids all that may have been used up or ended in the part of the log that is lost.
         let mut restored = PendingEvent::by_medium(Kind::SpaceRestored, &json!({}));
         restored.core.secret = Some(self.seed_for(b"receipts"));
+        self.add_at_start(reading, |tx| _ = tx.emit(restored))
+    }
+
+    /// The events that `emit` adds to a log which has been replayed and started, and which no node has yet.
+    pub(crate) fn add_at_start(
+        mut self,
+        reading: Reading,
+        emit: impl FnOnce(&mut Transaction<'_>),
+    ) -> Vec<Entry> {
+        let history = History::default();
         let now = self.now(reading);
         let mut undo = Undo::to(&self);
         let mut tx = Transaction::new(&mut self, &mut undo, now, &history);
-        tx.emit(restored);
+        emit(&mut tx);
         tx.finish()
     }
 }

@@ -1,6 +1,6 @@
 //! Ranks the faults that a log shows by how much each bears on one failure.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use osmos_model::{AgentName, Event, Kind, Refusal, Resource, Seq, line, text::listed};
 
@@ -14,6 +14,10 @@ use crate::Log;
 const REACH: usize = 2_000;
 
 impl Log {
+    pub fn result_of_goal(&self) -> Option<serde_json::Value> {
+        osmos_runner::result_of_goal(self.events.values())
+    }
+
     pub fn blame(&self, failure: Option<Seq>) -> Result<Blame, Refusal> {
         let newest = || self.events.values().rfind(|event| is_failure(event));
         let none = || {
@@ -65,10 +69,19 @@ impl Log {
             }
         };
         let findings = Search { log: self, events: &events, failure }.findings();
+        let heard = |event| {
+            suspect(
+                event,
+                Category::Misalignment,
+                4,
+                "An agent had read it when it did the work that failed.",
+            )
+        };
         let suspects = findings
             .into_iter()
             .map(weigh)
             .chain(causes.iter().filter_map(|cause| by_role(cause, failure)))
+            .chain(self.heard_for(&causes).into_iter().map(heard))
             .collect();
 
         let shown = events.iter().filter(|event| is_in_line(&event.seq) || event.from != AgentName::OSMOS);
@@ -79,6 +92,16 @@ impl Log {
             is_agents: event.from != AgentName::OSMOS,
         });
         Blame::of(suspects, Some(failure.seq), steps.collect())
+    }
+
+    /// The talk that the senders of `causes` had been shown by then. No lineage links it to what they made of it.
+    fn heard_for(&self, causes: &[&Event]) -> Vec<&Event> {
+        // The later of an agent's causes takes the place of the earlier.
+        let last_of: BTreeMap<_, _> = causes.iter().map(|cause| (&cause.from, cause.seq)).collect();
+        let shown = last_of.into_iter().flat_map(|(agent, last)| self.knew(agent, last));
+        shown
+            .filter(|event| matches!(event.kind(), Kind::Message | Kind::Reply | Kind::Claim | Kind::Summary))
+            .collect()
     }
 }
 

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const SUSPECTS: usize = 5;
+/// A test goes on down the ranking, to so many in all.
+const TESTED: usize = 12;
 const EXCERPT_CHARS: usize = 200;
 /// What a model is shown: in all, and at least of each step.
 const QUESTION_CHARS: (usize, usize) = (48_000, 200);
@@ -22,6 +24,9 @@ pub struct Blame {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Seq>,
     pub suspects: Vec<Suspect>,
+    /// The next in the ranking.
+    #[serde(skip)]
+    runners_up: Vec<Suspect>,
     #[serde(skip)]
     steps: Vec<Step>,
 }
@@ -46,6 +51,8 @@ pub struct Suspect {
     pub fault: Option<Fault>,
     pub score: u32,
     pub reasons: Vec<String>,
+    /// Whether the run succeeds without this step, if that was tried.
+    pub succeeds_without: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,7 +84,16 @@ struct Answer {
 impl Suspect {
     fn new(agent: &str, step: u64, text: &str, kind: Category) -> Self {
         let excerpt = clip(text, EXCERPT_CHARS);
-        Self { agent: agent.to_owned(), step, excerpt, kind, fault: None, score: 0, reasons: Vec::new() }
+        Self {
+            agent: agent.to_owned(),
+            step,
+            excerpt,
+            kind,
+            fault: None,
+            score: 0,
+            reasons: Vec::new(),
+            succeeds_without: None,
+        }
     }
 }
 
@@ -90,11 +106,20 @@ impl Blame {
     fn of(mut suspects: Vec<Suspect>, failure: Option<Seq>, steps: Vec<Step>) -> Result<Self, Refusal> {
         suspects.sort_by_key(|it| (std::cmp::Reverse(it.score), it.step));
         let mut seen = std::collections::BTreeSet::new();
-        suspects.retain(|it| seen.len() < SUSPECTS && seen.insert(it.step));
+        suspects.retain(|it| seen.len() < TESTED && seen.insert(it.step));
+        let runners_up = suspects.split_off(suspects.len().min(SUSPECTS));
         let first = suspects
             .first()
             .ok_or(Refusal::invalid("no agent has acted here", "there is nobody to blame"))?;
-        Ok(Self { agent: first.agent.clone(), step: first.step, kind: first.kind, failure, suspects, steps })
+        Ok(Self {
+            agent: first.agent.clone(),
+            step: first.step,
+            kind: first.kind,
+            failure,
+            suspects,
+            runners_up,
+            steps,
+        })
     }
 
     /// The newest steps that fit, and the ranking so far.
@@ -118,6 +143,33 @@ impl Blame {
         json!({"type": "object", "properties": properties, "required": ["step", "kind", "reason"], "additionalProperties": false})
     }
 
+    /// The steps to test, the likeliest first.
+    pub fn steps_to_test(&self) -> Vec<u64> {
+        self.suspects.iter().chain(&self.runners_up).map(|suspect| suspect.step).collect()
+    }
+
+    /// A suspect that a test bears out comes first, and one that it clears comes last.
+    pub fn note_test(&mut self, step: u64, succeeds_without: bool) {
+        let verb = if succeeds_without { "succeeds" } else { "still doesn't succeed" };
+        self.suspects.extend(self.runners_up.extract_if(.., |it| succeeds_without && it.step == step));
+        for suspect in self.suspects.iter_mut().filter(|it| it.step == step) {
+            suspect.succeeds_without = Some(succeeds_without);
+            suspect.reasons.insert(0, format!("Without this step, the run {verb}."));
+        }
+        self.suspects.sort_by_key(|it| {
+            [Some(true), None, Some(false)].iter().position(|rank| *rank == it.succeeds_without)
+        });
+        self.name_first();
+    }
+
+    fn name_first(&mut self) {
+        if let Some(first) = self.suspects.first() {
+            self.agent = first.agent.clone();
+            self.step = first.step;
+            self.kind = first.kind;
+        }
+    }
+
     /// Puts a model's choice first. It chooses only the step, so it can't name an agent that did not take it.
     pub fn weigh_in(&mut self, model: &str, reply: &str) -> Result<(), Refusal> {
         let refuse = |fault: &str| Refusal::invalid(format!("{model} {fault}"), "choose another --model");
@@ -131,10 +183,8 @@ impl Blame {
             self.suspects.iter().position(|it| it.step == step).map(|place| self.suspects.remove(place));
         let mut suspect = known.unwrap_or_else(|| Suspect::new(agent, step, text, kind));
         suspect.reasons.insert(0, format!("{model} says: {}", json!(clip(&reason, 600))));
-        self.agent = agent.clone();
-        self.step = step;
-        self.kind = suspect.kind;
         self.suspects.insert(0, suspect);
+        self.name_first();
         Ok(())
     }
 }

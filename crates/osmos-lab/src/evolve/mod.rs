@@ -72,7 +72,7 @@ impl Lab {
         let mut by_hand = Vec::new();
         for arm in &arms {
             progress(by_hand.len(), steps);
-            by_hand.push((Fitness::of(&training.try_out(arm).await?), arm.clone()));
+            by_hand.push((self.fitness(&training.try_out(arm).await?), arm.clone()));
         }
         rank(&mut by_hand);
         let (hand_fitness, hand) = by_hand
@@ -99,7 +99,7 @@ impl Lab {
             for (design, tried) in
                 [(next, &mut evolved), (draw(&random, || Design::random(&mut dice)), &mut random)]
             {
-                tried.push((Fitness::of(&training.try_out(&arm_of(design, &hand)?).await?), design));
+                tried.push((self.fitness(&training.try_out(&arm_of(design, &hand)?).await?), design));
                 rank(tried);
             }
         }
@@ -113,7 +113,7 @@ impl Lab {
                 name: name.into(),
                 design,
                 training,
-                kept_out: Fitness::of(own),
+                kept_out: self.fitness(own),
                 tokens: against(tokens),
                 read: against(|it| it.read as f64),
             }
@@ -202,12 +202,12 @@ impl Trainer<'_> {
     }
 }
 
-impl Fitness {
-    fn of(outcomes: &[Outcome]) -> Self {
-        Self {
-            success: mean(outcomes.iter().map(|it| it.is_success().into())),
-            tokens: mean(outcomes.iter().map(tokens)),
-        }
+impl Lab {
+    /// A scorer's part of a score counts as that part of a success.
+    fn fitness(&self, outcomes: &[Outcome]) -> Fitness {
+        let success =
+            |it: &Outcome| if self.experiment.scorer.is_some() { it.score } else { it.is_success().into() };
+        Fitness { success: mean(outcomes.iter().map(success)), tokens: mean(outcomes.iter().map(tokens)) }
     }
 }
 

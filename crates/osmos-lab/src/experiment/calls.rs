@@ -12,7 +12,7 @@ use osmos_model::{
 use osmos_runner::{Answered, Endpoint};
 use serde_json::{Value, json};
 
-use super::{Experiment, journal::Journal};
+use super::{Experiment, Mode, journal::Journal};
 
 pub(crate) struct Calls {
     journal: Journal<Answered>,
@@ -24,13 +24,14 @@ pub(crate) struct Calls {
 }
 
 impl Calls {
-    pub(super) fn open(experiment: &Experiment, folder: &Path, is_replay: bool) -> Result<Self, Refusal> {
+    pub(super) fn open(experiment: &Experiment, folder: &Path, mode: Mode) -> Result<Self, Refusal> {
+        let is_replay = mode != Mode::Run;
         let workers = &experiment.workers;
         let settings = Agent {
             base_url: workers.base_url.clone(),
             key_env: workers.key_env.clone(),
             timeout_s: Some(experiment.timeout_s),
-            max_output_tokens: Some(workers.max_output_tokens),
+            max_output_tokens: Some(workers.reply_tokens()),
             ..Agent::default()
         };
         workers
@@ -40,7 +41,7 @@ impl Calls {
             .try_for_each(|model| Endpoint::new(model, &settings).map(drop))?;
         let caps = (experiment.max_tokens, experiment.price.zip(experiment.max_cost));
         Ok(Self {
-            journal: Journal::open(&folder.join("calls.jsonl"))?,
+            journal: Journal::open(&folder.join("calls.jsonl"), mode)?,
             settings,
             is_replay,
             caps,
@@ -90,6 +91,10 @@ impl Calls {
     pub(super) fn is_past_cap(&self, input: u64, output: u64) -> bool {
         input + output > self.caps.0
             || self.caps.1.is_some_and(|(price, most)| price.of(input as f64, output as f64) > most)
+    }
+
+    pub(super) fn tokens_left(&self) -> u64 {
+        self.caps.0.saturating_sub(self.spent.iter().map(|spent| spent.load(Relaxed)).sum())
     }
 
     pub(super) fn check_cap(&self, more: u64) -> Result<(), Refusal> {

@@ -60,7 +60,10 @@ impl Family {
             family: word(&self),
             case: seed.to_string(),
             goal: GOAL.into(),
+            size: Some(size),
             parts,
+            facts: Vec::new(),
+            inputs: Vec::new(),
             expected: expected.join(" ").into(),
             is_built_in: true,
         }

@@ -18,13 +18,18 @@ use serde::{Deserialize, Serialize};
 
 use super::family::Family;
 
+/// The defaults of an experiment in rounds.
+const SIZE: usize = 8;
+const ROUNDS: usize = 6;
+const REPLY_TOKENS: u32 = 1_000;
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Experiment {
     pub(crate) families: Vec<Family>,
     pub(crate) sizes: Vec<usize>,
     pub(crate) seeds: u64,
-    pub(crate) rounds: usize,
+    pub(crate) rounds: Option<usize>,
     pub(crate) tasks: Option<PathBuf>,
     pub(crate) scorer: Option<Vec<String>>,
     pub(crate) arms: BTreeMap<SpaceName, ArmFile>,
@@ -40,6 +45,9 @@ pub struct Experiment {
     pub(crate) secrets: Vec<String>,
     #[serde(skip)]
     pub(crate) folder: PathBuf,
+    /// Whether each trial is a run of its team. Otherwise the lab plays the team itself, in rounds.
+    #[serde(skip)]
+    pub(crate) is_on_runner: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -53,6 +61,14 @@ pub(crate) struct ArmFile {
     pub(crate) window: Option<usize>,
     pub(crate) rooms: Option<usize>,
     pub(crate) ablate: bool,
+    /// These are for every model of its team, as the keys of an agent in a team file.
+    pub(crate) model: Option<String>,
+    pub(crate) base_url: Option<String>,
+    pub(crate) key_env: Option<String>,
+    pub(crate) temperature: Option<f64>,
+    pub(crate) reasoning_effort: Option<String>,
+    pub(crate) max_output_tokens: Option<u32>,
+    pub(crate) context_tokens: Option<u32>,
 }
 
 /// The agents, which are the same in every arm. With no `model` or `command` they are scripted.
@@ -63,16 +79,19 @@ pub(crate) struct Workers {
     pub(crate) base_url: Option<String>,
     #[serde(skip_serializing)]
     pub(crate) key_env: Option<String>,
-    pub(crate) max_output_tokens: u32,
+    pub(crate) max_output_tokens: Option<u32>,
     pub(crate) command: Option<Vec<String>>,
     pub(crate) message_tokens: usize,
     pub(crate) slips: f64,
     pub(crate) one_by_one: bool,
+    /// Whether `model` is from the command line, and so is also for the agents and arms that name another.
+    #[serde(skip)]
+    pub(crate) replaces_models: bool,
 }
 
 impl Experiment {
-    /// `model` takes the place of the file's agents.
-    pub fn load(path: &Path, model: Option<String>) -> Result<Self, Refusal> {
+    /// `model` takes the place of the file's agents. A search `needs_rounds`.
+    pub fn load(path: &Path, model: Option<String>, needs_rounds: bool) -> Result<Self, Refusal> {
         let in_file = |refusal: Refusal| Refusal {
             detail: format!("{}: {}", path.display(), refusal.detail),
             ..refusal
@@ -93,12 +112,29 @@ impl Experiment {
                 workers.key_env = None;
             }
             workers.model = Some(model);
+            workers.replaces_models = true;
             workers.command = None;
         }
         if experiment.families.is_empty() && experiment.tasks.is_none() {
             experiment.families = Family::ALL.into();
         }
+        experiment.is_on_runner = !needs_rounds && !experiment.speaks_of_rounds();
+        if experiment.sizes.is_empty() && !experiment.is_on_runner {
+            experiment.sizes = vec![SIZE];
+        }
         experiment.check().map_err(in_file).map(|()| experiment)
+    }
+
+    /// Whether it has a key that means something only in rounds.
+    fn speaks_of_rounds(&self) -> bool {
+        !self.families.is_empty()
+            || self.rounds.is_some()
+            || self.workers.command.is_some()
+            || self.arms.values().any(|arm| arm.window.is_some())
+    }
+
+    pub(crate) fn rounds(&self) -> usize {
+        self.rounds.unwrap_or(ROUNDS)
     }
 
     fn check(&mut self) -> Result<(), Refusal> {
@@ -118,12 +154,12 @@ impl Experiment {
                 "add one, such as arms.chat.preset = \"chat\"".to_owned(),
             ),
             (
-                self.sizes.is_empty() || !self.sizes.iter().all(is_size),
+                !self.sizes.iter().all(is_size),
                 "`sizes` is out of range",
                 format!("use 2 to {}", limits::LAB_AGENTS),
             ),
             (
-                !(1..=limits::LAB_ROUNDS).contains(&self.rounds),
+                !(1..=limits::LAB_ROUNDS).contains(&self.rounds()),
                 "`rounds` is out of range",
                 format!("use 1 to {}", limits::LAB_ROUNDS),
             ),
@@ -138,7 +174,7 @@ impl Experiment {
                 "use a second to a year".into(),
             ),
             (
-                *message_tokens > 100_000 || *max_output_tokens == 0,
+                *message_tokens > 100_000 || *max_output_tokens == Some(0),
                 "a number of tokens is out of range",
                 "use 1 to 100,000".into(),
             ),
@@ -179,7 +215,8 @@ impl Experiment {
         };
         self.reference =
             Some(names.iter().find(|name| name.eq_ignore_ascii_case(&typed)).ok_or_else(unknown)?.clone());
-        let tasks = self.families.len() * self.sizes.len() + self.own_tasks()?.len();
+        let tasks =
+            self.families.len() * self.sizes.len() + self.own_tasks()?.len() * self.sizes.len().max(1);
         if tasks * names.len() * self.seeds as usize > limits::LAB_TRIALS {
             return Err(Refusal::new(
                 Code::TooLarge,
@@ -191,12 +228,12 @@ impl Experiment {
     }
 
     pub(crate) fn is_scripted(&self) -> bool {
-        self.workers.model.is_none() && self.workers.command.is_none()
+        !self.is_on_runner && self.workers.model.is_none() && self.workers.command.is_none()
     }
 
     /// A local model serves one call at a time, and a cap is kept exactly only so.
     pub(super) fn jobs(&self) -> usize {
-        if self.workers.model.is_some() {
+        if self.workers.model.is_some() || self.is_on_runner {
             1
         } else {
             std::thread::available_parallelism().map_or(1, Into::into)
@@ -209,12 +246,19 @@ impl Experiment {
             _ if self.arms.values().all(|arm| arm.command.is_some()) => {
                 "Each arm is an outside program, and reports its own usage.".into()
             }
+            _ if self.is_on_runner => self.models_of_arms(),
             (Some(model), _) => format!(
                 "The agents are the model {model}. Tokens are as its server counts them, where it does."
             ),
             (_, Some(command)) => format!("The agents are the command `{}`.", command.join(" ")),
             _ => "The agents are scripted. They measure information flow and cost, not intelligence.".into(),
         }
+    }
+}
+
+impl Workers {
+    pub(super) fn reply_tokens(&self) -> u32 {
+        self.max_output_tokens.unwrap_or(REPLY_TOKENS)
     }
 }
 
@@ -236,9 +280,9 @@ impl Default for Experiment {
     fn default() -> Self {
         Self {
             families: Vec::new(),
-            sizes: vec![8],
+            sizes: Vec::new(),
             seeds: 5,
-            rounds: 6,
+            rounds: None,
             tasks: None,
             scorer: None,
             arms: BTreeMap::new(),
@@ -251,6 +295,7 @@ impl Default for Experiment {
             timeout_s: 600,
             secrets: Vec::new(),
             folder: PathBuf::new(),
+            is_on_runner: false,
         }
     }
 }
@@ -261,11 +306,12 @@ impl Default for Workers {
             model: None,
             base_url: None,
             key_env: None,
-            max_output_tokens: 1_000,
+            max_output_tokens: None,
             command: None,
             message_tokens: 300,
             slips: 0.0,
             one_by_one: false,
+            replaces_models: false,
         }
     }
 }

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use osmos_model::text::{counted, grouped};
 
-use super::{Report, plot, report::Row};
+use super::{
+    Interval, Report, plot,
+    report::{Comparison, Record, Row},
+};
 use crate::markup::escaped;
 
 const HEAD: &str = r#"<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -22,15 +25,32 @@ svg text { font-size: 12px; fill: currentColor }
 figcaption { font-size: 13px; opacity: .75 }
 </style><h1>Osmos lab report</h1>"#;
 
+const HEADER: [&str; 14] = [
+    "Arm",
+    "Trials",
+    "Success",
+    "Score",
+    "Read",
+    "With caching",
+    "Generated",
+    "Seconds",
+    "Cost",
+    "Success, more by",
+    "Score, more by",
+    "Read, times",
+    "Generated, times",
+    "Seconds, times",
+];
+
 impl Report {
     pub fn html(&self) -> String {
         let mut page = format!(
-            "{HEAD}<p><strong>{}</strong></p><p>{}, each of {}. Brackets hold 95% intervals. The last three columns compare an \
+            "{HEAD}<p><strong>{}</strong></p><p>{}{}. Brackets hold 95% intervals. The columns with a comma compare an \
              arm with <em>{}</em>, pair by pair on the same tasks. With caching, a token that repeats the start of an agent's \
              last prompt counts as a tenth.</p>",
             escaped(&self.agents),
             counted(self.trials.len(), "trial"),
-            counted(self.rounds, "round"),
+            self.rounds.map(|rounds| format!(", each of {}", counted(rounds, "round"))).unwrap_or_default(),
             escaped(&self.reference)
         );
         let mut errors = BTreeMap::new();
@@ -56,44 +76,57 @@ impl Report {
             for rows in family.chunk_by(|one, other| one.size == other.size) {
                 let mut rows = Vec::from_iter(rows);
                 rows.sort_by(|one, other| one.read.total_cmp(&other.read));
-                let header = [
-                    "Arm",
-                    "Trials",
-                    "Success",
-                    "Read",
-                    "With caching",
-                    "Generated",
-                    "Cost",
-                    "Success, more by",
-                    "Read, times",
-                    "Generated, times",
-                ];
-                page += &format!(
-                    "<h3>{} workers</h3>{}{}",
-                    rows[0].size,
-                    plot::arms(&rows),
-                    table(&header, rows.into_iter().map(cells).collect())
-                );
+                page.extend(rows[0].size.map(|size| format!("<h3>{size} workers</h3>")));
+                page += &plot::arms(&rows, self.is_graded);
+                page += &table(&HEADER, rows.into_iter().map(|row| self.cells(row)).collect());
             }
+        }
+        if self.rounds.is_none() {
+            let header = ["Trial", "Arm", "Task and seed", "Score", "Calls", "Read", "Generated", "Seconds"];
+            page += "<h2>Trials</h2><p><code>osmos lab show EXPERIMENT TRIAL</code> opens one.</p>";
+            page += &table(
+                &header,
+                self.trials.iter().filter(|it| it.outcome.error.is_none()).map(trial_cells).collect(),
+            );
         }
         page + "</html>\n"
     }
+
+    fn cells(&self, row: &Row) -> Vec<String> {
+        let tokens = |tokens: f64| grouped(tokens.round() as u64);
+        let compared = |cell: &dyn Fn(&Comparison) -> Option<String>| {
+            row.against_reference.as_ref().and_then(cell).unwrap_or_default()
+        };
+        vec![
+            escaped(&row.arm),
+            row.trials.to_string(),
+            if self.is_graded { String::new() } else { row.success.as_percent() },
+            format!("{:.2}", row.score),
+            tokens(row.read),
+            tokens(row.read_with_caching),
+            tokens(row.generated),
+            row.seconds.map(|seconds| format!("{seconds:.1}")).unwrap_or_default(),
+            row.cost.map(|cost| format!("{cost:.4}")).unwrap_or_default(),
+            compared(&|it| (!self.is_graded).then(|| it.success.as_percent())),
+            compared(&|it| self.is_graded.then(|| it.score.as_score())),
+            compared(&|it| Some(it.read.as_ratio())),
+            compared(&|it| Some(it.generated.as_ratio())),
+            compared(&|it| it.seconds.map(Interval::as_ratio)),
+        ]
+    }
 }
 
-fn cells(row: &Row) -> Vec<String> {
-    let tokens =
-        [row.read, row.read_with_caching, row.generated].map(|tokens| grouped(tokens.round() as u64));
-    let compared = row
-        .against_reference
-        .as_ref()
-        .map(|it| [it.success.as_percent(), it.read.as_ratio(), it.generated.as_ratio()]);
-    let cost = row.cost.map(|cost| format!("{cost:.4}")).unwrap_or_default();
-    [escaped(&row.arm), row.trials.to_string(), row.success.as_percent()]
-        .into_iter()
-        .chain(tokens)
-        .chain([cost])
-        .chain(compared.unwrap_or_default())
-        .collect()
+fn trial_cells(Record { trial, arm, case, outcome, .. }: &Record) -> Vec<String> {
+    vec![
+        trial.to_string(),
+        escaped(arm),
+        escaped(case),
+        format!("{:.2}", outcome.score),
+        grouped(outcome.calls),
+        grouped(outcome.read),
+        grouped(outcome.generated),
+        outcome.seconds.map(|seconds| format!("{seconds:.1}")).unwrap_or_default(),
+    ]
 }
 
 /// A column that is empty is left out.

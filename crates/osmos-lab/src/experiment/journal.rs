@@ -11,6 +11,8 @@ use std::{
 use osmos_model::{Digest, Refusal};
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::Mode;
+
 pub(super) struct Journal<T> {
     path: PathBuf,
     file: File,
@@ -18,15 +20,13 @@ pub(super) struct Journal<T> {
 }
 
 impl<T: Clone + Serialize + DeserializeOwned> Journal<T> {
-    pub(super) fn open(path: &Path) -> Result<Self, Refusal> {
+    pub(super) fn open(path: &Path, mode: Mode) -> Result<Self, Refusal> {
         let file = File::options().read(true).append(true).create(true).open(path);
         let file = file.map_err(|error| Refusal::file("open", path, &error))?;
-        file.try_lock().map_err(|_| {
-            Refusal::invalid(
-                format!("another run is using {}", path.display()),
-                "wait for it, or give another --out",
-            )
-        })?;
+        if mode != Mode::Read && file.try_lock().is_err() {
+            let detail = format!("another run is using {}", path.display());
+            return Err(Refusal::invalid(detail, "wait for it, or give another --out"));
+        }
         let lines = BufReader::new(&file).split(b'\n').map_while(Result::ok);
         let records = lines.filter_map(|line| serde_json::from_slice(&line).ok()).collect();
         Ok(Self { path: path.to_owned(), file, records: Mutex::new(records) })

@@ -6,16 +6,22 @@ mod family;
 mod file;
 mod html;
 mod journal;
+mod on_runner;
 mod plot;
 mod process;
+mod record;
 mod report;
+mod rounds;
 mod script;
 mod stats;
 mod task;
 mod trial;
 mod view;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use osmos_model::{Code, Digest, Refusal, text::grouped};
 use serde::Serialize;
@@ -34,6 +40,8 @@ use self::{calls::Calls, journal::Journal};
 pub const CACHED_SHARE: f64 = 0.1;
 pub use self::{
     file::Experiment,
+    on_runner::{Job, Runner},
+    record::{OpenedTrial, TrialRecord, Turn},
     report::{Report, Row},
     stats::Interval,
     trial::Outcome,
@@ -44,7 +52,18 @@ pub struct Lab {
     pub(crate) experiment: Experiment,
     pub(crate) calls: Calls,
     trials: Journal<Outcome>,
-    is_replay: bool,
+    folder: PathBuf,
+    mode: Mode,
+    runner: Runner,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Run,
+    /// Every trial is scored again, on what was recorded alone.
+    Replay,
+    /// It only looks, so a run may be going on.
+    Read,
 }
 
 #[derive(Clone)]
@@ -66,20 +85,37 @@ pub struct Estimate {
 pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 impl Lab {
-    /// A replay runs every trial again, on the recorded calls alone.
-    pub fn open(experiment: Experiment, folder: &Path, is_replay: bool) -> Result<Arc<Self>, Refusal> {
+    pub fn open(
+        experiment: Experiment,
+        folder: &Path,
+        mode: Mode,
+        runner: Runner,
+    ) -> Result<Arc<Self>, Refusal> {
         std::fs::create_dir_all(folder).map_err(|error| Refusal::file("make", folder, &error))?;
-        let trials = Journal::open(&folder.join("trials.jsonl"))?;
-        let calls = Calls::open(&experiment, folder, is_replay)?;
-        Ok(Arc::new(Self { experiment, calls, trials, is_replay }))
+        let trials = Journal::open(&folder.join("trials.jsonl"), mode)?;
+        let calls = Calls::open(&experiment, folder, mode)?;
+        Ok(Arc::new(Self { experiment, calls, trials, folder: folder.to_owned(), mode, runner }))
     }
 
     pub fn estimate(&self) -> Result<Estimate, Refusal> {
         let plan = self.plan()?;
         let left = self.left(&plan);
-        let (input, output) = self.most_tokens(&left);
+        let (input, output) = if self.experiment.is_on_runner {
+            (self.caps_of_runs(&left), 0)
+        } else {
+            self.most_tokens(&left)
+        };
         let cost = self.experiment.price.map(|price| price.of(input as f64, output as f64));
         Ok(Estimate { trials: plan.len(), done: plan.len() - left.len(), tokens: input + output, cost })
+    }
+
+    /// Nothing tells how long a team will go on, but each run has a cap, and so have all together.
+    fn caps_of_runs(&self, plan: &[Trial]) -> u64 {
+        let to_run = plan
+            .iter()
+            .filter(|trial| self.mode == Mode::Run && TrialRecord::read(&self.folder_of(trial)).is_none());
+        let caps = to_run.filter_map(|trial| Some(trial.arm.team.as_ref()?.run.max_tokens));
+        caps.fold(0, u64::saturating_add).min(self.experiment.max_tokens)
     }
 
     pub async fn run(self: &Arc<Self>, progress: Progress<'_>) -> Result<Report, Refusal> {
@@ -95,7 +131,9 @@ impl Lab {
 
     /// The input and output tokens that would be paid for.
     pub(crate) fn most_tokens(&self, plan: &[Trial]) -> (u64, u64) {
-        let paid = plan.iter().filter(|_| self.experiment.workers.model.is_some() && !self.is_replay);
+        let paid = plan.iter().filter(|_| {
+            self.experiment.workers.model.is_some() && !self.experiment.is_on_runner && self.mode == Mode::Run
+        });
         paid.map(|trial| trial.most_tokens(&self.experiment))
             .fold((0, 0), |all, more| (all.0 + more.0, all.1 + more.1))
     }
@@ -146,7 +184,7 @@ impl Lab {
             };
             let (index, outcome) = ended.map_err(|error| Refusal::unavailable(&error))?;
             // An error is no result, so the next run tries it again.
-            if outcome.error.is_none() && !self.is_replay {
+            if outcome.error.is_none() && self.mode == Mode::Run {
                 self.trials.add(self.key(&plan[index]), outcome.clone())?;
             }
             outcomes[index] = Some(outcome);
@@ -154,18 +192,33 @@ impl Lab {
     }
 
     fn recorded(&self, trial: &Trial) -> Option<Outcome> {
-        self.trials.get(&self.key(trial)).filter(|_| !self.is_replay)
+        self.trials.get(&self.key(trial)).filter(|_| self.mode != Mode::Replay)
+    }
+
+    /// Scripted trials are many, and their prompts and events are worked out only for one that is opened.
+    fn keeps_details(&self) -> bool {
+        self.mode == Mode::Read || !self.experiment.is_scripted()
     }
 
     /// A trial is known by all that decides it, so an edit to the file reruns only what it changes.
-    fn key(&self, Trial { arm, task }: &Trial) -> Digest {
-        let Experiment { workers, scorer, .. } = &self.experiment;
-        let prompts =
-            arm.team.as_ref().map(|team| Vec::from_iter(team.agents.values().map(|agent| &agent.prompt)));
-        let mut parts = vec![json!(env!("CARGO_PKG_VERSION")), json!(**arm), json!(prompts), json!(**task)];
-        parts.extend([json!(workers), json!(scorer)]);
-        let commands = [&arm.command, &workers.command, scorer].into_iter().flatten();
-        parts.extend(self.experiment.program_hashes(commands).iter().map(|hash| json!(hash)));
-        Digest::of(json!(parts).to_string().as_bytes())
+    fn key(&self, trial: &Trial) -> Digest {
+        let scorer = &self.experiment.scorer;
+        let parts = json!([self.key_of_work(trial), scorer, self.experiment.program_hashes(scorer.iter())]);
+        Digest::of(parts.to_string().as_bytes())
+    }
+
+    /// The same, but for how it is scored.
+    fn key_of_work(&self, Trial { arm, task }: &Trial) -> Digest {
+        let Experiment { workers, is_on_runner, .. } = &self.experiment;
+        // A team's JSON is what a server may know of it, which leaves out its prompts, models and tools.
+        let whole_team = format!("{:?}", arm.team);
+        let programs = self.experiment.program_hashes([&arm.command, &workers.command].into_iter().flatten());
+        let parts =
+            json!([env!("CARGO_PKG_VERSION"), **arm, whole_team, **task, workers, is_on_runner, programs]);
+        Digest::of(parts.to_string().as_bytes())
+    }
+
+    fn folder_of(&self, trial: &Trial) -> PathBuf {
+        self.folder.join("trials").join(&self.key_of_work(trial).to_string()[..16])
     }
 }

@@ -34,7 +34,7 @@ impl Scale {
 }
 
 /// For one size: a line for each arm, from its tokens with caching to those without.
-pub(super) fn arms(rows: &[&Row]) -> String {
+pub(super) fn arms(rows: &[&Row], is_graded: bool) -> String {
     let scale = Scale::of(rows);
     let bottom = 22.0 * rows.len() as f64 + 8.0;
     let x = |place: f64| (200.0 + place * (WIDTH - 240.0)).round();
@@ -50,30 +50,31 @@ pub(super) fn arms(rows: &[&Row]) -> String {
         let from = x(scale.place(row.read_with_caching));
         let to = x(scale.place(row.read));
         let (colour, note) =
-            if row.success.mean >= 0.9 { (COLOURS[0], "") } else { (COLOURS[3], " (fails)") };
+            if is_graded || row.success.mean >= 0.9 { (COLOURS[0], "") } else { (COLOURS[3], " (fails)") };
         format!(
             r#"<text x="188" y="{y}" dy="4" text-anchor="end">{}{note}</text><g stroke="{colour}"><path d="M{from} {y}H{to}"/><circle cx="{from}" cy="{y}" r="4" fill="Canvas"/><circle cx="{to}" cy="{y}" r="4" fill="{colour}"/></g>"#,
             escaped(&clip(&row.arm, 24))
         )
     };
     let marks = scale.ticks().map(tick).chain(rows.iter().zip(0..).map(arm)).collect::<String>();
-    figure(
-        bottom + 24.0,
-        &marks,
-        "Tokens read. A hollow dot is with caching. An arm fails if it succeeds in under 90% of its trials.",
-    )
+    let failing = if is_graded { "" } else { " An arm fails if it succeeds in under 90% of its trials." };
+    figure(bottom + 24.0, &marks, &format!("Tokens read. A hollow dot is with caching.{failing}"))
 }
 
 /// For several sizes: a curve for each arm.
 pub(super) fn growth(rows: &[&Row]) -> String {
     let scale = Scale::of(rows);
     let mut curves = BTreeMap::<_, Vec<_>>::new();
-    let sizes: std::collections::BTreeSet<_> = rows.iter().map(|row| row.size).collect();
+    let sizes: std::collections::BTreeSet<_> = rows.iter().filter_map(|row| row.size).collect();
     let [least, most] = [sizes.first(), sizes.last()].map(|size| (*size.unwrap_or(&1) as f64).ln());
     let x = |size: usize| (90.0 + ((size as f64).ln() - least) / (most - least) * (WIDTH - 310.0)).round();
     let y = |place: f64| (290.0 - 280.0 * place).round();
     for row in rows.iter() {
-        curves.entry(&row.arm).or_default().push(format!("{},{}", x(row.size), y(scale.place(row.read))));
+        curves.entry(&row.arm).or_default().push(format!(
+            "{},{}",
+            x(row.size.unwrap_or(1)),
+            y(scale.place(row.read))
+        ));
     }
     let tick = |(place, label)| {
         format!(

@@ -14,7 +14,10 @@ use crate::analyze::mean;
 pub struct Report {
     pub agents: String,
     pub reference: String,
-    pub rounds: usize,
+    /// Null for trials on the runner.
+    pub rounds: Option<usize>,
+    /// Whether a scorer gave any trial a part of the score. The score then says more than the successes do.
+    pub is_graded: bool,
     pub rows: Vec<Row>,
     pub growth: Vec<Growth>,
     /// Trials with no result, which are in no row.
@@ -26,7 +29,7 @@ pub struct Report {
 #[derive(Serialize)]
 pub struct Row {
     pub family: String,
-    pub size: usize,
+    pub size: Option<usize>,
     pub arm: String,
     pub trials: usize,
     pub success: Interval,
@@ -35,18 +38,21 @@ pub struct Row {
     /// With each cached token as a tenth of one.
     pub read_with_caching: f64,
     pub generated: f64,
+    pub seconds: Option<f64>,
     pub cost: Option<f64>,
     pub against_reference: Option<Comparison>,
 }
 
-/// A difference in success, and ratios of tokens.
+/// Differences in success and in score, and ratios of tokens and of time.
 #[derive(Serialize)]
 pub struct Comparison {
     pub pairs: usize,
     pub success: Interval,
+    pub score: Interval,
     pub read: Interval,
     pub read_with_caching: Interval,
     pub generated: Interval,
+    pub seconds: Option<Interval>,
 }
 
 /// The power of the team's size by which the tokens read grow.
@@ -59,8 +65,10 @@ pub struct Growth {
 
 #[derive(Serialize)]
 pub struct Record {
+    /// For `osmos lab show`.
+    pub trial: usize,
     pub family: String,
-    pub size: usize,
+    pub size: Option<usize>,
     pub arm: String,
     pub case: String,
     #[serde(flatten)]
@@ -69,47 +77,55 @@ pub struct Record {
 
 impl Report {
     pub(super) fn of(experiment: &Experiment, plan: &[Trial], outcomes: Vec<Outcome>) -> Self {
-        let record = |(Trial { arm, task }, outcome): (&Trial, Outcome)| Record {
+        let record = |((Trial { arm, task }, outcome), trial): ((&Trial, Outcome), usize)| Record {
+            trial,
             family: task.family.clone(),
-            size: task.size(),
+            size: task.size,
             arm: arm.name.clone(),
             case: task.case.clone(),
             outcome,
         };
-        let trials = Vec::from_iter(plan.iter().zip(outcomes).map(record));
+        let trials = Vec::from_iter(plan.iter().zip(outcomes).zip(1..).map(record));
         let reference = experiment.reference.clone().unwrap_or_default();
         let mut cells = BTreeMap::<_, BTreeMap<_, _>>::new();
         for it in trials.iter().filter(|it| it.outcome.error.is_none()) {
             cells.entry((&it.family, it.size, &it.arm)).or_default().insert(&it.case, &it.outcome);
         }
-        let row =
-            |(&(family, size, arm), own): (&(&String, usize, &String), &BTreeMap<&String, &Outcome>)| {
-                let theirs = cells.get(&(family, size, &reference)).filter(|_| *arm != reference);
-                let pairs: Vec<_> =
-                    own.iter().filter_map(|(case, own)| Some((*own, *theirs?.get(case)?))).collect();
-                let [score, read, read_with_caching, generated] =
-                    MEASURES.map(|measure| mean(own.values().map(|it| measure(it))));
-                Row {
-                    family: family.clone(),
-                    size,
-                    arm: arm.clone(),
-                    trials: own.len(),
-                    success: stats::share(own.values().filter(|it| it.is_success()).count(), own.len()),
-                    score,
-                    read,
-                    read_with_caching,
-                    generated,
-                    cost: experiment.price.map(|price| price.of(read_with_caching, generated)),
-                    against_reference: (!pairs.is_empty()).then(|| Comparison::of(&pairs)),
-                }
-            };
+        let row = |(&(family, size, arm), own): (
+            &(&String, Option<usize>, &String),
+            &BTreeMap<&String, &Outcome>,
+        )| {
+            let theirs = cells.get(&(family, size, &reference)).filter(|_| *arm != reference);
+            let pairs: Vec<_> =
+                own.iter().filter_map(|(case, own)| Some((*own, *theirs?.get(case)?))).collect();
+            let [score, read, read_with_caching, generated] =
+                MEASURES.map(|measure| mean(own.values().map(|it| measure(it))));
+            Row {
+                family: family.clone(),
+                size,
+                arm: arm.clone(),
+                trials: own.len(),
+                success: stats::share(own.values().filter(|it| it.is_success()).count(), own.len()),
+                score,
+                read,
+                read_with_caching,
+                generated,
+                seconds: own
+                    .values()
+                    .map(|it| it.seconds)
+                    .sum::<Option<f64>>()
+                    .map(|sum| sum / own.len() as f64),
+                cost: experiment.price.map(|price| price.of(read_with_caching, generated)),
+                against_reference: (!pairs.is_empty()).then(|| Comparison::of(&pairs)),
+            }
+        };
         let rows: Vec<_> = cells.iter().map(row).collect();
         let mut series = BTreeMap::<_, Vec<_>>::new();
         for row in rows.iter() {
             series
                 .entry((row.family.clone(), row.arm.clone()))
                 .or_default()
-                .push((row.size as f64, row.read));
+                .extend(row.size.map(|size| (size as f64, row.read)));
         }
         let growth = series
             .into_iter()
@@ -121,7 +137,8 @@ impl Report {
         Self {
             agents: experiment.caveat(),
             reference,
-            rounds: experiment.rounds,
+            rounds: (!experiment.is_on_runner).then(|| experiment.rounds()),
+            is_graded: experiment.scorer.is_some() && trials.iter().any(|it| it.outcome.score.fract() > 0.0),
             rows,
             growth,
             errors,
@@ -143,8 +160,12 @@ impl Comparison {
             .map(|measure| stats::ratio(pairs.iter().map(|(own, other)| (measure(own), measure(other)))));
         let successes: Vec<_> =
             pairs.iter().map(|(own, other)| (own.is_success(), other.is_success())).collect();
+        // The ratio takes anything under 1 for 1, so the times are in milliseconds.
+        let times = pairs.iter().map(|(own, other)| Some((own.seconds? * 1e3, other.seconds? * 1e3)));
         Self {
             pairs: pairs.len(),
+            score: stats::of_mean(&Vec::from_iter(pairs.iter().map(|(own, other)| own.score - other.score))),
+            seconds: times.collect::<Option<Vec<_>>>().map(|times| stats::ratio(times.into_iter())),
             success: stats::difference(&successes),
             read,
             read_with_caching,
@@ -156,6 +177,10 @@ impl Comparison {
 impl Interval {
     pub fn as_ratio(self) -> String {
         self.written(|ratio| format!("{ratio:.2}×"))
+    }
+
+    pub fn as_score(self) -> String {
+        self.written(|score| format!("{score:+.2}"))
     }
 
     pub fn as_percent(self) -> String {

@@ -39,11 +39,17 @@ pub(super) fn difference(pairs: &[(bool, bool)]) -> Interval {
 /// The geometric mean of each pair's ratio, with Student's interval on the logarithms.
 pub(crate) fn ratio(pairs: impl Iterator<Item = (f64, f64)>) -> Interval {
     let logs: Vec<_> = pairs.map(|(one, other)| (one.max(1.0) / other.max(1.0)).ln()).collect();
-    let middle = mean(logs.iter().copied());
-    let freedom = logs.len() as f64 - 1.0;
-    let error = (mean(logs.iter().map(|log| (log - middle).powi(2))) / freedom).sqrt();
-    let bound = |sign: f64| (middle + sign * student(freedom) * error).exp();
-    Interval { mean: middle.exp(), bounds: (logs.len() > 1).then(|| [-1.0, 1.0].map(bound)) }
+    let Interval { mean, bounds } = of_mean(&logs);
+    Interval { mean: mean.exp(), bounds: bounds.map(|bounds| bounds.map(f64::exp)) }
+}
+
+/// Student's, for the mean of some values.
+pub(super) fn of_mean(values: &[f64]) -> Interval {
+    let middle = mean(values.iter().copied());
+    let freedom = values.len() as f64 - 1.0;
+    let error = (mean(values.iter().map(|value| (value - middle).powi(2))) / freedom).sqrt();
+    let bound = |sign: f64| middle + sign * student(freedom) * error;
+    Interval { mean: middle, bounds: (values.len() > 1).then(|| [-1.0, 1.0].map(bound)) }
 }
 
 /// The slope of a line through the logarithms of the points.

@@ -1,6 +1,9 @@
 //! A task, and how an answer to it is scored. No agent is ever given `expected`.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use osmos_model::{Refusal, body::text_of, limits, parse_json, text};
 use serde::{Deserialize, Serialize};
@@ -14,7 +17,12 @@ pub(crate) struct Task {
     /// The same in every arm, so that trials can be paired.
     pub(crate) case: String,
     pub(super) goal: String,
+    /// The number of workers. `None` leaves each team as it is.
+    pub(super) size: Option<usize>,
     pub(super) parts: Vec<Part>,
+    /// The `parts` of a task of the user's, before they are dealt.
+    pub(super) facts: Vec<String>,
+    pub(super) inputs: Vec<PathBuf>,
     pub(super) expected: Value,
     pub(super) is_built_in: bool,
 }
@@ -35,6 +43,8 @@ pub(super) struct OwnTask {
     goal: String,
     #[serde(default)]
     parts: Vec<String>,
+    #[serde(default, rename = "in")]
+    inputs: Vec<PathBuf>,
     #[serde(default)]
     answer: Value,
 }
@@ -44,15 +54,19 @@ impl Experiment {
     pub(crate) fn tasks(&self, first_seed: u64) -> Result<Vec<Arc<Task>>, Refusal> {
         let own = self.own_tasks()?;
         let mut tasks = Vec::new();
-        for (seed, &size) in (first_seed..first_seed + self.seeds)
-            .flat_map(|seed| self.sizes.iter().map(move |size| (seed, size)))
-        {
-            tasks.extend(self.families.iter().map(|family| family.task(size, self.rounds, seed)));
-            tasks.extend(
-                own.iter()
-                    .zip(1..)
-                    .map(|(task, number)| task.dealt(size, self.rounds, format!("{number}/{seed}"))),
-            );
+        let sizes =
+            if self.sizes.is_empty() { vec![None] } else { self.sizes.iter().copied().map(Some).collect() };
+        for seed in first_seed..first_seed + self.seeds {
+            for &size in &sizes {
+                tasks.extend(
+                    self.families.iter().filter_map(|family| Some(family.task(size?, self.rounds(), seed))),
+                );
+                tasks.extend(
+                    own.iter()
+                        .zip(1..)
+                        .map(|(task, number)| task.dealt(self, size, format!("{number}/{seed}"))),
+                );
+            }
         }
         Ok(tasks.into_iter().map(Arc::new).collect())
     }
@@ -66,6 +80,9 @@ impl Experiment {
         let task = |(line, number): (&str, usize)| match parse_json::<OwnTask>(line.as_bytes()) {
             Ok(task) if task.answer.is_null() && self.scorer.is_none() => {
                 Err(bad(format!("line {number} has no `answer`, and there is no `scorer`")))
+            }
+            Ok(task) if !task.inputs.is_empty() && !self.is_on_runner => {
+                Err(bad(format!("line {number} has `in`, and a trial in rounds reads no files")))
             }
             parsed => parsed.map_err(|refusal| bad(format!("line {number}: {}", refusal.detail))),
         };
@@ -108,28 +125,33 @@ impl Experiment {
 
 impl OwnTask {
     /// Its parts go to the workers in turn.
-    fn dealt(&self, size: usize, rounds: usize, case: String) -> Task {
+    fn dealt(&self, experiment: &Experiment, size: Option<usize>, case: String) -> Task {
+        let workers = size.unwrap_or(self.parts.len().max(1));
+        let rounds = if experiment.is_on_runner { 1 } else { experiment.rounds() };
         let part = |index: usize| {
             let own: String = self
                 .parts
                 .iter()
                 .skip(index)
-                .step_by(size)
+                .step_by(workers)
                 .map(|part| format!("You know: {part}\n"))
                 .collect();
             let rounds =
                 (1..=rounds).map(|round| (format!("{own}Round {round} of {rounds}."), Vec::new())).collect();
             Part { title: text::clip(&self.goal, 200), about: vec!["goal".into()], rounds }
         };
-        let goal = format!(
-            "{}\nWork with your team. The first worker's last result is the team's answer.",
-            self.goal
-        );
+        let mut goal = self.goal.clone();
+        if !experiment.is_on_runner {
+            goal += "\nWork with your team. The first worker's last result is the team's answer.";
+        }
         Task {
             family: "own".into(),
             case,
             goal,
-            parts: (0..size).map(part).collect(),
+            size,
+            parts: (0..workers).map(part).collect(),
+            facts: self.parts.clone(),
+            inputs: self.inputs.clone(),
             expected: self.answer.clone(),
             is_built_in: false,
         }
@@ -151,9 +173,5 @@ impl Task {
 
     pub(super) fn rounds(&self) -> usize {
         self.parts[0].rounds.len()
-    }
-
-    pub(crate) fn size(&self) -> usize {
-        self.parts.len()
     }
 }

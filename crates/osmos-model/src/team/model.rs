@@ -33,7 +33,7 @@ pub struct Price {
 }
 
 /// The tokens of one call. `cached` and `cache_write` are parts of `input`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tokens {
     pub input: u64,
     pub output: u64,

@@ -1,12 +1,12 @@
 //! What a conversation is made of. Entries are only ever added.
 
 use osmos_guard::calls::Begun;
-use osmos_model::{Digest, Seq, Thread};
+use osmos_model::{Digest, Seq, Thread, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::provider::{Image, Reply, ToolSpec};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Entry {
     /// The start, or a new start after a compaction. The model sees nothing from before it.
@@ -29,9 +29,15 @@ pub(crate) enum Entry {
         question: Seq,
         refusal: Option<String>,
     },
+    /// When the entries that follow were added. Only the file has these.
+    At(Timestamp),
+    /// The run was forked while the model was being asked, so the mail that came meanwhile waits for its reply.
+    Asking,
+    /// The run was forked without the model's next reply, so no recorded one is given.
+    AskingAnew,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Opening {
     /// Unique in the space, so that keys made from it are too.
     pub(crate) id: Seq,
@@ -51,7 +57,7 @@ pub(crate) struct Opening {
     pub(crate) notes: String,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Returned {
     /// What the model is shown.
@@ -81,7 +87,7 @@ impl Returned {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct News {
     pub(crate) text: String,
@@ -93,7 +99,7 @@ pub(crate) struct News {
     pub(crate) wakes: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Told {
     pub(crate) text: String,
     pub(crate) wants: Wants,

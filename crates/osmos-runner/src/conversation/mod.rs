@@ -12,6 +12,7 @@
 //! ```
 
 mod entry;
+mod files;
 mod journal;
 mod transcript;
 
@@ -22,18 +23,17 @@ use std::{
 };
 
 use osmos_guard::calls::Begun;
-use osmos_model::{Refusal, Seq, limits};
+use osmos_model::{Refusal, Seq, Timestamp, limits};
 
-use self::journal::Journal;
 pub use self::transcript::exchanges;
 pub(crate) use self::{
     entry::{Entry, News, Opening, Returned, Told, Wants},
+    files::{Timed, TimedCall, all_in, folder_of, replies_in},
+    journal::Journal,
     transcript::Transcript,
 };
 use crate::provider::{Call, Message, Reply};
 
-/// The folder of a run that has a folder of conversations for each agent.
-const FOLDER: &str = "conversations";
 const RETAKEN: &str = "You lost or gave up this task, and now hold it again. Go on from what you did above.";
 
 /// What a conversation is about. Another agent waits for a request, so those come first.
@@ -74,14 +74,14 @@ impl Subject {
     }
 
     fn path(self, work: &Path, agent: &str, ending: &str) -> PathBuf {
-        work.join(FOLDER).join(agent).join(format!("{self}{ending}"))
+        folder_of(work, agent).join(format!("{self}{ending}"))
     }
 }
 
 /// Deletes an agent's conversations, once for each `erasure`, and returns whether it had any. A worker's are on
 /// another machine than the log, and it is not told what was erased.
 pub(crate) fn forget_before(erasure: Seq, work: &Path, agent: &str) -> Result<bool, Refusal> {
-    let folder = work.join(FOLDER).join(agent);
+    let folder = folder_of(work, agent);
     let marker = folder.join(format!("after-erasure-{}", erasure.0));
     if marker.exists() {
         return Ok(false);
@@ -108,19 +108,21 @@ impl fmt::Display for Subject {
 impl Conversation {
     /// One that is damaged starts afresh. The log still has its tool calls, and the new opening shows them.
     pub(crate) fn load(work: &Path, agent: &str, subject: Subject) -> Result<Self, Refusal> {
-        let path = subject.path(work, agent, ".jsonl");
+        let path = subject.path(work, agent, files::ENTRIES_ENDING);
         let mut journal = Journal::open(path.clone())?;
         let entries = Journal::read(&path)?;
         if entries.is_none() {
             journal.clear()?;
         }
-        Ok(Self { entries: entries.unwrap_or_default(), journal, changed: Instant::now() })
+        let mut entries: Vec<Entry> = entries.unwrap_or_default();
+        entries.retain(|entry| !matches!(entry, Entry::At(_)));
+        Ok(Self { entries, journal, changed: Instant::now() })
     }
 
     pub(crate) fn add(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<(), Refusal> {
-        let entries = Vec::from_iter(entries);
-        self.journal.append(&entries)?;
-        self.entries.extend(entries);
+        let lines = Vec::from_iter([Entry::At(now())].into_iter().chain(entries));
+        self.journal.append(&lines)?;
+        self.entries.extend(lines.into_iter().skip(1));
         self.changed = Instant::now();
         Ok(())
     }
@@ -199,7 +201,13 @@ impl Conversation {
                     held_back.push(Message::user(text));
                 }
                 Entry::Retaken(_) => held_back.push(Message::user(RETAKEN)),
-                Entry::Started(_) | Entry::Waiting | Entry::Asked(_) | Entry::Answered { .. } => {}
+                Entry::Started(_)
+                | Entry::Waiting
+                | Entry::Asked(_)
+                | Entry::Answered { .. }
+                | Entry::At(_)
+                | Entry::Asking
+                | Entry::AskingAnew => {}
             }
             if open_calls.is_empty() {
                 messages.append(&mut held_back);
@@ -284,6 +292,14 @@ impl Conversation {
         awaited
     }
 
+    pub(crate) fn is_forked_in_a_call(&self) -> bool {
+        matches!(self.entries.last(), Some(Entry::Asking))
+    }
+
+    pub(crate) fn wants_new_reply(&self) -> bool {
+        self.unseen().iter().any(|entry| matches!(entry, Entry::AskingAnew))
+    }
+
     /// The question that a human has yet to answer before the conversation can go on.
     pub(crate) fn question(&self) -> Option<Seq> {
         match self.last_approval() {
@@ -351,6 +367,10 @@ impl Conversation {
         let since_progress = self.entries.iter().rev().take_while(|entry| !is_progress(entry));
         since_progress.filter(|entry| matches!(entry, Entry::Told(told) if told.is_fault)).count()
     }
+}
+
+fn now() -> Timestamp {
+    Timestamp::from_millis(jiff::Timestamp::now().as_millisecond())
 }
 
 fn wanted_by(entries: &[Entry]) -> Wants {

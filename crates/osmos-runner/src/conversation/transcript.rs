@@ -1,20 +1,23 @@
 //! Exactly what a model was sent, and what it replied: each request's body, and the reply put together from its stream.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 use osmos_model::{
     Refusal,
-    transcript::{ENDING, Exchange, messages_field},
+    transcript::{ENDING, Exchange, REPLIES_ENDING, messages_field},
 };
 use serde_json::Value;
 
-use super::{FOLDER, Subject, journal::Journal};
+use super::{Journal, Subject, files::files_in, now};
+use crate::{
+    fork::{Prompt, RecordedReply},
+    provider::Completion,
+};
 
 pub(crate) struct Transcript {
     journal: Journal,
+    /// The same replies in no dialect, for forks.
+    replies: Journal,
     agent: String,
     subject: Subject,
     last_messages: Vec<Value>,
@@ -23,7 +26,12 @@ pub(crate) struct Transcript {
 impl Transcript {
     pub(crate) fn open(work: &Path, agent: &str, subject: Subject) -> Result<Self, Refusal> {
         let journal = Journal::open(subject.path(work, agent, ENDING))?;
-        Ok(Self { journal, agent: agent.to_owned(), subject, last_messages: Vec::new() })
+        let replies = Journal::open(subject.path(work, agent, REPLIES_ENDING))?;
+        Ok(Self { journal, replies, agent: agent.to_owned(), subject, last_messages: Vec::new() })
+    }
+
+    pub(crate) fn keep_reply(&mut self, prompt: Prompt, completion: &Completion) -> Result<(), Refusal> {
+        self.replies.append(&[RecordedReply { time: now(), prompt, completion: completion.clone() }])
     }
 
     pub(crate) fn add(
@@ -53,9 +61,8 @@ impl Transcript {
 
 /// The exchanges of the run in the folder `work`, oldest first, each with its whole request.
 pub fn exchanges(work: &Path, is_wanted: impl Fn(&Exchange) -> bool) -> Result<Vec<Exchange>, Refusal> {
-    let files = listing(&work.join(FOLDER)).into_iter().flat_map(|agent| listing(&agent));
     let mut all = Vec::new();
-    for path in files.filter(|path| path.to_string_lossy().ends_with(ENDING)) {
+    for path in files_in(work, ENDING) {
         let damaged =
             || Refusal::invalid(format!("{} is damaged", path.display()), "remove it, to read the others");
         let mut messages = Vec::new();
@@ -71,8 +78,4 @@ pub fn exchanges(work: &Path, is_wanted: impl Fn(&Exchange) -> bool) -> Result<V
     }
     all.sort_by(|one, other| one.time.cmp(&other.time));
     Ok(all)
-}
-
-fn listing(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

@@ -74,7 +74,9 @@ impl Work<'_> {
         if self.conversation().opening().is_none() {
             self.begin(None).await?;
         } else {
-            self.open.collect_mail(self.member, &self.types).await?;
+            if !self.conversation().is_forked_in_a_call() {
+                self.open.collect_mail(self.member, &self.types).await?;
+            }
             if self.needs_compaction() {
                 self.compact().await?;
             }

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Progress,
     conversation::{Subject, Transcript},
+    fork::Prompt,
     member::Member,
     provider::{Completion, Failure, Message, Observer, Request, Stop},
     turn::Ending,
@@ -93,22 +94,12 @@ impl Work<'_> {
         let left = context.saturating_sub(self.open.calibration.models_tokens(counted));
         request.max_output_tokens = request.max_output_tokens.min(left.max(context / 4));
 
-        let watcher = Watcher {
-            member: self.member,
-            model: self.endpoint.to_string(),
-            is_shown,
-            transcript: Mutex::new(transcript(&mut self.open.transcripts, self.member, self.subject)?),
+        let prompt = Prompt::of(self.endpoint, &request);
+        let completion = match self.recorded_reply(&prompt).await? {
+            Some(completion) => completion,
+            None => self.call_model(&request, counted, is_shown).await?,
         };
-        let completed = self.endpoint.complete(&request, &watcher).await;
-        if is_shown {
-            run.tell(Progress::Written(self.member.name.clone()));
-        }
-        let completion = match completed {
-            Ok(completion) => completion,
-            Err(failure) => return Err(self.trouble_of(failure, &request, counted).await?),
-        };
-        self.setbacks.outages = 0;
-        self.record_usage(&completion, counted).await?;
+        transcript(&mut self.open.transcripts, self.member, self.subject)?.keep_reply(prompt, &completion)?;
         self.check_not_truncated(&request, completion.tokens.input)?;
         if request.schema.is_none() && !request.has_images() {
             self.open.calibration.observe(counted, completion.tokens.input);
@@ -134,6 +125,48 @@ impl Work<'_> {
             }
             Stop::Length | Stop::Finished => Ok(completion),
         }
+    }
+
+    async fn call_model(
+        &mut self,
+        request: &Request<'_>,
+        counted: usize,
+        is_shown: bool,
+    ) -> Result<Completion, Trouble> {
+        let watcher = Watcher {
+            member: self.member,
+            model: self.endpoint.to_string(),
+            is_shown,
+            transcript: Mutex::new(transcript(&mut self.open.transcripts, self.member, self.subject)?),
+        };
+        let completed = self.endpoint.complete(request, &watcher).await;
+        if is_shown {
+            self.member.run.tell(Progress::Written(self.member.name.clone()));
+        }
+        let completion = match completed {
+            Ok(completion) => completion,
+            Err(failure) => return Err(self.trouble_of(failure, request, counted).await?),
+        };
+        self.setbacks.outages = 0;
+        self.record_usage(&completion, counted).await?;
+        Ok(completion)
+    }
+
+    /// In a fork, the original's reply to the same prompt. It costs nothing.
+    async fn recorded_reply(&self, prompt: &Prompt) -> Result<Option<Completion>, Error> {
+        let Some(recording) = &self.member.run.recording else { return Ok(None) };
+        if self.conversation().wants_new_reply() {
+            recording.diverge();
+            return Ok(None);
+        }
+        let recorded = recording.reply_to(prompt, |call| self.toolbox.find(&call.name).is_some()).await;
+        if recorded.is_some() {
+            let model = self.endpoint.to_string();
+            self.member
+                .record(json!({"model": model, "recorded_calls": 1, "task": self.subject.task()}))
+                .await?;
+        }
+        Ok(recorded)
     }
 
     pub(super) async fn learn_details(&mut self) -> Result<(), Trouble> {

@@ -140,6 +140,11 @@ impl Endpoint {
         Ok(())
     }
 
+    /// All about it that decides a reply.
+    pub(crate) fn identity(&self) -> Value {
+        json!([self.name, self.temperature, self.reasoning_effort, self.max_output_tokens])
+    }
+
     pub(crate) fn context(&self) -> u32 {
         self.learned().context
     }

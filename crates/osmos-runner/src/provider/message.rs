@@ -67,6 +67,7 @@ pub(crate) struct Image {
     pub(crate) base64: String,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Completion {
     pub(crate) reply: Reply,
     pub(crate) stop: Stop,
@@ -74,7 +75,8 @@ pub(crate) struct Completion {
     pub(crate) tokens: Tokens,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Stop {
     Finished,
     /// It was cut off, by the limit on output or by the end of the context.

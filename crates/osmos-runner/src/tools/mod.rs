@@ -112,6 +112,12 @@ impl OutsideTool {
         }
     }
 
+    /// In a fork, what the original got for the same call.
+    pub(crate) fn recorded_result(&self, member: &Member, args: &Body) -> Option<Output> {
+        let is_command = self.server.is_none();
+        member.run.recording.as_ref()?.result_of(&member.name, &self.spec.name, &json!(args), is_command)
+    }
+
     pub(crate) async fn run(&self, member: &Member, args: &Body) -> Output {
         let limit_s = self.settings.timeout_s.unwrap_or(limits::TOOL_S);
         if let Some((server, name)) = &self.server {

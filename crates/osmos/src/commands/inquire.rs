@@ -1,6 +1,6 @@
 //! Finding out afterwards what happened, and whose doing it was.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anstream::eprintln;
 use osmos_client::Client;
@@ -9,10 +9,10 @@ use osmos_model::{Code, Event, Refusal, Seq, api::word, limits, text::one_line};
 use osmos_runner::Endpoint;
 use serde_json::json;
 
-use super::tail::each_event;
+use super::{blame_test::Test, fork::Original, tail::each_event};
 use crate::{
     connect::{Connect, Needs},
-    failure::Result,
+    failure::{Failure, Result},
     input,
     output::{BOLD, Output, event_line},
 };
@@ -44,6 +44,12 @@ pub(crate) enum Command {
         /// Also ask a model: this one, or else one that is found
         #[arg(long, value_name = "MODEL")]
         model: Option<Option<String>>,
+        /// Test the suspects: run this team again without each, until it succeeds
+        #[arg(long, value_name = "TEAM")]
+        test: Option<PathBuf>,
+        /// For --test: words that a good result has in it [default: any result is good]
+        #[arg(long, value_name = "TEXT", requires = "test")]
+        expect: Option<String>,
         #[command(flatten)]
         connect: Connect,
     },
@@ -74,21 +80,37 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
             let in_part = Vec::from_iter(in_part.iter().map(|event| event.seq));
             out.print(&json!({"agent": agent, "at": at, "events": events, "in_part": in_part}), text)
         }
-        Command::Blame { subject, model, connect } => {
+        Command::Blame { subject, model, test, expect, connect } => {
             let seq = subject
                 .as_ref()
                 .filter(|typed| !Path::new(typed).exists())
                 .and_then(|typed| typed.parse().ok());
+            let mut run = None;
             let mut blame = match subject.filter(|_| seq.is_none()) {
+                Some(_) if test.is_some() => {
+                    return Err(Failure::invalid("a transcript can't be run again", "leave out --test"));
+                }
                 Some(file) => {
                     let path = Path::new(&file);
                     Transcript::parse(&input::text(path, limits::IMPORT_BYTES)?, input::file_at(path))?
                         .blame()?
                 }
-                None => connect.with(Needs::Space, read_whole).await?.blame(seq)?,
+                None => {
+                    let read =
+                        async |client: &Client| Ok((read_whole(client).await?, client.space().to_owned()));
+                    let (log, space) = connect.with(Needs::Space, read).await?;
+                    run = Some((space, log.result_of_goal()));
+                    log.blame(seq)?
+                }
             };
             if let Some(model) = model {
                 ask(&mut blame, model.as_deref()).await?;
+            }
+            if let (Some(team), Some((space, result))) = (&test, run) {
+                let original = Original::open(&connect.folder(), Some(&space))?;
+                Test { original, team, expected: expect.as_deref() }
+                    .weigh(&mut blame, result.as_ref())
+                    .await?;
             }
             out.print(&blame, || blame.suspects.iter().zip(1..).map(describe).collect())
         }

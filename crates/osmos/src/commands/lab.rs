@@ -7,14 +7,16 @@ use anstream::eprintln;
 use indicatif::ProgressBar;
 use osmos_lab::{
     evolve::{Entry, Search},
-    experiment::{Experiment, Lab, Row},
+    experiment::{Experiment, Job, Lab, Mode, Report, Row, Runner},
 };
 use osmos_model::text::{counted, grouped, one_line};
 use serde_json::json;
 
+use super::run::{Unwatched, unwatched};
 use crate::{
     failure::{Failure, Result},
     output::{Output, table},
+    team_file::TeamFile,
 };
 
 #[derive(clap::Subcommand)]
@@ -26,6 +28,13 @@ pub(crate) enum Command {
         /// Only say what it may spend
         #[arg(long)]
         estimate: bool,
+    },
+    /// Print one trial: its task, its prompts, its answer and its space
+    Show {
+        #[command(flatten)]
+        setup: Setup,
+        /// Its number in the report
+        trial: usize,
     },
     /// Search for a protocol that beats an experiment's arms, and write its team file
     Evolve {
@@ -72,6 +81,10 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
     let work = async {
         match command {
             Command::Run { setup, estimate } => experiment(setup, estimate, &progress, &bar, out).await,
+            Command::Show { setup, trial } => {
+                let (lab, _) = setup.open(Mode::Read, false)?;
+                super::lab_trial::print(&lab.open_trial(trial).await?, out)
+            }
             Command::Evolve { setup, candidates, seed, proposer } => {
                 evolve(setup, &Search { candidates: candidates.into(), seed, proposer }, &progress, &bar, out)
                     .await
@@ -93,7 +106,7 @@ async fn experiment(
     out: Output,
 ) -> Result {
     let name = if setup.replay { "replay" } else { "report" };
-    let (lab, folder) = setup.open()?;
+    let (lab, folder) = setup.open(setup.mode(), false)?;
     let estimate = lab.estimate()?;
     let spend = match (estimate.tokens, estimate.cost) {
         (0, _) => "The lab calls no model.".to_owned(),
@@ -112,24 +125,7 @@ async fn experiment(
     bar.finish_and_clear();
     write(&folder, &format!("{name}.json"), &json!(report).to_string())?;
     write(&folder, &format!("{name}.html"), &report.html())?;
-    let row = |row: &Row| {
-        let [read, cached, generated] =
-            [row.read, row.read_with_caching, row.generated].map(|tokens| grouped(tokens.round() as u64));
-        let against = row.against_reference.as_ref().map(|it| it.read.as_ratio()).unwrap_or_default();
-        [
-            row.family.clone(),
-            row.size.to_string(),
-            row.arm.clone(),
-            format!("{:.0}%", 100.0 * row.success.mean),
-            read,
-            cached,
-            generated,
-            against,
-        ]
-    };
-    let header =
-        ["FAMILY", "SIZE", "ARM", "SUCCESS", "READ", "WITH CACHING", "GENERATED", "READ, TO THE REFERENCE"];
-    out.print(&report, || table(header, report.rows.iter().map(row)) + &one_line(&report.agents))?;
+    out.print(&report, || summary(&report))?;
     let Some(error) = report.trials.iter().find_map(|trial| trial.outcome.error.as_ref()) else {
         return Ok(());
     };
@@ -139,6 +135,37 @@ async fn experiment(
     Err(Failure::Reported)
 }
 
+fn summary(report: &Report) -> String {
+    let row = |row: &Row| {
+        let [read, cached, generated] =
+            [row.read, row.read_with_caching, row.generated].map(|tokens| grouped(tokens.round() as u64));
+        [
+            row.family.clone(),
+            row.size.map_or("-".into(), |size| size.to_string()),
+            row.arm.clone(),
+            if report.is_graded {
+                format!("{:.2}", row.score)
+            } else {
+                format!("{:.0}%", 100.0 * row.success.mean)
+            },
+            read,
+            cached,
+            generated,
+            row.against_reference.as_ref().map(|it| it.read.as_ratio()).unwrap_or_default(),
+        ]
+    };
+    let merit = if report.is_graded { "SCORE" } else { "SUCCESS" };
+    let header =
+        ["FAMILY", "SIZE", "ARM", merit, "READ", "WITH CACHING", "GENERATED", "READ, TO THE REFERENCE"];
+    table(header, report.rows.iter().map(row)) + &one_line(&report.agents)
+}
+
+const RUNNER: Runner = |Job { team, folder, goal, inputs, data, max_tokens }| {
+    let file = TeamFile { team, name: "trial".into(), path: folder.clone(), folder, bytes: Vec::new() };
+    let run = unwatched(file, Unwatched { data, goal: Some(goal), inputs, max_tokens: Some(max_tokens) });
+    Box::pin(async { Ok(run.await?) })
+};
+
 async fn evolve(
     setup: Setup,
     search: &Search,
@@ -146,7 +173,7 @@ async fn evolve(
     bar: &ProgressBar,
     out: Output,
 ) -> Result {
-    let (lab, folder) = setup.open()?;
+    let (lab, folder) = setup.open(setup.mode(), true)?;
     let found = lab.evolve(search, progress).await?;
     bar.finish_and_clear();
     write(&folder, "search.json", &json!(found).to_string())?;
@@ -173,11 +200,15 @@ async fn evolve(
 }
 
 impl Setup {
-    fn open(self) -> Result<(Arc<Lab>, PathBuf)> {
-        let experiment = Experiment::load(&self.experiment, self.model)?;
-        let folder =
-            self.out.unwrap_or(Path::new("results").join(self.experiment.file_stem().unwrap_or_default()));
-        Ok((Lab::open(experiment, &folder, self.replay)?, folder))
+    fn mode(&self) -> Mode {
+        if self.replay { Mode::Replay } else { Mode::Run }
+    }
+
+    fn open(&self, mode: Mode, needs_rounds: bool) -> Result<(Arc<Lab>, PathBuf)> {
+        let experiment = Experiment::load(&self.experiment, self.model.clone(), needs_rounds)?;
+        let usual = Path::new("results").join(self.experiment.file_stem().unwrap_or_default());
+        let folder = self.out.clone().unwrap_or(usual);
+        Ok((Lab::open(experiment, &folder, mode, RUNNER)?, folder))
     }
 }
 

@@ -47,7 +47,7 @@ pub(crate) async fn run(Args { task, agent, connect }: Args, out: Output) -> Res
             && agent.as_ref().is_none_or(|agent| *agent == suggest::fold(&exchange.agent))
     };
 
-    let of_run = connect.folder().join("runs").join(&*status.space);
+    let of_run = crate::data::work_folder(&connect.folder(), &status.space)?;
     let of_worker = || osmos_repo::state_home().join("work").join(&*status.space);
     let work: PathBuf = if of_run.is_dir() { of_run } else { of_worker() };
     let exchanges = osmos_runner::exchanges(&work, is_wanted)?;
@@ -64,7 +64,7 @@ pub(crate) async fn run(Args { task, agent, connect }: Args, out: Output) -> Res
 }
 
 /// A request repeats the one before it, so only what it adds is shown.
-fn show(exchange: &Exchange, number: usize) -> String {
+pub(super) fn show(exchange: &Exchange, number: usize) -> String {
     let Exchange { time, agent, event, model, repeated, request, .. } = exchange;
     let subject = event.map_or("its mail".to_owned(), |event| event.to_string());
     let mut text = format!(
@@ -86,7 +86,7 @@ fn show(exchange: &Exchange, number: usize) -> String {
 }
 
 /// Its lines are indented, so that no text can pass for the start of another part.
-fn part(name: &str, text: &str) -> String {
+pub(super) fn part(name: &str, text: &str) -> String {
     let text = printable(text).replace('\n', "\n    ");
     let gap = if text.contains('\n') { "\n    " } else { " " };
     format!("  {BOLD}{}:{BOLD:#}{gap}{text}\n", one_line(name))

@@ -9,10 +9,7 @@ use std::{
 };
 
 use osmos_client::variable;
-use osmos_model::{
-    Seq, SpaceName, limits, suggest,
-    text::{counted, quoted},
-};
+use osmos_model::{Seq, SpaceName, limits, text::counted};
 use osmos_node::{Entropy, Restoration, mark_restored};
 use osmos_store::{Database, Error, Export, FORMAT, Item, Postgres, Source, Verified};
 use serde_json::json;
@@ -111,19 +108,11 @@ async fn export(place: &Place, typed: Option<&str>, path: Option<&Path>, out: Ou
             (Origin::Database(database), spaces)
         }
     };
-    let typed = typed.filter(|typed| !typed.is_empty());
-    let space = match (typed, place) {
-        (Some(typed), _) => spaces.iter().find(|space| typed.eq_ignore_ascii_case(space)),
-        (None, Place::Folder(data)) => data::latest_space(data, &spaces),
-        (None, Place::Database(_)) => spaces.last(),
+    let data = match place {
+        Place::Folder(data) => Some(data.as_path()),
+        Place::Database(_) => None,
     };
-    let space = space.ok_or_else(|| {
-        let typed = typed.unwrap_or_default();
-        Failure::invalid(
-            format!("no space is called {}", quoted(typed)),
-            suggest::hint(typed, "spaces", spaces.iter().map(AsRef::as_ref)),
-        )
-    })?;
+    let space = data::space_called(data, typed, &spaces)?;
     // It has every room's events, so it is as private as the log, and it replaces no file.
     let create = |path: &Path| {
         File::options()

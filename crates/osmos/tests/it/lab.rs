@@ -23,7 +23,7 @@ fn run(scratch: &Scratch, args: &[&str]) -> Ran {
 
 #[test]
 fn one_script_solves_a_task_under_each_protocol_that_carries_its_facts_and_under_no_other() {
-    let presets = ["chat", "orchestrator", "star", "chain", "debate", "blackboard", "document", "typed"];
+    let presets = ["chat", "orchestrator", "star", "chain", "blackboard", "document", "typed"];
     let arms: String = presets
         .iter()
         .map(|name| format!("arms.{name} = {{ preset = '{name}', ablate = {} }}\n", *name == "typed"))
@@ -41,7 +41,16 @@ fn one_script_solves_a_task_under_each_protocol_that_carries_its_facts_and_under
     assert!(row(&report, "pipeline", "typed")["against_reference"]["read"]["bounds"][1].as_f64() < Some(1.0));
     let page = scratch.read("results/e/report.html");
     assert!(page.contains("not intelligence") && page.contains("<svg") && !page.contains("http://"));
-    assert_eq!(run(&scratch, &[]).says("52 done").json(), report);
+    assert_eq!(run(&scratch, &[]).says("48 done").json(), report);
+
+    let opened = scratch.run(&["lab", "show", "e.toml", "2", "--json"]).exits(0).json();
+    let listed = &report["trials"][1];
+    assert_eq!(
+        [&opened["arm"], &opened["score"], &opened["read"]],
+        [&listed["arm"], &listed["score"], &listed["read"]]
+    );
+    assert_eq!(opened["turns"].as_array().unwrap().len(), listed["calls"]);
+    assert!(opened["events"].as_array().unwrap().iter().any(|event| event["from"] == "worker-2"));
 }
 
 #[test]
@@ -139,7 +148,9 @@ fn a_slip_in_an_experiment_is_named() {
         ("seed = 3", "did you mean \"seeds\""),
         ("arms.a.preset = 'chatt'", "the arm a"),
         ("sizes = [100000]\narms.a.preset = 'chat'", "`sizes`"),
-        ("tasks = 't'\narms.a.preset = 'chat'", "scripted agents"),
+        ("tasks = 't'\nrounds = 2\narms.a.preset = 'chat'", "scripted agents"),
+        ("arms.a.preset = 'debate'", "it has phases, which a trial in rounds would leave out"),
+        ("arms.a = { preset = 'chat', model = 'openai/x' }", "a model or settings of its own"),
         ("seeds = 99999\narms.a.preset = 'chat'", "too many trials"),
     ] {
         run(&Scratch::with(&[("e.toml", file)]), &[]).exits(1).says(cause);

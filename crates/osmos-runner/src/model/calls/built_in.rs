@@ -64,6 +64,9 @@ impl Work<'_> {
         let mut seen = self.conversation().current().iter().filter_map(|entry| entry.as_returned());
         returned.is_futile = only_reads(name) && seen.any(|earlier| earlier.all() == returned.all());
         returned.has_effect = name == FileTool::Write.name() && !returned.is_error;
+        if let Some(recording) = self.member.run.recording.as_ref().filter(|_| returned.has_effect) {
+            recording.note_write(&self.member.name, &json!(args));
+        }
         returned.waits = name == WAIT;
         Ok(returned)
     }

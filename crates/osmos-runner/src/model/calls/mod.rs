@@ -109,7 +109,10 @@ impl Work<'_> {
         tool.prepare(self.member).await?;
 
         let begun = self.announce(&tool.name, args, hold, false).await?;
-        let mut output = tool.run(self.member, args).await;
+        let mut output = match tool.recorded_result(self.member, args) {
+            Some(output) => output,
+            None => tool.run(self.member, args).await,
+        };
         output.text = self.member.secrets().blank(output.text);
         self.end(begun, output.outcome, Some(&output.text)).await?;
         let returned = self.paged(output);

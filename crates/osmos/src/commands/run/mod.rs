@@ -32,6 +32,7 @@ use self::{
     timeline::Timeline,
 };
 use crate::{
+    data,
     failure::{Failure, Result, exit},
     input, medium,
     output::{ALERT, BAD, BOLD, GOOD, Output, table},
@@ -39,7 +40,7 @@ use crate::{
     team_file::TeamFile,
 };
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(
     after_help = "Exit codes: 0 done, 3 stuck, 4 cut off by a cap, 5 the goal failed, 130 interrupted."
 )]
@@ -98,6 +99,21 @@ pub(crate) struct Args {
     listen: Option<String>,
 }
 
+/// A run for the lab or for `blame`, in a data folder of its own. It shows nothing, and asks nobody.
+#[derive(Default)]
+pub(super) struct Unwatched {
+    pub(super) data: PathBuf,
+    pub(super) goal: Option<String>,
+    pub(super) inputs: Vec<PathBuf>,
+    pub(super) max_tokens: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+enum Showing {
+    Timeline,
+    Nothing,
+}
+
 /// What is read and checked before any space is made.
 struct Prepared {
     file: TeamFile,
@@ -117,17 +133,40 @@ pub(crate) async fn run(args: Args, out: Output) -> Result<ExitCode> {
         agent.context_tokens = args.context_tokens.or(agent.context_tokens);
         agent.temperature = args.temperature.or(agent.temperature);
     }
+    let (space, summary) = start(&args, file, Showing::Timeline).await?;
+    conclude(&space, &summary, out)
+}
+
+pub(super) async fn unwatched(
+    file: TeamFile,
+    Unwatched { data, goal, inputs, max_tokens }: Unwatched,
+) -> Result<Summary> {
+    let args = Args { data: Some(data), goal, inputs, max_tokens, ..Args::default() };
+    Ok(start(&args, file, Showing::Nothing).await?.1)
+}
+
+/// Checks all that it can, opens the medium, and has the plan played. Returns the space too.
+async fn start(args: &Args, file: TeamFile, showing: Showing) -> Result<(String, Summary)> {
     check_clients(&file.team)?;
     let inputs = Supplied::find(&args.inputs)?;
     let schema = args.schema.as_deref().map(|path| read_schema(path, &file.team)).transpose()?;
     args.out.as_deref().map(out::check_out).transpose()?;
     let models = Models::for_team(&file.team, args.model.as_deref()).await?;
 
-    let target = Target::open(&args, &file).await?;
-    let summary = play(&args, Prepared { file, models, inputs, schema }, &target).await;
+    let target = Target::open(args, &file).await?;
+    let ended = match plan(args, Prepared { file, models, inputs, schema }, &target).await {
+        Ok((admin, plan)) => {
+            let space = admin.space().to_owned();
+            let summary = match showing {
+                Showing::Timeline => watched(args, &target, admin, plan).await,
+                Showing::Nothing => in_silence(admin, plan).await,
+            };
+            summary.map(|summary| (space, summary))
+        }
+        Err(failure) => Err(failure),
+    };
     target.close().await?;
-    let (space, summary) = summary?;
-    conclude(&space, &summary, out)
+    ended
 }
 
 fn read_schema(path: &Path, team: &Team) -> Result<Value> {
@@ -140,7 +179,7 @@ fn read_schema(path: &Path, team: &Team) -> Result<Value> {
     Ok(schema)
 }
 
-async fn play(args: &Args, prepared: Prepared, target: &Target) -> Result<(String, Summary)> {
+async fn plan(args: &Args, prepared: Prepared, target: &Target) -> Result<(Client, Plan)> {
     let Prepared { file, models, inputs, schema } = prepared;
     let TeamFile { mut team, name, folder, .. } = file;
     for (agent, model) in
@@ -166,11 +205,10 @@ async fn play(args: &Args, prepared: Prepared, target: &Target) -> Result<(Strin
         ));
     }
     admin.set_team(team.to_toml()).await?;
-    let work = std::path::absolute(target.data.join("runs").join(admin.space()))?;
+    let work = data::work_folder(&target.data, admin.space())?;
     osmos_repo::private_folder(&work)?;
     let inputs = inputs.copy_into(&work).await?;
 
-    let is_at_terminal = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
     let plan = Plan {
         aim: match (resumed, goal) {
             (Some(goal), _) => Aim::Resumed(goal),
@@ -191,7 +229,7 @@ async fn play(args: &Args, prepared: Prepared, target: &Target) -> Result<(Strin
             tokens: args.max_tokens.unwrap_or(team.run.max_tokens),
             seconds: args.max_s.or((!args.watch).then_some(team.run.max_s)),
         },
-        is_attended: is_at_terminal || args.attended,
+        is_attended: args.attended,
         watch: args.watch,
         is_remote: false,
         team,
@@ -199,6 +237,17 @@ async fn play(args: &Args, prepared: Prepared, target: &Target) -> Result<(Strin
         work,
         models,
     };
+    Ok((admin, plan))
+}
+
+async fn in_silence(admin: Client, plan: Plan) -> Result<Summary> {
+    let (progress, _) = tokio::sync::mpsc::unbounded_channel();
+    Ok(osmos_runner::run(admin, plan, progress, Default::default()).await?)
+}
+
+async fn watched(args: &Args, target: &Target, admin: Client, mut plan: Plan) -> Result<Summary> {
+    let is_at_terminal = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
+    plan.is_attended |= is_at_terminal;
     // The link is the admin's. A repository's daemon outlives this run, so there only a person gets one.
     let link =
         if plan.is_attended || !target.is_shared() { Some(admin.console_link(false).await?) } else { None };
@@ -223,7 +272,7 @@ async fn play(args: &Args, prepared: Prepared, target: &Target) -> Result<(Strin
     for dissent in admin.dissent().await.unwrap_or_default() {
         eprintln!("{ALERT}Dissent:{ALERT:#} {}", osmos_model::line::whole(&dissent));
     }
-    saved.and(Ok((admin.space().to_owned(), summary?)))
+    saved.and(Ok(summary?))
 }
 
 fn introduce(plan: &Plan, admin: &Client, link: Option<String>) {
@@ -298,9 +347,15 @@ fn conclude(space: &str, summary: &Summary, out: Output) -> Result<ExitCode> {
     let reason =
         summary.reason.as_deref().map_or(".".to_owned(), |reason| format!(": {}", printable(reason)));
     eprintln!("\n{style}{word}{style:#}{reason}");
-    let mut data = json!(summary);
-    data["space"] = space.into();
-    out.print(&data, || {
+    if summary.recorded_calls > 0 {
+        eprintln!(
+            "This fork took {} from its original's record.",
+            counted(summary.recorded_calls as usize, "model call")
+        );
+    }
+    let mut printed = json!(summary);
+    printed["space"] = space.into();
+    out.print(&printed, || {
         summary.result.as_ref().map(|result| printable(&out::text_of(result))).unwrap_or_default()
     })?;
 

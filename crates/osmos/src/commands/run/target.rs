@@ -107,12 +107,9 @@ impl Target {
         }
 
         // Each run has a space of its own, so that nothing from a stopped one passes as work in the next.
-        let name = &name[..name.len().min(56)];
         let spaces = self.admin.spaces().await?.spaces;
-        let numbers =
-            spaces.iter().filter_map(|space| space.strip_prefix(name)?.strip_prefix('-')?.parse().ok());
-        let last: Option<u32> = numbers.max();
-        let in_space = |number: u32| self.admin.in_space(&format!("{name}-{number}"));
+        let last = data::last_run(name, &spaces);
+        let in_space = |number: u32| self.admin.in_space(&data::run_name(name, number));
 
         if let Some(last) = last.filter(|_| start != Start::Afresh)
             && let Some(entrance) = go_on(in_space(last), asked, start).await?

@@ -1,7 +1,7 @@
 //! Copies the start of a space's log into a new space, while no server has either.
 
 use osmos_kernel::{Kernel, Logged};
-use osmos_model::{AgentName, Event, Refusal, Seq, SpaceName, record::Chain};
+use osmos_model::{AgentName, Event, Kind, Refusal, Seq, SpaceName, record::Chain};
 use osmos_store::{Error, Item, Loader, Source};
 
 use crate::{Clock, Entropy, unavailable};
@@ -59,45 +59,78 @@ pub fn fork(
     Ok(Forked { shared, head, next, has_open_tasks })
 }
 
-/// The last event to copy, the one after it, and the log's last. The cut never falls within a commit.
-fn find_cut(source: &Source, space: &SpaceName, cut: Cut) -> Result<(Seq, Option<Event>, Seq), Refusal> {
-    let (Cut::After(seq) | Cut::Before(seq)) = cut;
-    // The first event of the commit that is being read, and the event before that.
-    let mut commit: Option<(Event, Seq)> = None;
-    let mut last = Seq(0);
-    let mut found = None;
-    let mut is_there = false;
-    let look = |item: Item| {
-        let Item::Record(record) = item else { return Ok(()) };
-        let logged = Logged::open_envelope(&record);
-        let event = logged.map_err(|damage| Error::Damaged { space: space.clone(), damage })?.event;
-        if commit.as_ref().is_none_or(|(first, _)| !is_committed_with(first, &event)) {
-            if found.is_none() && is_there {
-                found = Some((last, event.clone()));
+/// Finds the commit that has an event, as the log is read from its start.
+struct Finder {
+    wanted: Seq,
+    /// The commit that is being read, until that is the wanted one.
+    commit: Option<Commit>,
+    named: Option<Event>,
+    /// The first event of the commit after the wanted one.
+    after: Option<Event>,
+}
+
+struct Commit {
+    /// The last event before it.
+    before: Seq,
+    first: Event,
+    last: Seq,
+}
+
+impl Finder {
+    fn add(&mut self, event: Event) {
+        let is_wanted = event.seq == self.wanted;
+        match &mut self.commit {
+            _ if self.after.is_some() => {}
+            Some(commit) if commit.has(&event) => commit.last = event.seq,
+            Some(_) if self.named.is_some() => self.after = Some(event.clone()),
+            earlier => {
+                let before = earlier.as_ref().map_or(Seq(0), |commit| commit.last);
+                *earlier = Some(Commit { before, first: event.clone(), last: event.seq });
             }
-            commit = Some((event.clone(), last));
         }
-        is_there |= event.seq == seq;
-        if event.seq == seq && matches!(cut, Cut::Before(_)) {
-            found = commit.clone().map(|(first, before)| (before, first));
+        if is_wanted {
+            self.named = Some(event);
         }
-        last = event.seq;
-        Ok::<_, Error>(())
-    };
-    let head = source.read(space, look).map_err(unavailable)?.seq;
-    match found {
-        _ if !is_there => {
-            Err(Refusal::invalid(format!("{space} has no event {seq}"), format!("its last is {head}")))
-        }
-        Some((Seq(0), _)) => {
-            Err(Refusal::invalid(format!("{seq} is of the making of the space"), "name a later event"))
-        }
-        Some((shared, next)) => Ok((shared, Some(next), head)),
-        None => Ok((head, None, head)),
     }
 }
 
-/// The log doesn't mark its commits. The drafts of one, and the events that they cause, have one time.
-fn is_committed_with(first: &Event, event: &Event) -> bool {
-    event.time == first.time && (event.from == first.from || event.from == AgentName::OSMOS)
+impl Commit {
+    /// The log doesn't mark its commits. The drafts of one, and the events that they cause, have one time.
+    fn has(&self, event: &Event) -> bool {
+        event.time == self.first.time && (event.from == self.first.from || event.from == AgentName::OSMOS)
+    }
+}
+
+/// The last event to copy, the one after it, and the log's last. The cut never falls within a commit.
+fn find_cut(source: &Source, space: &SpaceName, cut: Cut) -> Result<(Seq, Option<Event>, Seq), Refusal> {
+    let (Cut::After(wanted) | Cut::Before(wanted)) = cut;
+    let mut finder = Finder { wanted, commit: None, named: None, after: None };
+    let look = |item: Item| {
+        if let Item::Record(record) = item {
+            let logged = Logged::open_envelope(&record);
+            finder.add(logged.map_err(|damage| Error::Damaged { space: space.clone(), damage })?.event);
+        }
+        Ok::<_, Error>(())
+    };
+    let head = source.read(space, look).map_err(unavailable)?.seq;
+    let (Some(named), Some(commit)) = (finder.named, finder.commit) else {
+        return Err(Refusal::invalid(
+            format!("{space} has no event {wanted}"),
+            format!("its last is {head}"),
+        ));
+    };
+    match cut {
+        Cut::After(_) => Ok((commit.last, finder.after, head)),
+        Cut::Before(_) if comes_again(&named) => Err(Refusal::invalid(
+            format!("{wanted} is a {} from {}, which would only come again", named.r#type, named.from),
+            "name what an agent said or did, such as a message, a result or an `agent.call`",
+        )),
+        Cut::Before(_) => Ok((commit.before, Some(commit.first), head)),
+    }
+}
+
+/// Whether the medium or the runner posts it, whatever the agents decide.
+fn comes_again(event: &Event) -> bool {
+    let is_routine = matches!(event.kind(), Kind::Usage | Kind::TaskTake | Kind::AgentResult);
+    event.from == AgentName::OSMOS || event.kind().is_bookkeeping() || is_routine
 }

@@ -73,6 +73,8 @@ pub struct Plan {
     pub watch: bool,
     /// Whether a person is at the terminal to answer for the humans.
     pub is_attended: bool,
+    /// Whether nobody sees its progress, and so could tell why it waits for a model's server.
+    pub is_unwatched: bool,
 }
 
 pub enum Aim {
@@ -123,6 +125,9 @@ pub struct Summary {
     pub recorded_calls: u64,
     pub tokens: u64,
     pub agents: BTreeMap<AgentName, Spend>,
+    /// The version of the artifact that a goal in phases ended with. `result` then only says that it has ended.
+    #[serde(skip)]
+    pub artifact: Option<Event>,
     /// Whether an agent could not be run at all, as when its server refuses its key.
     #[serde(skip)]
     pub has_unfit_agent: bool,

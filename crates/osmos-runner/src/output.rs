@@ -5,6 +5,7 @@ use osmos_model::{Refusal, call::CallOutcome};
 use crate::provider::Image;
 
 /// What came of a call that was made.
+#[derive(Clone)]
 pub(crate) struct Output {
     pub(crate) outcome: CallOutcome,
     pub(crate) text: String,

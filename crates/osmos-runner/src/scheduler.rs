@@ -55,6 +55,7 @@ pub(crate) struct Scheduler {
     requests_to_humans: BTreeSet<Seq>,
     /// The result of the task that was done last, which is that of a goal in phases.
     last_result: Option<Value>,
+    last_artifact: Option<Event>,
     /// Versions of artifacts that agents from outside have handed in, and that are yet to be checked.
     unchecked: Vec<Event>,
     /// The cap that kept an agent from its turn.
@@ -99,6 +100,7 @@ impl Scheduler {
             outcome: None,
             requests_to_humans: BTreeSet::new(),
             last_result: None,
+            last_artifact: None,
             unchecked: Vec::new(),
             cut_off: None,
             has_unfit_agent: false,
@@ -199,7 +201,10 @@ impl Scheduler {
             None => (status, Some(reason).filter(|_| status != Status::Done), None),
         };
         let ledger = self.run.ledger();
+        let ends_in_artifact =
+            result.is_some() && self.last_result.is_none() && !self.run.plan.team.phases.is_empty();
         Ok(Summary {
+            artifact: self.last_artifact.filter(|_| ends_in_artifact),
             has_unfit_agent: self.has_unfit_agent,
             is_out_of_tokens: reason == Some(token_cap(self.run.plan.caps.tokens)),
             status,
@@ -324,6 +329,7 @@ impl Scheduler {
             }
             Kind::ArtifactSubmitted => {
                 self.last_result = None;
+                self.last_artifact = Some(event.clone());
                 let is_outsider = !self.run.plan.team.agents.get(&event.from).is_some_and(|it| it.is_run());
                 if is_outsider && !is_human(&event.from) && event.from != AgentName::ADMIN {
                     self.unchecked.retain(|older| older.about != event.about || older.room != event.room);

@@ -18,11 +18,6 @@ pub(crate) fn text(path: &Path, most_bytes: usize) -> Result<String> {
     text_from(open(path)?, path, most_bytes)
 }
 
-/// `None` for stdin.
-pub(crate) fn file_at(path: &Path) -> Option<&Path> {
-    (path != "-").then_some(path)
-}
-
 pub(crate) fn open(path: &Path) -> Result<Box<dyn BufRead>> {
     Ok(match path.to_str() {
         Some("-") => Box::new(std::io::stdin().lock()),

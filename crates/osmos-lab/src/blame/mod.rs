@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 const SUSPECTS: usize = 5;
 /// A test goes on down the ranking, to so many in all.
-const TESTED: usize = 12;
+const TESTED: usize = 24;
 const EXCERPT_CHARS: usize = 200;
 /// What a model is shown: in all, and at least of each step.
 const QUESTION_CHARS: (usize, usize) = (48_000, 200);
@@ -143,12 +143,14 @@ impl Blame {
         json!({"type": "object", "properties": properties, "required": ["step", "kind", "reason"], "additionalProperties": false})
     }
 
-    /// The steps to test, the likeliest first.
+    /// The newest first. Without an early step, all that follows is asked anew and may go right by chance. So the step to
+    /// blame is the last without which the run succeeds.
     pub fn steps_to_test(&self) -> Vec<u64> {
-        self.suspects.iter().chain(&self.runners_up).map(|suspect| suspect.step).collect()
+        let steps = self.suspects.iter().chain(&self.runners_up).map(|suspect| suspect.step);
+        std::collections::BTreeSet::from_iter(steps).into_iter().rev().collect()
     }
 
-    /// A suspect that a test bears out comes first, and one that it clears comes last.
+    /// A suspect that a test bears out comes first. One that it doesn't keeps its place, since a model may repeat a mistake.
     pub fn note_test(&mut self, step: u64, succeeds_without: bool) {
         let verb = if succeeds_without { "succeeds" } else { "still doesn't succeed" };
         self.suspects.extend(self.runners_up.extract_if(.., |it| succeeds_without && it.step == step));
@@ -156,9 +158,7 @@ impl Blame {
             suspect.succeeds_without = Some(succeeds_without);
             suspect.reasons.insert(0, format!("Without this step, the run {verb}."));
         }
-        self.suspects.sort_by_key(|it| {
-            [Some(true), None, Some(false)].iter().position(|rank| *rank == it.succeeds_without)
-        });
+        self.suspects.sort_by_key(|it| it.succeeds_without != Some(true));
         self.name_first();
     }
 

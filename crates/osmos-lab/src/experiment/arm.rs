@@ -1,25 +1,22 @@
 //! What is compared: a team file with a way of reading, or an outside program.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use osmos_model::{
-    AgentName, Refusal, limits,
+    AgentName, Digest, Refusal, limits,
     team::{Agent, Allow, DeclaredRoom, ImmuneMode, Patterns, Team, Who},
-    text::listed,
 };
-use osmos_runner::Endpoint;
 use serde::Serialize;
+use serde_json::json;
 
 use super::{
     Experiment,
     file::{ArmFile, read},
+    models,
+    process::program_hashes,
 };
 
 const WORKER: &str = "worker";
-const ALONE: &str = r#"
-agents.worker-1 = { roles = ["worker"], prompt = "Do the task yourself." }
-allow = [{ who = "*", post = ["task.take", "task.done", "task.fail"], read = ["task*"] }]
-"#;
 
 #[derive(Clone, Default, Serialize)]
 pub(crate) struct Arm {
@@ -36,6 +33,8 @@ pub(crate) struct Arm {
     pub(crate) rooms: Option<usize>,
     /// One agent is given every worker's part.
     pub(crate) is_single: bool,
+    /// Of its team's file, its settings and its programs. A team's JSON leaves out its prompts, models and tools.
+    pub(crate) source: Vec<Digest>,
 }
 
 impl Experiment {
@@ -51,39 +50,29 @@ impl Experiment {
         }
         let is_reference =
             |arm: &&Arm| self.reference.as_ref().is_some_and(|name| arm.name.eq_ignore_ascii_case(name));
-        let teams = || arms.iter().filter(|arm| arm.team.is_some());
+        let is_model_for_it = |arm: &&Arm| {
+            arm.team
+                .as_ref()
+                .is_some_and(|team| !self.is_on_runner || team.agents.values().any(Agent::is_model))
+        };
+        let teams = || arms.iter().filter(is_model_for_it);
         if let Some(like) = teams().find(is_reference).or(teams().next()).filter(|_| self.single) {
             arms.push(self.single_agent(like)?);
         }
         Ok(arms.into_iter().map(Arc::new).collect())
     }
 
-    /// On the runner it has the model of `like`, and all the tools of that team.
     fn single_agent(&self, like: &Arm) -> Result<Arm, Refusal> {
-        let mut alone = osmos_team::parse(b"agents.worker-1.roles = ['worker']")?;
-        if let Some(team) = like.team.as_ref().filter(|_| self.is_on_runner) {
-            alone = Team {
-                tools: team.tools.clone(),
-                run: team.run.clone(),
-                ..osmos_team::parse(ALONE.as_bytes())?
-            };
-            alone.run.lead = None;
-            let models = || team.agents.values().filter(|agent| agent.is_model());
-            let tools = BTreeSet::from_iter(models().flat_map(|agent| agent.tools.iter().cloned()));
-            for agent in alone.agents.values_mut() {
-                let Agent { roles, prompt, .. } = agent.clone();
-                let model = models().next().cloned().unwrap_or_default();
-                *agent =
-                    Agent { roles, prompt, tools: Vec::from_iter(tools.clone()), description: None, ..model };
-            }
-        }
-        Ok(Arm {
-            name: "a single agent".into(),
-            team: Some(alone),
-            folder: like.folder.clone(),
-            window: Some(1),
-            is_single: true,
-            ..Arm::default()
+        let single =
+            Arm { name: "a single agent".into(), window: Some(1), is_single: true, ..Arm::default() };
+        Ok(match like.team.as_ref().filter(|_| self.is_on_runner) {
+            Some(team) => Arm {
+                team: models::alone(team),
+                folder: like.folder.clone(),
+                source: like.source.clone(),
+                ..single
+            },
+            None => Arm { team: Some(osmos_team::parse(b"agents.worker-1.roles = ['worker']")?), ..single },
         })
     }
 
@@ -117,10 +106,26 @@ impl Experiment {
                 "give `sizes`",
             ));
         }
+        if command.is_some() && own.has_model_settings() {
+            return Err(Refusal::invalid(
+                "it is a program, and has settings for a model",
+                "give those to the program",
+            ));
+        }
+        let mut source = vec![Digest::of(json!(own).to_string().as_bytes())];
+        source.extend(file.as_deref().map(Digest::of));
         let mut team = file.map(|file| osmos_team::parse(&file)).transpose()?;
         if let Some(team) = &mut team {
             osmos_kernel::check_team(team)?;
-            if self.is_on_runner { self.set_models(team, own)? } else { check_fits_rounds(team, own)? }
+            if self.is_on_runner {
+                self.check_fits_runner(team)?;
+                self.set_models(team, own)?;
+            } else {
+                check_fits_rounds(team, own)?;
+            }
+            let of_agents = team.agents.values().map(|agent| &agent.command);
+            let of_tools = team.tools.values().flat_map(|tool| [&tool.command, &tool.mcp]);
+            source.extend(program_hashes(&folder, of_agents.chain(of_tools).flatten()));
         }
         Ok(Arm {
             name: name.to_owned(),
@@ -130,11 +135,11 @@ impl Experiment {
             window: *window,
             rooms: *rooms,
             is_single: false,
+            source,
         })
     }
 
-    /// `workers` fills in what an agent leaves open, the arm's own keys win over both, and `--model` over all.
-    fn set_models(&self, team: &mut Team, arm: &ArmFile) -> Result<(), Refusal> {
+    fn check_fits_runner(&self, team: &Team) -> Result<(), Refusal> {
         if team.agents.values().any(Agent::is_coder) {
             let hint = "give an arm a `command` that makes a repository and runs the team there";
             return Err(Refusal::invalid(
@@ -142,74 +147,27 @@ impl Experiment {
                 hint,
             ));
         }
-        if arm.temperature.is_some_and(|it| !(0.0..=2.0).contains(&it))
-            || arm.context_tokens.is_some_and(|it| it < limits::CONTEXT_MIN)
-            || arm.max_output_tokens == Some(0)
-        {
-            let hint = format!(
-                "use a `temperature` of 0 to 2, and `context_tokens` of {} or more",
-                limits::CONTEXT_MIN
-            );
-            return Err(Refusal::invalid("a setting of its model is out of range", hint));
-        }
-        let workers = &self.workers;
-        for agent in team.agents.values_mut().filter(|agent| agent.is_model()) {
-            let usual = (&workers.model, &workers.base_url, &workers.key_env);
-            let own = (&arm.model, &arm.base_url, &arm.key_env);
-            let choices = [(agent.model.is_none(), usual), (true, own), (workers.replaces_models, usual)];
-            for (_, (model, base_url, key_env)) in choices.into_iter().filter(|(applies, _)| *applies) {
-                // An address and a key belong to one provider, and must not go to another.
-                if base_url.is_some()
-                    || model.as_ref().is_some_and(|model| Endpoint::is_elsewhere(model, agent))
-                {
-                    *agent = Agent {
-                        base_url: None,
-                        key_env: None,
-                        dialect: None,
-                        headers: Default::default(),
-                        ..agent.clone()
-                    };
-                }
-                agent.model = model.clone().or(agent.model.take());
-                agent.base_url = base_url.clone().or(agent.base_url.take());
-                agent.key_env = key_env.clone().or(agent.key_env.take());
-            }
-            agent.temperature = arm.temperature.or(agent.temperature);
-            agent.reasoning_effort = arm.reasoning_effort.clone().or(agent.reasoning_effort.take());
-            agent.context_tokens = arm.context_tokens.or(agent.context_tokens);
-            agent.max_output_tokens =
-                arm.max_output_tokens.or(agent.max_output_tokens).or(workers.max_output_tokens);
+        if !self.sizes.is_empty() && !team.agents.values().any(is_worker) {
+            let hint = "give that role to the agents that are to be multiplied, or leave out `sizes`";
+            return Err(Refusal::invalid(
+                "it has no agent with the role `worker`, so `sizes` would not change it",
+                hint,
+            ));
         }
         Ok(())
-    }
-
-    pub(super) fn models_of_arms(&self) -> String {
-        let arms = self.arms().unwrap_or_default();
-        let agents = arms.iter().flat_map(|arm| &arm.team).flat_map(|team| team.agents.values());
-        let names = agents
-            .filter(|agent| agent.is_model())
-            .map(|agent| agent.model.as_deref().unwrap_or("the one that is found"));
-        match BTreeSet::from_iter(names) {
-            none if none.is_empty() => "Each trial is a run of its team, which has no model.".into(),
-            models => format!(
-                "Each trial is a run of its team. The models: {}. Tokens are as their servers count them.",
-                listed(models)
-            ),
-        }
     }
 }
 
 /// In rounds the lab plays every agent itself. A team that this would change must not pass for having been tried.
 fn check_fits_rounds(team: &Team, arm: &ArmFile) -> Result<(), Refusal> {
     let agents = || team.agents.values().filter(|agent| !agent.human);
-    let has_settings =
-        [&arm.model, &arm.base_url, &arm.key_env, &arm.reasoning_effort].iter().any(|it| it.is_some())
-            || arm.temperature.is_some()
-            || arm.max_output_tokens.or(arm.context_tokens).is_some();
     let lost = [
         (!team.phases.is_empty(), "phases"),
         (agents().flat_map(|agent| &agent.tools).any(|tool| team.tools.contains_key(tool)), "tools"),
-        (has_settings || agents().any(|agent| agent.model.is_some()), "a model or settings of its own"),
+        (
+            arm.has_model_settings() || agents().any(|agent| agent.model.is_some()),
+            "a model or settings of its own",
+        ),
     ];
     match lost.into_iter().find(|(is_there, _)| *is_there) {
         None => Ok(()),
@@ -249,7 +207,9 @@ impl Arm {
             less("types", &|team| {
                 team.allow.iter_mut().flat_map(|rule| [&mut rule.post, &mut rule.read]).for_each(untyped);
                 for rule in &mut team.subscribe {
-                    (_, rule.held, rule.fields) = (untyped(&mut rule.types), false, None);
+                    untyped(&mut rule.types);
+                    rule.held = false;
+                    rule.fields = None;
                 }
             }),
             less("fields", &|team| team.subscribe.iter_mut().for_each(|rule| rule.fields = None)),

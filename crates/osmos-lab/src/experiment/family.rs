@@ -64,6 +64,7 @@ impl Family {
             parts,
             facts: Vec::new(),
             inputs: Vec::new(),
+            inputs_hash: Default::default(),
             expected: expected.join(" ").into(),
             is_built_in: true,
         }

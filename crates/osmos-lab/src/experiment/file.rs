@@ -50,7 +50,7 @@ pub struct Experiment {
     pub(crate) is_on_runner: bool,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ArmFile {
     pub(crate) preset: Option<String>,
@@ -85,7 +85,8 @@ pub(crate) struct Workers {
     pub(crate) slips: f64,
     pub(crate) one_by_one: bool,
     /// Whether `model` is from the command line, and so is also for the agents and arms that name another.
-    #[serde(skip)]
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
     pub(crate) replaces_models: bool,
 }
 

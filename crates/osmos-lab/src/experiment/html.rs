@@ -45,27 +45,29 @@ const HEADER: [&str; 14] = [
 impl Report {
     pub fn html(&self) -> String {
         let mut page = format!(
-            "{HEAD}<p><strong>{}</strong></p><p>{}{}. Brackets hold 95% intervals. The columns with a comma compare an \
-             arm with <em>{}</em>, pair by pair on the same tasks. With caching, a token that repeats the start of an agent's \
-             last prompt counts as a tenth.</p>",
+            "{HEAD}<p><strong>{}</strong></p><p>{}{}. Brackets hold 95% intervals. The columns \
+             that say \"more by\" or \"times\" compare an arm with <em>{}</em>, pair by pair on the same tasks. With caching, \
+             a cached token counts as a tenth.</p>",
             escaped(&self.agents),
             counted(self.trials.len(), "trial"),
             self.rounds.map(|rounds| format!(", each of {}", counted(rounds, "round"))).unwrap_or_default(),
             escaped(&self.reference)
         );
         let mut errors = BTreeMap::new();
-        for error in self.trials.iter().filter_map(|it| it.outcome.error.as_ref()) {
+        for error in self.trials.iter().filter_map(|it| Some((&it.arm, it.outcome.error.as_ref()?))) {
             *errors.entry(error).or_insert(0) += 1;
         }
-        page.extend(errors.into_iter().take(10).map(|(error, count)| {
+        page.extend(errors.into_iter().take(10).map(|((arm, error), count)| {
             format!(
-                "<p>{} had no result, and counts nowhere: {}.</p>",
+                "<p>Left out for having no result: {} of <em>{}</em>, because {}.</p>",
                 counted(count, "trial"),
+                escaped(arm),
                 escaped(error)
             )
         }));
         for family in self.rows.chunk_by(|one, other| one.family == other.family) {
-            page += &format!("<h2>{}</h2>", escaped(&family[0].family));
+            let name = if family[0].family == "own" { "Your tasks" } else { &family[0].family };
+            page += &format!("<h2>{}</h2>", escaped(name));
             let growth = self.growth.iter().filter(|it| it.family == family[0].family);
             let exponents: Vec<_> =
                 growth.map(|it| vec![escaped(&it.arm), format!("{:.2}", it.exponent)]).collect();
@@ -82,7 +84,8 @@ impl Report {
             }
         }
         if self.rounds.is_none() {
-            let header = ["Trial", "Arm", "Task and seed", "Score", "Calls", "Read", "Generated", "Seconds"];
+            let header =
+                ["Trial", "Arm", "Line of the task / seed", "Score", "Calls", "Read", "Generated", "Seconds"];
             page += "<h2>Trials</h2><p><code>osmos lab show EXPERIMENT TRIAL</code> opens one.</p>";
             page += &table(
                 &header,

@@ -6,6 +6,7 @@ mod family;
 mod file;
 mod html;
 mod journal;
+mod models;
 mod on_runner;
 mod plot;
 mod process;
@@ -34,7 +35,7 @@ pub(crate) use self::{
     stats::ratio,
     task::Task,
 };
-use self::{calls::Calls, journal::Journal};
+use self::{calls::Calls, journal::Journal, process::program_hashes};
 
 /// What a provider charges for a cached token, as a share of its price.
 pub const CACHED_SHARE: f64 = 0.1;
@@ -91,6 +92,12 @@ impl Lab {
         mode: Mode,
         runner: Runner,
     ) -> Result<Arc<Self>, Refusal> {
+        if mode == Mode::Read && !folder.is_dir() {
+            return Err(Refusal::invalid(
+                format!("{} has no results", folder.display()),
+                "run the experiment, or give its --out",
+            ));
+        }
         std::fs::create_dir_all(folder).map_err(|error| Refusal::file("make", folder, &error))?;
         let trials = Journal::open(&folder.join("trials.jsonl"), mode)?;
         let calls = Calls::open(&experiment, folder, mode)?;
@@ -203,18 +210,20 @@ impl Lab {
     /// A trial is known by all that decides it, so an edit to the file reruns only what it changes.
     fn key(&self, trial: &Trial) -> Digest {
         let scorer = &self.experiment.scorer;
-        let parts = json!([self.key_of_work(trial), scorer, self.experiment.program_hashes(scorer.iter())]);
+        let parts =
+            json!([self.key_of_work(trial), scorer, program_hashes(&self.experiment.folder, scorer.iter())]);
         Digest::of(parts.to_string().as_bytes())
     }
 
     /// The same, but for how it is scored.
     fn key_of_work(&self, Trial { arm, task }: &Trial) -> Digest {
-        let Experiment { workers, is_on_runner, .. } = &self.experiment;
-        // A team's JSON is what a server may know of it, which leaves out its prompts, models and tools.
-        let whole_team = format!("{:?}", arm.team);
-        let programs = self.experiment.program_hashes([&arm.command, &workers.command].into_iter().flatten());
-        let parts =
-            json!([env!("CARGO_PKG_VERSION"), **arm, whole_team, **task, workers, is_on_runner, programs]);
+        let Experiment { workers, is_on_runner, folder, .. } = &self.experiment;
+        // A release may play the rounds in another way. A run was paid for, and stays what it was.
+        let release = (!is_on_runner).then_some(env!("CARGO_PKG_VERSION"));
+        let prompts =
+            Vec::from_iter(arm.team.iter().flat_map(|team| team.agents.values()).map(|agent| &agent.prompt));
+        let programs = program_hashes(folder, [&arm.command, &workers.command].into_iter().flatten());
+        let parts = json!([release, **arm, prompts, **task, workers, programs]);
         Digest::of(parts.to_string().as_bytes())
     }
 

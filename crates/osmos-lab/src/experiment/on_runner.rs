@@ -24,6 +24,8 @@ pub struct Job {
     pub inputs: Vec<PathBuf>,
     /// A new data folder.
     pub data: PathBuf,
+    /// A folder for its artifacts.
+    pub out: PathBuf,
     pub max_tokens: u64,
 }
 
@@ -48,7 +50,8 @@ impl Trial {
             team,
             folder: self.arm.folder.clone(),
             goal: self.task.goal.clone(),
-            inputs: self.task.inputs.iter().map(|path| lab.experiment.folder.join(path)).collect(),
+            inputs: lab.experiment.paths_of(&self.task),
+            out: folder.join(TrialRecord::ARTIFACTS),
             data: folder.join(TrialRecord::DATA),
             max_tokens,
         };
@@ -76,7 +79,10 @@ impl Trial {
             generated,
             calls: summary.calls,
             seconds: Some(start.elapsed().as_secs_f64()),
-            unfinished: summary.reason,
+            // What follows the cause is a hint for `osmos run`.
+            unfinished: summary
+                .reason
+                .map(|reason| reason.split("; raise it with").next().unwrap_or_default().to_owned()),
             ..Outcome::default()
         };
         Ok(TrialRecord {
@@ -88,11 +94,10 @@ impl Trial {
 
     /// The facts are dealt in turn to the models that have the role `worker`, or to all the models if none has it.
     fn team_with_facts(&self, team: &Team) -> Result<Team, Refusal> {
-        let mut team =
-            match self.task.size.filter(|_| !self.arm.is_single && team.agents.values().any(is_worker)) {
-                Some(size) => self.arm.at_size(team, size)?.0,
-                None => team.clone(),
-            };
+        let mut team = match self.task.size.filter(|_| !self.arm.is_single) {
+            Some(size) => self.arm.at_size(team, size)?.0,
+            None => team.clone(),
+        };
         let models = || team.agents.iter().filter(|(_, agent)| agent.is_model());
         let has_workers = models().any(|(_, agent)| is_worker(agent));
         let knowers = models().filter(|(_, agent)| !has_workers || is_worker(agent));

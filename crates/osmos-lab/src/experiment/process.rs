@@ -65,15 +65,15 @@ impl Experiment {
             ))),
         }
     }
+}
 
-    /// Hashes of the files that the words of `commands` name, so that a trial runs again once a program has changed.
-    pub(super) fn program_hashes<'a>(&self, commands: impl Iterator<Item = &'a Vec<String>>) -> Vec<Digest> {
-        let beside = commands.flatten().filter(|word| Path::new(word).is_relative());
-        beside
-            .filter_map(|word| std::fs::read(self.folder.join(word)).ok())
-            .map(|bytes| Digest::of(&bytes))
-            .collect()
-    }
+/// Hashes of the files in `folder` that the words of `commands` name, so that a trial runs again once a program has changed.
+pub(super) fn program_hashes<'a>(
+    folder: &Path,
+    commands: impl Iterator<Item = &'a Vec<String>>,
+) -> Vec<Digest> {
+    let beside = commands.flatten().filter(|word| Path::new(word).is_relative());
+    beside.filter_map(|word| std::fs::read(folder.join(word)).ok()).map(|bytes| Digest::of(&bytes)).collect()
 }
 
 async fn collect(pipe: impl AsyncRead + Unpin) -> String {

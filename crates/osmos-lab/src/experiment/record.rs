@@ -15,7 +15,6 @@ pub struct TrialRecord {
     /// The team's answer, or in rounds each worker's last.
     pub answers: Vec<String>,
     /// Its score is not kept, since the scorer may change.
-    #[serde(flatten)]
     pub outcome: Outcome,
     /// For a trial in rounds, whose space was in memory. A run has both in its data folder.
     pub turns: Vec<Turn>,
@@ -36,7 +35,8 @@ pub struct OpenedTrial {
     pub goal: String,
     pub facts: Vec<String>,
     pub expected: Value,
-    #[serde(flatten)]
+    /// Null unless it has a result.
+    pub score: Option<f64>,
     pub record: TrialRecord,
     /// Of a trial on the runner.
     pub data: Option<PathBuf>,
@@ -45,6 +45,8 @@ pub struct OpenedTrial {
 impl TrialRecord {
     /// The data folder of a trial on the runner, in the trial's own.
     pub(super) const DATA: &str = "data";
+    /// The folder there for its approved artifacts.
+    pub(super) const ARTIFACTS: &str = "artifacts";
 
     /// `None` if the trial has not ended, or its file was cut short.
     pub(super) fn read(folder: &Path) -> Option<Self> {
@@ -71,21 +73,26 @@ impl Lab {
                 )
             })?;
         let folder = self.folder_of(trial);
-        let not_run =
-            || Refusal::invalid(format!("the trial {number} has no result"), "run the experiment first");
-        let mut record = match trial.is_scripted(&self.experiment) {
-            // It comes out the same each time, so it is played again, and not kept.
-            true => trial.play_in(self, &folder).await?,
-            false => TrialRecord::read(&folder).ok_or_else(not_run)?,
+        let data = Some(folder.join(TrialRecord::DATA)).filter(|data| data.is_dir());
+        let not_run = || {
+            let hint = "run the experiment, or give the --model and --out that it was run with";
+            Refusal::invalid(format!("the trial {number} has not been run"), hint)
         };
-        record.outcome.score = self.trials.get(&self.key(trial)).ok_or_else(not_run)?.score;
+        // One that is running, or that had an error, has its calls and its space all the same.
+        let unended = || data.as_ref().map(|_| TrialRecord::default());
+        let record = match &arm.team {
+            // It comes out the same each time, so it is played again, and not kept.
+            Some(team) if trial.is_scripted(&self.experiment) => trial.play(self, team, &folder).await?,
+            _ => TrialRecord::read(&folder).or_else(unended).ok_or_else(not_run)?,
+        };
         Ok(OpenedTrial {
             arm: arm.name.clone(),
             goal: task.goal.clone(),
             facts: task.facts.clone(),
             expected: task.expected.clone(),
+            score: self.trials.get(&self.key(trial)).map(|outcome| outcome.score),
             record,
-            data: Some(folder.join(TrialRecord::DATA)).filter(|data| data.is_dir()),
+            data,
         })
     }
 }

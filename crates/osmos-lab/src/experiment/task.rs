@@ -5,9 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use osmos_model::{Refusal, body::text_of, limits, parse_json, text};
+use osmos_model::{Digest, Refusal, body::text_of, limits, parse_json, text};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Experiment, file::read, script::facts};
 
@@ -23,6 +23,8 @@ pub(crate) struct Task {
     /// The `parts` of a task of the user's, before they are dealt.
     pub(super) facts: Vec<String>,
     pub(super) inputs: Vec<PathBuf>,
+    /// Of their content, so that a trial runs again once that has changed.
+    pub(super) inputs_hash: Digest,
     pub(super) expected: Value,
     pub(super) is_built_in: bool,
 }
@@ -47,6 +49,11 @@ pub(super) struct OwnTask {
     inputs: Vec<PathBuf>,
     #[serde(default)]
     answer: Value,
+    /// A file of tasks may have columns of its own.
+    #[serde(flatten)]
+    others: Map<String, Value>,
+    #[serde(skip)]
+    inputs_hash: Digest,
 }
 
 impl Experiment {
@@ -77,14 +84,8 @@ impl Experiment {
         let bad = |fault: String| Refusal::invalid(format!("{}: {fault}", path.display()), hint);
         let text = text::decode(&read(&self.folder.join(path), limits::IMPORT_BYTES)?)
             .ok_or_else(|| bad("it is not UTF-8".into()))?;
-        let task = |(line, number): (&str, usize)| match parse_json::<OwnTask>(line.as_bytes()) {
-            Ok(task) if task.answer.is_null() && self.scorer.is_none() => {
-                Err(bad(format!("line {number} has no `answer`, and there is no `scorer`")))
-            }
-            Ok(task) if !task.inputs.is_empty() && !self.is_on_runner => {
-                Err(bad(format!("line {number} has `in`, and a trial in rounds reads no files")))
-            }
-            parsed => parsed.map_err(|refusal| bad(format!("line {number}: {}", refusal.detail))),
+        let task = |(line, number): (&str, usize)| {
+            self.read_task(line).map_err(|refusal| bad(format!("line {number}: {}", refusal.detail)))
         };
         let tasks: Vec<_> = text
             .lines()
@@ -93,6 +94,38 @@ impl Experiment {
             .map(task)
             .collect::<Result<_, _>>()?;
         if tasks.is_empty() { Err(bad("it has no tasks".into())) } else { Ok(tasks) }
+    }
+
+    fn read_task(&self, line: &str) -> Result<OwnTask, Refusal> {
+        let mut task: OwnTask = parse_json(line.as_bytes())?;
+        let is_slip = |key: &&String| {
+            let is_near = |own: &&str| {
+                key.len().abs_diff(own.len()) <= 1 && (key.starts_with(own) || own.starts_with(*key))
+            };
+            ["parts", "in", "answer"].iter().any(is_near)
+        };
+        let fault = match task.others.keys().find(is_slip) {
+            Some(key) => format!("it has {}, which is no key of a task", text::quoted(key)),
+            None if task.goal.trim().is_empty() => "its `goal` is empty".into(),
+            None if task.answer.is_null() && self.scorer.is_none() => {
+                "it has no `answer`, and there is no `scorer`".into()
+            }
+            None if !task.inputs.is_empty() && !self.is_on_runner => {
+                "it has `in`, and a trial in rounds reads no files".into()
+            }
+            None => {
+                for path in task.inputs.iter().map(|path| self.folder.join(path)) {
+                    task.inputs_hash = hash_files(task.inputs_hash, &path)
+                        .map_err(|error| Refusal::file("read", &path, &error))?;
+                }
+                return Ok(task);
+            }
+        };
+        Err(Refusal::invalid(fault, ""))
+    }
+
+    pub(super) fn paths_of(&self, task: &Task) -> Vec<PathBuf> {
+        task.inputs.iter().map(|path| self.folder.join(path)).collect()
     }
 
     /// From 0 to 1. `answers` has each worker's last.
@@ -110,7 +143,8 @@ impl Experiment {
             return Ok(wanted.iter().filter(is_right).count() as f64 / wanted.len() as f64);
         }
         let Some(scorer) = &self.scorer else {
-            return Ok(answer.trim().eq_ignore_ascii_case(expected.trim()).into());
+            let plain = |text: &str| text.trim().trim_end_matches('.').to_lowercase();
+            return Ok((plain(answer) == plain(&expected)).into());
         };
         let input = json!({"goal": task.goal, "answer": answer, "expected": task.expected});
         let printed = self.execute(scorer, folder, "", &input.to_string()).await?;
@@ -121,6 +155,19 @@ impl Experiment {
             .filter(|score| (0.0..=1.0).contains(score));
         score.ok_or(Refusal::invalid("the scorer printed no score", "have it print a number from 0 to 1"))
     }
+}
+
+/// `hash`, continued with a file, or with all the files in a folder.
+fn hash_files(hash: Digest, path: &Path) -> std::io::Result<Digest> {
+    if !path.is_dir() {
+        return Ok(
+            hash.keyed(&[path.file_name().unwrap_or_default().as_encoded_bytes(), &std::fs::read(path)?])
+        );
+    }
+    let mut paths = Vec::from_iter(path.read_dir()?.flatten().map(|entry| entry.path()));
+    paths.sort();
+    paths.retain(|path| !path.is_symlink() && (path.is_dir() || path.is_file()));
+    paths.iter().try_fold(hash, |hash, path| hash_files(hash, path))
 }
 
 impl OwnTask {
@@ -152,6 +199,7 @@ impl OwnTask {
             parts: (0..workers).map(part).collect(),
             facts: self.parts.clone(),
             inputs: self.inputs.clone(),
+            inputs_hash: self.inputs_hash,
             expected: self.answer.clone(),
             is_built_in: false,
         }

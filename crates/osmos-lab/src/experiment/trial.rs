@@ -10,7 +10,7 @@ use osmos_model::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Experiment, Lab, Trial, record::TrialRecord};
+use super::{Experiment, Lab, Mode, Trial, record::TrialRecord};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Outcome {
@@ -54,43 +54,46 @@ impl Trial {
     async fn attempt(&self, lab: &Lab) -> Result<Outcome, Refusal> {
         let scratch = tempfile::tempdir().map_err(|error| Refusal::unavailable(&error))?;
         let folder = lab.folder_of(self);
-        // A run is dear and never the same twice, so one that is kept is only scored again.
-        let is_run = lab.experiment.is_on_runner && self.arm.team.is_some();
-        let record = match (TrialRecord::read(&folder).filter(|_| is_run), &self.arm.team) {
-            (Some(record), _) => record,
-            (None, _) if is_run && lab.mode == super::Mode::Replay => {
+        // A run or an outside program is dear and never the same twice, so one that is kept is only scored again.
+        let is_dear = lab.experiment.is_on_runner || self.arm.command.is_some();
+        let record = match TrialRecord::read(&folder).filter(|_| is_dear) {
+            Some(record) => record,
+            None if is_dear && lab.mode == Mode::Replay => {
                 return Err(Refusal::invalid("this trial was not recorded", "run it without --replay"));
             }
-            (None, Some(team)) if is_run => self.run_on_runner(lab, team, &folder).await?,
-            (None, _) => self.play_in(lab, scratch.path()).await?,
+            None => self.make_record(lab, &folder, scratch.path()).await?,
         };
-        if !self.is_scripted(&lab.experiment) {
-            record.write(&folder)?;
-        }
+        let artifacts = folder.join(TrialRecord::ARTIFACTS);
+        let place = if artifacts.is_dir() { &artifacts } else { scratch.path() };
         let score = match record.outcome.unfinished {
             Some(_) => 0.0,
-            None => lab.experiment.score(&self.task, &record.answers, scratch.path()).await?,
+            None => lab.experiment.score(&self.task, &record.answers, place).await?,
         };
         Ok(Outcome { score, ..record.outcome })
+    }
+
+    /// `folder` is the trial's own, and its programs run in `scratch`.
+    async fn make_record(&self, lab: &Lab, folder: &Path, scratch: &Path) -> Result<TrialRecord, Refusal> {
+        let record = match &self.arm.team {
+            Some(team) if lab.experiment.is_on_runner => self.run_on_runner(lab, team, folder).await?,
+            Some(team) => self.play(lab, team, scratch).await?,
+            None => self.run_outside(lab, scratch).await?,
+        };
+        if !self.is_scripted(&lab.experiment) {
+            record.write(folder)?;
+        }
+        Ok(record)
     }
 
     pub(super) fn is_scripted(&self, experiment: &Experiment) -> bool {
         self.arm.team.is_some() && experiment.is_scripted()
     }
 
-    /// For a trial that is not on the runner. Its programs run in `folder`.
-    pub(super) async fn play_in(&self, lab: &Lab, folder: &Path) -> Result<TrialRecord, Refusal> {
-        match &self.arm.team {
-            Some(team) => self.play(lab, team, folder).await,
-            None => self.run_outside(lab, folder).await,
-        }
-    }
-
     async fn run_outside(&self, lab: &Lab, folder: &Path) -> Result<TrialRecord, Refusal> {
         lab.calls.check_cap(1)?;
         let parts =
             self.task.parts.iter().map(|part| Vec::from_iter(part.rounds.iter().map(|(told, _)| told)));
-        let task = json!({"goal": self.task.goal, "workers": Vec::from_iter(parts)}).to_string();
+        let task = json!({"goal": self.task.goal, "workers": Vec::from_iter(parts), "in": lab.experiment.paths_of(&self.task)}).to_string();
         let printed = lab
             .experiment
             .execute(self.arm.command.as_deref().unwrap_or_default(), folder, "", &task)

@@ -147,5 +147,7 @@ fn own_lines(session: &Path, id: &str) -> Result<Option<Vec<Value>>, Refusal> {
     if bytes.len() > limits::IMPORT_BYTES {
         return Err(refuse("it is too large".into()));
     }
-    json::values(&text::decode_lossy(&bytes)).map(Some).map_err(|error| refuse(error.to_string()))
+    json::values(&text::decode_lossy(&bytes))
+        .map(|(lines, _)| Some(lines))
+        .map_err(|error| refuse(error.to_string()))
 }

@@ -3,8 +3,17 @@
 use serde_json::Value;
 
 /// The values in a text, one after another: one document, one on each line, or one indented object after another.
-pub(super) fn values(text: &str) -> serde_json::Result<Vec<Value>> {
-    serde_json::Deserializer::from_str(&strict(text)).into_iter().collect()
+/// The flag says that the last of several was cut short, as it is while a program writes it, and is left out.
+pub(super) fn values(text: &str) -> serde_json::Result<(Vec<Value>, bool)> {
+    let mut values = Vec::new();
+    for value in serde_json::Deserializer::from_str(strict(text).trim_end()).into_iter() {
+        match value {
+            Ok(value) => values.push(value),
+            Err(error) if error.is_eof() && !values.is_empty() => return Ok((values, true)),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok((values, false))
 }
 
 /// Empty unless it is a string.
@@ -80,6 +89,6 @@ mod tests {
     #[test]
     fn what_python_writes_beyond_json_is_read() {
         let text = r#"[{"name": "a", "score": NaN, "content": "NaN \"\ud83d\" \ud83d\ude00 \\ud83d"}]"#;
-        assert_eq!(super::values(text).unwrap()[0][0]["content"], "NaN \"\u{fffd}\" 😀 \\ud83d");
+        assert_eq!(super::values(text).unwrap().0[0][0]["content"], "NaN \"\u{fffd}\" 😀 \\ud83d");
     }
 }

@@ -27,6 +27,8 @@ use self::builder::Builder;
 pub struct Transcript {
     pub format: &'static str,
     pub messages: Vec<Message>,
+    /// Whether its last record was only half written.
+    pub is_cut: bool,
 }
 
 /// What somebody said, and the tools that it called in the same breath.
@@ -106,13 +108,13 @@ const LISTS: [&str; 13] = [
 impl Transcript {
     /// `path` is where the text is from, if that is a file. Claude Code keeps its subagents' steps beside it.
     pub fn parse(text: &str, path: Option<&Path>) -> Result<Self, Refusal> {
-        let values =
+        let (values, is_cut) =
             json::values(text).map_err(|error| unknown(format!("this transcript is not JSON: {error}")))?;
         let records = records_in(&values);
         let format = FORMATS.iter().find(|format| records.iter().any(format.is_its)).unwrap_or(&chat::FORMAT);
         let mut builder = Builder::new(format.name, path);
         (format.read)(records, &mut builder)?;
-        Ok(Self { format: format.name, messages: builder.finish() })
+        Ok(Self { format: format.name, messages: builder.finish(), is_cut })
     }
 
     /// A group chat has no user. Its first speaker sets the task.

@@ -146,7 +146,9 @@ fn claude_code_without_its_bookkeeping_and_what_it_injects() {
     lines.insert(0, json!({"type": "queue-operation", "content": ASK}));
     lines.push(json!({"type": "api-request-blob", "message": {"role": "user", "content": ASK}}));
     lines.push(json!({"type": "user", "isMeta": true, "message": {"role": "user", "content": "A caveat"}}));
-    assert_story(&Transcript::parse(&as_lines(&lines), None).unwrap(), "Claude Code", "assistant");
+    let killed = Transcript::parse(&(as_lines(&lines) + r#"{"type": "assis"#), None).unwrap();
+    assert_story(&killed, "Claude Code", "assistant");
+    assert!(killed.is_cut);
 }
 
 #[test]

@@ -4,7 +4,10 @@ use osmos_guard::calls::Begun;
 use osmos_model::{Digest, Seq, Thread, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::provider::{Image, Reply, ToolSpec};
+use crate::{
+    fork::ChangedFile,
+    provider::{Image, Reply, ToolSpec},
+};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -12,6 +15,8 @@ pub(crate) enum Entry {
     /// The start, or a new start after a compaction. The model sees nothing from before it.
     Opened(Box<Opening>),
     Replied(Reply),
+    /// The call that is started next is of a tool from outside. A fork gets its result only in the same circumstances.
+    Calling(Digest),
     /// The first call that has no result is in the log, and is about to be made.
     Started(Begun),
     /// The result of the first call that had none.
@@ -78,6 +83,9 @@ pub(crate) struct Returned {
     pub(crate) receipt: Option<String>,
     /// Whether another agent or a question was in its way.
     pub(crate) is_blocked: bool,
+    /// What a command changed in the agent's folder.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) files: Vec<ChangedFile>,
 }
 
 impl Returned {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use osmos_model::{
-    Refusal, Timestamp,
+    Digest, Refusal, Timestamp,
     transcript::{ENDING, REPLIES_ENDING},
 };
 
@@ -23,8 +23,14 @@ pub(crate) struct Timed {
     pub(crate) entry: Entry,
 }
 
-/// A call, its result, and when that came.
-pub(crate) type TimedCall<'a> = (&'a Call, &'a Returned, Timestamp);
+pub(crate) struct MadeCall<'a> {
+    pub(crate) call: &'a Call,
+    /// Only if a tool from outside was run for it.
+    pub(crate) circumstances: Option<Digest>,
+    /// `None` if the run stopped during it.
+    pub(crate) returned: Option<&'a Returned>,
+    pub(crate) time: Timestamp,
+}
 
 pub(crate) fn folder_of(work: &Path, agent: &str) -> PathBuf {
     work.join(FOLDER).join(agent)
@@ -71,16 +77,22 @@ impl Timed {
         Ok(entries)
     }
 
-    pub(crate) fn calls(entries: &[Self]) -> Vec<TimedCall<'_>> {
+    pub(crate) fn calls(entries: &[Self]) -> Vec<MadeCall<'_>> {
         let mut calls = Vec::new();
         let mut open = [].iter();
+        let mut running = None;
         for Self { time, entry } in entries {
+            let made = |call, circumstances| MadeCall { call, circumstances, returned: None, time: *time };
             if let Entry::Replied(reply) = entry {
                 open = reply.calls.iter();
+            } else if let Entry::Calling(circumstances) = entry {
+                running = open.next().map(|call| made(call, Some(*circumstances)));
             } else if let Entry::Returned(returned) = entry {
-                calls.extend(open.next().map(|call| (call, returned, *time)));
+                let call = running.take().or_else(|| open.next().map(|call| made(call, None)));
+                calls.extend(call.map(|call| MadeCall { returned: Some(returned), ..call }));
             }
         }
+        calls.extend(running);
         calls
     }
 }

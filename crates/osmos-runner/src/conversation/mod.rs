@@ -28,7 +28,7 @@ use osmos_model::{Refusal, Seq, Timestamp, limits};
 pub use self::transcript::exchanges;
 pub(crate) use self::{
     entry::{Entry, News, Opening, Returned, Told, Wants},
-    files::{Timed, TimedCall, all_in, folder_of, replies_in},
+    files::{MadeCall, Timed, all_in, folder_of, replies_in},
     journal::Journal,
     transcript::Transcript,
 };
@@ -206,6 +206,7 @@ impl Conversation {
                 | Entry::Asked(_)
                 | Entry::Answered { .. }
                 | Entry::At(_)
+                | Entry::Calling(_)
                 | Entry::Asking
                 | Entry::AskingAnew => {}
             }

@@ -71,11 +71,17 @@ impl Prompt {
     }
 
     /// `text`, which answered this prompt, with the numbers that its events have in the prompt `now`.
-    pub(super) fn renumber(&self, text: &str, now: &Self) -> String {
-        rewrite(text, |number| {
-            let mut pairs = self.numbers.iter().zip(&now.numbers);
-            pairs.find(|(old, _)| **old == number).map_or(number, |(_, new)| *new)
-        })
+    /// `None` if that can't be told, as when an order and an event were both #10, and only the event is not now.
+    pub(super) fn renumber(&self, text: &str, now: &Self) -> Option<String> {
+        let mut is_clear = true;
+        let rewritten = rewrite(text, |number| {
+            let pairs = self.numbers.iter().zip(&now.numbers);
+            let mut meanings = pairs.filter(|(old, _)| **old == number).map(|(_, new)| *new);
+            let first = meanings.next().unwrap_or(number);
+            is_clear &= meanings.all(|other| other == first);
+            first
+        });
+        is_clear.then_some(rewritten)
     }
 }
 
@@ -100,8 +106,9 @@ mod tests {
         let prompt = |numbers: &[u64]| Prompt { words: Digest::default(), numbers: numbers.to_vec() };
         let reply = r#"See #14 and #15: 14 rows, #014. {"after":[14,16],"count":16}"#;
         assert_eq!(
-            prompt(&[14, 16]).renumber(reply, &prompt(&[16, 19])),
+            prompt(&[14, 16]).renumber(reply, &prompt(&[16, 19])).unwrap(),
             r#"See #16 and #15: 14 rows, #014. {"after":[16,19],"count":16}"#
         );
+        assert_eq!(prompt(&[10, 10]).renumber("Refund order #10", &prompt(&[12, 10])), None);
     }
 }

@@ -1,22 +1,19 @@
-//! What the original of a fork got from its models and its tools. The fork gets the same for the same, without a call.
+//! What the original of a fork got from its models. The fork gets the same reply to the same prompt, without a call.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, HashMap},
     path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use osmos_model::{AgentName, Digest, Refusal, Timestamp, call::CallOutcome};
+use osmos_model::{Digest, Refusal, Seq, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio::sync::{Notify, oneshot};
 
-use super::{ORIGIN, Origin, Prompt};
+use super::{Origin, Prompt, results::Results};
 use crate::{
-    conversation::{self, Timed},
-    files::FileTool,
-    output::Output,
+    conversation,
     provider::{Call, Completion},
 };
 
@@ -32,20 +29,27 @@ pub(crate) struct RecordedReply {
 }
 
 pub(crate) struct Recording {
-    origin: Origin,
-    unused: Mutex<Unused>,
+    pub(crate) results: Results,
+    /// Only the events between these two can have other numbers in the fork.
+    shared: Seq,
+    head: Seq,
+    /// Those that are yet to be given, by the words of their prompts.
+    replies: Mutex<HashMap<Digest, Vec<Unused>>>,
+    queue: Mutex<Queue>,
     /// Told when a reply begins to wait for its turn.
     pub(crate) queued: Notify,
 }
 
-#[derive(Default)]
 struct Unused {
-    /// By the words of their prompts, each with its place in the order in which they came.
-    replies: HashMap<Digest, Vec<(usize, RecordedReply)>>,
-    /// By tool and arguments, each with the agent that called.
-    results: HashMap<(String, String), VecDeque<(String, Output)>>,
-    /// The agents that have written a file which they didn't in the original.
-    have_other_files: HashSet<AgentName>,
+    reply: RecordedReply,
+    /// In the order in which the replies came.
+    place: usize,
+    /// Whether it came before the fork. Such a one is only for a call that was cut off just as it ended.
+    is_earlier: bool,
+}
+
+#[derive(Default)]
+struct Queue {
     /// The replies that wait for their turn, by their places.
     waiting: BTreeMap<usize, oneshot::Sender<()>>,
     /// Whether a model has been called, after which the original's order means nothing.
@@ -55,151 +59,103 @@ struct Unused {
 impl Recording {
     /// `None` unless the run in the folder `work` is a fork.
     pub(crate) fn load(work: &Path) -> Result<Option<Self>, Refusal> {
-        let path = work.join(ORIGIN);
-        if !path.exists() {
-            return Ok(None);
+        let ancestors = Origin::ancestors_of(work)?;
+        let Some((nearest, _)) = ancestors.first() else { return Ok(None) };
+        let mut all = Vec::new();
+        for (_, folder) in &ancestors {
+            let mut own = conversation::replies_in(folder)?;
+            own.sort_by_key(|reply| reply.time);
+            all.extend(own);
         }
-        let origin: Origin = osmos_model::parse_json(
-            &std::fs::read(&path).map_err(|error| Refusal::file("read", &path, &error))?,
-        )?;
-        let original = work.join(&origin.work);
-        if !original.is_dir() {
-            let hint = format!("to call its models and its tools anew, delete {}", path.display());
-            return Err(Refusal::invalid(
-                "this run is a fork, and its original's recorded calls are gone",
-                hint,
-            ));
+        let mut replies: HashMap<_, Vec<_>> = HashMap::new();
+        for (place, reply) in all.into_iter().enumerate() {
+            let is_earlier = nearest.is_shared(reply.time);
+            replies.entry(reply.prompt.words).or_default().push(Unused { reply, place, is_earlier });
         }
-
-        let mut unused = Unused::default();
-        let mut replies = conversation::replies_in(&original)?;
-        replies.sort_by_key(|reply| reply.time);
-        for (place, reply) in replies.into_iter().enumerate() {
-            unused.replies.entry(reply.prompt.words).or_default().push((place, reply));
-        }
-        let mut results = Vec::new();
-        for (agent, names) in conversation::all_in(&original) {
-            for name in names {
-                let entries = Timed::read(&conversation::folder_of(&original, &agent).join(name))?;
-                let calls = Timed::calls(&entries).into_iter();
-                for (call, returned, time) in
-                    calls.filter(|(_, it, time)| it.has_effect && !origin.is_shared(*time))
-                {
-                    let outcome = if returned.is_error { CallOutcome::Failed } else { CallOutcome::Done };
-                    let output =
-                        Output { images: returned.images.clone(), ..Output::new(outcome, returned.all()) };
-                    results.push((time, (call.name.clone(), call.args.to_string()), (agent.clone(), output)));
-                }
-            }
-        }
-        results.sort_by_key(|(time, ..)| *time);
-        for (_, call, result) in results {
-            unused.results.entry(call).or_default().push_back(result);
-        }
-        Ok(Some(Self { origin, unused: Mutex::new(unused), queued: Notify::new() }))
+        let origins = || ancestors.iter().map(|(origin, _)| origin);
+        Ok(Some(Self {
+            results: Results::load(work, ancestors.iter().map(|(_, folder)| folder.as_path()))?,
+            shared: origins().map(|origin| origin.shared).min().unwrap_or_default(),
+            head: origins().map(|origin| origin.head).max().unwrap_or_default(),
+            replies: Mutex::new(replies),
+            queue: Mutex::default(),
+            queued: Notify::new(),
+        }))
     }
 
-    /// The reply that the original got to this prompt, once it is its turn. `is_outside` tells a tool that is not the medium's.
+    /// The reply that the original got to this prompt, once it is its turn.
+    /// `names_events` tells a call of the medium's tools from one whose arguments are only data.
     pub(crate) async fn reply_to(
         &self,
         prompt: &Prompt,
-        is_outside: impl Fn(&Call) -> bool,
+        names_events: impl Fn(&Call) -> bool,
     ) -> Option<Completion> {
-        let Some((place, recorded)) = self.take_reply(prompt) else {
+        let renumbered = self.take_reply(prompt).and_then(|Unused { reply, place, .. }| {
+            let mut completion = reply.completion;
+            completion.reply.text = reply.prompt.renumber(&completion.reply.text, prompt)?;
+            for call in completion.reply.calls.iter_mut().filter(|call| names_events(call)) {
+                call.args =
+                    serde_json::from_str(&reply.prompt.renumber(&call.args.to_string(), prompt)?).ok()?;
+            }
+            Some((place, completion))
+        });
+        let Some((place, completion)) = renumbered else {
             self.diverge();
             return None;
         };
         self.wait_for_turn(place).await;
-
-        let mut completion = recorded.completion;
-        let reply = &mut completion.reply;
-        reply.text = recorded.prompt.renumber(&reply.text, prompt);
-        for call in reply.calls.iter_mut().filter(|call| !is_outside(call)) {
-            let args = recorded.prompt.renumber(&call.args.to_string(), prompt);
-            call.args = serde_json::from_str(&args).unwrap_or(call.args.take());
-        }
         Some(completion)
     }
 
     /// From here on, replies are given as soon as they are asked for.
     pub(crate) fn diverge(&self) {
-        let mut unused = self.unused();
-        unused.has_diverged = true;
-        unused.waiting.clear();
+        *self.queue() = Queue { has_diverged: true, ..Queue::default() };
     }
 
     /// How many replies wait for their turn.
     pub(crate) fn waiting(&self) -> usize {
-        self.unused().waiting.len()
+        self.queue().waiting.len()
     }
 
     /// Gives the reply that came first in the original. What agents are shown depends on who was quicker, so the
     /// scheduler calls this only when no agent can do anything else.
     pub(crate) fn give_next(&self) {
-        self.unused().waiting.pop_first();
+        self.queue().waiting.pop_first();
     }
 
-    /// What the original got for the same call. Each result stands for one call.
-    /// A command that runs `in_own_folder` has that result only for the same agent, and with the same files.
-    pub(crate) fn result_of(
-        &self,
-        agent: &AgentName,
-        tool: &str,
-        args: &Value,
-        in_own_folder: bool,
-    ) -> Option<Output> {
-        let mut unused = self.unused();
-        if in_own_folder && unused.have_other_files.contains(agent) {
-            return None;
-        }
-        let results = unused.results.get_mut(&(tool.to_owned(), args.to_string()))?;
-        let own = results.iter().position(|(caller, _)| *caller == **agent);
-        let place = if in_own_folder { own? } else { own.unwrap_or(0) };
-        results.remove(place).map(|(_, output)| output)
-    }
-
-    pub(crate) fn note_write(&self, agent: &AgentName, args: &Value) {
-        if self.result_of(agent, FileTool::Write.name(), args, true).is_none() {
-            self.unused().have_other_files.insert(agent.clone());
-        }
-    }
-
-    fn take_reply(&self, prompt: &Prompt) -> Option<(usize, RecordedReply)> {
-        let Origin { shared, head, .. } = self.origin;
-        // Any other number is no event's that the fork has anew, so it is a part of the words.
-        let may_be_same =
-            |(old, new): (&u64, &u64)| old == new || (shared.0 < *old.min(new) && *old <= head.0);
-        let mut unused = self.unused();
-        let replies = unused.replies.get_mut(&prompt.words)?;
-        let (best, _) = replies
-            .iter()
-            .enumerate()
-            .filter(|(_, (_, reply))| reply.prompt.numbers.iter().zip(&prompt.numbers).all(may_be_same))
-            .min_by_key(|(_, (place, reply))| {
-                let changed =
-                    reply.prompt.numbers.iter().zip(&prompt.numbers).filter(|(old, new)| old != new);
-                // A reply from before the fork is only for a call that was cut off just as it ended.
-                (self.origin.is_shared(reply.time), changed.count(), *place)
-            })?;
-        Some(replies.remove(best))
+    /// Of the replies to the same words, the one whose prompt has the most of the same numbers.
+    fn take_reply(&self, prompt: &Prompt) -> Option<Unused> {
+        let changes = |unused: &Unused| {
+            let pairs = unused.reply.prompt.numbers.iter().zip(&prompt.numbers);
+            Vec::from_iter(pairs.filter(|(old, new)| old != new).map(|(old, new)| (Seq(*old), Seq(*new))))
+        };
+        // Any other number is the user's data, and so a part of the words.
+        let is_renumbering = |(old, new): &(Seq, Seq)| self.shared < *old.min(new) && *old <= self.head;
+        let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
+        let alike = replies.get_mut(&prompt.words)?;
+        let fitting =
+            alike.iter().enumerate().filter(|(_, unused)| changes(unused).iter().all(is_renumbering));
+        let (best, _) =
+            fitting.min_by_key(|(_, unused)| (unused.is_earlier, changes(unused).len(), unused.place))?;
+        Some(alike.remove(best))
     }
 
     async fn wait_for_turn(&self, place: usize) {
         let (turn, has_come) = oneshot::channel();
         {
-            let mut unused = self.unused();
-            if unused.has_diverged {
+            let mut queue = self.queue();
+            if queue.has_diverged {
                 return;
             }
-            unused.waiting.insert(place, turn);
+            queue.waiting.insert(place, turn);
         }
         self.queued.notify_one();
         // Its turn has come when the sender is dropped.
         _ = tokio::time::timeout(PATIENCE, has_come).await;
-        self.unused().waiting.remove(&place);
+        self.queue().waiting.remove(&place);
     }
 
-    fn unused(&self) -> MutexGuard<'_, Unused> {
-        self.unused.lock().unwrap_or_else(PoisonError::into_inner)
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -17,13 +17,16 @@ use super::{
 use crate::{
     Progress,
     conversation::{Subject, Transcript},
+    files::FileTool,
     fork::Prompt,
     member::Member,
-    provider::{Completion, Failure, Message, Observer, Request, Stop},
+    provider::{Call, Completion, Failure, Message, Observer, Request, Stop},
     turn::Ending,
 };
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A run that nobody watches gives up after so many in a row, which is about a minute.
+const UNWATCHED_OUTAGES: u32 = 6;
 const PROBE_TOKENS: u32 = 16;
 /// No server has a smaller context, so a shorter prompt has not been cut.
 const LEAST_SERVERS_CONTEXT: usize = 2_048;
@@ -159,7 +162,11 @@ impl Work<'_> {
             recording.diverge();
             return Ok(None);
         }
-        let recorded = recording.reply_to(prompt, |call| self.toolbox.find(&call.name).is_some()).await;
+        let names_events = |call: &Call| {
+            self.toolbox.find(&call.name).is_none()
+                && FileTool::ALL.iter().all(|tool| tool.name() != call.name)
+        };
+        let recorded = recording.reply_to(prompt, names_events).await;
         if recorded.is_some() {
             let model = self.endpoint.to_string();
             self.member
@@ -233,6 +240,9 @@ impl Work<'_> {
 
     /// An outage uses no attempt.
     async fn pause(&mut self, cause: &str, retry_after: Option<Duration>) -> Trouble {
+        if self.member.run.plan.is_unwatched && self.setbacks.outages >= UNWATCHED_OUTAGES {
+            return Trouble::Ends(Ending::Unfit(format!("can't be run: {cause}")));
+        }
         let doubling = Duration::from_secs(1 << self.setbacks.outages.min(6));
         let wait = retry_after.unwrap_or(doubling.min(LONGEST_PAUSE));
         self.setbacks.outages += 1;

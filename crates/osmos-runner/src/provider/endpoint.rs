@@ -142,7 +142,7 @@ impl Endpoint {
 
     /// All about it that decides a reply.
     pub(crate) fn identity(&self) -> Value {
-        json!([self.name, self.temperature, self.reasoning_effort, self.max_output_tokens])
+        json!([self.name, self.url.as_str(), self.temperature, self.reasoning_effort, self.max_output_tokens])
     }
 
     pub(crate) fn context(&self) -> u32 {

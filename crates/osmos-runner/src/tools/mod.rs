@@ -7,12 +7,17 @@ mod schema;
 use std::sync::Arc;
 
 use osmos_guard::calls::Hold;
-use osmos_model::{Body, Refusal, call::CallOutcome, limits, team::Tool, text::grouped};
+use osmos_model::{Body, Digest, Refusal, call::CallOutcome, limits, team::Tool, text::grouped};
 use osmos_repo::Job;
 use serde_json::{Value, json};
 
 use self::mcp::Server;
-use crate::{member::Member, output::Output, provider::ToolSpec};
+use crate::{
+    fork::{ChangedFile, Listing},
+    member::Member,
+    output::Output,
+    provider::ToolSpec,
+};
 
 #[derive(Default)]
 pub(crate) struct Toolbox {
@@ -112,13 +117,42 @@ impl OutsideTool {
         }
     }
 
-    /// In a fork, what the original got for the same call.
-    pub(crate) fn recorded_result(&self, member: &Member, args: &Body) -> Option<Output> {
-        let is_command = self.server.is_none();
-        member.run.recording.as_ref()?.result_of(&member.name, &self.spec.name, &json!(args), is_command)
+    pub(crate) fn is_command(&self) -> bool {
+        self.server.is_none()
     }
 
-    pub(crate) async fn run(&self, member: &Member, args: &Body) -> Output {
+    /// Of what it runs, or where it is.
+    pub(crate) fn identity(&self) -> Digest {
+        let Tool { command, mcp, url, .. } = &self.settings;
+        Digest::of(json!([command, mcp, url]).to_string().as_bytes())
+    }
+
+    /// Its output, and what it has changed in the agent's folder. A fork takes both from its original if it can.
+    pub(crate) async fn run_or_recall(
+        &self,
+        member: &Member,
+        args: &Body,
+        circumstances: Digest,
+    ) -> Result<(Output, Vec<ChangedFile>), Refusal> {
+        let folder = member.folder();
+        let results = member.run.recording.as_ref().map(|recording| &recording.results);
+        if let Some(recorded) = results
+            .and_then(|all| all.next(&self.spec.name, &json!(args), circumstances, self.is_marked_read_only))
+        {
+            member.note(format!("gets the recorded result of {}, which is not run again", self.name));
+            recorded.files.iter().try_for_each(|file| file.repeat(&recorded.folder, &folder))?;
+            return Ok((recorded.output, recorded.files));
+        }
+        let before = self.is_command().then(|| Listing::of(&folder));
+        let output = self.run(member, args).await;
+        let mut files = before.map(|before| before.changes_in(&folder)).unwrap_or_default();
+        for file in &mut files {
+            file.blank(&member.secrets());
+        }
+        Ok((output, files))
+    }
+
+    async fn run(&self, member: &Member, args: &Body) -> Output {
         let limit_s = self.settings.timeout_s.unwrap_or(limits::TOOL_S);
         if let Some((server, name)) = &self.server {
             return server.call(name, args, limit_s).await;

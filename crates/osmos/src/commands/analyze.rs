@@ -1,16 +1,16 @@
 use std::path::PathBuf;
 
-use osmos_lab::{
-    Transcript,
-    analyze::{Advice, Analysis, Lead, SpaceTraffic, Traffic},
-};
+use osmos_lab::analyze::{Advice, Analysis, Lead, SpaceTraffic, Traffic};
 use osmos_model::{
     Seq, limits,
     team::Channel,
     text::{counted, grouped, one_line},
 };
 
-use super::{inquire::require_admin, tail::each_event};
+use super::{
+    inquire::{read_transcript, require_admin},
+    tail::each_event,
+};
 use crate::{
     connect::{Connect, Needs},
     failure::{Failure, Result},
@@ -46,11 +46,13 @@ pub(crate) async fn run(Args { file, lead, correctness_first, svg, connect }: Ar
         .await?;
         Ok(Traffic::from(traffic))
     };
-    let mut traffic = match file.as_ref().map(|file| input::text(file, limits::IMPORT_BYTES)).transpose()? {
-        Some(text) if text.trim_start().starts_with(['[', '{']) => {
-            Traffic::try_from(&Transcript::parse(&text, file.as_deref().and_then(input::file_at))?)?
-        }
-        Some(text) => Traffic::from_csv(&text)?,
+    let mut traffic = match &file {
+        Some(path) => match input::text(path, limits::IMPORT_BYTES)? {
+            json if json.trim_start().starts_with(['[', '{']) => {
+                Traffic::try_from(&read_transcript(&json, path)?)?
+            }
+            csv => Traffic::from_csv(&csv)?,
+        },
         None => connect.with(Needs::Space, read_space).await?,
     };
 

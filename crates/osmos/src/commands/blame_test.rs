@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anstream::eprintln;
 use osmos_lab::Blame;
-use osmos_model::{Seq, body::text_of, text::one_line};
+use osmos_model::{Code, Seq, body::text_of};
 use osmos_node::Cut;
-use osmos_runner::{Status, Summary};
+use osmos_runner::Status;
+use serde_json::Value;
 
 use super::{
     fork::Original,
@@ -24,47 +25,74 @@ pub(super) struct Test<'a> {
     pub(super) expected: Option<&'a str>,
 }
 
+struct Tried {
+    succeeds: bool,
+    /// The last event that the fork shared with the original.
+    shared: Seq,
+}
+
 impl Test<'_> {
-    /// Tries the suspects in their order, until one is borne out. `result` is the original's, if its goal is done.
-    pub(super) async fn weigh(&self, blame: &mut Blame, result: Option<&serde_json::Value>) -> Result {
+    /// Tries the suspects until one is borne out. `result` is the original's, if its goal is done.
+    pub(super) async fn weigh(&self, blame: &mut Blame, result: Option<&Value>) -> Result {
         if result.is_some_and(|result| self.is_good(result)) {
             let hint = "say with --expect what a good result has in it, and this one lacks";
             return Err(Failure::invalid("this run has succeeded as it is, so every fork of it might", hint));
         }
+        if !TeamFile::load(self.team)?.team.tools.is_empty() {
+            eprintln!(
+                "A tool is run for each call that the original did not make, as you and with no sandbox."
+            );
+        }
         for step in blame.steps_to_test() {
-            eprintln!("Running the team without {}.", Seq(step));
-            let Some(summary) = self.run_without(Seq(step)).await? else { continue };
-            if summary.has_unfit_agent {
-                let detail = format!("the team could not run: {}", summary.reason.unwrap_or_default());
-                return Err(Failure::invalid(detail, "try it with `osmos run`"));
+            let Some(without) = self.run(Cut::Before(Seq(step))).await? else { continue };
+            let verb = if without.succeeds { "succeeds" } else { "still doesn't succeed" };
+            eprintln!("Without {}, the run {verb}.", Seq(step));
+            // The control is the same fork with the step. If that succeeds too, the test has shown nothing.
+            if without.succeeds
+                && self.run(Cut::After(without.shared)).await?.is_some_and(|with| with.succeeds)
+            {
+                eprintln!("But so it does with that step, so this team doesn't repeat the run from there.");
+                continue;
             }
-            let succeeds =
-                summary.status == Status::Done && summary.result.is_some_and(|result| self.is_good(&result));
-            blame.note_test(step, succeeds);
-            if succeeds {
+            blame.note_test(step, without.succeeds);
+            if without.succeeds {
                 break;
             }
         }
         Ok(())
     }
 
-    fn is_good(&self, result: &serde_json::Value) -> bool {
-        self.expected.is_none_or(|words| text_of(result).to_lowercase().contains(&words.to_lowercase()))
+    /// The expected words must stand whole, so that 42 is not found in 142.
+    fn is_good(&self, result: &Value) -> bool {
+        let Some(expected) = self.expected.map(str::to_lowercase) else { return true };
+        let result = text_of(result).to_lowercase();
+        result.match_indices(&expected).any(|(start, _)| {
+            !result[..start].ends_with(char::is_alphanumeric)
+                && !result[start + expected.len()..].starts_with(char::is_alphanumeric)
+        })
     }
 
-    /// `None` if there is no such run, as when the step is the goal itself.
-    async fn run_without(&self, step: Seq) -> Result<Option<Summary>> {
+    /// `None` if there is no such run, as when the step is one that would only come again.
+    async fn run(&self, cut: Cut) -> Result<Option<Tried>> {
         let file = TeamFile::load(self.team)?;
         let scratch = tempfile::tempdir()?;
         let data = scratch.path().join("data");
-        match self.original.fork(Cut::Before(step), &file.name, &data) {
-            Ok((_, forked)) if forked.has_open_tasks => {}
+        let shared = match self.original.fork(cut, &file.name, &data) {
+            Ok((_, forked)) if forked.has_open_tasks => forked.shared,
             Ok(_) => return Ok(None),
-            Err(failure) => {
-                eprintln!("That can't be tested: {}.", one_line(&osmos_model::Refusal::from(failure).detail));
+            Err(Failure::Refused(refusal)) if refusal.code == Code::Invalid => {
+                eprintln!("A step is not tested, because {}.", refusal.detail);
                 return Ok(None);
             }
+            Err(failure) => return Err(failure),
+        };
+        let summary = run::unwatched(file, Unwatched { data, ..Unwatched::default() }).await?;
+        if summary.has_unfit_agent {
+            let detail = format!("the team could not run: {}", summary.reason.unwrap_or_default());
+            return Err(Failure::invalid(detail, "try it with `osmos run`"));
         }
-        run::unwatched(file, Unwatched { data, ..Unwatched::default() }).await.map(Some)
+        let succeeds =
+            summary.status == Status::Done && summary.result.is_some_and(|result| self.is_good(&result));
+        Ok(Some(Tried { succeeds, shared }))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anstream::eprintln;
-use osmos_model::{AgentName, Refusal, Seq, SpaceName};
+use osmos_model::{Seq, SpaceName};
 use osmos_node::{Cut, Forked};
 use osmos_runner::Origin;
 use osmos_store::Source;
@@ -53,9 +53,13 @@ pub(crate) fn run(Args { event, without, team, space, folder }: Args, out: Outpu
     let (copy, forked) = original.fork(cut, &team, &data)?;
     eprintln!("{copy} is a copy of {} up to {}.", original.space, forked.shared);
     if forked.has_open_tasks {
-        eprintln!("`osmos run` on its team, with no goal, goes on from there.");
+        eprintln!(
+            "Run the team {team}, with no goal, to go on from there. For a team of another name, fork with --team."
+        );
     } else {
-        eprintln!("No task is open there, so `osmos run` would start afresh, unless it has --continue.");
+        eprintln!(
+            "No task is open there, so there is nothing to go on with. Give a follow-up with `osmos run --continue`."
+        );
     }
     out.print(&json!({"space": copy, "original": original.space, "shared": forked.shared}), String::new)
 }
@@ -74,20 +78,19 @@ impl Original {
 
     /// Makes the copy the newest run of `team` in the data folder `into`.
     pub(crate) fn fork(&self, cut: Cut, team: &str, into: &Path) -> Result<(SpaceName, Forked)> {
-        let mut loader = data::loader(into)?;
+        let mut loader = data::loader(into).map_err(|failure| match data::served_at(into) {
+            Some(_) => Failure::invalid(
+                format!("a server has {}", into.display()),
+                "stop it, or wait until its run has ended",
+            ),
+            None => failure,
+        })?;
         let last = data::last_run(team, &Source::data(into)?.spaces()?);
         let copy = data::run_name(team, last.unwrap_or(0).saturating_add(1)).parse()?;
         let forked = osmos_node::fork(&self.source, &self.space, cut, &copy, &mut loader)?;
 
         let next = forked.next.as_ref();
         let without = next.filter(|_| matches!(cut, Cut::Before(_))).map(|event| event.from.clone());
-        if without == Some(AgentName::OSMOS) {
-            return Err(Refusal::invalid(
-                "that event is the medium's own, and would come again",
-                "name one that an agent posted",
-            )
-            .into());
-        }
         let work = match into == self.data {
             true => Path::new("..").join(&*self.space),
             false => data::work_folder(&self.data, &self.space)?,

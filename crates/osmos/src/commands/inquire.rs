@@ -92,8 +92,7 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
                 }
                 Some(file) => {
                     let path = Path::new(&file);
-                    Transcript::parse(&input::text(path, limits::IMPORT_BYTES)?, input::file_at(path))?
-                        .blame()?
+                    read_transcript(&input::text(path, limits::IMPORT_BYTES)?, path)?.blame()?
                 }
                 None => {
                     let read =
@@ -115,6 +114,14 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
             out.print(&blame, || blame.suspects.iter().zip(1..).map(describe).collect())
         }
     }
+}
+
+pub(super) fn read_transcript(text: &str, path: &Path) -> Result<Transcript> {
+    let transcript = Transcript::parse(text, (path != "-").then_some(path))?;
+    if transcript.is_cut {
+        eprintln!("Its last line is cut short, and is left out.");
+    }
+    Ok(transcript)
 }
 
 /// The ranking stands without the model, so a model that fails only warns.

@@ -160,9 +160,12 @@ fn summary(report: &Report) -> String {
     table(header, report.rows.iter().map(row)) + &one_line(&report.agents)
 }
 
-const RUNNER: Runner = |Job { team, folder, goal, inputs, data, max_tokens }| {
+const RUNNER: Runner = |Job { team, folder, goal, inputs, data, out, max_tokens }| {
     let file = TeamFile { team, name: "trial".into(), path: folder.clone(), folder, bytes: Vec::new() };
-    let run = unwatched(file, Unwatched { data, goal: Some(goal), inputs, max_tokens: Some(max_tokens) });
+    let run = unwatched(
+        file,
+        Unwatched { data, goal: Some(goal), inputs, max_tokens: Some(max_tokens), out: Some(out) },
+    );
     Box::pin(async { Ok(run.await?) })
 };
 

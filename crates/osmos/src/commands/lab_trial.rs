@@ -45,7 +45,7 @@ fn turn((Turn { agent, prompt, reply }, number): (&Turn, usize)) -> String {
 fn space(trial: &OpenedTrial) -> String {
     let lines = match &trial.data {
         Some(data) => format!(
-            "  Its data folder is {}. Give that as --data to `osmos tail`, `serve`, `blame` or `fork`.\n",
+            "  Its data folder is {}. Give that as --data to `osmos tail`, `serve` or `blame`.\n",
             data.display()
         ),
         None => trial.record.events.iter().map(|event| format!("  {}\n", event_line(event))).collect(),
@@ -53,12 +53,15 @@ fn space(trial: &OpenedTrial) -> String {
     if lines.is_empty() { lines } else { format!("{BOLD}The space{BOLD:#}\n{lines}\n") }
 }
 
-fn result(OpenedTrial { expected, record, .. }: &OpenedTrial) -> String {
+fn result(OpenedTrial { expected, record, score, .. }: &OpenedTrial) -> String {
     let mut text = format!("{BOLD}The result{BOLD:#}\n");
     text.extend(record.outcome.unfinished.iter().map(|reason| part("unfinished", reason)));
     text.extend(record.answers.iter().map(|answer| part("answer", answer)));
     if !expected.is_null() {
         text += &part("expected", &text_of(expected));
     }
-    text + &part("score", &record.outcome.score.to_string())
+    text + &part(
+        "score",
+        &score.map_or("none: it is running, or it had an error".into(), |score| score.to_string()),
+    )
 }

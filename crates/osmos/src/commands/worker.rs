@@ -57,6 +57,7 @@ pub(crate) async fn run(args: Args) -> Result {
             watch: true,
             is_remote: true,
             is_attended: false,
+            is_unwatched: false,
             team,
             folder,
             work,

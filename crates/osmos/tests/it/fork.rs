@@ -142,6 +142,53 @@ fn a_fork_has_the_files_that_were_written_and_none_of_the_originals_tokens_or_we
     assert_eq!(scratch.read(&file), "first");
 }
 
+/// An agent that calls `pay`, reads the file that it made, and answers with what it read.
+fn payer(afterwards: &str) -> Scripted {
+    let team = format!(
+        "allow = [{{ who = '*', post = 'task*', read = '*' }}]\nagents.ana = {{ prompt = 'Pay.', tools = ['pay', 'files'] }}\n\
+        tools.pay.command = ['sh', '-c', 'echo once >>~/paid; echo R-77 >receipt.txt; {afterwards}']"
+    );
+    Scripted::answering(&team, |request| match said(request).len() {
+        2 => calls("pay", json!({})),
+        4 => calls("read_file", json!({"path": "receipt.txt"})),
+        _ => answers(said(request)[5]),
+    })
+}
+
+#[test]
+fn a_fork_has_the_files_that_a_command_made_though_it_is_a_fork_of_one_that_was_never_run() {
+    let server = payer("");
+    let original = server.run(&[]).exits(0).json();
+    assert!(original["result"].as_str().unwrap().contains("R-77"));
+    let [goal, read] = [("task", GOAL), ("agent.call", "read_file")]
+        .map(|(r#type, words)| seq_of(&server.scratch, r#type, words));
+    for seqs in [vec![&read], vec![&read, &goal]] {
+        server.scratch.run(&["fork", seqs[0], "--space", original["space"].as_str().unwrap()]).exits(0);
+        seqs[1..].iter().for_each(|seq| _ = server.scratch.run(&["fork", seq]).exits(0));
+        assert_eq!(go_on(&server)["result"], original["result"]);
+    }
+    assert_eq!((server.count(), server.scratch.read("paid").as_str()), (3, "once\n"));
+
+    server.scratch.run(&["fork", &goal]).exits(0);
+    server.scratch.write("team.toml", &server.scratch.read("team.toml").replace("R-77", "R-78"));
+    assert!(go_on(&server)["result"].as_str().unwrap().contains("R-78"));
+}
+
+#[test]
+fn a_call_that_a_kill_cut_off_is_not_made_again_in_a_fork() {
+    let server = payer("kill -9 $PPID");
+    let run = server.run(&[]);
+    assert_eq!(run.code, None);
+    let scratch = &server.scratch;
+    let space = scratch.run(&["status", "--admin", "--json"]).json()["space"].as_str().unwrap().to_owned();
+    for seq in [seq_of(scratch, "task", GOAL), seq_of(scratch, "agent.call", "pay")] {
+        scratch.run(&["fork", &seq, "--space", &space]).exits(0);
+        go_on(&server);
+        assert_eq!(scratch.events("agent.result")[0]["body"]["outcome"], "unknown");
+    }
+    assert_eq!(scratch.read("paid"), "once\n");
+}
+
 #[test]
 fn what_cannot_be_forked_is_refused_and_leaves_no_space() {
     let server = Scripted::new("", [answers("The PIN is 4711-0815.")]);
@@ -150,6 +197,10 @@ fn what_cannot_be_forked_is_refused_and_leaves_no_space() {
     let done = seq_of(scratch, "task.done", "PIN");
     scratch.run(&["erase", &done, "--field", "result", "--admin"]).exits(0);
 
+    scratch
+        .run(&["fork", "--without", &seq_of(scratch, "task.take", "task")])
+        .exits(1)
+        .says("would only come again");
     scratch.run(&["fork", "999"]).exits(1).says("has no event #999");
     scratch.run(&["fork", &done]).exits(1).says("an erasure");
     scratch.run(&["fork", "1", "--space", "nowhere"]).exits(1).says("no space is called");

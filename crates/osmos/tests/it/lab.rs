@@ -45,10 +45,9 @@ fn one_script_solves_a_task_under_each_protocol_that_carries_its_facts_and_under
 
     let opened = scratch.run(&["lab", "show", "e.toml", "2", "--json"]).exits(0).json();
     let listed = &report["trials"][1];
-    assert_eq!(
-        [&opened["arm"], &opened["score"], &opened["read"]],
-        [&listed["arm"], &listed["score"], &listed["read"]]
-    );
+    assert_eq!([&opened["arm"], &opened["score"]], [&listed["arm"], &listed["score"]]);
+    let opened = &opened["record"];
+    assert_eq!(opened["outcome"]["read"], listed["read"]);
     assert_eq!(opened["turns"].as_array().unwrap().len(), listed["calls"]);
     assert!(opened["events"].as_array().unwrap().iter().any(|event| event["from"] == "worker-2"));
 }

@@ -19,6 +19,7 @@ fn script(request: &Value) -> Reply {
     let all = said(request).join("\n");
     let halves = ["It starts with 4.", "It ends with 2."].into_iter().filter(|half| all.contains(half));
     match Vec::from_iter(halves)[..] {
+        _ if all.contains("is your verdict") => says(r#"{"reason": "It will do", "approve": true}"#),
         _ if all.contains("The code is 42") => says("42"),
         _ if offered(request).contains(&"lookup") => calls("lookup", json!({})),
         [_, _] if all.contains("Weigh the arguments") => says("42"),
@@ -69,7 +70,7 @@ fn each_arm_runs_with_its_own_phases_tools_model_and_settings_and_can_be_opened(
     assert_eq!(settings("tool"), [json!("other"), json!(0.25)]);
     assert_eq!(settings("debate"), [json!("usual"), json!(null)]);
     let debate = open("debate");
-    assert_eq!(debate["answers"], json!(["42"]));
+    assert_eq!(debate["record"]["answers"], json!(["42"]));
     let log = server
         .scratch
         .run(&["tail", "--admin", "--data", debate["data"].as_str().unwrap(), "-n", "500"])
@@ -110,4 +111,41 @@ fn a_team_that_fails_scores_nothing_and_one_that_could_not_run_has_no_result() {
 
     let capped = lab("max_tokens = 700\nsingle = false\narms.a.preset = 'debate'");
     osmos_lab(&capped, &["run", "e.toml"]).exits(1).says("the cap on spend is reached");
+}
+
+#[test]
+fn every_arm_gets_a_tasks_files_and_an_edit_to_one_runs_its_trials_again() {
+    let phased = "phases = ['write']\nallow = [{ who = '*', post = ['task*', 'artifact*'], read = '*' }]\n\
+        agents.ana.prompt = 'Write.'\nagents.bo.prompt = 'Review.'\nreactions.write = { phase = 'write', task = { title = 'Answer', artifact = 'code.txt' } }";
+    let server = lab("arms.phased.team = 'phased.toml'\narms.other.command = ['sh', 'other.sh']");
+    let scratch = &server.scratch;
+    scratch.write("phased.toml", phased);
+    scratch.write("other.sh", r#"grep -q code.md && echo '{"answer": "42", "usage": {"tokens": 1}}'"#);
+    scratch
+        .write("tasks.jsonl", r#"{"id": 7, "goal": "What is the code?", "in": ["code.md"], "answer": 42}"#);
+    let scores = |text: &str| {
+        scratch.write("code.md", text);
+        let report = osmos_lab(&server, &["run", "e.toml", "--json"]).exits(0).json();
+        ["phased", "a single agent", "other"].map(|arm| trial(&report, arm)["score"].as_f64().unwrap())
+    };
+    assert_eq!(scores("Nobody knows."), [0.0, 0.0, 1.0]);
+    assert_eq!(scores("The code is 42"), [1.0, 1.0, 1.0]);
+
+    scratch.write("tasks.jsonl", r#"{"goal": "What is the code?", "part": ["4"], "answer": 42}"#);
+    osmos_lab(&server, &["run", "e.toml"]).exits(1).says("no key of a task");
+}
+
+#[test]
+fn an_outage_in_the_middle_of_a_trial_is_no_score() {
+    let failing =
+        Scripted::answering("", |request| match said(request).join("\n").contains("The code is 42") {
+            true => Reply::Status(503, "down"),
+            false => calls("lookup", json!({})),
+        });
+    let server = lab(&format!(
+        "workers.base_url = '{}'\nsingle = false\narms.a.team = 'teams/tool.toml'",
+        failing.url
+    ));
+    osmos_lab(&server, &["run", "e.toml"]).exits(1).says("could not run");
+    assert!(osmos_lab(&server, &["show", "e.toml", "1"]).ok().contains("The code is 42"));
 }

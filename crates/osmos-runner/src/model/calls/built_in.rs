@@ -44,7 +44,7 @@ impl Work<'_> {
             });
         }
 
-        let begun = self.announce(name, args, Hold::default(), true).await?;
+        let begun = self.announce(name, args, Hold::default(), None).await?;
         let mut output = match self.run(name, args).await {
             Err(Error::Refused(refusal)) if refusal.code != Code::Unavailable => refusal.into(),
             output => output?,
@@ -64,9 +64,6 @@ impl Work<'_> {
         let mut seen = self.conversation().current().iter().filter_map(|entry| entry.as_returned());
         returned.is_futile = only_reads(name) && seen.any(|earlier| earlier.all() == returned.all());
         returned.has_effect = name == FileTool::Write.name() && !returned.is_error;
-        if let Some(recording) = self.member.run.recording.as_ref().filter(|_| returned.has_effect) {
-            recording.note_write(&self.member.name, &json!(args));
-        }
         returned.waits = name == WAIT;
         Ok(returned)
     }

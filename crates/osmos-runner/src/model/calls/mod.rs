@@ -2,10 +2,12 @@
 
 mod built_in;
 
+use std::collections::BTreeSet;
+
 use osmos_client::{Client, Result};
 use osmos_guard::calls::{Announcement, Begun, Hold};
 use osmos_model::{
-    AgentName, Body, Code, Refusal, Room, Seq,
+    AgentName, Body, Code, Digest, Refusal, Room, Seq,
     api::PostQuery,
     call::{self, CallOutcome},
     limits, suggest,
@@ -19,6 +21,7 @@ use super::{
 };
 use crate::{
     conversation::{Conversation, Entry, Next, Returned, Told, Wants},
+    files::FileTool,
     output::Output,
     provider::Call,
     tools::OutsideTool,
@@ -108,11 +111,9 @@ impl Work<'_> {
         }
         tool.prepare(self.member).await?;
 
-        let begun = self.announce(&tool.name, args, hold, false).await?;
-        let mut output = match tool.recorded_result(self.member, args) {
-            Some(output) => output,
-            None => tool.run(self.member, args).await,
-        };
+        let circumstances = self.circumstances_of(tool).await;
+        let begun = self.announce(&tool.name, args, hold, Some(circumstances)).await?;
+        let (mut output, files) = tool.run_or_recall(self.member, args, circumstances).await?;
         output.text = self.member.secrets().blank(output.text);
         self.end(begun, output.outcome, Some(&output.text)).await?;
         let returned = self.paged(output);
@@ -123,18 +124,47 @@ impl Work<'_> {
                 && earlier.all() == returned.all()
         };
         let is_futile = calls.iter().rev().take(2 * POLLS).filter(is_same).count() >= POLLS;
-        Ok(Attempt::Returned(Returned { has_effect: true, is_futile, ..returned }))
+        Ok(Attempt::Returned(Returned { has_effect: true, is_futile, files, ..returned }))
+    }
+
+    /// What decides a call's result, apart from its arguments: the tool, and for a command the files that it is given.
+    async fn circumstances_of(&self, tool: &OutsideTool) -> Digest {
+        let mut digest = tool.identity();
+        if tool.is_command() {
+            let calls = self.conversation().calls();
+            let written = calls.iter().filter(|(call, _)| call.name == FileTool::Write.name());
+            let mut names =
+                BTreeSet::from_iter(written.filter_map(|(call, _)| call.args["path"].as_str()?.parse().ok()));
+            names.extend(
+                self.member.synced.lock().await.iter().flat_map(|artifacts| artifacts.keys().cloned()),
+            );
+            let folder = self.member.folder();
+            digest = digest.keyed(&[self.member.name.as_bytes()]);
+            for name in names {
+                let bytes =
+                    folder.path(&name).ok().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+                digest = digest.keyed(&[name.as_bytes(), &bytes]);
+            }
+        }
+        digest
     }
 
     /// Logs the call, and notes that it is about to be made. From here on, a crash leaves its outcome unknown.
-    async fn announce(&mut self, tool: &str, args: &Body, hold: Hold, built_in: bool) -> Result<Begun> {
+    /// Only a tool from outside has `circumstances`.
+    async fn announce(
+        &mut self,
+        tool: &str,
+        args: &Body,
+        hold: Hold,
+        circumstances: Option<Digest>,
+    ) -> Result<Begun> {
         let args = self.member.secrets().blank_args(args);
         let announcement = Announcement {
             call: call::Call {
                 tool: tool.to_owned(),
                 args,
                 task: self.subject.task(),
-                built_in,
+                built_in: circumstances.is_none(),
                 ..call::Call::default()
             },
             hold,
@@ -147,7 +177,7 @@ impl Work<'_> {
             key: self.conversation().key(),
         };
         let begun = announcement.post(&self.member.client, &PostQuery::default()).await?;
-        self.add([Entry::Started(begun)])?;
+        self.add(circumstances.map(Entry::Calling).into_iter().chain([Entry::Started(begun)]))?;
         Ok(begun)
     }
 

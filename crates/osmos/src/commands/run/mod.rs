@@ -17,6 +17,7 @@ use std::{
 use anstream::eprintln;
 use osmos_client::Client;
 use osmos_model::{
+    artifact::ArtifactQuery,
     limits,
     team::Team,
     text::{counted, grouped, listed, printable},
@@ -106,6 +107,8 @@ pub(super) struct Unwatched {
     pub(super) goal: Option<String>,
     pub(super) inputs: Vec<PathBuf>,
     pub(super) max_tokens: Option<u64>,
+    /// A folder for its artifacts.
+    pub(super) out: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -139,9 +142,9 @@ pub(crate) async fn run(args: Args, out: Output) -> Result<ExitCode> {
 
 pub(super) async fn unwatched(
     file: TeamFile,
-    Unwatched { data, goal, inputs, max_tokens }: Unwatched,
+    Unwatched { data, goal, inputs, max_tokens, out }: Unwatched,
 ) -> Result<Summary> {
-    let args = Args { data: Some(data), goal, inputs, max_tokens, ..Args::default() };
+    let args = Args { data: Some(data), goal, inputs, max_tokens, out, ..Args::default() };
     Ok(start(&args, file, Showing::Nothing).await?.1)
 }
 
@@ -159,7 +162,7 @@ async fn start(args: &Args, file: TeamFile, showing: Showing) -> Result<(String,
             let space = admin.space().to_owned();
             let summary = match showing {
                 Showing::Timeline => watched(args, &target, admin, plan).await,
-                Showing::Nothing => in_silence(admin, plan).await,
+                Showing::Nothing => in_silence(args, admin, plan).await,
             };
             summary.map(|summary| (space, summary))
         }
@@ -230,6 +233,7 @@ async fn plan(args: &Args, prepared: Prepared, target: &Target) -> Result<(Clien
             seconds: args.max_s.or((!args.watch).then_some(team.run.max_s)),
         },
         is_attended: args.attended,
+        is_unwatched: false,
         watch: args.watch,
         is_remote: false,
         team,
@@ -240,9 +244,20 @@ async fn plan(args: &Args, prepared: Prepared, target: &Target) -> Result<(Clien
     Ok((admin, plan))
 }
 
-async fn in_silence(admin: Client, plan: Plan) -> Result<Summary> {
+/// If the goal ends in an artifact, its text is the result.
+async fn in_silence(args: &Args, admin: Client, plan: Plan) -> Result<Summary> {
     let (progress, _) = tokio::sync::mpsc::unbounded_channel();
-    Ok(osmos_runner::run(admin, plan, progress, Default::default()).await?)
+    let plan = Plan { is_unwatched: true, ..plan };
+    let mut summary = osmos_runner::run(admin.clone(), plan, progress, Default::default()).await?;
+    if let Some(version) = &summary.artifact {
+        let query = ArtifactQuery { version: Some(version.seq), room: None };
+        let bytes = admin.artifact(version.text("artifact").unwrap_or_default(), &query).await?;
+        summary.result = Some(osmos_model::text::decode_lossy(&bytes).into());
+    }
+    if let Some(path) = args.out.clone() {
+        out::Out { path, admin, is_phased: true }.save(None).await?;
+    }
+    Ok(summary)
 }
 
 async fn watched(args: &Args, target: &Target, admin: Client, mut plan: Plan) -> Result<Summary> {

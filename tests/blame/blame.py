@@ -38,7 +38,7 @@ def run(fault: Fault, seed: int, folder: Path) -> Trial:
         if original.data["result"] == plan.right_answer:
             raise RuntimeError(f"the fault in {folder.name} did not spoil the result")
         events = team.events()
-        goal, failure = goal_span(events)
+        _, failure = goal_span(events)
         command = ["blame", str(failure), "--admin"]
         untested = team.osmos(*command)
         tested = team.osmos(*command, "--test", FILE, "--expect", plan.right_answer)
@@ -50,16 +50,18 @@ def run(fault: Fault, seed: int, folder: Path) -> Trial:
         untested=Step(untested.data["agent"], untested.data["step"]),
         tested=Step(tested.data["agent"], tested.data["step"]),
         is_borne_out=tested.data["suspects"][0]["succeeds_without"] is True,
-        forks=count_forks(tested.stderr, goal),
+        forks=count_forks(tested.stderr),
         test_calls=tested.calls,
         original_calls=original.calls,
     )
 
 
-def count_forks(stderr: str, goal: int) -> int:
-    """Osmos also announces the steps that it then can't test, of which the goal is one."""
-    announced = [int(seq) for seq in re.findall(r"Running the team without #(\d+)", stderr)]
-    return sum(seq != goal for seq in announced) - stderr.count("That can't be tested")
+def count_forks(stderr: str) -> int:
+    """Each fork that succeeds is followed by a control, which is the same fork with the step."""
+    verdicts = re.findall(r"^Without #\d+, the run (.*)\.$", stderr, re.MULTILINE)
+    if not verdicts:
+        raise RuntimeError(f"`osmos blame --test` has reported no fork: {stderr}")
+    return len(verdicts) + verdicts.count("succeeds")
 
 
 def faulty_event(plan: Scenario, events: list[Json]) -> Json:

@@ -20,12 +20,11 @@ from contextlib import (
 )
 from datetime import datetime, timedelta
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
-from urllib.parse import quote
 
 from . import _intents, _outcomes, _worker
 from ._address import find_address
 from ._connection import Connection, Filters, Names, given, listed
-from ._events import Brief, Event, TaskStatus, read_brief, read_task_status
+from ._events import Brief, Event, TaskStatus, read_brief
 from ._leases import Hold, Keeper, Task
 from ._refusals import Invalid
 from ._usage import Usage, write_usage
@@ -138,7 +137,7 @@ class AsyncClient:
 
     async def task(self, seq: int) -> TaskStatus:
         """Where one task stands, whether it is open or has ended."""
-        return read_task_status(await self._connection.call("GET", f"tasks/{quote(str(seq), safe='')}"))
+        return await self._connection.task(seq)
 
     async def submit(self, artifact: str, content: str | bytes, *, room: str | None = None) -> Event:
         """Hands in a new version of an artifact for review. In a handler, it goes to the task's room."""

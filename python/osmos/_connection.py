@@ -12,7 +12,7 @@ from urllib.parse import quote
 import httpx2
 
 from ._address import Address
-from ._events import Event, read_event
+from ._events import Event, TaskStatus, read_event, read_task_status
 from ._refusals import Invalid, NotFound, Unavailable, read_refusal
 from ._retries import Retries
 from ._wire import Wire
@@ -65,6 +65,9 @@ class Connection:
 
     async def event(self, seq: int) -> Event:
         return read_event(await self.call("GET", f"events/{quote(str(seq), safe='')}"))
+
+    async def task(self, seq: int) -> TaskStatus:
+        return read_task_status(await self.call("GET", f"tasks/{quote(str(seq), safe='')}"))
 
     async def post(self, type: str, body: Mapping[str, Any], **envelope: object) -> Event:
         draft = keyed({"type": type, "body": body, **given(envelope)})

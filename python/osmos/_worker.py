@@ -73,7 +73,7 @@ class _Job:
 
     async def run(self, keeper: Keeper, handler: Handler) -> None:
         try:
-            task = Task(await self._connection.event(self._seq), self._lease)
+            task = Task((await self._connection.task(self._seq)).event, self._lease)
             self._is_repeatable = task.body.get("repeatable") is not False
             await self._handle(keeper, task, handler)
         except NotHolder as refusal:

@@ -34,6 +34,13 @@ def test_a_waiting_worker_takes_a_task_and_sends_its_lease(ana, admin):
     working.result(TIMEOUT_S)
 
 
+def test_a_handler_gets_its_task_as_it_was_last_edited(ana, admin):
+    task = offer(admin)
+    admin.post("task.edit", {"task": task.seq, "title": "Migrate only the orders"})
+    ana.work(lambda task: task.title, max_tasks=1)
+    assert admin.outcome(task).body["result"] == "Migrate only the orders"
+
+
 def test_an_idle_worker_writes_nothing_and_leaves_its_mail_unread(ana, admin):
     mail = admin.post("message", {"text": "read me"}, to="ana")
     ana.work(pytest.fail, idle_s=0.5)

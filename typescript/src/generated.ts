@@ -348,6 +348,9 @@ export interface PostedBodies {
   usage: {
     input_tokens?: number | null;
     output_tokens?: number | null;
+    /** The parts of the input that the provider read from its cache, and wrote to it. */
+    cached_tokens?: number | null;
+    cache_write_tokens?: number | null;
     /** The total, where it is not split. */
     tokens?: number | null;
     cost?: number | null;

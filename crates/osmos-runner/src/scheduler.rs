@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::OptionFuture;
 use osmos_client::{Client, Follow, Result};
 use osmos_model::{
     AgentName, Event, Kind, Seq,
@@ -267,9 +268,10 @@ impl Scheduler {
                     return Ok((Status::Stuck, disabled.collect::<String>() + &lull.describe()));
                 }
             }
+            let queued = run.recording.as_ref().map(|recording| recording.queued.notified());
             tokio::select! {
                 event = self.log.next() => self.show(event?),
-                Some(()) = async { Some(run.recording.as_ref()?.queued.notified().await) } => {}
+                Some(()) = OptionFuture::from(queued) => {}
                 () = sleep(PATIENCE), if self.run.plan.watch => {}
                 Some(turn) = self.turns.join_next() => {
                     let (agent, ending) = turn.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));

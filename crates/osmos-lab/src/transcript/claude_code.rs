@@ -61,7 +61,7 @@ impl Session {
                     out.say(Speaker::Environment, json::text(&line["message"]["content"]));
                 }
                 "assistant" => {
-                    self.reply(&line["message"]["content"], subagent.as_deref().unwrap_or(UNNAMED), out)
+                    self.reply(&line["message"]["content"], subagent.as_deref().unwrap_or(UNNAMED), out);
                 }
                 "user" => {
                     self.follow_subagent(line, depth, out)?;
@@ -114,7 +114,7 @@ impl Session {
                 out.step = step;
             }
             None => {
-                out.say_to(Speaker::Agent(&kind), Audience::Agent(parent), json::text(&result["content"]))
+                out.say_to(Speaker::Agent(&kind), Audience::Agent(parent), json::text(&result["content"]));
             }
         }
         Ok(())

@@ -34,7 +34,7 @@ fn read_session(lines: &[Value], out: &mut Builder<'_>) -> Result<(), Refusal> {
         let item = &line["payload"];
         match (string(&line["type"]), string(&item["type"])) {
             ("session_meta", _) if item["agent_path"].is_string() => {
-                agent = agent_at(&item["agent_path"]).to_owned()
+                agent = agent_at(&item["agent_path"]).to_owned();
             }
             ("response_item", "agent_message") => {
                 let text = json::text(&item["content"]);
@@ -71,7 +71,10 @@ fn agent_at(path: &Value) -> &str {
 fn read_exec(lines: &[Value], out: &mut Builder<'_>) -> Result<(), Refusal> {
     out.each(lines, |line, out| match string(&line["type"]) {
         "item.completed" => exec_item(&line["item"], out),
-        "turn.failed" => Ok(out.say(Speaker::Environment, json::text(&line["error"]["message"]))),
+        "turn.failed" => {
+            out.say(Speaker::Environment, json::text(&line["error"]["message"]));
+            Ok(())
+        }
         _ => Ok(()),
     })
 }

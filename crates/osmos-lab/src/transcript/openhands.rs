@@ -32,7 +32,10 @@ fn is_its(event: &Value) -> bool {
 fn read(events: &[Value], out: &mut Builder<'_>) -> Result<(), Refusal> {
     out.each(events, |event, out| match event["kind"].as_str() {
         Some(kind) => sdk_event(kind, event, out),
-        None => Ok(classic_event(event, out)),
+        None => {
+            classic_event(event, out);
+            Ok(())
+        }
     })
 }
 

@@ -24,7 +24,7 @@ fn seqs(team: &Team, agent: &str, filters: Value) -> Vec<Seq> {
     page(team, agent, filters).unwrap().events.iter().map(|event| event.seq).collect()
 }
 
-fn say(text: impl ToString) -> Value {
+fn say(text: impl std::fmt::Display) -> Value {
     draft("message").and("text", text.to_string())
 }
 

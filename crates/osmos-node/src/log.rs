@@ -137,17 +137,17 @@ impl Log {
         Ok(())
     }
 
-    /// Applies to `kernel` the events that it lacks before `end`, and shows `each` the state and the event after every one.
+    /// Applies to `kernel` the events that it lacks before `end`, and then shows each to `each`.
     pub(crate) async fn replay(
         &self,
         kernel: &mut Kernel,
         end: Seq,
-        mut each: impl FnMut(&Kernel, &Logged),
+        mut each: impl FnMut(&Logged),
     ) -> Result<()> {
         let first = kernel.head().next();
         let mut damage = None;
         let apply = |logged: &Logged| {
-            damage = kernel.apply(logged).map(|()| each(kernel, logged)).err();
+            damage = kernel.apply(logged).map(|()| each(logged)).err();
             if damage.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         self.scan(first..end, End::Oldest, apply).await?;

@@ -1,9 +1,11 @@
 //! A space as it was at an earlier event, replayed from the nearest checkpoint or kept snapshot.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use osmos_kernel::{Credential, Kernel, Logged};
 use osmos_model::{Refusal, Seq};
+use osmos_store::End;
+use tokio::sync::mpsc;
 
 use crate::{Caller, log::Log, unavailable};
 
@@ -44,14 +46,33 @@ async fn replay(log: &Arc<Log>, to: Seq, head: Seq) -> osmos_store::Result<Kerne
     let mut kernel = kept.or(nearest).unwrap_or_else(|| Kernel::new(log.space.clone()));
     let step = STEP.max(head.0 / CHECKPOINTS);
     let mut last = Seq(0);
-    let keep = |kernel: &Kernel, _: &Logged| {
-        if kernel.head().0 - last.0 >= step {
-            last = kernel.head();
-            let mut checkpoints = log.past.checkpoints.lock();
-            let is_current = checkpoints.0 == era;
-            checkpoints.1.extend(is_current.then(|| (last, kernel.clone())));
+    let mut pages = read_ahead(log.clone(), kernel.head().next()..to.next());
+    while let Some(page) = pages.recv().await {
+        for logged in page? {
+            kernel.apply(&logged).map_err(|damage| log.damaged(damage))?;
+            if kernel.head().0 - last.0 >= step {
+                last = kernel.head();
+                let mut checkpoints = log.past.checkpoints.lock();
+                let is_current = checkpoints.0 == era;
+                checkpoints.1.extend(is_current.then(|| (last, kernel.clone())));
+            }
         }
-    };
-    log.replay(&mut kernel, to.next(), keep).await?;
+    }
     Ok(kernel)
+}
+
+/// Reading, checking and parsing events is most of a replay, so another task does that while they are applied.
+fn read_ahead(log: Arc<Log>, mut range: Range<Seq>) -> mpsc::Receiver<osmos_store::Result<Vec<Arc<Logged>>>> {
+    let (sender, pages) = mpsc::channel(1);
+    tokio::spawn(async move {
+        let mut previous = None;
+        while !range.is_empty() {
+            let page = log.read(range.clone(), End::Oldest, STEP as usize, previous).await;
+            let last = page.iter().flatten().next_back().map(|last| (last.event.seq, last.event.id));
+            let (Ok(()), Some((seq, id))) = (sender.send(page).await, last) else { break };
+            range.start = seq.next();
+            previous = Some(id);
+        }
+    });
+    pages
 }

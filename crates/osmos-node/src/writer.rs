@@ -287,7 +287,7 @@ impl Writer {
             Kernel::clone(&self.published.borrow())
         };
         let first = kernel.head().next();
-        self.log.replay(&mut kernel, Seq::MAX, |_, logged| self.log.catalog.add([logged])).await?;
+        self.log.replay(&mut kernel, Seq::MAX, |logged| self.log.catalog.add([logged])).await?;
         self.unsaved += (kernel.head().next().0 - first.0) as usize * TYPICAL_EVENT_BYTES;
         Ok(kernel)
     }

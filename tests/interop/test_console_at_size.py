@@ -23,7 +23,7 @@ from sandbox import Sandbox, wait_until
 
 expect.set_options(timeout=20_000)
 
-COLUMNS = {"#blocked": "blocked", "#ready": "ready", "#held": "held", "#in-review": "awaiting_human"}
+COLUMNS = {"#blocked": "blocked", "#ready": "ready", "#held": "held", "#awaiting-a-verdict": "awaiting_human"}
 DOCUMENT = f"document?name={LONG_DOCUMENT}"
 ARTIFACT = f"artifact?name={LONG_ARTIFACT}"
 CLOSED_ROOM = "in a room that you are not in"

@@ -31,7 +31,7 @@ pub(crate) struct Args {
     /// json, slack or pagerduty
     #[arg(long, default_value = "json", value_parser = named::<Format>)]
     format: Format,
-    /// Some of question, reminder, halt, immune, dissent, incident and task [default: all but task]
+    /// The topic task, which comes only if it is named, or some of question, reminder, halt, immune, dissent and incident [default: all]
     #[arg(long, value_name = "TOPIC", value_delimiter = ',', value_parser = named::<Topic>)]
     on: Vec<Topic>,
     /// The variable that has the signing secret, or PagerDuty's routing key

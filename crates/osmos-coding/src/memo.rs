@@ -38,6 +38,8 @@ pub(crate) struct Memo {
     pub(crate) was_halted: bool,
     /// Hashes of the conflicts that it has been stopped for, and may go ahead with.
     pub(crate) warned: Vec<String>,
+    /// Those that it was shown and told to wait for. It may go ahead with them once it hears that the wait is over.
+    pub(crate) waited_on: Vec<String>,
     /// The worktrees that it has been in since it last took a task. It is in the last.
     pub(crate) worktrees: Vec<PathBuf>,
     /// The worktree from which each recent call of our tools was made, by the client's id for the call.

@@ -12,7 +12,7 @@ use osmos_model::{
     limits, line,
     text::quoted,
 };
-use osmos_repo::{Checkout, Ours, Workshop, git, named};
+use osmos_repo::{Checkout, Ours, Workshop, git};
 use serde_json::json;
 
 use super::{BRIEF_BYTES, change::Edit};
@@ -119,7 +119,7 @@ impl Guard<'_> {
             without_unchanged(self.rivals(target, &places), workshop, file)
         );
         if let Some(change) = with_trunk
-            && self.is_first_warning(file, &change).await?
+            && self.is_first_warning(warning_of(None, file, &change)).await?
         {
             let get = workshop.how_to_get(workshop.rules.branch.as_ref().unwrap_or(&workshop.tip().await?));
             return Ok(Some(format!(
@@ -132,14 +132,16 @@ impl Guard<'_> {
             let conflict = format!(
                 "{STOPPED}: it would conflict with this change to {name}, which {agent} has not merged yet.\n{change}"
             );
+            let warning = warning_of(Some(&agent), file, &change);
             // If each waited for the other, only a human could part them.
             let waits_too = places.iter().any(|place| place.agent == agent && !place.memo.refused.is_empty());
             if holds && !waits_too && self.wait_for(target, &other).await? {
+                self.link.memo(|memo| push_last(&mut memo.waited_on, warning)).await?;
                 return Ok(Some(format!(
                     "{conflict}Other lines of the file are free. For these, do other work, or end your turn: you are told when {agent} is done."
                 )));
             }
-            if self.is_first_warning(file, &change).await? {
+            if self.is_first_warning(warning).await? {
                 return Ok(Some(format!(
                     "{conflict}Leave those lines if you can. If your work needs them, make this edit again: it passes, \
                      and whoever finishes last merges the two."
@@ -183,11 +185,10 @@ impl Guard<'_> {
         Ok(false)
     }
 
-    async fn is_first_warning(&self, file: &str, change: &str) -> Result<bool> {
-        let hash = Digest::of(format!("{file} {change}").as_bytes()).to_string();
+    async fn is_first_warning(&self, warning: String) -> Result<bool> {
         let note = |memo: &mut Memo| {
-            let is_first = !memo.warned.contains(&hash);
-            push_last(&mut memo.warned, hash);
+            let is_first = !memo.warned.contains(&warning);
+            push_last(&mut memo.warned, warning);
             is_first
         };
         self.link.memo(note).await
@@ -292,6 +293,12 @@ impl Guard<'_> {
     }
 }
 
+/// Names a conflict with the `change` that a rival has made, or with no rival that is merged. Once it is merged, an agent
+/// can simply get it, and so is warned anew.
+fn warning_of(rival: Option<&AgentName>, file: &str, change: &str) -> String {
+    Digest::of(format!("{rival:?} {file} {change}").as_bytes()).to_string()
+}
+
 /// Drops the rivals whose `file` is just as it is merged. That spares several calls of git for each.
 async fn without_unchanged(mut rivals: Vec<Rival>, workshop: &Workshop, file: &str) -> Vec<Rival> {
     if !rivals.is_empty() {
@@ -303,25 +310,6 @@ async fn without_unchanged(mut rivals: Vec<Rival>, workshop: &Workshop, file: &s
 }
 
 impl Link {
-    /// What to tell the agent, once the files that it was refused are free.
-    pub(super) async fn on_freed_files(&self) -> Result<String> {
-        if self.memo(|memo| memo.refused.is_empty()).await?
-            || !self.client.status().await?.waits_for.is_empty()
-        {
-            return Ok(String::new());
-        }
-        let files = self.memo(|memo| std::mem::take(&mut memo.refused)).await?;
-        let workshop = self.project.workshop()?;
-        let outdated = workshop.outdated_files().await.unwrap_or_default();
-        let first = match &workshop.rules.branch {
-            Some(branch) if files.iter().any(|file| outdated.contains(file)) => {
-                format!("Commit, {}, and read", workshop.how_to_get(branch))
-            }
-            Some(_) | None => "Read".into(),
-        };
-        Ok(format!("You may now edit {}. {first} it again first.", named(&files)))
-    }
-
     /// Ends the holds that were taken for a turn, but for those of subagents that still run.
     pub(super) async fn release_turn_holds(&self, status: &Status) -> Result {
         let in_use =

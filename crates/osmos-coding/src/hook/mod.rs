@@ -4,6 +4,7 @@ mod change;
 mod dialect;
 mod edit;
 mod find;
+mod freed;
 mod moment;
 mod rest;
 mod tool;

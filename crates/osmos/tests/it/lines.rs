@@ -28,12 +28,24 @@ fn only_an_edit_that_would_conflict_is_stopped_and_it_is_shown_the_change() {
 }
 
 #[test]
+fn an_agent_that_has_waited_for_lines_hears_that_they_are_not_merged_and_is_not_stopped_again() {
+    let (_repo, [mut ana, mut bo]) = two_worktrees("");
+    ana.replace("code", "line 10.", "ana's line");
+    assert_has(&bo.replace("code", "line 10.", "bo's line"), "you are told when claude-1 is done");
+    ana.hook("stop", json!({}));
+
+    assert_has(&bo.after_tool(), "What claude-1 changed there is not merged yet");
+    assert_eq!(bo.replace("code", "line 10.", "bo's line"), Value::Null);
+}
+
+#[test]
 fn an_edit_of_lines_that_merged_work_has_changed_is_stopped_once() {
     let (repo, [mut ana, mut bo]) = two_worktrees("");
     ana.replace("code", "line 10.", "ana's line");
+    ana.hook("stop", json!({}));
+    assert_has(&bo.replace("code", "line 10.", "bo's line"), "has not merged yet");
     repo.commit("ana");
     ana.start("osmos merge", "").wait().ok();
-    ana.hook("stop", json!({}));
     assert_has(&bo.replace("code", "line 10.", "bo's line"), "git merge team");
     repo.git("bo", &["merge", "team"]);
     assert_eq!(bo.replace("code", "ana's line", "bo's line"), Value::Null);

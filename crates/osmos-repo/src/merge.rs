@@ -89,6 +89,15 @@ impl Workshop {
         Ok(Ok((merge.to.clone(), merge.diff().await?)))
     }
 
+    /// The subjects of the branch's commits since `task` was first merged, the newest first. With `files`, only those that change one.
+    pub async fn merged_since(&self, task: &Event, files: &[String]) -> Result<Vec<String>> {
+        let Some(first) = self.merges_of(task).await?.pop() else { return Ok(Vec::new()) };
+        let since = format!("{first}..{}", self.tip().await?);
+        let mut args = vec!["--literal-pathspecs", "log", "--first-parent", "--format=%s", &since, "--"];
+        args.extend(files.iter().map(String::as_str));
+        Ok(git(&self.checkout.root, &args).await?.lines().map(str::to_owned).collect())
+    }
+
     /// What a task has changed, or would: its merges, or else the work that is kept for it.
     pub async fn diff_of(&self, task: &Event) -> Result<Option<String>> {
         let root = &self.checkout.root;

@@ -3,12 +3,12 @@
 use anstream::eprintln;
 use osmos_client::Client;
 use osmos_model::{
-    Code, Draft, Kind, Refusal, Seq,
+    Code, Draft, Event, Kind, Refusal, Seq,
     api::{TaskReport, TaskStatus, word},
     body::text_of,
     text::printable,
 };
-use osmos_repo::{Flaw, TaskName};
+use osmos_repo::{Flaw, TaskName, Workshop, named};
 use serde_json::json;
 
 use super::tasks::title;
@@ -143,8 +143,10 @@ pub(crate) async fn revert(RevertArgs { task, reason, connect }: RevertArgs, out
         };
         // Only a human may record that, so the medium is asked before anything moves.
         client.dry_run(record("", String::new())).await?;
-        let (commit, diff) =
-            workshop.revert(&event).await?.map_err(|flaw| unrevertable(task, &flaw, branch))?;
+        let (commit, diff) = match workshop.revert(&event).await? {
+            Ok(reverted) => reverted,
+            Err(flaw) => return Err(unrevertable(&workshop, &event, &flaw).await?.into()),
+        };
         client.post_one(record(&commit, diff)).await?;
         Ok(commit)
     };
@@ -154,11 +156,15 @@ pub(crate) async fn revert(RevertArgs { task, reason, connect }: RevertArgs, out
     })
 }
 
-fn unrevertable(task: Seq, flaw: &Flaw, branch: &str) -> Refusal {
-    let detail = format!("{task} is not reverted, since {}", flaw.describe(branch));
-    Refusal::new(
-        Code::Conflict,
-        detail,
-        "revert the later tasks that build on it first, or add a task to undo it",
-    )
+/// Says why, and names the later work that may be in the way.
+async fn unrevertable(workshop: &Workshop, task: &Event, flaw: &Flaw) -> Result<Refusal> {
+    let detail = format!("{} is not reverted, since {}", task.seq, flaw.describe(workshop.branch()?));
+    let files = if let Flaw::Conflict(files) = flaw { files.as_slice() } else { &[] };
+    let later = workshop.merged_since(task, files).await?;
+    let hint = if later.is_empty() {
+        "add a task to undo it".to_owned()
+    } else {
+        format!("add a task to undo it, or first revert what builds on it, among {}", named(&later))
+    };
+    Ok(Refusal::new(Code::Conflict, detail, hint))
 }

@@ -106,6 +106,21 @@ fn one_task_is_reverted_and_can_be_tried_again() {
 }
 
 #[test]
+fn a_revert_that_conflicts_names_the_later_task_that_is_in_the_way() {
+    let repo = team_with("");
+    let [(task, mut ana), (_, mut bo), (_, mut cy)] = ["ana", "bo", "cy"].map(|name| repo.work_on(name));
+    ana.call("finish_task", json!({}));
+    cy.call("finish_task", json!({}));
+    repo.git("bo", &["merge", "--no-edit", "team"]);
+    repo.write("bo", "ana", "changed by bo\n");
+    repo.commit("bo");
+    bo.call("finish_task", json!({}));
+
+    let refused = repo.run(&["revert", &task, "--admin"]).stderr;
+    assert!(refused.contains(": bo\"") && !refused.contains(": cy"), "{refused}");
+}
+
+#[test]
 fn a_task_is_published_from_its_branch_and_is_not_done_while_that_fails() {
     let repo = team_with("publish = ['sh', '-c', 'git push ~/remote HEAD && echo \"pushed $OSMOS_BRANCH\"']");
     let (task, mut ana) = repo.work_on("ana");

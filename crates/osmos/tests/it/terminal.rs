@@ -10,7 +10,7 @@ use std::{
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::json;
 
-use crate::{scratch::Scratch, scripted::*};
+use crate::{scratch::Scratch, scripted::*, server::Server};
 
 /// Starts the command on a new terminal, and returns that terminal's other end.
 fn at_a_terminal(command: &mut Command) -> (File, Child) {
@@ -73,4 +73,20 @@ fn a_models_words_reach_the_screen_before_its_reply_ends() {
     assert!(!screen.contains("task.done"));
     child.kill().unwrap();
     child.wait().unwrap();
+}
+
+#[test]
+fn a_report_is_plain_text_at_a_terminal_and_markdown_in_a_pipe() {
+    let server = Server::of(&["ana"]);
+    server.run("admin", &["post", "task", "Mend user_id \u{1b}[2J"]).ok();
+    assert!(server.run("admin", &["report"]).ok().contains(r"Mend user\_id"));
+
+    let (mut master, mut child) = at_a_terminal(server.osmos("admin", &["report"]).env("NO_COLOR", "1"));
+    let (mut screen, mut chunk) = (String::new(), [0; 4096]);
+    while !screen.contains("No usage is recorded") {
+        let count = master.read(&mut chunk).expect(&screen);
+        screen += &String::from_utf8_lossy(&chunk[..count]);
+    }
+    child.wait().unwrap();
+    assert!(screen.contains(r"Mend user_id \u001b[2J") && !screen.contains("**"), "{screen}");
 }

@@ -3,10 +3,7 @@
 //! Much of what matters happens outside its room, by agents that never heard of it. So the timeline also has all that was about
 //! its resources, from an hour before it opened, and what came of that.
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    fmt::Write,
-};
+use std::collections::{BTreeSet, VecDeque};
 
 use osmos_client::Client;
 use osmos_model::{
@@ -17,7 +14,10 @@ use osmos_model::{
 };
 use serde::Serialize;
 
-use super::{QUOTED_CHARS, markdown::escape};
+use super::{
+    QUOTED_CHARS,
+    markup::{Column, Markup},
+};
 use crate::{
     commands::tail::each_event,
     failure::{Failure, Result},
@@ -92,59 +92,63 @@ fn is_routine(event: &Event) -> bool {
 }
 
 impl IncidentReport {
-    pub(super) fn to_markdown(&self) -> String {
+    pub(super) fn write(&self, markup: Markup) -> String {
         let Story { headline, hypotheses, plan, .. } = &self.story;
-        let mut text = format!(
-            "# Incident \\{} in {}: {}\n\n",
-            headline.incident,
-            escape(&self.space),
-            escape(&headline.title)
+        let title = format!(
+            "Incident {} in {}: {}",
+            markup.seq(headline.incident),
+            markup.escape(&self.space),
+            markup.escape(&headline.title)
         );
+        let mut text = markup.heading(1, &title);
+        let item = |label: &str, said: &str| format!("- {} {said}\n", markup.bold(&format!("{label}:")));
+        let section = |heading| format!("\n{}", markup.heading(2, heading));
         for (label, fact) in self.facts() {
-            _ = writeln!(text, "- **{label}:** {}", escape(&fact));
+            text += &item(label, &markup.escape(&fact));
         }
         if !hypotheses.is_empty() {
-            text += "\n## Hypotheses\n\n";
+            text += &section("Hypotheses");
         }
         for inquiry in hypotheses {
-            _ = writeln!(
-                text,
-                "- **\\{} {}:** {}",
-                inquiry.hypothesis.seq,
-                escape(inquiry.status()),
-                words(&inquiry.hypothesis)
-            );
+            let label = format!("{} {}", markup.seq(inquiry.hypothesis.seq), markup.escape(inquiry.status()));
+            text += &item(&label, &words(&inquiry.hypothesis, markup));
             for said in inquiry.evidence.iter().chain(&inquiry.verdict) {
-                _ = writeln!(text, "  - {}: {}", escape(&said.from), words(said));
+                text += &format!("  - {}: {}\n", markup.escape(&said.from), words(said, markup));
             }
         }
         if let Some(plan) = plan {
-            _ = write!(text, "\n## The last plan\n\n{}\n", words(plan));
+            text += &format!("{}{}\n", section("The last plan"), words(plan, markup));
         }
-        text += "\n## Timeline\n\n";
+        text += &section("Timeline");
         if !self.is_whole {
             text += "It leaves out what you may not read, such as guarded calls and their outcomes. The admin's report has those.\n\n";
         }
-        text += "| Time | From the start | Event | Who | What |\n| --- | ---: | --- | --- | --- |\n";
-        for event in &self.timeline {
+        text + &self.timeline_table(markup)
+    }
+
+    fn timeline_table(&self, markup: Markup) -> String {
+        let columns = [
+            Column::Words("Time"),
+            Column::Numbers("From the start"),
+            Column::Words("Event"),
+            Column::Words("Who"),
+            Column::Words("What"),
+        ];
+        let row = |event: &Event| {
+            let mut what = words(event, markup);
             let stake = plain::stake(event);
-            let on = if stake.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", escape(&line::resources(&stake)))
-            };
-            _ = writeln!(
-                text,
-                "| {} | {} | \\{} {} | {} | {}{on} |",
+            if !stake.is_empty() {
+                what += &format!(" ({})", markup.escape(&line::resources(&stake)));
+            }
+            [
                 event.time.to_second(),
-                since(headline.opened, event.time),
-                event.seq,
-                escape(&event.r#type),
-                escape(&plain::sender(event)),
-                words(event)
-            );
-        }
-        text
+                since(self.story.headline.opened, event.time),
+                format!("{} {}", markup.seq(event.seq), markup.escape(&event.r#type)),
+                markup.escape(&plain::sender(event)),
+                what,
+            ]
+        };
+        markup.table(columns, self.timeline.iter().map(row))
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {
@@ -169,8 +173,8 @@ impl IncidentReport {
     }
 }
 
-fn words(event: &Event) -> String {
-    escape(&plain::gist_within(event, QUOTED_CHARS))
+fn words(event: &Event, markup: Markup) -> String {
+    markup.escape(&plain::gist_within(event, QUOTED_CHARS))
 }
 
 fn since(start: Timestamp, time: Timestamp) -> String {

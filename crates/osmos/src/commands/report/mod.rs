@@ -1,7 +1,7 @@
 //! What a space has done, decided, disputed and spent.
 
 mod incident;
-mod markdown;
+mod markup;
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use osmos_runner::{Ledger, Spend};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::markdown::escape;
+use self::markup::{Column, Markup};
 use super::tail::each_event;
 use crate::{
     connect::{Connect, Needs},
@@ -69,7 +69,7 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     if let Some(seq) = args.incident {
         let report =
             args.connect.with(Needs::Space, async |client| incident::read(client, seq).await).await?;
-        return out.print(&report, || report.to_markdown());
+        return out.print(&report, || report.write(Markup::of_stdout()));
     }
     let mut report = Report::default();
     let work = async |client: &osmos_client::Client| {
@@ -94,7 +94,7 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
     let mut data = json!(report);
     data["space"] = json!(space);
     data["spent"] = json!(report.ledger.agents);
-    out.print(&data, || report.to_markdown(&space))
+    out.print(&data, || report.write(&space, Markup::of_stdout()))
 }
 
 impl Report {
@@ -242,34 +242,19 @@ impl Report {
         }
     }
 
-    fn to_markdown(&self, space: &str) -> String {
+    fn write(&self, space: &str, markup: Markup) -> String {
+        let line = |Entry { seq, subject, outcome }: &Entry| {
+            let seq = markup.bold(&markup.seq(*seq));
+            let outcome = markup.escape(outcome);
+            match subject.as_str() {
+                "" => format!("- {seq} {outcome}\n"),
+                subject => format!("- {seq} {}\n  - {outcome}\n", markup.escape(subject)),
+            }
+        };
         let list = |heading: &str, entries: &[Entry]| {
-            let line = |Entry { seq, subject, outcome }: &Entry| match subject.as_str() {
-                "" => format!("- **\\{seq}** {}\n", escape(outcome)),
-                subject => format!("- **\\{seq}** {}\n  - {}\n", escape(subject), escape(outcome)),
-            };
             let lines =
                 if entries.is_empty() { "Nothing.\n".to_owned() } else { entries.iter().map(line).collect() };
-            format!("## {heading}\n\n{lines}\n")
-        };
-        let row = |(agent, Spend { turns, brief_tokens, tokens, cost, estimated, .. }): (
-            &osmos_model::AgentName,
-            &Spend,
-        )| {
-            let about = if *estimated { "about " } else { "" };
-            let cost = if *cost > 0.0 { format!("{cost:.4}") } else { String::new() };
-            format!(
-                "| {} | {turns} | {} | {about}{} | {cost} |\n",
-                escape(agent),
-                grouped(*brief_tokens),
-                grouped(*tokens)
-            )
-        };
-        let spent = match self.ledger.agents.iter().map(row).collect::<String>() {
-            rows if rows.is_empty() => "No usage is recorded.\n".to_owned(),
-            rows => format!(
-                "| Agent | Turns | Brief tokens | Model tokens | Cost |\n| --- | ---: | ---: | ---: | ---: |\n{rows}"
-            ),
+            markup.heading(2, heading) + &lines + "\n"
         };
         let if_any = |heading, entries: &[Entry]| {
             if entries.is_empty() { String::new() } else { list(heading, entries) }
@@ -283,7 +268,29 @@ impl Report {
             list("Disputed", &self.disputed),
             list("Setbacks", &self.setbacks),
         ];
-        format!("# Report on {}\n\n{}## Spent\n\n{spent}", escape(space), lists.concat())
+        let title = markup.heading(1, &format!("Report on {}", markup.escape(space)));
+        title + &lists.concat() + &markup.heading(2, "Spent") + &self.spent(markup)
+    }
+
+    fn spent(&self, markup: Markup) -> String {
+        if self.ledger.agents.is_empty() {
+            return "No usage is recorded.\n".to_owned();
+        }
+        let columns = [
+            Column::Words("Agent"),
+            Column::Numbers("Turns"),
+            Column::Numbers("Brief tokens"),
+            Column::Numbers("Model tokens"),
+            Column::Numbers("Cost"),
+        ];
+        let rows = self.ledger.agents.iter().map(|(agent, spend)| {
+            let Spend { turns, brief_tokens, tokens, cost, estimated, .. } = *spend;
+            let about = if estimated { "about " } else { "" };
+            let tokens = format!("{about}{}", grouped(tokens));
+            let cost = if cost > 0.0 { format!("{cost:.4}") } else { String::new() };
+            [markup.escape(agent), turns.to_string(), grouped(brief_tokens), tokens, cost]
+        });
+        markup.table(columns, rows)
     }
 }
 

@@ -56,8 +56,8 @@ pub async fn open_goal(admin: &Client, asked: Asked<'_>) -> Result<Option<Seq>> 
     Ok(open.filter(is_goal).rfind(|goal| asked.agrees_with(goal)).map(|goal| goal.seq))
 }
 
-/// The result of the last goal in a log, if that is done.
-pub fn result_of_goal<'a>(events: impl IntoIterator<Item = &'a Event>) -> Option<Value> {
+/// The event that ended the last goal in a log, and its result, if that goal is done.
+pub fn result_of_goal<'a>(events: impl IntoIterator<Item = &'a Event>) -> Option<(Seq, Value)> {
     let mut goal = None;
     let mut last_result = None;
     let mut result = None;
@@ -68,7 +68,7 @@ pub fn result_of_goal<'a>(events: impl IntoIterator<Item = &'a Event>) -> Option
         }
         keep_last_result(&mut last_result, event);
         if let Some((Status::Done, done)) = goal.and_then(|goal| outcome(goal, event, last_result.as_ref())) {
-            result = Some(done);
+            result = Some((event.seq, done));
         }
     }
     result

@@ -67,7 +67,7 @@ async fn injected(is_tuning: bool) {
             for event in events.iter().cloned() {
                 log.add(event);
             }
-            let blame = log.blame(Some(failure)).unwrap();
+            let blame = log.blame(failure).unwrap();
             let agent = author(culprit);
             if is_tuning && blame.step != culprit.0 {
                 eprintln!("{fault:?} {seed}: not {culprit} but {}", serde_json::json!(blame.suspects[0]));

@@ -14,19 +14,16 @@ use crate::Log;
 const REACH: usize = 2_000;
 
 impl Log {
-    pub fn result_of_goal(&self) -> Option<serde_json::Value> {
+    pub fn result_of_goal(&self) -> Option<(Seq, serde_json::Value)> {
         osmos_runner::result_of_goal(self.events.values())
     }
 
-    pub fn blame(&self, failure: Option<Seq>) -> Result<Blame, Refusal> {
-        let newest = || self.events.values().rfind(|event| is_failure(event));
-        let none = || {
-            Refusal::invalid(
-                "no task has failed, and nothing was rejected, and no breaker has tripped",
-                "give the seq of what went wrong",
-            )
-        };
-        let failure = failure.map_or_else(|| newest().ok_or_else(none), |seq| self.find(seq))?;
+    pub fn newest_failure(&self) -> Option<Seq> {
+        self.events.values().rfind(|event| is_failure(event)).map(|event| event.seq)
+    }
+
+    pub fn blame(&self, failure: Seq) -> Result<Blame, Refusal> {
+        let failure = self.find(failure)?;
         let mut causes = self.causes(failure.seq);
         causes.push(failure);
         let lineage: BTreeSet<_> = causes.iter().map(|cause| cause.seq).collect();

@@ -95,7 +95,8 @@ fn blame_finds_each_of_the_five_faults_and_without_one_names_the_result_behind_t
         team.post("ana", take(copy));
         let step = story(&team, copy);
         team.post("bo", [take(switch), fail(switch)]);
-        let blame = study(&team).blame(None).unwrap();
+        let log = study(&team);
+        let blame = log.blame(log.newest_failure().unwrap()).unwrap();
         let kind = if fault.is_some() { Category::Misalignment } else { Category::SystemDesign };
         assert_eq!((blame.step, blame.suspects[0].fault, blame.kind), (step.0, fault, kind));
     }

@@ -98,8 +98,8 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
                     let read =
                         async |client: &Client| Ok((read_whole(client).await?, client.space().to_owned()));
                     let (log, space) = connect.with(Needs::Space, read).await?;
-                    run = Some((space, log.result_of_goal()));
-                    log.blame(seq)?
+                    run = Some((space, log.result_of_goal().map(|(_, result)| result)));
+                    log.blame(seq.map_or_else(|| what_went_wrong(&log), Ok)?)?
                 }
             };
             if let Some(model) = model {
@@ -114,6 +114,21 @@ pub(crate) async fn run(command: Command, out: Output) -> Result {
             out.print(&blame, || blame.suspects.iter().zip(1..).map(describe).collect())
         }
     }
+}
+
+/// The newest failure. With none, the user who asks must think that the goal's result is wrong.
+fn what_went_wrong(log: &Log) -> Result<Seq> {
+    if let Some(failure) = log.newest_failure() {
+        return Ok(failure);
+    }
+    let Some((end, _)) = log.result_of_goal() else {
+        return Err(Failure::invalid(
+            "nothing has failed or been rejected, and no goal has a result",
+            "give the seq of what went wrong",
+        ));
+    };
+    eprintln!("Nothing has failed, so this takes the goal's result, {end}, to be wrong.");
+    Ok(end)
 }
 
 pub(super) fn read_transcript(text: &str, path: &Path) -> Result<Transcript> {

@@ -58,6 +58,16 @@ fn a_scripted_models_choice_comes_first_and_a_bad_one_changes_nothing() {
 }
 
 #[test]
+fn with_no_failure_the_result_of_the_goal_is_taken_to_be_wrong() {
+    let model = Scripted::new("", [says("14")]);
+    model.run(&[]).exits(0);
+    let blame = model.scratch.run(&["blame", "--json", "--admin"]).says("takes the goal's result").json();
+    assert_eq!(blame["agent"], "ana");
+
+    Server::of(&["ana"]).run("admin", &["blame"]).exits(1).says("no goal has a result");
+}
+
+#[test]
 fn an_agent_traces_only_what_it_may_read_and_only_the_admin_learns_what_others_knew() {
     let server = Server::of(&["ana", "bo", "cy"]);
     let private = server.run("ana", &["post", "message", "between us", "--to", "bo"]).ok();

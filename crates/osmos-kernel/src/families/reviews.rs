@@ -308,14 +308,13 @@ fn is_there(cx: &Context<'_>, author: &AgentName) -> bool {
 }
 
 /// Work that is sent back, or has a repair, need not wait for an author that has ended.
-pub(crate) fn free_work_sent_back_to(tx: &mut Transaction<'_>, author: &AgentName) {
-    let is_sent_back = |(seq, task): &(Seq, &tasks::Task)| {
+pub(crate) fn free_work_kept_for(tx: &mut Transaction<'_>, author: &AgentName) {
+    let is_kept = |(seq, task): &(Seq, &tasks::Task)| {
         let is_refused = tx.get::<Reviews>().status_of(*seq).is_some_and(|it| it.accepted == Some(false));
         !task.is_delegation() && (is_refused || task.repairs.is_some())
     };
-    let sent_back =
-        Vec::from_iter(tx.get::<Tasks>().delegated_to(author).filter(is_sent_back).map(|(seq, _)| seq));
-    for seq in sent_back {
+    let kept = Vec::from_iter(tx.get::<Tasks>().delegated_to(author).filter(is_kept).map(|(seq, _)| seq));
+    for seq in kept {
         tasks::open_to_all(tx, seq, &format!("{author} has ended"));
     }
 }

@@ -67,7 +67,7 @@ pub fn lapse(
 ) -> Result<Leases, Stop> {
     let (agent, mut leases) = leases_of(tx, credential, only)?;
     if only.is_none() {
-        reviews::free_work_sent_back_to(tx, &agent);
+        reviews::free_work_kept_for(tx, &agent);
     }
     for lease in &mut leases {
         lease.until = tx.wall_now();

@@ -69,6 +69,7 @@ def routes(scene, caller):
         "GET …/tasks/{seq}": Call(seq="task", shows=SECRET),
         "GET …/claims": read,
         "GET …/inbox": read,
+        "GET …/inbox/{seq}": Call(seq="question", shows='"rivals"'),
         "GET …/dissent": Call(shows='"events"'),
         "GET …/types": Call(shows='"types":{}' if caller.name == "viewer" else '"message"'),
         "GET …/docs": Call(shows='"notes"'),

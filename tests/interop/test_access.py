@@ -14,7 +14,7 @@ from access_scene import CALLERS, MEMBERS, NARROW, SECRET, Caller, Scene
 from sandbox import CHECKOUT, TIMEOUT_S, Sandbox, wait_until
 
 SPACE, CONSOLE = "/v1/spaces/{space}", "/console/{space}"
-STATUSES = {"unauthenticated": "401", "denied": "403", "not_holder": "409"}
+STATUSES = {"unauthenticated": "401", "denied": "403", "not_found": "404", "not_holder": "409"}
 
 
 def read_table():

@@ -11,8 +11,8 @@ use osmos_model::{
     AgentName, Code, Draft, Drafts, Event, Refusal, Seq,
     api::{
         Brief, BriefRequest, COST_HEADER, Cost, Delivery, Hits, JoinRequest, LeaseRequest, Leases, Page,
-        PostQuery, Presence, RenewRequest, Revoked, SUBAGENT_HEADER, SearchQuery, Spaces, Status, TaskReport,
-        TaskStatus, Tasks, TeamApplied, Token, TokenRequest, Tokens, Types, Why,
+        PostQuery, Presence, RenewRequest, Revoked, SUBAGENT_HEADER, SearchQuery, Spaces, Stakes, Status,
+        TaskReport, TaskStatus, Tasks, TeamApplied, Token, TokenRequest, Tokens, Types, Why,
     },
     artifact::{ArtifactQuery, Artifacts, UploadQuery},
     console::{Link, LinkRequest},
@@ -226,6 +226,10 @@ impl Client {
 
     pub async fn delivery(&self, seq: Seq) -> Result<Delivery> {
         receive(self.request(Method::GET, &["events", &seq.0.to_string(), "delivery"])).await
+    }
+
+    pub async fn stakes(&self, question: Seq) -> Result<Stakes> {
+        receive(self.request(Method::GET, &["inbox", &question.0.to_string()])).await
     }
 
     pub async fn why(&self, seq: Seq, agent: &str) -> Result<Why> {

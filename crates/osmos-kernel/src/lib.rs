@@ -29,7 +29,7 @@ pub use self::{
         tasks::{Budget, TaskFact, check_result_schema},
         webhooks::{record_sent, set_webhook},
     },
-    views::{Card, Holding, Overview, Protocol, Stakes},
+    views::{Card, Holding, Overview, Protocol},
 };
 
 impl Kernel {

@@ -59,7 +59,7 @@ use tokio_util::sync::CancellationToken;
 use self::{cluster::Cluster, log::Log, meters::Meters, space::Space};
 
 #[doc(hidden)]
-pub use osmos_kernel::{Budget, Card, Holding, Logged, Overview, Protocol, Stakes, TaskFact, core::Class};
+pub use osmos_kernel::{Budget, Card, Holding, Logged, Overview, Protocol, TaskFact, core::Class};
 #[doc(hidden)]
 pub use osmos_store::Peer;
 #[doc(hidden)]

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
-use osmos_kernel::{Credential, Stakes};
+use osmos_kernel::Credential;
 use osmos_model::{
     Kind, Refusal, SpaceName,
+    api::Stakes,
     webhook::{Format, Outgoing, Topic, Webhook, WebhookSent, WebhookSet, Webhooks},
 };
 

@@ -2,10 +2,10 @@
 
 use std::ops::{ControlFlow, Range};
 
-use osmos_kernel::{Card, History, Kernel, Logged, Overview, Protocol, Seen, Stakes, TaskFact, Transaction};
+use osmos_kernel::{Card, History, Kernel, Logged, Overview, Protocol, Seen, TaskFact, Transaction};
 use osmos_model::{
-    AgentName, Draft, Event, EventType, Refusal, Seq, Timestamp,
-    api::{Outcome, PageQuery, PostQuery},
+    AgentName, Code, Draft, Event, EventType, Refusal, Seq, Timestamp,
+    api::{Outcome, PageQuery, PostQuery, Stakes},
     limits,
 };
 use osmos_store::End;
@@ -50,6 +50,26 @@ impl Caller {
                 kernel.reader(&self.credential)?.stakes(history, question, self.space.now())
             })
             .await
+    }
+
+    /// The same for a client, which may ask only about what is in its inbox.
+    pub async fn stakes_in_inbox(&self, question: Seq) -> Result<Stakes, Refusal> {
+        if !self.awaits_answer(question).await? {
+            let detail = format!("{question} is not in your inbox");
+            return Err(Refusal::new(
+                Code::NotFound,
+                detail,
+                "it may have been answered, so read your inbox again",
+            ));
+        }
+        let mut stakes = self.stakes(&self.event(question).await?).await?;
+        for incident in std::mem::take(&mut stakes.incidents) {
+            // One that the caller's gates hide has no headline.
+            if self.headline(incident).await.is_ok() {
+                stakes.incidents.push(incident);
+            }
+        }
+        Ok(stakes)
     }
 
     /// Whether the event is in the caller's inbox.

@@ -261,6 +261,10 @@ pub(crate) async fn who(Bearer(caller): Bearer, Query(query): Query<WhoQuery>) -
     ok(&caller.who(&query.class)?)
 }
 
+pub(crate) async fn stakes(Bearer(caller): Bearer, named: Named) -> Reply {
+    ok(&caller.stakes_in_inbox(named.seq()?).await?)
+}
+
 pub(crate) async fn dissent(Bearer(caller): Bearer) -> Reply {
     ok(&caller.dissent().await?)
 }

@@ -109,6 +109,8 @@ pub(crate) fn all() -> Vec<Route> {
             "A page of the live claims").asks::<PageQuery>(),
         route::<Page, _>("list_inbox", "get", "/v1/spaces/{space}/inbox", h::inbox,
             "A page of what waits for your reply or answer").asks::<PageQuery>(),
+        route::<Stakes, _>("get_stakes", "get", "/v1/spaces/{space}/inbox/{seq}", h::stakes,
+            "What bears on a question in your inbox"),
         route::<Page, _>("list_dissent", "get", "/v1/spaces/{space}/dissent", h::dissent,
             "The disagreements that still stand"),
         route::<Types, _>("list_types", "get", "/v1/spaces/{space}/types", h::types,

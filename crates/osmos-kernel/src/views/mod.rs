@@ -9,5 +9,5 @@ mod overview;
 pub use self::{
     board::Card,
     groups::Holding,
-    overview::{Overview, Protocol, Stakes},
+    overview::{Overview, Protocol},
 };

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use osmos_model::{
-    AgentName, Digest, Event, EventType, Kind, Room, Seq, Timestamp, plain, spend::Spend, team::Team,
+    AgentName, Digest, Event, EventType, Kind, Room, Seq, Timestamp, api::Stakes, plain, spend::Spend,
+    team::Team,
 };
 
 use crate::{
@@ -38,30 +39,11 @@ pub struct Overview {
     pub budgets: Vec<Budget>,
 }
 
-/// What bears on a question.
-pub struct Stakes {
-    /// The intents that a yes would end, and the number of those that are hidden or too many to show.
-    pub rivals: Vec<Event>,
-    pub unseen: usize,
-    /// The other intents on its resources, and the newest live claims about them.
-    pub neighbours: Vec<Event>,
-    pub claims: Vec<Event>,
-    /// Other agents' drafts on its resources that wait for approval too.
-    pub also_asked: Vec<Event>,
-    /// The open incidents on its resources, or in whose room it is asked.
-    pub incidents: Vec<Seq>,
-}
-
 pub struct Protocol {
     pub team: Team,
     /// The newest `protocol.set` events.
     pub versions: Vec<Event>,
     pub on_trial: Option<Seq>,
-}
-
-impl Stakes {
-    /// The most entries in each of its lists.
-    pub const LISTED: usize = LISTED;
 }
 
 const LISTED: usize = 12;
@@ -154,7 +136,7 @@ impl Reader<'_> {
             let seqs = seen
                 .map(|(seq, _)| seq)
                 .filter(|seq| *seq != question && contested.contains(seq) == is_rival);
-            fetch(seqs.take(LISTED).collect())
+            fetch(seqs.take(Stakes::LISTED).collect())
         };
         let claims = state
             .get::<Claims>()
@@ -170,12 +152,12 @@ impl Reader<'_> {
         let incidents = BTreeSet::from_iter(state.get::<Incidents>().on(state, about).chain(own_incident));
         let rivals = intents(true)?;
         Ok(Stakes {
-            also_asked: self.events(history, &unapproved, LISTED, is_on_the_same)?,
-            incidents: incidents.into_iter().take(LISTED).collect(),
+            also_asked: self.events(history, &unapproved, Stakes::LISTED, is_on_the_same)?,
+            incidents: incidents.into_iter().take(Stakes::LISTED).collect(),
             unseen: contested.len() - rivals.len(),
             rivals,
             neighbours: intents(false)?,
-            claims: fetch(claims.map(|(seq, _)| seq).take(LISTED).collect())?,
+            claims: fetch(claims.map(|(seq, _)| seq).take(Stakes::LISTED).collect())?,
         })
     }
 

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 use osmos_model::{
-    Body, Draft, Event, EventType, Kind, Refusal, Seq, body, links,
+    Body, Draft, Event, EventType, Kind, Refusal, Seq,
+    api::Stakes,
+    body, links,
     medium::Escalation,
     plain::{self, Copied},
     text::{counted, listed, one_line, printable},
 };
-use osmos_node::Stakes;
 use serde_json::{Value, json};
 
 use super::{

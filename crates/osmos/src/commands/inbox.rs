@@ -1,5 +1,6 @@
 use anstream::eprintln;
-use osmos_model::{Event, Kind, api::IntentStatus, line, plain};
+use osmos_client::Client;
+use osmos_model::{Code, Event, Kind, api::Stakes, line, plain, text::counted};
 use serde_json::json;
 
 use crate::{
@@ -15,31 +16,44 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, out: Output) -> Result {
-    let (events, dissent, status) = args
-        .connect
-        .with(Needs::Space, async |client| {
-            Ok((client.inbox().await?, client.dissent().await?, client.status().await?))
-        })
-        .await?;
+    let work = async |client: &Client| {
+        let events = client.inbox().await?;
+        let mut shown = String::new();
+        for question in events.iter().filter(|_| !out.json) {
+            match client.stakes(question.seq).await {
+                Ok(stakes) => shown += &with_context(question, &stakes),
+                // Somebody has just answered it.
+                Err(error) if error.code() == Code::NotFound => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok((events, shown, client.dissent().await?))
+    };
+    let (events, shown, dissent) = args.connect.with(Needs::Space, work).await?;
     if events.is_empty() {
         eprintln!("Nothing waits for you.");
     }
     out.print(&json!({"events": events, "dissent": dissent}), || {
-        let questions = events.iter().map(|question| with_context(question, &status.intents));
-        questions.chain(dissent.iter().map(|event| line::whole(event) + "\n")).collect()
+        dissent.iter().fold(shown, |text, event| text + &line::whole(event) + "\n")
     })
 }
 
 /// A question, and beneath it what else a person should see before they answer.
-fn with_context(question: &Event, intents: &[IntentStatus]) -> String {
+fn with_context(question: &Event, stakes: &Stakes) -> String {
     // Whole, because a person must see all that they approve.
     let mut text = plain::in_full(question) + "\n";
-    let stake = plain::stake(question);
-    for IntentStatus { event: other, .. } in intents {
-        let is_on_the_same = other.about.iter().any(|resource| stake.iter().any(|it| it.overlaps(resource)));
-        if is_on_the_same && other.seq != question.seq {
-            text += &format!("  On the same resource: {}: {}\n", line::head(other), plain::gist(other));
+    let others = [
+        ("A yes would end", &stakes.rivals),
+        ("On the same resource", &stakes.neighbours),
+        ("Also waits for approval", &stakes.also_asked),
+    ];
+    for (label, events) in others {
+        for other in events {
+            text += &format!("  {label}: {}: {}\n", line::head(other), plain::gist(other));
         }
+    }
+    if stakes.unseen > 0 {
+        text += &format!("  A yes would end {} not shown here.\n", counted(stakes.unseen, "intent"));
     }
     if let Some(task) = question.cites("task").filter(|_| question.kind() == Kind::TaskSubmit) {
         text += &format!("  `osmos review {}` shows the work.\n", task.0);

@@ -85,12 +85,17 @@ fn eight_processes_race_for_a_task_and_the_losers_are_told_who_won() {
 #[test]
 fn the_inbox_shows_what_else_is_planned_on_a_questions_resource() {
     let server = Server::of(&["ana", "bo"]);
-    server.run("bo", &["post", "intent", "patch", "--about", "host/db-7"]).ok();
+    let hosts = "[resources.'host/db-8']\n[resources.'host/db-7']\n[resources.'service/orders']\nruns_on = ['host/db-7']";
+    server.scratch.write("team.toml", &format!("{}\n{hosts}", server.scratch.read("team.toml")));
+    server.run("admin", &["apply"]).ok();
+    server.run("bo", &["post", "intent", "patch", "--about", "service/orders"]).ok();
     server.run("bo", &["post", "intent", "resize", "--about", "host/db-8"]).ok();
     server.run("ana", &["post", "intent", "isolate", "--about", "host/db-7", "--needs-human"]).ok();
 
     let inbox = server.run("oncall", &["inbox"]).ok();
-    assert!(inbox.contains("intent from bo about host/db-7: patch") && !inbox.contains("resize"), "{inbox}");
+    let rival = inbox.lines().find(|line| line.contains("A yes would end")).expect(&inbox);
+    assert!(rival.ends_with("intent from bo about service/orders: patch"), "{inbox}");
+    assert!(!inbox.contains("resize"), "{inbox}");
 }
 
 #[test]

@@ -133,8 +133,38 @@ pub struct Summary {
     /// Whether an agent could not be run at all, as when its server refuses its key.
     #[serde(skip)]
     pub has_unfit_agent: bool,
+    /// The cap of the run that cut it off, if one did.
     #[serde(skip)]
-    pub is_out_of_tokens: bool,
+    pub cap: Option<Cap>,
+}
+
+/// One of a run's [`Caps`], which it has reached.
+#[derive(Clone, Copy)]
+pub enum Cap {
+    Seconds(u64),
+    Turns(u32),
+    Tokens(u64),
+}
+
+impl Cap {
+    pub fn cause(self) -> String {
+        let amount = match self {
+            Self::Seconds(seconds) => format!("{seconds} s"),
+            Self::Turns(turns) => format!("{turns} turns"),
+            Self::Tokens(tokens) => format!("{} tokens", osmos_model::text::grouped(tokens)),
+        };
+        format!("the cap of {amount} is reached")
+    }
+
+    /// The cause, with a hint for a user of `osmos run`.
+    fn reason(self) -> String {
+        let flag = match self {
+            Self::Seconds(_) => "--max-s",
+            Self::Turns(_) => "--max-turns",
+            Self::Tokens(_) => "--max-tokens",
+        };
+        format!("{}; raise it with {flag}", self.cause())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

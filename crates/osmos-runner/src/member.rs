@@ -117,7 +117,7 @@ impl Member {
     }
 
     pub(crate) async fn is_stopped(&self) -> Result<bool> {
-        Ok(self.client.status().await?.stopped_by.is_some())
+        Ok(self.client.status().await?.is_stopped())
     }
 
     pub(crate) async fn check_not_stopped(&self) -> Result<()> {

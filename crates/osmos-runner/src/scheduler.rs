@@ -9,11 +9,7 @@ use std::{
 use futures_util::future::OptionFuture;
 use osmos_client::{Client, Follow, Result};
 use osmos_model::{
-    AgentName, Code, Event, Kind, Seq,
-    api::Presence,
-    governance::HaltStatus,
-    limits,
-    text::{grouped, listed},
+    AgentName, Code, Event, Kind, Seq, api::Presence, governance::HaltStatus, limits, text::listed,
 };
 use serde_json::{Value, json};
 use tokio::{
@@ -24,7 +20,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Aim, Ledger, Plan, Progress, Status, Summary,
+    Aim, Cap, Ledger, Plan, Progress, Status, Summary,
     check_folder::CheckFolder,
     driver::Driver,
     fork::Recording,
@@ -61,8 +57,8 @@ pub(crate) struct Scheduler {
     last_artifact: Option<Event>,
     /// Versions of artifacts that agents from outside have handed in, and that are yet to be checked.
     unchecked: Vec<Event>,
-    /// The cap that kept an agent from its turn.
-    cut_off: Option<(AgentName, String)>,
+    /// The cap that is reached, and the agent that it kept from a turn, if any.
+    cut_off: Option<(Cap, Option<AgentName>)>,
     has_unfit_agent: bool,
 }
 
@@ -178,10 +174,10 @@ impl Scheduler {
         let (status, reason) = tokio::select! {
             ended = self.give_turns() => ended?,
             () = sleep_until(deadline) => {
-                let reason = format!("the cap of {seconds} s is reached; raise it with --max-s");
+                let cap = Cap::Seconds(seconds);
                 let busy = self.players.values().find(|player| player.is_busy);
-                self.cut_off = busy.map(|player| (player.member.name.clone(), reason.clone()));
-                (Status::CutOff, reason)
+                self.cut_off = Some((cap, busy.map(|player| player.member.name.clone())));
+                (Status::CutOff, cap.reason())
             }
             () = stop.cancelled() => (Status::Interrupted, "run the same command to resume".to_owned()),
         };
@@ -191,8 +187,9 @@ impl Scheduler {
             _ = player.member.wind_up().await;
             _ = player.member.report(Presence::Gone).await;
         }
-        if let Some((agent, reason)) = self.cut_off.take().filter(|_| status == Status::CutOff) {
-            self.players[&agent].member.record(json!({"cut_off": reason})).await?;
+        let cut_off = self.cut_off.take().filter(|_| status == Status::CutOff);
+        if let Some((cap, Some(agent))) = &cut_off {
+            self.players[agent].member.record(json!({"cut_off": cap.reason()})).await?;
         }
         self.catch_up().await?;
 
@@ -211,7 +208,7 @@ impl Scheduler {
         Ok(Summary {
             artifact: self.last_artifact.filter(|_| ends_in_artifact),
             has_unfit_agent: self.has_unfit_agent,
-            is_out_of_tokens: reason == Some(token_cap(self.run.plan.caps.tokens)),
+            cap: cut_off.filter(|_| status == Status::CutOff).map(|(cap, _)| cap),
             status,
             reason,
             result,
@@ -230,7 +227,11 @@ impl Scheduler {
             // In a fork, the turns that wait for a recorded reply. They are counted before the log is read,
             // so that all which they have posted is seen below.
             let waiting = run.recording.as_ref().map_or(0, Recording::waiting);
-            self.catch_up().await?;
+            let status = self.admin.status().await?;
+            self.read_up_to(status.head).await?;
+            if status.archived {
+                return Ok((Status::Stuck, "the space is archived, until `osmos archive --undo`".into()));
+            }
             // No reviewer gets a turn before this is done.
             if let Some(version) = self.unchecked.pop() {
                 let folder = CheckFolder::of(&self.run.plan, &AgentName::ADMIN, &self.admin);
@@ -254,8 +255,8 @@ impl Scheduler {
                 recording.give_next();
             }
             if self.turns.is_empty() {
-                if let Some((_, reason)) = &self.cut_off {
-                    return Ok((Status::CutOff, reason.clone()));
+                if let Some((cap, _)) = &self.cut_off {
+                    return Ok((Status::CutOff, cap.reason()));
                 }
                 let lull = Lull::observe(&self.admin, self.requests_to_humans.iter().copied()).await?;
                 if lull.head > self.log.cursor()
@@ -289,6 +290,10 @@ impl Scheduler {
 
     async fn catch_up(&mut self) -> Result<()> {
         let head = self.admin.status().await?.head;
+        self.read_up_to(head).await
+    }
+
+    async fn read_up_to(&mut self, head: Seq) -> Result<()> {
         while self.log.cursor() < head {
             let event = self.log.next().await?;
             self.show(event);
@@ -369,7 +374,7 @@ impl Scheduler {
             // A running turn may not be in the ledger yet, so it is counted again until it ends.
             let turns = ledger.turns().saturating_add(self.turns.len() as u64);
             if ledger.tokens() >= caps.tokens {
-                self.cut_off = Some((name.clone(), token_cap(caps.tokens)));
+                self.cut_off = Some((Cap::Tokens(caps.tokens), Some(name.clone())));
             } else if turns < u64::from(caps.turns) {
                 let member = player.member.clone();
                 let crashes = player.crashes;
@@ -380,8 +385,7 @@ impl Scheduler {
                     (member.name.clone(), member.take_turn().await)
                 });
             } else if self.turns.is_empty() {
-                let reason = format!("the cap of {} turns is reached; raise it with --max-turns", caps.turns);
-                self.cut_off = Some((name.clone(), reason));
+                self.cut_off = Some((Cap::Turns(caps.turns), Some(name.clone())));
             }
         }
         let busy = self.players.iter().filter(|(_, player)| player.is_busy).map(|(name, _)| name.clone());
@@ -403,7 +407,9 @@ impl Scheduler {
         match ending {
             Ending::Over => player.crashes = 0,
             Ending::Paused(..) => {}
-            Ending::CutOff => self.cut_off = Some((agent.clone(), token_cap(self.run.plan.caps.tokens))),
+            Ending::CutOff => {
+                self.cut_off = Some((Cap::Tokens(self.run.plan.caps.tokens), Some(agent.clone())));
+            }
             Ending::Crashed(cause) => {
                 player.member.note(&cause);
                 player.crashes += 1;
@@ -431,10 +437,6 @@ impl Scheduler {
         }
         Ok(false)
     }
-}
-
-fn token_cap(tokens: u64) -> String {
-    format!("the cap of {} tokens is reached; raise it with --max-tokens", grouped(tokens))
 }
 
 /// The admin may revoke an agent's token in the middle of a run. The others go on.

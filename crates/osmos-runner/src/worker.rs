@@ -96,7 +96,7 @@ async fn shift(member: &Driver) -> Result<()> {
             if let Some(erasure) = status.last_erasure {
                 is_prompted |= conversation::forget_before(erasure, &member.run.plan.work, &member.name)?;
             }
-            if status.stopped_by.is_some() {
+            if status.is_stopped() {
                 sleep(POLL).await;
                 return Ok(None);
             }

@@ -32,7 +32,7 @@ impl Hook {
         }
         let status = client.status().await?;
         let has_turns_left = self.link.memo(|memo| memo.continuations < limits::CONTINUATIONS).await?;
-        let may_go_on = has_turns_left && !is_aborted && status.stopped_by.is_none();
+        let may_go_on = has_turns_left && !is_aborted && !status.is_stopped();
         if may_go_on && let Some(reminder) = self.reminder().await? {
             return self.go_on(reminder).await;
         }
@@ -140,7 +140,7 @@ impl Hook {
         }
         let (continuations, was_halted) =
             self.link.memo(|memo| (memo.continuations, memo.was_halted)).await?;
-        if status.stopped_by.is_some() || continuations >= limits::CONTINUATIONS {
+        if status.is_stopped() || continuations >= limits::CONTINUATIONS {
             return Ok(false);
         }
         let is_worth_it = has_news || (was_halted && has_resume);

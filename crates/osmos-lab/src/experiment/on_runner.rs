@@ -11,7 +11,7 @@ use osmos_model::{
     body::text_of,
     team::{Agent, Team},
 };
-use osmos_runner::{Spend, Status, Summary};
+use osmos_runner::{Cap, Spend, Status, Summary};
 
 use super::{Lab, Outcome, Trial, arm::is_worker, record::TrialRecord};
 
@@ -64,7 +64,7 @@ impl Trial {
         lab.calls.charge(read, generated);
         let reason = summary.reason.clone().unwrap_or_default();
         let is_unanswered = summary.status != Status::Done && has_models && summary.calls == 0;
-        if summary.status == Status::CutOff && max_tokens < own_cap && summary.is_out_of_tokens {
+        if max_tokens < own_cap && matches!(summary.cap, Some(Cap::Tokens(_))) {
             return Err(Refusal::new(Code::Throttled, "the cap on spend is reached", "raise `max_tokens`"));
         }
         if summary.status != Status::Done && (summary.has_unfit_agent || is_unanswered) {
@@ -79,10 +79,7 @@ impl Trial {
             generated,
             calls: summary.calls,
             seconds: Some(start.elapsed().as_secs_f64()),
-            // What follows the cause is a hint for `osmos run`.
-            unfinished: summary
-                .reason
-                .map(|reason| reason.split("; raise it with").next().unwrap_or_default().to_owned()),
+            unfinished: summary.cap.map(Cap::cause).or(summary.reason),
             ..Outcome::default()
         };
         Ok(TrialRecord {

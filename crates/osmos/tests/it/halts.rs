@@ -36,3 +36,19 @@ fn a_run_gives_no_turn_during_a_halt_and_does_again_what_the_halt_refused() {
     scratch.run(&["resume", "--admin"]).ok();
     assert_eq!((run.wait().ok(), scratch.read("turns").len()), ("ok".into(), 2));
 }
+
+#[test]
+fn a_run_ends_when_its_space_is_archived() {
+    let script =
+        r#"cat > brief; echo >> turns; until [ -e go ]; do sleep 0.05; done; echo '{"type": "task.take"}'"#;
+    let scratch = Scratch::with(&[
+        ("team.toml", &format!("{OPEN}[agents.ana]\ncommand = ['sh', 'ana.sh']")),
+        ("ana.sh", script),
+    ]);
+    let run = scratch.start(&mut scratch.osmos(&["run", ".", "work", "--watch"]));
+    until("its turn begins", || scratch.read("turns").len() == 1);
+    scratch.run(&["archive", "--admin"]).ok();
+    scratch.write("go", "");
+    run.wait().exits(3).says("the space is archived");
+    assert_eq!(scratch.read("turns").len(), 1);
+}

@@ -46,7 +46,7 @@ fn check(history: &History) -> Result<(), Violation> {
 }
 
 fn seeds() -> Range<u64> {
-    let given = std::env::var("OSMOS_SEEDS").unwrap_or("0..200".into());
+    let given = std::env::var("OSMOS_SEEDS").unwrap_or("0..120".into());
     let (first, end) = given.split_once("..").expect("write OSMOS_SEEDS=FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }

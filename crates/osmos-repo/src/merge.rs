@@ -2,12 +2,14 @@
 //!
 //! The check runs there and never where the work was made, so it sees only what the commit has.
 
+use std::collections::BTreeSet;
+
 use osmos_model::{Event, Refusal};
 
 use crate::{
     Flaw, Result, TaskName, Workshop, Worktree, git,
     git::{changed, diff, fork_of, is_ancestor},
-    message::{subject, trailer},
+    message::{REVERT, subject, task_in, trailer},
     queue::Ticket,
     worktree::QUEUE,
 };
@@ -76,7 +78,7 @@ impl Workshop {
                 return Ok(Err(Flaw::Conflict(conflicts)));
             }
         }
-        merge.to = merge.bench.commit(&format!("Revert {}\n", subject(task))).await?;
+        merge.to = merge.bench.commit(&format!("{REVERT}{}\n", subject(task))).await?;
         if merge.to == merge.from {
             let detail = format!("{} has none of the changes of {} any more", self.branch()?, task.seq);
             return Err(Refusal::invalid(detail, "there is nothing to revert"));
@@ -89,13 +91,24 @@ impl Workshop {
         Ok(Ok((merge.to.clone(), merge.diff().await?)))
     }
 
-    /// The subjects of the branch's commits since `task` was first merged, the newest first. With `files`, only those that change one.
+    /// The subjects of the other tasks that were merged after `task` and are not reverted, the newest first.
+    /// With `files`, only of those that changed one.
     pub async fn merged_since(&self, task: &Event, files: &[String]) -> Result<Vec<String>> {
         let Some(first) = self.merges_of(task).await?.pop() else { return Ok(Vec::new()) };
         let since = format!("{first}..{}", self.tip().await?);
         let mut args = vec!["--literal-pathspecs", "log", "--first-parent", "--format=%s", &since, "--"];
         args.extend(files.iter().map(String::as_str));
-        Ok(git(&self.checkout.root, &args).await?.lines().map(str::to_owned).collect())
+        let mut seen = BTreeSet::from([task.seq]);
+        let mut later = Vec::new();
+        for subject in git(&self.checkout.root, &args).await?.lines() {
+            let reverted = subject.strip_prefix(REVERT);
+            // Only a task's newest commit says whether it stands.
+            let is_newest = task_in(reverted.unwrap_or(subject)).is_some_and(|other| seen.insert(other));
+            if is_newest && reverted.is_none() {
+                later.push(subject.to_owned());
+            }
+        }
+        Ok(later)
     }
 
     /// What a task has changed, or would: its merges, or else the work that is kept for it.

@@ -108,7 +108,7 @@ fn one_task_is_reverted_and_can_be_tried_again() {
 #[test]
 fn a_revert_that_conflicts_names_the_later_task_that_is_in_the_way() {
     let repo = team_with("");
-    let [(task, mut ana), (_, mut bo), (_, mut cy)] = ["ana", "bo", "cy"].map(|name| repo.work_on(name));
+    let [(task, mut ana), (later, mut bo), (_, mut cy)] = ["ana", "bo", "cy"].map(|name| repo.work_on(name));
     ana.call("finish_task", json!({}));
     cy.call("finish_task", json!({}));
     repo.git("bo", &["merge", "--no-edit", "team"]);
@@ -118,6 +118,8 @@ fn a_revert_that_conflicts_names_the_later_task_that_is_in_the_way() {
 
     let refused = repo.run(&["revert", &task, "--admin"]).stderr;
     assert!(refused.contains(": bo\"") && !refused.contains(": cy"), "{refused}");
+    repo.admin(&["revert", &later]);
+    repo.admin(&["revert", &task]);
 }
 
 #[test]

@@ -124,6 +124,11 @@ impl Refusal {
         Self { code, detail: detail.into(), hint: hint.into(), facts: Box::default() }
     }
 
+    pub fn archived() -> Self {
+        let hint = "it can only be read; the admin opens it again with `osmos archive --undo`";
+        Self::new(Code::Halted, "this space is archived", hint)
+    }
+
     /// The node has no room for a request, which has changed nothing.
     pub fn overloaded(detail: impl Into<String>) -> Self {
         let hint = "nothing was done; send it again in a second, and send fewer at once";

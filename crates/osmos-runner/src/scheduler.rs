@@ -193,9 +193,11 @@ impl Scheduler {
         }
         self.catch_up().await?;
 
-        // A goal that ended has the last word, unless a cap stopped a team that was watching on.
+        // A goal that ended has the last word, unless a cap or an archive stopped a team that was watching on.
         let (status, reason, result) = match self.outcome.take() {
-            Some((Status::Done, result)) if status == Status::CutOff && self.run.plan.watch => {
+            Some((Status::Done, result))
+                if matches!(status, Status::CutOff | Status::Stuck) && self.run.plan.watch =>
+            {
                 (status, Some(reason), Some(result))
             }
             Some((Status::Done, result)) => (Status::Done, None, Some(result)),
@@ -230,7 +232,10 @@ impl Scheduler {
             let status = self.admin.status().await?;
             self.read_up_to(status.head).await?;
             if status.archived {
-                return Ok((Status::Stuck, "the space is archived, until `osmos archive --undo`".into()));
+                return Ok((
+                    Status::Stuck,
+                    "the space is archived; open it again with `osmos archive --undo`".into(),
+                ));
             }
             // No reviewer gets a turn before this is done.
             if let Some(version) = self.unchecked.pop() {

@@ -96,7 +96,10 @@ async fn shift(member: &Driver) -> Result<()> {
             if let Some(erasure) = status.last_erasure {
                 is_prompted |= conversation::forget_before(erasure, &member.run.plan.work, &member.name)?;
             }
-            if status.is_stopped() {
+            if status.archived {
+                return Err(Refusal::archived().into());
+            }
+            if status.stopped_by.is_some() {
                 sleep(POLL).await;
                 return Ok(None);
             }

@@ -1,6 +1,6 @@
 //! Restoring a space from a backup, and archiving one.
 
-use osmos_model::{Code, Digest, Kind, Refusal, Seq};
+use osmos_model::{Digest, Kind, Seq};
 use serde_json::json;
 
 use super::{
@@ -54,13 +54,5 @@ pub(crate) fn suits_an_archive(logged: &Logged) -> bool {
             | Kind::SpaceRestored
             | Kind::WebhookSet
             | Kind::WebhookSent
-    )
-}
-
-pub(crate) fn archived() -> Refusal {
-    Refusal::new(
-        Code::Halted,
-        "this space is archived",
-        "it can only be read; the admin opens it again with `osmos archive --undo`",
     )
 }

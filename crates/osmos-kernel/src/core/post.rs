@@ -138,7 +138,7 @@ impl Transaction<'_> {
     pub(crate) fn post_one(&mut self, sender: &AgentName, draft: &Draft) -> Result<Arc<Logged>, Stop> {
         self.reader(sender)?.viewer.check_post(&draft.r#type)?;
         if self.state().is_archived && draft.r#type.kind() != Kind::Erase {
-            return Err(super::care::archived().into());
+            return Err(Refusal::archived().into());
         }
         body::check_size(&draft.body)?;
         let mut new = self.address(sender, draft)?;

@@ -6,7 +6,7 @@ use osmos_model::{
     medium::{Ack, Acked},
 };
 
-use super::{Credential, PendingEvent, Reader, Stop, Transaction, care};
+use super::{Credential, PendingEvent, Reader, Stop, Transaction};
 
 const SIGNATURE_BYTES: usize = 10;
 /// The format's version. It also keeps a receipt from starting with `-`, like a flag.
@@ -98,7 +98,7 @@ impl Reader<'_> {
     /// same brief again at once, and for ever.
     pub fn check_can_acknowledge(&self, receipts: &str) -> Result<(), Refusal> {
         if self.kernel.state.is_archived && self.open_receipts(receipts)?.iter().any(|ack| self.is_new(ack)) {
-            return Err(care::archived());
+            return Err(Refusal::archived());
         }
         Ok(())
     }

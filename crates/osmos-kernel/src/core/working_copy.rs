@@ -94,7 +94,7 @@ impl WorkingCopy {
         let events = entries.iter().map(|entry| &entry.cause.logged);
         if was_archived && kernel.is_archived() && !events.clone().all(|it| care::suits_an_archive(it)) {
             undo.restore(kernel);
-            return Ok(Decision { reply: Err(care::archived()), entries: Vec::new() });
+            return Ok(Decision { reply: Err(Refusal::archived()), entries: Vec::new() });
         }
         undo.accepted.extend(events.cloned());
         Ok(Decision { reply, entries })

@@ -92,8 +92,11 @@ impl Status {
         self.stopped_by.is_some() || self.archived
     }
 
-    /// Refuses what the agent would do outside the medium, if a halt or a quarantine stops it.
+    /// Refuses what the agent would do outside the medium, if it [is stopped](Self::is_stopped).
     pub fn check_not_stopped(&self) -> Result<(), Refusal> {
+        if self.archived {
+            return Err(Refusal::archived());
+        }
         self.stopped_by.map_or(Ok(()), |seq| {
             Err(Refusal::new(
                 Code::Halted,

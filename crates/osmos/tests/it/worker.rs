@@ -156,3 +156,20 @@ fn after_an_erasure_a_worker_forgets_its_conversations_even_if_it_was_not_runnin
     let _worker = server.spawn("ana", &["worker", "own.toml"]);
     until("the conversation is gone", || !saved.exists());
 }
+
+#[test]
+fn it_does_nothing_again_while_its_space_is_archived_and_says_why() {
+    let (server, machine) = (Server::of(&["ana", "bo", "cy"]), machine());
+    let script =
+        r#"cat > brief; echo >> turns; until [ -e go ]; do sleep 0.05; done; echo '{"type": "task.take"}'"#;
+    machine.write("count.sh", script);
+    let worker = start(&machine, &server, "ana", &[]);
+    server.run("cy", &["post", "task", "count"]).ok();
+    until("its turn begins", || machine.read("turns").len() == 1);
+    server.run("admin", &["archive"]).ok();
+    machine.write("go", "");
+    until("it has looked again", || {
+        worker.stderr().matches("is held up: this space is archived").count() >= 2
+    });
+    assert_eq!(machine.read("turns").len(), 1);
+}

@@ -123,7 +123,7 @@ enum Command {
     Why(why::Args),
     #[command(flatten)]
     Inquire(inquire::Command),
-    /// Write what was done, decided, disputed and spent, in Markdown
+    /// Write what was done, decided, disputed and spent; in a pipe, as Markdown
     Report(report::Args),
     /// List, compare or restore the agents' changes to their protocol
     Protocol(protocol::Args),

@@ -33,7 +33,7 @@ impl Link {
         let authors = self.with_unmerged_changes(&workshop, &files).await;
         if !authors.is_empty() {
             text += &format!(
-                " What {} changed there is not merged yet. Leave those lines if you can, since whoever finishes last merges the two.",
+                " What {} changed there is not merged yet, so your copy lacks it. If you change the same lines, whoever finishes last merges the two.",
                 listed(authors)
             );
         }

@@ -19,7 +19,11 @@ impl Log {
     }
 
     pub fn newest_failure(&self) -> Option<Seq> {
-        self.events.values().rfind(|event| is_failure(event)).map(|event| event.seq)
+        let is_closed_as_failed =
+            |event: &&Event| event.kind() == Kind::TaskClosed && event.text("outcome") == Some("failed");
+        let failure = self.events.values().rfind(|event| is_failure(event));
+        // The medium also fails a task for no other's sake, as when its agent is removed.
+        failure.or_else(|| self.events.values().rfind(is_closed_as_failed)).map(|event| event.seq)
     }
 
     pub fn blame(&self, failure: Seq) -> Result<Blame, Refusal> {
@@ -137,7 +141,7 @@ fn suspect(event: &Event, kind: Category, score: u32, reason: &str) -> Suspect {
     }
 }
 
-/// A task that the medium closes has failed because another did, so that other is the one to study.
+/// A task that the medium closes has usually failed because another did, so that other is the one to study.
 fn is_failure(event: &Event) -> bool {
     match event.kind() {
         Kind::TaskFail | Kind::ArtifactRejected | Kind::Veto | Kind::ProtocolFailed => true,

@@ -20,12 +20,12 @@ pub(crate) async fn run(args: Args, out: Output) -> Result {
         let events = client.inbox().await?;
         let mut shown = String::new();
         for question in events.iter().filter(|_| !out.json) {
-            match client.stakes(question.seq).await {
-                Ok(stakes) => shown += &with_context(question, &stakes),
+            let stakes = match client.stakes(question.seq).await {
                 // Somebody has just answered it.
-                Err(error) if error.code() == Code::NotFound => {}
-                Err(error) => return Err(error.into()),
-            }
+                Err(error) if error.code() == Code::NotFound => Stakes::default(),
+                stakes => stakes?,
+            };
+            shown += &with_context(question, &stakes);
         }
         Ok((events, shown, client.dissent().await?))
     };
@@ -51,6 +51,12 @@ fn with_context(question: &Event, stakes: &Stakes) -> String {
         for other in events {
             text += &format!("  {label}: {}: {}\n", line::head(other), plain::gist(other));
         }
+    }
+    if stakes.neighbours.len().max(stakes.also_asked.len()) == Stakes::LISTED {
+        text += &format!(
+            "  These are the first {} of each kind. `osmos status` has every hold.\n",
+            Stakes::LISTED
+        );
     }
     if stakes.unseen > 0 {
         text += &format!("  A yes would end {} not shown here.\n", counted(stakes.unseen, "intent"));

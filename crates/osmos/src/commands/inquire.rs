@@ -38,7 +38,7 @@ pub(crate) enum Command {
     },
     /// Rank the agents and steps behind a failure
     Blame {
-        /// A failure's number, or another framework's transcript; - is stdin [default: the newest failure]
+        /// A failure's number, or another framework's transcript; - is stdin [default: the newest failure, or else the goal's result]
         #[arg(value_name = "SEQ|FILE")]
         subject: Option<String>,
         /// Also ask a model: this one, or else one that is found
@@ -123,11 +123,11 @@ fn what_went_wrong(log: &Log) -> Result<Seq> {
     }
     let Some((end, _)) = log.result_of_goal() else {
         return Err(Failure::invalid(
-            "nothing has failed or been rejected, and no goal has a result",
+            "no task has failed, nothing was rejected, and no goal has a result",
             "give the seq of what went wrong",
         ));
     };
-    eprintln!("Nothing has failed, so this takes the goal's result, {end}, to be wrong.");
+    eprintln!("No task has failed, so this takes the goal's result, {end}, to be wrong.");
     Ok(end)
 }
 

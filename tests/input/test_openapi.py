@@ -60,10 +60,12 @@ def furnish(space, mock, by):
     space.post([draft("group.form", title="g"), draft("claim", conclusion="up", **finding)]).accepted()
     space.post([draft("claim", conclusion="down", **finding), message(needs_human=True)], "bo").accepted()
     seq = space.post(message("words"), by).accepted()["seq"]
+    request = draft("request", text="words", envelope={"to": [by]})
     return {
         "space": space.name,
         "seq": seq,
         "task": space.post(task(), by).accepted()["seq"],
+        "question": space.post(request, "bo").accepted()["seq"],
         "doc": "d",
         "artifact": "a",
         "agent": "cy",
@@ -112,6 +114,8 @@ class Caller:
         path = {name: value for name, value in self.known.items() if f"{{{name}}}" in operation.path}
         if operation.path.endswith("/tasks/{seq}"):
             path["seq"] = self.known["task"]
+        if operation.path.endswith("/inbox/{seq}"):
+            path["seq"] = self.known["question"]
         query = {it.name: QUERIES[it.name] for it in operation.query if it.is_required}
         bodies = BODIES | {PREVIEW: {"event": self.known["seq"], "fields": ["text"]}}
         body = {"body": bodies.get(operation.label, {})} if operation.body else {}

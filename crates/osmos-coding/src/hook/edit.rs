@@ -293,8 +293,8 @@ impl Guard<'_> {
     }
 }
 
-/// Names a conflict with the `change` that a rival has made, or with no rival that is merged. Once it is merged, an agent
-/// can simply get it, and so is warned anew.
+/// The key under which a memo records that its agent was warned of `change`. `rival` is `None` for a merged change.
+/// That makes a new key, so an agent is warned again once it can get the change by merging.
 fn warning_of(rival: Option<&AgentName>, file: &str, change: &str) -> String {
     Digest::of(format!("{rival:?} {file} {change}").as_bytes()).to_string()
 }

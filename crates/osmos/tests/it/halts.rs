@@ -2,6 +2,10 @@
 
 use crate::{scratch::*, server::Server};
 
+/// An agent that adds a line to `turns`, waits for the file `go`, and then takes a task.
+pub(crate) const TAKES_ON_GO: &str =
+    r#"cat > brief; echo >> turns; until [ -e go ]; do sleep 0.05; done; echo '{"type": "task.take"}'"#;
+
 #[test]
 fn a_halt_survives_a_kill_and_stops_posts_and_holds_until_a_human_resumes() {
     let mut server = Server::of(&["ana"]);
@@ -39,11 +43,9 @@ fn a_run_gives_no_turn_during_a_halt_and_does_again_what_the_halt_refused() {
 
 #[test]
 fn a_run_ends_when_its_space_is_archived() {
-    let script =
-        r#"cat > brief; echo >> turns; until [ -e go ]; do sleep 0.05; done; echo '{"type": "task.take"}'"#;
     let scratch = Scratch::with(&[
         ("team.toml", &format!("{OPEN}[agents.ana]\ncommand = ['sh', 'ana.sh']")),
-        ("ana.sh", script),
+        ("ana.sh", TAKES_ON_GO),
     ]);
     let run = scratch.start(&mut scratch.osmos(&["run", ".", "work", "--watch"]));
     until("its turn begins", || scratch.read("turns").len() == 1);

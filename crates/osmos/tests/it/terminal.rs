@@ -24,6 +24,17 @@ fn at_a_terminal(command: &mut Command) -> (File, Child) {
     (File::from(master), command.stdin(terminal()).stdout(terminal()).stderr(terminal()).spawn().unwrap())
 }
 
+/// All that the terminal has shown, once that has `part` in it.
+fn read_until(terminal: &mut File, part: &str) -> String {
+    let mut screen = String::new();
+    let mut chunk = [0; 4096];
+    while !screen.contains(part) {
+        let count = terminal.read(&mut chunk).expect(&screen);
+        screen += &String::from_utf8_lossy(&chunk[..count]);
+    }
+    screen
+}
+
 #[test]
 fn at_a_terminal_the_user_is_the_on_call_human() {
     for (typed, code, ending) in [("y go ahead\n", 0, "The data is safe"), ("n\n", 5, "The data is gone")] {
@@ -65,11 +76,7 @@ fn a_models_words_reach_the_screen_before_its_reply_ends() {
     let (mut master, mut child) = at_a_terminal(&mut command);
     drop(command);
 
-    let (mut screen, mut chunk) = (String::new(), [0; 4096]);
-    while !screen.contains(r"ana │ It is \u001b[2Jforty") {
-        let count = master.read(&mut chunk).expect(&screen);
-        screen += &String::from_utf8_lossy(&chunk[..count]);
-    }
+    let screen = read_until(&mut master, r"ana │ It is \u001b[2Jforty");
     assert!(!screen.contains("task.done"));
     child.kill().unwrap();
     child.wait().unwrap();
@@ -82,11 +89,7 @@ fn a_report_is_plain_text_at_a_terminal_and_markdown_in_a_pipe() {
     assert!(server.run("admin", &["report"]).ok().contains(r"Mend user\_id"));
 
     let (mut master, mut child) = at_a_terminal(server.osmos("admin", &["report"]).env("NO_COLOR", "1"));
-    let (mut screen, mut chunk) = (String::new(), [0; 4096]);
-    while !screen.contains("No usage is recorded") {
-        let count = master.read(&mut chunk).expect(&screen);
-        screen += &String::from_utf8_lossy(&chunk[..count]);
-    }
+    let screen = read_until(&mut master, "No usage is recorded");
     child.wait().unwrap();
     assert!(screen.contains(r"Mend user_id \u001b[2J") && !screen.contains("**"), "{screen}");
 }

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{relay::Relay, scratch::*, scripted::*, server::Server};
+use crate::{halts::TAKES_ON_GO, relay::Relay, scratch::*, scripted::*, server::Server};
 
 const COUNTER: &str = r#"
 grep -q '^#[0-9]* task from' || exit 0
@@ -160,9 +160,7 @@ fn after_an_erasure_a_worker_forgets_its_conversations_even_if_it_was_not_runnin
 #[test]
 fn it_does_nothing_again_while_its_space_is_archived_and_says_why() {
     let (server, machine) = (Server::of(&["ana", "bo", "cy"]), machine());
-    let script =
-        r#"cat > brief; echo >> turns; until [ -e go ]; do sleep 0.05; done; echo '{"type": "task.take"}'"#;
-    machine.write("count.sh", script);
+    machine.write("count.sh", TAKES_ON_GO);
     let worker = start(&machine, &server, "ana", &[]);
     server.run("cy", &["post", "task", "count"]).ok();
     until("its turn begins", || machine.read("turns").len() == 1);
